@@ -1,0 +1,2 @@
+trimtab_library(base LINKS yaml-cpp spdlog::spdlog)
+target_link_libraries(trimtab_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json tl::expected Threads::Threads)

@@ -1,0 +1,43 @@
+#include "base/files.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include <fmt/core.h>
+
+namespace trimtab {
+
+Result<std::string> readFile(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored))
+    return fail(fmt::format("{} is a folder, not a file", path));
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) return fail(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+  std::ostringstream content;
+  content << file.rdbuf();
+  return content.str();
+}
+
+Result<> writeFile(const std::string& path, std::string_view content) {
+  std::error_code error;
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), error);
+  const std::string draft = path + ".draft";
+  std::ofstream file(draft, std::ios::binary);
+  file << content;
+  file.close();
+  if (!file) return fail(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  std::filesystem::rename(draft, path, error);
+  if (error) return fail(fmt::format("cannot write {}: {}", path, error.message()));
+  return {};
+}
+
+std::string environmentVariable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace trimtab

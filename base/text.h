@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace trimtab {
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::vector<std::string> split(std::string_view text, char separator);
+std::string trim(std::string_view text);
+
+// "1 node", "4 nodes".
+std::string counted(long count, std::string_view noun);
+
+// At most `most` bytes, cut between characters, ending in "..." when cut.
+std::string shorten(std::string text, std::size_t most);
+
+// Eight hex digits that are the same in every release, for use in object names.
+std::string stableHash(std::string_view text);
+
+}  // namespace trimtab
