@@ -1,0 +1,10 @@
+trimtab_library(api USES base)
+
+# The CRDs are compiled in, so that the CLI checks manifests by the API server's own schemas.
+foreach(resource trainingjobs acceleratorpools)
+  set(crd ${PROJECT_SOURCE_DIR}/crds/${resource}.yaml)
+  file(READ ${crd} content)
+  file(CONFIGURE OUTPUT ${resource}.inc CONTENT "R\"crd(@content@)crd\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${crd})
+endforeach()
+target_include_directories(trimtab_api PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

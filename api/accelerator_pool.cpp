@@ -1,0 +1,68 @@
+#include "api/accelerator_pool.h"
+
+#include "api/codec.h"
+
+namespace trimtab::api {
+
+static void fields(Reader& io, PoolSpec& spec) {
+  io("machineType", spec.machineType);
+  io("accelerator", spec.accelerator);
+  io("chipsPerNode", spec.chipsPerNode);
+  readTopology(io, spec.topology);
+  io("capacity", spec.capacity);
+  io("region", spec.region);
+  io("nodeHourlyUSD", spec.nodeHourly);
+  io("nodeSelector", spec.nodeSelector);
+  io("namespaceSelector", spec.namespaceSelector);
+  io("minNodes", spec.minNodes);
+  io("maxNodes", spec.maxNodes);
+  io("scaling", spec.scaling);
+  io("idleTimeout", spec.idleTimeout);
+  io("provisionTimeout", spec.provisionTimeout);
+  io("paused", spec.paused);
+
+  io.check(!spec.machineType.empty() || (!spec.accelerator.empty() && spec.chipsPerNode), "machineType",
+           "set machineType, or both accelerator and chipsPerNode");
+  io.check(spec.minNodes <= spec.maxNodes.value_or(spec.minNodes), "minNodes",
+           "must not be more than maxNodes");
+  io.check(spec.provisionTimeout > 0s, "provisionTimeout", "must be above zero");
+}
+
+static void fields(auto& io, IdleNode& node) {
+  io("name", node.name);
+  io("since", node.since);
+}
+
+static void fields(auto& io, Backoff& backoff) {
+  io("until", backoff.until);
+  io("failures", backoff.failures);
+  io("message", backoff.message);
+}
+
+static void fields(auto& io, PoolStatus& status) {
+  io("accelerator", status.accelerator);
+  io("nodes", status.nodes);
+  io("busyChips", status.busyChips);
+  io("idleChips", status.idleChips);
+  io("nodeHourlyUSD", status.nodeHourly);
+  io("priceSource", status.priceSource);
+  derived(io, "idleUSD", status.idleMeter.settled);
+  io("idleMeter", status.idleMeter);
+  io("idleNodes", status.idleNodes);
+  io("backoff", status.backoff);
+  io("conditions", status.conditions);
+}
+
+AcceleratorPool parseAcceleratorPool(const Json& object) {
+  AcceleratorPool pool;
+  Reader io(object, "", pool.errors);
+  io("metadata", pool.meta);
+  io("spec", pool.spec);
+  io("status", pool.status);
+  if (pool.spec.nodeSelector.empty()) pool.spec.nodeSelector[kNodePoolLabel] = pool.meta.name;
+  return pool;
+}
+
+Json toJson(const PoolStatus& status) { return Writer::toJson(status); }
+
+}  // namespace trimtab::api

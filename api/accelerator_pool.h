@@ -1,0 +1,72 @@
+// The AcceleratorPool resource. crds/acceleratorpools.yaml documents each field.
+#pragma once
+
+#include "api/common.h"
+
+namespace trimtab::api {
+
+inline constexpr const char* kNodePoolLabel = "cloud.google.com/gke-nodepool";
+
+struct PoolSpec {
+  std::string machineType;
+  std::string accelerator;
+  std::optional<int> chipsPerNode;
+  std::string topology;
+  Capacity capacity = Capacity::OnDemand;
+  std::string region;
+  std::optional<HourlyRate> nodeHourly;
+  Labels nodeSelector;
+  LabelSelector namespaceSelector;
+  int minNodes = 0;
+  std::optional<int> maxNodes;
+  Scaling scaling = Scaling::Autoscaler;
+  Duration idleTimeout = 2min;
+  Duration provisionTimeout = 10min;
+  bool paused = false;
+};
+
+struct IdleNode {
+  std::string name;
+  Time since;
+
+  bool operator==(const IdleNode&) const = default;
+};
+
+struct Backoff {
+  Time until;
+  int failures = 0;
+  std::string message;
+
+  bool operator==(const Backoff&) const = default;
+};
+
+struct PoolStatus {
+  std::string accelerator;
+  int nodes = 0;
+  int busyChips = 0;
+  int idleChips = 0;
+  std::optional<HourlyRate> nodeHourly;
+  std::string priceSource;
+  Meter idleMeter;
+  std::vector<IdleNode> idleNodes;
+  std::optional<Backoff> backoff;
+  Conditions conditions;
+
+  bool operator==(const PoolStatus&) const = default;
+};
+
+struct AcceleratorPool {
+  static constexpr const char* kKind = "AcceleratorPool";
+
+  Meta meta;
+  PoolSpec spec;
+  PoolStatus status;
+  std::vector<FieldError> errors;  // the spec is usable only if there are none
+};
+
+// Never fails, so that one bad object cannot hide the others; see AcceleratorPool::errors.
+AcceleratorPool parseAcceleratorPool(const Json& object);
+
+Json toJson(const PoolStatus& status);
+
+}  // namespace trimtab::api

@@ -1,0 +1,63 @@
+#include "api/common.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.h"
+
+namespace trimtab::api {
+
+bool LabelSelector::matches(const Labels& labels) const {
+  return hasAll(labels, matchLabels) && std::ranges::all_of(matchExpressions, [&](const Requirement& wanted) {
+           const bool present = labels.contains(wanted.key);
+           const bool listed = present && std::ranges::count(wanted.values, labels.at(wanted.key)) > 0;
+           switch (wanted.relation) {
+             case SelectorOperator::In:
+               return listed;
+             case SelectorOperator::NotIn:
+               return !listed;
+             case SelectorOperator::Exists:
+               return present;
+             case SelectorOperator::DoesNotExist:
+               break;
+           }
+           return !present;
+         });
+}
+
+const Condition* findCondition(const Conditions& conditions, std::string_view type) {
+  const auto found = std::ranges::find(conditions, type, &Condition::type);
+  return found == conditions.end() ? nullptr : &*found;
+}
+
+bool setCondition(Conditions& conditions, Condition condition) {
+  const auto old = std::ranges::find(conditions, condition.type, &Condition::type);
+  if (old == conditions.end()) {
+    conditions.push_back(std::move(condition));
+    return true;
+  }
+  const bool changed = old->holds != condition.holds || old->reason != condition.reason;
+  if (old->holds == condition.holds) condition.lastTransitionTime = old->lastTransitionTime;
+  *old = std::move(condition);
+  return changed;
+}
+
+void removeCondition(Conditions& conditions, std::string_view type) {
+  std::erase_if(conditions, [&](const Condition& condition) { return condition.type == type; });
+}
+
+std::optional<int> chipsInTopology(std::string_view topology) {
+  const auto sides = split(topology, 'x');
+  if (sides.size() < 2 || sides.size() > 3) return std::nullopt;
+  int chips = 1;
+  for (const std::string& side : sides) {
+    int length = 0;
+    const char* end = side.data() + side.size();
+    if (std::from_chars(side.data(), end, length).ptr != end || length < 1 || length > 999)
+      return std::nullopt;
+    chips *= length;
+  }
+  return chips;
+}
+
+}  // namespace trimtab::api

@@ -1,0 +1,68 @@
+// Parts that both resources share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/enums.h"
+#include "base/json.h"
+#include "base/money.h"
+
+namespace trimtab::api {
+
+inline constexpr const char* kApiVersion = "trimtab.dev/v1alpha1";
+
+struct Meta {
+  std::string name;
+  std::string space;  // the namespace
+  std::string uid;
+  std::string resourceVersion;
+  std::int64_t generation = 0;
+  Labels labels;
+  Time created;
+  std::optional<Time> deleted;
+};
+
+struct LabelSelector {
+  struct Requirement {
+    std::string key;
+    SelectorOperator relation = SelectorOperator::In;
+    std::vector<std::string> values;
+  };
+  Labels matchLabels;
+  std::vector<Requirement> matchExpressions;
+
+  bool matches(const Labels& labels) const;
+};
+
+struct Condition {
+  std::string type;
+  bool holds = false;
+  std::string reason;
+  std::string message;
+  Time lastTransitionTime;
+  std::int64_t observedGeneration = 0;
+
+  bool operator==(const Condition&) const = default;
+};
+
+using Conditions = std::vector<Condition>;
+
+const Condition* findCondition(const Conditions& conditions, std::string_view type);
+// True if the condition is new, or its status or reason changed.
+bool setCondition(Conditions& conditions, Condition condition);
+void removeCondition(Conditions& conditions, std::string_view type);
+
+// What is wrong with one field of a manifest, and how to mend it.
+struct FieldError {
+  std::string path;
+  std::string message;
+};
+
+// The chips in a topology such as "4x4" or "2x2x2".
+std::optional<int> chipsInTopology(std::string_view topology);
+
+}  // namespace trimtab::api

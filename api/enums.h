@@ -1,0 +1,52 @@
+// The API's enumerations, and how manifests spell them.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace trimtab::api {
+
+enum class Family { Gpu, Tpu };
+enum class Capacity { Spot, OnDemand };
+enum class Scaling { Autoscaler, Operator, Fixed };
+enum class Framework { Jax, PyTorch, TensorFlow, Other };
+enum class Architecture { Transformer, Convolutional, Sparse, Other };
+enum class Precision { Fp32, Bf16, Fp16, Fp8 };
+enum class Method { Full, Lora, Qlora };
+enum class CapacityPolicy { PreferSpot, SpotOnly, OnDemand };
+enum class Rightsizing { Auto, Recommend, Disabled };
+enum class Phase { Pending, Provisioning, Running, Migrating, Suspended, Succeeded, Failed };
+enum class SpeedSource { Unknown, Estimated, Measured };
+enum class AttemptEnd { Finished, Moved, Preempted, Failed, Suspended, NotStarted };
+enum class SelectorOperator { In, NotIn, Exists, DoesNotExist };
+
+constexpr auto spellings(Family) { return std::array{"gpu", "tpu"}; }
+constexpr auto spellings(Capacity) { return std::array{"Spot", "OnDemand"}; }
+constexpr auto spellings(Scaling) { return std::array{"Autoscaler", "Operator", "Fixed"}; }
+constexpr auto spellings(Framework) { return std::array{"JAX", "PyTorch", "TensorFlow", "Other"}; }
+constexpr auto spellings(Architecture) {
+  return std::array{"Transformer", "Convolutional", "Sparse", "Other"};
+}
+constexpr auto spellings(Precision) { return std::array{"fp32", "bf16", "fp16", "fp8"}; }
+constexpr auto spellings(Method) { return std::array{"Full", "LoRA", "QLoRA"}; }
+constexpr auto spellings(CapacityPolicy) { return std::array{"PreferSpot", "SpotOnly", "OnDemand"}; }
+constexpr auto spellings(Rightsizing) { return std::array{"Auto", "Recommend", "Disabled"}; }
+constexpr auto spellings(Phase) {
+  return std::array{"Pending", "Provisioning", "Running", "Migrating", "Suspended", "Succeeded", "Failed"};
+}
+constexpr auto spellings(SpeedSource) { return std::array{"Unknown", "Estimated", "Measured"}; }
+constexpr auto spellings(AttemptEnd) {
+  return std::array{"Finished", "Moved", "Preempted", "Failed", "Suspended", "NotStarted"};
+}
+constexpr auto spellings(SelectorOperator) { return std::array{"In", "NotIn", "Exists", "DoesNotExist"}; }
+
+template <class Enum>
+constexpr const char* nameOf(Enum value) {
+  return spellings(value).at(static_cast<std::size_t>(value));
+}
+
+constexpr Family familyOf(std::string_view accelerator) {
+  return accelerator.starts_with("tpu") ? Family::Tpu : Family::Gpu;
+}
+
+}  // namespace trimtab::api

@@ -1,0 +1,120 @@
+#include "api/job_spec.h"
+
+#include "api/codec.h"
+#include "base/quantity.h"
+
+namespace trimtab::api {
+namespace {
+
+constexpr double kLeastMemoryBytes = 1e6;
+
+bool isMetricName(std::string_view name) {
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_:0123456789";
+  return !name.empty() && name.find_first_not_of(kAllowed) == std::string_view::npos &&
+         (name[0] < '0' || name[0] > '9');
+}
+
+void readAmount(Reader& io, const char* key, Result<double> (*parse)(std::string_view),
+                std::optional<double>& amount) {
+  std::optional<std::string> text;
+  io(key, text);
+  if (!text) return;
+  if (const auto parsed = parse(*text)) {
+    amount = *parsed;
+  } else {
+    io.check(false, key, parsed.error().message);
+  }
+}
+
+}  // namespace
+
+static void fields(Reader& io, Override& change) {
+  io("accelerators", change.accelerators);
+  io("template", change.podTemplate);
+}
+
+static void fields(Reader& io, ChipRequest& request) {
+  io("types", request.types);
+  io("chips", request.chips);
+  io("minChips", request.minChips);
+  io("maxChips", request.maxChips);
+  readTopology(io, request.topology);
+
+  const auto inOrder = [](std::optional<int> low, std::optional<int> high) {
+    return !low || !high || low <= high;
+  };
+  io.check(inOrder(request.minChips, request.chips), "minChips", "must not be more than chips");
+  io.check(inOrder(request.chips, request.maxChips), "maxChips", "must not be less than chips");
+  io.check(request.chips || inOrder(request.minChips, request.maxChips), "minChips",
+           "must not be more than maxChips");
+}
+
+static void fields(Reader& io, Model& model) {
+  io("name", model.name);
+  readAmount(io, "parameters", parseCount, model.parameters);
+  io("architecture", model.architecture);
+  io("precision", model.precision);
+  io("method", model.method);
+  readAmount(io, "memory", parseQuantity, model.memoryBytes);
+
+  io.check(!model.parameters || model.parameters > 0, "parameters", "must be above zero; write it like 8B");
+  io.check(!model.memoryBytes || model.memoryBytes > kLeastMemoryBytes, "memory",
+           "must be more than a megabyte; write it like 160Gi");
+}
+
+static void fields(Reader& io, Work& work) {
+  io("steps", work.steps);
+  io("tokensPerStep", work.tokensPerStep);
+  io("stepsPerEpoch", work.stepsPerEpoch);
+  io("globalBatchSize", work.globalBatchSize);
+  io("expectedRuntime", work.expectedRuntime);
+  io.check(work.expectedRuntime != 0s, "expectedRuntime", "must be above zero");
+}
+
+static void fields(Reader& io, StepGauge& gauge) {
+  io("metric", gauge.metric);
+  io("port", gauge.port);
+  io.check(isMetricName(gauge.metric), "metric", "must be a bare Prometheus metric name, like training_step");
+}
+
+static void fields(Reader& io, Checkpoint& checkpoint) {
+  io("path", checkpoint.path);
+  io("interval", checkpoint.interval);
+  io("saveTime", checkpoint.saveTime);
+  io("portable", checkpoint.portable);
+  io.check(checkpoint.interval > 0s, "interval", "must be above zero");
+}
+
+static void fields(Reader& io, JobSpec& spec) {
+  const auto containers = itemsAt(io.raw("template"), {"spec", "containers"});
+  if (!containers.empty()) spec.trainerContainer = textAt(containers.front(), {"name"});
+
+  io("framework", spec.framework);
+  io("template", spec.podTemplate);
+  io("trainerContainer", spec.trainerContainer);
+  io("overrides", spec.overrides);
+  io("gpu", spec.gpu);
+  io("tpu", spec.tpu);
+  io("poolSelector", spec.poolSelector);
+  io("model", spec.model);
+  io("work", spec.work);
+  io("progress", spec.progress);
+  io("checkpoint", spec.checkpoint);
+  io("capacity", spec.capacity);
+  io("rightsizing", spec.rightsizing);
+  io("retries", spec.retries);
+  io("suspend", spec.suspend);
+
+  io.check(spec.gpu || spec.tpu, "gpu", "set spec.gpu, spec.tpu or both, for example gpu: {chips: 1}");
+  io.check(!findItem(containers, "name", spec.trainerContainer).is_null(), "trainerContainer",
+           "must be the name of one of spec.template.spec.containers");
+}
+
+JobSpec parseJobSpec(const Json& spec, std::vector<FieldError>& errors) {
+  JobSpec parsed;
+  Reader io(spec, "spec", errors);
+  fields(io, parsed);
+  return parsed;
+}
+
+}  // namespace trimtab::api

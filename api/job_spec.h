@@ -1,0 +1,72 @@
+// A TrainingJob's spec. crds/trainingjobs.yaml documents each field.
+#pragma once
+
+#include "api/common.h"
+
+namespace trimtab::api {
+
+struct Override {
+  std::vector<std::string> accelerators;
+  std::string podTemplate;  // JSON
+};
+
+struct ChipRequest {
+  std::vector<std::string> types;
+  std::optional<int> chips;
+  std::optional<int> minChips;
+  std::optional<int> maxChips;
+  std::string topology;
+};
+
+struct Model {
+  std::string name;
+  std::optional<double> parameters;
+  Architecture architecture = Architecture::Transformer;
+  std::optional<Precision> precision;
+  Method method = Method::Full;
+  std::optional<double> memoryBytes;
+};
+
+struct Work {
+  std::optional<std::int64_t> steps;
+  std::optional<std::int64_t> tokensPerStep;
+  std::optional<std::int64_t> stepsPerEpoch;
+  std::optional<std::int64_t> globalBatchSize;
+  std::optional<Duration> expectedRuntime;
+};
+
+struct StepGauge {
+  std::string metric = "training_step";
+  int port = 9464;
+};
+
+struct Checkpoint {
+  std::string path;
+  Duration interval = 10min;
+  Duration saveTime = 60s;
+  bool portable = false;
+};
+
+struct JobSpec {
+  Framework framework = Framework::Other;
+  std::string podTemplate;  // JSON
+  std::string trainerContainer;
+  std::vector<Override> overrides;
+  std::optional<ChipRequest> gpu;
+  std::optional<ChipRequest> tpu;
+  LabelSelector poolSelector;
+  Model model;
+  Work work;
+  StepGauge progress;
+  std::optional<Checkpoint> checkpoint;
+  CapacityPolicy capacity = CapacityPolicy::PreferSpot;
+  Rightsizing rightsizing = Rightsizing::Auto;
+  int retries = 3;
+  bool suspend = false;
+
+  const std::optional<ChipRequest>& request(Family family) const { return family == Family::Gpu ? gpu : tpu; }
+};
+
+JobSpec parseJobSpec(const Json& spec, std::vector<FieldError>& errors);
+
+}  // namespace trimtab::api

@@ -1,0 +1,148 @@
+#include "api/job_status.h"
+
+#include "api/codec.h"
+
+namespace trimtab::api {
+namespace {
+
+std::string progressText(const JobStatus& status) {
+  const Progress& progress = status.progress;
+  if (status.phase == Phase::Succeeded) return "100%";
+  if (progress.source == SpeedSource::Unknown)
+    return progress.step ? fmt::format("step {}", *progress.step) : "";
+  const bool guessed = progress.done > 0 && !(progress.step && progress.stepsPerSecond);
+  return fmt::format("{}{}%", guessed ? "~" : "", static_cast<int>(std::min(progress.done, 0.99) * 100));
+}
+
+std::string messageText(const JobStatus& status) {
+  using namespace condition;
+  for (const auto& [type, notable] :
+       {std::pair{kFailed, true}, {kBlocked, true}, {kAdmitted, false}, {kPlaced, false}}) {
+    const Condition* found = findCondition(status.conditions, type);
+    if (found != nullptr && found->holds == notable) return found->message;
+  }
+  return "";
+}
+
+}  // namespace
+
+static void fields(auto& io, Placement& placement) {
+  std::vector<std::string> pools{placement.pool};
+  io("pools", pools);
+  if (!pools.empty()) placement.pool = pools.front();
+  io("accelerator", placement.accelerator);
+  io("chips", placement.chips);
+  io("nodes", placement.nodes);
+  io("capacity", placement.capacity);
+  io("hourlyUSD", placement.hourly);
+}
+
+static void fields(auto& io, Target& target) {
+  io("placement", target.placement);
+  io("reason", target.reason);
+  io("since", target.since);
+  io("checked", target.checked);
+  io("nodeNames", target.nodeNames);
+}
+
+static void fields(auto& io, Attempt& attempt) {
+  io("number", attempt.number);
+  io("placement", attempt.placement);
+  io("nodeNames", attempt.nodeNames);
+  io("reason", attempt.reason);
+  io("gangComplete", attempt.gangComplete);
+  io("startTime", attempt.startTime);
+  io("runningTime", attempt.runningTime);
+  io("trainingTime", attempt.trainingTime);
+  io("stopTime", attempt.stopTime);
+  io("endTime", attempt.endTime);
+  io("startStep", attempt.startStep);
+  io("endStep", attempt.endStep);
+  io("costUSD", attempt.cost);
+  io("end", attempt.end);
+  io("message", attempt.message);
+}
+
+static void fields(auto& io, Progress& progress) {
+  io("step", progress.step);
+  io("done", progress.done);
+  io("stepsPerSecond", progress.stepsPerSecond);
+  io("source", progress.source);
+  io("eta", progress.eta);
+  io("updateTime", progress.updateTime);
+}
+
+static void fields(auto& io, Utilization& utilization) {
+  io("compute", utilization.compute);
+  io("memory", utilization.memory);
+}
+
+static void fields(auto& io, Cost& cost) {
+  derived(io, "spentUSD", cost.meter.settled);
+  io("projectedUSD", cost.projected);
+  io("baselineUSD", cost.baseline);
+  io("perEpochUSD", cost.perEpoch);
+  io("perMillionTokensUSD", cost.perMillionTokens);
+  io("meter", cost.meter);
+}
+
+static void fields(auto& io, Measurement& measurement) {
+  io("accelerator", measurement.accelerator);
+  io("chips", measurement.chips);
+  io("stepsPerSecond", measurement.stepsPerSecond);
+  io("compute", measurement.compute);
+}
+
+static void fields(auto& io, Origin& origin) {
+  io("accelerator", origin.accelerator);
+  io("gpuChips", origin.gpuChips);
+  io("tpuChips", origin.tpuChips);
+}
+
+static void fields(auto& io, AvoidedPool& avoided) {
+  io("pool", avoided.pool);
+  io("until", avoided.until);
+  io("refused", avoided.refused);
+  io("message", avoided.message);
+}
+
+static void fields(auto& io, JobStatus& status) {
+  io("phase", status.phase);
+  io("placement", status.placement);
+  io("target", status.target);
+  io("progress", status.progress);
+  io("utilization", status.utilization);
+  io("cost", status.cost);
+  io("preemptions", status.preemptions);
+  io("migrations", status.migrations);
+  io("failures", status.failures);
+  io("attempts", status.attempts);
+  io("measurements", status.measurements);
+  io("origin", status.origin);
+  io("avoid", status.avoid);
+  io("conditions", status.conditions);
+}
+
+std::string describe(const Placement& placement) {
+  return fmt::format("{} × {} in {} ({})", placement.chips, placement.accelerator, placement.pool,
+                     formatRate(placement.hourly));
+}
+
+JobStatus parseJobStatus(const Json& status, std::vector<FieldError>& errors) {
+  JobStatus parsed;
+  Reader io(status, "status", errors);
+  fields(io, parsed);
+  return parsed;
+}
+
+Json toJson(const JobStatus& status) {
+  Json json = Writer::toJson(status);
+  json["display"] = {{"progress", progressText(status)},
+                     {"spend", formatMoney(status.cost.meter.settled)},
+                     {"message", messageText(status)}};
+  return json;
+}
+
+Json toJson(const Placement& placement) { return Writer::toJson(placement); }
+
+}  // namespace trimtab::api

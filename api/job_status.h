@@ -1,0 +1,149 @@
+// A TrainingJob's status: all that the operator must remember of it. crds/trainingjobs.yaml documents each
+// field.
+#pragma once
+
+#include "api/common.h"
+
+namespace trimtab::api {
+
+namespace condition {
+inline constexpr const char* kAdmitted = "Admitted";
+inline constexpr const char* kPlaced = "Placed";
+inline constexpr const char* kProfiled = "Profiled";
+inline constexpr const char* kRightsized = "Rightsized";
+inline constexpr const char* kBlocked = "Blocked";
+inline constexpr const char* kSucceeded = "Succeeded";
+inline constexpr const char* kFailed = "Failed";
+}  // namespace condition
+
+struct Placement {
+  std::string pool;
+  std::string accelerator;
+  int chips = 0;
+  int nodes = 0;
+  Capacity capacity = Capacity::OnDemand;
+  HourlyRate hourly;
+
+  Family family() const { return familyOf(accelerator); }
+  int chipsPerPod() const { return nodes > 0 ? chips / nodes : 0; }
+  bool sameAs(const Placement& other) const { return pool == other.pool && chips == other.chips; }
+  bool operator==(const Placement&) const = default;
+};
+
+// "16 × nvidia-l4 in l4-spot ($7.68/h)".
+std::string describe(const Placement& placement);
+
+struct Target {
+  Placement placement;
+  std::string reason;
+  Time since;
+  bool checked = false;
+  std::vector<std::string> nodeNames;
+
+  bool operator==(const Target&) const = default;
+};
+
+struct Attempt {
+  int number = 0;
+  Placement placement;
+  std::vector<std::string> nodeNames;
+  std::string reason;
+  bool gangComplete = false;
+  Time startTime;
+  std::optional<Time> runningTime;
+  std::optional<Time> trainingTime;
+  std::optional<Time> stopTime;
+  std::optional<Time> endTime;
+  std::optional<std::int64_t> startStep;
+  std::optional<std::int64_t> endStep;
+  Money cost;
+  std::optional<AttemptEnd> end;  // set with stopTime; final only once endTime is set
+  std::string message;
+
+  bool operator==(const Attempt&) const = default;
+};
+
+struct Progress {
+  std::optional<std::int64_t> step;
+  double done = 0;
+  std::optional<double> stepsPerSecond;
+  SpeedSource source = SpeedSource::Unknown;
+  std::optional<Time> eta;
+  std::optional<Time> updateTime;
+
+  bool operator==(const Progress&) const = default;
+};
+
+struct Utilization {
+  std::optional<double> compute;
+  std::optional<double> memory;
+
+  bool operator==(const Utilization&) const = default;
+};
+
+struct Cost {
+  Meter meter;
+  std::optional<Money> projected;
+  std::optional<Money> baseline;
+  std::optional<Money> perEpoch;
+  std::optional<Money> perMillionTokens;
+
+  bool operator==(const Cost&) const = default;
+};
+
+struct Measurement {
+  std::string accelerator;
+  int chips = 0;
+  std::optional<double> stepsPerSecond;
+  std::optional<double> compute;
+
+  bool operator==(const Measurement&) const = default;
+};
+
+struct Origin {
+  std::string accelerator;
+  std::optional<int> gpuChips;
+  std::optional<int> tpuChips;
+
+  bool operator==(const Origin&) const = default;
+};
+
+struct AvoidedPool {
+  std::string pool;
+  Time until;
+  bool refused = false;
+  std::string message;
+
+  bool operator==(const AvoidedPool&) const = default;
+};
+
+struct JobStatus {
+  Phase phase = Phase::Pending;
+  std::optional<Placement> placement;
+  std::optional<Target> target;
+  Progress progress;
+  Utilization utilization;
+  Cost cost;
+  int preemptions = 0;
+  int migrations = 0;
+  int failures = 0;
+  std::vector<Attempt> attempts;
+  std::vector<Measurement> measurements;
+  std::optional<Origin> origin;
+  std::vector<AvoidedPool> avoid;
+  Conditions conditions;
+
+  bool finished() const { return phase == Phase::Succeeded || phase == Phase::Failed; }
+  // The attempt whose pods may still be running, if any.
+  const Attempt* live() const {
+    return attempts.empty() || attempts.back().endTime ? nullptr : &attempts.back();
+  }
+  Attempt* live() { return attempts.empty() || attempts.back().endTime ? nullptr : &attempts.back(); }
+  bool operator==(const JobStatus&) const = default;
+};
+
+JobStatus parseJobStatus(const Json& status, std::vector<FieldError>& errors);
+Json toJson(const JobStatus& status);
+Json toJson(const Placement& placement);
+
+}  // namespace trimtab::api

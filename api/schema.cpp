@@ -1,0 +1,135 @@
+#include "api/schema.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "api/training_job.h"
+#include "base/text.h"
+#include "base/yaml.h"
+
+namespace trimtab::api {
+namespace {
+
+constexpr const char* kJobCrd =
+#include "trainingjobs.inc"
+    ;
+constexpr const char* kPoolCrd =
+#include "acceleratorpools.inc"
+    ;
+
+Json schemaIn(const char* crd) {
+  return parseYaml(crd).value().at(0).value.at("/spec/versions/0/schema/openAPIV3Schema"_json_pointer);
+}
+
+std::size_t editDistance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char character : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t column = 1; column < row.size(); ++column) {
+      const std::size_t replace =
+          diagonal + (std::tolower(character) == std::tolower(to[column - 1]) ? 0 : 1);
+      diagonal = std::exchange(row[column], std::min({replace, row[column] + 1, row[column - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string unknownField(const std::string& key, const Json& properties) {
+  std::vector<std::string> known;
+  for (const auto& property : properties.items()) known.push_back(property.key());
+  const auto nearest =
+      std::ranges::min(known, {}, [&](const std::string& name) { return editDistance(key, name); });
+  if (editDistance(key, nearest) <= 2) return fmt::format("unknown field; did you mean \"{}\"?", nearest);
+  return fmt::format("unknown field; the fields here are {}", join(known, ", "));
+}
+
+// What the value should have been, or empty if it has the schema's type.
+std::string_view wrongType(const Json& value, const std::string& type) {
+  if (type == "object" && !value.is_object()) return "a mapping of fields";
+  if (type == "array" && !value.is_array()) return "a list, like [a, b]";
+  if (type == "string" && !value.is_string()) return "text (quote it, or add its unit)";
+  if (type == "integer" && !value.is_number_integer()) return "a whole number, without quotes";
+  if (type == "number" && !value.is_number()) return "a number, without quotes or a unit";
+  if (type == "boolean" && !value.is_boolean()) return "true or false";
+  return {};
+}
+
+class Checker {
+ public:
+  std::vector<FieldError> errors;
+
+  void check(const Json& value, const Json& schema, const std::string& path) {
+    if (const auto wanted = wrongType(value, textAt(schema, {"type"})); !wanted.empty()) {
+      errors.push_back({path, fmt::format("must be {}, not {}", wanted, shorten(dumpJson(value), 40))});
+    } else if (value.is_object()) {
+      checkFields(value, schema, path);
+    } else if (value.is_array()) {
+      checkRange(value.size(), schema, "minItems", "maxItems", path, "must have at {} {} items");
+      for (std::size_t index = 0; index < value.size(); ++index) {
+        check(value[index], jsonAt(schema, {"items"}), fmt::format("{}[{}]", path, index));
+      }
+    } else if (value.is_string()) {
+      checkRange(value.get<std::string>().size(), schema, "minLength", "maxLength", path,
+                 "must have at {} {} characters");
+      checkChoice(value, itemsAt(schema, {"enum"}), path);
+    } else if (value.is_number()) {
+      checkRange(value, schema, "minimum", "maximum", path, "must be at {} {}");
+    }
+  }
+
+ private:
+  void checkFields(const Json& object, const Json& schema, const std::string& path) {
+    const auto pathOf = [&](const std::string& key) { return path.empty() ? key : path + "." + key; };
+    const Json& properties = jsonAt(schema, {"properties"});
+    for (const auto& [key, value] : object.items()) {
+      if (value.is_null()) continue;
+      if (properties.contains(key)) {
+        check(value, properties[key], pathOf(key));
+      } else if (properties.is_null() || flagAt(schema, {"x-kubernetes-preserve-unknown-fields"})) {
+        check(value, jsonAt(schema, {"additionalProperties"}), pathOf(key));
+      } else {
+        errors.push_back({pathOf(key), unknownField(key, properties)});
+      }
+    }
+    for (const Json& required : itemsAt(schema, {"required"})) {
+      const auto key = required.get<std::string>();
+      if (jsonAt(object, {key.c_str()}).is_null()) errors.push_back({pathOf(key), "is required"});
+    }
+  }
+
+  void checkRange(const Json& amount, const Json& schema, const char* low, const char* high,
+                  const std::string& path, std::string_view message) {
+    if (schema.contains(low) && amount < schema[low]) {
+      errors.push_back({path, fmt::format(fmt::runtime(message), "least", dumpJson(schema[low]))});
+    } else if (schema.contains(high) && amount > schema[high]) {
+      errors.push_back({path, fmt::format(fmt::runtime(message), "most", dumpJson(schema[high]))});
+    }
+  }
+
+  void checkChoice(const Json& value, std::span<const Json> choices, const std::string& path) {
+    if (choices.empty() || std::ranges::count(choices, value) > 0) return;
+    const std::vector<std::string> names(choices.begin(), choices.end());
+    errors.push_back({path, fmt::format("must be one of {}, not {}", join(names, ", "), dumpJson(value))});
+  }
+};
+
+}  // namespace
+
+std::vector<FieldError> checkSchema(std::string_view kind, const Json& object) {
+  static const Json kJobSchema = schemaIn(kJobCrd);
+  static const Json kPoolSchema = schemaIn(kPoolCrd);
+  Checker checker;
+  checker.check(object, kind == TrainingJob::kKind ? kJobSchema : kPoolSchema, "");
+  if (textAt(object, {"metadata", "name"}).empty() && textAt(object, {"metadata", "generateName"}).empty()) {
+    checker.errors.push_back({"metadata.name", "is required, as text"});
+  }
+  if (textAt(object, {"apiVersion"}) != kApiVersion) {
+    checker.errors.push_back({"apiVersion", fmt::format("must be {}", kApiVersion)});
+  }
+  return checker.errors;
+}
+
+}  // namespace trimtab::api

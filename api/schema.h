@@ -1,0 +1,12 @@
+// Checks a manifest against its CRD's schema, for use where there is no API server.
+// The CRDs' CEL rules are not run here; the parsers repeat those that apply on creation.
+#pragma once
+
+#include "api/common.h"
+
+namespace trimtab::api {
+
+// `kind` is TrainingJob or AcceleratorPool.
+std::vector<FieldError> checkSchema(std::string_view kind, const Json& object);
+
+}  // namespace trimtab::api

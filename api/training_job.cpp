@@ -1,0 +1,15 @@
+#include "api/training_job.h"
+
+#include "api/codec.h"
+
+namespace trimtab::api {
+
+TrainingJob parseTrainingJob(const Json& object) {
+  TrainingJob job;
+  Reader(object, "", job.errors)("metadata", job.meta);
+  job.spec = parseJobSpec(jsonAt(object, {"spec"}), job.errors);
+  job.status = parseJobStatus(jsonAt(object, {"status"}), job.errors);
+  return job;
+}
+
+}  // namespace trimtab::api

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "api/job_spec.h"
+#include "api/job_status.h"
+
+namespace trimtab::api {
+
+struct TrainingJob {
+  static constexpr const char* kKind = "TrainingJob";
+
+  Meta meta;
+  JobSpec spec;
+  JobStatus status;
+  std::vector<FieldError> errors;  // the spec is usable only if there are none
+};
+
+// Never fails, so that one bad object cannot hide the others; see TrainingJob::errors.
+TrainingJob parseTrainingJob(const Json& object);
+
+}  // namespace trimtab::api

@@ -1,0 +1,3 @@
+serviceAccount:
+  # The operator runs as this ServiceAccount, in the release's namespace.
+  name: trimtab-operator

@@ -1,0 +1,209 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: acceleratorpools.trimtab.dev
+spec:
+  group: trimtab.dev
+  scope: Cluster
+  names:
+    kind: AcceleratorPool
+    listKind: AcceleratorPoolList
+    plural: acceleratorpools
+    singular: acceleratorpool
+    categories: [trimtab]
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    additionalPrinterColumns:
+    - {name: Accelerator, type: string, jsonPath: .status.accelerator}
+    - {name: Capacity, type: string, jsonPath: .spec.capacity}
+    - {name: Scaling, type: string, jsonPath: .spec.scaling}
+    - {name: Nodes, type: integer, jsonPath: .status.nodes}
+    - {name: Busy, type: integer, jsonPath: .status.busyChips}
+    - {name: Idle, type: integer, jsonPath: .status.idleChips}
+    - {name: USD/node-hour, type: number, jsonPath: .status.nodeHourlyUSD}
+    - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: One node pool of GPUs or TPUs that TrainingJobs may run on.
+        required: [spec]
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata: {type: object}
+          spec:
+            type: object
+            description: The pool's hardware, price and limits. For a GKE machine type, the catalog supplies the rest.
+            x-kubernetes-validations:
+            - rule: has(self.machineType) || (has(self.accelerator) && has(self.chipsPerNode))
+              fieldPath: .machineType
+              message: set machineType, or both accelerator and chipsPerNode
+            - rule: '!has(self.maxNodes) || self.minNodes <= self.maxNodes'
+              fieldPath: .minNodes
+              message: must not be more than maxNodes
+            properties:
+              machineType:
+                type: string
+                description: >-
+                  The GKE machine type, such as a3-highgpu-8g or ct6e-standard-4t. The catalog supplies its
+                  accelerator, chipsPerNode and price.
+                minLength: 1
+                maxLength: 63
+              accelerator:
+                type: string
+                description: >-
+                  The chip's GKE label value, such as nvidia-l4 or tpu-v6e-slice; a value that starts with
+                  "tpu" is a TPU. Default: from machineType.
+                minLength: 1
+                maxLength: 63
+              chipsPerNode:
+                type: integer
+                description: 'GPUs or TPU chips on each node. Default: from machineType.'
+                minimum: 1
+                maximum: 1024
+              topology:
+                type: string
+                description: >-
+                  For TPUs, the shape of the slice, such as 4x4. A shape with more chips than one node makes
+                  the pool one multi-host slice, which comes and goes whole. Default: a single host.
+                maxLength: 16
+                x-kubernetes-validations:
+                - rule: self.matches('^[1-9][0-9]{0,2}(x[1-9][0-9]{0,2}){1,2}$')
+                  message: write it like 4x4 or 2x2x2
+              capacity:
+                type: string
+                description: Whether the nodes can be preempted.
+                enum: [Spot, OnDemand]
+                default: OnDemand
+              region:
+                type: string
+                description: 'Chooses the catalog price. Default: us-central1, or us-central2 for TPU v4.'
+                maxLength: 63
+              nodeHourlyUSD:
+                type: number
+                description: >-
+                  The price of one node, host included. Overrides the catalog. A pool with no price from either
+                  is never used.
+                minimum: 0
+                maximum: 100000
+              nodeSelector:
+                type: object
+                description: >-
+                  The labels of the pool's nodes; pods select them. Default: cloud.google.com/gke-nodepool equal
+                  to this resource's name.
+                maxProperties: 32
+                additionalProperties: {type: string, maxLength: 63}
+              namespaceSelector:
+                type: object
+                description: 'Only jobs in namespaces whose labels match may use the pool. Default: all.'
+                properties:
+                  matchLabels:
+                    type: object
+                    description: Labels that must all be present with these values.
+                    additionalProperties: {type: string, maxLength: 63}
+                  matchExpressions:
+                    type: array
+                    description: Requirements that must all hold.
+                    items:
+                      type: object
+                      required: [key, operator]
+                      properties:
+                        key: {type: string, description: The label., maxLength: 317}
+                        operator:
+                          type: string
+                          description: How the label relates to values.
+                          enum: [In, NotIn, Exists, DoesNotExist]
+                        values:
+                          type: array
+                          description: The values for In and NotIn.
+                          items: {type: string, maxLength: 63}
+              minNodes:
+                type: integer
+                description: With scaling Operator, the nodes to keep even when idle.
+                default: 0
+                minimum: 0
+                maximum: 65536
+              maxNodes:
+                type: integer
+                description: 'Trimtab asks for no more nodes than this. Default: no limit, or the hosts of a slice.'
+                minimum: 0
+                maximum: 65536
+              scaling:
+                type: string
+                description: >-
+                  Who adds and removes nodes. Autoscaler: the cluster autoscaler, steered by pods. Operator:
+                  Trimtab, through the GKE and Compute APIs; the node pool's autoscaling must be off. Fixed: nobody.
+                enum: [Autoscaler, Operator, Fixed]
+                default: Autoscaler
+              idleTimeout:
+                type: string
+                description: With scaling Operator, how long a node may sit unused before it is removed.
+                default: 2m
+                maxLength: 32
+                x-kubernetes-validations:
+                - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h|d))+$')
+                  message: write it like 90s, 10m or 1h30m
+              provisionTimeout:
+                type: string
+                description: How long a job waits for nodes, or for its pods to be scheduled, before it tries another pool.
+                default: 10m
+                maxLength: 32
+                x-kubernetes-validations:
+                - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h|d))+$') && self.matches('[1-9]')
+                  message: must be above zero; write it like 90s, 10m or 1h30m
+              paused:
+                type: boolean
+                description: Trimtab starts nothing here and neither adds nor removes nodes. Running jobs carry on.
+                default: false
+          status:
+            type: object
+            description: Written by Trimtab.
+            properties:
+              accelerator: {type: string, description: The chip's GKE label value.}
+              nodes: {type: integer, description: Nodes that have joined the cluster.}
+              busyChips: {type: integer, description: Chips in use or held for a job.}
+              idleChips: {type: integer, description: Chips on those nodes that nothing uses.}
+              nodeHourlyUSD: {type: number, description: The price in use.}
+              priceSource: {type: string, description: 'Where the price comes from, and its date.'}
+              idleUSD: {type: number, description: 'Dollars spent on chips that nothing used, node boot included.'}
+              idleMeter:
+                type: object
+                description: The exact running total behind idleUSD, in millionths of a dollar.
+                properties:
+                  settledMicroUSD: {type: integer, format: int64, description: Spent up to since.}
+                  since: &time {type: string, format: date-time, description: When the open period began.}
+                  hourlyMicroUSD: {type: integer, format: int64, description: The rate in the open period.}
+              idleNodes:
+                type: array
+                description: With scaling Operator, the nodes that nothing uses or waits for.
+                items:
+                  type: object
+                  properties:
+                    name: {type: string, description: The node.}
+                    since: {<<: *time, description: When it fell idle.}
+              backoff:
+                type: object
+                description: Set after the pool failed to supply nodes.
+                properties:
+                  until: {<<: *time, description: No nodes are asked for before this.}
+                  failures: {type: integer, description: Failures in a row; each doubles the wait.}
+                  message: {type: string, description: What went wrong.}
+              conditions:
+                type: array
+                description: Ready says whether the pool can supply new nodes, and if not, what to change.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string, description: The condition's name.}
+                    status: {type: string, description: True or False.}
+                    reason: {type: string, description: 'The cause, in one word.'}
+                    message: {type: string, description: 'The cause, and what to change.'}
+                    lastTransitionTime: {<<: *time, description: When status last changed.}
+                    observedGeneration: {type: integer, format: int64, description: The generation of the spec it describes.}

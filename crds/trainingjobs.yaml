@@ -1,0 +1,525 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: trainingjobs.trimtab.dev
+spec:
+  group: trimtab.dev
+  scope: Namespaced
+  names:
+    kind: TrainingJob
+    listKind: TrainingJobList
+    plural: trainingjobs
+    singular: trainingjob
+    shortNames: [tj]
+    categories: [trimtab]
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    additionalPrinterColumns:
+    - {name: Phase, type: string, jsonPath: .status.phase}
+    - {name: Accelerator, type: string, jsonPath: .status.placement.accelerator}
+    - {name: Chips, type: integer, jsonPath: .status.placement.chips}
+    - {name: Capacity, type: string, jsonPath: .status.placement.capacity}
+    - {name: Progress, type: string, jsonPath: .status.display.progress}
+    - {name: Spend, type: string, jsonPath: .status.display.spend}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Pool, type: string, jsonPath: '.status.placement.pools[0]', priority: 1}
+    - {name: Moves, type: integer, jsonPath: .status.migrations, priority: 1}
+    - {name: Preemptions, type: integer, jsonPath: .status.preemptions, priority: 1}
+    - {name: Message, type: string, jsonPath: .status.display.message, priority: 1}
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          A training run that Trimtab places on the GPU pool or TPU slice that finishes it for the least
+          money, and moves when a move repays itself. "kubectl describe" shows each decision as an Event.
+        required: [spec]
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata: {type: object}
+          spec:
+            type: object
+            description: >-
+              What to run and what it may run on. Only template and one of gpu and tpu are required. After
+              creation, only suspend, capacity, rightsizing, retries, minChips and maxChips can be edited.
+            required: [template]
+            x-kubernetes-validations:
+            - rule: has(self.gpu) || has(self.tpu)
+              fieldPath: .gpu
+              message: 'set spec.gpu, spec.tpu or both, for example gpu: {chips: 1}'
+            - rule: >-
+                !has(self.trainerContainer) ||
+                self.template.spec.containers.exists(c, c.name == self.trainerContainer)
+              fieldPath: .trainerContainer
+              message: must be the name of one of spec.template.spec.containers
+            - rule: >-
+                [has(self.gpu), has(self.tpu), has(self.trainerContainer), has(self.overrides),
+                has(self.poolSelector), has(self.model), has(self.work), has(self.checkpoint)] ==
+                [has(oldSelf.gpu), has(oldSelf.tpu), has(oldSelf.trainerContainer), has(oldSelf.overrides),
+                has(oldSelf.poolSelector), has(oldSelf.model), has(oldSelf.work), has(oldSelf.checkpoint)]
+              message: >-
+                gpu, tpu, trainerContainer, overrides, poolSelector, model, work and checkpoint cannot be
+                added or removed; delete the job and apply it again, and it resumes from its checkpoint
+            properties:
+              framework:
+                type: string
+                description: >-
+                  Chooses the launch variables the trainer gets, and informs the speed estimate: PyTorch is
+                  assumed to be slower on TPUs.
+                enum: [JAX, PyTorch, TensorFlow, Other]
+                default: Other
+                x-kubernetes-validations: &fixed
+                - rule: self == oldSelf
+                  message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
+              template:
+                type: object
+                description: >-
+                  An ordinary pod template. Trimtab adds the node selector, tolerations, chip requests and
+                  TRIMTAB_* variables, and sets restartPolicy to Never. One pod runs on each node.
+                required: [spec]
+                x-kubernetes-validations: *fixed
+                properties:
+                  metadata:
+                    type: object
+                    description: Labels and annotations for the pods.
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    type: object
+                    description: A pod spec; see "kubectl explain pod.spec".
+                    required: [containers]
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      containers:
+                        type: array
+                        description: The trainer and any sidecars; see "kubectl explain pod.spec.containers".
+                        minItems: 1
+                        maxItems: 32
+                        items:
+                          type: object
+                          required: [name]
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            name: {type: string, description: The container's name., minLength: 1, maxLength: 63}
+              trainerContainer:
+                type: string
+                description: >-
+                  The container that gets the chips, and whose exit code decides the result. Default: the
+                  template's first.
+                maxLength: 63
+                x-kubernetes-validations: *fixed
+              overrides:
+                type: array
+                description: >-
+                  Changes to the template for some accelerators, such as another image for TPUs. Those that
+                  match are merged in order, lists by name as "kubectl patch" does.
+                maxItems: 16
+                x-kubernetes-validations: *fixed
+                items:
+                  type: object
+                  required: [accelerators, template]
+                  properties:
+                    accelerators:
+                      type: array
+                      description: gpu, tpu, or GKE label values such as nvidia-l4.
+                      minItems: 1
+                      maxItems: 32
+                      items: &accelerator {type: string, minLength: 1, maxLength: 63}
+                    template:
+                      type: object
+                      description: The part of a pod template to merge.
+                      x-kubernetes-preserve-unknown-fields: true
+              gpu:
+                type: object
+                description: Allows the job to run on GPUs. "{}" means the fewest GPUs of any type that hold the model.
+                x-kubernetes-validations:
+                - &minAtMostChips
+                  rule: '!has(self.minChips) || !has(self.chips) || self.minChips <= self.chips'
+                  fieldPath: .minChips
+                  message: must not be more than chips
+                - &maxAtLeastChips
+                  rule: '!has(self.maxChips) || !has(self.chips) || self.maxChips >= self.chips'
+                  fieldPath: .maxChips
+                  message: must not be less than chips
+                - &minAtMostMax
+                  rule: '!has(self.minChips) || !has(self.maxChips) || self.minChips <= self.maxChips'
+                  fieldPath: .minChips
+                  message: must not be more than maxChips
+                - &onlyBoundsEditable
+                  rule: >-
+                    (has(self.chips) ? has(oldSelf.chips) && self.chips == oldSelf.chips : !has(oldSelf.chips)) &&
+                    (has(self.types) ? has(oldSelf.types) && self.types == oldSelf.types : !has(oldSelf.types))
+                  message: chips and types cannot be edited; edit minChips or maxChips instead
+                properties:
+                  types:
+                    type: array
+                    description: >-
+                      The GPU models allowed, as values of the node label cloud.google.com/gke-accelerator,
+                      such as nvidia-h100-80gb. Default: any that fits.
+                    maxItems: 32
+                    items: *accelerator
+                  chips: &chips
+                    type: integer
+                    description: >-
+                      The total over all nodes. Default: the fewest that hold the model (or 1), kept from the
+                      first start on.
+                    minimum: 1
+                    maximum: 65536
+                  minChips: &minChips
+                    <<: *chips
+                    description: >-
+                      Lets Trimtab halve chips down to this. Allowing several sizes is your promise that the
+                      global batch stays the same on each. Default: chips.
+                  maxChips: &maxChips
+                    <<: *chips
+                    description: 'Lets Trimtab double chips up to this. Default: chips.'
+              tpu:
+                type: object
+                description: Allows the job to run on a TPU slice, which it takes whole.
+                x-kubernetes-validations:
+                - *minAtMostChips
+                - *maxAtLeastChips
+                - *minAtMostMax
+                - *onlyBoundsEditable
+                - rule: >-
+                    has(self.topology) ? has(oldSelf.topology) && self.topology == oldSelf.topology :
+                    !has(oldSelf.topology)
+                  fieldPath: .topology
+                  message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
+                properties:
+                  types:
+                    type: array
+                    description: >-
+                      The TPU generations allowed, as values of the node label
+                      cloud.google.com/gke-tpu-accelerator, such as tpu-v6e-slice. Default: any that fits.
+                    maxItems: 32
+                    items: *accelerator
+                  chips: *chips
+                  minChips: *minChips
+                  maxChips: *maxChips
+                  topology:
+                    type: string
+                    description: 'Allows only slices of this shape, such as 4x4 or 2x2x2. Default: any.'
+                    maxLength: 16
+                    x-kubernetes-validations:
+                    - rule: self.matches('^[1-9][0-9]{0,2}(x[1-9][0-9]{0,2}){1,2}$')
+                      message: write it like 4x4 or 2x2x2
+              poolSelector:
+                type: object
+                description: 'Allows only AcceleratorPools whose labels match. Default: all.'
+                x-kubernetes-validations: *fixed
+                properties:
+                  matchLabels:
+                    type: object
+                    description: Labels that must all be present with these values.
+                    maxProperties: 32
+                    additionalProperties: {type: string, maxLength: 63}
+                  matchExpressions:
+                    type: array
+                    description: Requirements that must all hold.
+                    maxItems: 32
+                    items:
+                      type: object
+                      required: [key, operator]
+                      properties:
+                        key: {type: string, description: The label., maxLength: 317}
+                        operator:
+                          type: string
+                          description: How the label relates to values.
+                          enum: [In, NotIn, Exists, DoesNotExist]
+                        values:
+                          type: array
+                          description: The values for In and NotIn.
+                          maxItems: 64
+                          items: {type: string, maxLength: 63}
+              model:
+                type: object
+                description: What is trained. It decides what fits, and the speed estimate until there is a measurement.
+                x-kubernetes-validations: *fixed
+                properties:
+                  name:
+                    type: string
+                    description: Groups runs of one model; it is the "model" label on the job's metrics.
+                    maxLength: 253
+                  parameters:
+                    x-kubernetes-int-or-string: true
+                    description: The number of parameters, such as 350M, 8B or 8e9.
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: >-
+                        type(self) == int ? self > 0 :
+                        self.matches('^(0*[1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([kKmMbBtT]|[eE][+]?[0-9]{1,2})?$')
+                      message: must be above zero; write it like 350M, 8B or 8e9
+                  architecture:
+                    type: string
+                    description: Sparse models are assumed to suit TPUs less than dense ones.
+                    enum: [Transformer, Convolutional, Sparse, Other]
+                    default: Transformer
+                  precision:
+                    type: string
+                    description: >-
+                      The number format of training. Chips that lack it are ruled out (T4 has no bf16).
+                      Default: any chip is allowed, and 16 bits are assumed.
+                    enum: [fp32, bf16, fp16, fp8]
+                  method:
+                    type: string
+                    description: Full training needs far more memory a parameter than LoRA or QLoRA.
+                    enum: [Full, LoRA, QLoRA]
+                    default: Full
+                  memory:
+                    type: string
+                    description: The accelerator memory needed over all chips, such as 160Gi. Overrides the estimate.
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: isQuantity(self) && quantity(self).isGreaterThan(quantity('1M'))
+                      message: must be more than a megabyte; write it like 160Gi
+              work:
+                type: object
+                description: How much there is to do. Give steps with tokensPerStep or expectedRuntime for dollar estimates.
+                x-kubernetes-validations: *fixed
+                properties:
+                  steps: &count
+                    type: integer
+                    description: The step at which training is complete. A step is the same work on every placement.
+                    minimum: 1
+                    maximum: 1000000000000
+                  tokensPerStep:
+                    <<: *count
+                    description: Tokens in one global batch. With model.parameters, it gives the speed estimate.
+                  stepsPerEpoch:
+                    <<: *count
+                    description: Gives status.cost.perEpochUSD.
+                  globalBatchSize:
+                    <<: *count
+                    description: Sizes that do not divide it are ruled out. Gives TRIMTAB_BATCH_PER_CHIP.
+                  expectedRuntime:
+                    type: string
+                    description: >-
+                      Your guess, such as 30h or 2d, for the requested size on the first of types (or else the
+                      fastest chip allowed, GPUs before TPUs). A measurement replaces it.
+                    maxLength: 32
+                    x-kubernetes-validations: &positiveDuration
+                    - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h|d))+$') && self.matches('[1-9]')
+                      message: must be above zero; write it like 90s, 10m, 1h30m or 2d
+              progress:
+                type: object
+                description: >-
+                  Where the trainer exposes its step as a Prometheus gauge. Without one, Trimtab works from
+                  utilisation and expectedRuntime.
+                default: {}
+                x-kubernetes-validations: *fixed
+                properties:
+                  metric:
+                    type: string
+                    description: The gauge's name.
+                    default: training_step
+                    maxLength: 200
+                    x-kubernetes-validations:
+                    - rule: self.matches('^[a-zA-Z_:][a-zA-Z0-9_:]*$')
+                      message: must be a bare Prometheus metric name, like training_step
+                  port:
+                    type: integer
+                    description: The port that serves /metrics. Trimtab marks it on the pods for scraping.
+                    default: 9464
+                    minimum: 1
+                    maximum: 65535
+              checkpoint:
+                type: object
+                description: >-
+                  Declares that the trainer resumes from path and saves on SIGTERM. Without it the job is never
+                  moved, and takes spot only under SpotOnly or when it is known to be short.
+                required: [path]
+                x-kubernetes-validations: *fixed
+                properties:
+                  path:
+                    type: string
+                    description: >-
+                      A bucket URL, or a path on a lasting volume in the template. The trainer gets it as
+                      TRIMTAB_CHECKPOINT_PATH.
+                    minLength: 1
+                    maxLength: 1024
+                  interval:
+                    type: string
+                    description: How often the trainer saves by itself. It sets the expected cost of a preemption.
+                    default: 10m
+                    maxLength: 32
+                    x-kubernetes-validations: *positiveDuration
+                  saveTime:
+                    type: string
+                    description: How long a save takes. It sets the pods' grace period, and is part of the cost of a move.
+                    default: 60s
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h|d))+$')
+                      message: write it like 90s, 10m or 1h30m
+                  portable:
+                    type: boolean
+                    description: The GPU and TPU variants read each other's checkpoints, so the job may move between them.
+                    default: false
+              capacity:
+                type: string
+                description: >-
+                  PreferSpot takes spot where it is cheaper and falls back when there is none. SpotOnly waits
+                  for spot. OnDemand takes only what cannot be preempted.
+                enum: [PreferSpot, SpotOnly, OnDemand]
+                default: PreferSpot
+              rightsizing:
+                type: string
+                description: >-
+                  Auto moves the job when that repays itself. Recommend only says so, in the Rightsized
+                  condition and an Event. Recommend and Disabled never stop a healthy attempt.
+                enum: [Auto, Recommend, Disabled]
+                default: Auto
+              retries:
+                type: integer
+                description: How often the trainer may fail and be restarted. Preemptions and moves are free.
+                default: 3
+                minimum: 0
+                maximum: 1000
+              suspend:
+                type: boolean
+                description: Saves, stops and releases the chips until set back to false.
+                default: false
+          status:
+            type: object
+            description: Written by Trimtab, which keeps all it knows of the job here.
+            properties:
+              phase:
+                type: string
+                description: >-
+                  Pending: nothing can take the job yet (see conditions). Provisioning: nodes or pods are
+                  starting. Migrating: saving, or resuming after a move.
+                enum: [Pending, Provisioning, Running, Migrating, Suspended, Succeeded, Failed]
+              placement: &placement
+                type: object
+                description: Where the job runs, is about to run, or last ran.
+                properties:
+                  pools: {type: array, description: The AcceleratorPool., items: {type: string}}
+                  accelerator: {type: string, description: The chip's GKE label value.}
+                  chips: {type: integer, description: Chips over all nodes.}
+                  nodes: {type: integer, description: 'Nodes, with one pod on each.'}
+                  capacity: {type: string, description: Spot or OnDemand.}
+                  hourlyUSD: {type: number, description: The price of these chips.}
+              target:
+                type: object
+                description: The placement being secured for the next attempt.
+                properties:
+                  placement: {<<: *placement, description: Where the next attempt will run.}
+                  reason: {type: string, description: Why it was chosen.}
+                  since: &time {type: string, format: date-time, description: When it was chosen.}
+                  checked: {type: boolean, description: 'The pod passed a dry run, so nodes may be bought.'}
+                  nodeNames: &nodeNames
+                    type: array
+                    description: The nodes held for it.
+                    items: {type: string}
+              progress:
+                type: object
+                description: How far the job has come.
+                properties:
+                  step: {type: integer, description: The latest step read from the trainer.}
+                  done: {type: number, description: 'The share of the work done; without a step gauge, a guess that can pass 1.'}
+                  stepsPerSecond: {type: number, description: The speed on the current placement.}
+                  source:
+                    type: string
+                    description: >-
+                      Measured; Estimated, from the spec or another placement; or Unknown, when the spec does
+                      not say how long the job is.
+                  eta: {<<: *time, description: When the job should finish if it stays where it is.}
+                  updateTime: {<<: *time, description: When these figures were brought up to date.}
+              utilization:
+                type: object
+                description: The current attempt's use of its chips, from 0 to 1. Absent when unknown.
+                properties:
+                  compute: {type: number, description: Tensor core activity.}
+                  memory: {type: number, description: Accelerator memory in use.}
+              cost:
+                type: object
+                description: Dollars for the chips the job has held. Node boot and idle time go to the pool's status.
+                properties:
+                  spentUSD: {type: number, description: Spent so far. It never falls.}
+                  projectedUSD: {type: number, description: The expected total if the job stays where it is.}
+                  baselineUSD: {type: number, description: 'What the whole job would cost as first asked, on on-demand capacity.'}
+                  perEpochUSD: {type: number, description: The projected total for each epoch.}
+                  perMillionTokensUSD: {type: number, description: The projected total for each million tokens.}
+                  meter:
+                    type: object
+                    description: The exact running total, in millionths of a dollar.
+                    properties:
+                      settledMicroUSD: {type: integer, format: int64, description: Spent up to since.}
+                      since: {<<: *time, description: When the open period began.}
+                      hourlyMicroUSD: {type: integer, format: int64, description: The rate in the open period.}
+              preemptions: {type: integer, description: 'Attempts lost to spot preemption, eviction or a deleted pod.'}
+              migrations: {type: integer, description: Attempts stopped for a move.}
+              failures: {type: integer, description: Attempts in which the trainer itself failed.}
+              attempts:
+                type: array
+                description: The latest ten runs of the trainer, oldest first.
+                items:
+                  type: object
+                  properties:
+                    number: {type: integer, description: Counts from 1; the trainer gets it as TRIMTAB_ATTEMPT.}
+                    placement: {<<: *placement, description: Where it ran.}
+                    nodeNames: *nodeNames
+                    reason: {type: string, description: Why it was placed there.}
+                    gangComplete: {type: boolean, description: 'Every pod was created, so they may be scheduled.'}
+                    startTime: {<<: *time, description: When its nodes were taken.}
+                    runningTime: {<<: *time, description: When every trainer had started.}
+                    trainingTime: {<<: *time, description: When the step gauge was first seen to advance.}
+                    stopTime: {<<: *time, description: When its end was decided or noticed.}
+                    endTime: {<<: *time, description: When every pod had ended.}
+                    startStep: {type: integer, description: The last step read before it.}
+                    endStep: {type: integer, description: The last step read during it.}
+                    costUSD: {type: number, description: 'Its cost, with that of holding the next nodes while it saved.'}
+                    end: {type: string, description: 'Finished, Moved, Preempted, Failed, Suspended or NotStarted.'}
+                    message: {type: string, description: Why it ended.}
+              measurements:
+                type: array
+                description: What was measured on each accelerator and size, oldest first.
+                items:
+                  type: object
+                  properties:
+                    accelerator: {type: string, description: The chip's GKE label value.}
+                    chips: {type: integer, description: Chips over all nodes.}
+                    stepsPerSecond: {type: number, description: The speed.}
+                    compute: {type: number, description: 'Tensor core activity, from 0 to 1.'}
+              origin:
+                type: object
+                description: What the first start settled.
+                properties:
+                  accelerator: {type: string, description: 'The first chip, whose family a checkpoint that is not portable stays in.'}
+                  gpuChips: {type: integer, description: The size of the first run on GPUs.}
+                  tpuChips: {type: integer, description: The size of the first run on TPUs.}
+              avoid:
+                type: array
+                description: Pools that this job could not start on, and leaves alone for a while.
+                items:
+                  type: object
+                  properties:
+                    pool: {type: string, description: The AcceleratorPool.}
+                    until: {<<: *time, description: When it may be tried again.}
+                    refused: {type: boolean, description: The API server refused the pod.}
+                    message: {type: string, description: What went wrong.}
+              conditions:
+                type: array
+                description: Admitted, Placed, Profiled, Rightsized, Blocked, Succeeded and Failed.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string, description: The condition's name.}
+                    status: {type: string, description: True or False.}
+                    reason: {type: string, description: 'The cause, in one word.'}
+                    message: {type: string, description: 'The cause, and what to change.'}
+                    lastTransitionTime: {<<: *time, description: When status last changed.}
+                    observedGeneration: {type: integer, format: int64, description: The generation of the spec it describes.}
+              display:
+                type: object
+                description: Text for "kubectl get". Scripts should read the other fields.
+                properties:
+                  progress: {type: string, description: 'Such as 41%, or ~41% for a guess.'}
+                  spend: {type: string, description: Such as $731.20.}
+                  message: {type: string, description: What the job waits for or why it ended.}
