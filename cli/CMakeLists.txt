@@ -1,0 +1,2 @@
+trimtab_library(cli USES planner)
+trimtab_program(trimtab cli)

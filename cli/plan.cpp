@@ -1,0 +1,103 @@
+#include "cli/plan.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "api/manifests.h"
+#include "cli/table.h"
+#include "planner/ranking.h"
+
+namespace trimtab::cli {
+namespace {
+
+using planner::Candidate;
+using planner::Obstacle;
+using planner::Ranking;
+
+Json toJson(const Candidate& candidate) {
+  Json json = api::toJson(candidate.placement);
+  json["hours"] = inHours(candidate.time);
+  json["costUSD"] = candidate.cost.usd();
+  json["stepsPerSecond"] = candidate.speed.stepsPerSecond ? Json(*candidate.speed.stepsPerSecond) : Json();
+  json["source"] = api::nameOf(candidate.speed.source);
+  if (!candidate.priced) json["costUSD"] = json["hourlyUSD"] = nullptr;
+  if (candidate.obstacle != Obstacle::None) json["rejected"] = candidate.rejected;
+  return json;
+}
+
+std::string asJsonText(const Ranking& ranking) {
+  Json candidates = Json::array();
+  for (const Candidate& candidate : ranking.candidates) candidates.push_back(toJson(candidate));
+  return dumpJson({{"choice", ranking.choice() != nullptr ? toJson(*ranking.choice()) : Json()},
+                   {"candidates", candidates}},
+                  2) +
+         "\n";
+}
+
+std::string summary(const Ranking& ranking) {
+  const Candidate* choice = ranking.choice();
+  if (choice == nullptr) return "Nothing fits.\n";
+  if (choice->speed.source == api::SpeedSource::Unknown) {
+    return fmt::format(
+        "Choice: {}.\nThe job's length is unknown, so the figures are for one hour of its work at the size "
+        "it asks for.\n"
+        "For the whole run, give spec.work.expectedRuntime, or work.steps, work.tokensPerStep and "
+        "model.parameters.\n",
+        describe(choice->placement));
+  }
+  std::string text = fmt::format("Choice: {}, about {} in {}.\n", describe(choice->placement),
+                                 formatMoney(choice->cost), formatDuration(choice->time));
+  if (ranking.baseline)
+    text += fmt::format("As asked, on on-demand: about {}.\n", formatMoney(*ranking.baseline));
+  return text;
+}
+
+std::string asTable(const Ranking& ranking) {
+  std::vector<Row> open{
+      {"POOL", "ACCELERATOR", "CHIPS", "NODES", "CAPACITY", "PRICE", "STEPS/S", "TIME", "COST"}};
+  std::vector<Row> ruledOut{{"POOL", "CHIPS", "RULED OUT BECAUSE"}};
+  bool stranded = false;
+  for (const Candidate& each : ranking.candidates) {
+    const api::Placement& placement = each.placement;
+    if (each.obstacle != Obstacle::None) {
+      ruledOut.push_back({placement.pool, std::to_string(placement.chips), each.rejected});
+      continue;
+    }
+    stranded = stranded || each.bill > placement.hourly;
+    open.push_back(
+        {placement.pool, placement.accelerator, std::to_string(placement.chips),
+         std::to_string(placement.nodes), api::nameOf(placement.capacity), formatRate(placement.hourly),
+         each.speed.stepsPerSecond ? fmt::format("{:.3g}", *each.speed.stepsPerSecond) : "-",
+         formatDuration(each.time), formatMoney(each.cost) + (each.bill > placement.hourly ? "*" : "")});
+  }
+  std::string text = summary(ranking);
+  if (open.size() > 1) text += "\n" + formatTable(open);
+  if (stranded) text += "* pays for a whole node, though it uses only some of its chips\n";
+  if (ruledOut.size() > 1) text += "\n" + formatTable(ruledOut);
+  return text;
+}
+
+}  // namespace
+
+Result<std::string> plan(const Input& job, const Input& pools, bool asJson) {
+  const auto jobs = api::readTrainingJobs(job.text, job.name);
+  if (!jobs) return fail(jobs.error());
+  if (jobs->size() > 1)
+    return fail(fmt::format("{}: holds {} TrainingJobs; plan one at a time", job.name, jobs->size()));
+  const auto resources = api::readAcceleratorPools(pools.text, pools.name);
+  if (!resources) return fail(resources.error());
+
+  std::map<std::string, planner::Pool> resolved;
+  std::vector<planner::Offer> offers;
+  for (const api::AcceleratorPool& resource : *resources) {
+    const auto [pool, isNew] = resolved.emplace(resource.meta.name, planner::resolvePool(resource));
+    if (!isNew)
+      return fail(fmt::format("{}: two AcceleratorPools have metadata.name {}; rename one", pools.name,
+                              resource.meta.name));
+    offers.push_back(planner::emptyPoolOffer(pool->second));
+  }
+  const Ranking ranking = planner::rank(jobs->front(), offers, {});
+  return asJson ? asJsonText(ranking) : asTable(ranking);
+}
+
+}  // namespace trimtab::cli

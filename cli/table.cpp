@@ -1,0 +1,28 @@
+#include "cli/table.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace trimtab::cli {
+
+std::string formatTable(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
+  }
+  std::string table;
+  for (const Row& row : rows) {
+    std::string line;
+    for (std::size_t column = 0; column < row.size(); ++column)
+      line += fmt::format("{:{}}   ", row[column], widths[column]);
+    table += trim(line) + "\n";
+  }
+  return table;
+}
+
+}  // namespace trimtab::cli

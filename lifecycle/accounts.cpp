@@ -1,0 +1,90 @@
+// Spend, progress and what they project to. A job pays for its chips from the moment it holds them.
+#include "lifecycle/job_turn.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+// Chips that the target shares with the live attempt are paid for once.
+HourlyRate heldRate(const api::JobStatus& status) {
+  const api::Attempt* live = status.live();
+  HourlyRate rate = live != nullptr ? live->placement.hourly : HourlyRate{};
+  if (!status.target) return rate;
+  const api::Placement& next = status.target->placement;
+  for (const std::string& name : status.target->nodeNames) {
+    const bool own = live != nullptr && std::ranges::count(live->nodeNames, name) > 0;
+    const int more = std::max(0, next.chipsPerPod() - (own ? live->placement.chipsPerPod() : 0));
+    rate += next.hourly * (static_cast<double>(more) / next.chips);
+  }
+  return rate;
+}
+
+void project(JobTurn& turn) {
+  api::JobStatus& status = turn.status;
+  if (status.live() == nullptr && !status.target) return;
+  const planner::Ranking ranking = turn.rank();
+  const planner::Candidate* course = status.target ? ranking.find(status.target->placement) : nullptr;
+  if (ranking.staying) course = &*ranking.staying;
+  if (course == nullptr) return;
+
+  status.cost.baseline = ranking.baseline;
+  status.progress.stepsPerSecond = course->speed.stepsPerSecond;
+  status.progress.source = course->speed.source;
+  if (course->speed.source == api::SpeedSource::Unknown) return;
+  status.progress.eta = std::chrono::floor<std::chrono::seconds>(turn.now + course->time);
+  status.cost.projected = status.cost.meter.settled + course->placement.hourly * course->time;
+}
+
+void deriveUnitCosts(const api::Work& work, api::Cost& cost) {
+  if (!cost.projected || !work.steps) return;
+  const auto perSteps = [&](double steps) {
+    return *cost.projected * (steps / static_cast<double>(*work.steps));
+  };
+  if (work.stepsPerEpoch) cost.perEpoch = perSteps(static_cast<double>(*work.stepsPerEpoch));
+  if (work.tokensPerStep) cost.perMillionTokens = perSteps(1e6 / static_cast<double>(*work.tokensPerStep));
+}
+
+}  // namespace
+
+void advanceProgress(JobTurn& turn) {
+  api::Progress& progress = turn.status.progress;
+  const api::Attempt* live = turn.status.live();
+  if (turn.spec.work.steps && progress.step) {
+    progress.done = static_cast<double>(*progress.step) / static_cast<double>(*turn.spec.work.steps);
+  } else if (live != nullptr && live->runningTime && !live->end) {
+    const Duration ran = turn.now - std::max(*live->runningTime, progress.updateTime.value_or(turn.now));
+    if (const auto staying = turn.rank().staying)
+      progress.done += staying->speed.jobsPerSecond * std::max(0.0, inSeconds(ran));
+  }
+  if (live != nullptr) progress.updateTime = turn.now;
+}
+
+void closeAccounts(JobTurn& turn, api::Attempt& attempt, Time endTime) {
+  api::JobStatus& status = turn.status;
+  attempt.cost += status.cost.meter.at(endTime) - status.cost.meter.settled;
+  attempt.endTime = std::max(endTime, attempt.startTime);
+  status.cost.meter.changeRate(heldRate(status), endTime);
+  status.progress.eta.reset();
+
+  if (attempt.end == api::AttemptEnd::Finished) {
+    status.progress.done = 1;
+    if (turn.spec.work.steps && attempt.endStep)
+      status.progress.step = attempt.endStep = turn.spec.work.steps;
+    status.cost.projected = status.cost.meter.settled;
+  } else if (!turn.spec.checkpoint) {
+    status.progress.done = 0;
+    status.progress.step.reset();
+  }
+}
+
+void settleAccounts(JobTurn& turn) {
+  api::JobStatus& status = turn.status;
+  Meter& meter = status.cost.meter;
+  if (!status.attempts.empty()) status.attempts.back().cost += meter.at(turn.now) - meter.settled;
+  meter.changeRate(heldRate(status), turn.now);
+  if (meter.rate > HourlyRate{}) turn.decision.wakeBy(turn.now + turn.tuning.statusInterval);
+
+  project(turn);
+  deriveUnitCosts(turn.spec.work, status.cost);
+}
+
+}  // namespace trimtab::lifecycle

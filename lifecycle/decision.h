@@ -1,0 +1,52 @@
+// What one step of a job's or a pool's life yields. The caller stores the record first, and only then
+// acts, so a crash at any point is mended by stepping again from what was stored.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "planner/ranking.h"
+
+namespace trimtab::lifecycle {
+
+struct Tuning {
+  planner::Assumptions assumptions;
+  Duration profileWindow = 10min;   // what one reading averages over
+  Duration profileInterval = 30s;   // between readings
+  Duration statusInterval = 60s;    // between writes that only bring figures up to date
+  Duration retryDelay = 10s;        // after the trainer's first failure; doubles
+  Duration stockoutBackoff = 5min;  // after a pool's first failure to supply nodes; doubles
+  Duration mostBackoff = 30min;
+  Duration cloudInterval = 5s;  // between looks at a node pool that is changing
+};
+
+struct Event {
+  bool warning = false;
+  std::string reason;
+  std::string message;
+};
+
+template <class Record, class Action>
+struct Decision {
+  Record record;
+  bool urgent = false;  // more than figures changed: store the record before acting
+  std::vector<Action> actions;
+  std::vector<Event> events;
+  Time wakeAt = kNever;  // step again then, even if nothing is observed
+
+  void wakeBy(Time time) { wakeAt = std::min(wakeAt, time); }
+  // True once `time` has come; until then, arranges to be woken for it.
+  bool reached(Time time, Time now) {
+    if (now < time) wakeBy(time);
+    return now >= time;
+  }
+};
+
+// Messages carry figures that drift, so they alone make no write urgent.
+inline api::Conditions withoutMessages(api::Conditions conditions) {
+  for (api::Condition& condition : conditions) condition.message.clear();
+  return conditions;
+}
+
+}  // namespace trimtab::lifecycle

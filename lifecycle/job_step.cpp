@@ -1,0 +1,121 @@
+#include "lifecycle/job_step.h"
+
+#include "lifecycle/job_turn.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+using api::AttemptEnd;
+using api::Phase;
+
+constexpr Duration kLeastGrace = 30s;
+
+Phase phaseOf(const api::TrainingJob& job) {
+  const api::JobStatus& status = job.status;
+  const api::Attempt* live = status.live();
+  if (status.finished()) return status.phase;
+  if (live == nullptr && job.spec.suspend) return Phase::Suspended;
+  if (live == nullptr && !status.target) return Phase::Pending;
+  if (live != nullptr && live->runningTime)
+    return live->end == AttemptEnd::Moved ? Phase::Migrating : Phase::Running;
+
+  const std::size_t ended = status.attempts.size() - (live != nullptr ? 1 : 0);
+  return ended > 0 && status.attempts[ended - 1].end == AttemptEnd::Moved ? Phase::Migrating
+                                                                          : Phase::Provisioning;
+}
+
+void showPlacement(api::JobStatus& status) {
+  if (const api::Attempt* live = status.live()) {
+    status.placement = live->placement;
+  } else if (status.target) {
+    status.placement = status.target->placement;
+  } else if (!status.finished()) {
+    status.placement.reset();
+  }
+}
+
+// Actions follow from the record and the pods alone, so they are repeated until their effect is seen.
+void deriveActions(JobTurn& turn) {
+  const api::JobStatus& status = turn.status;
+  const api::Attempt* live = status.live();
+  const bool starting = live != nullptr && !live->end;
+  ReleasePods release;
+  StopPods stop;
+  ForgetPods forget;
+  std::map<int, std::vector<std::string>> toStop;
+  for (const PodView& pod : turn.seen.pods) {
+    const auto attempt = std::ranges::find(status.attempts, pod.attempt, &api::Attempt::number);
+    const bool known = attempt != status.attempts.end();
+    if (known && !attempt->end) {
+      if (pod.gated && attempt->gangComplete) release.names.push_back(pod.name);
+      continue;
+    }
+    if (pod.remembered && (!known || attempt->endTime)) forget.names.push_back(pod.name);
+    if (pod.ended || pod.deleteTime) continue;
+    if (known && (attempt->end == AttemptEnd::Failed || attempt->end == AttemptEnd::Finished)) {
+      stop.names.push_back(pod.name);
+    } else {
+      toStop[pod.attempt].push_back(pod.name);
+    }
+  }
+
+  for (const auto& [attempt, names] : toStop) turn.act(StopAttempt{attempt, names});
+  if (!stop.names.empty()) turn.act(stop);
+  if (!forget.names.empty()) turn.act(forget);
+  if (starting && !live->gangComplete) turn.act(Launch{live->number});
+  if (!release.names.empty()) turn.act(release);
+  if (status.target && !status.target->checked) turn.act(CheckPod{status.target->since});
+}
+
+// The record without the figures that drift as the job runs.
+api::JobStatus essentials(api::JobStatus status) {
+  status.progress = {};
+  status.utilization = {};
+  status.cost = {.meter = {.rate = status.cost.meter.rate}};
+  status.conditions = withoutMessages(status.conditions);
+  for (api::Attempt& attempt : status.attempts) {
+    attempt.cost = {};
+    attempt.endStep.reset();
+  }
+  for (api::Measurement& measurement : status.measurements)
+    measurement = {measurement.accelerator, measurement.chips};
+  return status;
+}
+
+void live(JobTurn& turn) {
+  absorbReading(turn);
+  advanceProgress(turn);
+  superviseAttempt(turn);
+  if (!turn.status.finished()) {
+    placeJob(turn);
+    moveWhenHeld(turn);
+    considerMove(turn);
+  }
+  settleAccounts(turn);
+}
+
+}  // namespace
+
+Duration gracePeriod(const api::JobSpec& spec) {
+  return std::max(kLeastGrace, spec.checkpoint ? spec.checkpoint->saveTime : 0s);
+}
+
+JobDecision step(const api::TrainingJob& job, const JobObservation& observation, const Tuning& tuning,
+                 Time now) {
+  JobTurn turn(job, observation, tuning, now);
+  if (!job.errors.empty()) {
+    const std::string message = job.errors.front().path + ": " + job.errors.front().message;
+    if (turn.setCondition(api::condition::kAdmitted, false, "InvalidSpec", message))
+      turn.warn("InvalidSpec", message);
+  } else {
+    if (!job.status.finished()) live(turn);
+    turn.status.phase = phaseOf(turn.job);
+    showPlacement(turn.status);
+    deriveActions(turn);
+  }
+  turn.decision.urgent = essentials(turn.status) != essentials(job.status);
+  turn.decision.record = std::move(turn.status);
+  return std::move(turn.decision);
+}
+
+}  // namespace trimtab::lifecycle

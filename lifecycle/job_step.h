@@ -1,0 +1,106 @@
+// One step in a job's life. Its record is its status, so any operator can take over at any step.
+//
+//   choose a target → dry-run its pod → wait for its nodes → record an attempt → launch → release the gang
+//   → run and measure → (choose and hold a cheaper target → stop) → wait for every pod to end → ...
+#pragma once
+
+#include <span>
+#include <variant>
+
+#include "lifecycle/decision.h"
+#include "lifecycle/pool_book.h"
+
+namespace trimtab::lifecycle {
+
+struct PodView {
+  std::string name;
+  int attempt = 0;
+  std::string node;  // empty until it is scheduled
+  bool nodeGone = false;
+  bool nodeDown = false;  // there, but not Ready
+  bool gated = false;
+  bool remembered = false;      // a finalizer keeps it until its outcome is recorded
+  bool started = false;         // the trainer is running, or has run
+  bool ended = false;           // no container of it runs or ever will
+  bool failed = false;          // by the pod's phase
+  std::optional<int> exitCode;  // the trainer's
+  std::optional<Time> exitTime;
+  std::optional<Time> deleteTime;  // when its deletion was asked for
+  std::string disruption;          // how Kubernetes says it was taken away, if it was
+  std::string rejection;           // why the kubelet would not run it
+  std::string trouble;             // why it cannot be scheduled or started
+
+  bool operator==(const PodView&) const = default;
+};
+
+// Averages over Tuning::profileWindow, from the pods of one attempt.
+struct Reading {
+  int attempt = 0;
+  Time at;
+  std::optional<std::int64_t> step;
+  std::optional<double> stepsPerSecond;
+  std::optional<double> compute;
+  std::optional<double> memory;
+};
+
+// The answer to a CheckPod.
+struct PodCheck {
+  Time targetSince;
+  std::string refusal;  // empty if the pod would be accepted
+};
+
+struct PoolSight {
+  const PoolBook* book = nullptr;
+  bool cloudDown = false;
+};
+
+struct JobObservation {
+  std::span<const PoolSight> pools;
+  Labels namespaceLabels;
+  std::vector<PodView> pods;
+  std::vector<std::string> predecessors;  // pods still alive from a deleted job of the same name
+  std::optional<Reading> reading;
+  std::string metricsError;  // why there can be no reading
+  std::optional<PodCheck> podCheck;
+};
+
+// Dry-run the target's pod.
+struct CheckPod {
+  Time targetSince;
+  bool operator==(const CheckPod&) const = default;
+};
+// Create the live attempt's pods, gated.
+struct Launch {
+  int attempt = 0;
+  bool operator==(const Launch&) const = default;
+};
+struct ReleasePods {
+  std::vector<std::string> names;
+  bool operator==(const ReleasePods&) const = default;
+};
+// Ask every pod of an attempt to save and exit.
+struct StopAttempt {
+  int attempt = 0;
+  std::vector<std::string> names;
+  bool operator==(const StopAttempt&) const = default;
+};
+// Stop these alone, which leaves the logs of those that have ended.
+struct StopPods {
+  std::vector<std::string> names;
+  bool operator==(const StopPods&) const = default;
+};
+// Their outcome is recorded, so they may disappear.
+struct ForgetPods {
+  std::vector<std::string> names;
+  bool operator==(const ForgetPods&) const = default;
+};
+using JobAction = std::variant<CheckPod, Launch, ReleasePods, StopAttempt, StopPods, ForgetPods>;
+using JobDecision = Decision<api::JobStatus, JobAction>;
+
+JobDecision step(const api::TrainingJob& job, const JobObservation& observation, const Tuning& tuning,
+                 Time now);
+
+// How long the pods get between SIGTERM and SIGKILL, unless the template gives longer.
+Duration gracePeriod(const api::JobSpec& spec);
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,22 @@
+// Judges an attempt by its pods. The batch Job's own conditions are never used: they call an evicted
+// pod that saved and exited 0 complete.
+#pragma once
+
+#include "lifecycle/job_step.h"
+
+namespace trimtab::lifecycle {
+
+struct Outcome {
+  api::AttemptEnd end = api::AttemptEnd::Failed;
+  std::string message;
+};
+
+// Empty while nothing has ended the attempt.
+std::optional<Outcome> judgeAttempt(const api::Attempt& attempt, const std::vector<PodView>& pods);
+
+// The first pod that Kubernetes says was taken away, as a preemption.
+std::optional<Outcome> findDisruption(const std::vector<PodView>& pods);
+
+bool allTrainersSucceeded(const api::Attempt& attempt, const std::vector<PodView>& pods);
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,104 @@
+// Who has, or has been promised, which chips of one pool. Jobs ask it for room; the pool's step asks it
+// how many nodes are missing and which are idle. Both read the same book, so they cannot disagree.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "api/training_job.h"
+#include "planner/ranking.h"
+
+namespace trimtab::lifecycle {
+
+struct NodeView {
+  std::string name;
+  std::string zone;
+  bool ready = false;        // up, with its chips allocatable, and not being taken away
+  bool cordoned = false;     // by someone else
+  bool retiring = false;     // cordoned by Trimtab, to be removed
+  bool held = false;         // tainted to keep other pods off
+  bool keep = false;         // annotated against scale-down
+  bool foreignPods = false;  // pods that no claim accounts for, daemons aside
+  int foreignChips = 0;
+
+  bool operator==(const NodeView&) const = default;
+};
+
+struct Claim {
+  enum class Stage { Unchecked, Target, Starting, Running };
+
+  std::string jobUid;
+  api::Placement placement;
+  std::vector<std::string> nodeNames;  // empty while a target waits
+  Time since;
+  Stage stage = Stage::Target;
+
+  bool operator==(const Claim&) const = default;
+};
+
+// The live attempt's and the target's.
+std::vector<Claim> claimsOf(const api::TrainingJob& job);
+
+class PoolBook {
+ public:
+  // `shortage` says why the pool can supply no new nodes now, if so. The pool must outlive the book.
+  PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::vector<Claim> claims,
+           std::string shortage);
+
+  const planner::Pool& pool() const { return *pool_; }
+  const std::vector<NodeView>& nodes() const { return nodes_; }
+  const NodeView* node(const std::string& name) const;
+  const std::string& shortage() const { return shortage_; }
+
+  planner::Room roomFor(const std::string& jobUid, const api::Placement& placement) const;
+  // The nodes for the job's target; empty until all of them are there.
+  std::vector<std::string> grantedTo(const std::string& jobUid) const;
+
+  // Nodes that targets wait for, by zone; "" is any zone.
+  const std::map<std::string, int>& missing() const { return missing_; }
+  int missingCount() const;
+  std::optional<Time> waitingSince() const { return waitingSince_; }
+  // Empty nodes that waiting targets already count on.
+  int gathered() const { return gathered_; }
+
+  bool claimed(const std::string& node) const { return claimed_.contains(node); }
+  bool needsHold(const std::string& node) const { return holds_.contains(node); }
+  int busyChips() const;
+
+ private:
+  // A usable node, or one that has been promised and has no name yet.
+  struct Slot {
+    std::string name;
+    std::string zone;
+    int foreignChips = 0;
+    bool foreignPods = false;
+    std::map<std::string, int> chipsByJob;
+  };
+  struct Packing {
+    std::vector<std::size_t> slots;
+    std::string zone;
+    int newNodes = 0;
+  };
+
+  int freeChips(const Slot& slot, const std::string& jobUid) const;
+  int nodesLeftToAdd() const;
+  Packing pack(const std::string& jobUid, const api::Placement& placement) const;
+  bool stillFits(const Claim& claim) const;
+  void enterPinned(const Claim& claim);
+  void enterWaiting(const Claim& claim);
+
+  const planner::Pool* pool_;
+  std::vector<NodeView> nodes_;
+  std::string shortage_;
+  std::vector<Slot> slots_;
+  std::map<std::string, std::size_t> slotByName_;
+  std::map<std::string, std::vector<std::string>> granted_;
+  std::map<std::string, int> missing_;
+  std::optional<Time> waitingSince_;
+  int gathered_ = 0;
+  std::set<std::string> claimed_;
+  std::set<std::string> holds_;
+  std::map<std::string, std::map<std::string, int>> chargedByNode_;
+};
+
+}  // namespace trimtab::lifecycle

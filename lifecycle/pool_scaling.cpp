@@ -1,0 +1,177 @@
+#include "lifecycle/pool_scaling.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+bool backingOff(const api::PoolStatus& status, Time now) {
+  return status.backoff && now < status.backoff->until;
+}
+
+class Scaler {
+ public:
+  Scaler(PoolDecision& decision, const PoolBook& book, const CloudView& cloud, const Tuning& tuning, Time now)
+      : decision_(decision), book_(book), pool_(book.pool()), cloud_(cloud), tuning_(tuning), now_(now) {
+    for (const InstanceView& instance : cloud.instances) {
+      if (!instance.deleting) instances_.push_back(&instance);
+    }
+  }
+
+  void run() {
+    trackIdle();
+    if (!cloud_.refusal.empty()) backOff(decision_, cloud_.refusal, tuning_, now_);
+    const auto failed =
+        std::ranges::find_if(instances_, [](const InstanceView* each) { return !each->error.empty(); });
+    if (failed != instances_.end()) backOff(decision_, (*failed)->error, tuning_, now_);
+    if (cloud_.busy || (failed != instances_.end() && cancelFailed()) || removeIdle()) return;
+    if (!backingOff(decision_.record, now_)) grow();
+  }
+
+ private:
+  bool onItsWay(const InstanceView& instance) const {
+    const NodeView* node = book_.node(instance.name);
+    return node == nullptr || (!node->ready && !node->cordoned && !node->retiring);
+  }
+
+  bool occupied(const InstanceView& instance) const {
+    const NodeView* node = book_.node(instance.name);
+    return book_.claimed(instance.name) || (node != nullptr && (node->foreignPods || node->keep));
+  }
+
+  bool inUse(const InstanceView& instance) const {
+    return occupied(instance) || (onItsWay(instance) && book_.missingCount() > 0);
+  }
+
+  void trackIdle() {
+    const bool wholeSliceInUse =
+        pool_.isSlice() &&
+        std::ranges::any_of(instances_, [&](const InstanceView* each) { return inUse(*each); });
+    const auto before = std::exchange(decision_.record.idleNodes, {});
+    for (const InstanceView* instance : instances_) {
+      if (wholeSliceInUse || inUse(*instance)) continue;
+      const auto known = std::ranges::find(before, instance->name, &api::IdleNode::name);
+      decision_.record.idleNodes.push_back({instance->name, known == before.end() ? now_ : known->since});
+    }
+  }
+
+  // The cloud would go on retrying these, and bill for them whenever it succeeded.
+  bool cancelFailed() {
+    std::vector<std::string> names;
+    for (const InstanceView* instance : instances_) {
+      if (!pool_.isSlice() && instance->error.empty()) continue;
+      if (!occupied(*instance)) names.push_back(instance->name);
+    }
+    if (names.empty() || (pool_.isSlice() && names.size() < instances_.size())) return false;
+    decision_.actions.emplace_back(RemoveNodes{names});
+    return true;
+  }
+
+  std::vector<std::string> dueForRemoval() {
+    std::vector<std::string> due;
+    for (const api::IdleNode& idle : decision_.record.idleNodes) {
+      if (decision_.reached(idle.since + pool_.spec.idleTimeout, now_)) due.push_back(idle.name);
+    }
+    const auto spare =
+        static_cast<std::size_t>(std::max(0, static_cast<int>(instances_.size()) - pool_.spec.minNodes));
+    due.resize(std::min(due.size(), spare));
+    if (pool_.isSlice() && due.size() < instances_.size()) due.clear();
+    return due;
+  }
+
+  // Cordons first, and removes only what a later step still finds idle.
+  bool removeIdle() {
+    const auto due = dueForRemoval();
+    CordonNodes cordon{.cordoned = true};
+    CordonNodes reprieve;
+    for (const InstanceView* instance : instances_) {
+      const NodeView* node = book_.node(instance->name);
+      const bool leaving = std::ranges::count(due, instance->name) > 0;
+      if (node == nullptr || leaving == node->retiring || (leaving && node->cordoned)) continue;
+      (leaving ? cordon : reprieve).names.push_back(node->name);
+    }
+    if (!reprieve.names.empty()) decision_.actions.emplace_back(reprieve);
+    if (!cordon.names.empty()) {
+      decision_.actions.emplace_back(cordon);
+    } else if (!due.empty()) {
+      decision_.actions.emplace_back(RemoveNodes{due});
+      decision_.events.push_back(
+          {false, "RemovingNodes",
+           fmt::format("Removing {} idle for {}, which saves {}: {}", counted(std::ssize(due), "node"),
+                       formatDuration(pool_.spec.idleTimeout), formatRate(rateOf(std::ssize(due))),
+                       join(due, ", "))});
+    }
+    return !due.empty() || !reprieve.names.empty();
+  }
+
+  int count(const std::string& zone, bool onlyOnTheirWay) const {
+    return static_cast<int>(std::ranges::count_if(instances_, [&](const InstanceView* each) {
+      return (zone.empty() || each->zone == zone) && (!onlyOnTheirWay || onItsWay(*each));
+    }));
+  }
+
+  // Where nodes are already coming, so that a gang gathers in one zone; else a new zone after each failure.
+  std::string openZone() const {
+    for (const InstanceView* instance : instances_) {
+      if (onItsWay(*instance)) return instance->zone;
+    }
+    const int failures = decision_.record.backoff ? decision_.record.backoff->failures : 0;
+    return cloud_.zones[static_cast<std::size_t>(failures) % cloud_.zones.size()];
+  }
+
+  void grow() {
+    if (cloud_.zones.empty()) return;
+    const int size = count("", false);
+    if (pool_.isSlice()) {
+      const bool wanted = book_.missingCount() > 0 || pool_.spec.minNodes > 0;
+      if (wanted && cloud_.instances.empty()) add(cloud_.zones.front(), pool_.sliceHosts);
+      return;
+    }
+    std::map<std::string, int> missing;
+    for (const auto& [zone, nodes] : book_.missing()) missing[zone.empty() ? openZone() : zone] += nodes;
+    for (const auto& [zone, nodes] : missing) {
+      const int more = std::min(nodes - count(zone, true), pool_.maxNodes - size);
+      if (more > 0) return add(zone, more);
+    }
+    if (size < pool_.spec.minNodes) add(openZone(), pool_.spec.minNodes - size);
+  }
+
+  void add(const std::string& zone, int nodes) {
+    decision_.actions.emplace_back(AddNodes{zone, count(zone, false) + nodes});
+    decision_.events.push_back(
+        {false, "AddingNodes",
+         fmt::format("Adding {} in {} for {}, at {}", counted(nodes, "node"), zone,
+                     book_.missingCount() > 0 ? "waiting jobs" : "minNodes", formatRate(rateOf(nodes)))});
+  }
+
+  HourlyRate rateOf(long nodes) const { return pool_.rateFor(static_cast<int>(nodes) * pool_.chipsPerNode); }
+
+  PoolDecision& decision_;
+  const PoolBook& book_;
+  const planner::Pool& pool_;
+  const CloudView& cloud_;
+  const Tuning& tuning_;
+  Time now_;
+  std::vector<const InstanceView*> instances_;  // those not being deleted
+};
+
+}  // namespace
+
+void backOff(PoolDecision& decision, const std::string& why, const Tuning& tuning, Time now) {
+  auto& backoff = decision.record.backoff;
+  if (backingOff(decision.record, now)) return;
+  const int failures = backoff ? backoff->failures + 1 : 1;
+  const Duration wait = doubling(tuning.stockoutBackoff, failures, tuning.mostBackoff);
+  backoff = api::Backoff{now + wait, failures, shorten(why, 400)};
+  decision.events.push_back(
+      {true, "BackingOff", fmt::format("Asking for no nodes for {}: {}", formatDuration(wait), why)});
+}
+
+void scalePool(PoolDecision& decision, const PoolBook& book, const CloudView& cloud, const Tuning& tuning,
+               Time now) {
+  Scaler(decision, book, cloud, tuning, now).run();
+}
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,169 @@
+#include "lifecycle/pool_step.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "lifecycle/pool_scaling.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+using api::Scaling;
+
+// A pool at rest is looked at this many times less often than one that is changing.
+constexpr int kRestingIntervals = 12;
+
+struct Trouble {
+  std::string reason;
+  std::string message;
+};
+
+std::optional<Trouble> supplyTrouble(const api::PoolStatus& status, const std::optional<CloudView>& cloud,
+                                     Time now) {
+  if (cloud && !cloud->error.empty())
+    return Trouble{"CloudUnreachable", "cannot reach the node pool: " + cloud->error};
+  if (cloud && cloud->autoscaled) {
+    return Trouble{
+        "AutoscalingOn",
+        "the node pool has autoscaling on, so Trimtab will not resize it; turn that off, or set spec.scaling "
+        "to Autoscaler"};
+  }
+  if (status.backoff && now < status.backoff->until) return Trouble{"BackingOff", status.backoff->message};
+  return std::nullopt;
+}
+
+void setReady(PoolDecision& decision, const api::AcceleratorPool& resource, const PoolObservation& seen,
+              Time now) {
+  const planner::Pool& pool = seen.book->pool();
+  auto trouble = supplyTrouble(decision.record, seen.cloud, now);
+  if (pool.spec.paused) trouble = {"Paused", "spec.paused is set"};
+  if (!pool.price) trouble = {"NoPrice", pool.price.error().message};
+  if (!pool.problem.empty()) trouble = {"InvalidSpec", pool.problem};
+
+  const auto [reason, message] = trouble.value_or(Trouble{"Ready", "the pool can take jobs"});
+  const bool changed = api::setCondition(decision.record.conditions,
+                                         {"Ready", !trouble, reason, message, now, resource.meta.generation});
+  if (changed && trouble && reason != "BackingOff")
+    decision.events.push_back({!pool.spec.paused, reason, message});
+}
+
+void holdNodes(PoolDecision& decision, const PoolBook& book) {
+  HoldNodes hold{.held = true};
+  HoldNodes release;
+  for (const NodeView& node : book.nodes()) {
+    if (node.held != book.needsHold(node.name)) (node.held ? release : hold).names.push_back(node.name);
+  }
+  if (!hold.names.empty()) decision.actions.emplace_back(hold);
+  if (!release.names.empty()) decision.actions.emplace_back(release);
+}
+
+void checkPatience(PoolDecision& decision, const PoolBook& book, const Tuning& tuning, Time now) {
+  const planner::Pool& pool = book.pool();
+  const auto since = book.waitingSince();
+  if (!since || !decision.reached(*since + pool.spec.provisionTimeout, now)) return;
+  std::vector<std::string> labels;
+  labels.reserve(pool.selector.size());
+  for (const auto& [key, value] : pool.selector) labels.push_back(fmt::format("{}={}", key, value));
+  backOff(decision,
+          fmt::format(
+              "{} did not come within provisionTimeout ({}); they must be Ready, with {} and the labels {}",
+              counted(book.missingCount(), "node"), formatDuration(pool.spec.provisionTimeout),
+              counted(pool.chipsPerNode, "chip"), join(labels, ", ")),
+          tuning, now);
+}
+
+void forgetOldFailures(PoolDecision& decision, const Tuning& tuning, Time now) {
+  auto& backoff = decision.record.backoff;
+  if (backoff && decision.reached(backoff->until, now) &&
+      decision.reached(backoff->until + tuning.mostBackoff, now)) {
+    backoff.reset();
+  }
+}
+
+bool isChanging(const PoolBook& book, const CloudView& cloud) {
+  const auto settled = [&](const InstanceView& instance) {
+    const NodeView* node = book.node(instance.name);
+    return !instance.deleting && node != nullptr && node->ready && !node->retiring;
+  };
+  return cloud.busy || !cloud.error.empty() || book.missingCount() > 0 ||
+         cloud.instances.size() != book.nodes().size() || !std::ranges::all_of(cloud.instances, settled);
+}
+
+// Scaling waits for a fresh look when one is due, so that it never acts on an old one.
+void operate(PoolDecision& decision, const PoolObservation& seen, const Tuning& tuning, Time now) {
+  const auto& cloud = seen.cloud;
+  if (!cloud ||
+      decision.reached(
+          cloud->at + tuning.cloudInterval * (isChanging(*seen.book, *cloud) ? 1 : kRestingIntervals), now)) {
+    decision.actions.emplace_back(LookAtCloud{cloud ? cloud->at : Time{}});
+  } else if (cloud->error.empty() && !cloud->autoscaled) {
+    scalePool(decision, *seen.book, *cloud, tuning, now);
+  }
+}
+
+// For a pool that was paused, or handed to another owner, in the middle of a removal.
+void abandonRemovals(PoolDecision& decision, const PoolBook& book) {
+  decision.record.idleNodes.clear();
+  CordonNodes reprieve;
+  for (const NodeView& node : book.nodes()) {
+    if (node.retiring) reprieve.names.push_back(node.name);
+  }
+  if (!reprieve.names.empty()) decision.actions.emplace_back(reprieve);
+}
+
+void takeStock(api::PoolStatus& status, const PoolObservation& seen, Time now) {
+  const PoolBook& book = *seen.book;
+  const planner::Pool& pool = book.pool();
+  status.accelerator = pool.accelerator;
+  status.nodeHourly = pool.price ? std::optional(pool.price->node) : std::nullopt;
+  status.priceSource = pool.price ? pool.price->source : "";
+  status.nodes = static_cast<int>(book.nodes().size());
+  status.busyChips = book.busyChips();
+  status.idleChips = status.nodes * pool.chipsPerNode - status.busyChips;
+
+  const auto booting = [&](const InstanceView& instance) {
+    return !instance.deleting && instance.error.empty() && book.node(instance.name) == nullptr;
+  };
+  const int bootingNodes =
+      seen.cloud ? static_cast<int>(std::ranges::count_if(seen.cloud->instances, booting)) : 0;
+  status.idleMeter.changeRate(pool.rateFor(status.idleChips + bootingNodes * pool.chipsPerNode), now);
+}
+
+api::PoolStatus essentials(api::PoolStatus status) {
+  status.idleMeter = {.rate = status.idleMeter.rate};
+  status.conditions = withoutMessages(status.conditions);
+  return status;
+}
+
+}  // namespace
+
+std::string shortageOf(const api::PoolStatus& status, const std::optional<CloudView>& cloud, Time now) {
+  return supplyTrouble(status, cloud, now).value_or(Trouble{}).message;
+}
+
+PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& observation, const Tuning& tuning,
+                  Time now) {
+  PoolDecision decision{.record = pool.status};
+  const PoolBook& book = *observation.book;
+  const bool active = !pool.spec.paused && book.pool().problem.empty();
+
+  holdNodes(decision, book);
+  checkPatience(decision, book, tuning, now);
+  if (active && pool.spec.scaling == Scaling::Operator) {
+    operate(decision, observation, tuning, now);
+  } else {
+    abandonRemovals(decision, book);
+  }
+  const int placeholders =
+      active && pool.spec.scaling == Scaling::Autoscaler ? book.missingCount() + book.gathered() : 0;
+  if (placeholders != observation.placeholders) decision.actions.emplace_back(SetPlaceholders{placeholders});
+
+  forgetOldFailures(decision, tuning, now);
+  takeStock(decision.record, observation, now);
+  setReady(decision, pool, observation, now);
+  if (decision.record.idleMeter.rate > HourlyRate{}) decision.wakeBy(now + tuning.statusInterval);
+  decision.urgent = essentials(decision.record) != essentials(pool.status);
+  return decision;
+}
+
+}  // namespace trimtab::lifecycle

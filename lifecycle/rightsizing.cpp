@@ -1,0 +1,91 @@
+// Moves a running job: choose a target, hold its nodes, weigh the move again, and only then stop.
+#include <fmt/core.h>
+
+#include "lifecycle/job_turn.h"
+#include "planner/moves.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+using api::condition::kRightsized;
+
+const api::Attempt* healthyAttempt(const JobTurn& turn) {
+  const api::Attempt* attempt = turn.status.live();
+  return attempt != nullptr && attempt->runningTime && !attempt->end ? attempt : nullptr;
+}
+
+// A move that the user's own edit demands needs no measurement; any other does.
+bool mayJudge(const JobTurn& turn, const planner::Ranking& ranking) {
+  if (!ranking.staying || !ranking.staying->priced) return false;
+  if (ranking.staying->obstacle != planner::Obstacle::None) return true;
+  return turn.profiled && !turn.pool(ranking.staying->placement.pool)->cloudDown;
+}
+
+void explainMissingCheckpoint(JobTurn& turn, const planner::Ranking& ranking) {
+  api::TrainingJob resumable = turn.job;
+  resumable.spec.checkpoint.emplace();
+  const planner::Ranking could = turn.rank(resumable);
+  std::string message = "with no spec.checkpoint the job is never moved";
+  if (could.choice() != nullptr && ranking.staying && could.choice()->cost < ranking.staying->cost) {
+    message += fmt::format("; with one it could run on {} and save {}", describe(could.choice()->placement),
+                           formatMoney(ranking.staying->cost - could.choice()->cost));
+  }
+  turn.setCondition(kRightsized, false, "NoCheckpoint", message);
+}
+
+}  // namespace
+
+void considerMove(JobTurn& turn) {
+  if (healthyAttempt(turn) == nullptr || turn.status.target) return;
+  if (turn.spec.rightsizing == api::Rightsizing::Disabled)
+    return api::removeCondition(turn.status.conditions, kRightsized);
+  const planner::Ranking ranking = turn.rank();
+  if (!turn.spec.checkpoint) return explainMissingCheckpoint(turn, ranking);
+  if (!mayJudge(turn, ranking)) return;
+
+  const auto move = planner::bestMove(turn.job, ranking, turn.tuning.assumptions);
+  if (!move || !move->worthwhile) {
+    const std::string why = move ? move->reason
+                                 : fmt::format("no other placement is open; finishing here costs {}",
+                                               formatMoney(ranking.staying->cost));
+    if (turn.setCondition(kRightsized, true, "Staying", why)) turn.tell("Staying", "Staying, as " + why);
+  } else if (turn.spec.rightsizing == api::Rightsizing::Recommend) {
+    if (turn.setCondition(kRightsized, false, "MoveRecommended", move->reason)) {
+      turn.tell("MoveRecommended", "With spec.rightsizing Auto the job would move, as " + move->reason);
+    }
+  } else {
+    turn.status.target = api::Target{move->to.placement, move->reason, turn.now};
+    turn.setCondition(kRightsized, false, "Moving", move->reason);
+    turn.tell("MovePlanned", "Securing nodes for a move, as " + move->reason);
+  }
+}
+
+void moveWhenHeld(JobTurn& turn) {
+  auto& target = turn.status.target;
+  if (healthyAttempt(turn) == nullptr || !target) return;
+
+  const planner::Ranking ranking = turn.rank();
+  const auto giveUp = [&](const std::string& why) {
+    turn.tell("TargetDropped", fmt::format("Gave up on {} and kept the current placement: {}",
+                                           describe(target->placement), why));
+    api::removeCondition(turn.status.conditions, kRightsized);
+    target.reset();
+  };
+  if (turn.spec.rightsizing != api::Rightsizing::Auto) return giveUp("spec.rightsizing is no longer Auto");
+  if (!mayJudge(turn, ranking)) return giveUp("the job's readings or its node pool are out of reach");
+
+  const PoolBook& book = *turn.pool(target->placement.pool)->book;
+  const auto held = [&](const std::string& name) { return book.node(name)->held; };
+  if (target->nodeNames.empty() || !std::ranges::all_of(target->nodeNames, held)) return;
+
+  // The nodes are bought, so any saving at all is now worth having.
+  planner::Assumptions lenient = turn.tuning.assumptions;
+  lenient.margin = 0;
+  const planner::Move move = planner::weighMove(turn.job, ranking, *ranking.find(target->placement), lenient);
+  if (!move.worthwhile) return giveUp(move.reason);
+  target->reason = move.reason;
+  turn.stopAttempt(api::AttemptEnd::Moved, move.reason);
+  turn.tell("Migrating", "Saving and moving, as " + move.reason);
+}
+
+}  // namespace trimtab::lifecycle

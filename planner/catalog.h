@@ -1,0 +1,39 @@
+// GKE's accelerators and machine types. docs/catalog.md gives the sources.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace trimtab::planner {
+
+struct Chip {
+  std::string_view name;  // the GKE label value
+  double memoryGiB = 0;
+  double teraflops = 0;  // dense, at 16 bits
+  bool hasBf16 = true;
+  bool hasFp8 = false;
+  int dimensions = 0;  // of a TPU's topologies; 0 for GPUs
+};
+
+struct Machine {
+  std::string_view name;
+  std::string_view accelerator;
+  int chips = 0;
+  int cpus = 0;
+  std::string_view series;  // what it is priced by
+  bool spotOnly = false;
+};
+
+std::span<const Chip> allChips();
+std::span<const Machine> allMachines();
+
+// Null if the catalog does not have it.
+const Chip* findChip(std::string_view name);
+const Machine* findMachine(std::string_view name);
+
+// The shape of one TPU host, such as "2x2".
+std::string singleHostTopology(const Chip& chip, int chipsPerNode);
+bool offersTopology(const Chip& chip, int chipsPerNode, std::string_view topology);
+
+}  // namespace trimtab::planner

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "api/accelerator_pool.h"
+#include "planner/prices.h"
+
+namespace trimtab::planner {
+
+// An AcceleratorPool with the catalog's facts filled in.
+struct Pool {
+  std::string name;
+  Labels labels;
+  api::PoolSpec spec;
+  std::string problem;  // why it cannot be used at all, and what to change
+
+  std::string accelerator;
+  int chipsPerNode = 1;
+  std::string topology;
+  int sliceHosts = 0;  // above 1 for a multi-host TPU slice, else 0
+  int maxNodes = 0;
+  Labels selector;  // what its nodes have, and its pods ask for
+  Result<Price> price;
+  std::optional<HourlyRate> onDemandListPrice;  // of a node
+
+  api::Family family() const { return api::familyOf(accelerator); }
+  bool isSlice() const { return sliceHosts > 0; }
+  // The price of some of its chips; zero if it has no price.
+  HourlyRate rateFor(int chips) const;
+};
+
+Pool resolvePool(const api::AcceleratorPool& resource);
+
+}  // namespace trimtab::planner
