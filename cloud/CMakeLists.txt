@@ -1,0 +1,1 @@
+trimtab_library(cloud USES api net)

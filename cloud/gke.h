@@ -1,0 +1,22 @@
+// GKE: slices are sized through the GKE API, and other pools through their Compute instance groups,
+// since only those can grow one zone or remove a chosen node.
+#pragma once
+
+#include <memory>
+
+#include "cloud/cloud.h"
+#include "net/http.h"
+
+namespace trimtab::cloud {
+
+struct GkeOptions {
+  std::string cluster;  // projects/PROJECT/locations/LOCATION/clusters/NAME
+  std::shared_ptr<net::HttpClient> container;
+  std::shared_ptr<net::HttpClient> compute;
+  std::function<Result<std::string>()> accessToken;
+  std::stop_token stop;
+};
+
+Result<std::unique_ptr<Cloud>> connectToGke(GkeOptions options);
+
+}  // namespace trimtab::cloud

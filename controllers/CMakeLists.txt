@@ -1,0 +1,1 @@
+trimtab_library(controllers USES lifecycle kube metrics cloud)

@@ -1,0 +1,200 @@
+#include "controllers/cluster.h"
+
+#include <cmath>
+
+#include "controllers/names.h"
+
+namespace trimtab::controllers {
+namespace {
+
+lifecycle::Reading readingFor(const api::TrainingJob& job, int attempt,
+                              const std::vector<lifecycle::PodView>& pods, const metrics::Profile& profile) {
+  std::vector<std::string> names;
+  for (const lifecycle::PodView& pod : pods) {
+    if (pod.attempt == attempt) names.push_back(pod.name);
+  }
+  const metrics::Figures figures = profile.of(job.meta.space, names, job.spec.progress.metric);
+  lifecycle::Reading reading{.attempt = attempt,
+                             .at = profile.at(),
+                             .stepsPerSecond = figures.stepsPerSecond,
+                             .compute = figures.compute,
+                             .memory = figures.memory};
+  if (figures.step) reading.step = std::llround(*figures.step);
+  return reading;
+}
+
+}  // namespace
+
+template <class Entry, class Resource>
+void Cluster::track(std::map<std::string, Entry>& entries, const std::shared_ptr<const Resource>& before,
+                    const std::shared_ptr<const Resource>& after) {
+  const std::string& uid = (after ? after : before)->meta.uid;
+  if (after && !after->meta.deleted) {
+    entries[uid].tracked.watched(after);
+  } else if (entries.erase(uid) > 0) {
+    onGone_(uid);
+  }
+}
+
+Cluster::Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespace,
+                 std::function<void(const std::string&)> onGone)
+    : ownNamespace_(std::move(ownNamespace)),
+      onGone_(std::move(onGone)),
+      jobCache_(client, kube::pathOf(api::kApiVersion, "trainingjobs"), mailbox, api::parseTrainingJob,
+                [this](const auto& before, const auto& after) { track(jobs_, before, after); }),
+      poolCache_(client, kube::pathOf(api::kApiVersion, "acceleratorpools"), mailbox,
+                 api::parseAcceleratorPool,
+                 [this](const auto& before, const auto& after) { track(pools_, before, after); }),
+      podCache_(client, kube::pathOf("v1", "pods"), mailbox, parsePod,
+                [this](const auto& before, const auto& after) { podChanged(before.get(), after.get()); }),
+      nodeCache_(client, kube::pathOf("v1", "nodes"), mailbox, parseNode,
+                 [this](const auto& before, const auto& after) {
+                   if (before && (!after || before->up != after->up)) wakeAllJobs();
+                 }),
+      namespaceCache_(client, kube::pathOf("v1", "namespaces"), mailbox, parseNamespace) {}
+
+bool Cluster::synced() const {
+  return jobCache_.synced() && poolCache_.synced() && podCache_.synced() && nodeCache_.synced() &&
+         namespaceCache_.synced();
+}
+
+void Cluster::podChanged(const Pod* before, const Pod* after) {
+  if (before != nullptr && after != nullptr && *before == *after) return;
+  for (const Pod* pod : {before, after}) {
+    if (pod != nullptr && jobs_.contains(pod->jobUid)) jobs_.at(pod->jobUid).tracked.wakeAt = {};
+  }
+}
+
+void Cluster::wakeAllJobs() {
+  for (auto& [uid, job] : jobs_) {
+    if (!job.tracked.resource().status.finished()) job.tracked.wakeAt = {};
+  }
+}
+
+void Cluster::refresh(Time now) {
+  std::map<std::string, std::vector<lifecycle::Claim>> claims;
+  for (auto& [uid, job] : jobs_) {
+    if (job.tracked.catchUp()) job.tracked.wakeAt = {};
+    for (const lifecycle::Claim& claim : lifecycle::claimsOf(job.tracked.resource()))
+      claims[claim.placement.pool].push_back(claim);
+  }
+  poolsByName_.clear();
+  for (auto& [uid, entry] : pools_) {
+    if (entry.tracked.catchUp()) entry.pool = planner::resolvePool(entry.tracked.resource());
+    if (entry.pool.spec.scaling != api::Scaling::Operator || entry.pool.spec.paused) entry.cloud.reset();
+    poolsByName_[entry.pool.name] = &entry;
+  }
+  namespacesByName_.clear();
+  for (const auto& [uid, space] : namespaceCache_.items()) namespacesByName_[space->name] = space.get();
+
+  leftovers_ = {};
+  sortNodesIntoPools();
+  sortPodsOntoNodes();
+  sights_.clear();
+  for (auto& [name, entry] : poolsByName_) {
+    writeBook(*entry, claims[name], now);
+    sights_.push_back({&*entry->book, entry->cloud && !entry->cloud->error.empty()});
+  }
+}
+
+// A node that two pools select belongs to the first by name, so that it is never promised twice.
+void Cluster::sortNodesIntoPools() {
+  nodesByName_.clear();
+  for (auto& [uid, entry] : pools_) entry.nodes.clear();
+  for (const auto& [uid, node] : nodeCache_.items()) {
+    nodesByName_[node->view.name] = node.get();
+    const Labels& labels = node->labels;
+    const auto owner = std::ranges::find_if(
+        poolsByName_, [&](const auto& each) { return hasAll(labels, each.second->pool.selector); });
+    if (owner != poolsByName_.end()) {
+      lifecycle::NodeView& view = owner->second->nodes.emplace_back(node->view);
+      view.ready = view.ready && node->chips >= owner->second->pool.chipsPerNode;
+    } else if (node->view.held || node->view.retiring) {
+      leftovers_.nodes.push_back(node->view.name);
+    }
+  }
+}
+
+void Cluster::sortPodsOntoNodes() {
+  std::map<std::string, std::pair<const PoolEntry*, lifecycle::NodeView*>> views;
+  for (auto& [uid, entry] : pools_) {
+    entry.placeholders.clear();
+    for (lifecycle::NodeView& view : entry.nodes) views[view.name] = {&entry, &view};
+  }
+  podsByJobLabel_.clear();
+  for (const auto& [uid, pod] : podCache_.items()) {
+    if (!pod->jobUid.empty()) podsByJobLabel_[{pod->space, pod->jobLabel}].push_back(pod.get());
+    if (pod->view.remembered && !jobs_.contains(pod->jobUid)) leftovers_.pods.push_back(*pod);
+    if (pod->space == ownNamespace_ && pools_.contains(pod->placeholderFor) && !pod->view.deleteTime) {
+      pools_.at(pod->placeholderFor).placeholders.push_back(*pod);
+    }
+    const auto host = views.find(pod->view.node);
+    if (host == views.end() || !pod->isWorkload() || claimAccountsFor(*pod, host->second.first->pool.name))
+      continue;
+    host->second.second->foreignPods = true;
+    host->second.second->foreignChips += pod->chips;
+  }
+}
+
+bool Cluster::claimAccountsFor(const Pod& pod, const std::string& poolName) const {
+  if (!jobs_.contains(pod.jobUid)) return false;
+  const api::TrainingJob& job = jobs_.at(pod.jobUid).tracked.resource();
+  const api::Attempt* live = job.status.live();
+  return job.meta.space == pod.space && live != nullptr && live->number == pod.view.attempt &&
+         live->placement.pool == poolName;
+}
+
+void Cluster::writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now) {
+  entry.book.emplace(entry.pool, entry.nodes, std::move(claims),
+                     lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now));
+}
+
+void Cluster::rewriteBook(const std::string& poolName, Time now) {
+  PoolEntry* entry = poolNamed(poolName);
+  if (entry == nullptr) return;
+  std::vector<lifecycle::Claim> claims;
+  for (const auto& [uid, job] : jobs_) {
+    for (const lifecycle::Claim& claim : lifecycle::claimsOf(job.tracked.resource())) {
+      if (claim.placement.pool == poolName) claims.push_back(claim);
+    }
+  }
+  writeBook(*entry, std::move(claims), now);
+}
+
+PoolEntry* Cluster::poolNamed(const std::string& name) {
+  return poolsByName_.contains(name) ? poolsByName_.at(name) : nullptr;
+}
+
+std::vector<const Pod*> Cluster::podsOf(const api::Meta& job) const {
+  const auto found = podsByJobLabel_.find({job.space, jobLabelValue(job.name)});
+  return found == podsByJobLabel_.end() ? std::vector<const Pod*>{} : found->second;
+}
+
+lifecycle::JobObservation Cluster::observe(const JobEntry& job,
+                                           const Result<metrics::Profile>& profile) const {
+  const api::TrainingJob& resource = job.tracked.resource();
+  lifecycle::JobObservation seen{.pools = sights_, .podCheck = job.podCheck};
+  if (namespacesByName_.contains(resource.meta.space))
+    seen.namespaceLabels = namespacesByName_.at(resource.meta.space)->labels;
+
+  for (const Pod* pod : podsOf(resource.meta)) {
+    if (pod->jobUid != resource.meta.uid) {
+      if (!pod->view.ended) seen.predecessors.push_back(pod->view.name);
+      continue;
+    }
+    lifecycle::PodView& view = seen.pods.emplace_back(pod->view);
+    const auto node = nodesByName_.find(view.node);
+    view.nodeGone = !view.node.empty() && node == nodesByName_.end();
+    view.nodeDown = node != nodesByName_.end() && !node->second->up;
+  }
+  std::ranges::sort(seen.pods, {}, &lifecycle::PodView::name);
+
+  if (!profile) {
+    seen.metricsError = profile.error().message;
+  } else if (const api::Attempt* live = resource.status.live()) {
+    seen.reading = readingFor(resource, live->number, seen.pods, *profile);
+  }
+  return seen;
+}
+
+}  // namespace trimtab::controllers

@@ -1,0 +1,85 @@
+// The cluster as the deciding thread sees it: five watches, and the observations made from them.
+#pragma once
+
+#include "controllers/objects.h"
+#include "controllers/tracked.h"
+#include "kube/cache.h"
+#include "lifecycle/pool_step.h"
+#include "metrics/profiler.h"
+
+namespace trimtab::controllers {
+
+struct JobEntry {
+  Tracked<api::TrainingJob, lifecycle::JobAction> tracked;
+  std::optional<lifecycle::PodCheck> podCheck;
+};
+
+struct PoolEntry {
+  Tracked<api::AcceleratorPool, lifecycle::PoolAction> tracked;
+  planner::Pool pool;
+  std::optional<lifecycle::CloudView> cloud;
+  std::vector<lifecycle::NodeView> nodes;
+  std::vector<Pod> placeholders;
+  std::optional<lifecycle::PoolBook> book;
+};
+
+// What Trimtab left on objects whose job or pool is gone.
+struct Leftovers {
+  std::vector<Pod> pods;
+  std::vector<std::string> nodes;
+};
+
+class Cluster {
+ public:
+  // `onGone` gets the UID of each job or pool that is deleted.
+  Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespace,
+          std::function<void(const std::string&)> onGone);
+
+  bool synced() const;
+  // Takes in what the watches brought, and writes every pool's book anew.
+  void refresh(Time now);
+  // After a decision changed claims on the pool, or its state.
+  void rewriteBook(const std::string& poolName, Time now);
+
+  // Both by UID.
+  std::map<std::string, JobEntry>& jobs() { return jobs_; }
+  std::map<std::string, PoolEntry>& pools() { return pools_; }
+  PoolEntry* poolNamed(const std::string& name);
+  std::vector<const Pod*> podsOf(const api::Meta& job) const;
+  const Leftovers& leftovers() const { return leftovers_; }
+
+  // Valid until the next refresh.
+  lifecycle::JobObservation observe(const JobEntry& job, const Result<metrics::Profile>& profile) const;
+  void wakeAllJobs();
+
+ private:
+  template <class Entry, class Resource>
+  void track(std::map<std::string, Entry>& entries, const std::shared_ptr<const Resource>& before,
+             const std::shared_ptr<const Resource>& after);
+  void podChanged(const Pod* before, const Pod* after);
+  void sortNodesIntoPools();
+  void sortPodsOntoNodes();
+  bool claimAccountsFor(const Pod& pod, const std::string& poolName) const;
+  void writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now);
+
+  std::string ownNamespace_;
+  std::function<void(const std::string&)> onGone_;
+  std::map<std::string, JobEntry> jobs_;
+  std::map<std::string, PoolEntry> pools_;
+
+  // Made by refresh(), and pointing into the caches.
+  std::map<std::string, PoolEntry*> poolsByName_;
+  std::map<std::string, const Node*> nodesByName_;
+  std::map<std::string, const Namespace*> namespacesByName_;
+  std::map<std::pair<std::string, std::string>, std::vector<const Pod*>> podsByJobLabel_;
+  std::vector<lifecycle::PoolSight> sights_;
+  Leftovers leftovers_;
+
+  kube::Cache<api::TrainingJob> jobCache_;
+  kube::Cache<api::AcceleratorPool> poolCache_;
+  kube::Cache<Pod> podCache_;
+  kube::Cache<Node> nodeCache_;
+  kube::Cache<Namespace> namespaceCache_;
+};
+
+}  // namespace trimtab::controllers

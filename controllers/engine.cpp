@@ -1,0 +1,209 @@
+#include "controllers/engine.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "controllers/batch.h"
+
+namespace trimtab::controllers {
+namespace {
+
+constexpr Duration kSweepPause = 1s;
+
+// Such a job depends on every node and claim of every pool, so it is stepped on any change at all.
+bool seeksNodes(const api::JobStatus& status) {
+  const api::Attempt* live = status.live();
+  return !status.finished() && (status.target || live == nullptr || !live->runningTime);
+}
+
+const char* pluralOf(const api::TrainingJob& /*job*/) { return "trainingjobs"; }
+const char* pluralOf(const api::AcceleratorPool& /*pool*/) { return "acceleratorpools"; }
+
+}  // namespace
+
+Engine::Engine(Connections connections, lifecycle::Tuning tuning, PlaceholderOptions placeholders)
+    : to_(connections),
+      tuning_(tuning),
+      placeholders_(std::move(placeholders)),
+      cluster_(to_.client, mailbox_, placeholders_.space,
+               [this](const std::string& uid) { to_.exporter.hide(uid); }) {
+  if (to_.profiler == nullptr) profile_ = fail("the operator has no --prometheus-url");
+}
+
+void Engine::run(const std::stop_token& stop, const Task& onSynced) {
+  while (!cluster_.synced() && !stop.stop_requested()) mailbox_.runPending(kNever, stop);
+  if (cluster_.synced()) onSynced();
+  while (!stop.stop_requested()) {
+    const auto began = std::chrono::steady_clock::now();
+    pass(currentTime());
+    to_.exporter.observePass(std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
+    to_.exporter.setQueueDepth(jobWorkers_.queued() + poolWorkers_.queued());
+    mailbox_.runPending(wakeAt_, stop);
+  }
+}
+
+void Engine::pass(Time now) {
+  wakeAt_ = kNever;
+  cluster_.refresh(now);
+  const auto free = [&](const auto& tracked) {
+    if (now < tracked.retryAt()) wakeBy(tracked.retryAt());
+    return !tracked.busy() && now >= tracked.retryAt();
+  };
+
+  for (auto& [uid, pool] : cluster_.pools()) {
+    if (!free(pool.tracked)) continue;
+    stepPool(pool, now);
+    wakeBy(pool.tracked.wakeAt);
+  }
+
+  std::vector<JobEntry*> oldestFirst;
+  for (auto& [uid, job] : cluster_.jobs()) {
+    if (free(job.tracked)) oldestFirst.push_back(&job);
+  }
+  std::ranges::stable_sort(oldestFirst, {},
+                           [](const JobEntry* job) { return job->tracked.resource().meta.created; });
+  for (JobEntry* job : oldestFirst) {
+    if (now >= job->tracked.wakeAt || seeksNodes(job->tracked.resource().status)) stepJob(*job, now);
+    wakeBy(job->tracked.wakeAt);
+  }
+
+  sweep(now);
+  readProfile(now);
+}
+
+template <class Entry, class Decision, class MakeCalls>
+void Engine::carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decision decision,
+                      WorkerPool& workers, MakeCalls makeCalls, Time now) {
+  auto& tracked = entry.tracked;
+  tracked.decided(std::move(decision.record));
+  const auto& resource = tracked.resource();
+  to_.exporter.show(resource);
+
+  const bool store = tracked.hasUnstoredChanges() &&
+                     (decision.urgent || decision.reached(tracked.storedAt() + tuning_.statusInterval, now));
+  if (!decision.urgent && !decision.reached(tracked.mayActAt(decision.actions), now)) {
+    decision.actions.clear();
+    decision.events.clear();
+  }
+  tracked.wakeAt = decision.wakeAt;
+  if (!store && decision.actions.empty() && decision.events.empty()) return;
+
+  const api::Meta& meta = resource.meta;
+  const auto calls = std::make_shared<decltype(makeCalls())>(makeCalls());
+  Batch batch{.about = {api::kApiVersion, resource.kKind, meta.space, meta.name, meta.uid},
+              .path = kube::pathOf(api::kApiVersion, pluralOf(resource), meta.space, meta.name),
+              .resourceVersion = meta.resourceVersion,
+              .events = std::move(decision.events),
+              .act = [calls, actions = decision.actions] { return performAll(*calls, actions); }};
+  if (store) batch.status = [status = resource.status] { return api::toJson(status); };
+
+  tracked.beginBatch();
+  workers.submit([this, &entries, batch, calls, store, actions = std::move(decision.actions)] {
+    mailbox_.post([this, &entries, calls, store, actions, uid = batch.about.uid,
+                   outcome = runBatch(to_.client, batch)] {
+      if (!outcome.result && !outcome.result.failedWith(409)) to_.exporter.countError("kubernetes");
+      if (!entries.contains(uid)) return;
+      auto& finished = entries.at(uid);
+      if (outcome.storedVersion) finished.tracked.stored(*outcome.storedVersion, currentTime());
+      if (store && !outcome.storedVersion) finished.tracked.notStored();
+      finished.tracked.endBatch(outcome.result.has_value(), actions, currentTime());
+      finished.tracked.wakeAt = {};
+      takeAnswer(finished, *calls);
+    });
+  });
+}
+
+void Engine::takeAnswer(JobEntry& entry, const JobCalls& calls) {
+  if (calls.podCheck) entry.podCheck = calls.podCheck;
+}
+
+void Engine::takeAnswer(PoolEntry& entry, const PoolCalls& calls) {
+  if (!calls.cloudView) return;
+  entry.cloud = calls.cloudView;
+  if (!entry.cloud->error.empty() || !entry.cloud->refusal.empty()) to_.exporter.countError("cloud");
+}
+
+void Engine::stepPool(PoolEntry& entry, Time now) {
+  const lifecycle::PoolObservation seen{&*entry.book, entry.cloud,
+                                        static_cast<int>(entry.placeholders.size())};
+  const auto makeCalls = [&] {
+    return PoolCalls{to_.client, to_.cloud,         placeholders_, entry.tracked.resource().meta,
+                     entry.pool, entry.placeholders};
+  };
+  carryOut(cluster_.pools(), entry, lifecycle::step(entry.tracked.resource(), seen, tuning_, now),
+           poolWorkers_, makeCalls, now);
+  if (lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now) != entry.book->shortage()) {
+    cluster_.rewriteBook(entry.pool.name, now);
+  }
+}
+
+void Engine::stepJob(JobEntry& entry, Time now) {
+  const api::TrainingJob& job = entry.tracked.resource();
+  const auto before = lifecycle::claimsOf(job);
+  const auto makeCalls = [&] {
+    JobCalls calls{to_.client, job};
+    for (const lifecycle::Claim& claim : lifecycle::claimsOf(job)) {
+      if (const PoolEntry* pool = cluster_.poolNamed(claim.placement.pool))
+        calls.pools[pool->pool.name] = pool->pool;
+    }
+    for (const Pod* pod : cluster_.podsOf(job.meta)) calls.podUids[pod->view.name] = pod->uid;
+    return calls;
+  };
+  carryOut(cluster_.jobs(), entry, lifecycle::step(job, cluster_.observe(entry, profile_), tuning_, now),
+           jobWorkers_, makeCalls, now);
+
+  // The next job must see what this one has been promised.
+  const auto after = lifecycle::claimsOf(job);
+  if (after == before) return;
+  std::set<std::string> pools;
+  for (const auto* claims : {&before, &after}) {
+    for (const lifecycle::Claim& claim : *claims) pools.insert(claim.placement.pool);
+  }
+  for (const std::string& pool : pools) cluster_.rewriteBook(pool, now);
+}
+
+void Engine::sweep(Time now) {
+  const Leftovers& leftovers = cluster_.leftovers();
+  if (leftovers.pods.empty() && leftovers.nodes.empty()) return;
+  if (now < sweepAt_) return wakeBy(sweepAt_);
+  sweepAt_ = kNever;
+  jobWorkers_.submit([this, leftovers] {
+    const auto report = [](const Result<>& done) {
+      if (!done) log::warning("cannot clean up after a deleted job or pool: {}", done.error().message);
+    };
+    for (const Pod& pod : leftovers.pods)
+      report(dropOutcomeFinalizer(to_.client, pod.space, pod.view.name, pod.uid));
+    for (const std::string& node : leftovers.nodes) {
+      report(setHold(to_.client, node, false));
+      report(setRetiring(to_.client, node, false));
+    }
+    mailbox_.post([this] { sweepAt_ = currentTime() + kSweepPause; });
+  });
+}
+
+void Engine::readProfile(Time now) {
+  if (to_.profiler == nullptr) return;
+  if (now < profileAt_) return wakeBy(profileAt_);
+  std::set<std::string> stepMetrics;
+  for (const auto& [uid, entry] : cluster_.jobs()) {
+    const api::TrainingJob& job = entry.tracked.resource();
+    if (job.errors.empty() && job.status.live() != nullptr) stepMetrics.insert(job.spec.progress.metric);
+  }
+  profileAt_ = kNever;
+  profileWorker_.submit([this, stepMetrics, now] {
+    mailbox_.post([this, now, profile = to_.profiler->read(stepMetrics, now)] {
+      if (profile) {
+        to_.exporter.countProfile(now);
+      } else {
+        to_.exporter.countError("prometheus");
+        if (profile_) log::warning("{}", profile.error().message);
+      }
+      profile_ = profile;
+      profileAt_ = now + tuning_.profileInterval;
+      cluster_.wakeAllJobs();
+    });
+  });
+}
+
+}  // namespace trimtab::controllers

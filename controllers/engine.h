@@ -1,0 +1,57 @@
+// The one thread that decides. It turns what the watches bring into observations, steps each job and
+// pool that is due, and hands the calls to workers, one batch an object at a time.
+#pragma once
+
+#include "controllers/cluster.h"
+#include "controllers/job_calls.h"
+#include "controllers/pool_calls.h"
+#include "metrics/exporter.h"
+
+namespace trimtab::controllers {
+
+struct Connections {
+  kube::Client& client;
+  cloud::Cloud* cloud;                // null if there is none
+  const metrics::Profiler* profiler;  // null if there is none
+  metrics::Exporter& exporter;
+};
+
+class Engine {
+ public:
+  Engine(Connections connections, lifecycle::Tuning tuning, PlaceholderOptions placeholders);
+
+  // Returns when stopped. Calls `onSynced` once, when every watch has its first list.
+  void run(const std::stop_token& stop, const Task& onSynced);
+
+ private:
+  void pass(Time now);
+  void stepPool(PoolEntry& entry, Time now);
+  void stepJob(JobEntry& entry, Time now);
+  void sweep(Time now);
+  void readProfile(Time now);
+  void wakeBy(Time time) { wakeAt_ = std::min(wakeAt_, time); }
+
+  // Takes the decision as the entry's record, and starts a batch if it calls for one.
+  template <class Entry, class Decision, class MakeCalls>
+  void carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decision decision, WorkerPool& workers,
+                MakeCalls makeCalls, Time now);
+  void takeAnswer(JobEntry& entry, const JobCalls& calls);
+  void takeAnswer(PoolEntry& entry, const PoolCalls& calls);
+
+  Connections to_;
+  lifecycle::Tuning tuning_;
+  PlaceholderOptions placeholders_;
+  Mailbox mailbox_;
+  Cluster cluster_;
+  Result<metrics::Profile> profile_;
+  Time profileAt_;
+  Time sweepAt_;
+  Time wakeAt_ = kNever;
+
+  // Apart, so that a slow cloud or Prometheus holds up no job. Last, so that they stop first.
+  WorkerPool jobWorkers_{4};
+  WorkerPool poolWorkers_{4};
+  WorkerPool profileWorker_{1};
+};
+
+}  // namespace trimtab::controllers

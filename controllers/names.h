@@ -1,0 +1,29 @@
+// The names and marks that Trimtab puts on Kubernetes objects. Running jobs carry them, so they never change.
+#pragma once
+
+#include "api/common.h"
+
+namespace trimtab::controllers {
+
+inline constexpr const char* kJobLabel = "trimtab.dev/job";
+inline constexpr const char* kJobUidLabel = "trimtab.dev/job-uid";
+inline constexpr const char* kAttemptLabel = "trimtab.dev/attempt";
+inline constexpr const char* kPlaceholderLabel = "trimtab.dev/placeholder-for";  // the pool's UID
+inline constexpr const char* kTrainerAnnotation = "trimtab.dev/trainer";
+inline constexpr const char* kRetiringAnnotation = "trimtab.dev/retiring";
+inline constexpr const char* kGangGate = "trimtab.dev/gang";
+inline constexpr const char* kOutcomeFinalizer = "trimtab.dev/outcome";
+// The prefix tells the cluster autoscaler that new nodes will not have this taint.
+inline constexpr const char* kHoldTaint = "status-taint.cluster-autoscaler.kubernetes.io/trimtab-hold";
+
+inline constexpr const char* kGpuResource = "nvidia.com/gpu";
+inline constexpr const char* kTpuResource = "google.com/tpu";
+
+// The job's name, or, if that is too long for a label, its start and a hash.
+std::string jobLabelValue(const std::string& jobName);
+
+// A DNS label that is unique to this object, with room left for an attempt and a rank.
+std::string stemOf(const api::Meta& meta);
+std::string batchJobName(const api::Meta& job, int attempt);
+
+}  // namespace trimtab::controllers

@@ -1,0 +1,149 @@
+#include "controllers/pool_calls.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/clock.h"
+#include "controllers/names.h"
+#include "controllers/workload.h"
+
+namespace trimtab::controllers {
+namespace {
+
+// Patches the node as it is now; `change` returns null if there is nothing to do.
+Result<> editNode(kube::Client& client, const std::string& name,
+                  const std::function<Json(const Json&)>& change) {
+  constexpr int kTries = 5;
+  const std::string path = kube::pathOf("v1", "nodes", "", name);
+  for (int tries = 1;; ++tries) {
+    const auto node = client.get(path);
+    if (!node) return kube::unlessGone(node);
+    Json patch = change(*node);
+    if (patch.is_null()) return {};
+    patch["metadata"]["resourceVersion"] = textAt(*node, {"metadata", "resourceVersion"});
+    const auto patched = client.patch(path, kube::Patch::Merge, patch);
+    if (!patched.failedWith(409) || tries == kTries) return kube::unlessGone(patched);
+  }
+}
+
+Result<> onEach(const std::vector<std::string>& names,
+                const std::function<Result<>(const std::string&)>& call) {
+  for (const std::string& name : names) {
+    if (auto done = call(name); !done) return done;
+  }
+  return {};
+}
+
+// Asks the API server itself, as the watch may be behind.
+Result<bool> hasWorkload(kube::Client& client, const std::string& node) {
+  bool busy = false;
+  const auto listed =
+      client.list(kube::withParameter(kube::pathOf("v1", "pods"), "fieldSelector", "spec.nodeName=" + node),
+                  [&](const Json& pod) { busy = busy || parsePod(pod).isWorkload(); });
+  if (!listed) return fail(listed.error());
+  return busy;
+}
+
+cloud::PoolId idOf(const planner::Pool& pool) {
+  const std::string name = valueOf(pool.selector, api::kNodePoolLabel);
+  return {name.empty() ? pool.name : name, pool.isSlice()};
+}
+
+}  // namespace
+
+Result<> setHold(kube::Client& client, const std::string& node, bool held) {
+  return editNode(client, node, [&](const Json& object) -> Json {
+    if (parseNode(object).view.held == held) return nullptr;
+    Json taints = Json::array();
+    for (const Json& taint : itemsAt(object, {"spec", "taints"})) {
+      if (textAt(taint, {"key"}) != kHoldTaint) taints.push_back(taint);
+    }
+    if (held) taints.push_back({{"key", kHoldTaint}, {"effect", "NoSchedule"}});
+    return {{"spec", {{"taints", taints}}}};
+  });
+}
+
+Result<> setRetiring(kube::Client& client, const std::string& node, bool retiring) {
+  return editNode(client, node, [&](const Json& object) -> Json {
+    const lifecycle::NodeView view = parseNode(object).view;
+    if (view.cordoned || view.retiring == retiring) return nullptr;
+    return {{"metadata", {{"annotations", {{kRetiringAnnotation, retiring ? Json("true") : Json()}}}}},
+            {"spec", {{"unschedulable", retiring}}}};
+  });
+}
+
+Result<> PoolCalls::operator()(const lifecycle::HoldNodes& action) {
+  return onEach(action.names, [&](const std::string& node) { return setHold(client, node, action.held); });
+}
+
+Result<> PoolCalls::operator()(const lifecycle::CordonNodes& action) {
+  return onEach(action.names,
+                [&](const std::string& node) { return setRetiring(client, node, action.cordoned); });
+}
+
+Result<> PoolCalls::operator()(const lifecycle::SetPlaceholders& action) {
+  const std::string& space = placeholderOptions.space;
+  // Those that have a node go first, since a job is about to need it.
+  std::ranges::stable_partition(placeholders, [](const Pod& pod) { return pod.view.node.empty(); });
+  for (; std::ssize(placeholders) > action.count; placeholders.pop_back()) {
+    const Pod& pod = placeholders.back();
+    if (auto done =
+            kube::unlessGone(client.remove(kube::pathOf("v1", "pods", space, pod.view.name), pod.uid));
+        !done)
+      return done;
+  }
+  // Names are predictable, so a watch that is behind cannot cause twice the pods.
+  auto missing = action.count - std::ssize(placeholders);
+  for (int index = 0; missing > 0; ++index) {
+    const std::string name = fmt::format("{}-{}", stemOf(meta), index);
+    if (std::ranges::any_of(placeholders, [&](const Pod& pod) { return pod.view.name == name; })) continue;
+    const auto created = client.create(kube::pathOf("v1", "pods", space),
+                                       placeholderFor(meta, pool, name, placeholderOptions.image));
+    if (!created && !created.failedWith(409)) return fail(created.error());
+    --missing;
+  }
+  return {};
+}
+
+Result<> PoolCalls::operator()(const lifecycle::LookAtCloud& /*action*/) {
+  const auto described = cloud != nullptr
+                             ? cloud->describe(idOf(pool))
+                             : fail("the operator has no --gke-cluster; give it one, or change spec.scaling");
+  cloudView = {.at = currentTime()};
+  if (!described) {
+    cloudView->error = described.error().message;
+    return {};
+  }
+  cloudView->refusal = described->refusal;
+  cloudView->autoscaled = described->autoscaled;
+  cloudView->busy = described->busy;
+  cloudView->zones = described->zones;
+  for (const cloud::Instance& instance : described->instances) {
+    cloudView->instances.push_back({instance.name, instance.zone, instance.deleting, instance.error});
+  }
+  return {};
+}
+
+Result<> PoolCalls::operator()(const lifecycle::AddNodes& action) {
+  const auto grown = cloud->grow(idOf(pool), action.zone, action.total);
+  auto looked = (*this)(lifecycle::LookAtCloud{});
+  if (!grown) cloudView->refusal = grown.error().message;
+  return looked;
+}
+
+Result<> PoolCalls::operator()(const lifecycle::RemoveNodes& action) {
+  // One that joined since the decision is not cordoned yet.
+  if (auto cordoned = (*this)(lifecycle::CordonNodes{action.names, true}); !cordoned) return cordoned;
+  for (const std::string& node : action.names) {
+    const auto busy = hasWorkload(client, node);
+    if (!busy) return fail(busy.error());
+    if (!*busy) continue;
+    if (auto restored = (*this)(lifecycle::CordonNodes{action.names, false}); !restored) return restored;
+    return fail(fmt::format("node {} is kept, as a pod has been bound to it", node));
+  }
+  const auto removed = cloud->remove(idOf(pool), action.names);
+  const auto looked = (*this)(lifecycle::LookAtCloud{});
+  return removed ? looked : removed;
+}
+
+}  // namespace trimtab::controllers

@@ -1,0 +1,201 @@
+#include "controllers/workload.h"
+
+#include <nlohmann/json.hpp>
+
+#include "controllers/launch_variables.h"
+#include "controllers/names.h"
+#include "controllers/template_merge.h"
+#include "lifecycle/job_step.h"
+
+namespace trimtab::controllers {
+namespace {
+
+constexpr int kTpuRuntimeMetricsPort = 8431;
+
+const char* resourceOf(api::Family family) {
+  return family == api::Family::Gpu ? kGpuResource : kTpuResource;
+}
+
+Json ownedBy(const char* kind, const api::Meta& owner) {
+  return Json::array({{{"apiVersion", api::kApiVersion},
+                       {"kind", kind},
+                       {"name", owner.name},
+                       {"uid", owner.uid},
+                       {"controller", true}}});
+}
+
+Json labelsOf(const api::Meta& job) {
+  return {{kJobLabel, jobLabelValue(job.name)}, {kJobUidLabel, job.uid}};
+}
+
+void tolerate(Json& podSpec, const char* key) {
+  podSpec["tolerations"].push_back({{"key", key}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
+}
+
+// GKE adds some of these tolerations itself, but never the one for spot.
+void sendToPool(Json& podSpec, const planner::Pool& pool) {
+  for (const auto& [key, value] : pool.selector) {
+    // A selector of the user's that contradicts the pool stands, and the pod then says it cannot be
+    // scheduled.
+    podSpec["nodeSelector"].emplace(key, value);
+  }
+  tolerate(podSpec, resourceOf(pool.family()));
+  if (pool.spec.capacity == api::Capacity::Spot) tolerate(podSpec, "cloud.google.com/gke-spot");
+}
+
+// Terms are alternatives, and a field selector takes one name, so each of the user's terms is repeated for
+// each node.
+void pinToNodes(Json& podSpec, const std::vector<std::string>& nodeNames) {
+  if (nodeNames.empty()) return;
+  Json& terms = podSpec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+                       ["nodeSelectorTerms"];
+  const Json usersTerms = terms.empty() ? Json::array({Json::object()}) : terms;
+  terms = Json::array();
+  for (const Json& usersTerm : usersTerms) {
+    for (const std::string& name : nodeNames) {
+      Json term = usersTerm;
+      term["matchFields"].push_back(
+          {{"key", "metadata.name"}, {"operator", "In"}, {"values", Json::array({name})}});
+      terms.push_back(std::move(term));
+    }
+  }
+}
+
+void requestChips(Json& container, api::Family family, int chips) {
+  for (const char* kind : {"requests", "limits"}) {
+    Json& amounts = container["resources"][kind];
+    amounts[resourceOf(family)] = std::to_string(chips);
+    amounts.erase(family == api::Family::Gpu ? kTpuResource : kGpuResource);
+  }
+}
+
+void exposePort(Json& container, const char* name, int port) {
+  const auto ports = itemsAt(container, {"ports"});
+  if (std::ranges::none_of(ports,
+                           [&](const Json& each) { return integerAt(each, {"containerPort"}) == port; })) {
+    container["ports"].push_back({{"name", name}, {"containerPort", port}});
+  }
+}
+
+void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Attempt& attempt) {
+  const api::Placement& placement = attempt.placement;
+  requestChips(trainer, placement.family(), placement.chipsPerPod());
+  exposePort(trainer, "trimtab-steps", job.spec.progress.port);
+  if (placement.family() == api::Family::Tpu) exposePort(trainer, "trimtab-tpu", kTpuRuntimeMetricsPort);
+
+  // Ours come first, so that the trainer's own can refer to them; one that it sets itself wins.
+  Json variables = Json::array();
+  const auto own = itemsAt(trainer, {"env"});
+  for (const Json& variable : launchVariables(job, placement, attempt.number)) {
+    if (findItem(own, "name", textAt(variable, {"name"})).is_null()) variables.push_back(variable);
+  }
+  for (const Json& variable : own) variables.push_back(variable);
+  trainer["env"] = std::move(variables);
+}
+
+void markPod(Json& metadata, const api::TrainingJob& job, const Json& labels) {
+  metadata["labels"].update(labels);
+  metadata["finalizers"].push_back(kOutcomeFinalizer);
+  Json& annotations = metadata["annotations"];
+  annotations[kTrainerAnnotation] = job.spec.trainerContainer;
+  annotations.emplace("kubectl.kubernetes.io/default-container", job.spec.trainerContainer);
+  annotations.emplace("cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
+  annotations.emplace("prometheus.io/scrape", "true");
+  annotations.emplace("prometheus.io/port", std::to_string(job.spec.progress.port));
+}
+
+Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
+                    const Json& labels) {
+  Json pod = templateFor(job.spec, attempt.placement.accelerator);
+  markPod(pod["metadata"], job, labels);
+  Json& spec = pod["spec"];
+  for (Json& container : spec["containers"]) {
+    if (textAt(container, {"name"}) == job.spec.trainerContainer) equipTrainer(container, job, attempt);
+  }
+  sendToPool(spec, pool);
+  tolerate(spec, kHoldTaint);
+  pinToNodes(spec, attempt.nodeNames);
+  spec["restartPolicy"] = "Never";
+  spec["schedulingGates"].push_back({{"name", kGangGate}});
+  spec["terminationGracePeriodSeconds"] = std::max<std::int64_t>(
+      integerAt(spec, {"terminationGracePeriodSeconds"}),
+      std::chrono::ceil<std::chrono::seconds>(lifecycle::gracePeriod(job.spec)).count());
+  if (attempt.placement.nodes > 1) spec["subdomain"] = stemOf(job.meta);
+  return pod;
+}
+
+}  // namespace
+
+Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
+                         const api::Attempt& attempt) {
+  Json labels = labelsOf(job.meta);
+  labels[kAttemptLabel] = std::to_string(attempt.number);
+  try {
+    Json pod = podTemplateFor(job, pool, attempt, labels);
+    if (findItem(itemsAt(pod, {"spec", "containers"}), "name", job.spec.trainerContainer).is_null()) {
+      return fail("spec.overrides removes the trainer container " + job.spec.trainerContainer);
+    }
+    // With any retry or pod failure policy, the Job controller would replace single pods of the gang.
+    return Json{{"apiVersion", "batch/v1"},
+                {"kind", "Job"},
+                {"metadata",
+                 {{"name", batchJobName(job.meta, attempt.number)},
+                  {"labels", labels},
+                  {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
+                {"spec",
+                 {{"completionMode", "Indexed"},
+                  {"completions", attempt.placement.nodes},
+                  {"parallelism", attempt.placement.nodes},
+                  {"backoffLimit", 0},
+                  {"template", std::move(pod)}}}};
+  } catch (const Json::exception&) {
+    return fail(
+        "in the template, labels, annotations, nodeSelector, affinity and resources must be mappings, and "
+        "finalizers, ports, tolerations and schedulingGates must be lists");
+  }
+}
+
+Json samplePodOf(const Json& batchJob) {
+  Json pod = jsonAt(batchJob, {"spec", "template"});
+  pod["apiVersion"] = "v1";
+  pod["kind"] = "Pod";
+  pod["metadata"]["name"] = textAt(batchJob, {"metadata", "name"}) + "-0";
+  pod["metadata"].erase("namespace");
+  return pod;
+}
+
+Json serviceFor(const api::TrainingJob& job) {
+  // Ranks look each other up before any of them is ready.
+  return {{"metadata",
+           {{"name", stemOf(job.meta)},
+            {"labels", labelsOf(job.meta)},
+            {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
+          {"spec",
+           {{"clusterIP", "None"},
+            {"publishNotReadyAddresses", true},
+            {"selector", {{kJobUidLabel, job.meta.uid}}}}}};
+}
+
+Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std::string& name,
+                    const std::string& image) {
+  Json container = {{"name", "pause"},
+                    {"image", image},
+                    {"securityContext",
+                     {{"allowPrivilegeEscalation", false},
+                      {"runAsNonRoot", true},
+                      {"runAsUser", 65535},
+                      {"seccompProfile", {{"type", "RuntimeDefault"}}},
+                      {"capabilities", {{"drop", Json::array({"ALL"})}}}}}};
+  requestChips(container, pool.family(), pool.chipsPerNode);
+  Json spec = {{"containers", Json::array({container})},
+               {"terminationGracePeriodSeconds", 1},
+               {"automountServiceAccountToken", false}};
+  sendToPool(spec, pool);
+  return {{"metadata",
+           {{"name", name},
+            {"labels", {{kPlaceholderLabel, owner.uid}}},
+            {"ownerReferences", ownedBy(api::AcceleratorPool::kKind, owner)}}},
+          {"spec", spec}};
+}
+
+}  // namespace trimtab::controllers

@@ -1,0 +1,22 @@
+// The Kubernetes objects that run an attempt, and those that make an autoscaler bring nodes.
+#pragma once
+
+#include "api/training_job.h"
+#include "planner/pool.h"
+
+namespace trimtab::controllers {
+
+// An Indexed Job whose pods are gated, and pinned to the attempt's nodes. Fails on a template whose
+// fields have the wrong types, which the CRD's schema lets through.
+Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt);
+
+// One of that Job's pods, for a dry run.
+Json samplePodOf(const Json& batchJob);
+
+// Gives the pods of every attempt their DNS names.
+Json serviceFor(const api::TrainingJob& job);
+
+Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std::string& name,
+                    const std::string& image);
+
+}  // namespace trimtab::controllers

@@ -1,0 +1,147 @@
+#include "kube/client.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/threads.h"
+#include "net/encoding.h"
+
+namespace trimtab::kube {
+namespace {
+
+constexpr const char* kJson = "application/json";
+constexpr Duration kLongestRetryWait = 30s;
+
+std::optional<Duration> retryWait(const net::Response& response, int tries) {
+  const std::string after = valueOf(response.headers, "retry-after");
+  if (response.status != 429 && (response.status < 500 || after.empty())) return std::nullopt;
+  return std::min(kLongestRetryWait,
+                  parseDuration(after + "s").value_or(doubling(1s, tries, kLongestRetryWait)));
+}
+
+Error errorOf(const net::Response& response) {
+  const std::string message = textAt(parseJson(response.body).value_or(Json()), {"message"});
+  return {message.empty() ? fmt::format("HTTP {}: {}", response.status, shorten(trim(response.body), 200))
+                          : message,
+          response.status};
+}
+
+}  // namespace
+
+std::string pathOf(std::string_view apiVersion, std::string_view plural, std::string_view space,
+                   std::string_view name) {
+  std::string path = fmt::format("/{}/{}", apiVersion == "v1" ? "api" : "apis", apiVersion);
+  if (!space.empty()) path += "/namespaces/" + net::escape(space);
+  path += fmt::format("/{}", plural);
+  return name.empty() ? path : path + "/" + net::escape(name);
+}
+
+std::string withParameter(std::string path, std::string_view name, std::string_view value) {
+  path += fmt::format("{}{}={}", path.find('?') == std::string::npos ? '?' : '&', name, net::escape(value));
+  return path;
+}
+
+Result<> unlessGone(const Result<Json>& result) {
+  return result.failedWith(404) ? Result<>() : outcomeOf(result);
+}
+
+Client::Client(Config config, ClientOptions options)
+    : config_(std::move(config)), options_(std::move(options)) {}
+
+Result<Json> Client::get(const std::string& path) { return call("GET", path, "", kJson); }
+
+Result<Json> Client::create(const std::string& path, const Json& object) {
+  return call("POST", path, dumpJson(object), kJson);
+}
+
+Result<Json> Client::replace(const std::string& path, const Json& object) {
+  return call("PUT", path, dumpJson(object), kJson);
+}
+
+Result<Json> Client::patch(const std::string& path, Patch kind, const Json& change) {
+  return call(
+      "PATCH", path, dumpJson(change),
+      kind == Patch::Merge ? "application/merge-patch+json" : "application/strategic-merge-patch+json");
+}
+
+Result<Json> Client::remove(const std::string& path, const std::string& uid, Removal removal) {
+  Json options = {{"preconditions", {{"uid", uid}}},
+                  {"propagationPolicy", removal == Removal::DependentsFirst ? "Foreground" : "Background"}};
+  if (removal == Removal::Confirmed) options["gracePeriodSeconds"] = 0;
+  return call("DELETE", path, dumpJson(options), kJson);
+}
+
+Result<std::string> Client::list(const std::string& path, const std::function<void(const Json&)>& onItem) {
+  const std::string first = withParameter(path, "limit", std::to_string(options_.pageSize));
+  for (std::string next = first;;) {
+    const auto page = get(next);
+    if (!page) return fail(page.error());
+    for (const Json& item : itemsAt(*page, {"items"})) onItem(item);
+    const std::string token = textAt(*page, {"metadata", "continue"});
+    if (token.empty()) return textAt(*page, {"metadata", "resourceVersion"});
+    next = withParameter(first, "continue", token);
+  }
+}
+
+Result<> Client::stream(const std::string& path, Duration silence, const std::stop_token& stop,
+                        const std::function<bool(const Json&)>& onEvent) {
+  std::string pending;
+  Result<> framing;
+  const auto onData = [&](std::string_view piece) {
+    for (auto end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
+      pending += piece.substr(0, end);
+      piece.remove_prefix(end + 1);
+      const auto event = parseJson(std::exchange(pending, {}));
+      if (!event) framing = fail("a watch event is not JSON", event.error());
+      if (!event || !onEvent(*event)) return false;
+    }
+    pending += piece;
+    return true;
+  };
+  const auto response = send({.target = path}, {silence, stop, onData});
+  return response ? framing : fail(response.error());
+}
+
+Result<Json> Client::call(const std::string& method, const std::string& path, const std::string& body,
+                          const char* type) {
+  const auto response =
+      send({method, path, {{"content-type", type}}, body}, {options_.timeout, options_.stop});
+  if (!response) return fail(response.error());
+  return parseJson(response->body);
+}
+
+Result<net::Response> Client::send(const net::Request& request, const net::Transfer& transfer) {
+  for (int tries = 1;; ++tries) {
+    auto response = sendOnce(request, transfer);
+    if (options_.onReply) options_.onReply(response ? response->status : 0);
+    if (!response || response->ok()) return response;
+    if (response->status == 401) config_.credentials->forget();
+    if (response->status == 401 && tries == 1) continue;
+    const auto wait = retryWait(*response, tries);
+    if (!wait || tries > options_.retries || !sleepFor(*wait, transfer.stop)) return fail(errorOf(*response));
+  }
+}
+
+Result<net::Response> Client::sendOnce(net::Request request, const net::Transfer& transfer) {
+  const auto credentials = config_.credentials->current();
+  if (!credentials) return fail(credentials.error());
+  const auto http = connectionFor(*credentials);
+  if (!http) return fail(http.error());
+  request.headers["accept"] = kJson;
+  request.headers["user-agent"] = "trimtab";
+  if (!credentials->token.empty()) request.headers["authorization"] = "Bearer " + credentials->token;
+  return (*http)->send(request, transfer);
+}
+
+// A certificate is presented when a connection opens, so a new one needs new connections.
+Result<std::shared_ptr<net::HttpClient>> Client::connectionFor(const Credentials& credentials) {
+  const std::scoped_lock lock(mutex_);
+  const net::Tls tls{config_.authority, credentials.certificate, credentials.key};
+  if (http_ && tls == tls_) return http_;
+  auto http = net::connect(config_.server, tls);
+  if (http) std::tie(http_, tls_) = std::tie(*http, tls);
+  return http;
+}
+
+}  // namespace trimtab::kube

@@ -1,0 +1,1 @@
+trimtab_library(metrics USES api net LINKS prometheus-cpp::core)

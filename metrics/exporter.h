@@ -1,0 +1,36 @@
+// What /metrics shows. docs/metrics.md lists it. Safe to use from several threads.
+#pragma once
+
+#include <memory>
+
+#include "api/accelerator_pool.h"
+#include "api/training_job.h"
+
+namespace trimtab::metrics {
+
+class Exporter {
+ public:
+  Exporter();
+  ~Exporter();
+
+  void show(const api::TrainingJob& job);
+  void show(const api::AcceleratorPool& pool);
+  // Drops the series of a job or pool that is gone.
+  void hide(const std::string& uid);
+
+  void setLeader(bool leading);
+  void setQueueDepth(std::size_t batches);
+  void countApiReply(int status);
+  void countError(const std::string& source);
+  void countProfile(Time at);
+  void observePass(double seconds);
+
+  // In Prometheus's text format.
+  std::string render() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace trimtab::metrics

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace trimtab::net {
+
+// Makes text safe as one path segment, query value or form value.
+std::string escape(std::string_view text);
+
+// The decoded value of one parameter of a query or a form, or empty.
+std::string parameter(std::string_view query, std::string_view name);
+
+Result<std::string> decodeBase64(std::string_view text);
+
+}  // namespace trimtab::net

@@ -1,0 +1,2 @@
+trimtab_library(operator USES controllers)
+trimtab_program(trimtab-operator operator)

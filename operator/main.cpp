@@ -1,0 +1,95 @@
+#include <CLI/CLI.hpp>
+
+#include "operator/run.h"
+
+namespace {
+
+using namespace trimtab;
+
+void addDuration(CLI::App& app, const std::string& flag, Duration& value, Duration least,
+                 const std::string& description) {
+  const auto assign = [&value, flag, least](const std::string& text) {
+    const auto parsed = parseDuration(text);
+    if (!parsed) throw CLI::ValidationError(flag, parsed.error().message);
+    if (*parsed < least) throw CLI::ValidationError(flag, "must be at least " + formatDuration(least));
+    value = *parsed;
+  };
+  app.add_option_function<std::string>(flag, assign, description)
+      ->type_name("DURATION")
+      ->default_str(formatDuration(value))
+      ->group("Timings");
+}
+
+void addConnections(CLI::App& app, Settings& settings) {
+  app.add_option("--kubeconfig", settings.kubeconfig,
+                 "Default: KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config");
+  app.add_option("--context", settings.context, "The kubeconfig context; default: the current one");
+  app.add_option("--namespace", settings.space,
+                 "For the lease and placeholder pods; default: the pod's or the context's");
+  app.add_option("--listen", settings.listen, "ADDRESS:PORT for /metrics, /healthz and /readyz")
+      ->capture_default_str();
+  app.add_option("--prometheus-url", settings.prometheusUrl,
+                 "Without it, jobs are placed but never rightsized");
+  auto* token = app.add_option("--google-token-file", settings.googleTokenFile,
+                               "Holds an OAuth access token; read for each call");
+  app.add_option("--gke-cluster", settings.gkeCluster,
+                 "projects/P/locations/L/clusters/C, for pools with scaling Operator")
+      ->needs(token);
+  app.add_option("--gke-url", settings.gkeUrl, "The GKE API")->capture_default_str();
+  app.add_option("--compute-url", settings.computeUrl, "The Compute Engine API")->capture_default_str();
+  app.add_option("--placeholder-image", settings.placeholderImage,
+                 "For the pods that make an autoscaler bring nodes")
+      ->capture_default_str();
+}
+
+void addTimings(CLI::App& app, Settings& settings) {
+  lifecycle::Tuning& tuning = settings.tuning;
+  addDuration(app, "--assumed-boot", tuning.assumptions.boot, 0s,
+              "From asking for a node to its being usable");
+  addDuration(app, "--assumed-startup", tuning.assumptions.startup, 0s,
+              "From a trainer's start to steady training");
+  addDuration(app, "--assumed-spot-lifetime", tuning.assumptions.spotLifetime, 1s,
+              "Between preemptions of one job");
+  addDuration(app, "--profile-window", tuning.profileWindow, 1s, "What a measurement averages over");
+  addDuration(app, "--profile-interval", tuning.profileInterval, 100ms, "Between readings of Prometheus");
+  addDuration(app, "--status-interval", tuning.statusInterval, 100ms,
+              "Between status writes that only update figures");
+  addDuration(app, "--retry-delay", tuning.retryDelay, 0s, "After a trainer's first failure; doubles");
+  addDuration(app, "--stockout-backoff", tuning.stockoutBackoff, 1s,
+              "After a pool fails to supply nodes; doubles");
+  addDuration(app, "--max-backoff", tuning.mostBackoff, 1s, "The limit of both doublings");
+  addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
+              "Between looks at a node pool that is changing");
+  addDuration(app, "--lease-duration", settings.leaseDuration, 3s,
+              "How long a silent leader keeps its place");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app(
+      "Places TrainingJobs where they finish for the least money, and moves them when that repays itself.",
+      "trimtab-operator");
+  app.set_version_flag("--version", TRIMTAB_VERSION);
+  Settings settings;
+  std::string format = "text";
+  std::string level = "info";
+  const std::map<std::string, log::Level> levels{{"debug", log::Level::Debug},
+                                                 {"info", log::Level::Info},
+                                                 {"warning", log::Level::Warning},
+                                                 {"error", log::Level::Error}};
+  addConnections(app, settings);
+  app.add_option("--log-format", format, "For standard error")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  app.add_option("--log-level", level, "The least that is logged")
+      ->check(CLI::IsMember(levels))
+      ->capture_default_str();
+  addTimings(app, settings);
+  CLI11_PARSE(app, argc, argv);
+
+  log::configure(format == "json" ? log::Format::Json : log::Format::Text, levels.at(level));
+  const auto ran = runOperator(settings);
+  if (!ran) log::error("{}", ran.error().message);
+  return ran ? 0 : 1;
+}

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/log.h"
+#include "lifecycle/decision.h"
+
+namespace trimtab {
+
+// main.cpp describes each as a flag.
+struct Settings {
+  std::string kubeconfig;
+  std::string context;
+  std::string space;
+  std::string listen = "0.0.0.0:8080";
+  std::string prometheusUrl;
+  std::string gkeCluster;
+  std::string gkeUrl = "https://container.googleapis.com";
+  std::string computeUrl = "https://compute.googleapis.com";
+  std::string googleTokenFile;
+  std::string placeholderImage = "registry.k8s.io/pause:3.10";
+  Duration leaseDuration = 15s;
+  lifecycle::Tuning tuning;
+};
+
+}  // namespace trimtab
