@@ -1,0 +1,3 @@
+resources: [checkpoints.yaml, job.yaml]
+configMapGenerator:
+- {name: tiny-trainer, files: [train.py], options: {disableNameSuffixHash: true}}

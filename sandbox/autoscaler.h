@@ -1,0 +1,28 @@
+// GKE's cluster autoscaler: it adds nodes for pods that cannot be scheduled, and removes empty ones.
+#pragma once
+
+#include <set>
+
+#include "sandbox/fleet.h"
+
+namespace trimtab::sandbox {
+
+class Autoscaler {
+ public:
+  Autoscaler(kube::Client& client, Fleet& fleet) : client_(client), fleet_(fleet) {}
+  void tick(const Objects& pods, Time now);
+
+ private:
+  void scaleUp(NodePool& pool, std::vector<const Json*>& pending, Time now);
+  void scaleDown(NodePool& pool, const std::set<std::string>& occupied, Time now);
+  void tell(const std::vector<const Json*>& pods, bool warning, const char* reason,
+            const std::string& message);
+
+  kube::Client& client_;
+  Fleet& fleet_;
+  Time scanAt_;
+  std::map<std::string, Time> backoffUntil_;  // by pool
+  std::map<std::string, Time> neededAt_;      // by node
+};
+
+}  // namespace trimtab::sandbox

@@ -1,0 +1,147 @@
+#include "sandbox/container_setup.h"
+
+#include <ranges>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace trimtab::sandbox {
+namespace {
+
+Result<> unpackConfigMap(kube::Client& client, const std::string& space, const std::string& name,
+                         const std::string& folder) {
+  const auto configMap = client.get(kube::pathOf("v1", "configmaps", space, name));
+  if (!configMap) return fail(configMap.error());
+  for (const auto& [file, content] : labelsAt(*configMap, {"data"})) {
+    if (auto written = writeFile(fmt::format("{}/{}", folder, file), content); !written) return written;
+  }
+  return {};
+}
+
+// "metadata.name", "status.podIP", "metadata.labels['key']".
+std::string downwardValue(const Json& pod, const PodSite& site, const std::string& fieldPath) {
+  if (fieldPath == "status.podIP") return site.ip;
+  if (fieldPath == "status.hostIP") return "127.0.0.1";
+  const auto quoted = split(fieldPath, '\'');
+  const auto parts = split(split(fieldPath, '[').front(), '.');
+  const Json& field = jsonAt(pod, {parts.front().c_str(), parts.back().c_str()});
+  return quoted.size() == 3 ? textAt(field, {quoted[1].c_str()}) : textAt(field, {});
+}
+
+Result<Labels> variablesOf(const Json& pod, const Json& container, const PodSite& site) {
+  if (container.contains("envFrom")) return fail("the sandbox does not support envFrom");
+  Labels variables;
+  for (const Json& variable : itemsAt(container, {"env"})) {
+    const std::string name = textAt(variable, {"name"});
+    const std::string fieldPath = textAt(variable, {"valueFrom", "fieldRef", "fieldPath"});
+    if (variable.contains("valueFrom") && fieldPath.empty())
+      return fail(fmt::format("{}: the sandbox supports only fieldRef in valueFrom", name));
+    variables[name] = fieldPath.empty() ? expandVariables(textAt(variable, {"value"}), variables)
+                                        : downwardValue(pod, site, fieldPath);
+  }
+  return variables;
+}
+
+Labels mountsOf(const Json& container, const PodSite& site, const Labels& volumes) {
+  Labels mounts{{textAt(container, {"terminationMessagePath"}),
+                 fmt::format("{}/{}.termination", site.folder, textAt(container, {"name"}))}};
+  for (const Json& mount : itemsAt(container, {"volumeMounts"})) {
+    std::string path = textAt(mount, {"mountPath"});
+    path.erase(path.find_last_not_of('/') + 1);
+    const std::string subPath = textAt(mount, {"subPath"});
+    mounts[path] = valueOf(volumes, textAt(mount, {"name"})) + (subPath.empty() ? "" : "/" + subPath);
+  }
+  mounts.erase("");
+  return mounts;
+}
+
+}  // namespace
+
+std::string expandVariables(const std::string& text, const Labels& variables) {
+  std::string expanded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto end = text.compare(at, 2, "$(") == 0 ? text.find(')', at) : std::string::npos;
+    if (end != std::string::npos && variables.contains(text.substr(at + 2, end - at - 2))) {
+      expanded += variables.at(text.substr(at + 2, end - at - 2));
+      at = end;
+    } else {
+      expanded += text[at];
+      if (text.compare(at, 2, "$$") == 0) ++at;
+    }
+  }
+  return expanded;
+}
+
+std::string rewritePaths(const std::string& text, const Labels& localByMountPath) {
+  const auto separates = [&](std::size_t at) {
+    return at >= text.size() || std::string_view(" \t\n=:,;<>()'\"").find(text[at]) != std::string_view::npos;
+  };
+  const auto longestFirst = localByMountPath | std::views::reverse;
+  std::string rewritten;
+  for (std::size_t at = 0; at < text.size();) {
+    const auto mount = std::ranges::find_if(longestFirst, [&](const auto& each) {
+      const std::size_t end = at + each.first.size();
+      return (at == 0 || separates(at - 1)) && text.compare(at, each.first.size(), each.first) == 0 &&
+             (separates(end) || text[end] == '/');
+    });
+    rewritten += mount == longestFirst.end() ? text.substr(at, 1) : mount->second;
+    at += mount == longestFirst.end() ? 1 : mount->first.size();
+  }
+  return rewritten;
+}
+
+Result<Labels> prepareVolumes(kube::Client& client, const Layout& layout, const Json& pod,
+                              const PodSite& site) {
+  const std::string space = textAt(pod, {"metadata", "namespace"});
+  Labels folders;
+  for (const Json& volume : itemsAt(pod, {"spec", "volumes"})) {
+    const std::string name = textAt(volume, {"name"});
+    std::string& folder = folders[name] = fmt::format("{}/volumes/{}", site.folder, name);
+    if (volume.contains("hostPath")) folder = textAt(volume, {"hostPath", "path"});
+    if (volume.contains("persistentVolumeClaim")) {
+      folder = layout.path(
+          fmt::format("volumes/{}/{}", space, textAt(volume, {"persistentVolumeClaim", "claimName"})));
+    }
+    std::error_code mayBeAFile;
+    std::filesystem::create_directories(folder, mayBeAFile);
+    if (!volume.contains("configMap")) continue;
+    const auto unpacked = unpackConfigMap(client, space, textAt(volume, {"configMap", "name"}), folder);
+    if (!unpacked && !flagAt(volume, {"configMap", "optional"})) return fail(unpacked.error());
+  }
+  return folders;
+}
+
+Result<Command> commandFor(const Layout& layout, const Json& pod, const Json& container, const PodSite& site,
+                           const Labels& volumes) {
+  const auto variables = variablesOf(pod, container, site);
+  if (!variables) return fail(variables.error());
+  const Labels mounts = mountsOf(container, site, volumes);
+  const std::string hostname = textAt(pod, {"spec", "hostname"});
+  const std::string workingDir = textAt(container, {"workingDir"});
+
+  Command command{
+      .environment = {{"PATH", environmentVariable("PATH")},
+                      {"HOME", environmentVariable("HOME")},
+                      {"HOSTNAME", hostname.empty() ? textAt(pod, {"metadata", "name"}) : hostname},
+                      {"LD_PRELOAD", buildFolder() / "lib/libtrimtab-pod-network.so"},
+                      {"SANDBOX_POD_IP", site.ip},
+                      {"SANDBOX_DNS", layout.path("dns/" + textAt(pod, {"metadata", "namespace"}))},
+                      {"SANDBOX_SUBDOMAIN", textAt(pod, {"spec", "subdomain"})},
+                      {"SANDBOX_ACCELERATOR", site.folder + "/accelerator"}},
+      .inheritEnvironment = false,
+      .directory = workingDir.empty() ? site.folder : rewritePaths(workingDir, mounts)};
+  for (const auto& [name, value] : *variables) command.environment[name] = rewritePaths(value, mounts);
+  for (const char* list : {"command", "args"}) {
+    for (const Json& word : itemsAt(container, {list})) {
+      command.arguments.push_back(rewritePaths(expandVariables(textAt(word, {}), *variables), mounts));
+    }
+  }
+  // With no image there is no entry point, so such a container just waits to be stopped.
+  if (!container.contains("command")) command.arguments = {"sleep", "infinity"};
+  return command;
+}
+
+}  // namespace trimtab::sandbox

@@ -1,0 +1,91 @@
+#include "sandbox/fleet.h"
+
+#include <ranges>
+
+#include <fmt/core.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace trimtab::sandbox {
+namespace {
+
+using State = Instance::State;
+
+constexpr Duration kCreationAttempt = 300ms;
+constexpr Duration kBoot = 2s;
+
+}  // namespace
+
+void Fleet::adopt(NodePool pool, Time now) {
+  const std::string name = pool.name;
+  if (const auto [entry, isNew] = pools_.emplace(name, std::move(pool)); isNew)
+    resize(entry->second, entry->second.initialNodes, now);
+}
+
+void Fleet::resize(NodePool& pool, int size, Time now) {
+  if (size != pool.targetSize())
+    log::info("node pool {}: {} -> {} nodes", pool.name, pool.targetSize(), size);
+  while (pool.targetSize() < size) {
+    const long id = ++instancesMade_;
+    const std::string name =
+        fmt::format("gke-{}-{}", pool.name.substr(0, 40), stableHash(fmt::format("{} {}", id, pool.name)));
+    pool.instances.push_back({.name = name, .id = id, .since = now});
+  }
+  for (Instance& instance : pool.instances | std::views::reverse) {
+    if (pool.targetSize() > size) instance.state = State::Deleting;
+  }
+}
+
+Result<> Fleet::preempt(const std::string& node, Time now) {
+  for (auto& [name, pool] : pools_) {
+    const auto victim = std::ranges::find(pool.instances, node, &Instance::name);
+    if (victim == pool.instances.end() || victim->state != State::Running) continue;
+    if (!pool.spot) return fail(fmt::format("node {} is on-demand, and only spot nodes are preempted", node));
+    for (Instance& instance : pool.instances) {
+      if (&instance != &*victim && (pool.sliceHosts == 0 || instance.state == State::Deleting)) continue;
+      instance.state = State::Preempted;
+      instance.since = now;
+      log::info("preempting {}", instance.name);
+    }
+    return {};
+  }
+  return fail(fmt::format("there is no running node \"{}\"; \"kubectl get nodes\" lists them", node));
+}
+
+bool Fleet::advance(const NodePool& pool, Instance& instance, Time now) {
+  const auto enter = [&](State state) {
+    instance.state = state;
+    instance.since = now;
+  };
+  switch (instance.state) {
+    case State::Requested:
+      // An instance group tries again for as long as the instance is wanted.
+      if (now < instance.since + kCreationAttempt) break;
+      instance.outOfStock = pool.stockout;
+      enter(pool.stockout ? State::Requested : State::Booting);
+      break;
+    case State::Booting:
+      if (now >= instance.since + kBoot && kubelet_.join(pool, instance)) enter(State::Running);
+      break;
+    case State::Running:
+      break;
+    case State::Preempted:
+      // It comes back under the same name.
+      if (kubelet_.shutDown(instance.name, now)) enter(State::Requested);
+      break;
+    case State::Deleting:
+      return !kubelet_.shutDown(instance.name, now);
+  }
+  return true;
+}
+
+void Fleet::tick(Time now) {
+  for (auto& [name, pool] : pools_) {
+    for (auto instance = pool.instances.begin(); instance != pool.instances.end();) {
+      instance = advance(pool, *instance, now) ? instance + 1 : pool.instances.erase(instance);
+    }
+  }
+}
+
+}  // namespace trimtab::sandbox

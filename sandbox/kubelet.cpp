@@ -1,0 +1,239 @@
+#include "sandbox/kubelet.h"
+
+#include <random>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "net/encoding.h"
+
+namespace trimtab::sandbox {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Duration kHeartbeat = 10s;
+
+template <class T>
+bool worked(const Result<T>& result, const std::string& subject) {
+  if (!result) log::warning("{}: {}", subject, result.error().message);
+  return result.has_value();
+}
+
+std::string leasePath(const std::string& node) {
+  return kube::pathOf("coordination.k8s.io/v1", "leases", "kube-node-lease", node);
+}
+
+Json readyCondition(bool ready) {
+  const std::string now = formatTime(currentTime());
+  return Json::array({{{"type", "Ready"},
+                       {"status", ready ? "True" : "False"},
+                       {"reason", ready ? "KubeletReady" : "KubeletNotReady"},
+                       {"message", ready ? "kubelet is posting ready status" : "node is shutting down"},
+                       {"lastHeartbeatTime", now},
+                       {"lastTransitionTime", now}}});
+}
+
+std::string nameOf(const Json& object) { return textAt(object, {"metadata", "name"}); }
+std::string namespaceOf(const Json& object) { return textAt(object, {"metadata", "namespace"}); }
+
+}  // namespace
+
+bool hasEnded(const Json& pod) {
+  const std::string phase = textAt(pod, {"status", "phase"});
+  return phase == "Succeeded" || phase == "Failed";
+}
+
+int chipsRequested(const Json& pod, const char* resource) {
+  double chips = 0;
+  for (const Json& container : itemsAt(pod, {"spec", "containers"})) {
+    chips += parseQuantity(textAt(container, {"resources", "limits", resource})).value_or(0);
+  }
+  return static_cast<int>(std::min(chips, 1e6));
+}
+
+// Pods' addresses start at a random place in 127.0.0.0/8, so that sandboxes can run side by side.
+Kubelet::Kubelet(kube::Client& client, const Layout& layout)
+    : client_(client), layout_(layout), lastAddress_(0x10000 + std::random_device()() % 0xe00000) {}
+
+bool Kubelet::join(const NodePool& pool, const Instance& instance) {
+  Labels labels = pool.labels;
+  labels["kubernetes.io/hostname"] = instance.name;
+  Json taints = Json::array();
+  for (const auto& [key, value] : pool.taints())
+    taints.push_back({{"key", key}, {"value", value}, {"effect", "NoSchedule"}});
+  const Json capacity = {{"cpu", std::to_string(12 * pool.chips)},
+                         {"memory", fmt::format("{}Gi", 48 * pool.chips)},
+                         {"ephemeral-storage", "100Gi"},
+                         {"pods", "110"},
+                         {pool.resource(), std::to_string(pool.chips)}};
+  const auto node = client_.create(
+      kube::pathOf("v1", "nodes"),
+      {{"metadata", {{"name", instance.name}, {"labels", labels}}},
+       {"spec",
+        {{"providerID", fmt::format("gce://{}/{}/{}", kProject, kZone, instance.name)}, {"taints", taints}}},
+       {"status",
+        {{"capacity", capacity},
+         {"allocatable", capacity},
+         {"conditions", readyCondition(true)},
+         {"nodeInfo", {{"kubeletVersion", "stand-in"}}},
+         {"addresses", Json::array({{{"type", "InternalIP"}, {"address", "127.0.0.1"}}})},
+         {"daemonEndpoints", {{"kubeletEndpoint", {{"Port", std::stoi(layout_.port("kubelet"))}}}}}}}});
+  if (!node.failedWith(409) && !worked(node, instance.name)) return false;
+  nodes_[instance.name] = {&pool, instance.id};
+  return true;
+}
+
+bool Kubelet::setReady(const std::string& name, bool ready) {
+  const Json change = {{"status", {{"conditions", readyCondition(ready)}}}};
+  return worked(kube::unlessGone(client_.patch(kube::pathOf("v1", "nodes", "", name) + "/status",
+                                               kube::Patch::Strategic, change)),
+                name);
+}
+
+bool Kubelet::shutDown(const std::string& name, Time now) {
+  if (!nodes_.contains(name)) return true;
+  Node& node = nodes_.at(name);
+  node.shuttingDown = node.shuttingDown || setReady(name, false);
+  bool quiet = node.shuttingDown;
+  for (auto& [uid, pod] : pods_) {
+    if (pod.node != name) continue;
+    pod.run->stopForShutdown(now);
+    quiet = quiet && pod.run->ended() && pod.reported == pod.run->status();
+  }
+  if (!quiet) return false;
+
+  for (const std::string& path : {kube::pathOf("v1", "nodes", "", name), leasePath(name)}) {
+    const auto found = client_.get(path);
+    if (!worked(kube::unlessGone(found ? client_.remove(path, textAt(*found, {"metadata", "uid"})) : found),
+                name))
+      return false;
+  }
+  nodes_.erase(name);
+  return true;
+}
+
+void Kubelet::sendHeartbeats(Time now) {
+  for (auto& [name, node] : nodes_) {
+    if (now < node.heartbeatAt) continue;
+    node.heartbeatAt = now + kHeartbeat;
+    const Json lease = {
+        {"metadata", {{"name", name}}},
+        {"spec",
+         {{"holderIdentity", name}, {"leaseDurationSeconds", 40}, {"renewTime", formatMicroTime(now)}}}};
+    const auto renewed = client_.patch(leasePath(name), kube::Patch::Merge, lease);
+    worked(renewed.failedWith(404) ? client_.create(leasePath(""), lease) : renewed, name);
+  }
+}
+
+void Kubelet::admit(const std::string& uid, const Json& pod) {
+  const std::string node = textAt(pod, {"spec", "nodeName"});
+  ++lastAddress_;
+  PodSite site{
+      layout_.path(
+          fmt::format("pods/{}_{}_{}", namespaceOf(pod), nameOf(pod).substr(0, 100), uid.substr(0, 8))),
+      fmt::format("127.{}.{}.{}", lastAddress_ >> 16U, (lastAddress_ >> 8U) & 0xffU, lastAddress_ & 0xffU)};
+  Pod& admitted = pods_[uid] = {std::make_unique<PodRun>(client_, layout_, pod, std::move(site)), node};
+  if (nodes_.at(node).shuttingDown)
+    admitted.run->reject("NodeShutdown", "Pod was rejected as the node is shutting down.");
+}
+
+// A pod that is being deleted is removed for good only after its final status is in.
+void Kubelet::report(Pod& pod, const Json& object) {
+  const std::string path = kube::pathOf("v1", "pods", namespaceOf(object), nameOf(object));
+  const std::string uid = textAt(object, {"metadata", "uid"});
+  if (Json status = pod.run->status(); status != pod.reported) {
+    const auto patched = client_.patch(path + "/status", kube::Patch::Strategic,
+                                       {{"metadata", {{"uid", uid}}}, {"status", status}});
+    if (!worked(kube::unlessGone(patched), path)) return;
+    pod.reported = std::move(status);
+  }
+  if (pod.run->ended() && integerAt(object, {"metadata", "deletionGracePeriodSeconds"}) > 0) {
+    worked(kube::unlessGone(client_.remove(path, uid, kube::Removal::Confirmed)), path);
+  }
+}
+
+void Kubelet::publishName(Pod& pod, const Objects& services) const {
+  const Json& object = pod.run->pod();
+  const std::string subdomain = textAt(object, {"spec", "subdomain"});
+  const bool named = !pod.run->ended() && std::ranges::any_of(services, [&](const auto& entry) {
+    const Json& service = *entry.second;
+    return nameOf(service) == subdomain && namespaceOf(service) == namespaceOf(object) &&
+           textAt(service, {"spec", "clusterIP"}) == "None" &&
+           hasAll(labelsAt(object, {"metadata", "labels"}), labelsAt(service, {"spec", "selector"})) &&
+           (pod.run->running() || flagAt(service, {"spec", "publishNotReadyAddresses"}));
+  });
+  if (named != pod.dnsLink.empty()) return;
+  std::error_code ignored;
+  if (named) {
+    pod.dnsLink = layout_.path(
+        fmt::format("dns/{}/{}.{}", namespaceOf(object), textAt(object, {"spec", "hostname"}), subdomain));
+    fs::create_directories(fs::path(pod.dnsLink).parent_path(), ignored);
+    fs::create_symlink(pod.run->site().ip, pod.dnsLink, ignored);
+  } else {
+    fs::remove(std::exchange(pod.dnsLink, {}), ignored);
+  }
+}
+
+// What Prometheus's Kubernetes discovery would find by the usual annotations; some builds lack it.
+void Kubelet::publishScrapeTargets() {
+  Json targets = Json::array();
+  for (const auto& [uid, pod] : pods_) {
+    const Json& object = pod.run->pod();
+    const Labels annotations = labelsAt(object, {"metadata", "annotations"});
+    const auto port = parseQuantity(valueOf(annotations, "prometheus.io/port"));
+    if (!pod.run->running() || valueOf(annotations, "prometheus.io/scrape") != "true" || !port) continue;
+    targets.push_back({{"targets", Json::array({fmt::format("{}:{}", pod.run->site().ip, *port)})},
+                       {"labels", {{"namespace", namespaceOf(object)}, {"pod", nameOf(object)}}}});
+  }
+  if (std::string text = dumpJson(targets);
+      text != scrapeTargets_ &&
+      worked(writeFile(layout_.path("prometheus/targets/pods.json"), text), "targets")) {
+    scrapeTargets_ = std::move(text);
+  }
+}
+
+void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
+  sendHeartbeats(now);
+  for (const auto& [uid, object] : pods) {
+    if (!pods_.contains(uid) && !hasEnded(*object) && nodes_.contains(textAt(*object, {"spec", "nodeName"})))
+      admit(uid, *object);
+  }
+  for (auto& [uid, pod] : pods_) {
+    const Json* object = pods.contains(uid) ? pods.at(uid).get() : nullptr;
+    if (object == nullptr) {
+      pod.run->stop(2s, now);  // it was deleted by force
+    } else if (timeAt(*object, {"metadata", "deletionTimestamp"})) {
+      pod.run->stop(std::chrono::seconds(integerAt(*object, {"metadata", "deletionGracePeriodSeconds"})),
+                    now);
+    }
+    pod.run->tick(now);
+    publishName(pod, services);
+    if (object != nullptr && nodes_.contains(pod.node)) report(pod, *object);
+  }
+  std::erase_if(pods_,
+                [&](const auto& entry) { return !pods.contains(entry.first) && entry.second.run->ended(); });
+  publishScrapeTargets();
+}
+
+net::Response Kubelet::serveLogs(const net::Request& request) const {
+  const auto path = split(split(request.target, '?').front(), '/');
+  for (const auto& [uid, pod] : pods_) {
+    if (path.size() != 5 || path[1] != "containerLogs" || path[2] != namespaceOf(pod.run->pod()) ||
+        path[3] != nameOf(pod.run->pod()))
+      continue;
+    std::string log = readFile(fmt::format("{}/{}.log", pod.run->site().folder, path[4])).value_or("");
+    if (const auto tail = parseQuantity(net::parameter(request.target, "tailLines"))) {
+      auto lines = split(log, '\n');
+      lines.erase(lines.begin(),
+                  lines.end() - std::clamp<long>(static_cast<long>(*tail) + 1, 1, std::ssize(lines)));
+      log = trimtab::join(lines, "\n");
+    }
+    return {.body = log};
+  }
+  return {.status = 404, .body = "the stand-in kubelet serves only the logs of its pods"};
+}
+
+}  // namespace trimtab::sandbox

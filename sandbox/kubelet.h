@@ -1,0 +1,58 @@
+// The kubelets of all stand-in nodes: they register, send heartbeats, and run the pods bound to them.
+#pragma once
+
+#include "sandbox/node_pool.h"
+#include "sandbox/pod_run.h"
+
+namespace trimtab::sandbox {
+
+using Objects = std::map<std::string, std::shared_ptr<const Json>>;  // by UID
+
+bool hasEnded(const Json& pod);
+int chipsRequested(const Json& pod, const char* resource);
+
+class Kubelet {
+ public:
+  struct Node {
+    const NodePool* pool = nullptr;
+    long instanceId = 0;
+    bool shuttingDown = false;
+    Time heartbeatAt;
+  };
+  struct Pod {
+    std::unique_ptr<PodRun> run;
+    std::string node;
+    Json reported;
+    std::string dnsLink;
+  };
+
+  Kubelet(kube::Client& client, const Layout& layout);
+
+  // Both are to be called again until they return true.
+  bool join(const NodePool& pool, const Instance& instance);
+  bool shutDown(const std::string& name, Time now);
+
+  void tick(const Objects& pods, const Objects& services, Time now);
+  const std::map<std::string, Node>& nodes() const { return nodes_; }
+  const std::map<std::string, Pod>& pods() const { return pods_; }
+
+  // For "kubectl logs".
+  net::Response serveLogs(const net::Request& request) const;
+
+ private:
+  bool setReady(const std::string& name, bool ready);
+  void sendHeartbeats(Time now);
+  void admit(const std::string& uid, const Json& pod);
+  void report(Pod& pod, const Json& object);
+  void publishName(Pod& pod, const Objects& services) const;
+  void publishScrapeTargets();
+
+  kube::Client& client_;
+  const Layout& layout_;
+  std::map<std::string, Node> nodes_;
+  std::map<std::string, Pod> pods_;  // by UID
+  unsigned lastAddress_;
+  std::string scrapeTargets_;
+};
+
+}  // namespace trimtab::sandbox

@@ -1,0 +1,41 @@
+// Where one sandbox keeps its files, and where its servers listen.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/json.h"
+#include "kube/config.h"
+
+namespace trimtab::sandbox {
+
+inline constexpr const char* kProject = "sandbox";
+inline constexpr const char* kRegion = "us-central1";
+inline constexpr const char* kZone = "us-central1-a";
+inline constexpr const char* kCluster = "projects/sandbox/locations/us-central1/clusters/sandbox";
+
+class Layout {
+ public:
+  explicit Layout(const std::string& folder);
+
+  std::string path(const std::string& relative) const { return (root_ / relative).string(); }
+  std::string root() const { return root_.string(); }
+
+  // Picks a free port for each server, and records them in endpoints.json.
+  Result<> chooseEndpoints();
+  Result<> loadEndpoints();
+  std::string url(const std::string& server) const { return endpoints_.at(server); }
+  std::string address(const std::string& server) const;
+  std::string port(const std::string& server) const;
+
+  Result<kube::Config> adminConfig() const;
+
+ private:
+  std::filesystem::path root_;
+  Labels endpoints_;
+};
+
+// The folder that holds bin/, lib/ and tools/.
+std::filesystem::path buildFolder();
+
+}  // namespace trimtab::sandbox

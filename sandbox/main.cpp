@@ -1,0 +1,97 @@
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "sandbox/bring_up.h"
+#include "sandbox/components.h"
+#include "sandbox/stand_ins.h"
+
+namespace {
+
+using namespace trimtab;
+using namespace trimtab::sandbox;
+
+struct Options {
+  std::string folder;
+  std::string pools = TRIMTAB_SOURCE_DIR "/examples/pools.yaml";
+  std::string subject;
+  std::string state;
+};
+
+Result<> up(Layout& layout, const Options& options) {
+  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR "/charts/trimtab", options.pools);
+  if (!done) return done;
+  std::cout << fmt::format(
+      "The sandbox is up. To use it:\n  export KUBECONFIG=\"{}\" PATH=\"{}:$PATH\"\n"
+      "Prometheus: {}\nOperator metrics: {}/metrics\nLogs: {}\n",
+      layout.path("kubeconfig"), layout.path("bin"), layout.url("prometheus"), layout.url("operator"),
+      layout.path("logs"));
+  return {};
+}
+
+Result<> run(const std::string& command, const Options& options) {
+  Layout layout(options.folder);
+  if (command == "up") return up(layout, options);
+  if (command == "down") {
+    bringDown(layout);
+    return {};
+  }
+  if (auto loaded = layout.loadEndpoints(); !loaded) return loaded;
+  if (command == "stand-ins") return runStandIns(layout);
+  if (command == "stop") {
+    stopComponent(layout, options.subject, 5s);
+    return {};
+  }
+  if (command != "start") return sendOrder(layout, command, options.subject, options.state == "on");
+  const auto started = startComponent(layout, options.subject);
+  return started ? waitUntilReady(layout, options.subject) : started;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app("A local Kubernetes cluster with Trimtab, Prometheus, and stand-ins for GKE and its nodes.",
+               "trimtab-sandbox");
+  app.set_version_flag("--version", TRIMTAB_VERSION);
+  app.require_subcommand(1);
+  Options options;
+  const auto add = [&](const char* name, const char* description) {
+    CLI::App* command = app.add_subcommand(name, description);
+    command->add_option("--dir", options.folder, "The sandbox's folder")->required();
+    return command;
+  };
+  const CLI::IsMember onOrOff({"on", "off"});
+  const CLI::IsMember component(
+      {"etcd", "apiserver", "controller-manager", "scheduler", "prometheus", "operator"});
+
+  add("up", "Start a sandbox, and return when the operator is ready")
+      ->add_option("--pools", options.pools, "A file of AcceleratorPools, in place of examples/pools.yaml");
+  add("down", "Stop the sandbox and every pod in it");
+  add("preempt", "Preempt a spot node, or the whole slice it belongs to")
+      ->add_option("NODE", options.subject)
+      ->required();
+  CLI::App* stockout = add("stockout", "Make a pool unable, or able again, to supply new nodes");
+  stockout->add_option("POOL", options.subject)->required();
+  stockout->add_option("STATE", options.state)->required()->check(onOrOff);
+  add("outage", "Make the GKE and Compute APIs fail, or work again")
+      ->add_option("STATE", options.state)
+      ->required()
+      ->check(onOrOff);
+  add("stop", "Stop one component")->add_option("COMPONENT", options.subject)->required()->check(component);
+  add("start", "Start a component that was stopped or killed")
+      ->add_option("COMPONENT", options.subject)
+      ->required()
+      ->check(component);
+  add("stand-ins", "Run the stand-ins in the foreground; \"up\" does this")->group("");
+  CLI11_PARSE(app, argc, argv);
+
+  try {
+    const auto done = run(app.get_subcommands().front()->get_name(), options);
+    if (done) return 0;
+    std::cerr << done.error().message << '\n';
+  } catch (const std::filesystem::filesystem_error& error) {
+    std::cerr << error.what() << '\n';
+  }
+  return 1;
+}

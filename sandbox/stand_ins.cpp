@@ -1,0 +1,168 @@
+#include "sandbox/stand_ins.h"
+
+#include <future>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/cache.h"
+#include "net/encoding.h"
+#include "sandbox/autoscaler.h"
+#include "sandbox/exporters.h"
+#include "sandbox/google_api.h"
+
+namespace trimtab::sandbox {
+namespace {
+
+constexpr Duration kTick = 50ms;
+
+Json whole(const Json& object) { return object; }
+
+class StandIns {
+ public:
+  StandIns(const Layout& layout, const kube::Config& config, const std::stop_token& stop)
+      : layout_(layout),
+        client_(config, {.timeout = 10s, .stop = stop}),
+        google_(fleet_, trim(readFile(layout.path("pki/google.token")).value_or(""))) {}
+
+  void run(const std::stop_token& stop) {
+    for (Time next; !stop.stop_requested(); mailbox_.runPending(next, stop)) {
+      const Time now = currentTime();
+      if (now < next) continue;
+      next = now + kTick;
+      google_.tick(now);
+      fleet_.tick(now);
+      kubelet_.tick(pods_.items(), services_.items(), now);
+      autoscaler_.tick(pods_.items(), now);
+    }
+  }
+
+  // Each handler runs on the thread that owns the state.
+  net::Handler cloudHandler() {
+    return onOwnThread([this](const net::Request& request) { return answer(request); });
+  }
+  net::Handler kubeletHandler() {
+    return onOwnThread([this](const net::Request& request) { return kubelet_.serveLogs(request); });
+  }
+
+ private:
+  net::Handler onOwnThread(const net::Handler& handler) {
+    return [this, handler](const net::Request& request) {
+      const auto task = std::make_shared<std::packaged_task<net::Response()>>(
+          [handler, request] { return handler(request); });
+      auto response = task->get_future();
+      mailbox_.post([task] { (*task)(); });
+      return response.wait_for(3s) == std::future_status::ready
+                 ? response.get()
+                 : net::Response{.status = 503, .body = "busy"};
+    };
+  }
+
+  net::Response answer(const net::Request& request) {
+    const std::string path = split(request.target, '?').front();
+    const net::Headers exposition{{"content-type", "text/plain; version=0.0.4"}};
+    if (path == "/dcgm/metrics") return {200, exposition, dcgmMetrics(kubelet_)};
+    if (path == "/tpu/metrics") return {200, exposition, tpuMetrics(kubelet_)};
+    if (path == "/sandbox/ready") return {.status = isReady() ? 200 : 503};
+    if (!path.starts_with("/sandbox/")) return google_.answer(request, currentTime());
+    const auto obeyed = obey(path.substr(path.rfind('/') + 1), net::parameter(request.target, "subject"),
+                             net::parameter(request.target, "on") == "true");
+    return obeyed ? net::Response{} : net::Response{.status = 400, .body = obeyed.error().message};
+  }
+
+  bool isReady() {
+    return pools_.synced() && pods_.synced() && std::ranges::all_of(fleet_.pools(), [](const auto& entry) {
+             return std::ranges::count(entry.second.instances, Instance::State::Running, &Instance::state) >=
+                    entry.second.initialNodes;
+           });
+  }
+
+  Result<> obey(const std::string& order, const std::string& subject, bool on) {
+    if (order == "preempt") return fleet_.preempt(subject, currentTime());
+    if (order == "outage") {
+      google_.setOutage(on);
+      return {};
+    }
+    NodePool* pool = order == "stockout" ? fleet_.find(subject) : nullptr;
+    if (pool == nullptr)
+      return fail(
+          fmt::format("there is no pool \"{}\"; \"kubectl get acceleratorpools\" lists them", subject));
+    pool->stockout = on;
+    return {};
+  }
+
+  void createNodePool(const Json* acceleratorPool) {
+    if (acceleratorPool == nullptr) return;
+    if (auto pool = nodePoolFor(*acceleratorPool)) fleet_.adopt(std::move(*pool), currentTime());
+  }
+
+  // As a default StorageClass would; the real controller manager then binds the two.
+  void provisionVolume(const Json* claim) {
+    if (claim == nullptr || !textAt(*claim, {"spec", "volumeName"}).empty()) return;
+    const Json& metadata = jsonAt(*claim, {"metadata"});
+    const std::string space = textAt(metadata, {"namespace"});
+    const std::string name = textAt(metadata, {"name"});
+    const auto created = client_.create(
+        kube::pathOf("v1", "persistentvolumes"),
+        {{"metadata", {{"name", "pvc-" + textAt(metadata, {"uid"})}}},
+         {"spec",
+          {{"accessModes", jsonAt(*claim, {"spec", "accessModes"})},
+           {"capacity", jsonAt(*claim, {"spec", "resources", "requests"})},
+           {"storageClassName", textAt(*claim, {"spec", "storageClassName"})},
+           {"claimRef", {{"namespace", space}, {"name", name}, {"uid", textAt(metadata, {"uid"})}}},
+           {"hostPath", {{"path", layout_.path(fmt::format("volumes/{}/{}", space, name))}}}}}});
+    if (!created && !created.failedWith(409))
+      log::warning("volume for {}/{}: {}", space, name, created.error().message);
+  }
+
+  const Layout& layout_;
+  kube::Client client_;
+  Mailbox mailbox_;
+  Kubelet kubelet_{client_, layout_};
+  Fleet fleet_{kubelet_};
+  GoogleApi google_;
+  Autoscaler autoscaler_{client_, fleet_};
+  kube::Cache<Json> pods_{client_, kube::pathOf("v1", "pods"), mailbox_, whole};
+  kube::Cache<Json> services_{client_, kube::pathOf("v1", "services"), mailbox_, whole};
+  kube::Cache<Json> pools_{
+      client_, kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools"), mailbox_, whole,
+      [this](const auto& /*before*/, const auto& after) { createNodePool(after.get()); }};
+  kube::Cache<Json> claims_{
+      client_, kube::pathOf("v1", "persistentvolumeclaims"), mailbox_, whole,
+      [this](const auto& /*before*/, const auto& after) { provisionVolume(after.get()); }};
+};
+
+}  // namespace
+
+Result<> runStandIns(const Layout& layout) {
+  const TerminationSignals signals;
+  log::configure(log::Format::Text, log::Level::Info);
+  const auto config = layout.adminConfig();
+  if (!config) return fail(config.error());
+  const std::stop_source shutdown;
+  StandIns standIns(layout, *config, shutdown.get_token());
+
+  const auto pem = [&](const std::string& name) { return readFile(layout.path("pki/" + name)).value_or(""); };
+  const auto cloud = net::serve(layout.url("cloud"), standIns.cloudHandler());
+  const auto kubelet = net::serve(layout.url("kubelet"), standIns.kubeletHandler(),
+                                  {pem("ca.crt"), pem("server.crt"), pem("server.key")});
+  if (!cloud || !kubelet) return fail((cloud ? kubelet : cloud).error());
+
+  const std::jthread owner([&] { standIns.run(shutdown.get_token()); });
+  signals.wait();
+  shutdown.request_stop();
+  return {};
+}
+
+Result<> sendOrder(const Layout& layout, const std::string& order, const std::string& subject, bool on) {
+  const auto http = net::connect(layout.url("cloud"));
+  if (!http) return fail(http.error());
+  const auto response = (*http)->send(
+      {"POST", fmt::format("/sandbox/{}?subject={}&on={}", order, net::escape(subject), on)}, {});
+  if (!response)
+    return fail(fmt::format("the sandbox in {} is not running", layout.root()), response.error());
+  return response->ok() ? Result<>() : fail(response->body);
+}
+
+}  // namespace trimtab::sandbox
