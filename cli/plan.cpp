@@ -39,7 +39,7 @@ std::string summary(const Ranking& ranking) {
   if (choice == nullptr) return "Nothing fits.\n";
   if (choice->speed.source == api::SpeedSource::Unknown) {
     return fmt::format(
-        "Choice: {}.\nThe job's length is unknown, so the figures are for one hour of its work at the size "
+        "Choice: {}.\nThe job's length is unknown, so the figures are for one day of its work at the size "
         "it asks for.\n"
         "For the whole run, give spec.work.expectedRuntime, or work.steps, work.tokensPerStep and "
         "model.parameters.\n",

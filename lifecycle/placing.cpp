@@ -15,7 +15,7 @@ constexpr std::size_t kAttemptsKept = 10;
 
 std::string costOf(const Candidate& candidate) {
   if (candidate.speed.source == api::SpeedSource::Unknown) {
-    return formatMoney(candidate.cost) + " for a nominal hour of work, as spec.work gives no length";
+    return formatMoney(candidate.cost) + " for a nominal day of work, as spec.work gives no length";
   }
   return fmt::format("{} to finish in {}", formatMoney(candidate.cost), formatDuration(candidate.time));
 }

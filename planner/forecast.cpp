@@ -9,7 +9,8 @@ namespace {
 using api::Measurement;
 
 // A job of unknown length is ranked by the cost of this much of its work at the size it asked for.
-constexpr Duration kNominalRuntime = 1h;
+constexpr Duration kNominalRuntime = 24h;
+constexpr double kLeastShareLeft = 1.0 / 24;
 
 // Tensor core activity.
 constexpr double kWellFed = 0.4;
@@ -101,7 +102,8 @@ double Forecast::remaining() const {
   const api::Progress& progress = job_.status.progress;
   if (job_.spec.work.steps && progress.step) return std::max(0.0, 1 - progress.done);
   // With no end in sight, expect a job to run as long again as it has overrun, or as it has run.
-  return lengthKnown_ ? std::abs(1 - progress.done) : std::max(1.0, progress.done);
+  if (lengthKnown_) return std::abs(1 - progress.done);
+  return progress.done > 0 ? std::max(kLeastShareLeft, progress.done) : 1;
 }
 
 }  // namespace trimtab::planner

@@ -1,0 +1,25 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(trimtab_test_support STATIC ${support})
+target_link_libraries(trimtab_test_support PUBLIC trimtab_planner trimtab_net GTest::gmock GTest::gtest_main)
+target_compile_definitions(trimtab_test_support PUBLIC
+  TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+foreach(folder base api planner lifecycle net kube metrics cloud controllers cli sandbox)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_test ${sources})
+  set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${folder}_test PRIVATE trimtab_${folder} trimtab_test_support)
+  add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 300)
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(script ${scripts})
+  string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${script})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} --verbose)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900
+    ENVIRONMENT "TRIMTAB_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=${PROJECT_SOURCE_DIR}/examples")
+endforeach()

@@ -1,0 +1,121 @@
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include "controllers/objects.h"
+#include "controllers/pool_calls.h"
+#include "controllers/tracked.h"
+#include "tests/support/resources.h"
+#include "tests/support/servers.h"
+
+namespace trimtab::controllers {
+namespace {
+
+using test::yaml;
+using testing::HasSubstr;
+
+lifecycle::PodView trainerWith(const std::string& status, const std::string& metadata = "") {
+  return parsePod(yaml("{metadata: {labels: {trimtab.dev/job-uid: u, trimtab.dev/attempt: '2'}, annotations: "
+                       "{trimtab.dev/trainer: t}" +
+                       metadata + "}, spec: {nodeName: n1}, status: {" + status + "}}"))
+      .view;
+}
+
+TEST(Pods, AreJudgedByTheTrainerAndEndWithTheLastContainer) {
+  const auto pod = trainerWith(
+      "phase: Running, containerStatuses: [{name: proxy, state: {running: {}}}, {name: t, state: "
+      "{terminated: {exitCode: 3}}}]");
+  EXPECT_EQ(pod.attempt, 2);
+  EXPECT_EQ(pod.exitCode, 3);
+  EXPECT_FALSE(pod.ended);
+}
+
+TEST(Pods, ShowDisruptionRejectionAndTrouble) {
+  EXPECT_EQ(trainerWith("phase: Succeeded, reason: Terminated").disruption, "Terminated");
+  EXPECT_EQ(trainerWith("conditions: [{type: DisruptionTarget, status: 'True', reason: DeletionByPodGC}]")
+                .disruption,
+            "DeletionByPodGC");
+  EXPECT_EQ(trainerWith("conditions: [{type: DisruptionTarget, status: 'False', reason: DeletionByPodGC}]")
+                .disruption,
+            "");
+  EXPECT_THAT(trainerWith("phase: Failed, reason: OutOfcpu").rejection, HasSubstr("OutOfcpu"));
+  EXPECT_THAT(trainerWith("containerStatuses: [{name: t, state: {waiting: {reason: ErrImagePull}}}]").trouble,
+              HasSubstr("ErrImagePull"));
+}
+
+TEST(Pods, ThatAreBeingDeletedHaveNotEndedUntilTheKubeletSaysSo) {
+  const auto pod = trainerWith("phase: Running",
+                               ", deletionTimestamp: '1970-01-01T00:10:00Z', deletionGracePeriodSeconds: 60");
+  EXPECT_EQ(pod.deleteTime, Time(9min));
+  EXPECT_FALSE(pod.ended);
+}
+
+TEST(Pods, OfDaemonSetsKeepNoNode) {
+  EXPECT_TRUE(parsePod(yaml("metadata: {name: notebook}")).isWorkload());
+  EXPECT_FALSE(parsePod(yaml("metadata: {ownerReferences: [{kind: DaemonSet}]}")).isWorkload());
+  EXPECT_FALSE(parsePod(yaml("status: {phase: Succeeded}")).isWorkload());
+}
+
+TEST(Nodes, ThatAreAboutToGoAreNotReady) {
+  const std::string up = "status: {conditions: [{type: Ready, status: 'True'}]}";
+  EXPECT_TRUE(parseNode(yaml("{spec: {taints: [{key: nvidia.com/gpu}]}, " + up + "}")).view.ready);
+  EXPECT_FALSE(
+      parseNode(yaml("{spec: {taints: [{key: ToBeDeletedByClusterAutoscaler}]}, " + up + "}")).view.ready);
+}
+
+class TrackedTest : public testing::Test {
+ protected:
+  bool watch(const char* version, int nodes) {
+    tracked.watched(std::make_shared<api::AcceleratorPool>(
+        api::AcceleratorPool{.meta = {.resourceVersion = version}, .status = {.nodes = nodes}}));
+    return tracked.catchUp();
+  }
+  void write(const char* version, int nodes) {
+    tracked.decided({.nodes = nodes});
+    tracked.stored(version, {});
+  }
+  Tracked<api::AcceleratorPool, int> tracked;
+};
+
+TEST_F(TrackedTest, IgnoresTheEchoOfItsOwnWritesAndAdoptsOthers) {
+  EXPECT_TRUE(watch("a", 0));
+  write("b", 1);
+  write("c", 2);
+  EXPECT_FALSE(watch("a", 0) || watch("b", 1));
+  EXPECT_EQ(tracked.resource().status.nodes, 2);
+  EXPECT_TRUE(watch("d", 7));
+  EXPECT_EQ(tracked.resource().status.nodes, 7);
+}
+
+TEST_F(TrackedTest, ForgetsADecisionThatWasNotStored) {
+  watch("a", 0);
+  tracked.decided({.nodes = 1});
+  tracked.notStored();
+  EXPECT_EQ(tracked.resource().status.nodes, 0);
+}
+
+class UntouchableCloud final : public cloud::Cloud {
+  Result<cloud::NodePool> describe(const cloud::PoolId&) override { return cloud::NodePool{}; }
+  Result<> grow(const cloud::PoolId&, const std::string&, int) override { return {}; }
+  Result<> remove(const cloud::PoolId&, const std::vector<std::string>&) override {
+    ADD_FAILURE() << "a busy node was removed";
+    return {};
+  }
+};
+
+TEST(Removal, IsCalledOffByAPodThatTheWatchHasNotShownYet) {
+  using Server = test::ScriptedServer;
+  const auto retiring = Server::whole(
+      200, R"({"metadata":{"annotations":{"trimtab.dev/retiring":"true"}},"spec":{"unschedulable":true}})");
+  Server server({retiring, Server::whole(200, R"({"items":[{"metadata":{"name":"late"}}]})"), retiring,
+                 Server::whole(200, "{}")});
+  kube::Client client({server.url()});
+  UntouchableCloud cloud;
+  const PlaceholderOptions options;
+  EXPECT_THAT(test::errorOf(PoolCalls{client, &cloud, options}(lifecycle::RemoveNodes{{"n1"}})),
+              HasSubstr("node n1 is kept"));
+  EXPECT_THAT(server.requests(4)[1], HasSubstr("fieldSelector=spec.nodeName%3Dn1"));
+  EXPECT_THAT(server.requests(4)[3], HasSubstr("PATCH /api/v1/nodes/n1"));
+}
+
+}  // namespace
+}  // namespace trimtab::controllers

@@ -1,0 +1,158 @@
+#include "controllers/workload.h"
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include "controllers/names.h"
+#include "controllers/template_merge.h"
+#include "planner/fit.h"
+#include "tests/support/resources.h"
+
+namespace trimtab::controllers {
+namespace {
+
+using test::yaml;
+using testing::HasSubstr;
+
+constexpr const char* kGpus = "machineType: a2-highgpu-4g";
+constexpr const char* kSlice = "machineType: ct6e-standard-4t, topology: 2x4, capacity: Spot";
+
+Result<Json> build(const std::string& jobSpec, const char* poolSpec, int chips) {
+  const planner::Pool pool = planner::resolvePool(test::pool("p", poolSpec));
+  return batchJobFor(
+      test::job(jobSpec), pool,
+      {.number = 3, .placement = planner::placementIn(pool, chips), .nodeNames = {"n1", "n2"}});
+}
+
+Json podSpec(const std::string& jobSpec, const char* poolSpec, int chips) {
+  return build(jobSpec, poolSpec, chips).value()["spec"]["template"]["spec"];
+}
+
+std::string variable(const Json& pod, const char* name) {
+  return textAt(findItem(itemsAt(pod["containers"][0], {"env"}), "name", name), {"value"});
+}
+
+std::vector<std::string> tolerated(const Json& pod) {
+  std::vector<std::string> keys;
+  for (const Json& toleration : pod["tolerations"]) keys.push_back(toleration["key"]);
+  return keys;
+}
+
+TEST(Workload, ForOnDemandGpus) {
+  const Json pod = podSpec("gpu: {}", kGpus, 2);
+  EXPECT_EQ(pod["nodeSelector"],
+            yaml("{cloud.google.com/gke-nodepool: p, cloud.google.com/gke-accelerator: nvidia-tesla-a100}"));
+  EXPECT_THAT(tolerated(pod), testing::ElementsAre("nvidia.com/gpu", kHoldTaint));
+  EXPECT_EQ(pod["containers"][0]["resources"],
+            yaml("{requests: {nvidia.com/gpu: '2'}, limits: {nvidia.com/gpu: '2'}}"));
+  EXPECT_FALSE(pod.contains("subdomain"));
+}
+
+TEST(Workload, ForASpotSlice) {
+  const std::string spec =
+      "tpu: {}, template: {spec: {containers: [{name: t, resources: {limits: {nvidia.com/gpu: 8, cpu: "
+      "2}}}]}}";
+  const Json pod = podSpec(spec, kSlice, 8);
+  EXPECT_EQ(pod["nodeSelector"],
+            yaml("{cloud.google.com/gke-nodepool: p, cloud.google.com/gke-tpu-accelerator: tpu-v6e-slice, "
+                 "cloud.google.com/gke-tpu-topology: 2x4, cloud.google.com/gke-spot: 'true'}"));
+  EXPECT_THAT(tolerated(pod),
+              testing::ElementsAre("google.com/tpu", "cloud.google.com/gke-spot", kHoldTaint));
+  EXPECT_EQ(pod["containers"][0]["resources"]["limits"], yaml("{google.com/tpu: '4', cpu: 2}"));
+  const std::string stem = pod["subdomain"];
+  EXPECT_EQ(serviceFor(test::job(spec))["metadata"]["name"], stem);
+  EXPECT_EQ(variable(pod, "TPU_WORKER_HOSTNAMES"), stem + "-3-0." + stem + "," + stem + "-3-1." + stem);
+}
+
+TEST(Workload, IsAGatedGangThatTheJobControllerNeverRepairs) {
+  Json spec = build("gpu: {}, checkpoint: {path: /c, saveTime: 5m}", kGpus, 8).value()["spec"];
+  const Json pod = spec["template"];
+  spec.erase("template");
+  EXPECT_EQ(spec, yaml("{completionMode: Indexed, completions: 2, parallelism: 2, backoffLimit: 0}"));
+  EXPECT_EQ(pod["spec"]["restartPolicy"], "Never");
+  EXPECT_EQ(pod["spec"]["terminationGracePeriodSeconds"], 300);
+  EXPECT_EQ(pod["spec"]["schedulingGates"], yaml("[{name: trimtab.dev/gang}]"));
+  EXPECT_EQ(pod["metadata"]["finalizers"], yaml("[trimtab.dev/outcome]"));
+  EXPECT_EQ(pod["metadata"]["labels"]["trimtab.dev/job"], "job");
+}
+
+TEST(Workload, PinsEachOfTheUsersAffinityTermsToTheHeldNodes) {
+  const Json pod = podSpec(
+      "gpu: {}, template: {spec: {containers: [{name: t}], affinity: {nodeAffinity: "
+      "{requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: "
+      "[mine]}]}}}}}",
+      kGpus, 8);
+  EXPECT_EQ(
+      pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"],
+      yaml("[{matchExpressions: [mine], matchFields: [{key: metadata.name, operator: In, values: [n1]}]},"
+           " {matchExpressions: [mine], matchFields: [{key: metadata.name, operator: In, values: [n2]}]}]"));
+}
+
+TEST(Workload, KeepsTheTrainerContractAheadOfTheTrainersOwnVariables) {
+  const Json pod = podSpec(
+      "gpu: {}, work: {globalBatchSize: 64}, checkpoint: {path: '/c/$(HOME)'}, "
+      "template: {spec: {containers: [{name: t, env: [{name: MINE, value: x}]}]}}",
+      kGpus, 8);
+  for (const auto& [name, value] : Labels{{"TRIMTAB_CHECKPOINT_PATH", "/c/$$(HOME)"},
+                                          {"TRIMTAB_ATTEMPT", "3"},
+                                          {"TRIMTAB_ACCELERATOR", "gpu"},
+                                          {"TRIMTAB_CHIPS", "8"},
+                                          {"TRIMTAB_BATCH_PER_CHIP", "8"},
+                                          {"TRIMTAB_NODES", "2"}}) {
+    EXPECT_EQ(variable(pod, name.c_str()), value);
+  }
+  EXPECT_EQ(pod["containers"][0]["env"].back()["name"], "MINE");
+}
+
+TEST(Workload, GivesEachFrameworkItsLaunchVariables) {
+  const Json torch = podSpec("gpu: {}, framework: PyTorch", kGpus, 8);
+  EXPECT_EQ(variable(torch, "PET_NPROC_PER_NODE"), "4");
+  EXPECT_EQ(variable(torch, "PET_MASTER_ADDR") + ":" + variable(torch, "PET_MASTER_PORT"),
+            variable(torch, "TRIMTAB_COORDINATOR"));
+  EXPECT_EQ(variable(podSpec("gpu: {}, framework: JAX", kGpus, 8), "JAX_COORDINATOR_ADDRESS"),
+            variable(torch, "TRIMTAB_COORDINATOR"));
+  EXPECT_EQ(
+      variable(podSpec("gpu: {}, framework: TensorFlow", kGpus, 1), "TF_CONFIG"),
+      R"x({"cluster":{"worker":["localhost:29500"]},"task":{"type":"worker","index":$(TRIMTAB_NODE_RANK)}})x");
+}
+
+TEST(Workload, EquipsOnlyTheNamedTrainer) {
+  const Json pod = podSpec(
+      "gpu: {}, trainerContainer: b, template: {spec: {containers: [{name: a}, {name: b}]}}", kGpus, 1);
+  EXPECT_EQ(pod["containers"][0], yaml("{name: a}"));
+  EXPECT_TRUE(pod["containers"][1].contains("resources"));
+}
+
+TEST(Workload, TurnsATemplateOfTheWrongShapeIntoAnError) {
+  for (const char* part : {"tolerations: none", "nodeSelector: [a]", "affinity: 7"}) {
+    EXPECT_THAT(
+        test::errorOf(build(std::string("gpu: {}, template: {spec: {containers: [{name: t}], ") + part + "}}",
+                            kGpus, 1)),
+        HasSubstr("must be"));
+  }
+}
+
+TEST(Overrides, MergeInOrderAndListsByName) {
+  const api::JobSpec spec = test::job(R"(tpu: {},
+      template: {spec: {hostIPC: true, containers: [{name: t, image: cuda, args: [a, b], env: [{name: A, value: '1'}]}, {name: proxy}]}},
+      overrides: [{accelerators: [gpu], template: {spec: {containers: [{name: t, image: wrong}]}}},
+                  {accelerators: [tpu], template: {spec: {hostIPC: null, containers: [{name: t, image: tpu, args: [c], env: [{name: B, value: '2'}]}]}}},
+                  {accelerators: [tpu7x], template: {spec: {containers: [{name: t, image: ironwood}, {name: proxy, $patch: delete}]}}}])")
+                                .spec;
+  EXPECT_EQ(templateFor(spec, "tpu7x"), yaml("spec: {containers: [{name: t, image: ironwood, args: [c], env: "
+                                             "[{name: A, value: '1'}, {name: B, value: '2'}]}]}"));
+}
+
+TEST(Names, AreLegalAndDistinctWhateverTheJobIsCalled) {
+  const std::string longest(253, 'a');
+  for (const std::string& name : {std::string("llama-3.1"), std::string("8b-llama"), longest}) {
+    EXPECT_THAT(batchJobName({.name = name, .uid = "1"}, 99999) + "-16383",
+                testing::MatchesRegex("[a-z][-a-z0-9]{1,62}"));
+    EXPECT_NE(stemOf({.name = name, .uid = "1"}), stemOf({.name = name, .uid = "2"}));
+  }
+  EXPECT_EQ(jobLabelValue(longest).size(), 63);
+  EXPECT_NE(jobLabelValue(longest), jobLabelValue(longest.substr(1) + "b"));
+}
+
+}  // namespace
+}  // namespace trimtab::controllers

@@ -1,0 +1,79 @@
+"""The demo's story, with each of its claims checked against the cluster."""
+
+import unittest
+
+from demo import JOB, SLICE, Story
+from harness import SandboxTest
+from local_cluster import wait_for
+
+
+class StoryTest(SandboxTest):
+    def test_whole_loop(self):
+        ending = Story(self.sandbox).play()
+        status, attempts = ending.status, ending.status["attempts"]
+
+        self.assertEqual(
+            [
+                (each["placement"]["pools"], each["placement"]["chips"], each["placement"]["nodes"], each["end"])
+                for each in attempts
+            ],
+            [
+                (["a100-spot"], 16, 4, "Moved"),
+                (["a100-spot"], 8, 2, "Moved"),
+                ([SLICE], 16, 4, "Preempted"),
+                ([SLICE], 16, 4, "Finished"),
+            ],
+        )
+        self.assertIn("ZONE_RESOURCE_POOL_EXHAUSTED", attempts[0]["reason"])
+        self.assertIn("under-used (18% tensor activity)", attempts[1]["reason"])
+        self.assertEqual((status["migrations"], status["preemptions"], status["failures"]), (2, 1, 0))
+        for earlier, later in zip(attempts, attempts[1:], strict=False):
+            self.assertLessEqual(earlier["endTime"][:19], later["startTime"][:19])
+
+        # What the trainer's own settings imply, through both exporters and a real Prometheus.
+        for measurement, compute in zip(status["measurements"], (0.18, 0.36, 0.28), strict=True):
+            self.assertAlmostEqual(measurement["compute"], compute, delta=0.01)
+            self.assertGreater(measurement["stepsPerSecond"], 0)
+
+        self.assertGreaterEqual(ending.report["firstStep"], ending.step_at_preemption)
+        self.assertEqual(ending.report["step"], 1000)
+        self.assertEqual(ending.report["loss"], ending.undisturbed["loss"])
+        self.assertLess(ending.report["loss"], 0.1)
+        self.assertEqual(self.sandbox.items("nodes"), [])
+        self.assertFalse(
+            [pod for pod in self.pods(JOB) if "trimtab.dev/outcome" in pod["metadata"].get("finalizers", [])]
+        )
+
+        spent = status["cost"]["spentUSD"]
+        self.assertAlmostEqual(sum(each["costUSD"] for each in attempts), spent, places=5)
+        self.assertLess(spent + ending.idle_usd, status["cost"]["baselineUSD"] / 2)
+
+        events = self.sandbox.events(JOB)
+        self.assertLessEqual(
+            {"Placed", "Profiled", "MovePlanned", "Migrating", "Preempted", "Succeeded"}, {e["reason"] for e in events}
+        )
+        for event in events:
+            self.assertIn("$", event["message"])
+
+        header, row = (line.split() for line in self.sandbox.kubectl("get", "tj").splitlines())
+        self.assertEqual(header, ["NAME", "PHASE", "ACCELERATOR", "CHIPS", "CAPACITY", "PROGRESS", "SPEND", "AGE"])
+        self.assertEqual(row[:7], [JOB, "Succeeded", "tpu-v5-lite-podslice", "16", "Spot", "100%", f"${spent:.3f}"])
+
+        for query, expected in {
+            "trimtab_job_spend_usd_total": spent,
+            "trimtab_job_migrations_total": 2,
+            "trimtab_job_preemptions_total": 1,
+            "max_over_time(trimtab_job_compute_utilization_ratio[1h])": 0.36,
+            "max_over_time(trimtab_job_memory_utilization_ratio[1h])": 0.3,
+            "sum(trimtab_pool_nodes)": 0,
+            "trimtab_leader": 1,
+            'trimtab_errors_total{source="prometheus"}': 0,
+        }.items():
+            wait_for(
+                query, lambda q=query, e=expected: [round(v, 4) for v in self.sandbox.query(q)] == [round(e, 4)], 30
+            )
+        self.assertEqual(self.sandbox.query('trimtab_api_requests_total{code="403"}'), [])
+
+
+if __name__ == "__main__":
+    unittest.main()

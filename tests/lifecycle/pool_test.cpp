@@ -1,0 +1,202 @@
+#include "lifecycle/pool_step.h"
+#include "planner/fit.h"
+#include "tests/lifecycle/world.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Names = std::vector<std::string>;
+using Stage = Claim::Stage;
+
+class PoolTest : public testing::Test {
+ protected:
+  void use(const std::string& spec) {
+    resource = test::pool("p", spec);
+    pool = planner::resolvePool(resource);
+  }
+  void SetUp() override {
+    use("machineType: a2-highgpu-4g, nodeHourlyUSD: 12, scaling: Operator, maxNodes: 4");
+  }
+
+  NodeView& addNode(const std::string& name, const std::string& zone = "a") {
+    cloud.instances.push_back({name, zone});
+    return nodes.emplace_back(NodeView{.name = name, .zone = zone, .ready = true});
+  }
+  void claim(const std::string& job, int chips, Names names = {}, Stage stage = Stage::Target) {
+    claims.push_back(
+        {job, planner::placementIn(pool, chips), std::move(names), now + 1ms * claims.size(), stage});
+  }
+  PoolBook book() const { return {pool, nodes, claims, shortageOf(resource.status, cloud, now)}; }
+
+  const PoolDecision& step(Duration later = 1s) {
+    cloud.at = now += later;
+    const PoolBook current = book();
+    last = lifecycle::step(
+        resource,
+        {&current, pool.spec.scaling == api::Scaling::Operator ? std::optional(cloud) : std::nullopt}, {},
+        now);
+    resource.status = last.record;
+    return last;
+  }
+  // Lets the idle timeout pass, applies any cordon, and returns the nodes that are then removed.
+  Names removedAfterTimeout() {
+    step();
+    if (const auto* cordon = actionIn<CordonNodes>(step(pool.spec.idleTimeout))) {
+      EXPECT_FALSE(actionIn<RemoveNodes>(last));
+      for (NodeView& node : nodes) node.retiring = std::ranges::count(cordon->names, node.name) > 0;
+    }
+    const auto* removal = actionIn<RemoveNodes>(step());
+    return removal == nullptr ? Names{} : removal->names;
+  }
+
+  api::AcceleratorPool resource;
+  planner::Pool pool;
+  std::vector<NodeView> nodes;
+  std::vector<Claim> claims;
+  CloudView cloud{.zones = {"a", "b"}};
+  Time now{1'800'000'000s};
+  PoolDecision last;
+};
+
+TEST_F(PoolTest, SmallJobsShareTheFullestNode) {
+  addNode("empty");
+  addNode("half").foreignChips = 2;
+  claim("first", 2);
+  claim("second", 1);
+  EXPECT_THAT(book().grantedTo("first"), ElementsAre("half"));
+  EXPECT_THAT(book().grantedTo("second"), ElementsAre("empty"));
+}
+
+TEST_F(PoolTest, PromisedNodesAreSharedAndCountAgainstTheLimit) {
+  claim("big", 12);
+  claim("small", 2);
+  claim("tiny", 2);
+  EXPECT_EQ(book().missingCount(), 4);
+  EXPECT_THAT(book().roomFor("late", planner::placementIn(pool, 1)).why, HasSubstr("maxNodes is 4"));
+}
+
+TEST_F(PoolTest, AWaitingGangKeepsTheNodesItHasGathered) {
+  addNode("n1");
+  claim("gang", 8);
+  claim("later", 1);
+  EXPECT_TRUE(book().grantedTo("later").empty());
+  EXPECT_TRUE(removedAfterTimeout().empty());
+}
+
+TEST_F(PoolTest, AGangIsKeptInOneZone) {
+  addNode("n1", "a").foreignChips = 1;
+  addNode("n2", "b");
+  claim("gang", 8);
+  EXPECT_EQ(*actionIn<AddNodes>(step()), (AddNodes{"b", 2}));
+}
+
+TEST_F(PoolTest, BuysNothingForAPodThatHasNotPassedItsDryRun) {
+  claim("job", 8, {}, Stage::Unchecked);
+  EXPECT_TRUE(step().actions.empty());
+}
+
+TEST_F(PoolTest, AsksOnceForNodesThatAreOnTheirWay) {
+  claim("job", 8);
+  EXPECT_EQ(*actionIn<AddNodes>(step()), (AddNodes{"a", 2}));
+  EXPECT_THAT(last.events.at(0).message, HasSubstr("$24.00/h"));
+  cloud.instances = {{"booting", "a"}};
+  addNode("no-driver-yet").ready = false;
+  EXPECT_TRUE(step(5min).actions.empty());
+}
+
+TEST_F(PoolTest, HoldsATargetsNodesUntilItsAttemptHasThem) {
+  addNode("n1");
+  claim("job", 4, {"n1"});
+  EXPECT_EQ(*actionIn<HoldNodes>(step()), (HoldNodes{{"n1"}, true}));
+  nodes[0].held = true;
+  claims[0].stage = Stage::Running;
+  EXPECT_EQ(*actionIn<HoldNodes>(step()), (HoldNodes{{"n1"}, false}));
+}
+
+TEST_F(PoolTest, BacksOffLongerAfterEachStockoutAndTriesAnotherZone) {
+  claim("job", 4);
+  cloud.instances = {{"n1", "a", false, "ZONE_RESOURCE_POOL_EXHAUSTED"}};
+  EXPECT_THAT(actionIn<RemoveNodes>(step())->names, ElementsAre("n1"));
+  EXPECT_EQ(resource.status.backoff->until, now + 5min);
+  cloud.instances.clear();
+  EXPECT_FALSE(actionIn<AddNodes>(step(4min)));
+  EXPECT_EQ(actionIn<AddNodes>(step(1min))->zone, "b");
+  cloud.refusal = "QUOTA_EXCEEDED";
+  step();
+  EXPECT_EQ(resource.status.backoff->until, now + 10min);
+}
+
+TEST_F(PoolTest, BacksOffWhenNodesDoNotComeInTime) {
+  claim("job", 4);
+  EXPECT_THAT(step(11min).record.backoff->message, HasSubstr("cloud.google.com/gke-nodepool=p"));
+}
+
+TEST_F(PoolTest, RemovesOnlyNodesThatNobodyUsesOrHasClaimed) {
+  for (const char* name : {"idle", "running", "starting"}) addNode(name);
+  addNode("foreign").foreignPods = true;
+  addNode("annotated").keep = true;
+  claim("a", 1, {"running"}, Stage::Running);
+  claim("b", 1, {"starting"}, Stage::Starting);
+  EXPECT_THAT(removedAfterTimeout(), ElementsAre("idle"));
+}
+
+TEST_F(PoolTest, WaitsOutTheIdleTimeoutAndBillsIt) {
+  addNode("n1");
+  step();
+  EXPECT_TRUE(step(119s).actions.empty());
+  EXPECT_EQ(last.wakeAt, now + 1s);
+  EXPECT_NEAR(resource.status.idleMeter.at(now + 1s).usd(), 0.4, 1e-6);
+}
+
+TEST_F(PoolTest, LiftsTheCordonIfAPodLandsInTime) {
+  addNode("n1");
+  ASSERT_THAT(removedAfterTimeout(), ElementsAre("n1"));
+  nodes[0].foreignPods = true;
+  EXPECT_THAT(step().actions, ElementsAre(CordonNodes{{"n1"}, false}));
+}
+
+TEST_F(PoolTest, KeepsAndGrowsToMinNodes) {
+  use("machineType: a2-highgpu-4g, scaling: Operator, minNodes: 2");
+  EXPECT_EQ(actionIn<AddNodes>(step())->total, 2);
+  for (const char* name : {"n1", "n2", "n3"}) addNode(name);
+  EXPECT_EQ(removedAfterTimeout().size(), 1);
+}
+
+TEST_F(PoolTest, ASliceComesAndGoesWhole) {
+  use("machineType: ct6e-standard-4t, topology: 2x4, scaling: Operator");
+  claim("job", 8);
+  EXPECT_EQ(actionIn<AddNodes>(step())->total, 2);
+  claims.clear();
+  addNode("n1").foreignPods = true;
+  addNode("n2");
+  EXPECT_TRUE(removedAfterTimeout().empty());
+  nodes[0].foreignPods = false;
+  EXPECT_THAT(removedAfterTimeout(), ElementsAre("n1", "n2"));
+}
+
+TEST_F(PoolTest, IsLeftAloneWhenAutoscaledUnreachableBusyOrPaused) {
+  addNode("n1");
+  for (const CloudView& view :
+       {CloudView{.autoscaled = true}, CloudView{.error = "HTTP 503"}, CloudView{.busy = true}}) {
+    cloud.autoscaled = view.autoscaled;
+    cloud.error = view.error;
+    cloud.busy = view.busy;
+    EXPECT_TRUE(removedAfterTimeout().empty());
+  }
+  cloud.busy = false;
+  use("machineType: a2-highgpu-4g, scaling: Operator, paused: true");
+  EXPECT_TRUE(removedAfterTimeout().empty());
+  EXPECT_EQ(book().roomFor("job", planner::placementIn(pool, 1)).why, "the pool is paused");
+}
+
+TEST_F(PoolTest, SteersAnAutoscalerByPlaceholdersAlone) {
+  use("machineType: a2-highgpu-4g");
+  addNode("n1");
+  claim("job", 12);
+  EXPECT_THAT(step().actions, ElementsAre(SetPlaceholders{3}));
+}
+
+}  // namespace
+}  // namespace trimtab::lifecycle

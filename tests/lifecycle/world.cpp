@@ -1,0 +1,110 @@
+#include "tests/lifecycle/world.h"
+
+#include <fmt/core.h>
+
+namespace trimtab::lifecycle {
+namespace {
+
+std::string nameOf(const api::Placement& placement) {
+  return fmt::format("{}/{}", placement.pool, placement.chips);
+}
+
+}  // namespace
+
+World::World(const std::string& jobSpec, std::initializer_list<std::pair<const char*, const char*>> poolSpecs)
+    : job(test::job(jobSpec)) {
+  for (const auto& [name, spec] : poolSpecs) pools[name] = {planner::resolvePool(test::pool(name, spec))};
+  job.meta.created = now;
+}
+
+const JobDecision& World::step(Duration later) {
+  now += later;
+  std::deque<PoolBook> books;
+  std::vector<PoolSight> sights;
+  for (const auto& [name, state] : pools) {
+    auto claims = claimsOf(job);
+    std::erase_if(claims, [&](const Claim& claim) { return claim.placement.pool != name; });
+    sights.push_back({&books.emplace_back(state.pool, state.nodes, claims, state.shortage), state.cloudDown});
+  }
+  JobObservation observation = seen;
+  observation.pools = sights;
+  last = lifecycle::step(job, observation, tuning, now);
+  EXPECT_GE(last.record.cost.meter.settled, job.status.cost.meter.settled);
+  EXPECT_GT(last.wakeAt, now);
+  job.status = last.record;
+  events_.insert(events_.end(), last.events.begin(), last.events.end());
+  return last;
+}
+
+void World::supplyTarget(bool held) {
+  const api::Target wanted = status().target.value();
+  seen.podCheck = PodCheck{wanted.since};
+  auto& nodes = pools.at(wanted.placement.pool).nodes;
+  while (std::ssize(nodes) < wanted.placement.nodes) {
+    nodes.push_back({.name = fmt::format("{}-{}", wanted.placement.pool, nodes.size()), .ready = true});
+  }
+  for (NodeView& node : nodes) node.held = held;
+}
+
+void World::createPods() {
+  const api::Attempt& attempt = status().attempts.back();
+  seen.pods.clear();
+  for (const std::string& node : attempt.nodeNames) {
+    seen.pods.push_back({.name = fmt::format("pod-{}-{}", attempt.number, node),
+                         .attempt = attempt.number,
+                         .gated = true,
+                         .remembered = true});
+  }
+}
+
+void World::start() {
+  if (status().live() == nullptr) {
+    if (!status().target) step();
+    supplyTarget();
+    step();
+  }
+  createPods();
+  step();
+  for (std::size_t rank = 0; rank < seen.pods.size(); ++rank) {
+    seen.pods[rank].gated = false;
+    seen.pods[rank].started = true;
+    seen.pods[rank].node = status().attempts.back().nodeNames[rank];
+  }
+  step();
+}
+
+void World::measure(double stepsPerSecond, double compute, std::int64_t atStep) {
+  for (const Duration later : {Duration(1s), tuning.assumptions.startup + tuning.profileWindow}) {
+    seen.reading =
+        Reading{status().attempts.back().number, now + later, atStep, stepsPerSecond, compute, 0.5};
+    step(later);
+  }
+}
+
+void World::endPods(int exitCode) {
+  for (PodView& pod : seen.pods) {
+    if (pod.ended) continue;
+    pod.ended = true;
+    pod.failed = exitCode != 0;
+    pod.exitCode = exitCode;
+    pod.exitTime = now;
+  }
+}
+
+std::string World::runsOn() const {
+  return status().live() == nullptr ? "nothing" : nameOf(status().live()->placement);
+}
+
+std::string World::target() const { return status().target ? nameOf(status().target->placement) : "nothing"; }
+
+std::string World::condition(const char* type) const {
+  const api::Condition* found = api::findCondition(status().conditions, type);
+  return found == nullptr ? "" : found->reason + ": " + found->message;
+}
+
+std::string World::lastEvent(const std::string& reason) const {
+  const auto found = std::ranges::find(events_.rbegin(), events_.rend(), reason, &Event::reason);
+  return found == events_.rend() ? "" : found->message;
+}
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,58 @@
+// One job and some pools on a virtual clock. A test sets what would be observed, and reads what is decided.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "lifecycle/job_step.h"
+#include "tests/support/resources.h"
+
+namespace trimtab::lifecycle {
+
+template <class Action, class Decision>
+const Action* actionIn(const Decision& decision) {
+  for (const auto& action : decision.actions) {
+    if (const auto* found = std::get_if<Action>(&action)) return found;
+  }
+  return nullptr;
+}
+
+class World {
+ public:
+  struct PoolState {
+    planner::Pool pool;
+    std::vector<NodeView> nodes;
+    std::string shortage;
+    bool cloudDown = false;
+  };
+
+  World(const std::string& jobSpec, std::initializer_list<std::pair<const char*, const char*>> poolSpecs);
+
+  const JobDecision& step(Duration later = 1s);
+  // Brings the target's nodes, held or not.
+  void supplyTarget(bool held = true);
+  // Passes the target's dry run, supplies it, and brings its pods up to running.
+  void start();
+  void createPods();
+  // Feeds readings until the warm-up is over.
+  void measure(double stepsPerSecond, double compute, std::int64_t atStep = 100);
+  void endPods(int exitCode);
+
+  const api::JobStatus& status() const { return job.status; }
+  std::string runsOn() const;
+  std::string target() const;
+  // "Reason: message", or empty.
+  std::string condition(const char* type) const;
+  std::string lastEvent(const std::string& reason) const;
+
+  api::TrainingJob job;
+  std::map<std::string, PoolState> pools;
+  JobObservation seen;
+  Tuning tuning;
+  Time now{1'800'000'000s};
+  JobDecision last;
+
+ private:
+  std::vector<Event> events_;
+};
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,69 @@
+// The queries themselves meet a real Prometheus in tests/e2e.
+#include <gmock/gmock.h>
+
+#include "metrics/exporter.h"
+#include "metrics/profiler.h"
+#include "tests/support/resources.h"
+#include "tests/support/servers.h"
+
+namespace trimtab::metrics {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+std::shared_ptr<test::RecordingClient> prometheusWith(const std::string& series) {
+  return std::make_shared<test::RecordingClient>([series](const net::Request&) {
+    return net::Response{.body = R"({"status":"success","data":{"result":[)" + series + "]}}"};
+  });
+}
+
+TEST(Profiler, AsksTwiceHoweverManyGaugesThereAre) {
+  std::set<std::string> gauges;
+  for (int job = 0; job < 500; ++job) gauges.insert("step_" + std::to_string(job));
+  const auto prometheus = prometheusWith("");
+  EXPECT_TRUE(Profiler(prometheus, 10min, {}).read(gauges, {}));
+  EXPECT_EQ(prometheus->requests.size(), 2);
+}
+
+TEST(Profiler, CombinesAGangsPodsUnderEitherLabelLayoutAndLeavesTheRestUnknown) {
+  const auto prometheus = prometheusWith(R"(
+      {"metric":{"reading":"compute","namespace":"team","pod":"a"},"value":[0,"0.2"]},
+      {"metric":{"reading":"compute","namespace":"gpu","pod":"dcgm","exported_namespace":"team","exported_pod":"b"},"value":[0,"0.4"]},
+      {"metric":{"reading":"compute","namespace":"other","pod":"a"},"value":[0,"0.9"]},
+      {"metric":{"reading":"memory","namespace":"team","pod":"a"},"value":[0,"NaN"]},
+      {"metric":{"reading":"speed step","namespace":"team","pod":"a"},"value":[0,"+Inf"]},
+      {"metric":{"reading":"step step","namespace":"team","pod":"a"},"value":[0,"7"]},
+      {"metric":{"reading":"step step","namespace":"team","pod":"b"},"value":[0,"8"]})");
+  const Figures figures =
+      Profiler(prometheus, 10min, {}).read({"step"}, {}).value().of("team", {"a", "b"}, "step");
+  EXPECT_DOUBLE_EQ(figures.compute.value(), 0.3);
+  EXPECT_EQ(figures.step, 8);
+  EXPECT_FALSE(figures.memory);
+  EXPECT_FALSE(figures.stepsPerSecond);
+}
+
+TEST(Profiler, FailsOnAReplyThatIsNotPrometheuss) {
+  const auto proxy = std::make_shared<test::RecordingClient>(
+      [](const net::Request&) { return net::Response{.body = "<html>sign in"}; });
+  EXPECT_EQ(test::errorOf(Profiler(proxy, 10min, {}).read({}, {})),
+            "cannot query Prometheus: HTTP 200: <html>sign in");
+}
+
+TEST(Exporter, KeepsUsersTextAsTextNeverLowersACounterAndForgetsADeletedJob) {
+  api::TrainingJob job = test::job(R"(gpu: {}, model: {name: 'a"} 1'})");
+  Exporter exporter;
+  for (const double usd : {12.5, 12.0}) {
+    job.status.cost.meter.settled = Money::fromUsd(usd);
+    exporter.show(job);
+  }
+  EXPECT_THAT(
+      exporter.render(),
+      HasSubstr(R"(trimtab_job_spend_usd_total{model="a\"} 1",namespace="team",training_job="job"} 12.5)"));
+  EXPECT_THAT(exporter.render(), Not(HasSubstr("utilization")));
+  exporter.hide(job.meta.uid);
+  EXPECT_THAT(exporter.render(), Not(HasSubstr("trimtab_job")));
+}
+
+}  // namespace
+}  // namespace trimtab::metrics
