@@ -13,10 +13,10 @@ namespace trimtab::api {
 namespace {
 
 constexpr const char* kJobCrd =
-#include "trainingjobs.inc"
+#include "api/trainingjobs.inc"
     ;
 constexpr const char* kPoolCrd =
-#include "acceleratorpools.inc"
+#include "api/acceleratorpools.inc"
     ;
 
 Json schemaIn(const char* crd) {
