@@ -65,7 +65,7 @@ class Reader {
 
   template <class T>
   static Result<> readScalar(const Json& json, T& value) {
-    const auto assign = [&](T parsed) { value = parsed; };
+    const auto assign = [&](const T& parsed) { value = parsed; };
     const std::string text = json.is_string() ? json.get<std::string>() : dumpJson(json);
     if constexpr (std::is_same_v<T, std::string>) {
       value = text;

@@ -61,8 +61,8 @@ void Engine::pass(Time now) {
   for (auto& [uid, job] : cluster_.jobs()) {
     if (free(job.tracked)) oldestFirst.push_back(&job);
   }
-  std::ranges::stable_sort(oldestFirst, {},
-                           [](const JobEntry* job) { return job->tracked.resource().meta.created; });
+  std::ranges::sort(oldestFirst, {},
+                    [](const JobEntry* job) { return job->tracked.resource().meta.created; });
   for (JobEntry* job : oldestFirst) {
     if (now >= job->tracked.wakeAt || seeksNodes(job->tracked.resource().status)) stepJob(*job, now);
     wakeBy(job->tracked.wakeAt);

@@ -84,7 +84,7 @@ Result<> PoolCalls::operator()(const lifecycle::CordonNodes& action) {
 Result<> PoolCalls::operator()(const lifecycle::SetPlaceholders& action) {
   const std::string& space = placeholderOptions.space;
   // Those that have a node go first, since a job is about to need it.
-  std::ranges::stable_partition(placeholders, [](const Pod& pod) { return pod.view.node.empty(); });
+  std::ranges::partition(placeholders, [](const Pod& pod) { return pod.view.node.empty(); });
   for (; std::ssize(placeholders) > action.count; placeholders.pop_back()) {
     const Pod& pod = placeholders.back();
     if (auto done =

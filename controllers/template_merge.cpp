@@ -15,7 +15,7 @@ const Labels kMergeKeys{
 void merge(Json& base, const Json& change, const std::string& field);
 
 void mergeList(Json& base, const Json& change, const std::string& field) {
-  const std::string key = kMergeKeys.at(field);
+  const std::string& key = kMergeKeys.at(field);
   for (const Json& item : change) {
     const auto same = std::find_if(base.begin(), base.end(), [&](const Json& each) {
       return jsonAt(each, {key.c_str()}) == jsonAt(item, {key.c_str()});

@@ -116,7 +116,7 @@ std::optional<std::string> targetProblem(JobTurn& turn, const api::Target& targe
   const Duration timeout = turn.pool(poolName)->book->pool().spec.provisionTimeout;
   if (!target.nodeNames.empty() || !turn.reached(target.since + timeout + turn.tuning.cloudInterval))
     return std::nullopt;
-  const std::string problem =
+  std::string problem =
       fmt::format("its nodes did not come within provisionTimeout ({})", formatDuration(timeout));
   turn.avoid(poolName, false, problem);
   return problem;

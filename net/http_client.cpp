@@ -70,8 +70,10 @@ class CpprestClient final : public HttpClient {
       piece.resize(buffer.getn(reinterpret_cast<std::uint8_t*>(piece.data()), piece.size()).get());
       if (transfer.onData && response.ok()) {
         if (!transfer.onData(piece) || transfer.stop.stop_requested()) return false;
-      } else if ((response.body += piece).size() > kLargestReply) {
-        throw std::runtime_error("the reply is larger than 256 MiB");
+      } else {
+        response.body += piece;
+        if (response.body.size() > kLargestReply)
+          throw std::runtime_error("the reply is larger than 256 MiB");
       }
     }
     await(incoming.content_ready(), transfer);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <tuple>
 
 #include <fmt/core.h>
@@ -128,9 +129,8 @@ class Ranker {
 
   // The size the job last ran at in this family, or else the one it asked for.
   bool hasUsualSize(const api::Placement& placement) const {
-    for (auto attempt = job_.status.attempts.rbegin(); attempt != job_.status.attempts.rend(); ++attempt) {
-      if (attempt->placement.family() == placement.family())
-        return attempt->placement.chips == placement.chips;
+    for (const api::Attempt& attempt : job_.status.attempts | std::views::reverse) {
+      if (attempt.placement.family() == placement.family()) return attempt.placement.chips == placement.chips;
     }
     const auto offer =
         std::ranges::find(offers_, placement.pool, [](const Offer& each) { return each.pool->name; });

@@ -47,8 +47,8 @@ TEST(Plan, RefusesAmbiguousInput) {
 }
 
 TEST(Plan, RunsTheExampleInItsHelp) {
-  const auto table = runProcess({.arguments = {TRIMTAB_BIN "/trimtab", "plan", "examples/llama-8b.yaml",
-                                               "--pools", "examples/pools.yaml"},
+  const auto table = runProcess({.arguments = {std::string(TRIMTAB_BIN) + "/trimtab", "plan",
+                                               "examples/llama-8b.yaml", "--pools", "examples/pools.yaml"},
                                  .directory = TRIMTAB_SOURCE_DIR},
                                 1min);
   EXPECT_THAT(table.value(),
