@@ -39,6 +39,18 @@ static void fields(auto& io, Backoff& backoff) {
   io("message", backoff.message);
 }
 
+static void fields(auto& io, PoolHistory& history) {
+  io("bootSeconds", history.bootSeconds);
+  io("runHours", history.runHours);
+  io("preemptions", history.preemptions);
+  io("inStockHours", history.inStockHours);
+  io("outOfStockHours", history.outOfStockHours);
+  io("attempts", history.attempts);
+  io("requestTime", history.requestTime);
+  io("preemptionTime", history.preemptionTime);
+  io("updateTime", history.updateTime);
+}
+
 static void fields(auto& io, PoolStatus& status) {
   io("accelerator", status.accelerator);
   io("nodes", status.nodes);
@@ -50,6 +62,7 @@ static void fields(auto& io, PoolStatus& status) {
   io("idleMeter", status.idleMeter);
   io("idleNodes", status.idleNodes);
   io("backoff", status.backoff);
+  io("history", status.history);
   io("conditions", status.conditions);
 }
 

@@ -40,6 +40,20 @@ struct Backoff {
   bool operator==(const Backoff&) const = default;
 };
 
+struct PoolHistory {
+  std::optional<double> bootSeconds;
+  double runHours = 0;
+  double preemptions = 0;
+  double inStockHours = 0;
+  double outOfStockHours = 0;
+  int attempts = 0;
+  std::optional<Time> requestTime;
+  std::optional<Time> preemptionTime;
+  std::optional<Time> updateTime;
+
+  bool operator==(const PoolHistory&) const = default;
+};
+
 struct PoolStatus {
   std::string accelerator;
   int nodes = 0;
@@ -51,6 +65,7 @@ struct PoolStatus {
   std::vector<IdleNode> idleNodes;
   std::optional<Backoff> backoff;
   Conditions conditions;
+  PoolHistory history;
 
   bool operator==(const PoolStatus&) const = default;
 };

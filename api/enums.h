@@ -7,7 +7,8 @@
 namespace trimtab::api {
 
 enum class Family { Gpu, Tpu };
-enum class Capacity { Spot, OnDemand };
+enum class Capacity { Spot, OnDemand, Reserved };
+enum class Optimize { Cost, Time };
 enum class Scaling { Autoscaler, Operator, Fixed };
 enum class Framework { Jax, PyTorch, TensorFlow, Other };
 enum class Architecture { Transformer, Convolutional, Sparse, Other };
@@ -17,11 +18,12 @@ enum class CapacityPolicy { PreferSpot, SpotOnly, OnDemand };
 enum class Rightsizing { Auto, Recommend, Disabled };
 enum class Phase { Pending, Provisioning, Running, Migrating, Suspended, Succeeded, Failed };
 enum class SpeedSource { Unknown, Estimated, Measured };
-enum class AttemptEnd { Finished, Moved, Preempted, Failed, Suspended, NotStarted };
+enum class AttemptEnd { Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Suspended, NotStarted };
 enum class SelectorOperator { In, NotIn, Exists, DoesNotExist };
 
 constexpr auto spellings(Family) { return std::array{"gpu", "tpu"}; }
-constexpr auto spellings(Capacity) { return std::array{"Spot", "OnDemand"}; }
+constexpr auto spellings(Capacity) { return std::array{"Spot", "OnDemand", "Reserved"}; }
+constexpr auto spellings(Optimize) { return std::array{"Cost", "Time"}; }
 constexpr auto spellings(Scaling) { return std::array{"Autoscaler", "Operator", "Fixed"}; }
 constexpr auto spellings(Framework) { return std::array{"JAX", "PyTorch", "TensorFlow", "Other"}; }
 constexpr auto spellings(Architecture) {
@@ -36,7 +38,8 @@ constexpr auto spellings(Phase) {
 }
 constexpr auto spellings(SpeedSource) { return std::array{"Unknown", "Estimated", "Measured"}; }
 constexpr auto spellings(AttemptEnd) {
-  return std::array{"Finished", "Moved", "Preempted", "Failed", "Suspended", "NotStarted"};
+  return std::array{"Finished", "Moved",       "Paused",    "Preempted",
+                    "Failed",   "OutOfMemory", "Suspended", "NotStarted"};
 }
 constexpr auto spellings(SelectorOperator) { return std::array{"In", "NotIn", "Exists", "DoesNotExist"}; }
 

@@ -85,7 +85,20 @@ static void fields(Reader& io, Checkpoint& checkpoint) {
   io.check(checkpoint.interval > 0s, "interval", "must be above zero");
 }
 
+static void fields(Reader& io, Goal& goal) {
+  io("optimize", goal.optimize);
+  io("budgetUSD", goal.budget);
+  io("maxHourlyUSD", goal.maxHourly);
+  std::optional<std::string> deadline;
+  io("deadline", deadline);
+  if (!deadline) return;
+  if (const auto duration = parseDuration(*deadline); duration && *duration > 0s) goal.within = *duration;
+  if (const auto time = parseTime(*deadline)) goal.by = *time;
+  io.check(goal.within || goal.by, "deadline", "write it like 48h, 2d or 2027-01-02T15:04:05Z");
+}
+
 static void fields(Reader& io, JobSpec& spec) {
+  spec.priorityClassName = textAt(io.raw("template"), {"spec", "priorityClassName"});
   const auto containers = itemsAt(io.raw("template"), {"spec", "containers"});
   if (!containers.empty()) spec.trainerContainer = textAt(containers.front(), {"name"});
 
@@ -100,6 +113,7 @@ static void fields(Reader& io, JobSpec& spec) {
   io("work", spec.work);
   io("progress", spec.progress);
   io("checkpoint", spec.checkpoint);
+  io("goal", spec.goal);
   io("capacity", spec.capacity);
   io("rightsizing", spec.rightsizing);
   io("retries", spec.retries);

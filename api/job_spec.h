@@ -47,6 +47,14 @@ struct Checkpoint {
   bool portable = false;
 };
 
+struct Goal {
+  Optimize optimize = Optimize::Cost;
+  std::optional<Duration> within;  // a deadline is one of these two
+  std::optional<Time> by;
+  std::optional<Money> budget;
+  std::optional<HourlyRate> maxHourly;
+};
+
 struct JobSpec {
   Framework framework = Framework::Other;
   std::string podTemplate;  // JSON
@@ -59,6 +67,8 @@ struct JobSpec {
   Work work;
   StepGauge progress;
   std::optional<Checkpoint> checkpoint;
+  Goal goal;
+  std::string priorityClassName;  // the template's
   CapacityPolicy capacity = CapacityPolicy::PreferSpot;
   Rightsizing rightsizing = Rightsizing::Auto;
   int retries = 3;

@@ -16,8 +16,11 @@ std::string progressText(const JobStatus& status) {
 
 std::string messageText(const JobStatus& status) {
   using namespace condition;
-  for (const auto& [type, notable] :
-       {std::pair{kFailed, true}, {kBlocked, true}, {kAdmitted, false}, {kPlaced, false}}) {
+  for (const auto& [type, notable] : {std::pair{kFailed, true},
+                                      {kBlocked, true},
+                                      {kAdmitted, false},
+                                      {kPlaced, false},
+                                      {kDeadlineAtRisk, true}}) {
     const Condition* found = findCondition(status.conditions, type);
     if (found != nullptr && found->holds == notable) return found->message;
   }
@@ -56,6 +59,9 @@ static void fields(auto& io, Attempt& attempt) {
   io("trainingTime", attempt.trainingTime);
   io("stopTime", attempt.stopTime);
   io("endTime", attempt.endTime);
+  io("readingTime", attempt.readingTime);
+  io("limited", attempt.limited);
+  io("firstStep", attempt.firstStep);
   io("startStep", attempt.startStep);
   io("endStep", attempt.endStep);
   io("costUSD", attempt.cost);
@@ -67,6 +73,8 @@ static void fields(auto& io, Progress& progress) {
   io("step", progress.step);
   io("done", progress.done);
   io("stepsPerSecond", progress.stepsPerSecond);
+  io("tokensPerSecond", progress.tokensPerSecond);
+  io("mfu", progress.mfu);
   io("source", progress.source);
   io("eta", progress.eta);
   io("updateTime", progress.updateTime);
@@ -91,6 +99,19 @@ static void fields(auto& io, Measurement& measurement) {
   io("chips", measurement.chips);
   io("stepsPerSecond", measurement.stepsPerSecond);
   io("compute", measurement.compute);
+  io("memory", measurement.memory);
+  io("samples", measurement.samples);
+}
+
+static void fields(auto& io, Lessons& lessons) {
+  io("measurements", lessons.measurements);
+  io("startupSeconds", lessons.startupSeconds);
+}
+
+static void fields(auto& io, Queued& queued) {
+  io("pool", queued.pool);
+  io("since", queued.since);
+  io("overdue", queued.overdue);
 }
 
 static void fields(auto& io, Origin& origin) {
@@ -102,6 +123,7 @@ static void fields(auto& io, Origin& origin) {
 static void fields(auto& io, AvoidedPool& avoided) {
   io("pool", avoided.pool);
   io("until", avoided.until);
+  io("strikes", avoided.strikes);
   io("refused", avoided.refused);
   io("message", avoided.message);
 }
@@ -118,6 +140,9 @@ static void fields(auto& io, JobStatus& status) {
   io("failures", status.failures);
   io("attempts", status.attempts);
   io("measurements", status.measurements);
+  io("startupSeconds", status.startupSeconds);
+  io("outOfMemoryGiB", status.outOfMemoryGiB);
+  io("queued", status.queued);
   io("origin", status.origin);
   io("avoid", status.avoid);
   io("conditions", status.conditions);
@@ -142,6 +167,16 @@ Json toJson(const JobStatus& status) {
                      {"message", messageText(status)}};
   return json;
 }
+
+Lessons parseLessons(const Json& lessons) {
+  Lessons parsed;
+  std::vector<FieldError> errors;
+  Reader io(lessons, "", errors);
+  fields(io, parsed);
+  return errors.empty() ? parsed : Lessons{};
+}
+
+Json toJson(const Lessons& lessons) { return Writer::toJson(lessons); }
 
 Json toJson(const Placement& placement) { return Writer::toJson(placement); }
 

@@ -11,6 +11,7 @@ inline constexpr const char* kAdmitted = "Admitted";
 inline constexpr const char* kPlaced = "Placed";
 inline constexpr const char* kProfiled = "Profiled";
 inline constexpr const char* kRightsized = "Rightsized";
+inline constexpr const char* kDeadlineAtRisk = "DeadlineAtRisk";
 inline constexpr const char* kBlocked = "Blocked";
 inline constexpr const char* kSucceeded = "Succeeded";
 inline constexpr const char* kFailed = "Failed";
@@ -59,6 +60,9 @@ struct Attempt {
   Money cost;
   std::optional<AttemptEnd> end;  // set with stopTime; final only once endTime is set
   std::string message;
+  std::optional<Time> readingTime;
+  std::optional<std::int64_t> firstStep;
+  bool limited = false;
 
   bool operator==(const Attempt&) const = default;
 };
@@ -70,6 +74,8 @@ struct Progress {
   SpeedSource source = SpeedSource::Unknown;
   std::optional<Time> eta;
   std::optional<Time> updateTime;
+  std::optional<double> tokensPerSecond;
+  std::optional<double> mfu;
 
   bool operator==(const Progress&) const = default;
 };
@@ -96,8 +102,26 @@ struct Measurement {
   int chips = 0;
   std::optional<double> stepsPerSecond;
   std::optional<double> compute;
+  std::optional<double> memory;
+  int samples = 0;
 
   bool operator==(const Measurement&) const = default;
+};
+
+// What a run leaves for later runs of the same model.
+struct Lessons {
+  std::vector<Measurement> measurements;
+  std::optional<double> startupSeconds;
+
+  bool operator==(const Lessons&) const = default;
+};
+
+struct Queued {
+  std::string pool;
+  Time since;
+  bool overdue = false;
+
+  bool operator==(const Queued&) const = default;
 };
 
 struct Origin {
@@ -113,6 +137,7 @@ struct AvoidedPool {
   Time until;
   bool refused = false;
   std::string message;
+  int strikes = 0;
 
   bool operator==(const AvoidedPool&) const = default;
 };
@@ -132,6 +157,9 @@ struct JobStatus {
   std::optional<Origin> origin;
   std::vector<AvoidedPool> avoid;
   Conditions conditions;
+  std::optional<double> startupSeconds;
+  std::optional<double> outOfMemoryGiB;
+  std::optional<Queued> queued;
 
   bool finished() const { return phase == Phase::Succeeded || phase == Phase::Failed; }
   // The attempt whose pods may still be running, if any.
@@ -145,5 +173,7 @@ struct JobStatus {
 JobStatus parseJobStatus(const Json& status, std::vector<FieldError>& errors);
 Json toJson(const JobStatus& status);
 Json toJson(const Placement& placement);
+Lessons parseLessons(const Json& lessons);
+Json toJson(const Lessons& lessons);
 
 }  // namespace trimtab::api

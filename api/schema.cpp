@@ -118,18 +118,23 @@ class Checker {
 
 }  // namespace
 
+std::vector<FieldError> checkAgainst(const Json& schema, const Json& value) {
+  Checker checker;
+  checker.check(value, schema, "");
+  return checker.errors;
+}
+
 std::vector<FieldError> checkSchema(std::string_view kind, const Json& object) {
   static const Json kJobSchema = schemaIn(kJobCrd);
   static const Json kPoolSchema = schemaIn(kPoolCrd);
-  Checker checker;
-  checker.check(object, kind == TrainingJob::kKind ? kJobSchema : kPoolSchema, "");
+  auto errors = checkAgainst(kind == TrainingJob::kKind ? kJobSchema : kPoolSchema, object);
   if (textAt(object, {"metadata", "name"}).empty() && textAt(object, {"metadata", "generateName"}).empty()) {
-    checker.errors.push_back({"metadata.name", "is required, as text"});
+    errors.push_back({"metadata.name", "is required, as text"});
   }
   if (textAt(object, {"apiVersion"}) != kApiVersion) {
-    checker.errors.push_back({"apiVersion", fmt::format("must be {}", kApiVersion)});
+    errors.push_back({"apiVersion", fmt::format("must be {}", kApiVersion)});
   }
-  return checker.errors;
+  return errors;
 }
 
 }  // namespace trimtab::api

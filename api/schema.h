@@ -6,6 +6,9 @@
 
 namespace trimtab::api {
 
+// For any schema in the CRDs' dialect.
+std::vector<FieldError> checkAgainst(const Json& schema, const Json& value);
+
 // `kind` is TrainingJob or AcceleratorPool.
 std::vector<FieldError> checkSchema(std::string_view kind, const Json& object);
 

@@ -12,6 +12,10 @@ struct TrainingJob {
   JobSpec spec;
   JobStatus status;
   std::vector<FieldError> errors;  // the spec is usable only if there are none
+
+  std::optional<Time> deadline() const {
+    return spec.goal.within ? meta.created + *spec.goal.within : spec.goal.by;
+  }
 };
 
 // Never fails, so that one bad object cannot hide the others; see TrainingJob::errors.

@@ -1,2 +1,2 @@
-trimtab_library(cli USES planner)
+trimtab_library(cli USES simulator)
 trimtab_program(trimtab cli)

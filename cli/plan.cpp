@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "api/manifests.h"
+#include "base/quantity.h"
 #include "cli/table.h"
+#include "planner/fit.h"
 #include "planner/ranking.h"
 
 namespace trimtab::cli {
@@ -14,24 +16,34 @@ using planner::Candidate;
 using planner::Obstacle;
 using planner::Ranking;
 
-Json toJson(const Candidate& candidate) {
+Json toJson(const Candidate& candidate, const api::Work& work) {
   Json json = api::toJson(candidate.placement);
   json["hours"] = inHours(candidate.time);
   json["costUSD"] = candidate.cost.usd();
   json["stepsPerSecond"] = candidate.speed.stepsPerSecond ? Json(*candidate.speed.stepsPerSecond) : Json();
   json["source"] = api::nameOf(candidate.speed.source);
+  if (const auto speed = candidate.speed.stepsPerSecond) {
+    json["cautiousStepsPerSecond"] = *speed * candidate.speed.cautious / candidate.speed.pace;
+    if (work.tokensPerStep && candidate.priced) {
+      json["perMillionTokensUSD"] =
+          candidate.placement.hourly.usd() / 3600 / (*speed * static_cast<double>(*work.tokensPerStep)) * 1e6;
+    }
+  }
   if (!candidate.priced) json["costUSD"] = json["hourlyUSD"] = nullptr;
   if (candidate.obstacle != Obstacle::None) json["rejected"] = candidate.rejected;
   return json;
 }
 
-std::string asJsonText(const Ranking& ranking) {
-  Json candidates = Json::array();
-  for (const Candidate& candidate : ranking.candidates) candidates.push_back(toJson(candidate));
-  return dumpJson({{"choice", ranking.choice() != nullptr ? toJson(*ranking.choice()) : Json()},
-                   {"candidates", candidates}},
-                  2) +
-         "\n";
+std::string asJsonText(const Ranking& ranking, const api::TrainingJob& job) {
+  Json output = {
+      {"choice", nullptr}, {"candidates", Json::array()}, {"deadlineAtRisk", ranking.deadlineAtRisk}};
+  for (const Candidate& candidate : ranking.candidates)
+    output["candidates"].push_back(toJson(candidate, job.spec.work));
+  if (ranking.choice() != nullptr) output["choice"] = output["candidates"][0];
+  if (const planner::MemoryNeed need = planner::memoryNeeded(job); need.likely > 0) {
+    output["memoryGiB"] = {{"least", need.least / kGibibyte}, {"likely", need.likely / kGibibyte}};
+  }
+  return dumpJson(output, 2) + "\n";
 }
 
 std::string summary(const Ranking& ranking) {
@@ -47,6 +59,7 @@ std::string summary(const Ranking& ranking) {
   }
   std::string text = fmt::format("Choice: {}, about {} in {}.\n", describe(choice->placement),
                                  formatMoney(choice->cost), formatDuration(choice->time));
+  if (ranking.deadlineAtRisk) text += "Nothing can make the deadline, so this is the fastest.\n";
   if (ranking.baseline)
     text += fmt::format("As asked, on on-demand: about {}.\n", formatMoney(*ranking.baseline));
   return text;
@@ -79,7 +92,7 @@ std::string asTable(const Ranking& ranking) {
 
 }  // namespace
 
-Result<std::string> plan(const Input& job, const Input& pools, bool asJson) {
+Result<std::string> plan(const Input& job, const Input& pools, bool asJson, Time now) {
   const auto jobs = api::readTrainingJobs(job.text, job.name);
   if (!jobs) return fail(jobs.error());
   if (jobs->size() > 1)
@@ -94,10 +107,14 @@ Result<std::string> plan(const Input& job, const Input& pools, bool asJson) {
     if (!isNew)
       return fail(fmt::format("{}: two AcceleratorPools have metadata.name {}; rename one", pools.name,
                               resource.meta.name));
-    offers.push_back(planner::emptyPoolOffer(pool->second));
+    offers.push_back(planner::emptyPoolOffer(pool->second, resource.status.history));
   }
-  const Ranking ranking = planner::rank(jobs->front(), offers, {});
-  return asJson ? asJsonText(ranking) : asTable(ranking);
+  // A job read from a cluster keeps what it has measured and done, but is placed as if it were not running.
+  api::TrainingJob planned = jobs->front();
+  planned.status.attempts.clear();
+  if (planned.meta.created == Time{}) planned.meta.created = now;
+  const Ranking ranking = planner::rank(planned, offers, {}, now);
+  return asJson ? asJsonText(ranking, planned) : asTable(ranking);
 }
 
 }  // namespace trimtab::cli

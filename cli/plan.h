@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "base/result.h"
+#include "base/time.h"
 
 namespace trimtab::cli {
 
@@ -13,6 +13,6 @@ struct Input {
 };
 
 // The text to print.
-Result<std::string> plan(const Input& job, const Input& pools, bool asJson);
+Result<std::string> plan(const Input& job, const Input& pools, bool asJson, Time now);
 
 }  // namespace trimtab::cli

@@ -189,7 +189,8 @@ class Gke final : public Cloud {
     pool.busy = operation.path.empty();
     if (!operation.path.empty()) {
       const auto found = call("GET", operation.path);
-      if (!found && !found.failedWith(404)) return fail(found.error());
+      // Without the right to read operations, the pool's own status and its instances' errors must do.
+      if (!found && !found.failedWith(404) && !found.failedWith(403)) return fail(found.error());
       pool.busy = found && textAt(*found, {"status"}) != "DONE";
       if (pool.busy) return {};
       if (found && operation.grows) pool.refusal = describeError(jsonAt(*found, {"error"}));

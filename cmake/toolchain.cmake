@@ -1,7 +1,7 @@
 option(TRIMTAB_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
-  # The level that builds fastest while still running at a useful speed.
+  # Quick to build. The folders in which the simulator spends its time ask for more.
   add_compile_options(-O1)
 endif()
 

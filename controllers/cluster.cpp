@@ -51,11 +51,22 @@ Cluster::Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespac
                  [this](const auto& before, const auto& after) {
                    if (before && (!after || before->up != after->up)) wakeAllJobs();
                  }),
-      namespaceCache_(client, kube::pathOf("v1", "namespaces"), mailbox, parseNamespace) {}
+      namespaceCache_(client, kube::pathOf("v1", "namespaces"), mailbox, parseNamespace),
+      priorityCache_(client, kube::pathOf("scheduling.k8s.io/v1", "priorityclasses"), mailbox,
+                     parsePriorityClass),
+      lessonsCache_(client, lessonsPath(ownNamespace_), mailbox, parseStoredLessons) {}
 
 bool Cluster::synced() const {
   return jobCache_.synced() && poolCache_.synced() && podCache_.synced() && nodeCache_.synced() &&
-         namespaceCache_.synced();
+         namespaceCache_.synced() && priorityCache_.synced() && lessonsCache_.synced();
+}
+
+int Cluster::priorityOf(const api::TrainingJob& job) const {
+  const std::string& name = job.spec.priorityClassName;
+  for (const auto& [uid, priority] : priorityCache_.items()) {
+    if (name.empty() ? priority->isDefault : priority->name == name) return priority->value;
+  }
+  return 0;
 }
 
 void Cluster::podChanged(const Pod* before, const Pod* after) {
@@ -73,15 +84,18 @@ void Cluster::wakeAllJobs() {
 
 void Cluster::refresh(Time now) {
   std::map<std::string, std::vector<lifecycle::Claim>> claims;
+  std::map<std::string, std::vector<Time>> preemptions;
   for (auto& [uid, job] : jobs_) {
     if (job.tracked.catchUp()) job.tracked.wakeAt = {};
-    for (const lifecycle::Claim& claim : lifecycle::claimsOf(job.tracked.resource()))
+    lifecycle::notePreemptions(job.tracked.resource().status, preemptions);
+    for (const lifecycle::Claim& claim : claimsOf(job.tracked.resource()))
       claims[claim.placement.pool].push_back(claim);
   }
   poolsByName_.clear();
   for (auto& [uid, entry] : pools_) {
     if (entry.tracked.catchUp()) entry.pool = planner::resolvePool(entry.tracked.resource());
     if (entry.pool.spec.scaling != api::Scaling::Operator || entry.pool.spec.paused) entry.cloud.reset();
+    entry.preemptions = std::move(preemptions[entry.pool.name]);
     poolsByName_[entry.pool.name] = &entry;
   }
   namespacesByName_.clear();
@@ -93,7 +107,8 @@ void Cluster::refresh(Time now) {
   sights_.clear();
   for (auto& [name, entry] : poolsByName_) {
     writeBook(*entry, claims[name], now);
-    sights_.push_back({&*entry->book, entry->cloud && !entry->cloud->error.empty()});
+    sights_.push_back({&*entry->book, entry->cloud && !entry->cloud->error.empty(),
+                       &entry->tracked.resource().status.history});
   }
 }
 
@@ -119,16 +134,19 @@ void Cluster::sortPodsOntoNodes() {
   std::map<std::string, std::pair<const PoolEntry*, lifecycle::NodeView*>> views;
   for (auto& [uid, entry] : pools_) {
     entry.placeholders.clear();
+    entry.spentPlaceholders.clear();
     for (lifecycle::NodeView& view : entry.nodes) views[view.name] = {&entry, &view};
   }
   podsByJobLabel_.clear();
   for (const auto& [uid, pod] : podCache_.items()) {
     if (!pod->jobUid.empty()) podsByJobLabel_[{pod->space, pod->jobLabel}].push_back(pod.get());
     if (pod->view.remembered && !jobs_.contains(pod->jobUid)) leftovers_.pods.push_back(*pod);
-    if (pod->space == ownNamespace_ && pools_.contains(pod->placeholderFor) && !pod->view.deleteTime) {
-      pools_.at(pod->placeholderFor).placeholders.push_back(*pod);
-    }
     const auto host = views.find(pod->view.node);
+    if (pod->space == ownNamespace_ && pools_.contains(pod->placeholderFor) && !pod->view.deleteTime) {
+      PoolEntry& entry = pools_.at(pod->placeholderFor);
+      const bool spent = pod->view.ended || (host != views.end() && host->second.second->held);
+      (spent ? entry.spentPlaceholders : entry.placeholders).push_back(*pod);
+    }
     if (host == views.end() || !pod->isWorkload() || claimAccountsFor(*pod, host->second.first->pool.name))
       continue;
     host->second.second->foreignPods = true;
@@ -154,7 +172,7 @@ void Cluster::rewriteBook(const std::string& poolName, Time now) {
   if (entry == nullptr) return;
   std::vector<lifecycle::Claim> claims;
   for (const auto& [uid, job] : jobs_) {
-    for (const lifecycle::Claim& claim : lifecycle::claimsOf(job.tracked.resource())) {
+    for (const lifecycle::Claim& claim : claimsOf(job.tracked.resource())) {
       if (claim.placement.pool == poolName) claims.push_back(claim);
     }
   }
@@ -173,7 +191,14 @@ std::vector<const Pod*> Cluster::podsOf(const api::Meta& job) const {
 lifecycle::JobObservation Cluster::observe(const JobEntry& job,
                                            const Result<metrics::Profile>& profile) const {
   const api::TrainingJob& resource = job.tracked.resource();
-  lifecycle::JobObservation seen{.pools = sights_, .podCheck = job.podCheck};
+  lifecycle::JobObservation seen{
+      .pools = sights_, .podCheck = job.podCheck, .limit = job.limit, .priority = priorityOf(resource)};
+  if (const std::string key = resource.status.attempts.empty() ? lifecycle::lessonsKey(resource) : "";
+      !key.empty()) {
+    for (const auto& [uid, stored] : lessonsCache_.items()) {
+      if (stored->key == key) seen.lessons = &stored->lessons;
+    }
+  }
   if (namespacesByName_.contains(resource.meta.space))
     seen.namespaceLabels = namespacesByName_.at(resource.meta.space)->labels;
 

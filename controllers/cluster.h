@@ -1,6 +1,7 @@
-// The cluster as the deciding thread sees it: five watches, and the observations made from them.
+// The cluster as the deciding thread sees it: its watches, and the observations made from them.
 #pragma once
 
+#include "controllers/lessons.h"
 #include "controllers/objects.h"
 #include "controllers/tracked.h"
 #include "kube/cache.h"
@@ -12,6 +13,7 @@ namespace trimtab::controllers {
 struct JobEntry {
   Tracked<api::TrainingJob, lifecycle::JobAction> tracked;
   std::optional<lifecycle::PodCheck> podCheck;
+  std::optional<lifecycle::LimitAttempt> limit;
 };
 
 struct PoolEntry {
@@ -20,6 +22,8 @@ struct PoolEntry {
   std::optional<lifecycle::CloudView> cloud;
   std::vector<lifecycle::NodeView> nodes;
   std::vector<Pod> placeholders;
+  std::vector<Pod> spentPlaceholders;
+  std::vector<Time> preemptions;
   std::optional<lifecycle::PoolBook> book;
 };
 
@@ -46,6 +50,11 @@ class Cluster {
   std::map<std::string, PoolEntry>& pools() { return pools_; }
   PoolEntry* poolNamed(const std::string& name);
   std::vector<const Pod*> podsOf(const api::Meta& job) const;
+  std::span<const lifecycle::PoolSight> sights() const { return sights_; }
+  int priorityOf(const api::TrainingJob& job) const;
+  std::vector<lifecycle::Claim> claimsOf(const api::TrainingJob& job) const {
+    return lifecycle::claimsOf(job, priorityOf(job));
+  }
   const Leftovers& leftovers() const { return leftovers_; }
 
   // Valid until the next refresh.
@@ -80,6 +89,8 @@ class Cluster {
   kube::Cache<Pod> podCache_;
   kube::Cache<Node> nodeCache_;
   kube::Cache<Namespace> namespaceCache_;
+  kube::Cache<PriorityClass> priorityCache_;
+  kube::Cache<StoredLessons> lessonsCache_;
 };
 
 }  // namespace trimtab::controllers

@@ -5,17 +5,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "controllers/batch.h"
+#include "lifecycle/turns.h"
 
 namespace trimtab::controllers {
 namespace {
 
 constexpr Duration kSweepPause = 1s;
-
-// Such a job depends on every node and claim of every pool, so it is stepped on any change at all.
-bool seeksNodes(const api::JobStatus& status) {
-  const api::Attempt* live = status.live();
-  return !status.finished() && (status.target || live == nullptr || !live->runningTime);
-}
 
 const char* pluralOf(const api::TrainingJob& /*job*/) { return "trainingjobs"; }
 const char* pluralOf(const api::AcceleratorPool& /*pool*/) { return "acceleratorpools"; }
@@ -57,15 +52,18 @@ void Engine::pass(Time now) {
     wakeBy(pool.tracked.wakeAt);
   }
 
-  std::vector<JobEntry*> oldestFirst;
+  std::vector<JobEntry*> due;
   for (auto& [uid, job] : cluster_.jobs()) {
-    if (free(job.tracked)) oldestFirst.push_back(&job);
+    if (free(job.tracked) &&
+        (now >= job.tracked.wakeAt || lifecycle::seeksNodes(job.tracked.resource().status)))
+      due.push_back(&job);
   }
-  std::ranges::sort(oldestFirst, {},
-                    [](const JobEntry* job) { return job->tracked.resource().meta.created; });
-  for (JobEntry* job : oldestFirst) {
-    if (now >= job->tracked.wakeAt || seeksNodes(job->tracked.resource().status)) stepJob(*job, now);
-    wakeBy(job->tracked.wakeAt);
+  std::ranges::sort(due, {}, [](const JobEntry* job) {
+    return std::tie(job->tracked.resource().meta.created, job->tracked.resource().meta.name);
+  });
+  stepJobs(due, now);
+  for (auto& [uid, job] : cluster_.jobs()) {
+    if (free(job.tracked)) wakeBy(job.tracked.wakeAt);
   }
 
   sweep(now);
@@ -116,6 +114,7 @@ void Engine::carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decis
 
 void Engine::takeAnswer(JobEntry& entry, const JobCalls& calls) {
   if (calls.podCheck) entry.podCheck = calls.podCheck;
+  if (calls.limit) entry.limit = calls.limit;
 }
 
 void Engine::takeAnswer(PoolEntry& entry, const PoolCalls& calls) {
@@ -126,10 +125,11 @@ void Engine::takeAnswer(PoolEntry& entry, const PoolCalls& calls) {
 
 void Engine::stepPool(PoolEntry& entry, Time now) {
   const lifecycle::PoolObservation seen{&*entry.book, entry.cloud,
-                                        static_cast<int>(entry.placeholders.size())};
+                                        static_cast<int>(entry.placeholders.size()),
+                                        static_cast<int>(entry.spentPlaceholders.size()), entry.preemptions};
   const auto makeCalls = [&] {
-    return PoolCalls{to_.client, to_.cloud,         placeholders_, entry.tracked.resource().meta,
-                     entry.pool, entry.placeholders};
+    return PoolCalls{to_.client, to_.cloud,          placeholders_,          entry.tracked.resource().meta,
+                     entry.pool, entry.placeholders, entry.spentPlaceholders};
   };
   carryOut(cluster_.pools(), entry, lifecycle::step(entry.tracked.resource(), seen, tuning_, now),
            poolWorkers_, makeCalls, now);
@@ -138,23 +138,38 @@ void Engine::stepPool(PoolEntry& entry, Time now) {
   }
 }
 
-void Engine::stepJob(JobEntry& entry, Time now) {
+void Engine::stepJobs(const std::vector<JobEntry*>& due, Time now) {
+  std::vector<lifecycle::Player> players;
+  for (JobEntry* entry : due) {
+    const auto decide = [this, entry, now](const std::optional<api::Placement>& allotment) {
+      lifecycle::JobObservation seen = cluster_.observe(*entry, profile_);
+      seen.allotment = allotment;
+      return lifecycle::step(entry->tracked.resource(), seen, tuning_, now);
+    };
+    players.push_back(
+        {decide,
+         [this, entry, now](lifecycle::JobDecision decision) { accept(*entry, std::move(decision), now); },
+         cluster_.priorityOf(entry->tracked.resource())});
+  }
+  lifecycle::takeTurns(players, cluster_.sights());
+}
+
+void Engine::accept(JobEntry& entry, lifecycle::JobDecision decision, Time now) {
   const api::TrainingJob& job = entry.tracked.resource();
-  const auto before = lifecycle::claimsOf(job);
+  const auto before = cluster_.claimsOf(job);
   const auto makeCalls = [&] {
-    JobCalls calls{to_.client, job};
-    for (const lifecycle::Claim& claim : lifecycle::claimsOf(job)) {
+    JobCalls calls{to_.client, placeholders_.space, job};
+    for (const lifecycle::Claim& claim : cluster_.claimsOf(job)) {
       if (const PoolEntry* pool = cluster_.poolNamed(claim.placement.pool))
         calls.pools[pool->pool.name] = pool->pool;
     }
     for (const Pod* pod : cluster_.podsOf(job.meta)) calls.podUids[pod->view.name] = pod->uid;
     return calls;
   };
-  carryOut(cluster_.jobs(), entry, lifecycle::step(job, cluster_.observe(entry, profile_), tuning_, now),
-           jobWorkers_, makeCalls, now);
+  carryOut(cluster_.jobs(), entry, std::move(decision), jobWorkers_, makeCalls, now);
 
   // The next job must see what this one has been promised.
-  const auto after = lifecycle::claimsOf(job);
+  const auto after = cluster_.claimsOf(job);
   if (after == before) return;
   std::set<std::string> pools;
   for (const auto* claims : {&before, &after}) {

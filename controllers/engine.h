@@ -26,7 +26,8 @@ class Engine {
  private:
   void pass(Time now);
   void stepPool(PoolEntry& entry, Time now);
-  void stepJob(JobEntry& entry, Time now);
+  void stepJobs(const std::vector<JobEntry*>& due, Time now);
+  void accept(JobEntry& entry, lifecycle::JobDecision decision, Time now);
   void sweep(Time now);
   void readProfile(Time now);
   void wakeBy(Time time) { wakeAt_ = std::min(wakeAt_, time); }

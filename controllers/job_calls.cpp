@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "controllers/lessons.h"
 #include "controllers/names.h"
 #include "controllers/workload.h"
 
@@ -58,6 +59,20 @@ Result<> JobCalls::operator()(const lifecycle::Launch& /*action*/) {
   const auto batchJob = batchJobFor(job, pools.at(attempt.placement.pool), attempt);
   if (!batchJob) return fail(batchJob.error());
   return createOnce(client, kube::pathOf("batch/v1", "jobs", job.meta.space), *batchJob);
+}
+
+Result<> JobCalls::operator()(const lifecycle::LimitAttempt& action) {
+  const Json seconds =
+      action.limit ? Json(std::chrono::ceil<std::chrono::seconds>(*action.limit).count()) : Json();
+  auto done = kube::unlessGone(
+      client.patch(kube::pathOf("batch/v1", "jobs", job.meta.space, batchJobName(job.meta, action.attempt)),
+                   kube::Patch::Merge, {{"spec", {{"activeDeadlineSeconds", seconds}}}}));
+  if (done) limit = action;
+  return done;
+}
+
+Result<> JobCalls::operator()(const lifecycle::Remember& action) {
+  return storeLessons(client, ownNamespace, lifecycle::lessonsKey(job), action.lessons);
 }
 
 Result<> JobCalls::operator()(const lifecycle::ReleasePods& action) {

@@ -8,13 +8,17 @@ namespace trimtab::controllers {
 
 struct JobCalls {
   kube::Client& client;
+  const std::string& ownNamespace;
   api::TrainingJob job;
-  std::map<std::string, planner::Pool> pools;   // of its attempt and its target
-  std::map<std::string, std::string> podUids;   // by name
-  std::optional<lifecycle::PodCheck> podCheck;  // the answer to a CheckPod
+  std::map<std::string, planner::Pool> pools;    // of its attempt and its target
+  std::map<std::string, std::string> podUids;    // by name
+  std::optional<lifecycle::PodCheck> podCheck;   // the answer to a CheckPod
+  std::optional<lifecycle::LimitAttempt> limit;  // once carried out
 
   Result<> operator()(const lifecycle::CheckPod& action);
   Result<> operator()(const lifecycle::Launch& action);
+  Result<> operator()(const lifecycle::LimitAttempt& action);
+  Result<> operator()(const lifecycle::Remember& action);
   Result<> operator()(const lifecycle::ReleasePods& action);
   Result<> operator()(const lifecycle::StopAttempt& action);
   Result<> operator()(const lifecycle::StopPods& action);

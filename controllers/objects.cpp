@@ -56,6 +56,14 @@ std::string troubleOf(const Json& status) {
   return "";
 }
 
+// As PyTorch, XLA and TensorFlow put it. The host's own memory is another matter, which more chips would not
+// mend.
+bool saysOutOfMemory(const std::string& lastWords) {
+  const auto says = [&](const char* words) { return lastWords.find(words) != std::string::npos; };
+  return says("CUDA out of memory") || says("CUDA_ERROR_OUT_OF_MEMORY") || says("OOM when allocating") ||
+         (says("RESOURCE_EXHAUSTED") && (says("ut of memory") || says("allocat")));
+}
+
 void readTrainerState(const Json& object, lifecycle::PodView& view) {
   const Json& status = jsonAt(object, {"status"});
   const std::string trainer = textAt(object, {"metadata", "annotations", kTrainerAnnotation});
@@ -64,6 +72,7 @@ void readTrainerState(const Json& object, lifecycle::PodView& view) {
   if (!terminated.is_null()) {
     view.exitCode = static_cast<int>(integerAt(terminated, {"exitCode"}));
     view.exitTime = timeAt(terminated, {"finishedAt"});
+    view.outOfMemory = view.exitCode != 0 && saysOutOfMemory(textAt(terminated, {"message"}));
   }
   view.started = state.contains("running") || !jsonAt(terminated, {"startedAt"}).is_null();
   view.attempt =
@@ -111,7 +120,7 @@ Pod parsePod(const Json& object) {
   pod.view.ended =
       phase == "Succeeded" || phase == "Failed" || (pod.view.deleteTime && pod.view.node.empty());
   if (!pod.jobUid.empty()) {
-    pod.view.ended = pod.view.ended || allContainersExited(jsonAt(object, {"status"}));
+    pod.view.exited = allContainersExited(jsonAt(object, {"status"}));
     readTrainerState(object, pod.view);
   }
   return pod;
@@ -134,6 +143,11 @@ Node parseNode(const Json& object) {
       .held = !findItem(taints, "key", kHoldTaint).is_null(),
       .keep = textAt(annotations, {"cluster-autoscaler.kubernetes.io/scale-down-disabled"}) == "true"};
   return node;
+}
+
+PriorityClass parsePriorityClass(const Json& object) {
+  return {textAt(object, {"metadata", "name"}), static_cast<int>(integerAt(object, {"value"})),
+          flagAt(object, {"globalDefault"})};
 }
 
 Namespace parseNamespace(const Json& object) {

@@ -1,4 +1,4 @@
-// Pods, Nodes and Namespaces, cut down to what decisions need.
+// Kubernetes' own objects, cut down to what decisions need.
 #pragma once
 
 #include "lifecycle/job_step.h"
@@ -34,6 +34,13 @@ struct Namespace {
   Labels labels;
 };
 
+struct PriorityClass {
+  std::string name;
+  int value = 0;
+  bool isDefault = false;
+};
+
+PriorityClass parsePriorityClass(const Json& object);
 Pod parsePod(const Json& object);
 Node parseNode(const Json& object);
 Namespace parseNamespace(const Json& object);

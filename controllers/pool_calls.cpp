@@ -85,8 +85,9 @@ Result<> PoolCalls::operator()(const lifecycle::SetPlaceholders& action) {
   const std::string& space = placeholderOptions.space;
   // Those that have a node go first, since a job is about to need it.
   std::ranges::partition(placeholders, [](const Pod& pod) { return pod.view.node.empty(); });
-  for (; std::ssize(placeholders) > action.count; placeholders.pop_back()) {
-    const Pod& pod = placeholders.back();
+  for (; std::ssize(placeholders) > action.count; placeholders.pop_back())
+    spentPlaceholders.push_back(placeholders.back());
+  for (const Pod& pod : spentPlaceholders) {
     if (auto done =
             kube::unlessGone(client.remove(kube::pathOf("v1", "pods", space, pod.view.name), pod.uid));
         !done)

@@ -21,6 +21,7 @@ struct PoolCalls {
   api::Meta meta;
   planner::Pool pool;
   std::vector<Pod> placeholders;
+  std::vector<Pod> spentPlaceholders;
   std::optional<lifecycle::CloudView> cloudView;  // a fresh look, after any action on the cloud
 
   Result<> operator()(const lifecycle::HoldNodes& action);

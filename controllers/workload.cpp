@@ -80,6 +80,7 @@ void exposePort(Json& container, const char* name, int port) {
 void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Attempt& attempt) {
   const api::Placement& placement = attempt.placement;
   requestChips(trainer, placement.family(), placement.chipsPerPod());
+  trainer.emplace("terminationMessagePolicy", "FallbackToLogsOnError");
   exposePort(trainer, "trimtab-steps", job.spec.progress.port);
   if (placement.family() == api::Family::Tpu) exposePort(trainer, "trimtab-tpu", kTpuRuntimeMetricsPort);
 

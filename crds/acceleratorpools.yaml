@@ -76,8 +76,10 @@ spec:
                   message: write it like 4x4 or 2x2x2
               capacity:
                 type: string
-                description: Whether the nodes can be preempted.
-                enum: [Spot, OnDemand]
+                description: >-
+                  Spot can be preempted. Reserved is paid for in any case, so jobs are placed as if it were free,
+                  and still charged its price.
+                enum: [Spot, OnDemand, Reserved]
                 default: OnDemand
               region:
                 type: string
@@ -192,6 +194,19 @@ spec:
                   until: {<<: *time, description: No nodes are asked for before this.}
                   failures: {type: integer, description: Failures in a row; each doubles the wait.}
                   message: {type: string, description: What went wrong.}
+              history:
+                type: object
+                description: What has been learned of the pool. Its sums fade by half each day.
+                properties:
+                  bootSeconds: {type: number, description: From asking for nodes to their being usable.}
+                  runHours: {type: number, description: Hours that attempts have run here.}
+                  preemptions: {type: number, description: Attempts preempted in those hours.}
+                  inStockHours: {type: number, description: Hours in which it supplied nodes.}
+                  outOfStockHours: {type: number, description: Hours in which it would not.}
+                  attempts: {type: integer, description: Attempts here now.}
+                  requestTime: {<<: *time, description: When the nodes now awaited were first wanted.}
+                  preemptionTime: {<<: *time, description: The latest preemption counted.}
+                  updateTime: {<<: *time, description: When the sums were brought up to date.}
               conditions:
                 type: array
                 description: Ready says whether the pool can supply new nodes, and if not, what to change.

@@ -44,7 +44,7 @@ spec:
             type: object
             description: >-
               What to run and what it may run on. Only template and one of gpu and tpu are required. After
-              creation, only suspend, capacity, rightsizing, retries, minChips and maxChips can be edited.
+              creation, only goal, suspend, capacity, rightsizing, retries, minChips and maxChips can be edited.
             required: [template]
             x-kubernetes-validations:
             - rule: has(self.gpu) || has(self.tpu)
@@ -78,7 +78,8 @@ spec:
                 type: object
                 description: >-
                   An ordinary pod template. Trimtab adds the node selector, tolerations, chip requests and
-                  TRIMTAB_* variables, and sets restartPolicy to Never. One pod runs on each node.
+                  TRIMTAB_* variables, and sets restartPolicy to Never. One pod runs on each node. Its
+                  priorityClassName decides who gets a scarce pool.
                 required: [spec]
                 x-kubernetes-validations: *fixed
                 properties:
@@ -241,7 +242,9 @@ spec:
                 properties:
                   name:
                     type: string
-                    description: Groups runs of one model; it is the "model" label on the job's metrics.
+                    description: >-
+                      Later runs with this name, in this namespace and with the same kind of step, start from the
+                      speeds that earlier ones measured. It is also the "model" label on the job's metrics.
                     maxLength: 253
                   parameters:
                     x-kubernetes-int-or-string: true
@@ -358,6 +361,36 @@ spec:
                     type: boolean
                     description: The GPU and TPU variants read each other's checkpoints, so the job may move between them.
                     default: false
+              goal:
+                type: object
+                description: What to aim for, and what not to pass.
+                properties:
+                  optimize:
+                    type: string
+                    description: Cost finishes for the least money within the deadline; Time, as soon as possible.
+                    enum: [Cost, Time]
+                    default: Cost
+                  deadline:
+                    type: string
+                    description: >-
+                      When to be finished: a duration after creation, such as 48h or 2d, or an RFC 3339 time. The
+                      job waits for cheaper capacity while there is slack, and pays or grows when there is not.
+                      It steers, and never kills.
+                    maxLength: 40
+                    x-kubernetes-validations:
+                    - rule: >-
+                        (self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h|d))+$') && self.matches('[1-9]')) ||
+                        (self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$')
+                        && timestamp(self) > timestamp('1970-01-01T00:00:00Z'))
+                      message: write it like 48h, 2d or 2027-01-02T15:04:05Z
+                  budgetUSD: &dollars
+                    type: number
+                    description: The job saves and is suspended before its spend passes this. Raise it to resume.
+                    minimum: 0.0001
+                    maximum: 1000000000
+                  maxHourlyUSD:
+                    <<: *dollars
+                    description: Placements with a higher price are ruled out, even to meet the deadline.
               capacity:
                 type: string
                 description: >-
@@ -400,7 +433,7 @@ spec:
                   accelerator: {type: string, description: The chip's GKE label value.}
                   chips: {type: integer, description: Chips over all nodes.}
                   nodes: {type: integer, description: 'Nodes, with one pod on each.'}
-                  capacity: {type: string, description: Spot or OnDemand.}
+                  capacity: {type: string, description: 'Spot, OnDemand or Reserved.'}
                   hourlyUSD: {type: number, description: The price of these chips.}
               target:
                 type: object
@@ -421,6 +454,8 @@ spec:
                   step: {type: integer, description: The latest step read from the trainer.}
                   done: {type: number, description: 'The share of the work done; without a step gauge, a guess that can pass 1.'}
                   stepsPerSecond: {type: number, description: The speed on the current placement.}
+                  tokensPerSecond: {type: number, description: 'The same, in tokens.'}
+                  mfu: {type: number, description: "Model FLOP utilisation: the share of the chips' 16-bit peak that the measured speed needs."}
                   source:
                     type: string
                     description: >-
@@ -469,10 +504,13 @@ spec:
                     trainingTime: {<<: *time, description: When the step gauge was first seen to advance.}
                     stopTime: {<<: *time, description: When its end was decided or noticed.}
                     endTime: {<<: *time, description: When every pod had ended.}
+                    readingTime: {<<: *time, description: The latest reading that went into measurements.}
+                    limited: {type: boolean, description: Its batch Job has a deadline that backs the budget.}
+                    firstStep: {type: integer, description: The first step read during it.}
                     startStep: {type: integer, description: The last step read before it.}
                     endStep: {type: integer, description: The last step read during it.}
                     costUSD: {type: number, description: 'Its cost, with that of holding the next nodes while it saved.'}
-                    end: {type: string, description: 'Finished, Moved, Preempted, Failed, Suspended or NotStarted.'}
+                    end: {type: string, description: 'Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Suspended or NotStarted.'}
                     message: {type: string, description: Why it ended.}
               measurements:
                 type: array
@@ -484,6 +522,17 @@ spec:
                     chips: {type: integer, description: Chips over all nodes.}
                     stepsPerSecond: {type: number, description: The speed.}
                     compute: {type: number, description: 'Tensor core activity, from 0 to 1.'}
+                    memory: {type: number, description: 'The highest share of accelerator memory in use.'}
+                    samples: {type: integer, description: Readings averaged; 0 if it comes from an earlier run.}
+              startupSeconds: {type: number, description: The measured time from taking nodes to training.}
+              outOfMemoryGiB: {type: number, description: The most accelerator memory that has proved too little.}
+              queued:
+                type: object
+                description: The full pool that the job waits for, and keeps less urgent jobs out of.
+                properties:
+                  pool: {type: string, description: The AcceleratorPool.}
+                  since: {<<: *time, description: When the wait began.}
+                  overdue: {type: boolean, description: It has waited long enough to keep out its equals too.}
               origin:
                 type: object
                 description: What the first start settled.
@@ -499,11 +548,12 @@ spec:
                   properties:
                     pool: {type: string, description: The AcceleratorPool.}
                     until: {<<: *time, description: When it may be tried again.}
+                    strikes: {type: integer, description: Failures in a row; each doubles the wait.}
                     refused: {type: boolean, description: The API server refused the pod.}
                     message: {type: string, description: What went wrong.}
               conditions:
                 type: array
-                description: Admitted, Placed, Profiled, Rightsized, Blocked, Succeeded and Failed.
+                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Succeeded and Failed.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:

@@ -1,4 +1,8 @@
 // Spend, progress and what they project to. A job pays for its chips from the moment it holds them.
+#include <cmath>
+
+#include <fmt/core.h>
+
 #include "lifecycle/job_turn.h"
 
 namespace trimtab::lifecycle {
@@ -7,7 +11,9 @@ namespace {
 // Chips that the target shares with the live attempt are paid for once.
 HourlyRate heldRate(const api::JobStatus& status) {
   const api::Attempt* live = status.live();
-  HourlyRate rate = live != nullptr ? live->placement.hourly : HourlyRate{};
+  HourlyRate rate;
+  if (live != nullptr)
+    rate = live->placement.hourly * (static_cast<double>(live->nodeNames.size()) / live->placement.nodes);
   if (!status.target) return rate;
   const api::Placement& next = status.target->placement;
   for (const std::string& name : status.target->nodeNames) {
@@ -18,10 +24,62 @@ HourlyRate heldRate(const api::JobStatus& status) {
   return rate;
 }
 
+void deriveRates(const api::JobSpec& spec, const planner::Candidate& course, api::Progress& progress) {
+  const auto speed = course.speed.stepsPerSecond;
+  const auto operations = planner::operationsPerStep(spec);
+  progress.tokensPerSecond = progress.mfu = std::nullopt;
+  if (speed && spec.work.tokensPerStep)
+    progress.tokensPerSecond = *speed * static_cast<double>(*spec.work.tokensPerStep);
+  if (speed && operations && course.speed.tried &&
+      planner::findChip(course.placement.accelerator) != nullptr) {
+    progress.mfu = *speed * *operations /
+                   planner::peakThroughput({course.placement.accelerator, course.placement.chips});
+  }
+}
+
+void watchDeadline(JobTurn& turn) {
+  using api::condition::kDeadlineAtRisk;
+  const auto deadline = turn.job.deadline();
+  if (!deadline) return api::removeCondition(turn.status.conditions, kDeadlineAtRisk);
+  const auto report = [&](bool atRisk, const char* reason, const std::string& message) {
+    if (turn.setCondition(kDeadlineAtRisk, atRisk, reason, message) && atRisk)
+      turn.warn(kDeadlineAtRisk, message);
+  };
+  const bool finished = turn.status.finished();
+  if (finished ? turn.status.attempts.back().endTime > deadline : turn.reached(*deadline)) {
+    return report(true, "Missed",
+                  fmt::format("the deadline passed at {}, with {} spent{}", formatTime(*deadline),
+                              formatMoney(turn.status.cost.meter.settled),
+                              finished ? "" : "; the job goes on for the least money"));
+  }
+  if (finished) return report(false, "Ended", "the job ended before its deadline");
+
+  const planner::Ranking& ranking = turn.rank();
+  const planner::Candidate* soonest = ranking.staying ? &*ranking.staying : nullptr;
+  const bool mayMove =
+      soonest == nullptr || (turn.spec.checkpoint && turn.spec.rightsizing == api::Rightsizing::Auto);
+  for (const planner::Candidate& each : ranking.candidates) {
+    if (mayMove && each.obstacle <= planner::Obstacle::Unavailable &&
+        (soonest == nullptr || each.time < soonest->time))
+      soonest = &each;
+  }
+  if (soonest == nullptr)
+    return report(true, "CannotRun", "no pool can run the job; see its other conditions");
+  if (soonest->speed.source == api::SpeedSource::Unknown)
+    return report(false, "LengthUnknown",
+                  "the deadline steers nothing until spec.work gives the job's length");
+  if (!ranking.deadlineAtRisk && turn.now + soonest->time <= *deadline)
+    return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));
+  report(true, "NothingFastEnough",
+         fmt::format("{} is left, and no open placement is fast enough; the fastest, {}, needs {}. Allow "
+                     "more chips, or move the deadline",
+                     formatDuration(*deadline - turn.now), describe(soonest->placement), costOf(*soonest)));
+}
+
 void project(JobTurn& turn) {
   api::JobStatus& status = turn.status;
   if (status.live() == nullptr && !status.target) return;
-  const planner::Ranking ranking = turn.rank();
+  const planner::Ranking& ranking = turn.rank();
   const planner::Candidate* course = status.target ? ranking.find(status.target->placement) : nullptr;
   if (ranking.staying) course = &*ranking.staying;
   if (course == nullptr) return;
@@ -29,6 +87,7 @@ void project(JobTurn& turn) {
   status.cost.baseline = ranking.baseline;
   status.progress.stepsPerSecond = course->speed.stepsPerSecond;
   status.progress.source = course->speed.source;
+  deriveRates(turn.spec, *course, status.progress);
   if (course->speed.source == api::SpeedSource::Unknown) return;
   status.progress.eta = std::chrono::floor<std::chrono::seconds>(turn.now + course->time);
   status.cost.projected = status.cost.meter.settled + course->placement.hourly * course->time;
@@ -43,6 +102,16 @@ void deriveUnitCosts(const api::Work& work, api::Cost& cost) {
   if (work.tokensPerStep) cost.perMillionTokens = perSteps(1e6 / static_cast<double>(*work.tokensPerStep));
 }
 
+// Until the next attempt shows where it resumes, a whole checkpoint interval is taken as lost.
+void forgetUnsavedSteps(JobTurn& turn, const api::Attempt& attempt) {
+  api::Progress& progress = turn.status.progress;
+  if (!attempt.endStep || !attempt.firstStep || !progress.stepsPerSecond || !turn.spec.work.steps) return;
+  const auto unsaved = std::llround(*progress.stepsPerSecond * inSeconds(turn.spec.checkpoint->interval));
+  progress.step = std::max<std::int64_t>(*attempt.endStep - unsaved,
+                                         std::min(attempt.startStep.value_or(0), *attempt.firstStep));
+  progress.done = static_cast<double>(*progress.step) / static_cast<double>(*turn.spec.work.steps);
+}
+
 }  // namespace
 
 void advanceProgress(JobTurn& turn) {
@@ -52,8 +121,9 @@ void advanceProgress(JobTurn& turn) {
     progress.done = static_cast<double>(*progress.step) / static_cast<double>(*turn.spec.work.steps);
   } else if (live != nullptr && live->runningTime && !live->end) {
     const Duration ran = turn.now - std::max(*live->runningTime, progress.updateTime.value_or(turn.now));
-    if (const auto staying = turn.rank().staying)
-      progress.done += staying->speed.jobsPerSecond * std::max(0.0, inSeconds(ran));
+    if (const auto& staying = turn.rank().staying)
+      progress.done += staying->speed.pace * std::max(0.0, inSeconds(ran));
+    turn.rankAgain();
   }
   if (live != nullptr) progress.updateTime = turn.now;
 }
@@ -73,6 +143,9 @@ void closeAccounts(JobTurn& turn, api::Attempt& attempt, Time endTime) {
   } else if (!turn.spec.checkpoint) {
     status.progress.done = 0;
     status.progress.step.reset();
+  } else if (attempt.end != api::AttemptEnd::Moved && attempt.end != api::AttemptEnd::Paused &&
+             attempt.end != api::AttemptEnd::Suspended) {
+    forgetUnsavedSteps(turn, attempt);
   }
 }
 
@@ -84,6 +157,7 @@ void settleAccounts(JobTurn& turn) {
   if (meter.rate > HourlyRate{}) turn.decision.wakeBy(turn.now + turn.tuning.statusInterval);
 
   project(turn);
+  watchDeadline(turn);
   deriveUnitCosts(turn.spec.work, status.cost);
 }
 

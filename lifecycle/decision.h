@@ -12,12 +12,12 @@ namespace trimtab::lifecycle {
 
 struct Tuning {
   planner::Assumptions assumptions;
-  Duration profileWindow = 10min;   // what one reading averages over
-  Duration profileInterval = 30s;   // between readings
+  Duration profileInterval = 60s;   // between readings
   Duration statusInterval = 60s;    // between writes that only bring figures up to date
   Duration retryDelay = 10s;        // after the trainer's first failure; doubles
-  Duration stockoutBackoff = 5min;  // after a pool's first failure to supply nodes; doubles
-  Duration mostBackoff = 30min;
+  Duration stockoutBackoff = 1min;  // after a pool's first failure to supply nodes; doubles
+  Duration mostBackoff = 5min;
+  Duration queuePatience = 1h;  // before a job that waits for a full pool keeps its equals out
   Duration cloudInterval = 5s;  // between looks at a node pool that is changing
 };
 

@@ -1,6 +1,9 @@
 #include "lifecycle/job_step.h"
 
+#include <fmt/core.h>
+
 #include "lifecycle/job_turn.h"
+#include "lifecycle/outcome.h"
 
 namespace trimtab::lifecycle {
 namespace {
@@ -14,7 +17,9 @@ Phase phaseOf(const api::TrainingJob& job) {
   const api::JobStatus& status = job.status;
   const api::Attempt* live = status.live();
   if (status.finished()) return status.phase;
-  if (live == nullptr && job.spec.suspend) return Phase::Suspended;
+  const api::Condition* placed = api::findCondition(status.conditions, api::condition::kPlaced);
+  if (live == nullptr && (job.spec.suspend || (placed != nullptr && placed->reason == kBudgetReached)))
+    return Phase::Suspended;
   if (live == nullptr && !status.target) return Phase::Pending;
   if (live != nullptr && live->runningTime)
     return live->end == AttemptEnd::Moved ? Phase::Migrating : Phase::Running;
@@ -51,8 +56,8 @@ void deriveActions(JobTurn& turn) {
       continue;
     }
     if (pod.remembered && (!known || attempt->endTime)) forget.names.push_back(pod.name);
-    if (pod.ended || pod.deleteTime) continue;
-    if (known && (attempt->end == AttemptEnd::Failed || attempt->end == AttemptEnd::Finished)) {
+    if (pod.ended || pod.exited || pod.deleteTime) continue;
+    if (known && endedByItself(*attempt)) {
       stop.names.push_back(pod.name);
     } else {
       toStop[pod.attempt].push_back(pod.name);
@@ -63,6 +68,10 @@ void deriveActions(JobTurn& turn) {
   if (!stop.names.empty()) turn.act(stop);
   if (!forget.names.empty()) turn.act(forget);
   if (starting && !live->gangComplete) turn.act(Launch{live->number});
+  if (starting && live->gangComplete && live->limited) {
+    const LimitAttempt limit{live->number, attemptLimit(turn.job)};
+    if (turn.seen.limit != limit) turn.act(limit);
+  }
   if (!release.names.empty()) turn.act(release);
   if (status.target && !status.target->checked) turn.act(CheckPod{status.target->since});
 }
@@ -75,7 +84,8 @@ api::JobStatus essentials(api::JobStatus status) {
   status.conditions = withoutMessages(status.conditions);
   for (api::Attempt& attempt : status.attempts) {
     attempt.cost = {};
-    attempt.endStep.reset();
+    attempt.endStep = attempt.firstStep = std::nullopt;
+    attempt.readingTime.reset();
   }
   for (api::Measurement& measurement : status.measurements)
     measurement = {measurement.accelerator, measurement.chips};
@@ -83,6 +93,7 @@ api::JobStatus essentials(api::JobStatus status) {
 }
 
 void live(JobTurn& turn) {
+  inheritLessons(turn);
   absorbReading(turn);
   advanceProgress(turn);
   superviseAttempt(turn);
@@ -95,6 +106,21 @@ void live(JobTurn& turn) {
 }
 
 }  // namespace
+
+bool seeksNodes(const api::JobStatus& status) {
+  const api::Attempt* live = status.live();
+  return !status.finished() && (status.target || live == nullptr || !live->runningTime);
+}
+
+std::string lessonsKey(const api::TrainingJob& job) {
+  const api::Model& model = job.spec.model;
+  const api::Work& work = job.spec.work;
+  if (model.name.empty()) return "";
+  return fmt::format("{}/{} {} {} {} {} {} {}", job.meta.space, model.name, api::nameOf(job.spec.framework),
+                     model.parameters.value_or(0), model.precision ? api::nameOf(*model.precision) : "",
+                     api::nameOf(model.method), work.tokensPerStep.value_or(0),
+                     work.globalBatchSize.value_or(0));
+}
 
 Duration gracePeriod(const api::JobSpec& spec) {
   return std::max(kLeastGrace, spec.checkpoint ? spec.checkpoint->saveTime : 0s);

@@ -21,7 +21,9 @@ struct PodView {
   bool gated = false;
   bool remembered = false;      // a finalizer keeps it until its outcome is recorded
   bool started = false;         // the trainer is running, or has run
-  bool ended = false;           // no container of it runs or ever will
+  bool exited = false;          // every container has, though the kubelet may not yet have said why
+  bool ended = false;           // by its phase: no container of it runs or ever will
+  bool outOfMemory = false;     // the trainer's last words say that its chips were
   bool failed = false;          // by the pod's phase
   std::optional<int> exitCode;  // the trainer's
   std::optional<Time> exitTime;
@@ -33,7 +35,7 @@ struct PodView {
   bool operator==(const PodView&) const = default;
 };
 
-// Averages over Tuning::profileWindow, from the pods of one attempt.
+// Averages over Assumptions::profile, from the pods of one attempt.
 struct Reading {
   int attempt = 0;
   Time at;
@@ -52,6 +54,14 @@ struct PodCheck {
 struct PoolSight {
   const PoolBook* book = nullptr;
   bool cloudDown = false;
+  const api::PoolHistory* history = nullptr;
+};
+
+// Kubernetes stops the attempt's pods after this long, even if the operator is down.
+struct LimitAttempt {
+  int attempt = 0;
+  std::optional<Duration> limit;
+  bool operator==(const LimitAttempt&) const = default;
 };
 
 struct JobObservation {
@@ -62,6 +72,10 @@ struct JobObservation {
   std::optional<Reading> reading;
   std::string metricsError;  // why there can be no reading
   std::optional<PodCheck> podCheck;
+  std::optional<LimitAttempt> limit;      // the last that was carried out
+  const api::Lessons* lessons = nullptr;  // of earlier runs with the same lessonsKey()
+  int priority = 0;
+  std::optional<api::Placement> allotment;  // the bid to take, when jobs compete
 };
 
 // Dry-run the target's pod.
@@ -94,11 +108,35 @@ struct ForgetPods {
   std::vector<std::string> names;
   bool operator==(const ForgetPods&) const = default;
 };
-using JobAction = std::variant<CheckPod, Launch, ReleasePods, StopAttempt, StopPods, ForgetPods>;
-using JobDecision = Decision<api::JobStatus, JobAction>;
+// Keep these for later runs.
+struct Remember {
+  api::Lessons lessons;
+  bool operator==(const Remember&) const = default;
+};
+using JobAction =
+    std::variant<CheckPod, Launch, LimitAttempt, ReleasePods, StopAttempt, StopPods, ForgetPods, Remember>;
+
+struct Bid {
+  api::Placement placement;
+  Money cost;
+};
+
+struct JobDecision : Decision<api::JobStatus, JobAction> {
+  std::vector<Bid> bids;  // if it chose a new target: all that it would take, best first
+  std::optional<Money> costOfStaying;
+};
 
 JobDecision step(const api::TrainingJob& job, const JobObservation& observation, const Tuning& tuning,
                  Time now);
+
+// Such a job depends on every node and claim of every pool, so it must be stepped on any change at all.
+bool seeksNodes(const api::JobStatus& status);
+
+// Runs share lessons only within a namespace, and only if a step is the same work. Empty without model.name.
+std::string lessonsKey(const api::TrainingJob& job);
+
+// How long the live attempt may last within the job's budget, if it has one.
+std::optional<Duration> attemptLimit(const api::TrainingJob& job);
 
 // How long the pods get between SIGTERM and SIGKILL, unless the template gives longer.
 Duration gracePeriod(const api::JobSpec& spec);

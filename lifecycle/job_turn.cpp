@@ -6,6 +6,7 @@ namespace trimtab::lifecycle {
 namespace {
 
 constexpr std::size_t kLongestMessage = 1000;
+constexpr Duration kLongestAvoidance = 24h;
 
 }  // namespace
 
@@ -27,31 +28,49 @@ std::vector<PodView> JobTurn::podsOf(const api::Attempt& attempt) const {
 
 planner::Room JobTurn::roomIn(const PoolSight& sight, const api::Placement& placement) const {
   using planner::Obstacle;
-  const auto barred = [room = sight.book->roomFor(job.meta.uid, placement)](Obstacle obstacle,
-                                                                            const std::string& why) {
-    return planner::Room{room.newNodes, room.shared, std::max(obstacle, room.obstacle),
-                         why.empty() ? room.why : why};
+  const planner::Room room = sight.book->roomFor(job.meta.uid, placement, seen.priority);
+  const auto barred = [&](Obstacle obstacle, std::string why) {
+    return planner::Room{room.newNodes, room.shared, obstacle, std::move(why)};
   };
   if (!sight.book->pool().spec.namespaceSelector.matches(seen.namespaceLabels)) {
     return barred(Obstacle::Unfit, "the pool's namespaceSelector does not admit namespace " + job.meta.space);
   }
-  if (const auto avoided = std::ranges::find(status.avoid, placement.pool, &api::AvoidedPool::pool);
-      avoided != status.avoid.end()) {
+  if (auto objection = budgetObjection(*this, placement))
+    return barred(Obstacle::OverBudget, std::move(*objection));
+  const auto avoided = std::ranges::find(status.avoid, placement.pool, &api::AvoidedPool::pool);
+  if (avoided != status.avoid.end() && now < avoided->until) {
     return barred(avoided->refused ? Obstacle::PodRefused : Obstacle::Unavailable, avoided->message);
   }
   // The nodes that a move frees could not be removed, so it would save nothing.
   if (sight.cloudDown && status.live() != nullptr)
     return barred(Obstacle::Unavailable, sight.book->shortage());
-  return barred(Obstacle::None, "");
+  return room;
+}
+
+const planner::Ranking& JobTurn::rank() {
+  if (!std::exchange(ranked_, true)) rankings_.push_back(rank(job));
+  return rankings_.back();
+}
+
+const planner::Candidate& JobTurn::bid(const std::function<bool(const planner::Candidate&)>& wanted) {
+  const planner::Candidate* taken = nullptr;
+  for (const planner::Candidate& each : rank().candidates) {
+    if (each.obstacle != planner::Obstacle::None || !wanted(each)) continue;
+    // A goal may rank a dearer placement higher, and the bids must keep that order.
+    const Money least = decision.bids.empty() ? Money{} : decision.bids.back().cost + Money::fromUsd(1e-6);
+    decision.bids.push_back({each.placement, std::max(each.cost, least)});
+    if (taken == nullptr || (seen.allotment && seen.allotment->sameAs(each.placement))) taken = &each;
+  }
+  return *taken;
 }
 
 planner::Ranking JobTurn::rank(const api::TrainingJob& variant) const {
   std::vector<planner::Offer> offers;
   for (const PoolSight& sight : seen.pools) {
-    offers.push_back({&sight.book->pool(),
+    offers.push_back({&sight.book->pool(), sight.history != nullptr ? *sight.history : api::PoolHistory{},
                       [this, &sight](const api::Placement& placement) { return roomIn(sight, placement); }});
   }
-  return planner::rank(variant, offers, tuning.assumptions);
+  return planner::rank(variant, offers, tuning.assumptions, now);
 }
 
 void JobTurn::tell(std::string reason, std::string message) {
@@ -68,11 +87,22 @@ bool JobTurn::setCondition(const char* type, bool holds, std::string reason, std
                             job.meta.generation});
 }
 
-void JobTurn::avoid(const std::string& poolName, bool refused, const std::string& message) {
+void JobTurn::avoid(const std::string& poolName, Duration first, const std::string& message) {
+  auto entry = std::ranges::find(status.avoid, poolName, &api::AvoidedPool::pool);
+  if (entry == status.avoid.end()) entry = status.avoid.insert(entry, {poolName});
+  const int strikes = entry->strikes + 1;
+  *entry = {poolName, now + doubling(first, strikes, kLongestAvoidance), false,
+            shorten(message, kLongestMessage), strikes};
+  decision.wakeBy(entry->until);
+  rankAgain();
+}
+
+// A dry run is free, so it is repeated at a steady pace.
+void JobTurn::avoidAsRefused(const std::string& poolName, const std::string& message) {
   std::erase_if(status.avoid, [&](const api::AvoidedPool& each) { return each.pool == poolName; });
-  status.avoid.push_back(
-      {poolName, now + tuning.stockoutBackoff, refused, shorten(message, kLongestMessage)});
+  status.avoid.push_back({poolName, now + tuning.mostBackoff, true, shorten(message, kLongestMessage)});
   decision.wakeBy(status.avoid.back().until);
+  rankAgain();
 }
 
 void JobTurn::stopAttempt(api::AttemptEnd end, std::string message) {

@@ -1,9 +1,13 @@
 // The state of one call of step() on a job, and the stages that share it. Private to lifecycle/.
 #pragma once
 
+#include <list>
+
 #include "lifecycle/job_step.h"
 
 namespace trimtab::lifecycle {
+
+inline constexpr const char* kBudgetReached = "BudgetReached";
 
 class JobTurn {
  public:
@@ -13,8 +17,12 @@ class JobTurn {
 
   const PoolSight* pool(const std::string& name) const;
   std::vector<PodView> podsOf(const api::Attempt& attempt) const;
-  // Of the record as it stands now.
-  planner::Ranking rank() const { return rank(job); }
+  // Of the record as it stands now. It stays valid for the whole turn.
+  const planner::Ranking& rank();
+  // To be called after a change to anything that the ranking reads.
+  void rankAgain() { ranked_ = false; }
+  // Bids for every open candidate that is `wanted`, of which there must be one, and returns the one to take.
+  const planner::Candidate& bid(const std::function<bool(const planner::Candidate&)>& wanted);
   planner::Ranking rank(const api::TrainingJob& variant) const;
 
   bool reached(Time time) { return decision.reached(time, now); }
@@ -23,8 +31,9 @@ class JobTurn {
   void warn(std::string reason, std::string message);
   // True if its status or reason changed.
   bool setCondition(const char* type, bool holds, std::string reason, std::string message);
-  // Keeps the job off a pool for a while.
-  void avoid(const std::string& poolName, bool refused, const std::string& message);
+  // Keeps the job off a pool for `first`, and twice as long each time until it has run there.
+  void avoid(const std::string& poolName, Duration first, const std::string& message);
+  void avoidAsRefused(const std::string& poolName, const std::string& message);
   // Records the intent to stop the live attempt; the pods are told once that is stored.
   void stopAttempt(api::AttemptEnd end, std::string message);
 
@@ -39,14 +48,26 @@ class JobTurn {
 
  private:
   planner::Room roomIn(const PoolSight& sight, const api::Placement& placement) const;
+
+  std::list<planner::Ranking> rankings_;
+  bool ranked_ = false;
 };
 
-// profile.cpp: takes in the latest reading.
+// profile.cpp: takes in the latest reading, and what earlier runs learned.
 void absorbReading(JobTurn& turn);
+void inheritLessons(JobTurn& turn);
+void passOnLessons(JobTurn& turn);
+// budget.cpp
+bool mustStopForBudget(JobTurn& turn);
+std::optional<std::string> budgetObjection(const JobTurn& turn, const api::Placement& placement);
 // attempt.cpp: sees the live attempt through its start, notices its end, and closes it.
 void superviseAttempt(JobTurn& turn);
 // placing.cpp: chooses a target for a job with no attempt, secures any target, and starts on it.
 void placeJob(JobTurn& turn);
+// waiting.cpp: says why a job has no target, and queues it for a full pool.
+void explainWait(JobTurn& turn, const planner::Ranking& ranking);
+std::string waitingReason(const planner::Ranking& ranking);
+std::string costOf(const planner::Candidate& candidate);
 // rightsizing.cpp: chooses a target for a running job, and stops the job once that is held.
 void considerMove(JobTurn& turn);
 void moveWhenHeld(JobTurn& turn);

@@ -18,8 +18,10 @@ std::optional<Outcome> findLostNode(const std::vector<PodView>& pods) {
   return std::nullopt;
 }
 
+// The kubelet's own last DELETE can move the deletion's time to just after the trainer's exit.
 bool toldToStop(const PodView& pod) {
-  return pod.deleteTime && pod.deleteTime <= pod.exitTime.value_or(kNever);
+  constexpr Duration kKubeletDelay = 1min;
+  return pod.deleteTime && *pod.deleteTime - kKubeletDelay <= pod.exitTime.value_or(kNever);
 }
 
 // The first to fail of its own accord; the Job controller deletes the others after it.
@@ -27,7 +29,9 @@ const PodView* firstFailure(const std::vector<PodView>& pods) {
   const PodView* first = nullptr;
   for (const PodView& pod : pods) {
     const bool failed = pod.exitCode ? *pod.exitCode != 0 : pod.failed;
-    if (failed && !toldToStop(pod) && (first == nullptr || pod.exitTime < first->exitTime)) first = &pod;
+    // A rank that runs out of memory takes the others down within the same second.
+    const auto order = [](const PodView& each) { return std::pair(!each.outOfMemory, each.exitTime); };
+    if (failed && !toldToStop(pod) && (first == nullptr || order(pod) < order(*first))) first = &pod;
   }
   return first;
 }
@@ -45,6 +49,9 @@ Outcome describeFailure(const PodView& pod) {
     return {AttemptEnd::NotStarted,
             fmt::format("node {} turned pod {} away: {}", pod.node, pod.name, pod.rejection)};
   }
+  if (pod.outOfMemory)
+    return {AttemptEnd::OutOfMemory,
+            fmt::format("the trainer in pod {} ran out of accelerator memory", pod.name)};
   if (!pod.exitCode)
     return {AttemptEnd::Failed, fmt::format("pod {} failed before its trainer started", pod.name)};
   return {AttemptEnd::Failed,
@@ -58,6 +65,11 @@ std::optional<Outcome> findDisruption(const std::vector<PodView>& pods) {
   if (pod == pods.end()) return std::nullopt;
   return Outcome{AttemptEnd::Preempted,
                  fmt::format("pod {} was taken off node {} ({})", pod->name, pod->node, pod->disruption)};
+}
+
+bool endedByItself(const api::Attempt& attempt) {
+  return attempt.end == AttemptEnd::Finished || attempt.end == AttemptEnd::Failed ||
+         attempt.end == AttemptEnd::OutOfMemory;
 }
 
 bool allTrainersSucceeded(const api::Attempt& attempt, const std::vector<PodView>& pods) {

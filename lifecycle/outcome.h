@@ -17,6 +17,9 @@ std::optional<Outcome> judgeAttempt(const api::Attempt& attempt, const std::vect
 // The first pod that Kubernetes says was taken away, as a preemption.
 std::optional<Outcome> findDisruption(const std::vector<PodView>& pods);
 
+// Its trainers exited of their own accord, so their logs are worth keeping, and a disruption may yet show.
+bool endedByItself(const api::Attempt& attempt);
+
 bool allTrainersSucceeded(const api::Attempt& attempt, const std::vector<PodView>& pods);
 
 }  // namespace trimtab::lifecycle

@@ -12,20 +12,21 @@ using planner::Obstacle;
 using namespace api::condition;
 
 constexpr std::size_t kAttemptsKept = 10;
+constexpr Duration kPoolsHeadStart = 5s;
 
-std::string costOf(const Candidate& candidate) {
-  if (candidate.speed.source == api::SpeedSource::Unknown) {
-    return formatMoney(candidate.cost) + " for a nominal day of work, as spec.work gives no length";
-  }
-  return fmt::format("{} to finish in {}", formatMoney(candidate.cost), formatDuration(candidate.time));
-}
-
-std::string reasonForChoice(const planner::Ranking& ranking) {
-  const Candidate& choice = *ranking.choice();
+std::string reasonForChoice(const planner::Ranking& ranking, const Candidate& choice) {
   std::string reason = fmt::format("{}: {}", describe(choice.placement), costOf(choice));
   const auto& all = ranking.candidates;
-  if (all.size() > 1 && all[1].obstacle == Obstacle::None) {
+  if (&choice != &all.front()) {
+    reason += fmt::format("; {} would cost {}, but other jobs gain more from it", all[0].placement.pool,
+                          formatMoney(all[0].cost));
+  } else if (all.size() > 1 && all[1].obstacle == Obstacle::None) {
     reason += fmt::format("; next best is {} at {}", describe(all[1].placement), formatMoney(all[1].cost));
+  }
+  const auto slow = std::ranges::find(all, Obstacle::TooSlow, &Candidate::obstacle);
+  if (slow != all.end() && slow->cost < choice.cost) {
+    reason += fmt::format("; {} would cost {}, but {}", slow->placement.pool, formatMoney(slow->cost),
+                          slow->rejected);
   }
   const auto missed = std::ranges::find(all, Obstacle::Unavailable, &Candidate::obstacle);
   if (missed != all.end() && missed->cost < choice.cost) {
@@ -33,38 +34,6 @@ std::string reasonForChoice(const planner::Ranking& ranking) {
                           missed->rejected);
   }
   return reason;
-}
-
-// Each pool's verdict once, those nearest to working first.
-std::string verdicts(const planner::Ranking& ranking) {
-  std::vector<std::string> pools;
-  std::vector<std::string> lines;
-  for (const Candidate& each : ranking.candidates) {
-    if (std::ranges::count(pools, each.placement.pool) > 0) continue;
-    pools.push_back(each.placement.pool);
-    lines.push_back(fmt::format("{}: {}", each.placement.pool, each.rejected));
-  }
-  return join(lines, ". ");
-}
-
-void explainWait(JobTurn& turn, const planner::Ranking& ranking) {
-  const Obstacle nearest = ranking.candidates.empty() ? Obstacle::Unfit : ranking.candidates.front().obstacle;
-  const std::string message = ranking.candidates.empty()
-                                  ? "there is no AcceleratorPool; create one for each node pool"
-                                  : verdicts(ranking);
-  if (nearest == Obstacle::Unavailable) {
-    turn.setCondition(kAdmitted, true, "Fits", "a pool can run the job");
-    if (turn.setCondition(kPlaced, false, "WaitingForCapacity", message)) {
-      turn.tell("Waiting", fmt::format("Waiting at no cost; the cheapest that fits needs {}. {}",
-                                       costOf(ranking.candidates.front()), message));
-    }
-    return;
-  }
-  const char* reason = "NothingFits";
-  if (nearest == Obstacle::NoPrice) reason = "NoPrice";
-  if (nearest == Obstacle::PodRefused) reason = "PodRefused";
-  turn.setCondition(kPlaced, false, "NotAdmitted", "see the Admitted condition");
-  if (turn.setCondition(kAdmitted, false, reason, message)) turn.warn(reason, message);
 }
 
 bool waitingToRetry(JobTurn& turn) {
@@ -91,11 +60,13 @@ bool blockedByPredecessor(JobTurn& turn) {
 }
 
 void chooseTarget(JobTurn& turn) {
-  const planner::Ranking ranking = turn.rank();
-  const Candidate* choice = ranking.choice();
-  if (choice == nullptr) return explainWait(turn, ranking);
-  turn.status.target = api::Target{choice->placement, shorten(reasonForChoice(ranking), 1000), turn.now};
-  turn.setCondition(kPlaced, false, "Provisioning", "waiting for " + describe(choice->placement));
+  const planner::Ranking& ranking = turn.rank();
+  if (ranking.choice() == nullptr) return explainWait(turn, ranking);
+  const Candidate& choice = turn.bid([](const Candidate& /*each*/) { return true; });
+  turn.status.queued.reset();
+  turn.status.target =
+      api::Target{choice.placement, shorten(reasonForChoice(ranking, choice), 1000), turn.now};
+  turn.setCondition(kPlaced, false, "Provisioning", "waiting for " + describe(choice.placement));
   turn.tell("Placed", "Chose " + turn.status.target->reason);
 }
 
@@ -104,21 +75,33 @@ std::optional<std::string> targetProblem(JobTurn& turn, const api::Target& targe
   const std::string& poolName = target.placement.pool;
   const auto& check = turn.seen.podCheck;
   if (!target.checked && check && check->targetSince == target.since && !check->refusal.empty()) {
-    turn.avoid(poolName, true,
-               "the pod was refused; change spec.template or the namespace's policy: " + check->refusal);
+    turn.avoidAsRefused(
+        poolName, "the pod was refused; change spec.template or the namespace's policy: " + check->refusal);
   }
-  const planner::Ranking ranking = turn.rank();
-  const Candidate* candidate = ranking.find(target.placement);
+  const Candidate* candidate = turn.rank().find(target.placement);
   if (candidate == nullptr) return "the pool or the size is no longer on offer";
-  if (candidate->obstacle > Obstacle::NotWorthIt) return candidate->rejected;
+  const PoolSight& sight = *turn.pool(poolName);
+  const api::Attempt* live = turn.status.live();
+  const Duration waited = turn.now - target.since;
+
+  // Nodes go on booting through a failed look at the cloud; and a trainer that has been stopped for this
+  // target has already paid for it.
+  const bool blip = candidate->obstacle == Obstacle::Unavailable && sight.cloudDown && live == nullptr;
+  const bool committed =
+      candidate->obstacle == Obstacle::TooSlow && !target.nodeNames.empty() && (live == nullptr || live->end);
+  std::optional<std::string> problem;
+  if (candidate->obstacle > Obstacle::NotWorthIt && !blip && !committed) problem = candidate->rejected;
 
   // The pool backs off at its timeout, which ends the wait above; this catches a wait that it cannot see.
-  const Duration timeout = turn.pool(poolName)->book->pool().spec.provisionTimeout;
-  if (!target.nodeNames.empty() || !turn.reached(target.since + timeout + turn.tuning.cloudInterval))
-    return std::nullopt;
-  std::string problem =
-      fmt::format("its nodes did not come within provisionTimeout ({})", formatDuration(timeout));
-  turn.avoid(poolName, false, problem);
+  const Duration timeout = sight.book->pool().spec.provisionTimeout;
+  const bool timedOut =
+      !problem && target.nodeNames.empty() && turn.reached(target.since + timeout + kPoolsHeadStart);
+  if (timedOut)
+    problem = fmt::format("its nodes did not come within provisionTimeout ({})", formatDuration(timeout));
+  // Or a job could go round slow failures for ever, each pool open again by the time the last has failed.
+  const bool slowFailure =
+      problem && candidate->obstacle == Obstacle::Unavailable && live == nullptr && waited >= timeout / 2;
+  if (timedOut || slowFailure) turn.avoid(poolName, waited, *problem);
   return problem;
 }
 
@@ -153,7 +136,9 @@ void startAttempt(JobTurn& turn) {
                              .nodeNames = target.nodeNames,
                              .reason = target.reason,
                              .startTime = turn.now,
-                             .startStep = status.progress.step});
+                             .startStep = status.progress.step,
+                             .limited = turn.spec.goal.budget.has_value()});
+  turn.rankAgain();
   turn.setCondition(kPlaced, true, "NodesHeld", describe(target.placement));
   turn.setCondition(kProfiled, false, "WarmingUp", "the attempt has not started");
   api::removeCondition(status.conditions, kRightsized);
@@ -163,8 +148,9 @@ void startAttempt(JobTurn& turn) {
 
 void placeJob(JobTurn& turn) {
   api::JobStatus& status = turn.status;
-  std::erase_if(status.avoid, [&](const api::AvoidedPool& avoided) { return turn.reached(avoided.until); });
+  for (const api::AvoidedPool& avoided : status.avoid) turn.reached(avoided.until);
   if (turn.spec.suspend) {
+    status.queued.reset();
     status.target.reset();
     if (status.live() == nullptr) turn.setCondition(kPlaced, false, "Suspended", "spec.suspend is set");
     return;
@@ -173,6 +159,7 @@ void placeJob(JobTurn& turn) {
   if (status.live() != nullptr) return;
 
   if (blockedByPredecessor(turn) || waitingToRetry(turn)) {
+    status.queued.reset();
     status.target.reset();
   } else if (!status.target) {
     chooseTarget(turn);

@@ -19,8 +19,16 @@ void raiseTo(int& chips, int least) { chips = std::max(chips, least); }
 
 }  // namespace
 
-std::vector<Claim> claimsOf(const api::TrainingJob& job) {
+std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority) {
   std::vector<Claim> claims;
+  if (const auto& queued = job.status.queued) {
+    claims.push_back({job.meta.uid,
+                      {queued->pool},
+                      {},
+                      queued->since,
+                      queued->overdue ? Stage::Overdue : Stage::Queued,
+                      priority});
+  }
   if (const api::Attempt* live = job.status.live()) {
     claims.push_back({job.meta.uid, live->placement, live->nodeNames, live->startTime,
                       live->runningTime ? Stage::Running : Stage::Starting});
@@ -48,6 +56,11 @@ PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::
   });
   std::vector<const Claim*> waiting;
   for (const Claim& claim : claims) {
+    if (claim.stage < Stage::Unchecked) {
+      queue_.push_back(claim);
+      continue;
+    }
+    admitted_.insert(claim.jobUid);
     if (!isTarget(claim) || stillFits(claim)) {
       enterPinned(claim);
     } else {
@@ -119,6 +132,7 @@ void PoolBook::enterPinned(const Claim& claim) {
       raiseTo(slots_[slotByName_.at(name)].chipsByJob[claim.jobUid], claim.placement.chipsPerPod());
   }
   if (isTarget(claim)) granted_[claim.jobUid] = claim.nodeNames;
+  attempts_ += isTarget(claim) ? 0 : 1;
 }
 
 void PoolBook::enterWaiting(const Claim& claim) {
@@ -149,7 +163,20 @@ void PoolBook::enterWaiting(const Claim& claim) {
   }
 }
 
-planner::Room PoolBook::roomFor(const std::string& jobUid, const api::Placement& placement) const {
+// The queue is oldest first, so of the job's equals only those before it count.
+bool PoolBook::mustYield(const std::string& jobUid, int priority) const {
+  if (admitted_.contains(jobUid)) return false;
+  bool older = true;
+  for (const Claim& claim : queue_) {
+    older = older && claim.jobUid != jobUid;
+    if (claim.priority > priority || (claim.priority == priority && older && claim.stage == Stage::Overdue))
+      return true;
+  }
+  return false;
+}
+
+planner::Room PoolBook::roomFor(const std::string& jobUid, const api::Placement& placement,
+                                int priority) const {
   const Packing packing = pack(jobUid, placement);
   const bool fixed = pool_->spec.scaling == api::Scaling::Fixed;
   const auto keptUpByOthers = [&](std::size_t index) {
@@ -163,10 +190,13 @@ planner::Room PoolBook::roomFor(const std::string& jobUid, const api::Placement&
   if (pool_->spec.paused) {
     room.why = "the pool is paused";
   } else if (packing.newNodes <= nodesLeftToAdd()) {
-    return room;
+    if (!mustYield(jobUid, priority)) return room;
+    room.full = true;
+    room.why = "what comes free is kept for a job of higher priority, or one that has waited longer";
   } else if (!shortage_.empty()) {
     room.why = shortage_;
   } else {
+    room.full = true;
     room.why =
         fmt::format("the pool is full: {} needed in one zone and {} free, and {}",
                     counted(placement.nodes, "node"), packing.slots.size(),
@@ -184,6 +214,12 @@ int PoolBook::missingCount() const {
   int count = 0;
   for (const auto& [zone, nodes] : missing_) count += nodes;
   return count;
+}
+
+int PoolBook::spareChips() const {
+  int spare = nodesLeftToAdd() * pool_->chipsPerNode;
+  for (const Slot& slot : slots_) spare += std::max(0, freeChips(slot, ""));
+  return spare;
 }
 
 int PoolBook::busyChips() const {

@@ -25,19 +25,21 @@ struct NodeView {
 };
 
 struct Claim {
-  enum class Stage { Unchecked, Target, Starting, Running };
+  // A queued job holds nothing, but keeps less urgent ones from taking what comes free.
+  enum class Stage { Queued, Overdue, Unchecked, Target, Starting, Running };
 
   std::string jobUid;
   api::Placement placement;
   std::vector<std::string> nodeNames;  // empty while a target waits
   Time since;
   Stage stage = Stage::Target;
+  int priority = 0;
 
   bool operator==(const Claim&) const = default;
 };
 
-// The live attempt's and the target's.
-std::vector<Claim> claimsOf(const api::TrainingJob& job);
+// The live attempt's, the target's, and the place in a queue.
+std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority = 0);
 
 class PoolBook {
  public:
@@ -50,7 +52,7 @@ class PoolBook {
   const NodeView* node(const std::string& name) const;
   const std::string& shortage() const { return shortage_; }
 
-  planner::Room roomFor(const std::string& jobUid, const api::Placement& placement) const;
+  planner::Room roomFor(const std::string& jobUid, const api::Placement& placement, int priority = 0) const;
   // The nodes for the job's target; empty until all of them are there.
   std::vector<std::string> grantedTo(const std::string& jobUid) const;
 
@@ -64,6 +66,9 @@ class PoolBook {
   bool claimed(const std::string& node) const { return claimed_.contains(node); }
   bool needsHold(const std::string& node) const { return holds_.contains(node); }
   int busyChips() const;
+  // Chips that nobody has claimed, on nodes that exist or may be added.
+  int spareChips() const;
+  int attempts() const { return attempts_; }
 
  private:
   // A usable node, or one that has been promised and has no name yet.
@@ -83,6 +88,7 @@ class PoolBook {
   int freeChips(const Slot& slot, const std::string& jobUid) const;
   int nodesLeftToAdd() const;
   Packing pack(const std::string& jobUid, const api::Placement& placement) const;
+  bool mustYield(const std::string& jobUid, int priority) const;
   bool stillFits(const Claim& claim) const;
   void enterPinned(const Claim& claim);
   void enterWaiting(const Claim& claim);
@@ -96,6 +102,9 @@ class PoolBook {
   std::map<std::string, int> missing_;
   std::optional<Time> waitingSince_;
   int gathered_ = 0;
+  int attempts_ = 0;
+  std::vector<Claim> queue_;
+  std::set<std::string> admitted_;  // jobs with an attempt or a target here
   std::set<std::string> claimed_;
   std::set<std::string> holds_;
   std::map<std::string, std::map<std::string, int>> chargedByNode_;

@@ -33,7 +33,7 @@ class Scaler {
  private:
   bool onItsWay(const InstanceView& instance) const {
     const NodeView* node = book_.node(instance.name);
-    return node == nullptr || (!node->ready && !node->cordoned && !node->retiring);
+    return node == nullptr || (!node->ready && !node->cordoned && !node->retiring && !occupied(instance));
   }
 
   bool occupied(const InstanceView& instance) const {
@@ -163,7 +163,9 @@ void backOff(PoolDecision& decision, const std::string& why, const Tuning& tunin
   auto& backoff = decision.record.backoff;
   if (backingOff(decision.record, now)) return;
   const int failures = backoff ? backoff->failures + 1 : 1;
-  const Duration wait = doubling(tuning.stockoutBackoff, failures, tuning.mostBackoff);
+  // A refusal that comes at once costs nothing to ask for again; one that took long costs a job that long.
+  const Duration took = now - decision.record.history.requestTime.value_or(now);
+  const Duration wait = doubling(tuning.stockoutBackoff, failures, tuning.mostBackoff) + took;
   backoff = api::Backoff{now + wait, failures, shorten(why, 400)};
   decision.events.push_back(
       {true, "BackingOff", fmt::format("Asking for no nodes for {}: {}", formatDuration(wait), why)});

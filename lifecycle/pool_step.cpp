@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "lifecycle/pool_history.h"
 #include "lifecycle/pool_scaling.h"
 
 namespace trimtab::lifecycle {
@@ -131,11 +132,19 @@ void takeStock(api::PoolStatus& status, const PoolObservation& seen, Time now) {
 
 api::PoolStatus essentials(api::PoolStatus status) {
   status.idleMeter = {.rate = status.idleMeter.rate};
+  status.history = {.preemptionTime = status.history.preemptionTime};
   status.conditions = withoutMessages(status.conditions);
   return status;
 }
 
 }  // namespace
+
+void notePreemptions(const api::JobStatus& job, std::map<std::string, std::vector<Time>>& byPool) {
+  for (const api::Attempt& attempt : job.attempts) {
+    if (attempt.end == api::AttemptEnd::Preempted && attempt.endTime)
+      byPool[attempt.placement.pool].push_back(*attempt.endTime);
+  }
+}
 
 std::string shortageOf(const api::PoolStatus& status, const std::optional<CloudView>& cloud, Time now) {
   return supplyTrouble(status, cloud, now).value_or(Trouble{}).message;
@@ -156,8 +165,11 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   }
   const int placeholders =
       active && pool.spec.scaling == Scaling::Autoscaler ? book.missingCount() + book.gathered() : 0;
-  if (placeholders != observation.placeholders) decision.actions.emplace_back(SetPlaceholders{placeholders});
+  if (placeholders != observation.placeholders || observation.spentPlaceholders > 0) {
+    decision.actions.emplace_back(SetPlaceholders{placeholders});
+  }
 
+  learnFromPool(decision, pool.status, observation, now);
   forgetOldFailures(decision, tuning, now);
   takeStock(decision.record, observation, now);
   setReady(decision, pool, observation, now);

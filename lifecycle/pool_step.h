@@ -29,7 +29,9 @@ struct CloudView {
 struct PoolObservation {
   const PoolBook* book = nullptr;
   std::optional<CloudView> cloud;
-  int placeholders = 0;
+  int placeholders = 0;               // that may yet bring or keep a node
+  int spentPlaceholders = 0;          // that have ended, or sit on a node that a job now holds
+  std::span<const Time> preemptions;  // when attempts here were preempted, as far as jobs remember
 };
 
 // Keep other pods off these nodes, or stop doing so.
@@ -43,7 +45,7 @@ struct CordonNodes {
   bool cordoned = false;
   bool operator==(const CordonNodes&) const = default;
 };
-// Whole-node pods, for which an autoscaler will bring nodes.
+// Whole-node pods, for which an autoscaler will bring nodes. Spent ones are removed.
 struct SetPlaceholders {
   int count = 0;
   bool operator==(const SetPlaceholders&) const = default;
@@ -64,6 +66,9 @@ struct RemoveNodes {
 };
 using PoolAction = std::variant<HoldNodes, CordonNodes, SetPlaceholders, LookAtCloud, AddNodes, RemoveNodes>;
 using PoolDecision = Decision<api::PoolStatus, PoolAction>;
+
+// Adds the times at which the job was preempted to each pool's list.
+void notePreemptions(const api::JobStatus& job, std::map<std::string, std::vector<Time>>& byPool);
 
 // Why the pool can supply no new nodes now; empty if it can. PoolBook takes this.
 std::string shortageOf(const api::PoolStatus& status, const std::optional<CloudView>& cloud, Time now);

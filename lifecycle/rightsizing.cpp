@@ -14,7 +14,7 @@ const api::Attempt* healthyAttempt(const JobTurn& turn) {
   return attempt != nullptr && attempt->runningTime && !attempt->end ? attempt : nullptr;
 }
 
-// A move that the user's own edit demands needs no measurement; any other does.
+// A move that the deadline or the user's own edit demands needs no measurement; any other does.
 bool mayJudge(const JobTurn& turn, const planner::Ranking& ranking) {
   if (!ranking.staying || !ranking.staying->priced) return false;
   if (ranking.staying->obstacle != planner::Obstacle::None) return true;
@@ -33,30 +33,49 @@ void explainMissingCheckpoint(JobTurn& turn, const planner::Ranking& ranking) {
   turn.setCondition(kRightsized, false, "NoCheckpoint", message);
 }
 
+void planMove(JobTurn& turn, const planner::Ranking& ranking) {
+  const planner::Candidate& to =
+      turn.bid([&](const planner::Candidate& each) { return isWorthwhile(ranking, each); });
+  // Of several jobs that want the same nodes, each may stay instead; one that has to move may not.
+  if (ranking.staying->obstacle == planner::Obstacle::None) {
+    turn.decision.costOfStaying =
+        std::max(ranking.staying->cost, turn.decision.bids.back().cost + Money::fromUsd(0.01));
+  }
+  const std::string reason = explainMove(turn.job, ranking, to, true);
+  turn.status.target = api::Target{to.placement, reason, turn.now};
+  turn.setCondition(kRightsized, false, "Moving", reason);
+  turn.tell("MovePlanned", "Securing nodes for a move, as " + reason);
+}
+
 }  // namespace
 
 void considerMove(JobTurn& turn) {
   if (healthyAttempt(turn) == nullptr || turn.status.target) return;
   if (turn.spec.rightsizing == api::Rightsizing::Disabled)
     return api::removeCondition(turn.status.conditions, kRightsized);
-  const planner::Ranking ranking = turn.rank();
+  const planner::Ranking& ranking = turn.rank();
   if (!turn.spec.checkpoint) return explainMissingCheckpoint(turn, ranking);
   if (!mayJudge(turn, ranking)) return;
 
-  const auto move = planner::bestMove(turn.job, ranking, turn.tuning.assumptions);
-  if (!move || !move->worthwhile) {
-    const std::string why = move ? move->reason
-                                 : fmt::format("no other placement is open; finishing here costs {}",
-                                               formatMoney(ranking.staying->cost));
+  const planner::Candidate* best = planner::bestMove(ranking);
+  if (!ranking.waitFor.empty()) {
+    const std::string why = waitingReason(ranking);
+    turn.stopAttempt(api::AttemptEnd::Paused, why);
+    turn.tell("Pausing",
+              fmt::format("Saving and releasing {}: {}", describe(ranking.staying->placement), why));
+  } else if (best == nullptr || !isWorthwhile(ranking, *best)) {
+    const std::string why = best != nullptr
+                                ? explainMove(turn.job, ranking, *best, false)
+                                : fmt::format("no other placement is open; finishing here costs {}",
+                                              formatMoney(ranking.staying->cost));
     if (turn.setCondition(kRightsized, true, "Staying", why)) turn.tell("Staying", "Staying, as " + why);
   } else if (turn.spec.rightsizing == api::Rightsizing::Recommend) {
-    if (turn.setCondition(kRightsized, false, "MoveRecommended", move->reason)) {
-      turn.tell("MoveRecommended", "With spec.rightsizing Auto the job would move, as " + move->reason);
+    const std::string why = explainMove(turn.job, ranking, *best, true);
+    if (turn.setCondition(kRightsized, false, "MoveRecommended", why)) {
+      turn.tell("MoveRecommended", "With spec.rightsizing Auto the job would move, as " + why);
     }
   } else {
-    turn.status.target = api::Target{move->to.placement, move->reason, turn.now};
-    turn.setCondition(kRightsized, false, "Moving", move->reason);
-    turn.tell("MovePlanned", "Securing nodes for a move, as " + move->reason);
+    planMove(turn, ranking);
   }
 }
 
@@ -64,7 +83,7 @@ void moveWhenHeld(JobTurn& turn) {
   auto& target = turn.status.target;
   if (healthyAttempt(turn) == nullptr || !target) return;
 
-  const planner::Ranking ranking = turn.rank();
+  const planner::Ranking& ranking = turn.rank();
   const auto giveUp = [&](const std::string& why) {
     turn.tell("TargetDropped", fmt::format("Gave up on {} and kept the current placement: {}",
                                            describe(target->placement), why));
@@ -78,14 +97,11 @@ void moveWhenHeld(JobTurn& turn) {
   const auto held = [&](const std::string& name) { return book.node(name)->held; };
   if (target->nodeNames.empty() || !std::ranges::all_of(target->nodeNames, held)) return;
 
-  // The nodes are bought, so any saving at all is now worth having.
-  planner::Assumptions lenient = turn.tuning.assumptions;
-  lenient.margin = 0;
-  const planner::Move move = planner::weighMove(turn.job, ranking, *ranking.find(target->placement), lenient);
-  if (!move.worthwhile) return giveUp(move.reason);
-  target->reason = move.reason;
-  turn.stopAttempt(api::AttemptEnd::Moved, move.reason);
-  turn.tell("Migrating", "Saving and moving, as " + move.reason);
+  const planner::Candidate& to = *ranking.find(target->placement);
+  if (!isStillWorthwhile(turn.job, ranking, to)) return giveUp(explainMove(turn.job, ranking, to, false));
+  target->reason = explainMove(turn.job, ranking, to, true);
+  turn.stopAttempt(api::AttemptEnd::Moved, target->reason);
+  turn.tell("Migrating", "Saving and moving, as " + target->reason);
 }
 
 }  // namespace trimtab::lifecycle

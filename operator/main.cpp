@@ -50,7 +50,7 @@ void addTimings(CLI::App& app, Settings& settings) {
               "From a trainer's start to steady training");
   addDuration(app, "--assumed-spot-lifetime", tuning.assumptions.spotLifetime, 1s,
               "Between preemptions of one job");
-  addDuration(app, "--profile-window", tuning.profileWindow, 1s, "What a measurement averages over");
+  addDuration(app, "--profile-window", tuning.assumptions.profile, 1s, "What a measurement averages over");
   addDuration(app, "--profile-interval", tuning.profileInterval, 100ms, "Between readings of Prometheus");
   addDuration(app, "--status-interval", tuning.statusInterval, 100ms,
               "Between status writes that only update figures");
@@ -58,6 +58,8 @@ void addTimings(CLI::App& app, Settings& settings) {
   addDuration(app, "--stockout-backoff", tuning.stockoutBackoff, 1s,
               "After a pool fails to supply nodes; doubles");
   addDuration(app, "--max-backoff", tuning.mostBackoff, 1s, "The limit of both doublings");
+  addDuration(app, "--queue-patience", tuning.queuePatience, 0s,
+              "Before a job waiting for a full pool keeps its equals out");
   addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
               "Between looks at a node pool that is changing");
   addDuration(app, "--lease-duration", settings.leaseDuration, 3s,

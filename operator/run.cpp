@@ -43,7 +43,7 @@ Result<std::unique_ptr<metrics::Profiler>> connectPrometheus(const Settings& set
   if (settings.prometheusUrl.empty()) return nullptr;
   const auto http = net::connect(settings.prometheusUrl);
   if (!http) return fail("--prometheus-url", http.error());
-  return std::make_unique<metrics::Profiler>(*http, settings.tuning.profileWindow, stop);
+  return std::make_unique<metrics::Profiler>(*http, settings.tuning.assumptions.profile, stop);
 }
 
 net::Response answerProbe(const net::Request& request, const metrics::Exporter& exporter, bool ready) {

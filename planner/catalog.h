@@ -10,7 +10,8 @@ namespace trimtab::planner {
 struct Chip {
   std::string_view name;  // the GKE label value
   double memoryGiB = 0;
-  double teraflops = 0;  // dense, at 16 bits
+  double teraflops = 0;    // dense, at 16 bits
+  double shareOfPeak = 0;  // what tuned training reaches, fitted by bench/prior.py; 0 if nothing is published
   bool hasBf16 = true;
   bool hasFp8 = false;
   int dimensions = 0;  // of a TPU's topologies; 0 for GPUs

@@ -1,12 +1,12 @@
 #include "planner/fit.h"
 
 #include <algorithm>
+#include <limits>
 
 #include <fmt/core.h>
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "planner/prior.h"
 
 namespace trimtab::planner {
 namespace {
@@ -17,10 +17,14 @@ constexpr int kMostChips = 65536;
 
 int sliceChips(const Pool& pool) { return std::max(1, pool.sliceHosts) * pool.chipsPerNode; }
 
-bool holdsModel(const api::JobSpec& spec, const Pool& pool, int chips) {
-  const Chip* chip = findChip(pool.accelerator);
-  return chip == nullptr || memoryNeeded(spec.model).value_or(0) <= chip->memoryGiB * kGibibyte * chips;
+// Infinite for a chip that the catalog does not list, which is given the benefit of the doubt.
+double memoryOf(const std::string& accelerator, int chips) {
+  const Chip* chip = findChip(accelerator);
+  return chip == nullptr ? std::numeric_limits<double>::infinity() : chip->memoryGiB * kGibibyte * chips;
 }
+
+// JAX takes three quarters of a GPU at once and TensorFlow nearly all, whatever they need.
+bool looksPreallocated(double share) { return (share > 0.73 && share < 0.8) || share > 0.88; }
 
 std::optional<int> settledChips(const api::TrainingJob& job, Family family) {
   const auto& request = job.spec.request(family);
@@ -43,9 +47,9 @@ std::vector<int> allowedSizes(const api::TrainingJob& job, const Pool& pool) {
   return sizes;
 }
 
-Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
+Result<> checkKind(const api::JobSpec& spec, const Pool& pool) {
   const char* family = api::nameOf(pool.family());
-  const auto& request = job.spec.request(pool.family());
+  const auto& request = spec.request(pool.family());
   if (!request) return fail(fmt::format("the job has no spec.{}", family));
   if (!request->types.empty() && std::ranges::count(request->types, pool.accelerator) == 0) {
     return fail(fmt::format("{} is not in spec.{}.types", pool.accelerator, family));
@@ -53,8 +57,12 @@ Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
   if (!request->topology.empty() && request->topology != pool.topology) {
     return fail(fmt::format("the slice is {}, not spec.tpu.topology {}", pool.topology, request->topology));
   }
-  if (!job.spec.poolSelector.matches(pool.labels)) return fail("its labels do not match spec.poolSelector");
+  if (!spec.poolSelector.matches(pool.labels)) return fail("its labels do not match spec.poolSelector");
+  return {};
+}
 
+Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
+  if (auto kind = checkKind(job.spec, pool); !kind) return kind;
   const auto& origin = job.status.origin;
   if (origin && job.spec.checkpoint && !job.spec.checkpoint->portable &&
       api::familyOf(origin->accelerator) != pool.family()) {
@@ -71,13 +79,22 @@ Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
   return {};
 }
 
-Result<> checkSize(const api::JobSpec& spec, const Pool& pool, int chips) {
-  if (!holdsModel(spec, pool, chips)) {
+Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
+  const api::JobSpec& spec = job.spec;
+  const char* family = api::nameOf(pool.family());
+  const double memory = memoryOf(pool.accelerator, chips);
+  if (memory / kGibibyte <= job.status.outOfMemoryGiB) {
+    return fail(fmt::format(
+        "the trainer ran out of memory with {:.0f} GiB, and {} here hold {:.0f}; raise spec.{}.maxChips",
+        *job.status.outOfMemoryGiB, counted(chips, "chip"), memory / kGibibyte, family));
+  }
+  // A size that the user named is tried unless it certainly cannot fit.
+  const MemoryNeed need = memoryNeeded(job);
+  if (memory < (spec.request(pool.family())->chips == chips ? need.least : need.likely)) {
     return fail(
         fmt::format("the model needs {:.0f} GiB of memory and {} here hold {:.0f}; raise spec.{}.chips or "
                     "set spec.model.memory",
-                    *memoryNeeded(spec.model) / kGibibyte, counted(chips, "chip"),
-                    findChip(pool.accelerator)->memoryGiB * chips, api::nameOf(pool.family())));
+                    need.likely / kGibibyte, counted(chips, "chip"), memory / kGibibyte, family));
   }
   if (spec.work.globalBatchSize && *spec.work.globalBatchSize % chips != 0) {
     return fail(fmt::format("{} chips do not divide spec.work.globalBatchSize {}", chips,
@@ -97,12 +114,30 @@ Result<> checkSize(const api::JobSpec& spec, const Pool& pool, int chips) {
 
 }  // namespace
 
+MemoryNeed memoryNeeded(const api::TrainingJob& job) {
+  constexpr double kHeadroom = 1.2;
+  MemoryNeed need = expectedMemory(job.spec.model);
+  for (const api::Measurement& each : job.status.measurements) {
+    const double held = memoryOf(each.accelerator, each.chips);
+    const bool telling = each.memory > 0 && !looksPreallocated(*each.memory) && !job.spec.model.memoryBytes;
+    need.likely = std::min(need.likely, telling ? held * std::min(1.0, *each.memory * kHeadroom) : held);
+  }
+  need.least = std::min(need.least, need.likely);
+  if (job.status.outOfMemoryGiB)
+    need.likely = std::max(need.likely, *job.status.outOfMemoryGiB * kGibibyte + 1);
+  return need;
+}
+
+bool isChosenKind(const api::JobSpec& spec, const Pool& pool) { return checkKind(spec, pool).has_value(); }
+
 int askedChips(const api::TrainingJob& job, const Pool& pool) {
   if (const auto settled = settledChips(job, pool.family())) return *settled;
   if (pool.family() == Family::Tpu) return sliceChips(pool);
   const auto request = job.spec.gpu.value_or(api::ChipRequest{});
   int chips = request.minChips.value_or(1);
-  while (!holdsModel(job.spec, pool, chips) && chips * 2 <= request.maxChips.value_or(kMostChips)) chips *= 2;
+  const double need = memoryNeeded(job).likely;
+  while (memoryOf(pool.accelerator, chips) < need && chips * 2 <= request.maxChips.value_or(kMostChips))
+    chips *= 2;
   return chips;
 }
 
@@ -128,6 +163,10 @@ Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int 
     return fail(fmt::format("the pool is {}, and spec.capacity is {}", api::nameOf(pool.spec.capacity),
                             api::nameOf(refusing)));
   }
+  if (const auto most = job.spec.goal.maxHourly; most && pool.rateFor(chips) > *most) {
+    return fail(fmt::format("it costs {}, and spec.goal.maxHourlyUSD is {}", formatRate(pool.rateFor(chips)),
+                            formatRate(*most)));
+  }
   if (std::ranges::count(allowedSizes(job, pool), chips) == 0) {
     return fail(fmt::format("{} is not a size that spec.{} allows; see its chips, minChips and maxChips",
                             counted(chips, "chip"), api::nameOf(pool.family())));
@@ -139,7 +178,7 @@ Result<> checkFit(const api::TrainingJob& job, const Pool& pool, int chips) {
   if (!pool.problem.empty()) return fail(pool.problem);
   if (auto chosen = checkChoices(job, pool); !chosen) return chosen;
   if (auto allowed = checkEditableLimits(job, pool, chips); !allowed) return allowed;
-  return checkSize(job.spec, pool, chips);
+  return checkSize(job, pool, chips);
 }
 
 }  // namespace trimtab::planner

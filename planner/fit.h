@@ -3,8 +3,12 @@
 
 #include "api/training_job.h"
 #include "planner/pool.h"
+#include "planner/prior.h"
 
 namespace trimtab::planner {
+
+// From the spec, narrowed by what the job's attempts have shown.
+MemoryNeed memoryNeeded(const api::TrainingJob& job);
 
 // The size the job asked for in this pool's family, or the fewest of its chips that hold the model.
 int askedChips(const api::TrainingJob& job, const Pool& pool);
@@ -14,7 +18,10 @@ std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool);
 
 api::Placement placementIn(const Pool& pool, int chips);
 
-// The limits a user can edit while the job runs: capacity, minChips and maxChips.
+// Whether the job's types, topology and selector admit the pool.
+bool isChosenKind(const api::JobSpec& spec, const Pool& pool);
+
+// The limits a user can edit while the job runs: capacity, minChips, maxChips and goal.maxHourlyUSD.
 Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips);
 
 // Everything in the two specs, those limits included. An error says what to change.

@@ -7,63 +7,89 @@
 namespace trimtab::planner {
 namespace {
 
-// The speed of a chip the job has never run on is a guess, so the saving must be that much clearer.
-constexpr double kUntriedChipMargins = 2.5;
+Duration saveTimeOf(const api::TrainingJob& job) {
+  return job.spec.checkpoint ? job.spec.checkpoint->saveTime : 0s;
+}
 
-std::string cause(const api::TrainingJob& job, const api::Placement& from, const api::Placement& to) {
-  if (from.accelerator != to.accelerator) return fmt::format("{} finishes the job for less", to.accelerator);
-  if (from.chips == to.chips)
-    return to.capacity == from.capacity ? "a cheaper pool has room" : "cheaper capacity is available";
-  for (const api::Measurement& each : job.status.measurements) {
-    if (each.accelerator == from.accelerator && each.chips == from.chips &&
-        leftChipsWaiting(each, job.status.measurements)) {
-      return fmt::format("the chips are under-used ({:.0f}% tensor activity)", *each.compute * 100);
-    }
+// The share of what is left, in money or in time as the goal says, that the move saves if its speed is as
+// hoped.
+double shareSaved(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  const Candidate& from = *ranking.staying;
+  const Duration time =
+      to.delay + fromSeconds(inSeconds(to.time - to.delay) * to.speed.pace / to.speed.hopeful);
+  if (job.spec.goal.optimize == api::Optimize::Time || ranking.deadlineAtRisk) {
+    return 1 - inSeconds(time + saveTimeOf(job)) / std::max(1.0, inSeconds(from.time));
   }
-  return "another size finishes the job for less";
+  const Money cost = costWithMove(job, ranking, to) - to.bill * (to.time - time);
+  return from.cost > Money{} ? 1 - cost.usd() / from.cost.usd() : -1;
+}
+
+std::string cause(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  const Candidate& from = *ranking.staying;
+  if (from.obstacle == Obstacle::TooSlow)
+    return fmt::format("the deadline cannot be met as it runs now ({})", from.rejected);
+  if (from.obstacle != Obstacle::None)
+    return fmt::format("the spec no longer allows this placement ({})", from.rejected);
+  if (job.spec.goal.optimize == api::Optimize::Time) return "it can finish sooner";
+  const bool sameChip = from.placement.accelerator == to.placement.accelerator;
+  if (sameChip && from.placement.chips == to.placement.chips)
+    return to.bill < from.bill ? "cheaper capacity is available" : "its pool is preempted too often";
+  if (ranking.paced && to.cost > from.cost && to.speed.pace > from.speed.pace)
+    return "the deadline calls for more speed";
+  if (!ranking.diagnosis.empty()) return ranking.diagnosis;
+  return fmt::format("{} {} the job for less", sameChip ? "another size" : to.placement.accelerator,
+                     to.speed.tried ? "finishes" : "may finish");
 }
 
 }  // namespace
 
-Move weighMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,
-               const Assumptions& assumptions) {
-  const Candidate& from = *ranking.staying;
-  // Both placements are paid for while the trainer saves.
-  const Money total =
-      to.cost + (from.bill + to.bill) * (job.spec.checkpoint ? job.spec.checkpoint->saveTime : 0s);
-  const bool tried = to.placement.accelerator == from.placement.accelerator ||
-                     std::ranges::count(job.status.measurements, to.placement.accelerator,
-                                        &api::Measurement::accelerator) > 0;
-  const Money needed = from.cost * (assumptions.margin * (tried ? 1 : kUntriedChipMargins));
-
-  Move move{.to = to, .saving = from.cost - total};
-  const std::string figures =
-      fmt::format("finishing on {} costs {} with the move, against {} on {}", describe(to.placement),
-                  formatMoney(total), formatMoney(from.cost), describe(from.placement));
-  if (from.obstacle != Obstacle::None) {
-    move.worthwhile = true;
-    move.reason = fmt::format("the spec no longer allows this placement ({}): {}", from.rejected, figures);
-  } else if (move.saving > needed) {
-    move.worthwhile = true;
-    move.reason = fmt::format("{}: {}, saving {}", cause(job, from.placement, to.placement), figures,
-                              formatMoney(move.saving));
-  } else {
-    move.reason =
-        fmt::format("no move repays itself: {}, and a move must save {}", figures, formatMoney(needed));
+void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions) {
+  if (!ranking.staying) return;
+  for (Candidate& to : ranking.candidates) {
+    // Two measurements leave less room for error than an estimate does.
+    const double margin = assumptions.margin * (to.speed.tried && ranking.staying->speed.tried ? 0.7 : 1);
+    to.worthMoving = to.obstacle == Obstacle::None && shareSaved(job, ranking, to) > margin;
   }
-  return move;
 }
 
-std::optional<Move> bestMove(const api::TrainingJob& job, const Ranking& ranking,
-                             const Assumptions& assumptions) {
-  std::optional<Move> best;
+Money costWithMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  return to.cost + (ranking.staying->bill + to.bill) * saveTimeOf(job);
+}
+
+bool isWorthwhile(const Ranking& ranking, const Candidate& to) {
+  return to.obstacle == Obstacle::None && !to.placement.sameAs(ranking.staying->placement) &&
+         (to.worthMoving || ranking.staying->obstacle != Obstacle::None);
+}
+
+bool isStillWorthwhile(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  return isWorthwhile(ranking, to) ||
+         (ranking.paced ? to.score < ranking.staying->score : shareSaved(job, ranking, to) > 0);
+}
+
+const Candidate* bestMove(const Ranking& ranking) {
+  const Candidate* nearest = nullptr;
   for (const Candidate& to : ranking.candidates) {
-    if (to.obstacle != Obstacle::None || to.placement.sameAs(ranking.staying->placement)) continue;
-    Move move = weighMove(job, ranking, to, assumptions);
-    if (!best || std::tie(move.worthwhile, move.saving) > std::tie(best->worthwhile, best->saving))
-      best = std::move(move);
+    if (isWorthwhile(ranking, to)) return &to;
+    if (nearest == nullptr && to.obstacle == Obstacle::None &&
+        !to.placement.sameAs(ranking.staying->placement))
+      nearest = &to;
   }
-  return best;
+  return nearest;
+}
+
+std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,
+                        bool worthwhile) {
+  const Candidate& from = *ranking.staying;
+  const Money total = costWithMove(job, ranking, to);
+  std::string text =
+      fmt::format("{}: finishing on {} {} {} and {} with the move, against {} and {} on {}",
+                  worthwhile ? cause(job, ranking, to) : "no move repays itself", describe(to.placement),
+                  to.speed.tried ? "takes" : "should take", formatMoney(total), formatDuration(to.time),
+                  formatMoney(from.cost), formatDuration(from.time), describe(from.placement));
+  if (worthwhile && total < from.cost) text += ", saving " + formatMoney(from.cost - total);
+  if (worthwhile && !to.speed.tried && from.obstacle == Obstacle::None)
+    text += "; this is a pilot, and the job goes back if it measures worse";
+  return text;
 }
 
 }  // namespace trimtab::planner

@@ -5,19 +5,22 @@
 
 namespace trimtab::planner {
 
-struct Move {
-  Candidate to;
-  Money saving;  // after the move's own cost
-  bool worthwhile = false;
-  std::string reason;
-};
+// For a ranking that no deadline paces: sets each candidate's worthMoving.
+void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions);
 
-// `ranking.staying` must be set for both.
-Move weighMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,
-               const Assumptions& assumptions);
+// The rest need `ranking.staying`.
 
-// The worthwhile move that saves most; or else the nearest miss; or nothing, with nowhere else to go.
-std::optional<Move> bestMove(const api::TrainingJob& job, const Ranking& ranking,
-                             const Assumptions& assumptions);
+// To finish on `to`, with both placements paid for while the trainer saves.
+Money costWithMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to);
+bool isWorthwhile(const Ranking& ranking, const Candidate& to);
+// Once its nodes are bought, a move needs no margin.
+bool isStillWorthwhile(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to);
+
+// The best worthwhile move; or else the nearest miss; or null, with nowhere else to go.
+const Candidate* bestMove(const Ranking& ranking);
+
+// Why the job should move there, or should not, in dollars.
+std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,
+                        bool worthwhile);
 
 }  // namespace trimtab::planner

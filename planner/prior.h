@@ -1,4 +1,4 @@
-// What to expect of a job before it has been measured. docs/placement.md explains the figures.
+// What to expect of a job before it has been measured. docs/estimates.md explains the figures.
 #pragma once
 
 #include "api/job_spec.h"
@@ -13,13 +13,20 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-// Bytes over all chips, if the spec says enough.
-std::optional<double> memoryNeeded(const api::Model& model);
+// Bytes over all chips.
+struct MemoryNeed {
+  double least = 0;   // with less, it certainly does not fit
+  double likely = 0;  // with less, it may not
+};
 
-// Operations in one step, if the spec says enough.
+// Both zero if the spec does not say enough.
+MemoryNeed expectedMemory(const api::Model& model);
+
+// Operations in one step, attention aside, if the spec says enough.
 std::optional<double> operationsPerStep(const api::JobSpec& spec);
 
-// Useful operations a second.
+// Operations a second: the chips' 16-bit peak, and what tuned training gets of it.
+double peakThroughput(const Shape& shape);
 double expectedThroughput(const api::JobSpec& spec, const Shape& shape);
 
 }  // namespace trimtab::planner

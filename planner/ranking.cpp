@@ -7,37 +7,67 @@
 
 #include <fmt/core.h>
 
+#include "planner/deadline.h"
 #include "planner/fit.h"
+#include "planner/moves.h"
 
 namespace trimtab::planner {
 namespace {
 
 using api::Capacity;
 
-// A job that cannot resume takes spot only if restarts from zero are expected to add less than this.
-constexpr double kBearableRework = 1.1;
+// A job that cannot resume takes spot only if restarts from zero are expected to waste less than this.
+constexpr double kBearableEfficiency = 0.9;
+constexpr double kLeastEfficiency = 1e-4;
+
+// How much evidence a starting belief counts for: the assumption about all spot, and all spot about one pool.
+constexpr double kAssumedPreemptions = 0.25;
+constexpr double kFleetPreemptions = 3;
+constexpr double kAssumedStockHours = 1;
+constexpr double kAssumedAvailability = 0.5;
 
 // The shape the user had in mind: GPUs before TPUs, then the first type listed, or else the fastest that
 // fits.
 Shape askedShape(const api::TrainingJob& job, std::span<const Offer> offers) {
-  api::TrainingJob asAsked{.spec = job.spec};
-  asAsked.spec.capacity = api::CapacityPolicy::PreferSpot;
   Shape best{.chips = 1};
   std::optional<std::tuple<bool, bool, bool, double>> bestScore;
   for (const Offer& offer : offers) {
     const Pool& pool = *offer.pool;
     const auto& request = job.spec.request(pool.family());
     if (!request || !pool.problem.empty()) continue;
-    const Shape shape{pool.accelerator, askedChips(asAsked, pool)};
-    const auto sizes = sizesToConsider(asAsked, pool);
-    const bool fits =
-        std::ranges::any_of(sizes, [&](int chips) { return checkFit(asAsked, pool, chips).has_value(); });
-    const std::tuple score(fits, pool.family() == api::Family::Gpu,
+    const std::tuple score(isChosenKind(job.spec, pool), pool.family() == api::Family::Gpu,
                            !request->types.empty() && request->types.front() == pool.accelerator,
-                           expectedThroughput(job.spec, {pool.accelerator, 1}));
-    if (score > bestScore) std::tie(best, bestScore) = std::pair(shape, score);
+                           peakThroughput({pool.accelerator, 1}));
+    if (score > bestScore)
+      std::tie(best, bestScore) = std::pair(Shape{pool.accelerator, askedChips(job, pool)}, score);
   }
   return best;
+}
+
+struct UsualSpot {
+  double lifetimeHours = 0;
+  double availability = 0;
+};
+
+// What all spot pools have shown together is the starting point for each one.
+UsualSpot usualSpot(std::span<const Offer> offers, const Assumptions& assumptions) {
+  api::PoolHistory all{.runHours = inHours(assumptions.spotLifetime) * kAssumedPreemptions,
+                       .preemptions = kAssumedPreemptions,
+                       .inStockHours = kAssumedStockHours * kAssumedAvailability,
+                       .outOfStockHours = kAssumedStockHours * (1 - kAssumedAvailability)};
+  for (const Offer& offer : offers) {
+    if (offer.pool->spec.capacity != Capacity::Spot) continue;
+    all.runHours += offer.history.runHours;
+    all.preemptions += offer.history.preemptions;
+    all.inStockHours += offer.history.inStockHours;
+    all.outOfStockHours += offer.history.outOfStockHours;
+  }
+  return {all.runHours / all.preemptions, all.inStockHours / (all.inStockHours + all.outOfStockHours)};
+}
+
+void ruleOut(Candidate& candidate, Obstacle obstacle, std::string why) {
+  candidate.obstacle = obstacle;
+  candidate.rejected = std::move(why);
 }
 
 class Ranker {
@@ -46,85 +76,115 @@ class Ranker {
       : job_(job),
         offers_(offers),
         assumptions_(assumptions),
+        startup_(startupOf(job, assumptions)),
+        usualSpot_(usualSpot(offers, assumptions)),
         asked_(askedShape(job, offers)),
-        forecast_(job, asked_) {}
+        forecast_(job, asked_, assumptions.profile + 2 * (assumptions.boot + startup_)) {}
 
-  Ranking rank() const {
-    Ranking ranking{.baseline = baseline()};
+  Ranking rank(Time now) {
+    Ranking ranking{.baseline = baseline(), .remaining = forecast_.remaining()};
     const api::Attempt* live = job_.status.live();
     for (const Offer& offer : offers_) {
       for (const int chips : sizesToConsider(job_, *offer.pool))
         ranking.candidates.push_back(consider(offer, chips));
-      if (live != nullptr && live->placement.pool == offer.pool->name)
-        ranking.staying = stay(offer, live->placement);
+      if (live == nullptr || live->placement.pool != offer.pool->name) continue;
+      ranking.staying = stay(offer, *live, now);
+      ranking.diagnosis = forecast_.diagnose({live->placement.accelerator, live->placement.chips});
     }
-    keepUsualSize(ranking.candidates);
+    steerByDeadline(ranking, job_, assumptions_, now);
+    if (!ranking.paced) {
+      if (job_.spec.goal.optimize == api::Optimize::Cost && !ranking.deadlineAtRisk)
+        keepUsualSize(ranking.candidates);
+      markWorthwhileMoves(ranking, job_, assumptions_);
+    }
     std::ranges::sort(ranking.candidates, {}, [](const Candidate& each) {
-      return std::tie(each.obstacle, each.cost, each.placement.capacity, each.time, each.placement.pool);
+      return std::tuple(each.obstacle, each.score, each.placement.hourly * each.time, each.placement.capacity,
+                        std::string_view(each.placement.pool));
     });
     return ranking;
   }
 
  private:
-  double trainingSeconds(const Speed& speed) const { return forecast_.remaining() / speed.jobsPerSecond; }
-
-  // How much longer preemptions are expected to make the job.
-  double rework(const api::Placement& placement, const Speed& speed) const {
-    if (placement.capacity != Capacity::Spot) return 1;
-    const double lifetime = inSeconds(assumptions_.spotLifetime);
-    const double restart = inSeconds(assumptions_.boot + assumptions_.startup);
-    if (job_.spec.checkpoint) return 1 + (restart + inSeconds(job_.spec.checkpoint->interval) / 2) / lifetime;
-    const double lifetimes = std::clamp(trainingSeconds(speed) / lifetime, 1e-9, 10.0);
-    return std::expm1(lifetimes) / lifetimes + restart / lifetime;
+  const Speed& speedOn(const Shape& shape) {
+    const auto known = std::ranges::find(speeds_, shape, &std::pair<Shape, Speed>::first);
+    return known != speeds_.end() ? known->second
+                                  : speeds_.emplace_back(shape, forecast_.speedOn(shape)).second;
   }
 
-  Candidate estimate(const Pool& pool, const api::Placement& placement, bool shared, Duration delay) const {
-    Candidate candidate{.placement = placement,
-                        .speed = forecast_.speedOn({placement.accelerator, placement.chips}),
-                        .bill = pool.rateFor(shared ? placement.chips : placement.nodes * pool.chipsPerNode),
-                        .priced = pool.price.has_value()};
-    candidate.time =
-        delay + fromSeconds(trainingSeconds(candidate.speed) * rework(placement, candidate.speed));
+  // Lifetimes are taken as exponential. Each life pays for a restart, and keeps only whole checkpoint
+  // intervals.
+  void allowForPreemptions(Candidate& candidate, const api::PoolHistory& history, double training) const {
+    candidate.lifetime =
+        fromSeconds(3600 * (history.runHours + usualSpot_.lifetimeHours * kFleetPreemptions) /
+                    (history.preemptions + kFleetPreemptions));
+    candidate.availability = (history.inStockHours + usualSpot_.availability * kAssumedStockHours) /
+                             (history.inStockHours + history.outOfStockHours + kAssumedStockHours);
+    const double lifetime = std::max(1.0, inSeconds(candidate.lifetime));
+    const double unsaved =
+        job_.spec.checkpoint ? std::min(training, inSeconds(job_.spec.checkpoint->interval)) : training;
+    const double exposure = std::clamp(unsaved / lifetime, 1e-9, 20.0);
+    candidate.efficiency =
+        std::max(kLeastEfficiency, std::exp(-inSeconds(startup_) / lifetime) * exposure /
+                                       std::expm1(exposure) / (1 + inSeconds(candidate.boot) / lifetime));
+  }
+
+  Candidate estimate(const Offer& offer, const api::Placement& placement, const Room& room,
+                     Duration startup) {
+    const Pool& pool = *offer.pool;
+    Candidate candidate{
+        .placement = placement,
+        .speed = speedOn({placement.accelerator, placement.chips}),
+        .bill = pool.rateFor(room.shared ? placement.chips : placement.nodes * pool.chipsPerNode),
+        .priced = pool.price.has_value(),
+        .full = room.full,
+        .boot = offer.history.bootSeconds ? fromSeconds(*offer.history.bootSeconds) : assumptions_.boot};
+    if (pool.spec.capacity == Capacity::Reserved) candidate.bill = {};
+    const double training = forecast_.remaining() / candidate.speed.pace;
+    if (candidate.spot()) allowForPreemptions(candidate, offer.history, training);
+    candidate.delay = startup + (room.newNodes > 0 ? candidate.boot : 0s);
+    candidate.time = candidate.delay + fromSeconds(training / candidate.efficiency);
     candidate.cost = candidate.bill * candidate.time;
+    candidate.score =
+        job_.spec.goal.optimize == api::Optimize::Time ? inHours(candidate.time) : candidate.cost.usd();
     return candidate;
   }
 
-  static Candidate ruledOut(Candidate candidate, Obstacle obstacle, std::string why) {
-    candidate.obstacle = obstacle;
-    candidate.rejected = std::move(why);
-    return candidate;
-  }
-
-  Candidate consider(const Offer& offer, int chips) const {
+  Candidate consider(const Offer& offer, int chips) {
     const Pool& pool = *offer.pool;
     const api::Placement placement = placementIn(pool, chips);
     const auto fit = checkFit(job_, pool, chips);
-    const Room room = fit ? offer.roomFor(placement) : Room{.newNodes = placement.nodes};
-    const Duration delay = assumptions_.startup + (room.newNodes > 0 ? assumptions_.boot : 0s);
-    const Candidate candidate = estimate(pool, placement, room.shared, delay);
+    const Room room =
+        fit ? offer.roomFor(placement) : Room{placement.nodes, false, Obstacle::Unfit, fit.error().message};
+    Candidate candidate = estimate(offer, placement, room, startup_);
+    ruleOut(candidate, room.obstacle, room.why);
+    if (room.obstacle == Obstacle::Unfit) return candidate;
 
-    if (!fit) return ruledOut(candidate, Obstacle::Unfit, fit.error().message);
-    if (room.obstacle == Obstacle::Unfit) return ruledOut(candidate, room.obstacle, room.why);
-    if (!pool.price) return ruledOut(candidate, Obstacle::NoPrice, "no price: " + pool.price.error().message);
-    if (tooLongForSpot(candidate)) {
-      return ruledOut(candidate, Obstacle::Unfit,
-                      "with no spec.checkpoint a preemption loses everything; add one, give a short "
-                      "spec.work.expectedRuntime, or set spec.capacity to SpotOnly");
+    if (!pool.price) {
+      ruleOut(candidate, Obstacle::NoPrice, "no price: " + pool.price.error().message);
+    } else if (tooLongForSpot(candidate)) {
+      ruleOut(candidate, Obstacle::Unfit,
+              "with no spec.checkpoint a preemption loses everything; add one, give a short "
+              "spec.work.expectedRuntime, or "
+              "set spec.capacity to SpotOnly");
     }
-    return ruledOut(candidate, room.obstacle, room.why);
+    return candidate;
   }
 
   bool tooLongForSpot(const Candidate& candidate) const {
-    return candidate.placement.capacity == Capacity::Spot && !job_.spec.checkpoint &&
-           job_.spec.capacity != api::CapacityPolicy::SpotOnly &&
+    return candidate.spot() && !job_.spec.checkpoint && job_.spec.capacity != api::CapacityPolicy::SpotOnly &&
            (candidate.speed.source == api::SpeedSource::Unknown ||
-            rework(candidate.placement, candidate.speed) > kBearableRework);
+            candidate.efficiency < kBearableEfficiency);
   }
 
-  Candidate stay(const Offer& offer, const api::Placement& placement) const {
-    Candidate candidate = estimate(*offer.pool, placement, offer.roomFor(placement).shared, 0s);
-    const auto allowed = checkEditableLimits(job_, *offer.pool, placement.chips);
-    return allowed ? candidate : ruledOut(candidate, Obstacle::Unfit, allowed.error().message);
+  Candidate stay(const Offer& offer, const api::Attempt& live, Time now) {
+    const Duration stillStarting =
+        live.trainingTime ? 0s : std::clamp<Duration>(live.startTime + startup_ - now, 0s, startup_);
+    Candidate candidate =
+        estimate(offer, live.placement, {.shared = offer.roomFor(live.placement).shared}, stillStarting);
+    if (const auto allowed = checkEditableLimits(job_, *offer.pool, live.placement.chips); !allowed) {
+      ruleOut(candidate, Obstacle::Unfit, allowed.error().message);
+    }
+    return candidate;
   }
 
   // The size the job last ran at in this family, or else the one it asked for.
@@ -133,57 +193,60 @@ class Ranker {
       if (attempt.placement.family() == placement.family()) return attempt.placement.chips == placement.chips;
     }
     const auto offer =
-        std::ranges::find(offers_, placement.pool, [](const Offer& each) { return each.pool->name; });
+        std::ranges::find_if(offers_, [&](const Offer& each) { return each.pool->name == placement.pool; });
     return askedChips(job_, *offer->pool) == placement.chips;
   }
 
   // Fewer chips nearly always look a little cheaper, and would quietly make every job several times slower.
   void keepUsualSize(std::vector<Candidate>& candidates) const {
-    std::optional<Candidate> usual;
+    const Candidate* usual = nullptr;
     for (const Candidate& each : candidates) {
-      if (each.obstacle == Obstacle::None && hasUsualSize(each.placement) &&
-          (!usual || each.cost < usual->cost))
-        usual = each;
+      if (each.obstacle == Obstacle::None && (usual == nullptr || each.cost < usual->cost) &&
+          hasUsualSize(each.placement))
+        usual = &each;
     }
-    if (!usual) return;
+    if (usual == nullptr) return;
     for (Candidate& each : candidates) {
       const Money saving = usual->cost - each.cost;
-      if (each.obstacle != Obstacle::None || hasUsualSize(each.placement)) continue;
-      if (saving >= Money{} && saving <= usual->cost * assumptions_.margin) {
-        each = ruledOut(each, Obstacle::NotWorthIt,
-                        fmt::format("saves only {} against {} chips; a change of size must save {:.0f}%",
-                                    formatMoney(saving), usual->placement.chips, assumptions_.margin * 100));
-      }
+      if (each.obstacle != Obstacle::None || saving < Money{} || saving > usual->cost * assumptions_.margin ||
+          hasUsualSize(each.placement))
+        continue;
+      ruleOut(each, Obstacle::NotWorthIt,
+              fmt::format("saves only {} against {} chips; a change of size must save {:.0f}%",
+                          formatMoney(saving), usual->placement.chips, assumptions_.margin * 100));
     }
   }
 
   // At the cheapest on-demand pool with the chip asked for, or else at its list price.
-  std::optional<Money> baseline() const {
-    const Speed speed = forecast_.speedOn(asked_);
+  std::optional<Money> baseline() {
+    const Speed speed = speedOn(asked_);
     std::optional<std::pair<bool, HourlyRate>> cheapest;
     for (const Offer& offer : offers_) {
       const Pool& pool = *offer.pool;
-      const bool fromList = pool.spec.capacity == Capacity::Spot || !pool.price;
+      const bool fromList = pool.spec.capacity != Capacity::OnDemand || !pool.price;
       const auto node = fromList ? pool.onDemandListPrice : pool.price->node;
       if (pool.accelerator != asked_.accelerator || !node) continue;
       const std::pair price(fromList, *node * (static_cast<double>(asked_.chips) / pool.chipsPerNode));
       cheapest = std::min(price, cheapest.value_or(price));
     }
     if (!cheapest || speed.source == api::SpeedSource::Unknown) return std::nullopt;
-    return cheapest->second * fromSeconds(1 / speed.jobsPerSecond);
+    return cheapest->second * fromSeconds(1 / speed.pace);
   }
 
   const api::TrainingJob& job_;
   std::span<const Offer> offers_;
   const Assumptions& assumptions_;
+  Duration startup_;
+  UsualSpot usualSpot_;
   Shape asked_;
   Forecast forecast_;
+  std::vector<std::pair<Shape, Speed>> speeds_;
 };
 
 }  // namespace
 
-Offer emptyPoolOffer(const Pool& pool) {
-  return {&pool, [&pool](const api::Placement& placement) -> Room {
+Offer emptyPoolOffer(const Pool& pool, const api::PoolHistory& history) {
+  return {&pool, history, [&pool](const api::Placement& placement) -> Room {
             if (pool.spec.paused) return {.obstacle = Obstacle::Unavailable, .why = "the pool is paused"};
             if (pool.spec.scaling == api::Scaling::Fixed) return {.shared = true};
             return {.newNodes = placement.nodes};
@@ -191,7 +254,9 @@ Offer emptyPoolOffer(const Pool& pool) {
 }
 
 const Candidate* Ranking::choice() const {
-  return !candidates.empty() && candidates.front().obstacle == Obstacle::None ? &candidates.front() : nullptr;
+  return waitFor.empty() && !candidates.empty() && candidates.front().obstacle == Obstacle::None
+             ? &candidates.front()
+             : nullptr;
 }
 
 const Candidate* Ranking::find(const api::Placement& placement) const {
@@ -200,8 +265,13 @@ const Candidate* Ranking::find(const api::Placement& placement) const {
   return found == candidates.end() ? nullptr : &*found;
 }
 
-Ranking rank(const api::TrainingJob& job, std::span<const Offer> offers, const Assumptions& assumptions) {
-  return Ranker(job, offers, assumptions).rank();
+Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions) {
+  return job.status.startupSeconds ? fromSeconds(*job.status.startupSeconds) : assumptions.startup;
+}
+
+Ranking rank(const api::TrainingJob& job, std::span<const Offer> offers, const Assumptions& assumptions,
+             Time now) {
+  return Ranker(job, offers, assumptions).rank(now);
 }
 
 }  // namespace trimtab::planner

@@ -1,4 +1,4 @@
-// Ranks every placement of one job by what it would cost to finish there.
+// Ranks every placement of one job by what it would cost to finish there, within the job's goal.
 #pragma once
 
 #include <functional>
@@ -9,15 +9,17 @@
 
 namespace trimtab::planner {
 
+// The first three hold only until the real values have been learned.
 struct Assumptions {
   Duration boot = 4min;         // from asking for a node to its being usable
   Duration startup = 400s;      // from a pod's start to its first step: MLPerf's median for GPT-3
   Duration spotLifetime = 12h;  // between preemptions of one job
+  Duration profile = 5min;      // the training that one measurement averages over
   double margin = 0.1;          // the share of the remaining cost that a change must save
 };
 
 // What stands in a placement's way, from the easiest to overcome to the hardest.
-enum class Obstacle { None, NotWorthIt, Unavailable, PodRefused, NoPrice, Unfit };
+enum class Obstacle { None, NotWorthIt, TooSlow, Unavailable, OverBudget, PodRefused, NoPrice, Unfit };
 
 // What a pool would have to do to take a gang now.
 struct Room {
@@ -25,36 +27,59 @@ struct Room {
   bool shared = false;  // its nodes are paid for whether or not this job uses them
   Obstacle obstacle = Obstacle::None;
   std::string why;
+  bool full = false;  // it is unavailable only because others are using it
 };
 
 struct Offer {
   const Pool* pool = nullptr;
+  api::PoolHistory history;
   std::function<Room(const api::Placement&)> roomFor;
 };
 
 // The offer of a pool that nobody uses and that can supply all its nodes.
-Offer emptyPoolOffer(const Pool& pool);
+Offer emptyPoolOffer(const Pool& pool, const api::PoolHistory& history = {});
 
 struct Candidate {
   api::Placement placement;
   Speed speed;
-  HourlyRate bill;  // the placement's price, plus that of chips it leaves stranded on its nodes
+  HourlyRate bill;  // what it adds to the cluster's bill: with any chips it strands, and nothing if reserved
   Duration time;    // to finish, with start-up and expected preemptions
   Money cost;
   bool priced = false;
   Obstacle obstacle = Obstacle::None;
   std::string rejected;
+  bool full = false;
+
+  Duration boot;             // of its pool's nodes, whether or not it needs new ones
+  Duration delay;            // before it trains
+  Duration lifetime;         // expected, on spot
+  double efficiency = 1;     // the share of paid time that preemptions leave as kept training
+  double availability = 1;   // the share of time that its pool has nodes to give
+  double score = 0;          // orders the candidates; lower is better
+  bool worthMoving = false;  // from the live attempt's placement
+
+  bool spot() const { return placement.capacity == api::Capacity::Spot; }
 };
 
 struct Ranking {
-  std::vector<Candidate> candidates;  // those that can be taken come first, cheapest first
+  std::vector<Candidate> candidates;  // those that can be taken come first, best first
   std::optional<Candidate> staying;   // the live attempt's placement, which has no start-up to pay
   std::optional<Money> baseline;      // the whole job as first asked, on on-demand capacity
+  std::string diagnosis;              // what holds the live attempt back, if anything
+  double remaining = 1;               // the share of the job that is left
+
+  std::optional<Duration> slack;  // how long the job could stand still and yet be sure of its deadline
+  bool deadlineAtRisk = false;
+  bool paced = false;   // the scores weigh progress against money, as the deadline demands
+  std::string waitFor;  // if set, running nowhere is best, until this pool has nodes
 
   const Candidate* choice() const;
   const Candidate* find(const api::Placement& placement) const;
 };
 
-Ranking rank(const api::TrainingJob& job, std::span<const Offer> offers, const Assumptions& assumptions);
+Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions);
+
+Ranking rank(const api::TrainingJob& job, std::span<const Offer> offers, const Assumptions& assumptions,
+             Time now);
 
 }  // namespace trimtab::planner

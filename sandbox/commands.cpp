@@ -78,6 +78,7 @@ Arguments trimtabOperator(const Layout& at) {
           "--retry-delay=1s",
           "--stockout-backoff=5s",
           "--max-backoff=10s",
+          "--queue-patience=10s",
           "--cloud-interval=500ms"};
 }
 

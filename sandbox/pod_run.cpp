@@ -139,18 +139,28 @@ void PodRun::reject(const std::string& reason, const std::string& message) {
   killAt_ = Time{};
 }
 
+std::string PodRun::lastWords(const Container& container) const {
+  constexpr std::size_t kLogBytes = 2048;
+  const std::string message = readFile(fileOf(container, "termination")).value_or(container.problem);
+  if (!message.empty() || container.exitCode == 0 ||
+      textAt(container.spec, {"terminationMessagePolicy"}) != "FallbackToLogsOnError") {
+    return shorten(message, 4096);
+  }
+  const std::string log = readFile(fileOf(container, "log")).value_or("");
+  return log.substr(log.size() - std::min(log.size(), kLogBytes));
+}
+
 Json PodRun::statusOf(const Container& container) const {
   Json state;
   if (container.pid != 0) {
     state["running"] = {{"startedAt", inWholeSeconds(*container.startTime)}};
   } else if (container.exitCode) {
     const char* reason = container.exitCode == 0 ? "Completed" : "Error";
-    state["terminated"] = {
-        {"exitCode", *container.exitCode},
-        {"reason", container.problem.empty() ? reason : "StartError"},
-        {"message", shorten(readFile(fileOf(container, "termination")).value_or(container.problem), 4096)},
-        {"startedAt", inWholeSeconds(*container.startTime)},
-        {"finishedAt", inWholeSeconds(container.exitTime)}};
+    state["terminated"] = {{"exitCode", *container.exitCode},
+                           {"reason", container.problem.empty() ? reason : "StartError"},
+                           {"message", lastWords(container)},
+                           {"startedAt", inWholeSeconds(*container.startTime)},
+                           {"finishedAt", inWholeSeconds(container.exitTime)}};
   } else {
     state["waiting"] = {
         {"reason", container.problem.empty() ? "ContainerCreating" : "CreateContainerConfigError"},

@@ -48,6 +48,7 @@ class PodRun {
   void start(Container& container, Time now);
   void startDue(Time now);
   void reap(Time now);
+  std::string lastWords(const Container& container) const;
   Json statusOf(const Container& container) const;
   std::string phase() const;
 

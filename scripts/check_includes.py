@@ -18,7 +18,8 @@ MAY_USE: dict[str, list[str]] = {
     "cloud": ["api", "net"],
     "controllers": ["lifecycle", "kube", "metrics", "cloud"],
     "operator": ["controllers"],
-    "cli": ["lifecycle", "kube", "metrics"],
+    "simulator": ["lifecycle"],
+    "cli": ["simulator", "kube", "metrics"],
     "sandbox": ["kube"],
 }
 
@@ -32,7 +33,7 @@ CONFINED = {
     "yaml-cpp": "base",
 }
 
-PURE = {"api", "planner", "lifecycle"}
+PURE = {"api", "planner", "lifecycle", "simulator"}
 IMPURE_HEADERS = {
     *("base/clock.h", "base/files.h", "base/log.h", "base/process.h", "base/threads.h"),
     *("cstdio", "ctime", "filesystem", "fstream", "future", "iostream", "mutex", "random", "thread", "unistd.h"),

@@ -7,7 +7,7 @@ target_link_libraries(trimtab_test_support PUBLIC trimtab_planner trimtab_net GT
 target_compile_definitions(trimtab_test_support PUBLIC
   TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
-foreach(folder base api planner lifecycle net kube metrics cloud controllers cli sandbox)
+foreach(folder base api planner lifecycle net kube metrics cloud controllers simulator cli sandbox)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_test ${sources})
   set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -76,21 +76,40 @@ TEST(Status, OfAJobSurvivesStorageWhole) {
   const Time now(1'800'000'000'123ms);
   const Money usd = Money::fromUsd(731.234567);
   const Placement placement{"pool", "tpu7x", 16, 4, Capacity::Spot, HourlyRate::fromUsd(8.7072)};
-  const JobStatus status{
-      Phase::Migrating,
-      placement,
-      Target{placement, "cheaper", now, true, {"n1"}},
-      {8200, 0.41, 0.027, SpeedSource::Measured, now, now},
-      {0.4, 0.7},
-      {{usd, now, placement.hourly}, usd, usd, usd, usd},
-      1,
-      2,
-      3,
-      {{4, placement, {"n2"}, "why", true, now, now, now, now, now, 5, 6, usd, AttemptEnd::Moved, "moved"}},
-      {{"tpu7x", 16, 0.027, 0.4}},
-      Origin{"tpu7x", 8, 16},
-      {{"pool", now, true, "refused"}},
-      {{"Admitted", true, "Fits", "fine", now, 7}}};
+  const JobStatus status{Phase::Migrating,
+                         placement,
+                         Target{placement, "cheaper", now, true, {"n1"}},
+                         {8200, 0.41, 0.027, SpeedSource::Measured, now, now, 113246.0, 0.4},
+                         {0.4, 0.7},
+                         {{usd, now, placement.hourly}, usd, usd, usd, usd},
+                         1,
+                         2,
+                         3,
+                         {{4,
+                           placement,
+                           {"n2"},
+                           "why",
+                           true,
+                           now,
+                           now,
+                           now,
+                           now,
+                           now,
+                           5,
+                           6,
+                           usd,
+                           AttemptEnd::Moved,
+                           "moved",
+                           now,
+                           5,
+                           true}},
+                         {{"tpu7x", 16, 0.027, 0.4, 0.7, 9}},
+                         Origin{"tpu7x", 8, 16},
+                         {{"pool", now, true, "refused", 2}},
+                         {{"Admitted", true, "Fits", "fine", now, 7}},
+                         400.0,
+                         320.0,
+                         Queued{"pool", now, true}};
   Json object = yaml(jobManifest("tpu: {}"));
   object["status"] = toJson(status);
   EXPECT_TRUE(checkSchema(TrainingJob::kKind, object).empty());
@@ -111,7 +130,8 @@ TEST(Status, OfAPoolSurvivesStorageWhole) {
                           {rate * 1h, now, rate},
                           {{"n1", now}},
                           Backoff{now, 2, "no stock"},
-                          {{"Ready", false, "BackingOff", "no stock", now, 1}}};
+                          {{"Ready", false, "BackingOff", "no stock", now, 1}},
+                          {240.0, 1, 2, 3, 4, 5, now, now, now}};
   Json object = yaml(poolManifest("pool", "machineType: x"));
   object["status"] = toJson(status);
   EXPECT_TRUE(checkSchema(AcceleratorPool::kKind, object).empty());

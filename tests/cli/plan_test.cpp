@@ -16,7 +16,7 @@ const Input kPools{"pools.yaml", poolManifest("l4", "machineType: g2-standard-8,
                                      poolManifest("b200", "machineType: a4-highgpu-8g")};
 
 Json planned(const std::string& spec) {
-  return parseJson(plan({"job.yaml", jobManifest(spec)}, kPools, true).value()).value();
+  return parseJson(plan({"job.yaml", jobManifest(spec)}, kPools, true, {}).value()).value();
 }
 
 TEST(Plan, AsJsonHasTheChoiceAndEveryCandidate) {
@@ -40,10 +40,61 @@ TEST(Plan, HasANullChoiceWhenNothingFits) { EXPECT_TRUE(planned("tpu: {}").at("c
 
 TEST(Plan, RefusesAmbiguousInput) {
   const std::string one = jobManifest("gpu: {}");
-  EXPECT_THAT(errorOf(plan({"job.yaml", one + "---\n" + one}, kPools, true)),
+  EXPECT_THAT(errorOf(plan({"job.yaml", one + "---\n" + one}, kPools, true, {})),
               HasSubstr("holds 2 TrainingJobs"));
-  EXPECT_THAT(errorOf(plan({"job.yaml", one}, {"pools.yaml", kPools.text + kPools.text}, true)),
+  EXPECT_THAT(errorOf(plan({"job.yaml", one}, {"pools.yaml", kPools.text + kPools.text}, true, {})),
               HasSubstr("metadata.name l4"));
+}
+
+// Speeds that were measured elsewhere go in as the job's status.
+Json plannedWith(const std::string& spec, const std::string& measurements, const std::string& pools) {
+  const std::string job = jobManifest(spec) + "status: {measurements: [" + measurements + "]}";
+  Json byPool;
+  for (const Json& each : parseJson(plan({"job.yaml", job}, {"pools.yaml", pools}, true, {}).value())
+                              .value()
+                              .at("candidates")
+                              .get<std::vector<Json>>()) {
+    byPool[each["pools"][0].get<std::string>()] = each;
+  }
+  return byPool;
+}
+
+// A published comparison: 48, 20 and 16 hours give $334, $430 and $128. Start-up adds eleven minutes to each.
+TEST(Plan, ReproducesThePublishedCostsOfA7BModel) {
+  Json costs = plannedWith("gpu: {chips: 8}, tpu: {chips: 8}, model: {parameters: 7B}, work: {steps: 864000}",
+                           "{accelerator: nvidia-a100-80gb, chips: 8, stepsPerSecond: 5}, {accelerator: "
+                           "nvidia-h100-80gb, chips: 8, stepsPerSecond: 12}, "
+                           "{accelerator: tpu-v5-lite-podslice, chips: 8, stepsPerSecond: 15}",
+                           poolManifest("a100", "machineType: a2-ultragpu-8g, nodeHourlyUSD: 6.96") +
+                               poolManifest("h100", "machineType: a3-highgpu-8g, nodeHourlyUSD: 21.52") +
+                               poolManifest("v5e", "machineType: ct5lp-hightpu-8t, nodeHourlyUSD: 8"));
+  for (const auto& [pool, usd] : std::map<std::string, double>{{"a100", 334}, {"h100", 430}, {"v5e", 128}}) {
+    EXPECT_NEAR(costs[pool]["costUSD"], usd + costs[pool]["hourlyUSD"].get<double>() * 640 / 3600, 0.5)
+        << pool;
+    EXPECT_FALSE(costs[pool].contains("rejected")) << pool;
+  }
+}
+
+TEST(Plan, ReproducesThePublishedCostsOfA70BFineTune) {
+  Json costs = plannedWith(
+      "gpu: {chips: 8}, tpu: {}, model: {parameters: 70B, method: LoRA}, work: {steps: 1000000, "
+      "tokensPerStep: 4800}",
+      "{accelerator: tpu-v4-podslice, chips: 8, stepsPerSecond: 2}, {accelerator: nvidia-h100-80gb, chips: "
+      "8, stepsPerSecond: 3}",
+      poolManifest("v4", "machineType: ct4p-hightpu-4t, topology: 2x2x2, nodeHourlyUSD: 6.75") +
+          poolManifest("h100", "machineType: a3-highgpu-8g, nodeHourlyUSD: 30"));
+  EXPECT_NEAR(costs["v4"]["perMillionTokensUSD"], 0.39, 0.005);
+  EXPECT_NEAR(costs["h100"]["perMillionTokensUSD"], 0.58, 0.005);
+  EXPECT_LT(costs["v4"]["costUSD"], costs["h100"]["costUSD"]);
+}
+
+TEST(Plan, GivesItsDoubtAndSaysWhenNothingMakesTheDeadline) {
+  Json output = planned(
+      "gpu: {chips: 8}, model: {parameters: 1B}, work: {steps: 9000, tokensPerStep: 1048576}, goal: "
+      "{deadline: 1h}");
+  EXPECT_EQ(output["deadlineAtRisk"], true);
+  EXPECT_LT(output["choice"]["cautiousStepsPerSecond"], output["choice"]["stepsPerSecond"]);
+  EXPECT_LT(output["memoryGiB"]["least"], output["memoryGiB"]["likely"]);
 }
 
 TEST(Plan, RunsTheExampleInItsHelp) {

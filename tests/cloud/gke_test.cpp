@@ -96,6 +96,12 @@ TEST_F(GkeTest, FollowsAnOperationAndReportsItsFailureOnce) {
   EXPECT_EQ(gke->describe({"n"})->refusal, "");
 }
 
+TEST_F(GkeTest, CarriesOnWithoutTheRightToReadOperations) {
+  ASSERT_TRUE(gke->grow({"n", true}, "z", 4));
+  replies["/v1/projects/p/locations/l/operations/op"] = {.status = 403, .body = "{}"};
+  EXPECT_FALSE(gke->describe({"n"}).value().busy);
+}
+
 TEST_F(GkeTest, TakesAnotherOperationAsBusyAndNotAsARefusal) {
   replies[kPool + ":setSize"] = {
       .status = 400, .body = R"({"error":{"details":[{"reason":"CLUSTER_ALREADY_HAS_OPERATION"}]}})"};

@@ -20,13 +20,34 @@ lifecycle::PodView trainerWith(const std::string& status, const std::string& met
       .view;
 }
 
-TEST(Pods, AreJudgedByTheTrainerAndEndWithTheLastContainer) {
+TEST(Pods, AreJudgedByTheTrainer) {
   const auto pod = trainerWith(
       "phase: Running, containerStatuses: [{name: proxy, state: {running: {}}}, {name: t, state: "
       "{terminated: {exitCode: 3}}}]");
   EXPECT_EQ(pod.attempt, 2);
   EXPECT_EQ(pod.exitCode, 3);
   EXPECT_FALSE(pod.ended);
+}
+
+// The kubelet holds back the phase and any disruption until it has torn the pod down.
+TEST(Pods, HaveNotEndedUntilTheirPhaseSaysSo) {
+  const auto pod =
+      trainerWith("phase: Running, containerStatuses: [{name: t, state: {terminated: {exitCode: 0}}}]");
+  EXPECT_TRUE(pod.exited);
+  EXPECT_FALSE(pod.ended);
+}
+
+TEST(Pods, AreOutOfMemoryByTheFrameworksOwnWords) {
+  for (const auto& [words, is] : std::map<std::string, bool>{
+           {"torch.OutOfMemoryError: CUDA out of memory.", true},
+           {"XlaRuntimeError: RESOURCE_EXHAUSTED: Ran out of memory in memory space hbm", true},
+           {"RESOURCE_EXHAUSTED: Quota exceeded", false}}) {
+    EXPECT_EQ(trainerWith("containerStatuses: [{name: t, state: {terminated: {exitCode: 1, message: '" +
+                          words + "'}}}]")
+                  .outOfMemory,
+              is)
+        << words;
+  }
 }
 
 TEST(Pods, ShowDisruptionRejectionAndTrouble) {

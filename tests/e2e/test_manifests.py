@@ -32,6 +32,9 @@ BAD_JOBS = [
     ("spec.progress.metric", {"progress": {"metric": 'up"} or vector(1)'}}),
     ("spec.checkpoint.path", {"checkpoint": {"interval": "5m"}}),
     ("spec.checkpoint.saveTime", {"checkpoint": {"path": "/c", "saveTime": 60}}),
+    ("spec.goal.deadline", {"goal": {"deadline": "Friday"}}),
+    ("spec.goal.deadline", {"goal": {"deadline": "2027-13-01T00:00:00Z"}}),
+    ("spec.goal.budgetUSD", {"goal": {"budgetUSD": "$5"}}),
     ("spec.retries", {"retries": -1}),
 ]
 BAD_POOLS = [
@@ -72,9 +75,16 @@ class ManifestTest(SandboxTest):
             (8_000_000_000, "2.0d"),
         ):
             job = changed(
-                "TrainingJob", JOB, {"model": {"parameters": parameters}, "work": {"expectedRuntime": runtime}}
+                "TrainingJob",
+                JOB,
+                {
+                    "model": {"parameters": parameters},
+                    "work": {"expectedRuntime": "40h"},
+                    "goal": {"deadline": runtime},
+                },
             )
             stored = json.loads(self.apply(job, "--dry-run=server", "--output=json"))
+            del stored["metadata"]["creationTimestamp"]
             plans += [self.plan(each, self.sandbox.get("acceleratorpools")) for each in (job, stored)]
         self.assertIsNotNone(plans[0]["choice"])
         self.assertEqual(plans, [plans[0]] * len(plans))
@@ -85,7 +95,15 @@ class ManifestTest(SandboxTest):
 
     def test_only_some_fields_can_be_edited(self):
         self.add_job("edited", suspend=True)
-        self.patch("tj", "edited", capacity="OnDemand", rightsizing="Disabled", retries=9, gpu={"maxChips": 4})
+        self.patch(
+            "tj",
+            "edited",
+            capacity="OnDemand",
+            rightsizing="Disabled",
+            retries=9,
+            goal={"deadline": "2027-01-02T03:04:05+01:00"},
+            gpu={"maxChips": 4},
+        )
         for field, change in {
             "spec.template": {"template": {"spec": {"nodeSelector": {"a": "b"}}}},
             "spec.gpu": {"gpu": {"chips": 2}},

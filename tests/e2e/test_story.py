@@ -1,10 +1,11 @@
 """The demo's story, with each of its claims checked against the cluster."""
 
+import json
 import unittest
 
 from demo import JOB, SLICE, Story
 from harness import SandboxTest
-from local_cluster import wait_for
+from local_cluster import PROGRAMS, ROOT, run, wait_for
 
 
 class StoryTest(SandboxTest):
@@ -23,6 +24,11 @@ class StoryTest(SandboxTest):
                 ([SLICE], 16, 4, "Preempted"),
                 ([SLICE], 16, 4, "Finished"),
             ],
+        )
+        ledger = json.loads(run(PROGRAMS / "trimtab", "simulate", ROOT / "examples/scenarios/demo.yaml", "-o", "json"))
+        self.assertEqual(
+            [(each["pool"], each["chips"]) for each in ledger["jobs"][0]["attempts"]],
+            [(each["placement"]["pools"][0], each["placement"]["chips"]) for each in attempts],
         )
         self.assertIn("ZONE_RESOURCE_POOL_EXHAUSTED", attempts[0]["reason"])
         self.assertIn("under-used (18% tensor activity)", attempts[1]["reason"])

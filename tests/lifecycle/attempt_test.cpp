@@ -102,6 +102,74 @@ TEST(Start, LetsGoOfHalfAGangButWaitsForASlowImage) {
   }
 }
 
+TEST(Start, GivesUpAtLastOnPodsThatShowNoErrorAndAvoidsThePoolForLonger) {
+  World world = gang();
+  world.step();
+  world.supplyTarget();
+  world.step();
+  world.createPods();
+  for (PodView& pod : world.seen.pods) pod.node = "spot-0";
+  world.step(31min);
+  EXPECT_EQ(world.status().attempts[0].end, AttemptEnd::NotStarted);
+  EXPECT_GT(world.status().avoid.at(0).until, world.now + 90min);
+}
+
+TEST(Start, ReachesAWorkingPoolPastAnyNumberOfSlowFailures) {
+  const char* spot = "machineType: g2-standard-8, capacity: Spot";
+  World world("gpu: {}, checkpoint: {path: /c}",
+              {{"a", spot}, {"b", spot}, {"c", spot}, {"d", spot}, {"steady", "machineType: g2-standard-8"}});
+  for (int tries = 0; tries < 20 && world.target() != "steady/1"; ++tries) world.step(11min);
+  EXPECT_EQ(world.target(), "steady/1");
+}
+
+TEST(Start, WaitsOutAFailedLookAtTheCloud) {
+  World world = gang();
+  world.step();
+  world.pools["spot"].shortage = "HTTP 503";
+  world.pools["spot"].cloudDown = true;
+  world.step();
+  EXPECT_EQ(world.target(), "spot/2");
+}
+
+TEST(End, IsNoSuccessIfADisruptionShowsAfterTheExit) {
+  World world = running();
+  for (PodView& pod : world.seen.pods) {
+    pod.exitCode = 0;
+    pod.exited = true;
+  }
+  EXPECT_FALSE(actionIn<StopPods>(world.step()));
+  world.seen.pods[0].disruption = "TerminationByKubelet";
+  world.endPods(0);
+  world.step();
+  EXPECT_EQ(world.status().attempts[0].end, AttemptEnd::Preempted);
+}
+
+TEST(End, IsNoSuccessIfThePodWasDeletedAsItExited) {
+  World world = running();
+  world.endPods(0);
+  world.seen.pods[0].deleteTime = world.now + 2s;
+  world.step(1h);
+  EXPECT_EQ(world.status().attempts[0].end, AttemptEnd::Preempted);
+}
+
+TEST(End, ThatIsBlockedHoldsOnlyTheNodeInDoubt) {
+  World world = running();
+  world.seen.pods[0].disruption = "DeletionByTaintManager";
+  world.seen.pods[1].ended = true;
+  world.step();
+  world.step(1h);
+  EXPECT_THAT(claimsOf(world.job).at(0).nodeNames, testing::ElementsAre("spot-0"));
+}
+
+TEST(Budget, IsBackedByALimitThatFollowsEdits) {
+  World world = running(", goal: {budgetUSD: 20}");
+  EXPECT_NEAR(inHours(actionIn<LimitAttempt>(world.last)->limit.value()), 2, 0.02);
+  world.seen.limit = *actionIn<LimitAttempt>(world.last);
+  EXPECT_FALSE(actionIn<LimitAttempt>(world.step(1h)));
+  world.job.spec.goal.budget.reset();
+  EXPECT_FALSE(actionIn<LimitAttempt>(world.step())->limit);
+}
+
 TEST(Start, WaitsForThePodsOfADeletedJobOfTheSameName) {
   World world = gang();
   world.seen.predecessors = {"old-pod"};

@@ -106,6 +106,32 @@ TEST_F(PoolTest, AsksOnceForNodesThatAreOnTheirWay) {
   EXPECT_TRUE(step(5min).actions.empty());
 }
 
+TEST_F(PoolTest, DoesNotWaitForABusyNodeThatIsUnwell) {
+  addNode("unwell").ready = false;
+  claim("running", 4, {"unwell"}, Stage::Running);
+  claim("job", 4);
+  EXPECT_EQ(actionIn<AddNodes>(step())->total, 2);
+}
+
+TEST_F(PoolTest, LearnsHowLongNodesTakeToBoot) {
+  claim("job", 4);
+  step();
+  addNode("n1");
+  EXPECT_EQ(step(150s).record.history.bootSeconds, 150);
+}
+
+TEST_F(PoolTest, KeepsWhatComesFreeForAQueuedJobThatOutranksTheAsker) {
+  const auto mayTake = [&](int priority) {
+    return book().roomFor("asker", planner::placementIn(pool, 1), priority).why.empty();
+  };
+  claims.push_back({"gang", {"p"}, {}, now, Stage::Queued, 5});
+  EXPECT_FALSE(mayTake(4));
+  EXPECT_TRUE(mayTake(5));
+  claims[0].stage = Stage::Overdue;
+  EXPECT_FALSE(mayTake(5));
+  EXPECT_TRUE(mayTake(6));
+}
+
 TEST_F(PoolTest, HoldsATargetsNodesUntilItsAttemptHasThem) {
   addNode("n1");
   claim("job", 4, {"n1"});
@@ -119,13 +145,13 @@ TEST_F(PoolTest, BacksOffLongerAfterEachStockoutAndTriesAnotherZone) {
   claim("job", 4);
   cloud.instances = {{"n1", "a", false, "ZONE_RESOURCE_POOL_EXHAUSTED"}};
   EXPECT_THAT(actionIn<RemoveNodes>(step())->names, ElementsAre("n1"));
-  EXPECT_EQ(resource.status.backoff->until, now + 5min);
+  EXPECT_EQ(resource.status.backoff->until, now + 1min);
   cloud.instances.clear();
-  EXPECT_FALSE(actionIn<AddNodes>(step(4min)));
-  EXPECT_EQ(actionIn<AddNodes>(step(1min))->zone, "b");
+  EXPECT_FALSE(actionIn<AddNodes>(step(59s)));
+  EXPECT_EQ(actionIn<AddNodes>(step(1s))->zone, "b");
   cloud.refusal = "QUOTA_EXCEEDED";
   step();
-  EXPECT_EQ(resource.status.backoff->until, now + 10min);
+  EXPECT_EQ(resource.status.backoff->until, now + 2min + 1s);  // with the second that the refusal took
 }
 
 TEST_F(PoolTest, BacksOffWhenNodesDoNotComeInTime) {

@@ -74,9 +74,10 @@ void World::start() {
 }
 
 void World::measure(double stepsPerSecond, double compute, std::int64_t atStep) {
-  for (const Duration later : {Duration(1s), tuning.assumptions.startup + tuning.profileWindow}) {
+  for (const Duration later : {tuning.assumptions.startup, tuning.profileInterval, tuning.assumptions.profile,
+                               tuning.profileInterval}) {
     seen.reading =
-        Reading{status().attempts.back().number, now + later, atStep, stepsPerSecond, compute, 0.5};
+        Reading{status().attempts.back().number, now + later, atStep++, stepsPerSecond, compute, 0.5};
     step(later);
   }
 }

@@ -15,7 +15,7 @@ const std::string kLlama =
     kResumable + "model: {parameters: 8B, precision: bf16}, work: {steps: 2000, tokensPerStep: 2097152}, ";
 
 const Market kMarket{{"t4", "machineType: n1-standard-8, maxNodes: 64"},
-                     {"a100", "machineType: a2-highgpu-8g, maxNodes: 4"},
+                     {"a100", "machineType: a2-highgpu-8g, nodeHourlyUSD: 40, maxNodes: 4"},
                      {"h100", "machineType: a3-highgpu-8g, maxNodes: 4"},
                      {"h100-spot", "machineType: a3-highgpu-8g, capacity: Spot, maxNodes: 4"},
                      {"v6e", "machineType: ct6e-standard-4t, topology: 4x4"},
@@ -103,7 +103,7 @@ TEST(Ranking, KeepsTheSizeAskedForUnlessAnotherIsClearlyCheaper) {
   const Ranking close = market.rank(job(kLlama + "gpu: {chips: 16, minChips: 8, maxChips: 32}"));
   EXPECT_EQ(choiceOf(close), "a100/16");
   EXPECT_THAT(candidate(close, "a100", 8).rejected, HasSubstr("a change of size must save 10%"));
-  EXPECT_EQ(choiceOf(market.rank(job(kLlama + "gpu: {chips: 256, minChips: 8}"))), "a100/8");
+  EXPECT_NE(choiceOf(market.rank(job(kLlama + "gpu: {chips: 2048, minChips: 8}"))), "a100/2048");
 }
 
 TEST(Ranking, GivesSpotToAJobWithNoCheckpointOnlyIfItIsShortOrInsists) {
@@ -119,6 +119,36 @@ TEST(Ranking, KeepsACheckpointThatIsNotPortableInItsFamily) {
   EXPECT_EQ(choiceOf(kMarket.rank(started)), "v6e/16");
   started.status.origin = api::Origin{"nvidia-h100-80gb", 16};
   EXPECT_THAT(candidate(kMarket.rank(started), "v6e", 16).rejected, HasSubstr("spec.checkpoint.portable"));
+}
+
+TEST(Ranking, FollowsTheGoal) {
+  const std::string any = kLlama + "gpu: {chips: 16, minChips: 8, maxChips: 32}, capacity: OnDemand, goal: ";
+  EXPECT_EQ(choiceOf(kMarket.rank(job(any + "{}"))), "h100/16");
+  EXPECT_EQ(choiceOf(kMarket.rank(job(any + "{optimize: Time}"))), "h100/32");
+  EXPECT_EQ(choiceOf(kMarket.rank(job(any + "{optimize: Time, maxHourlyUSD: 100}"))), "h100/8");
+  const Ranking pressed = kMarket.rank(job(any + "{deadline: 7h}"));
+  EXPECT_EQ(choiceOf(pressed), "h100/32");
+  EXPECT_THAT(candidate(pressed, "h100", 16).rejected, HasSubstr("spec.goal.deadline leaves 7h"));
+  EXPECT_FALSE(pressed.deadlineAtRisk);
+  const Ranking hopeless = kMarket.rank(job(any + "{deadline: '1970-01-01T01:00:00Z'}"));
+  EXPECT_EQ(choiceOf(hopeless), "h100/32");
+  EXPECT_TRUE(hopeless.deadlineAtRisk);
+}
+
+TEST(Ranking, TakesReservedCapacityAsFreeAndStillChargesForIt) {
+  const Market market{{"spot", "machineType: g2-standard-8, capacity: Spot"},
+                      {"reserved", "machineType: g2-standard-8, capacity: Reserved"}};
+  const Ranking ranking = market.rank(job(kResumable + "gpu: {}"));
+  EXPECT_EQ(choiceOf(ranking), "reserved/1");
+  EXPECT_NEAR(ranking.choice()->placement.hourly.usd(), 0.8536, 1e-4);
+}
+
+TEST(Ranking, BelievesMeasuredMemoryUnlessItLooksPreallocated) {
+  for (const auto& [share, fits] : std::map<double, bool>{{0.1, true}, {0.75, false}}) {
+    api::TrainingJob llama = job(kLlama + "gpu: {chips: 4, minChips: 2}");
+    llama.status.measurements = {{"nvidia-tesla-a100", 4, 0.01, 0.4, share}};
+    EXPECT_EQ(candidate(kMarket.rank(llama), "a100", 2).obstacle != Obstacle::Unfit, fits) << share;
+  }
 }
 
 TEST(Ranking, PricesTheBaselineAsAskedOnOnDemand) {

@@ -48,7 +48,7 @@ planner::Ranking Market::rank(const api::TrainingJob& trainingJob) const {
   std::vector<planner::Offer> offers;
   offers.reserve(pools_.size());
   for (const planner::Pool& each : pools_) offers.push_back(planner::emptyPoolOffer(each));
-  return planner::rank(trainingJob, offers, {});
+  return planner::rank(trainingJob, offers, {}, Time{});
 }
 
 const planner::Candidate& candidate(const planner::Ranking& ranking, const std::string& pool, int chips) {

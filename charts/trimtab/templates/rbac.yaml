@@ -13,7 +13,10 @@ rules:
   verbs: [update]
 - apiGroups: [batch]
   resources: [jobs]
-  verbs: [create, get, delete]
+  verbs: [create, get, patch, delete]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
 # create is for dry runs and placeholders; patch lifts scheduling gates and finalizers.
 - apiGroups: [""]
   resources: [pods]
@@ -40,7 +43,7 @@ subjects: {{- include "trimtab.subjects" . | nindent 0 }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ .Release.Name }}-leader-election
+  name: {{ .Release.Name }}-operator
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "trimtab.labels" . | nindent 4 }}
 rules:
@@ -51,12 +54,16 @@ rules:
   resources: [leases]
   resourceNames: [trimtab-operator]
   verbs: [get, update]
+# What runs of each model have measured.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list, watch, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: {{ .Release.Name }}-leader-election
+  name: {{ .Release.Name }}-operator
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "trimtab.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-leader-election}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-operator}
 subjects: {{- include "trimtab.subjects" . | nindent 0 }}

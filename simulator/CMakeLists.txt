@@ -1,0 +1,1 @@
+trimtab_library(simulator USES lifecycle)

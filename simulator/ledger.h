@@ -1,0 +1,46 @@
+// What happened in a simulation, as the world saw it. Times count from the scenario's start.
+#pragma once
+
+#include "api/job_status.h"
+
+namespace trimtab::simulator {
+
+struct NodeRecord {
+  std::string id;
+  std::string pool;
+  Duration start{};
+  Duration end{};
+};
+
+enum class RunEnd { Finished, Stopped, Preempted, Failed };
+constexpr auto spellings(RunEnd) { return std::array{"Finished", "Stopped", "Preempted", "Failed"}; }
+
+struct RunRecord {
+  api::Placement placement;
+  std::vector<std::string> nodes;
+  std::string reason;
+  Duration start{};
+  Duration end{};
+  RunEnd how = RunEnd::Finished;
+};
+
+struct JobRecord {
+  std::string name;
+  Duration submitted{};
+  std::optional<Duration> deadline;
+  std::vector<RunRecord> runs;
+  api::JobStatus status;  // the operator's own account, at the end
+
+  std::optional<Duration> finished() const {
+    return !runs.empty() && runs.back().how == RunEnd::Finished ? std::optional(runs.back().end)
+                                                                : std::nullopt;
+  }
+};
+
+struct Ledger {
+  std::vector<NodeRecord> nodes;
+  std::vector<JobRecord> jobs;
+  Money bill;  // every node, idle time included
+};
+
+}  // namespace trimtab::simulator

@@ -1,0 +1,118 @@
+#include "simulator/virtual_trainer.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace trimtab::simulator {
+
+VirtualTrainer::VirtualTrainer(const JobTruth& truth, const Scenario& scenario, JobRecord& record)
+    : truth_(truth),
+      scenario_(scenario),
+      record_(record),
+      random_(std::stoull(stableHash(record.name), nullptr, 16)) {}
+
+// Twelve uniform draws sum to a near-normal one. The generator is spelt out, so that every platform gets the
+// same.
+double VirtualTrainer::noisy(double value) {
+  double sum = -6;
+  for (int draw = 0; draw < 12; ++draw) {
+    random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
+    sum += std::ldexp(static_cast<double>(random_ >> 11U), -53);
+  }
+  return value * std::max(0.0, 1 + scenario_.noise * sum);
+}
+
+double VirtualTrainer::trainedSeconds(Time time) const {
+  return std::max(0.0, inSeconds(std::min(time, stoppedAt_.value_or(time)) - trainsFrom_));
+}
+
+lifecycle::Reading VirtualTrainer::read(Time now, Duration window) {
+  lifecycle::Reading reading{.attempt = attempt_, .at = now};
+  const Time seen = now - scenario_.metricLag;
+  if (speed_ == nullptr || seen < trainsFrom_) return reading;
+  const double busy = (trainedSeconds(seen) - trainedSeconds(seen - window)) / inSeconds(window);
+  reading.step = static_cast<std::int64_t>(savedSteps_ + speed_->stepsPerSecond * trainedSeconds(seen));
+  reading.stepsPerSecond = noisy(speed_->stepsPerSecond * busy);
+  if (speed_->utilization) reading.compute = std::min(1.0, noisy(*speed_->utilization * busy));
+  return reading;
+}
+
+void VirtualTrainer::createPods(const api::Attempt& attempt) {
+  pods_.clear();
+  for (const std::string& node : attempt.nodeNames) {
+    pods_.push_back({.name = fmt::format("{}-on-{}", record_.name, node),
+                     .attempt = attempt.number,
+                     .gated = true,
+                     .remembered = true});
+  }
+}
+
+void VirtualTrainer::start(const api::Attempt& attempt, const VirtualPool& pool, Time now) {
+  for (std::size_t rank = 0; rank < pods_.size(); ++rank) {
+    pods_[rank].gated = false;
+    pods_[rank].started = true;
+    pods_[rank].node = attempt.nodeNames[rank];
+  }
+  const auto speed = std::ranges::find_if(truth_.speeds, [&](const TrueSpeed& each) {
+    return each.accelerator == attempt.placement.accelerator && each.chips == attempt.placement.chips;
+  });
+  pool_ = &pool;
+  speed_ = speed == truth_.speeds.end() ? nullptr : &*speed;
+  attempt_ = attempt.number;
+  stoppedAt_.reset();
+  endAt_ = trainsFrom_ = now + truth_.startup;
+  if (speed_ != nullptr)
+    endAt_ += fromSeconds((static_cast<double>(*truth_.manifest.spec.work.steps) - savedSteps_) /
+                          speed_->stepsPerSecond);
+  record_.runs.push_back({attempt.placement, attempt.nodeNames, attempt.reason, now - kStart});
+}
+
+void VirtualTrainer::stop(Time now) {
+  for (lifecycle::PodView& pod : pods_) {
+    pod.deleteTime = now;
+    pod.ended = pod.ended || !running();
+  }
+  if (!running() || stoppedAt_) return;
+  const auto& checkpoint = truth_.manifest.spec.checkpoint;
+  stoppedAt_ = now;
+  endAt_ = now + (checkpoint ? checkpoint->saveTime : 0s);
+  // A save that ends as its nodes are lost does not count, so it is left to be cut off.
+  if (pool_->losesGangAround(endAt_, static_cast<int>(pods_.size()))) endAt_ += 1s;
+}
+
+bool VirtualTrainer::advance(Time now) {
+  if (!running()) return false;
+  const bool lost =
+      std::ranges::any_of(pods_, [&](const lifecycle::PodView& pod) { return !pool_->holds(pod.node); });
+  if (now >= endAt_ && !stoppedAt_) {
+    end(speed_ != nullptr ? RunEnd::Finished : RunEnd::Failed, now);
+  } else if (lost || now >= endAt_) {
+    end(lost ? RunEnd::Preempted : RunEnd::Stopped, now);
+  }
+  return !running();
+}
+
+void VirtualTrainer::end(RunEnd how, Time now) {
+  if (const auto& checkpoint = truth_.manifest.spec.checkpoint; checkpoint && speed_ != nullptr) {
+    const double interval = inSeconds(checkpoint->interval);
+    const double trained = trainedSeconds(now);
+    savedSteps_ += speed_->stepsPerSecond *
+                   (how == RunEnd::Preempted ? std::floor(trained / interval) * interval : trained);
+  }
+  for (lifecycle::PodView& pod : pods_) {
+    pod.ended = true;
+    pod.failed = how == RunEnd::Failed || how == RunEnd::Preempted;
+    pod.exitCode = pod.failed ? 1 : 0;
+    pod.exitTime = now;
+    pod.outOfMemory = how == RunEnd::Failed;
+    if (how == RunEnd::Preempted) pod.disruption = "TerminationByKubelet";
+  }
+  record_.runs.back().end = now - kStart;
+  record_.runs.back().how = how;
+  pool_ = nullptr;
+}
+
+}  // namespace trimtab::simulator
