@@ -69,9 +69,9 @@ def make_pools(folder: Path) -> list[Pool]:
         )
 
     return [
-        spot("a100-spot", A100, 22.08, 4, "us-west-2c"),
+        spot("a100-spot", A100, 22.08, 2, "us-west-2c"),
         spot("h100-spot", H100, 50.61, 1, "us-west-2a"),
-        Pool("a100", A100, 40.55, 4),
+        Pool("a100", A100, 40.55, 3),
         Pool("h100", H100, 88.49, 1),
     ]
 
@@ -83,7 +83,7 @@ def make_jobs(folder: Path) -> list[Job]:
         for job in read_trace(folder)
         if WEEK <= job.submitted < WEEK + timedelta(days=7)
         and 3600 <= job.seconds <= 172800
-        and job.gpus in (1, 2, 4, 8, 16, 32)
+        and job.gpus in (1, 2, 4, 8, 16)
     ]
     return [
         Job(

@@ -161,7 +161,7 @@ class Steering {
       const bool interlude = awaited != nullptr && gain(*awaited, awaited->speed.pace, price) >
                                                        gain(*each, each->speed.pace, price);
       const double rate = gainAfterEntry(*each, current, price, interlude);
-      const double margin = kMoveMargin * each->bill.usd() / 3600;
+      const double margin = kMoveMargin * ranking_.inertia * each->bill.usd() / 3600;
       const bool slowerAndNoCheaper = current != nullptr && each->speed.hopeful <= current->speed.pace &&
                                       each->cost * (each->speed.pace / each->speed.hopeful) >= current->cost;
       each->worthMoving = rate - currentGain > margin && !slowerAndNoCheaper;

@@ -47,7 +47,8 @@ void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const As
   if (!ranking.staying) return;
   for (Candidate& to : ranking.candidates) {
     // Two measurements leave less room for error than an estimate does.
-    const double margin = assumptions.margin * (to.speed.tried && ranking.staying->speed.tried ? 0.7 : 1);
+    const double margin =
+        assumptions.margin * ranking.inertia * (to.speed.tried && ranking.staying->speed.tried ? 0.7 : 1);
     to.worthMoving = to.obstacle == Obstacle::None && shareSaved(job, ranking, to) > margin;
   }
 }

@@ -20,6 +20,10 @@ using api::Capacity;
 constexpr double kBearableEfficiency = 0.9;
 constexpr double kLeastEfficiency = 1e-4;
 
+// A move that noise could tip either way is made early or not at all.
+constexpr Duration kSettlingTime = 1h;
+constexpr double kSettledInertia = 1.6;
+
 // How much evidence a starting belief counts for: the assumption about all spot, and all spot about one pool.
 constexpr double kAssumedPreemptions = 0.25;
 constexpr double kFleetPreemptions = 3;
@@ -89,6 +93,7 @@ class Ranker {
         ranking.candidates.push_back(consider(offer, chips));
       if (live == nullptr || live->placement.pool != offer.pool->name) continue;
       ranking.staying = stay(offer, *live, now);
+      ranking.inertia = now - live->startTime > kSettlingTime ? kSettledInertia : 1;
       ranking.diagnosis = forecast_.diagnose({live->placement.accelerator, live->placement.chips});
     }
     steerByDeadline(ranking, job_, assumptions_, now);

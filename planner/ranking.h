@@ -66,6 +66,7 @@ struct Ranking {
   std::optional<Candidate> staying;   // the live attempt's placement, which has no start-up to pay
   std::optional<Money> baseline;      // the whole job as first asked, on on-demand capacity
   std::string diagnosis;              // what holds the live attempt back, if anything
+  double inertia = 1;                 // scales what a move must gain
   double remaining = 1;               // the share of the job that is left
 
   std::optional<Duration> slack;  // how long the job could stand still and yet be sure of its deadline
