@@ -111,6 +111,7 @@ static void fields(auto& io, Lessons& lessons) {
 static void fields(auto& io, Queued& queued) {
   io("pool", queued.pool);
   io("since", queued.since);
+  io("chips", queued.chips);
   io("overdue", queued.overdue);
 }
 

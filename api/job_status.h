@@ -120,6 +120,7 @@ struct Queued {
   std::string pool;
   Time since;
   bool overdue = false;
+  int chips = 0;
 
   bool operator==(const Queued&) const = default;
 };

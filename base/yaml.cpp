@@ -98,7 +98,9 @@ int YamlDocument::lineOf(std::string path) const {
   return lines.contains(path) ? lines.at(path) : 1;
 }
 
-Result<std::vector<YamlDocument>> parseYaml(const std::string& text) {
+Result<std::vector<YamlDocument>> parseYaml(std::string text) {
+  // yaml-cpp does not take a lone carriage return as a line break, though YAML does.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   try {
     std::vector<YamlDocument> documents;
     for (const YAML::Node& node : YAML::LoadAll(text)) {
@@ -106,7 +108,10 @@ Result<std::vector<YamlDocument>> parseYaml(const std::string& text) {
     }
     return documents;
   } catch (const YAML::Exception& error) {
-    return fail(fmt::format("line {}: {}", error.mark.line + 1, error.msg));
+    const char* hint = text.find("\n\t") != std::string::npos ? "; indent with spaces, not tabs" : "";
+    if (text.find("\xC2\xA0") != std::string::npos)
+      hint = "; the file has non-breaking spaces, which YAML does not count as spaces";
+    return fail(fmt::format("line {}: {}{}", error.mark.line + 1, error.msg, hint));
   }
 }
 

@@ -19,6 +19,6 @@ struct YamlDocument {
 };
 
 // Every document that is not empty, with scalars typed and anchors merged as kubectl does it.
-Result<std::vector<YamlDocument>> parseYaml(const std::string& text);
+Result<std::vector<YamlDocument>> parseYaml(std::string text);
 
 }  // namespace trimtab

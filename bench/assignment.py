@@ -104,7 +104,8 @@ def main() -> None:
     rounds = [play_round(random.Random(seed), shapes) for seed in range(ROUNDS)]
     for label, excess in zip(("Trimtab", "first come"), zip(*rounds, strict=True), strict=True):
         print(
-            f"{label}: {statistics.mean(excess):.2%} above the optimum on average, {max(excess):.2%} at worst, in {ROUNDS} rounds"
+            f"{label}: {statistics.mean(excess):.2%} above the optimum on average, {max(excess):.2%} at worst, in "
+            f"{ROUNDS} rounds"
         )
 
 

@@ -152,7 +152,8 @@ def main() -> None:
     }.items():
         worst_tenth = statistics.quantiles(errors, n=10)[-1]
         print(
-            f"{label}: median error {statistics.median(errors):.1%}, 90th percentile {worst_tenth:.1%}, {len(errors)} rows"
+            f"{label}: median error {statistics.median(errors):.1%}, 90th percentile {worst_tenth:.1%}, "
+            f"{len(errors)} rows"
         )
 
 

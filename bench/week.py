@@ -76,8 +76,8 @@ def make_pools(folder: Path) -> list[Pool]:
     ]
 
 
-def make_jobs(folder: Path) -> list[Job]:
-    draw = random.Random(1)
+def make_jobs(folder: Path, seed: int) -> list[Job]:
+    draw = random.Random(seed)
     week = [
         job
         for job in read_trace(folder)
@@ -151,7 +151,7 @@ class Run:
 
 
 class Baseline:
-    """Oldest first, each job takes the cheapest pool an hour that has room, and returns to spot with an hour or more left."""
+    """Oldest first, each job takes the cheapest pool with room, and returns to spot unless it is nearly done."""
 
     def __init__(self, pools: list[Pool], jobs: list[Job]) -> None:
         self.pools = sorted(pools, key=lambda pool: (pool.trace is None, pool.usd))
@@ -221,9 +221,9 @@ class Baseline:
         return self.bill, list(self.results.values())
 
 
-def main() -> None:
-    folder = Path(sys.argv[1])
-    jobs = make_jobs(folder)
+def compare(folder: Path, seed: int) -> None:
+    print(f"draw {seed}")
+    jobs = make_jobs(folder, seed)
     outcomes = {
         "first come": Baseline(make_pools(folder), jobs).play(),
         "Trimtab": under_trimtab(make_pools(folder), jobs),
@@ -235,16 +235,19 @@ def main() -> None:
     for name, (bill, results) in outcomes.items():
         hours = [(result.finish - job.submit) / 3600 for job, result in zip(jobs, results, strict=True)]
         print(
-            f"{name}: bill ${bill:,.0f}, {sum(met[name])} of {len(jobs)} deadlines met, completion mean {statistics.mean(hours):.1f} h "
+            f"{name}: bill ${bill:,.0f}, {sum(met[name])} of {len(jobs)} deadlines met, completion mean "
+            f"{statistics.mean(hours):.1f} h "
             f"and median {statistics.median(hours):.1f} h, {sum(result.moves for result in results)} moves and pauses"
         )
     pairs = list(zip(outcomes["Trimtab"][1], outcomes["first come"][1], strict=True))
     print(
         f"Trimtab loses: {sum(ours.usd > theirs.usd * 1.05 for ours, theirs in pairs)} jobs cost over 5% more, "
         f"{sum(ours.finish > theirs.finish + 600 for ours, theirs in pairs)} finish over 10 minutes later, and "
-        f"{sum(theirs and not ours for ours, theirs in zip(met['Trimtab'], met['first come'], strict=True))} miss a deadline that first come meets"
+        f"{sum(theirs and not ours for ours, theirs in zip(met['Trimtab'], met['first come'], strict=True))} miss a "
+        "deadline that first come meets"
     )
 
 
 if __name__ == "__main__":
-    main()
+    for each_seed in (1, 2, 3):
+        compare(Path(sys.argv[1]), each_seed)

@@ -46,7 +46,7 @@ std::string asJsonText(const Ranking& ranking, const api::TrainingJob& job) {
   return dumpJson(output, 2) + "\n";
 }
 
-std::string summary(const Ranking& ranking) {
+std::string summary(const Ranking& ranking, const api::TrainingJob& job) {
   const Candidate* choice = ranking.choice();
   if (choice == nullptr) return "Nothing fits.\n";
   if (choice->speed.source == api::SpeedSource::Unknown) {
@@ -60,12 +60,11 @@ std::string summary(const Ranking& ranking) {
   std::string text = fmt::format("Choice: {}, about {} in {}.\n", describe(choice->placement),
                                  formatMoney(choice->cost), formatDuration(choice->time));
   if (ranking.deadlineAtRisk) text += "Nothing can make the deadline, so this is the fastest.\n";
-  if (ranking.baseline)
-    text += fmt::format("As asked, on on-demand: about {}.\n", formatMoney(*ranking.baseline));
+  if (const std::string warning = budgetWarning(job, *choice); !warning.empty()) text += warning + ".\n";
   return text;
 }
 
-std::string asTable(const Ranking& ranking) {
+std::string asTable(const Ranking& ranking, const api::TrainingJob& job) {
   std::vector<Row> open{
       {"POOL", "ACCELERATOR", "CHIPS", "NODES", "CAPACITY", "PRICE", "STEPS/S", "TIME", "COST"}};
   std::vector<Row> ruledOut{{"POOL", "CHIPS", "RULED OUT BECAUSE"}};
@@ -83,7 +82,7 @@ std::string asTable(const Ranking& ranking) {
          each.speed.stepsPerSecond ? fmt::format("{:.3g}", *each.speed.stepsPerSecond) : "-",
          formatDuration(each.time), formatMoney(each.cost) + (each.bill > placement.hourly ? "*" : "")});
   }
-  std::string text = summary(ranking);
+  std::string text = summary(ranking, job);
   if (open.size() > 1) text += "\n" + formatTable(open);
   if (stranded) text += "* pays for a whole node, though it uses only some of its chips\n";
   if (ruledOut.size() > 1) text += "\n" + formatTable(ruledOut);
@@ -114,7 +113,7 @@ Result<std::string> plan(const Input& job, const Input& pools, bool asJson, Time
   planned.status.attempts.clear();
   if (planned.meta.created == Time{}) planned.meta.created = now;
   const Ranking ranking = planner::rank(planned, offers, {}, now);
-  return asJson ? asJsonText(ranking, planned) : asTable(ranking);
+  return asJson ? asJsonText(ranking, planned) : asTable(ranking, planned);
 }
 
 }  // namespace trimtab::cli

@@ -22,14 +22,18 @@ std::string endingOf(const JobRecord& job) {
                      formatDuration(std::chrono::abs(*job.deadline - *finished)), met ? "before" : "PAST");
 }
 
+// The reason's opening clause, without its figures.
+std::string gistOf(const std::string& reason) {
+  return reason.substr(0, std::min(reason.find(": finishing"), reason.find(", which needs")));
+}
+
 std::string storyOf(const JobRecord& job) {
-  std::vector<Row> rows{{"START", "LENGTH", "POOL", "CHIPS", "END", "WHY THERE"}};
+  std::vector<Row> rows{{"START", "LENGTH", "POOL", "CHIPS", "END"}};
   for (const RunRecord& run : job.runs) {
-    const std::string& reason = run.reason;
-    const bool moved = !reason.starts_with(describe(run.placement));
+    const std::string why = run.how == simulator::RunEnd::Failed ? "out of memory" : gistOf(run.stopReason);
     rows.push_back({formatDuration(run.start), formatDuration(run.end - run.start), run.placement.pool,
-                    std::to_string(run.placement.chips), api::nameOf(run.how),
-                    moved ? reason.substr(0, reason.find(": finishing")) : "the best that was open"});
+                    std::to_string(run.placement.chips),
+                    api::nameOf(run.how) + (why.empty() ? "" : ": " + why)});
   }
   return formatTable(rows);
 }

@@ -72,6 +72,8 @@ void readTrainerState(const Json& object, lifecycle::PodView& view) {
   if (!terminated.is_null()) {
     view.exitCode = static_cast<int>(integerAt(terminated, {"exitCode"}));
     view.exitTime = timeAt(terminated, {"finishedAt"});
+    if (view.exitCode != 0)
+      view.lastWords = shorten(split(trim(textAt(terminated, {"message"})), '\n').back(), 200);
     view.outOfMemory = view.exitCode != 0 && saysOutOfMemory(textAt(terminated, {"message"}));
   }
   view.started = state.contains("running") || !jsonAt(terminated, {"startedAt"}).is_null();

@@ -152,7 +152,7 @@ spec:
                   rule: >-
                     (has(self.chips) ? has(oldSelf.chips) && self.chips == oldSelf.chips : !has(oldSelf.chips)) &&
                     (has(self.types) ? has(oldSelf.types) && self.types == oldSelf.types : !has(oldSelf.types))
-                  message: chips and types cannot be edited; edit minChips or maxChips instead
+                  message: chips and types cannot be edited; edit minChips or maxChips, or delete the job and apply it again
                 properties:
                   types:
                     type: array
@@ -475,7 +475,7 @@ spec:
                 properties:
                   spentUSD: {type: number, description: Spent so far. It never falls.}
                   projectedUSD: {type: number, description: The expected total if the job stays where it is.}
-                  baselineUSD: {type: number, description: 'What the whole job would cost as first asked, on on-demand capacity.'}
+                  baselineUSD: {type: number, description: 'What the training alone would cost on on-demand capacity, at the size and on the first type asked for, or else the cheapest.'}
                   perEpochUSD: {type: number, description: The projected total for each epoch.}
                   perMillionTokensUSD: {type: number, description: The projected total for each million tokens.}
                   meter:
@@ -532,7 +532,8 @@ spec:
                 properties:
                   pool: {type: string, description: The AcceleratorPool.}
                   since: {<<: *time, description: When the wait began.}
-                  overdue: {type: boolean, description: It has waited long enough to keep out its equals too.}
+                  chips: {type: integer, description: The size that it waits for.}
+                  overdue: {type: boolean, description: It has waited long enough to keep out smaller jobs of its own priority.}
               origin:
                 type: object
                 description: What the first start settled.

@@ -17,7 +17,7 @@ struct Tuning {
   Duration retryDelay = 10s;        // after the trainer's first failure; doubles
   Duration stockoutBackoff = 1min;  // after a pool's first failure to supply nodes; doubles
   Duration mostBackoff = 5min;
-  Duration queuePatience = 1h;  // before a job that waits for a full pool keeps its equals out
+  Duration queuePatience = 1h;  // before a job that waits for a full pool keeps smaller ones out
   Duration cloudInterval = 5s;  // between looks at a node pool that is changing
 };
 

@@ -29,6 +29,7 @@ struct PodView {
   std::optional<Time> exitTime;
   std::optional<Time> deleteTime;  // when its deletion was asked for
   std::string disruption;          // how Kubernetes says it was taken away, if it was
+  std::string lastWords;           // of a trainer that failed
   std::string rejection;           // why the kubelet would not run it
   std::string trouble;             // why it cannot be scheduled or started
 
@@ -124,6 +125,8 @@ struct Bid {
 struct JobDecision : Decision<api::JobStatus, JobAction> {
   std::vector<Bid> bids;  // if it chose a new target: all that it would take, best first
   std::optional<Money> costOfStaying;
+  double urgency =
+      0;  // the share of the time to its deadline that the job needs; 0 if it has none, or cannot make it
 };
 
 JobDecision step(const api::TrainingJob& job, const JobObservation& observation, const Tuning& tuning,

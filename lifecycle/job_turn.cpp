@@ -61,6 +61,9 @@ const planner::Candidate& JobTurn::bid(const std::function<bool(const planner::C
     decision.bids.push_back({each.placement, std::max(each.cost, least)});
     if (taken == nullptr || (seen.allotment && seen.allotment->sameAs(each.placement))) taken = &each;
   }
+  if (const auto deadline = job.deadline(); deadline && now + taken->time < *deadline) {
+    decision.urgency = inSeconds(taken->time) / inSeconds(*deadline - now);
+  }
   return *taken;
 }
 

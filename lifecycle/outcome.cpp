@@ -54,8 +54,8 @@ Outcome describeFailure(const PodView& pod) {
             fmt::format("the trainer in pod {} ran out of accelerator memory", pod.name)};
   if (!pod.exitCode)
     return {AttemptEnd::Failed, fmt::format("pod {} failed before its trainer started", pod.name)};
-  return {AttemptEnd::Failed,
-          fmt::format("the trainer exited with code {}; see \"kubectl logs {}\"", *pod.exitCode, pod.name)};
+  return {AttemptEnd::Failed, fmt::format("the trainer in pod {} exited with code {}{}{}", pod.name,
+                                          *pod.exitCode, pod.lastWords.empty() ? "" : ": ", pod.lastWords)};
 }
 
 }  // namespace

@@ -68,6 +68,8 @@ void chooseTarget(JobTurn& turn) {
       api::Target{choice.placement, shorten(reasonForChoice(ranking, choice), 1000), turn.now};
   turn.setCondition(kPlaced, false, "Provisioning", "waiting for " + describe(choice.placement));
   turn.tell("Placed", "Chose " + turn.status.target->reason);
+  if (const std::string warning = budgetWarning(turn.job, choice); !warning.empty())
+    turn.warn("BudgetTooSmall", warning);
 }
 
 // Why the target must be given up, if so.

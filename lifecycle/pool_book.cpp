@@ -23,7 +23,7 @@ std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority) {
   std::vector<Claim> claims;
   if (const auto& queued = job.status.queued) {
     claims.push_back({job.meta.uid,
-                      {queued->pool},
+                      {.pool = queued->pool, .chips = queued->chips},
                       {},
                       queued->since,
                       queued->overdue ? Stage::Overdue : Stage::Queued,
@@ -163,14 +163,14 @@ void PoolBook::enterWaiting(const Claim& claim) {
   }
 }
 
-// The queue is oldest first, so of the job's equals only those before it count.
-bool PoolBook::mustYield(const std::string& jobUid, int priority) const {
+// The queue is oldest first. Of the job's equals, only larger ones before it count.
+bool PoolBook::mustYield(const std::string& jobUid, int chips, int priority) const {
   if (admitted_.contains(jobUid)) return false;
   bool older = true;
   for (const Claim& claim : queue_) {
     older = older && claim.jobUid != jobUid;
-    if (claim.priority > priority || (claim.priority == priority && older && claim.stage == Stage::Overdue))
-      return true;
+    const bool starving = older && claim.stage == Stage::Overdue && claim.placement.chips > chips;
+    if (claim.priority > priority || (claim.priority == priority && starving)) return true;
   }
   return false;
 }
@@ -190,7 +190,7 @@ planner::Room PoolBook::roomFor(const std::string& jobUid, const api::Placement&
   if (pool_->spec.paused) {
     room.why = "the pool is paused";
   } else if (packing.newNodes <= nodesLeftToAdd()) {
-    if (!mustYield(jobUid, priority)) return room;
+    if (!mustYield(jobUid, placement.chips, priority)) return room;
     room.full = true;
     room.why = "what comes free is kept for a job of higher priority, or one that has waited longer";
   } else if (!shortage_.empty()) {

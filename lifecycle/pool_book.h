@@ -88,7 +88,7 @@ class PoolBook {
   int freeChips(const Slot& slot, const std::string& jobUid) const;
   int nodesLeftToAdd() const;
   Packing pack(const std::string& jobUid, const api::Placement& placement) const;
-  bool mustYield(const std::string& jobUid, int priority) const;
+  bool mustYield(const std::string& jobUid, int chips, int priority) const;
   bool stillFits(const Claim& claim) const;
   void enterPinned(const Claim& claim);
   void enterWaiting(const Claim& claim);

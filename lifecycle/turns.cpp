@@ -12,11 +12,13 @@ struct Bidder {
   JobDecision decision;
 };
 
-// Waiting is worse than any placement. It weighs by chips, so that no size is favoured, and a little by age.
-double costOfWaiting(const std::vector<Bid>& bids, std::size_t place) {
+// Waiting is worse than any placement. It weighs by chips, so that no size is favoured, by urgency, and a
+// little by age.
+double costOfWaiting(const JobDecision& decision, std::size_t place) {
+  const std::vector<Bid>& bids = decision.bids;
   constexpr double kUsdAChip = 1e6;
-  return bids.back().cost.usd() +
-         kUsdAChip * bids.front().placement.chips * (1 + 0.1 / static_cast<double>(place + 1));
+  return bids.back().cost.usd() + kUsdAChip * bids.front().placement.chips *
+                                      (1 + decision.urgency + 0.1 / static_cast<double>(place + 1));
 }
 
 std::vector<std::size_t> allot(const std::vector<Bidder>& bidders, std::span<const PoolSight> pools) {
@@ -34,7 +36,7 @@ std::vector<std::size_t> allot(const std::vector<Bidder>& bidders, std::span<con
     for (const Bid& bid : decision.bids)
       own.push_back({numberOf.at(bid.placement.pool), bid.placement.chips, bid.cost.usd()});
     own.push_back({.cost = decision.costOfStaying ? decision.costOfStaying->usd()
-                                                  : costOfWaiting(decision.bids, uses.size())});
+                                                  : costOfWaiting(decision, uses.size())});
     uses.push_back(std::move(own));
   }
   return planner::assign(uses, spare);

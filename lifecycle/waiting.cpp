@@ -33,8 +33,8 @@ void queueForFullPool(JobTurn& turn, const planner::Ranking& ranking,
   if (wanted == ranking.candidates.end()) wanted = std::ranges::find_if(ranking.candidates, full);
   if (wanted == ranking.candidates.end()) return;
   const Time since = before ? before->since : turn.now;
-  turn.status.queued =
-      api::Queued{wanted->placement.pool, since, turn.reached(since + turn.tuning.queuePatience)};
+  turn.status.queued = api::Queued{wanted->placement.pool, since,
+                                   turn.reached(since + turn.tuning.queuePatience), wanted->placement.chips};
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ void addTimings(CLI::App& app, Settings& settings) {
               "After a pool fails to supply nodes; doubles");
   addDuration(app, "--max-backoff", tuning.mostBackoff, 1s, "The limit of both doublings");
   addDuration(app, "--queue-patience", tuning.queuePatience, 0s,
-              "Before a job waiting for a full pool keeps its equals out");
+              "Before a job waiting for a full pool keeps smaller ones out");
   addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
               "Between looks at a node pool that is changing");
   addDuration(app, "--lease-duration", settings.leaseDuration, 3s,

@@ -161,7 +161,7 @@ class Steering {
       const bool interlude = awaited != nullptr && gain(*awaited, awaited->speed.pace, price) >
                                                        gain(*each, each->speed.pace, price);
       const double rate = gainAfterEntry(*each, current, price, interlude);
-      const double margin = kMoveMargin * ranking_.inertia * each->bill.usd() / 3600;
+      const double margin = kMoveMargin * ranking_.inertia() * each->bill.usd() / 3600;
       const bool slowerAndNoCheaper = current != nullptr && each->speed.hopeful <= current->speed.pace &&
                                       each->cost * (each->speed.pace / each->speed.hopeful) >= current->cost;
       each->worthMoving = rate - currentGain > margin && !slowerAndNoCheaper;
@@ -174,8 +174,10 @@ class Steering {
 
     const double restart =
         current != nullptr ? current->bill.usd() / 3600 * (save_ + inSeconds(current->boot) + startup_) : 0;
+    // A job that has only just started, or would soon have to start again, does not stop to wait.
     const bool running =
-        current != nullptr && -currentGain * std::min(kInterludeSeconds, slack_ / 2) <= restart;
+        current != nullptr &&
+        (!ranking_.settled || -currentGain * std::min(kInterludeSeconds, slack_ / 2) <= restart);
     if (awaited != nullptr && best <= 0 && !running) ranking_.waitFor = awaited->placement.pool;
   }
 

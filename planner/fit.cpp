@@ -17,12 +17,6 @@ constexpr int kMostChips = 65536;
 
 int sliceChips(const Pool& pool) { return std::max(1, pool.sliceHosts) * pool.chipsPerNode; }
 
-// Infinite for a chip that the catalog does not list, which is given the benefit of the doubt.
-double memoryOf(const std::string& accelerator, int chips) {
-  const Chip* chip = findChip(accelerator);
-  return chip == nullptr ? std::numeric_limits<double>::infinity() : chip->memoryGiB * kGibibyte * chips;
-}
-
 // JAX takes three quarters of a GPU at once and TensorFlow nearly all, whatever they need.
 bool looksPreallocated(double share) { return (share > 0.73 && share < 0.8) || share > 0.88; }
 
@@ -52,7 +46,13 @@ Result<> checkKind(const api::JobSpec& spec, const Pool& pool) {
   const auto& request = spec.request(pool.family());
   if (!request) return fail(fmt::format("the job has no spec.{}", family));
   if (!request->types.empty() && std::ranges::count(request->types, pool.accelerator) == 0) {
-    return fail(fmt::format("{} is not in spec.{}.types", pool.accelerator, family));
+    const auto shortened = std::ranges::find_if(request->types, [&](const std::string& type) {
+      return findChip(type) == nullptr && pool.accelerator.find(type) != std::string::npos;
+    });
+    return fail(fmt::format("{} is not in spec.{}.types{}", pool.accelerator, family,
+                            shortened == request->types.end()
+                                ? ""
+                                : fmt::format("; write it in full, in place of \"{}\"", *shortened)));
   }
   if (!request->topology.empty() && request->topology != pool.topology) {
     return fail(fmt::format("the slice is {}, not spec.tpu.topology {}", pool.topology, request->topology));
@@ -82,7 +82,7 @@ Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
 Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
   const api::JobSpec& spec = job.spec;
   const char* family = api::nameOf(pool.family());
-  const double memory = memoryOf(pool.accelerator, chips);
+  const double memory = memoryOf({pool.accelerator, chips});
   if (memory / kGibibyte <= job.status.outOfMemoryGiB) {
     return fail(fmt::format(
         "the trainer ran out of memory with {:.0f} GiB, and {} here hold {:.0f}; raise spec.{}.maxChips",
@@ -114,11 +114,17 @@ Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
 
 }  // namespace
 
+double memoryOf(const Shape& shape) {
+  const Chip* chip = findChip(shape.accelerator);
+  return chip == nullptr ? std::numeric_limits<double>::infinity()
+                         : chip->memoryGiB * kGibibyte * shape.chips;
+}
+
 MemoryNeed memoryNeeded(const api::TrainingJob& job) {
   constexpr double kHeadroom = 1.2;
   MemoryNeed need = expectedMemory(job.spec.model);
   for (const api::Measurement& each : job.status.measurements) {
-    const double held = memoryOf(each.accelerator, each.chips);
+    const double held = memoryOf({each.accelerator, each.chips});
     const bool telling = each.memory > 0 && !looksPreallocated(*each.memory) && !job.spec.model.memoryBytes;
     need.likely = std::min(need.likely, telling ? held * std::min(1.0, *each.memory * kHeadroom) : held);
   }
@@ -136,7 +142,7 @@ int askedChips(const api::TrainingJob& job, const Pool& pool) {
   const auto request = job.spec.gpu.value_or(api::ChipRequest{});
   int chips = request.minChips.value_or(1);
   const double need = memoryNeeded(job).likely;
-  while (memoryOf(pool.accelerator, chips) < need && chips * 2 <= request.maxChips.value_or(kMostChips))
+  while (memoryOf({pool.accelerator, chips}) < need && chips * 2 <= request.maxChips.value_or(kMostChips))
     chips *= 2;
   return chips;
 }

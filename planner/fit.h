@@ -7,6 +7,9 @@
 
 namespace trimtab::planner {
 
+// In bytes. Infinite for a chip that the catalog does not list, which is given the benefit of the doubt.
+double memoryOf(const Shape& shape);
+
 // From the spec, narrowed by what the job's attempts have shown.
 MemoryNeed memoryNeeded(const api::TrainingJob& job);
 

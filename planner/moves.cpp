@@ -48,7 +48,7 @@ void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const As
   for (Candidate& to : ranking.candidates) {
     // Two measurements leave less room for error than an estimate does.
     const double margin =
-        assumptions.margin * ranking.inertia * (to.speed.tried && ranking.staying->speed.tried ? 0.7 : 1);
+        assumptions.margin * ranking.inertia() * (to.speed.tried && ranking.staying->speed.tried ? 0.7 : 1);
     to.worthMoving = to.obstacle == Obstacle::None && shareSaved(job, ranking, to) > margin;
   }
 }

@@ -20,9 +20,7 @@ using api::Capacity;
 constexpr double kBearableEfficiency = 0.9;
 constexpr double kLeastEfficiency = 1e-4;
 
-// A move that noise could tip either way is made early or not at all.
 constexpr Duration kSettlingTime = 1h;
-constexpr double kSettledInertia = 1.6;
 
 // How much evidence a starting belief counts for: the assumption about all spot, and all spot about one pool.
 constexpr double kAssumedPreemptions = 0.25;
@@ -93,7 +91,7 @@ class Ranker {
         ranking.candidates.push_back(consider(offer, chips));
       if (live == nullptr || live->placement.pool != offer.pool->name) continue;
       ranking.staying = stay(offer, *live, now);
-      ranking.inertia = now - live->startTime > kSettlingTime ? kSettledInertia : 1;
+      ranking.settled = now - live->startTime > kSettlingTime;
       ranking.diagnosis = forecast_.diagnose({live->placement.accelerator, live->placement.chips});
     }
     steerByDeadline(ranking, job_, assumptions_, now);
@@ -222,20 +220,28 @@ class Ranker {
     }
   }
 
-  // At the cheapest on-demand pool with the chip asked for, or else at its list price.
+  // On the first type listed; a job that lists none is not flattered by a dear one. A pool's own on-demand
+  // price is preferred to a list price.
   std::optional<Money> baseline() {
-    const Speed speed = speedOn(asked_);
-    std::optional<std::pair<bool, HourlyRate>> cheapest;
+    const api::Family family = api::familyOf(asked_.accelerator);
+    const auto& request = job_.spec.request(family);
+    const double memory = memoryNeeded(job_).least;
+    std::optional<std::pair<bool, Money>> cheapest;
     for (const Offer& offer : offers_) {
       const Pool& pool = *offer.pool;
       const bool fromList = pool.spec.capacity != Capacity::OnDemand || !pool.price;
       const auto node = fromList ? pool.onDemandListPrice : pool.price->node;
-      if (pool.accelerator != asked_.accelerator || !node) continue;
-      const std::pair price(fromList, *node * (static_cast<double>(asked_.chips) / pool.chipsPerNode));
-      cheapest = std::min(price, cheapest.value_or(price));
+      if (!request || !node || pool.family() != family || !isChosenKind(job_.spec, pool)) continue;
+      const Shape shape{pool.accelerator, askedChips(job_, pool)};
+      const bool fits = memoryOf(shape) >= memory && placementIn(pool, shape.chips).nodes <= pool.maxNodes;
+      if (pool.accelerator != asked_.accelerator && !(request->types.empty() && fits)) continue;
+      const Speed speed = speedOn(shape);
+      if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
+      const std::pair cost(fromList, *node * (static_cast<double>(shape.chips) / pool.chipsPerNode) *
+                                         fromSeconds(1 / speed.pace));
+      cheapest = std::min(cost, cheapest.value_or(cost));
     }
-    if (!cheapest || speed.source == api::SpeedSource::Unknown) return std::nullopt;
-    return cheapest->second * fromSeconds(1 / speed.pace);
+    return cheapest ? std::optional(cheapest->second) : std::nullopt;
   }
 
   const api::TrainingJob& job_;
@@ -268,6 +274,15 @@ const Candidate* Ranking::find(const api::Placement& placement) const {
   const auto found = std::ranges::find_if(
       candidates, [&](const Candidate& each) { return each.placement.sameAs(placement); });
   return found == candidates.end() ? nullptr : &*found;
+}
+
+std::string budgetWarning(const api::TrainingJob& job, const Candidate& candidate) {
+  const auto budget = job.spec.goal.budget;
+  const Money total = job.status.cost.meter.settled + candidate.placement.hourly * candidate.time;
+  if (!budget || total <= *budget || candidate.speed.source == api::SpeedSource::Unknown) return "";
+  return fmt::format("The job should cost {}, so it will be suspended at spec.goal.budgetUSD {}{}",
+                     formatMoney(total), formatMoney(*budget),
+                     job.spec.checkpoint ? "" : "; with no spec.checkpoint, all its work is then lost");
 }
 
 Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions) {

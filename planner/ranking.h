@@ -66,7 +66,7 @@ struct Ranking {
   std::optional<Candidate> staying;   // the live attempt's placement, which has no start-up to pay
   std::optional<Money> baseline;      // the whole job as first asked, on on-demand capacity
   std::string diagnosis;              // what holds the live attempt back, if anything
-  double inertia = 1;                 // scales what a move must gain
+  bool settled = false;               // the live attempt is past its first hour
   double remaining = 1;               // the share of the job that is left
 
   std::optional<Duration> slack;  // how long the job could stand still and yet be sure of its deadline
@@ -74,9 +74,14 @@ struct Ranking {
   bool paced = false;   // the scores weigh progress against money, as the deadline demands
   std::string waitFor;  // if set, running nowhere is best, until this pool has nodes
 
+  // Scales what a move must gain, so that one which noise could tip either way is made early or not at all.
+  double inertia() const { return settled ? 1.6 : 1; }
   const Candidate* choice() const;
   const Candidate* find(const api::Placement& placement) const;
 };
+
+// Says so if the budget will not cover finishing there; else empty.
+std::string budgetWarning(const api::TrainingJob& job, const Candidate& candidate);
 
 Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions);
 

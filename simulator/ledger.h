@@ -22,6 +22,7 @@ struct RunRecord {
   Duration start{};
   Duration end{};
   RunEnd how = RunEnd::Finished;
+  std::string stopReason;  // the operator's, if it stopped the run
 };
 
 struct JobRecord {

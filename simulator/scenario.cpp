@@ -102,6 +102,7 @@ class ScenarioReader {
     const auto manifest = readManifest(item["manifest"], path, api::parseAcceleratorPool);
     if (!manifest) return {};
     const planner::Pool resolved = planner::resolvePool(*manifest);
+    accelerators_.insert(resolved.accelerator);
     if (!resolved.problem.empty()) errors.push_back({path + ".spec", resolved.problem});
     if (manifest->spec.scaling == api::Scaling::Fixed && !manifest->spec.maxNodes && !resolved.isSlice()) {
       errors.push_back({path + ".spec.maxNodes", "is required to simulate a Fixed pool, as its size"});
@@ -129,6 +130,12 @@ class ScenarioReader {
                  secondsAt(item, "startupSeconds")};
     for (const Json& speed : item["speeds"]) {
       job.speeds.push_back({speed["accelerator"], speed["chips"], speed["stepsPerSecond"]});
+      const std::string& accelerator = job.speeds.back().accelerator;
+      if (!accelerators_.contains(accelerator) && planner::findChip(accelerator) == nullptr) {
+        errors.push_back(
+            {fmt::format("{}.speeds[{}].accelerator", path.substr(0, path.find('.')), job.speeds.size() - 1),
+             "must be a pool's accelerator: " + join({accelerators_.begin(), accelerators_.end()}, ", ")});
+      }
       if (jsonAt(speed, {"utilization"}).is_number())
         job.speeds.back().utilization = numberAt(speed, "utilization");
     }
@@ -136,6 +143,7 @@ class ScenarioReader {
   }
 
   std::set<std::string> uids_;
+  std::set<std::string> accelerators_;
 };
 
 }  // namespace

@@ -203,7 +203,8 @@ class Simulation {
     if (std::holds_alternative<Launch>(action)) job.trainer.createPods(*live);
     if (std::holds_alternative<ReleasePods>(action))
       job.trainer.start(*live, poolNamed(live->placement.pool).cloud, now_);
-    if (std::holds_alternative<StopAttempt>(action)) job.trainer.stop(now_);
+    if (std::holds_alternative<StopAttempt>(action))
+      job.trainer.stop(job.resource.status.attempts.back().message, now_);
   }
 
   PoolState& poolNamed(const std::string& name) {

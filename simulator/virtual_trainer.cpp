@@ -70,7 +70,7 @@ void VirtualTrainer::start(const api::Attempt& attempt, const VirtualPool& pool,
   record_.runs.push_back({attempt.placement, attempt.nodeNames, attempt.reason, now - kStart});
 }
 
-void VirtualTrainer::stop(Time now) {
+void VirtualTrainer::stop(const std::string& reason, Time now) {
   for (lifecycle::PodView& pod : pods_) {
     pod.deleteTime = now;
     pod.ended = pod.ended || !running();
@@ -78,6 +78,7 @@ void VirtualTrainer::stop(Time now) {
   if (!running() || stoppedAt_) return;
   const auto& checkpoint = truth_.manifest.spec.checkpoint;
   stoppedAt_ = now;
+  record_.runs.back().stopReason = reason;
   endAt_ = now + (checkpoint ? checkpoint->saveTime : 0s);
   // A save that ends as its nodes are lost does not count, so it is left to be cut off.
   if (pool_->losesGangAround(endAt_, static_cast<int>(pods_.size()))) endAt_ += 1s;

@@ -18,7 +18,7 @@ class VirtualTrainer {
 
   void createPods(const api::Attempt& attempt);
   void start(const api::Attempt& attempt, const VirtualPool& pool, Time now);
-  void stop(Time now);
+  void stop(const std::string& reason, Time now);
   void forgetPods() { pods_.clear(); }
 
   // Lets all happen that is due. True if the run ended.

@@ -109,7 +109,7 @@ TEST(Status, OfAJobSurvivesStorageWhole) {
                          {{"Admitted", true, "Fits", "fine", now, 7}},
                          400.0,
                          320.0,
-                         Queued{"pool", now, true}};
+                         Queued{"pool", now, true, 16}};
   Json object = yaml(jobManifest("tpu: {}"));
   object["status"] = toJson(status);
   EXPECT_TRUE(checkSchema(TrainingJob::kKind, object).empty());

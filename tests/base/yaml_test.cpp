@@ -34,6 +34,11 @@ TEST(Yaml, NamesTheLineOfAMistake) {
   EXPECT_THAT(errorOf(parseYaml("a: 1\nb: [1\n")), HasSubstr("line 3"));
 }
 
+TEST(Yaml, TakesOldLineEndingsAndPointsAtInvisibleMistakes) {
+  EXPECT_EQ(yaml("# note\ra: 1\r"), yaml("a: 1"));
+  EXPECT_THAT(errorOf(parseYaml("a:\n\tb: 1\n\tc: 2\n")), HasSubstr("not tabs"));
+}
+
 TEST(Yaml, RefusesAnAliasThatContainsItself) {
   EXPECT_THAT(errorOf(parseYaml("&a [*a]")), HasSubstr("aliases included"));
 }

@@ -47,7 +47,7 @@ class JobTest(SandboxTest):
         self.add_pool("failing", idleTimeout="1h")
         script = 'if [ "$TRIMTAB_NODE_RANK" = 1 ]; then echo bad batch; exit 3; fi; exec sleep infinity'
         self.add_job("crash", template=template("sh", "-c", script), gpu={"chips": 2}, retries=1)
-        self.assertIn("exited with code 3", self.explained("crash", "Failed", "RetriesUsed"))
+        self.assertIn("exited with code 3: bad batch", self.explained("crash", "Failed", "RetriesUsed"))
         status = self.sandbox.get("tj", "crash")["status"]
         self.assertEqual((status["phase"], status["failures"], status["preemptions"]), ("Failed", 2, 0))
         self.assertIn("bad batch", self.sandbox.kubectl("logs", "--selector=trimtab.dev/job=crash"))

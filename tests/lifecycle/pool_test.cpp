@@ -124,12 +124,14 @@ TEST_F(PoolTest, KeepsWhatComesFreeForAQueuedJobThatOutranksTheAsker) {
   const auto mayTake = [&](int priority) {
     return book().roomFor("asker", planner::placementIn(pool, 1), priority).why.empty();
   };
-  claims.push_back({"gang", {"p"}, {}, now, Stage::Queued, 5});
+  claims.push_back({"gang", {.pool = "p", .chips = 8}, {}, now, Stage::Queued, 5});
   EXPECT_FALSE(mayTake(4));
   EXPECT_TRUE(mayTake(5));
   claims[0].stage = Stage::Overdue;
   EXPECT_FALSE(mayTake(5));
   EXPECT_TRUE(mayTake(6));
+  claims[0].placement.chips = 1;
+  EXPECT_TRUE(mayTake(5));
 }
 
 TEST_F(PoolTest, HoldsATargetsNodesUntilItsAttemptHasThem) {

@@ -151,6 +151,19 @@ TEST(Ranking, BelievesMeasuredMemoryUnlessItLooksPreallocated) {
   }
 }
 
+TEST(Ranking, TakesTheCheapestChipAsTheBaselineOfAJobThatNamesNone) {
+  const Market market{{"a100", "machineType: a2-highgpu-1g"}, {"l4", "machineType: g2-standard-8"}};
+  const Ranking ranking = market.rank(job("gpu: {chips: 1}, work: {expectedRuntime: 10h}"));
+  EXPECT_NEAR(ranking.baseline->usd(), candidate(ranking, "l4", 1).cost.usd(), 0.2);
+}
+
+TEST(Ranking, WarnsOfABudgetThatWillNotLastAndOfAShortenedType) {
+  const api::TrainingJob poor = job("gpu: {chips: 8}, work: {expectedRuntime: 10h}, goal: {budgetUSD: 5}");
+  EXPECT_THAT(budgetWarning(poor, *kMarket.rank(poor).choice()), HasSubstr("all its work is then lost"));
+  EXPECT_THAT(candidate(kMarket.rank(job("gpu: {types: [a100]}")), "a100", 1).rejected,
+              HasSubstr("write it in full"));
+}
+
 TEST(Ranking, PricesTheBaselineAsAskedOnOnDemand) {
   const std::string spec =
       kResumable + "gpu: {chips: 16, types: [nvidia-h100-80gb]}, work: {expectedRuntime: 10h}";
