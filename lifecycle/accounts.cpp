@@ -1,8 +1,6 @@
 // Spend, progress and what they project to. A job pays for its chips from the moment it holds them.
 #include <cmath>
 
-#include <fmt/core.h>
-
 #include "lifecycle/job_turn.h"
 
 namespace trimtab::lifecycle {
@@ -35,45 +33,6 @@ void deriveRates(const api::JobSpec& spec, const planner::Candidate& course, api
     progress.mfu = *speed * *operations /
                    planner::peakThroughput({course.placement.accelerator, course.placement.chips});
   }
-}
-
-void watchDeadline(JobTurn& turn) {
-  using api::condition::kDeadlineAtRisk;
-  const auto deadline = turn.job.deadline();
-  if (!deadline) return api::removeCondition(turn.status.conditions, kDeadlineAtRisk);
-  const auto report = [&](bool atRisk, const char* reason, const std::string& message) {
-    if (turn.setCondition(kDeadlineAtRisk, atRisk, reason, message) && atRisk)
-      turn.warn(kDeadlineAtRisk, message);
-  };
-  const bool finished = turn.status.finished();
-  if (finished ? turn.status.attempts.back().endTime > deadline : turn.reached(*deadline)) {
-    return report(true, "Missed",
-                  fmt::format("the deadline passed at {}, with {} spent{}", formatTime(*deadline),
-                              formatMoney(turn.status.cost.meter.settled),
-                              finished ? "" : "; the job goes on for the least money"));
-  }
-  if (finished) return report(false, "Ended", "the job ended before its deadline");
-
-  const planner::Ranking& ranking = turn.rank();
-  const planner::Candidate* soonest = ranking.staying ? &*ranking.staying : nullptr;
-  const bool mayMove =
-      soonest == nullptr || (turn.spec.checkpoint && turn.spec.rightsizing == api::Rightsizing::Auto);
-  for (const planner::Candidate& each : ranking.candidates) {
-    if (mayMove && each.obstacle <= planner::Obstacle::Unavailable &&
-        (soonest == nullptr || each.time < soonest->time))
-      soonest = &each;
-  }
-  if (soonest == nullptr)
-    return report(true, "CannotRun", "no pool can run the job; see its other conditions");
-  if (soonest->speed.source == api::SpeedSource::Unknown)
-    return report(false, "LengthUnknown",
-                  "the deadline steers nothing until spec.work gives the job's length");
-  if (!ranking.deadlineAtRisk && turn.now + soonest->time <= *deadline)
-    return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));
-  report(true, "NothingFastEnough",
-         fmt::format("{} is left, and no open placement is fast enough; the fastest, {}, needs {}. Allow "
-                     "more chips, or move the deadline",
-                     formatDuration(*deadline - turn.now), describe(soonest->placement), costOf(*soonest)));
 }
 
 void project(JobTurn& turn) {
@@ -157,7 +116,6 @@ void settleAccounts(JobTurn& turn) {
   if (meter.rate > HourlyRate{}) turn.decision.wakeBy(turn.now + turn.tuning.statusInterval);
 
   project(turn);
-  watchDeadline(turn);
   deriveUnitCosts(turn.spec.work, status.cost);
 }
 

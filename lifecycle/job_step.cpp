@@ -39,11 +39,8 @@ void showPlacement(api::JobStatus& status) {
   }
 }
 
-// Actions follow from the record and the pods alone, so they are repeated until their effect is seen.
-void deriveActions(JobTurn& turn) {
+void actOnPods(JobTurn& turn) {
   const api::JobStatus& status = turn.status;
-  const api::Attempt* live = status.live();
-  const bool starting = live != nullptr && !live->end;
   ReleasePods release;
   StopPods stop;
   ForgetPods forget;
@@ -67,12 +64,18 @@ void deriveActions(JobTurn& turn) {
   for (const auto& [attempt, names] : toStop) turn.act(StopAttempt{attempt, names});
   if (!stop.names.empty()) turn.act(stop);
   if (!forget.names.empty()) turn.act(forget);
-  if (starting && !live->gangComplete) turn.act(Launch{live->number});
-  if (starting && live->gangComplete && live->limited) {
-    const LimitAttempt limit{live->number, attemptLimit(turn.job)};
-    if (turn.seen.limit != limit) turn.act(limit);
-  }
   if (!release.names.empty()) turn.act(release);
+}
+
+// Actions follow from the record and the pods alone, so they are repeated until their effect is seen.
+void deriveActions(JobTurn& turn) {
+  const api::JobStatus& status = turn.status;
+  if (const api::Attempt* live = status.live(); live != nullptr && !live->end) {
+    const LimitAttempt limit{live->number, attemptLimit(turn.job)};
+    if (!live->gangComplete) turn.act(Launch{live->number});
+    if (live->gangComplete && live->limited && turn.seen.limit != limit) turn.act(limit);
+  }
+  actOnPods(turn);
   if (status.target && !status.target->checked) turn.act(CheckPod{status.target->since});
 }
 
@@ -103,6 +106,7 @@ void live(JobTurn& turn) {
     considerMove(turn);
   }
   settleAccounts(turn);
+  watchDeadline(turn);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ std::vector<PodView> JobTurn::podsOf(const api::Attempt& attempt) const {
 
 planner::Room JobTurn::roomIn(const PoolSight& sight, const api::Placement& placement) const {
   using planner::Obstacle;
-  const planner::Room room = sight.book->roomFor(job.meta.uid, placement, seen.priority);
+  planner::Room room = sight.book->roomFor(job.meta.uid, placement, seen.priority);
   const auto barred = [&](Obstacle obstacle, std::string why) {
     return planner::Room{room.newNodes, room.shared, obstacle, std::move(why)};
   };

@@ -57,6 +57,8 @@ class JobTurn {
 void absorbReading(JobTurn& turn);
 void inheritLessons(JobTurn& turn);
 void passOnLessons(JobTurn& turn);
+// deadline_watch.cpp
+void watchDeadline(JobTurn& turn);
 // budget.cpp
 bool mustStopForBudget(JobTurn& turn);
 std::optional<std::string> budgetObjection(const JobTurn& turn, const api::Placement& placement);

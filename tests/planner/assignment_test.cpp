@@ -10,7 +10,7 @@ namespace {
 
 using Jobs = std::vector<std::vector<Use>>;
 
-double exactOptimum(const Jobs& jobs, std::size_t from, std::vector<int> spare) {
+double exactOptimum(const Jobs& jobs, std::size_t from, const std::vector<int>& spare) {
   if (from == jobs.size()) return 0;
   double best = 1e18;
   for (const Use& use : jobs[from]) {
