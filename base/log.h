@@ -15,10 +15,6 @@ void configure(Format format, Level least);
 void write(Level level, const std::string& message);
 
 template <class... Args>
-void debug(fmt::format_string<Args...> format, Args&&... args) {
-  write(Level::Debug, fmt::format(format, std::forward<Args>(args)...));
-}
-template <class... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {
   write(Level::Info, fmt::format(format, std::forward<Args>(args)...));
 }

@@ -23,13 +23,9 @@ std::string reasonForChoice(const planner::Ranking& ranking, const Candidate& ch
   } else if (all.size() > 1 && all[1].obstacle == Obstacle::None) {
     reason += fmt::format("; next best is {} at {}", describe(all[1].placement), formatMoney(all[1].cost));
   }
-  const auto slow = std::ranges::find(all, Obstacle::TooSlow, &Candidate::obstacle);
-  if (slow != all.end() && slow->cost < choice.cost) {
-    reason += fmt::format("; {} would cost {}, but {}", slow->placement.pool, formatMoney(slow->cost),
-                          slow->rejected);
-  }
-  const auto missed = std::ranges::find(all, Obstacle::Unavailable, &Candidate::obstacle);
-  if (missed != all.end() && missed->cost < choice.cost) {
+  for (const Obstacle obstacle : {Obstacle::TooSlow, Obstacle::Unavailable}) {
+    const auto missed = std::ranges::find(all, obstacle, &Candidate::obstacle);
+    if (missed == all.end() || missed->cost >= choice.cost) continue;
     reason += fmt::format("; {} would cost {}, but {}", missed->placement.pool, formatMoney(missed->cost),
                           missed->rejected);
   }

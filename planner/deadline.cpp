@@ -25,6 +25,8 @@ constexpr double kUsableAvailability = 0.75;
 // For a pool that others fill, or that refuses though it is not spot.
 constexpr double kBusyAvailability = 0.25;
 
+double usdASecond(const Candidate& candidate) { return candidate.bill.usd() / 3600; }
+
 class Steering {
  public:
   Steering(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions, Duration left)
@@ -123,7 +125,7 @@ class Steering {
 
   // Dollars a second that running here gains, when a whole job's worth of progress is valued at `price`.
   static double gain(const Candidate& candidate, double pace, double price) {
-    return price * pace * candidate.efficiency - candidate.bill.usd() / 3600;
+    return price * pace * candidate.efficiency - usdASecond(candidate);
   }
 
   double priceNow() const {
@@ -136,7 +138,7 @@ class Steering {
       const double availability = each.obstacle == Obstacle::Unavailable && (each.full || !each.spot())
                                       ? kBusyAvailability
                                       : each.availability;
-      supplies.push_back({number, each.speed.pace * each.efficiency, each.bill.usd() / 3600,
+      supplies.push_back({number, each.speed.pace * each.efficiency, usdASecond(each),
                           availability * (each.spot() ? kUsableAvailability : 1)});
     }
     return priceOfWork(supplies,
@@ -161,7 +163,7 @@ class Steering {
       const bool interlude = awaited != nullptr && gain(*awaited, awaited->speed.pace, price) >
                                                        gain(*each, each->speed.pace, price);
       const double rate = gainAfterEntry(*each, current, price, interlude);
-      const double margin = kMoveMargin * ranking_.inertia() * each->bill.usd() / 3600;
+      const double margin = kMoveMargin * ranking_.inertia() * usdASecond(*each);
       const bool slowerAndNoCheaper = current != nullptr && each->speed.hopeful <= current->speed.pace &&
                                       each->cost * (each->speed.pace / each->speed.hopeful) >= current->cost;
       each->worthMoving = rate - currentGain > margin && !slowerAndNoCheaper;
@@ -173,7 +175,7 @@ class Steering {
     if (current != nullptr) ranking_.staying->score = -currentGain;
 
     const double restart =
-        current != nullptr ? current->bill.usd() / 3600 * (save_ + inSeconds(current->boot) + startup_) : 0;
+        current != nullptr ? usdASecond(*current) * (save_ + inSeconds(current->boot) + startup_) : 0;
     // A job that has only just started, or would soon have to start again, does not stop to wait.
     const bool running =
         current != nullptr &&
@@ -187,7 +189,7 @@ class Steering {
     const double toFinish = std::max(1.0, ranking_.remaining / pace);
     const double stay = std::min({toFinish, left_, interlude ? kInterludeSeconds : kForEver,
                                   next.spot() ? inSeconds(next.lifetime) : kForEver});
-    const double bill = next.bill.usd() / 3600;
+    const double bill = usdASecond(next);
     // A spot placement's efficiency already pays for one start in each lifetime.
     const double paid = next.spot() ? stay / std::max(1.0, inSeconds(next.lifetime)) : 0;
     double entry = (1 - paid) * (bill * (inSeconds(next.delay) - startup_) + price * pace * startup_);
@@ -196,7 +198,7 @@ class Steering {
     const double worth = price * current->speed.pace;
     entry += (bill + worth) * save_;
     if (next.spot() && !current->spot())
-      entry += paid * (worth * startup_ + current->bill.usd() / 3600 * inSeconds(current->boot));
+      entry += paid * (worth * startup_ + usdASecond(*current) * inSeconds(current->boot));
     return gain(next, pace, price) - entry / stay;
   }
 
