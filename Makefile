@@ -1,7 +1,7 @@
 BUILD := build
 CMAKE_FLAGS ?=
 
-.PHONY: build demo test lint format clean configure
+.PHONY: build demo test chaos asan ubsan tsan lint format clean configure
 
 build: configure  ## the three programs, and the tools the sandbox runs
 	@scripts/install-cluster-tools.sh $(BUILD)/tools
@@ -12,7 +12,17 @@ demo: build  ## one job's whole life, narrated from a local cluster
 
 test: build  ## unit tests, then end-to-end tests on a local cluster
 	@cmake --build $(BUILD)
-	@ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
+	@ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 3
+
+chaos: build  ## 50 jobs on a local cluster that keeps breaking
+	@PYTHONPATH=examples python3 bench/chaos.py
+
+asan ubsan tsan: configure  ## the tests under a sanitizer
+	@scripts/install-cluster-tools.sh build/tools
+	@cmake --preset $@ --log-level=WARNING
+	@ln -sfn ../tools build/$@/tools
+	@cmake --build --preset $@
+	@ctest --preset $@
 
 lint: configure
 	@scripts/lint.sh $(BUILD)

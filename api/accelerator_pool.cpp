@@ -54,12 +54,14 @@ static void fields(auto& io, PoolHistory& history) {
 static void fields(auto& io, PoolStatus& status) {
   io("accelerator", status.accelerator);
   io("nodes", status.nodes);
+  io("zones", status.zones);
   io("busyChips", status.busyChips);
   io("idleChips", status.idleChips);
   io("nodeHourlyUSD", status.nodeHourly);
   io("priceSource", status.priceSource);
   derived(io, "idleUSD", status.idleMeter.settled);
   io("idleMeter", status.idleMeter);
+  io("releaseTime", status.releaseTime);
   io("idleNodes", status.idleNodes);
   io("backoff", status.backoff);
   io("history", status.history);

@@ -66,6 +66,8 @@ struct PoolStatus {
   std::optional<Backoff> backoff;
   Conditions conditions;
   PoolHistory history;
+  std::vector<std::string> zones;
+  std::optional<Time> releaseTime;
 
   bool operator==(const PoolStatus&) const = default;
 };

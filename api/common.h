@@ -14,6 +14,7 @@
 namespace trimtab::api {
 
 inline constexpr const char* kApiVersion = "trimtab.dev/v1alpha1";
+inline constexpr const char* kZoneLabel = "topology.kubernetes.io/zone";
 
 struct Meta {
   std::string name;
@@ -31,11 +32,14 @@ struct LabelSelector {
     std::string key;
     SelectorOperator relation = SelectorOperator::In;
     std::vector<std::string> values;
+
+    bool operator==(const Requirement&) const = default;
   };
   Labels matchLabels;
   std::vector<Requirement> matchExpressions;
 
   bool matches(const Labels& labels) const;
+  bool operator==(const LabelSelector&) const = default;
 };
 
 struct Condition {

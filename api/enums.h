@@ -18,7 +18,17 @@ enum class CapacityPolicy { PreferSpot, SpotOnly, OnDemand };
 enum class Rightsizing { Auto, Recommend, Disabled };
 enum class Phase { Pending, Provisioning, Running, Migrating, Suspended, Succeeded, Failed };
 enum class SpeedSource { Unknown, Estimated, Measured };
-enum class AttemptEnd { Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Suspended, NotStarted };
+enum class AttemptEnd {
+  Finished,
+  Moved,
+  Paused,
+  Preempted,
+  Failed,
+  OutOfMemory,
+  Suspended,
+  NotStarted,
+  Stalled
+};
 enum class SelectorOperator { In, NotIn, Exists, DoesNotExist };
 
 constexpr auto spellings(Family) { return std::array{"gpu", "tpu"}; }
@@ -38,8 +48,8 @@ constexpr auto spellings(Phase) {
 }
 constexpr auto spellings(SpeedSource) { return std::array{"Unknown", "Estimated", "Measured"}; }
 constexpr auto spellings(AttemptEnd) {
-  return std::array{"Finished", "Moved",       "Paused",    "Preempted",
-                    "Failed",   "OutOfMemory", "Suspended", "NotStarted"};
+  return std::array{"Finished",    "Moved",     "Paused",     "Preempted", "Failed",
+                    "OutOfMemory", "Suspended", "NotStarted", "Stalled"};
 }
 constexpr auto spellings(SelectorOperator) { return std::array{"In", "NotIn", "Exists", "DoesNotExist"}; }
 

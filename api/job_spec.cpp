@@ -1,6 +1,7 @@
 #include "api/job_spec.h"
 
 #include "api/codec.h"
+#include "api/pod_template.h"
 #include "base/quantity.h"
 
 namespace trimtab::api {
@@ -39,6 +40,9 @@ static void fields(Reader& io, ChipRequest& request) {
   io("minChips", request.minChips);
   io("maxChips", request.maxChips);
   readTopology(io, request.topology);
+  io("slices", request.slices);
+  io.check(request.chips.value_or(0) % std::max(1, request.slices) == 0, "slices",
+           "must divide chips, which is the total over all slices");
 
   const auto inOrder = [](std::optional<int> low, std::optional<int> high) {
     return !low || !high || low <= high;
@@ -118,16 +122,43 @@ static void fields(Reader& io, JobSpec& spec) {
   io("rightsizing", spec.rightsizing);
   io("retries", spec.retries);
   io("suspend", spec.suspend);
+  io("stallTimeout", spec.stallTimeout);
+  io("ttlSecondsAfterFinished", spec.ttlSeconds);
+  io.check(spec.stallTimeout != 0s, "stallTimeout", "must be above zero");
 
   io.check(spec.gpu || spec.tpu, "gpu", "set spec.gpu, spec.tpu or both, for example gpu: {chips: 1}");
   io.check(!findItem(containers, "name", spec.trainerContainer).is_null(), "trainerContainer",
            "must be the name of one of spec.template.spec.containers");
 }
 
+static std::map<std::string, PodNeeds> needsByAccelerator(const JobSpec& spec) {
+  std::map<std::string, PodNeeds> needs;
+  for (const Family family : {Family::Gpu, Family::Tpu}) {
+    if (spec.request(family)) needs[nameOf(family)];
+  }
+  for (const Override& change : spec.overrides) {
+    for (const std::string& accelerator : change.accelerators) needs[accelerator];
+  }
+  for (auto& [accelerator, each] : needs) {
+    each = needsOf(jsonAt(templateFor(spec, accelerator), {"spec"}), spec.trainerContainer,
+                   spec.checkpoint ? spec.checkpoint->path : "");
+  }
+  return needs;
+}
+
+const PodNeeds& JobSpec::needsOn(const std::string& accelerator) const {
+  static const PodNeeds none;
+  if (!needs) return none;
+  auto found = needs->find(accelerator);
+  if (found == needs->end()) found = needs->find(nameOf(familyOf(accelerator)));
+  return found == needs->end() ? none : found->second;
+}
+
 JobSpec parseJobSpec(const Json& spec, std::vector<FieldError>& errors) {
   JobSpec parsed;
   Reader io(spec, "spec", errors);
   fields(io, parsed);
+  parsed.needs = std::make_shared<const std::map<std::string, PodNeeds>>(needsByAccelerator(parsed));
   return parsed;
 }
 

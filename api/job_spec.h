@@ -1,7 +1,10 @@
 // A TrainingJob's spec. crds/trainingjobs.yaml documents each field.
 #pragma once
 
+#include <memory>
+
 #include "api/common.h"
+#include "api/pod_needs.h"
 
 namespace trimtab::api {
 
@@ -16,6 +19,7 @@ struct ChipRequest {
   std::optional<int> minChips;
   std::optional<int> maxChips;
   std::string topology;
+  int slices = 1;
 };
 
 struct Model {
@@ -73,7 +77,12 @@ struct JobSpec {
   Rightsizing rightsizing = Rightsizing::Auto;
   int retries = 3;
   bool suspend = false;
+  std::optional<Duration> stallTimeout;
+  std::optional<std::int64_t> ttlSeconds;
+  // By "gpu", "tpu" and each accelerator that an override names.
+  std::shared_ptr<const std::map<std::string, PodNeeds>> needs;
 
+  const PodNeeds& needsOn(const std::string& accelerator) const;
   const std::optional<ChipRequest>& request(Family family) const { return family == Family::Gpu ? gpu : tpu; }
 };
 

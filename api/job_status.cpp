@@ -1,6 +1,7 @@
 #include "api/job_status.h"
 
 #include "api/codec.h"
+#include "base/text.h"
 
 namespace trimtab::api {
 namespace {
@@ -20,6 +21,9 @@ std::string messageText(const JobStatus& status) {
                                       {kBlocked, true},
                                       {kAdmitted, false},
                                       {kPlaced, false},
+                                      {kStalled, true},
+                                      {kCheckpointShared, true},
+                                      {kResumeFailed, true},
                                       {kDeadlineAtRisk, true}}) {
     const Condition* found = findCondition(status.conditions, type);
     if (found != nullptr && found->holds == notable) return found->message;
@@ -30,9 +34,12 @@ std::string messageText(const JobStatus& status) {
 }  // namespace
 
 static void fields(auto& io, Placement& placement) {
-  std::vector<std::string> pools{placement.pool};
+  std::vector<std::string> pools = placement.pools();
   io("pools", pools);
-  if (!pools.empty()) placement.pool = pools.front();
+  if (!pools.empty()) {
+    placement.pool = pools.front();
+    placement.otherSlices.assign(pools.begin() + 1, pools.end());
+  }
   io("accelerator", placement.accelerator);
   io("chips", placement.chips);
   io("nodes", placement.nodes);
@@ -46,6 +53,19 @@ static void fields(auto& io, Target& target) {
   io("since", target.since);
   io("checked", target.checked);
   io("nodeNames", target.nodeNames);
+}
+
+static void fields(auto& io, Failure& failure) {
+  io("rank", failure.rank);
+  io("pod", failure.pod);
+  io("exitCode", failure.exitCode);
+  io("reason", failure.reason);
+  io("lastWords", failure.lastWords);
+}
+
+static void fields(auto& io, Requests& requests) {
+  io("cpus", requests.cpus);
+  io("memoryBytes", requests.memoryBytes);
 }
 
 static void fields(auto& io, Attempt& attempt) {
@@ -67,6 +87,9 @@ static void fields(auto& io, Attempt& attempt) {
   io("costUSD", attempt.cost);
   io("end", attempt.end);
   io("message", attempt.message);
+  io("advanceTime", attempt.advanceTime);
+  io("releaseTime", attempt.releaseTime);
+  io("failure", attempt.failure);
 }
 
 static void fields(auto& io, Progress& progress) {
@@ -126,6 +149,7 @@ static void fields(auto& io, AvoidedPool& avoided) {
   io("until", avoided.until);
   io("strikes", avoided.strikes);
   io("refused", avoided.refused);
+  io("reason", avoided.reason);
   io("message", avoided.message);
 }
 
@@ -144,14 +168,25 @@ static void fields(auto& io, JobStatus& status) {
   io("startupSeconds", status.startupSeconds);
   io("outOfMemoryGiB", status.outOfMemoryGiB);
   io("queued", status.queued);
+  io("injected", status.injected);
   io("origin", status.origin);
   io("avoid", status.avoid);
   io("conditions", status.conditions);
 }
 
+std::vector<std::string> Placement::pools() const {
+  std::vector<std::string> all{pool};
+  all.insert(all.end(), otherSlices.begin(), otherSlices.end());
+  return all;
+}
+
+Placement Placement::partIn(const std::string& poolName) const {
+  return {poolName, accelerator, chips / slices(), nodes / slices(), capacity, hourly};
+}
+
 std::string describe(const Placement& placement) {
-  return fmt::format("{} × {} in {} ({})", placement.chips, placement.accelerator, placement.pool,
-                     formatRate(placement.hourly));
+  return fmt::format("{} × {} in {} ({})", placement.chips, placement.accelerator,
+                     join(placement.pools(), " + "), formatRate(placement.hourly));
 }
 
 JobStatus parseJobStatus(const Json& status, std::vector<FieldError>& errors) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/common.h"
+#include "api/pod_needs.h"
 
 namespace trimtab::api {
 
@@ -13,6 +14,9 @@ inline constexpr const char* kProfiled = "Profiled";
 inline constexpr const char* kRightsized = "Rightsized";
 inline constexpr const char* kDeadlineAtRisk = "DeadlineAtRisk";
 inline constexpr const char* kBlocked = "Blocked";
+inline constexpr const char* kStalled = "Stalled";
+inline constexpr const char* kResumeFailed = "ResumeFailed";
+inline constexpr const char* kCheckpointShared = "CheckpointShared";
 inline constexpr const char* kSucceeded = "Succeeded";
 inline constexpr const char* kFailed = "Failed";
 }  // namespace condition
@@ -24,10 +28,17 @@ struct Placement {
   int nodes = 0;
   Capacity capacity = Capacity::OnDemand;
   HourlyRate hourly;
+  std::vector<std::string> otherSlices;  // the pools after the first, of a multislice placement
 
   Family family() const { return familyOf(accelerator); }
   int chipsPerPod() const { return nodes > 0 ? chips / nodes : 0; }
-  bool sameAs(const Placement& other) const { return pool == other.pool && chips == other.chips; }
+  int slices() const { return static_cast<int>(otherSlices.size()) + 1; }
+  std::vector<std::string> pools() const;
+  // The chips and nodes in one of its pools, at the price of the whole.
+  Placement partIn(const std::string& poolName) const;
+  bool sameAs(const Placement& other) const {
+    return pool == other.pool && chips == other.chips && otherSlices == other.otherSlices;
+  }
   bool operator==(const Placement&) const = default;
 };
 
@@ -42,6 +53,17 @@ struct Target {
   std::vector<std::string> nodeNames;
 
   bool operator==(const Target&) const = default;
+};
+
+// The rank that failed first.
+struct Failure {
+  int rank = 0;
+  std::string pod;
+  std::optional<int> exitCode;
+  std::string reason;
+  std::string lastWords;
+
+  bool operator==(const Failure&) const = default;
 };
 
 struct Attempt {
@@ -63,6 +85,9 @@ struct Attempt {
   std::optional<Time> readingTime;
   std::optional<std::int64_t> firstStep;
   bool limited = false;
+  std::optional<Time> advanceTime;
+  std::optional<Failure> failure;
+  std::optional<Time> releaseTime;  // only if later than endTime
 
   bool operator==(const Attempt&) const = default;
 };
@@ -139,6 +164,7 @@ struct AvoidedPool {
   bool refused = false;
   std::string message;
   int strikes = 0;
+  std::string reason;  // for the Admitted condition, where "PodRefused" would mislead
 
   bool operator==(const AvoidedPool&) const = default;
 };
@@ -161,7 +187,9 @@ struct JobStatus {
   std::optional<double> startupSeconds;
   std::optional<double> outOfMemoryGiB;
   std::optional<Queued> queued;
+  std::optional<Requests> injected;
 
+  int nextAttempt() const { return attempts.empty() ? 1 : attempts.back().number + 1; }
   bool finished() const { return phase == Phase::Succeeded || phase == Phase::Failed; }
   // The attempt whose pods may still be running, if any.
   const Attempt* live() const {

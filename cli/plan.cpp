@@ -5,6 +5,7 @@
 
 #include "api/manifests.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "cli/table.h"
 #include "planner/fit.h"
 #include "planner/ranking.h"
@@ -77,7 +78,7 @@ std::string asTable(const Ranking& ranking, const api::TrainingJob& job) {
     }
     stranded = stranded || each.bill > placement.hourly;
     open.push_back(
-        {placement.pool, placement.accelerator, std::to_string(placement.chips),
+        {join(placement.pools(), "+"), placement.accelerator, std::to_string(placement.chips),
          std::to_string(placement.nodes), api::nameOf(placement.capacity), formatRate(placement.hourly),
          each.speed.stepsPerSecond ? fmt::format("{:.3g}", *each.speed.stepsPerSecond) : "-",
          formatDuration(each.time), formatMoney(each.cost) + (each.bill > placement.hourly ? "*" : "")});

@@ -1,6 +1,11 @@
 option(TRIMTAB_WERROR "Treat compiler warnings as errors" OFF)
+set(TRIMTAB_SANITIZE "" CACHE STRING "The value for -fsanitize; see CMakePresets.json")
 
-if(NOT CMAKE_BUILD_TYPE)
+if(TRIMTAB_SANITIZE)
+  add_compile_options(-fsanitize=${TRIMTAB_SANITIZE} -fno-sanitize-recover=undefined -fno-omit-frame-pointer -g1)
+  # Shared, two sanitizers' runtimes do not both honour log_path.
+  add_link_options(-fsanitize=${TRIMTAB_SANITIZE} -static-libasan -static-libubsan)
+elseif(NOT CMAKE_BUILD_TYPE)
   # Quick to build. The folders in which the simulator spends its time ask for more.
   add_compile_options(-O1)
 endif()

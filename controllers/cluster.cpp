@@ -1,11 +1,23 @@
 #include "controllers/cluster.h"
 
 #include <cmath>
+#include <set>
 
 #include "controllers/names.h"
 
 namespace trimtab::controllers {
 namespace {
+
+void addUnclaimedPod(lifecycle::NodeView& node, const Pod& pod) {
+  if (pod.isWorkload()) {
+    node.foreignPods = true;
+    node.foreignChips += pod.chips;
+    node.strayChips += pod.jobUid.empty() ? 0 : pod.chips;
+    node.foreignRequests = node.foreignRequests + pod.requests;
+  } else if (pod.daemon && !pod.view.ended) {
+    node.allocatable = *node.allocatable - pod.requests;
+  }
+}
 
 lifecycle::Reading readingFor(const api::TrainingJob& job, int attempt,
                               const std::vector<lifecycle::PodView>& pods, const metrics::Profile& profile) {
@@ -51,22 +63,11 @@ Cluster::Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespac
                  [this](const auto& before, const auto& after) {
                    if (before && (!after || before->up != after->up)) wakeAllJobs();
                  }),
-      namespaceCache_(client, kube::pathOf("v1", "namespaces"), mailbox, parseNamespace),
-      priorityCache_(client, kube::pathOf("scheduling.k8s.io/v1", "priorityclasses"), mailbox,
-                     parsePriorityClass),
-      lessonsCache_(client, lessonsPath(ownNamespace_), mailbox, parseStoredLessons) {}
+      surroundings_(client, mailbox, ownNamespace_) {}
 
 bool Cluster::synced() const {
   return jobCache_.synced() && poolCache_.synced() && podCache_.synced() && nodeCache_.synced() &&
-         namespaceCache_.synced() && priorityCache_.synced() && lessonsCache_.synced();
-}
-
-int Cluster::priorityOf(const api::TrainingJob& job) const {
-  const std::string& name = job.spec.priorityClassName;
-  for (const auto& [uid, priority] : priorityCache_.items()) {
-    if (name.empty() ? priority->isDefault : priority->name == name) return priority->value;
-  }
-  return 0;
+         surroundings_.synced();
 }
 
 void Cluster::podChanged(const Pod* before, const Pod* after) {
@@ -85,9 +86,11 @@ void Cluster::wakeAllJobs() {
 void Cluster::refresh(Time now) {
   std::map<std::string, std::vector<lifecycle::Claim>> claims;
   std::map<std::string, std::vector<Time>> preemptions;
+  std::map<std::string, std::vector<api::Attempt>> lateReleases;
   for (auto& [uid, job] : jobs_) {
     if (job.tracked.catchUp()) job.tracked.wakeAt = {};
     lifecycle::notePreemptions(job.tracked.resource().status, preemptions);
+    lifecycle::noteLateReleases(job.tracked.resource().status, lateReleases);
     for (const lifecycle::Claim& claim : claimsOf(job.tracked.resource()))
       claims[claim.placement.pool].push_back(claim);
   }
@@ -95,11 +98,12 @@ void Cluster::refresh(Time now) {
   for (auto& [uid, entry] : pools_) {
     if (entry.tracked.catchUp()) entry.pool = planner::resolvePool(entry.tracked.resource());
     if (entry.pool.spec.scaling != api::Scaling::Operator || entry.pool.spec.paused) entry.cloud.reset();
+    entry.pool.zones = planner::zonesOf(entry.tracked.resource());
     entry.preemptions = std::move(preemptions[entry.pool.name]);
+    entry.lateReleases = std::move(lateReleases[entry.pool.name]);
     poolsByName_[entry.pool.name] = &entry;
   }
-  namespacesByName_.clear();
-  for (const auto& [uid, space] : namespaceCache_.items()) namespacesByName_[space->name] = space.get();
+  findSharedCheckpoints();
 
   leftovers_ = {};
   sortNodesIntoPools();
@@ -112,13 +116,38 @@ void Cluster::refresh(Time now) {
   }
 }
 
+void Cluster::findSharedCheckpoints() {
+  std::map<std::string, std::set<const api::TrainingJob*>> byPlace;
+  for (const auto& [uid, entry] : jobs_) {
+    const api::TrainingJob& job = entry.tracked.resource();
+    if (job.status.finished()) continue;
+    for (const auto& [accelerator, needs] : *job.spec.needs) {
+      const std::string& place = needs.checkpointPlace;
+      if (!place.empty()) byPlace[place.starts_with('/') ? job.meta.space + place : place].insert(&job);
+    }
+  }
+  std::map<std::string, std::string> others;
+  for (const auto& [place, sharers] : byPlace) {
+    if (sharers.size() < 2) continue;
+    for (const api::TrainingJob* job : sharers) {
+      const api::Meta& other = (*sharers.begin() == job ? *sharers.rbegin() : *sharers.begin())->meta;
+      others[job->meta.uid] =
+          other.space == job->meta.space ? "job " + other.name : "a job in another namespace";
+    }
+  }
+  for (auto& [uid, entry] : jobs_) {
+    const std::string other = valueOf(others, uid);
+    if (std::exchange(entry.sharesCheckpointWith, other) != other) entry.tracked.wakeAt = {};
+  }
+}
+
 // A node that two pools select belongs to the first by name, so that it is never promised twice.
 void Cluster::sortNodesIntoPools() {
   nodesByName_.clear();
   for (auto& [uid, entry] : pools_) entry.nodes.clear();
   for (const auto& [uid, node] : nodeCache_.items()) {
     nodesByName_[node->view.name] = node.get();
-    const Labels& labels = node->labels;
+    const Labels& labels = *node->view.labels;
     const auto owner = std::ranges::find_if(
         poolsByName_, [&](const auto& each) { return hasAll(labels, each.second->pool.selector); });
     if (owner != poolsByName_.end()) {
@@ -147,10 +176,8 @@ void Cluster::sortPodsOntoNodes() {
       const bool spent = pod->view.ended || (host != views.end() && host->second.second->held);
       (spent ? entry.spentPlaceholders : entry.placeholders).push_back(*pod);
     }
-    if (host == views.end() || !pod->isWorkload() || claimAccountsFor(*pod, host->second.first->pool.name))
-      continue;
-    host->second.second->foreignPods = true;
-    host->second.second->foreignChips += pod->chips;
+    if (host != views.end() && !claimAccountsFor(*pod, host->second.first->pool.name))
+      addUnclaimedPod(*host->second.second, *pod);
   }
 }
 
@@ -159,7 +186,7 @@ bool Cluster::claimAccountsFor(const Pod& pod, const std::string& poolName) cons
   const api::TrainingJob& job = jobs_.at(pod.jobUid).tracked.resource();
   const api::Attempt* live = job.status.live();
   return job.meta.space == pod.space && live != nullptr && live->number == pod.view.attempt &&
-         live->placement.pool == poolName;
+         std::ranges::count(live->placement.pools(), poolName) > 0;
 }
 
 void Cluster::writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now) {
@@ -188,20 +215,32 @@ std::vector<const Pod*> Cluster::podsOf(const api::Meta& job) const {
   return found == podsByJobLabel_.end() ? std::vector<const Pod*>{} : found->second;
 }
 
+std::vector<lifecycle::QuotaLimit> Cluster::quotaFor(const api::TrainingJob& job) const {
+  auto limits = surroundings_.quotaOf(job.meta.space);
+  for (lifecycle::QuotaLimit& limit : limits) {
+    for (const auto& [uid, entry] : jobs_) {
+      const api::TrainingJob& other = entry.tracked.resource();
+      if (uid != job.meta.uid && other.meta.space == job.meta.space)
+        limit.used += lifecycle::quotaPromisedTo(other, limit.resource);
+    }
+  }
+  return limits;
+}
+
 lifecycle::JobObservation Cluster::observe(const JobEntry& job,
                                            const Result<metrics::Profile>& profile) const {
   const api::TrainingJob& resource = job.tracked.resource();
   lifecycle::JobObservation seen{
-      .pools = sights_, .podCheck = job.podCheck, .limit = job.limit, .priority = priorityOf(resource)};
-  if (const std::string key = resource.status.attempts.empty() ? lifecycle::lessonsKey(resource) : "";
-      !key.empty()) {
-    for (const auto& [uid, stored] : lessonsCache_.items()) {
-      if (stored->key == key) seen.lessons = &stored->lessons;
-    }
-  }
-  if (namespacesByName_.contains(resource.meta.space))
-    seen.namespaceLabels = namespacesByName_.at(resource.meta.space)->labels;
-
+      .pools = sights_,
+      .namespaceLabels = surroundings_.labelsOf(resource.meta.space),
+      .podCheck = job.podCheck,
+      .limit = job.limit,
+      .lessons = resource.status.attempts.empty() ? surroundings_.lessonsFor(resource) : nullptr,
+      .priority = priorityOf(resource),
+      .launchRefusal = job.launchRefusal,
+      .volumes = surroundings_.volumesOf(resource),
+      .quota = quotaFor(resource),
+      .sharesCheckpointWith = job.sharesCheckpointWith};
   for (const Pod* pod : podsOf(resource.meta)) {
     if (pod->jobUid != resource.meta.uid) {
       if (!pod->view.ended) seen.predecessors.push_back(pod->view.name);

@@ -1,8 +1,8 @@
 // The cluster as the deciding thread sees it: its watches, and the observations made from them.
 #pragma once
 
-#include "controllers/lessons.h"
 #include "controllers/objects.h"
+#include "controllers/surroundings.h"
 #include "controllers/tracked.h"
 #include "kube/cache.h"
 #include "lifecycle/pool_step.h"
@@ -14,6 +14,8 @@ struct JobEntry {
   Tracked<api::TrainingJob, lifecycle::JobAction> tracked;
   std::optional<lifecycle::PodCheck> podCheck;
   std::optional<lifecycle::LimitAttempt> limit;
+  std::optional<lifecycle::LaunchRefusal> launchRefusal;
+  std::string sharesCheckpointWith;
 };
 
 struct PoolEntry {
@@ -24,6 +26,7 @@ struct PoolEntry {
   std::vector<Pod> placeholders;
   std::vector<Pod> spentPlaceholders;
   std::vector<Time> preemptions;
+  std::vector<api::Attempt> lateReleases;
   std::optional<lifecycle::PoolBook> book;
 };
 
@@ -51,9 +54,9 @@ class Cluster {
   PoolEntry* poolNamed(const std::string& name);
   std::vector<const Pod*> podsOf(const api::Meta& job) const;
   std::span<const lifecycle::PoolSight> sights() const { return sights_; }
-  int priorityOf(const api::TrainingJob& job) const;
+  int priorityOf(const api::TrainingJob& job) const { return surroundings_.priorityOf(job); }
   std::vector<lifecycle::Claim> claimsOf(const api::TrainingJob& job) const {
-    return lifecycle::claimsOf(job, priorityOf(job));
+    return lifecycle::claimsOf(job, priorityOf(job), surroundings_.volumesOf(job));
   }
   const Leftovers& leftovers() const { return leftovers_; }
 
@@ -68,6 +71,8 @@ class Cluster {
   void podChanged(const Pod* before, const Pod* after);
   void sortNodesIntoPools();
   void sortPodsOntoNodes();
+  void findSharedCheckpoints();
+  std::vector<lifecycle::QuotaLimit> quotaFor(const api::TrainingJob& job) const;
   bool claimAccountsFor(const Pod& pod, const std::string& poolName) const;
   void writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now);
 
@@ -79,7 +84,7 @@ class Cluster {
   // Made by refresh(), and pointing into the caches.
   std::map<std::string, PoolEntry*> poolsByName_;
   std::map<std::string, const Node*> nodesByName_;
-  std::map<std::string, const Namespace*> namespacesByName_;
+
   std::map<std::pair<std::string, std::string>, std::vector<const Pod*>> podsByJobLabel_;
   std::vector<lifecycle::PoolSight> sights_;
   Leftovers leftovers_;
@@ -88,9 +93,7 @@ class Cluster {
   kube::Cache<api::AcceleratorPool> poolCache_;
   kube::Cache<Pod> podCache_;
   kube::Cache<Node> nodeCache_;
-  kube::Cache<Namespace> namespaceCache_;
-  kube::Cache<PriorityClass> priorityCache_;
-  kube::Cache<StoredLessons> lessonsCache_;
+  Surroundings surroundings_;
 };
 
 }  // namespace trimtab::controllers

@@ -115,6 +115,7 @@ void Engine::carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decis
 void Engine::takeAnswer(JobEntry& entry, const JobCalls& calls) {
   if (calls.podCheck) entry.podCheck = calls.podCheck;
   if (calls.limit) entry.limit = calls.limit;
+  if (calls.launchRefusal) entry.launchRefusal = calls.launchRefusal;
 }
 
 void Engine::takeAnswer(PoolEntry& entry, const PoolCalls& calls) {
@@ -124,9 +125,12 @@ void Engine::takeAnswer(PoolEntry& entry, const PoolCalls& calls) {
 }
 
 void Engine::stepPool(PoolEntry& entry, Time now) {
-  const lifecycle::PoolObservation seen{&*entry.book, entry.cloud,
+  const lifecycle::PoolObservation seen{&*entry.book,
+                                        entry.cloud,
                                         static_cast<int>(entry.placeholders.size()),
-                                        static_cast<int>(entry.spentPlaceholders.size()), entry.preemptions};
+                                        static_cast<int>(entry.spentPlaceholders.size()),
+                                        entry.preemptions,
+                                        entry.lateReleases};
   const auto makeCalls = [&] {
     return PoolCalls{to_.client, to_.cloud,          placeholders_,          entry.tracked.resource().meta,
                      entry.pool, entry.placeholders, entry.spentPlaceholders};
@@ -163,7 +167,7 @@ void Engine::accept(JobEntry& entry, lifecycle::JobDecision decision, Time now) 
       if (const PoolEntry* pool = cluster_.poolNamed(claim.placement.pool))
         calls.pools[pool->pool.name] = pool->pool;
     }
-    for (const Pod* pod : cluster_.podsOf(job.meta)) calls.podUids[pod->view.name] = pod->uid;
+    for (const Pod* pod : cluster_.podsOf(job.meta)) calls.pods[pod->view.name] = *pod;
     return calls;
   };
   carryOut(cluster_.jobs(), entry, std::move(decision), jobWorkers_, makeCalls, now);

@@ -11,9 +11,10 @@ struct JobCalls {
   const std::string& ownNamespace;
   api::TrainingJob job;
   std::map<std::string, planner::Pool> pools;    // of its attempt and its target
-  std::map<std::string, std::string> podUids;    // by name
+  std::map<std::string, Pod> pods;               // by name
   std::optional<lifecycle::PodCheck> podCheck;   // the answer to a CheckPod
   std::optional<lifecycle::LimitAttempt> limit;  // once carried out
+  std::optional<lifecycle::LaunchRefusal> launchRefusal;
 
   Result<> operator()(const lifecycle::CheckPod& action);
   Result<> operator()(const lifecycle::Launch& action);
@@ -23,6 +24,7 @@ struct JobCalls {
   Result<> operator()(const lifecycle::StopAttempt& action);
   Result<> operator()(const lifecycle::StopPods& action);
   Result<> operator()(const lifecycle::ForgetPods& action);
+  Result<> operator()(const lifecycle::Expire& action);
 };
 
 // Lets the pod disappear.

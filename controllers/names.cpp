@@ -22,8 +22,8 @@ std::string stemOf(const api::Meta& meta) {
   return fmt::format("{}-{}", name, stableHash(meta.uid));
 }
 
-std::string batchJobName(const api::Meta& job, int attempt) {
-  return fmt::format("{}-{}", stemOf(job), attempt);
+std::string batchJobName(const api::Meta& job, int attempt, int slice) {
+  return fmt::format("{}-{}{}", stemOf(job), attempt, slice == 0 ? "" : fmt::format("s{}", slice));
 }
 
 }  // namespace trimtab::controllers

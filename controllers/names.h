@@ -10,6 +10,9 @@ inline constexpr const char* kJobUidLabel = "trimtab.dev/job-uid";
 inline constexpr const char* kAttemptLabel = "trimtab.dev/attempt";
 inline constexpr const char* kPlaceholderLabel = "trimtab.dev/placeholder-for";  // the pool's UID
 inline constexpr const char* kTrainerAnnotation = "trimtab.dev/trainer";
+inline constexpr const char* kFirstRankAnnotation = "trimtab.dev/first-rank";  // of the pod's slice
+inline constexpr const char* kRankAnnotation = "trimtab.dev/rank";             // set as the pod is released
+inline constexpr const char* kIndexAnnotation = "batch.kubernetes.io/job-completion-index";
 inline constexpr const char* kRetiringAnnotation = "trimtab.dev/retiring";
 inline constexpr const char* kGangGate = "trimtab.dev/gang";
 inline constexpr const char* kOutcomeFinalizer = "trimtab.dev/outcome";
@@ -24,6 +27,6 @@ std::string jobLabelValue(const std::string& jobName);
 
 // A DNS label that is unique to this object, with room left for an attempt and a rank.
 std::string stemOf(const api::Meta& meta);
-std::string batchJobName(const api::Meta& job, int attempt);
+std::string batchJobName(const api::Meta& job, int attempt, int slice = 0);
 
 }  // namespace trimtab::controllers

@@ -13,6 +13,7 @@ struct Pod {
   std::string jobLabel;
   std::string placeholderFor;
   int chips = 0;
+  api::Requests requests;
   bool daemon = false;  // runs on every node, and so keeps none
 
   // Whether its node must stay for it.
@@ -22,27 +23,11 @@ struct Pod {
 
 struct Node {
   lifecycle::NodeView view;  // without what depends on its pods or its pool
-  Labels labels;
   int chips = 0;
   bool up = false;  // its Ready condition alone
-
-  bool operator==(const Node&) const = default;
 };
 
-struct Namespace {
-  std::string name;
-  Labels labels;
-};
-
-struct PriorityClass {
-  std::string name;
-  int value = 0;
-  bool isDefault = false;
-};
-
-PriorityClass parsePriorityClass(const Json& object);
 Pod parsePod(const Json& object);
 Node parseNode(const Json& object);
-Namespace parseNamespace(const Json& object);
 
 }  // namespace trimtab::controllers

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/pod_template.h"
 #include "controllers/launch_variables.h"
 #include "controllers/names.h"
-#include "controllers/template_merge.h"
 #include "lifecycle/job_step.h"
 
 namespace trimtab::controllers {
@@ -34,19 +34,14 @@ void tolerate(Json& podSpec, const char* key) {
 
 // GKE adds some of these tolerations itself, but never the one for spot.
 void sendToPool(Json& podSpec, const planner::Pool& pool) {
-  for (const auto& [key, value] : pool.selector) {
-    // A selector of the user's that contradicts the pool stands, and the pod then says it cannot be
-    // scheduled.
-    podSpec["nodeSelector"].emplace(key, value);
-  }
+  for (const auto& [key, value] : pool.selector) podSpec["nodeSelector"].emplace(key, value);
   tolerate(podSpec, resourceOf(pool.family()));
   if (pool.spec.capacity == api::Capacity::Spot) tolerate(podSpec, "cloud.google.com/gke-spot");
 }
 
 // Terms are alternatives, and a field selector takes one name, so each of the user's terms is repeated for
 // each node.
-void pinToNodes(Json& podSpec, const std::vector<std::string>& nodeNames) {
-  if (nodeNames.empty()) return;
+void pinToNodes(Json& podSpec, std::span<const std::string> nodeNames) {
   Json& terms = podSpec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
                        ["nodeSelectorTerms"];
   const Json usersTerms = terms.empty() ? Json::array({Json::object()}) : terms;
@@ -77,7 +72,21 @@ void exposePort(Json& container, const char* name, int port) {
   }
 }
 
-void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Attempt& attempt) {
+// The runtime's 64 MiB is too little for NCCL and for data loaders. This one may grow to the pod's memory.
+void enlargeSharedMemory(Json& podSpec, Json& trainer) {
+  constexpr const char* kVolume = "trimtab-shm";
+  const auto isShared = [](const Json& mount) {
+    const std::string path = textAt(mount, {"mountPath"});
+    return path == "/dev/shm" || path == "/dev/shm/" || path == "/dev";
+  };
+  if (flagAt(podSpec, {"hostIPC"}) || std::ranges::any_of(itemsAt(trainer, {"volumeMounts"}), isShared))
+    return;
+  trainer["volumeMounts"].push_back({{"name", kVolume}, {"mountPath", "/dev/shm"}});
+  podSpec["volumes"].push_back({{"name", kVolume}, {"emptyDir", {{"medium", "Memory"}}}});
+}
+
+void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Attempt& attempt, int slice,
+                  std::int64_t graceSeconds) {
   const api::Placement& placement = attempt.placement;
   requestChips(trainer, placement.family(), placement.chipsPerPod());
   trainer.emplace("terminationMessagePolicy", "FallbackToLogsOnError");
@@ -87,7 +96,7 @@ void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Attempt
   // Ours come first, so that the trainer's own can refer to them; one that it sets itself wins.
   Json variables = Json::array();
   const auto own = itemsAt(trainer, {"env"});
-  for (const Json& variable : launchVariables(job, placement, attempt.number)) {
+  for (const Json& variable : launchVariables(job, placement, attempt.number, slice, graceSeconds)) {
     if (findItem(own, "name", textAt(variable, {"name"})).is_null()) variables.push_back(variable);
   }
   for (const Json& variable : own) variables.push_back(variable);
@@ -106,33 +115,40 @@ void markPod(Json& metadata, const api::TrainingJob& job, const Json& labels) {
 }
 
 Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
-                    const Json& labels) {
-  Json pod = templateFor(job.spec, attempt.placement.accelerator);
+                    int slice, const Json& labels) {
+  Json pod = api::templateFor(job.spec, attempt.placement.accelerator);
   markPod(pod["metadata"], job, labels);
+  const int hosts = attempt.placement.nodes / attempt.placement.slices();
+  if (slice > 0) pod["metadata"]["annotations"][kFirstRankAnnotation] = std::to_string(slice * hosts);
   Json& spec = pod["spec"];
+  const auto graceSeconds = std::max<std::int64_t>(
+      integerAt(spec, {"terminationGracePeriodSeconds"}),
+      std::chrono::ceil<std::chrono::seconds>(lifecycle::gracePeriod(job.spec)).count());
   for (Json& container : spec["containers"]) {
-    if (textAt(container, {"name"}) == job.spec.trainerContainer) equipTrainer(container, job, attempt);
+    if (textAt(container, {"name"}) != job.spec.trainerContainer) continue;
+    equipTrainer(container, job, attempt, slice, graceSeconds);
+    enlargeSharedMemory(spec, container);
   }
   sendToPool(spec, pool);
   tolerate(spec, kHoldTaint);
-  pinToNodes(spec, attempt.nodeNames);
+  if (!attempt.nodeNames.empty())
+    pinToNodes(spec, std::span(attempt.nodeNames).subspan(static_cast<std::size_t>(slice) * hosts, hosts));
   spec["restartPolicy"] = "Never";
   spec["schedulingGates"].push_back({{"name", kGangGate}});
-  spec["terminationGracePeriodSeconds"] = std::max<std::int64_t>(
-      integerAt(spec, {"terminationGracePeriodSeconds"}),
-      std::chrono::ceil<std::chrono::seconds>(lifecycle::gracePeriod(job.spec)).count());
+  spec["terminationGracePeriodSeconds"] = graceSeconds;
   if (attempt.placement.nodes > 1) spec["subdomain"] = stemOf(job.meta);
   return pod;
 }
 
 }  // namespace
 
-Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
-                         const api::Attempt& attempt) {
+Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
+                         int slice) {
+  const int hosts = attempt.placement.nodes / attempt.placement.slices();
   Json labels = labelsOf(job.meta);
   labels[kAttemptLabel] = std::to_string(attempt.number);
   try {
-    Json pod = podTemplateFor(job, pool, attempt, labels);
+    Json pod = podTemplateFor(job, pool, attempt, slice, labels);
     if (findItem(itemsAt(pod, {"spec", "containers"}), "name", job.spec.trainerContainer).is_null()) {
       return fail("spec.overrides removes the trainer container " + job.spec.trainerContainer);
     }
@@ -140,19 +156,19 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
     return Json{{"apiVersion", "batch/v1"},
                 {"kind", "Job"},
                 {"metadata",
-                 {{"name", batchJobName(job.meta, attempt.number)},
+                 {{"name", batchJobName(job.meta, attempt.number, slice)},
                   {"labels", labels},
                   {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
                 {"spec",
                  {{"completionMode", "Indexed"},
-                  {"completions", attempt.placement.nodes},
-                  {"parallelism", attempt.placement.nodes},
+                  {"completions", hosts},
+                  {"parallelism", hosts},
                   {"backoffLimit", 0},
                   {"template", std::move(pod)}}}};
   } catch (const Json::exception&) {
     return fail(
         "in the template, labels, annotations, nodeSelector, affinity and resources must be mappings, and "
-        "finalizers, ports, tolerations and schedulingGates must be lists");
+        "finalizers, ports, volumes, tolerations and schedulingGates must be lists");
   }
 }
 

@@ -167,6 +167,7 @@ spec:
             properties:
               accelerator: {type: string, description: The chip's GKE label value.}
               nodes: {type: integer, description: Nodes that have joined the cluster.}
+              zones: {type: array, description: 'The zones that it has nodes in, or can add them in, where all are known.', items: {type: string}}
               busyChips: {type: integer, description: Chips in use or held for a job.}
               idleChips: {type: integer, description: Chips on those nodes that nothing uses.}
               nodeHourlyUSD: {type: number, description: The price in use.}
@@ -179,6 +180,7 @@ spec:
                   settledMicroUSD: {type: integer, format: int64, description: Spent up to since.}
                   since: &time {type: string, format: date-time, description: When the open period began.}
                   hourlyMicroUSD: {type: integer, format: int64, description: The rate in the open period.}
+              releaseTime: {<<: *time, description: 'The latest late release by a job that idleUSD includes.'}
               idleNodes:
                 type: array
                 description: With scaling Operator, the nodes that nothing uses or waits for.

@@ -44,7 +44,8 @@ spec:
             type: object
             description: >-
               What to run and what it may run on. Only template and one of gpu and tpu are required. After
-              creation, only goal, suspend, capacity, rightsizing, retries, minChips and maxChips can be edited.
+              creation, only goal, suspend, capacity, rightsizing, retries, minChips, maxChips and
+              ttlSecondsAfterFinished can be edited.
             required: [template]
             x-kubernetes-validations:
             - rule: has(self.gpu) || has(self.tpu)
@@ -63,6 +64,9 @@ spec:
               message: >-
                 gpu, tpu, trainerContainer, overrides, poolSelector, model, work and checkpoint cannot be
                 added or removed; delete the job and apply it again, and it resumes from its checkpoint
+            - rule: has(self.stallTimeout) == has(oldSelf.stallTimeout)
+              fieldPath: .stallTimeout
+              message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
             properties:
               framework:
                 type: string
@@ -178,7 +182,7 @@ spec:
                     description: 'Lets Trimtab double chips up to this. Default: chips.'
               tpu:
                 type: object
-                description: Allows the job to run on a TPU slice, which it takes whole.
+                description: Allows the job to run on TPU slices, which it takes whole.
                 x-kubernetes-validations:
                 - *minAtMostChips
                 - *maxAtLeastChips
@@ -189,6 +193,12 @@ spec:
                     !has(oldSelf.topology)
                   fieldPath: .topology
                   message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
+                - rule: '(has(self.slices) ? self.slices : 1) == (has(oldSelf.slices) ? oldSelf.slices : 1)'
+                  fieldPath: .slices
+                  message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
+                - rule: '!has(self.slices) || !has(self.chips) || self.chips % self.slices == 0'
+                  fieldPath: .slices
+                  message: must divide chips, which is the total over all slices
                 properties:
                   types:
                     type: array
@@ -200,6 +210,13 @@ spec:
                   chips: *chips
                   minChips: *minChips
                   maxChips: *maxChips
+                  slices:
+                    type: integer
+                    description: >-
+                      Spreads the chips over this many multi-host slices of one shape, capacity and zone, each a
+                      pool of its own. Default: 1.
+                    minimum: 1
+                    maximum: 256
                   topology:
                     type: string
                     description: 'Allows only slices of this shape, such as 4x4 or 2x2x2. Default: any.'
@@ -339,7 +356,7 @@ spec:
                   path:
                     type: string
                     description: >-
-                      A bucket URL, or a path on a lasting volume in the template. The trainer gets it as
+                      A bucket URL, or a path on a lasting volume in the template, never an emptyDir. The trainer gets it as
                       TRIMTAB_CHECKPOINT_PATH.
                     minLength: 1
                     maxLength: 1024
@@ -415,6 +432,22 @@ spec:
                 type: boolean
                 description: Saves, stops and releases the chips until set back to false.
                 default: false
+              stallTimeout:
+                type: string
+                description: >-
+                  An attempt whose step gauge stands still this long is restarted, which uses a retry. Allow for
+                  evaluation and saving. Default: a stall of 30m is reported, and nothing is restarted.
+                maxLength: 32
+                x-kubernetes-validations:
+                - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h|d))+$') && self.matches('[1-9]')
+                  message: must be above zero; write it like 90s, 10m, 1h30m or 2d
+                - rule: self == oldSelf
+                  message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
+              ttlSecondsAfterFinished:
+                type: integer
+                description: 'Deletes the job this long after it has succeeded or failed. Default: never.'
+                minimum: 0
+                maximum: 2147483647
           status:
             type: object
             description: Written by Trimtab, which keeps all it knows of the job here.
@@ -429,7 +462,7 @@ spec:
                 type: object
                 description: Where the job runs, is about to run, or last ran.
                 properties:
-                  pools: {type: array, description: The AcceleratorPool., items: {type: string}}
+                  pools: {type: array, description: 'The AcceleratorPool, or one for each slice.', items: {type: string}}
                   accelerator: {type: string, description: The chip's GKE label value.}
                   chips: {type: integer, description: Chips over all nodes.}
                   nodes: {type: integer, description: 'Nodes, with one pod on each.'}
@@ -504,14 +537,25 @@ spec:
                     trainingTime: {<<: *time, description: When the step gauge was first seen to advance.}
                     stopTime: {<<: *time, description: When its end was decided or noticed.}
                     endTime: {<<: *time, description: When every pod had ended.}
+                    releaseTime: {<<: *time, description: 'When that was noticed, if later. The time between is the idle time of its pool.'}
                     readingTime: {<<: *time, description: The latest reading that went into measurements.}
                     limited: {type: boolean, description: Its batch Job has a deadline that backs the budget.}
                     firstStep: {type: integer, description: The first step read during it.}
                     startStep: {type: integer, description: The last step read before it.}
                     endStep: {type: integer, description: The last step read during it.}
                     costUSD: {type: number, description: 'Its cost, with that of holding the next nodes while it saved.'}
-                    end: {type: string, description: 'Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Suspended or NotStarted.'}
+                    end: {type: string, description: 'Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Stalled, Suspended or NotStarted.'}
                     message: {type: string, description: Why it ended.}
+                    advanceTime: {<<: *time, description: When the step gauge was last seen to change.}
+                    failure:
+                      type: object
+                      description: The rank that failed first.
+                      properties:
+                        rank: {type: integer, description: Its TRIMTAB_NODE_RANK.}
+                        pod: {type: string, description: Its pod.}
+                        exitCode: {type: integer, description: The exit code of its trainer or init container.}
+                        reason: {type: string, description: 'As Kubernetes puts it, such as Error, OOMKilled or Evicted.'}
+                        lastWords: {type: string, description: The end of its log or termination message.}
               measurements:
                 type: array
                 description: What was measured on each accelerator and size, oldest first.
@@ -534,6 +578,12 @@ spec:
                   since: {<<: *time, description: When the wait began.}
                   chips: {type: integer, description: The size that it waits for.}
                   overdue: {type: boolean, description: It has waited long enough to keep out smaller jobs of its own priority.}
+              injected:
+                type: object
+                description: What admission adds to each pod's requests, by sidecars or default requests.
+                properties:
+                  cpus: {type: number, description: CPUs.}
+                  memoryBytes: {type: number, description: Host memory.}
               origin:
                 type: object
                 description: What the first start settled.
@@ -551,10 +601,11 @@ spec:
                     until: {<<: *time, description: When it may be tried again.}
                     strikes: {type: integer, description: Failures in a row; each doubles the wait.}
                     refused: {type: boolean, description: The API server refused the pod.}
+                    reason: {type: string, description: 'Set if the pod was accepted, but cannot run there.'}
                     message: {type: string, description: What went wrong.}
               conditions:
                 type: array
-                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Succeeded and Failed.
+                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Stalled, ResumeFailed, CheckpointShared, Succeeded and Failed.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:

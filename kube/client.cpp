@@ -128,6 +128,8 @@ Result<net::Response> Client::sendOnce(net::Request request, const net::Transfer
   if (!credentials) return fail(credentials.error());
   const auto http = connectionFor(*credentials);
   if (!http) return fail(http.error());
+  if (request.method != "GET" && options_.mayWrite && !options_.mayWrite())
+    return fail("this replica no longer leads");
   request.headers["accept"] = kJson;
   request.headers["user-agent"] = "trimtab";
   if (!credentials->token.empty()) request.headers["authorization"] = "Bearer " + credentials->token;

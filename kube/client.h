@@ -27,6 +27,7 @@ struct ClientOptions {
   int pageSize = 500;
   std::stop_token stop;                     // ends every call
   std::function<void(int status)> onReply;  // 0 if there was none
+  std::function<bool()> mayWrite;           // asked just before each request that is not a read
 };
 
 // Safe to use from several threads.

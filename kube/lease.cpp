@@ -55,15 +55,16 @@ bool Lease::acquire(const std::stop_token& stop) {
   return false;
 }
 
+bool Lease::leads() const {
+  return std::chrono::steady_clock::now() < renewedAt_.load() + options_.duration * 2 / 3;
+}
+
 bool Lease::hold(const std::stop_token& stop) {
-  const auto overdue = [&] {
-    return std::chrono::steady_clock::now() >= renewedAt_ + options_.duration * 2 / 3;
-  };
   while (sleepFor(retryPeriod(), stop)) {
-    if (overdue()) return false;
+    if (!leads()) return false;
     const auto leading = tryToLead();
     if (!leading) log::warning("cannot renew the lease: {}", leading.error().message);
-    if (!leading.value_or(!overdue())) return false;
+    if (!leading.value_or(leads())) return false;
   }
   return true;
 }

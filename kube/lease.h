@@ -28,6 +28,8 @@ class Lease {
 
   // Whether the last try reached the API server. Safe to call from any thread.
   bool reachable() const { return reachable_; }
+  // Whether this process may still act, even if it has just woken from a long pause. Also safe.
+  bool leads() const;
 
  private:
   using Instant = std::chrono::steady_clock::time_point;
@@ -42,7 +44,7 @@ class Lease {
   std::atomic<bool> reachable_ = false;
   std::string seenVersion_;
   Instant seenAt_;
-  Instant renewedAt_;
+  std::atomic<Instant> renewedAt_ = Instant::min();
 };
 
 }  // namespace trimtab::kube

@@ -91,6 +91,7 @@ void closeAccounts(JobTurn& turn, api::Attempt& attempt, Time endTime) {
   api::JobStatus& status = turn.status;
   attempt.cost += status.cost.meter.at(endTime) - status.cost.meter.settled;
   attempt.endTime = std::max(endTime, attempt.startTime);
+  if (*attempt.endTime < turn.now) attempt.releaseTime = turn.now;
   status.cost.meter.changeRate(heldRate(status), endTime);
   status.progress.eta.reset();
 

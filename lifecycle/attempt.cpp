@@ -1,4 +1,4 @@
-// The live attempt, from its launch until every pod is confirmed ended.
+// The live attempt: what ends it, and what follows once every pod is confirmed ended.
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -13,59 +13,10 @@ using namespace api::condition;
 
 // Beyond the grace period, how long a stop may take before the job says it is blocked.
 constexpr Duration kStopPatience = 1min;
-// A pod that is on its node and shows no error may be pulling a large image, and gets this many timeouts.
-constexpr int kTimeoutsForQuietPods = 3;
 
 // Attempts preempted in a row before their first checkpoint, after which the job leaves the pool alone.
 constexpr int kFruitlessAttempts = 3;
 constexpr Duration kFruitlessAvoidance = 1h;
-
-// Why the attempt cannot start, if it should be given up now.
-std::optional<std::string> startProblem(JobTurn& turn, const api::Attempt& attempt,
-                                        const std::vector<PodView>& pods) {
-  const PoolSight* sight = turn.pool(attempt.placement.pool);
-  if (sight == nullptr) return "its AcceleratorPool was deleted";
-  for (const std::string& name : attempt.nodeNames) {
-    const NodeView* node = sight->book->node(name);
-    if (node == nullptr || !node->ready) return fmt::format("node {} went away", name);
-  }
-  const Duration timeout = sight->book->pool().spec.provisionTimeout;
-  if (!turn.reached(attempt.startTime + timeout)) return std::nullopt;
-
-  std::string problem;
-  if (!attempt.gangComplete) {
-    problem = fmt::format("only {} of {} were created; \"kubectl describe jobs\" shows why", pods.size(),
-                          counted(attempt.placement.nodes, "pod"));
-  }
-  for (const PodView& pod : pods) {
-    if (attempt.gangComplete && (pod.node.empty() || !pod.trouble.empty())) {
-      problem = fmt::format("pod {} could not start: {}", pod.name,
-                            pod.trouble.empty() ? "it was not scheduled" : pod.trouble);
-    }
-  }
-  if (problem.empty() && !turn.reached(attempt.startTime + kTimeoutsForQuietPods * timeout))
-    return std::nullopt;
-  if (problem.empty())
-    problem =
-        "its containers had not started; \"kubectl describe pods\" shows if a volume or an image is at fault";
-  const Duration waited = turn.now - attempt.startTime;
-  problem = fmt::format("after {}, {}", formatDuration(waited), problem);
-  turn.avoid(attempt.placement.pool, 3 * waited, problem);
-  return problem;
-}
-
-void seeThroughStart(JobTurn& turn, api::Attempt& attempt, const std::vector<PodView>& pods) {
-  attempt.gangComplete = attempt.gangComplete || std::ssize(pods) >= attempt.placement.nodes;
-  if (attempt.gangComplete && std::ranges::all_of(pods, &PodView::started)) {
-    attempt.runningTime = turn.now;
-    std::erase_if(turn.status.avoid,
-                  [&](const api::AvoidedPool& each) { return each.pool == attempt.placement.pool; });
-    turn.tell("Started",
-              fmt::format("Attempt {} is running on {}", attempt.number, describe(attempt.placement)));
-  } else if (auto problem = startProblem(turn, attempt, pods)) {
-    turn.stopAttempt(AttemptEnd::NotStarted, std::move(*problem));
-  }
-}
 
 // A trainer that has started may write a checkpoint, which binds later attempts.
 void settleOrigin(api::JobStatus& status, const api::Placement& placement) {
@@ -77,7 +28,9 @@ void settleOrigin(api::JobStatus& status, const api::Placement& placement) {
 // What the pods showed as they ended can overturn the first verdict.
 void reviseVerdict(JobTurn& turn, api::Attempt& attempt, const std::vector<PodView>& pods) {
   // A trainer's exit, and the other ranks' failure, show before its pod says that it was taken away.
-  if (const auto disruption = findDisruption(pods); disruption && endedByItself(attempt)) {
+  if (const auto disruption = findDisruption(pods);
+      disruption && (endedByItself(attempt) || attempt.end == AttemptEnd::Stalled)) {
+    attempt.failure.reset();
     attempt.end = disruption->end;
     attempt.message = disruption->message;
   }
@@ -85,6 +38,7 @@ void reviseVerdict(JobTurn& turn, api::Attempt& attempt, const std::vector<PodVi
   if (attempt.end != AttemptEnd::Finished && steps && attempt.endStep >= steps &&
       allTrainersSucceeded(attempt, pods)) {
     attempt.end = AttemptEnd::Finished;
+    attempt.failure.reset();
     attempt.message = "the step reached work.steps";
   }
 }
@@ -106,19 +60,22 @@ void leaveFruitlessPool(JobTurn& turn, const std::string& pool) {
     inARow = each.end == AttemptEnd::Preempted && *each.endTime - each.startTime < firstSave ? inARow + 1 : 0;
   }
   if (inARow < kFruitlessAttempts) return;
-  turn.avoid(pool, doubling(kFruitlessAvoidance, inARow - kFruitlessAttempts + 1, 24h),
+  // With nowhere else to go, a long wait would only keep the job from finding out that the pool has calmed.
+  const bool elsewhere = std::ranges::any_of(turn.rank().candidates, [&](const planner::Candidate& each) {
+    return each.placement.pool != pool && each.obstacle <= planner::Obstacle::Unavailable;
+  });
+  turn.avoid(pool,
+             elsewhere ? doubling(kFruitlessAvoidance, inARow - kFruitlessAttempts + 1, 24h)
+                       : turn.tuning.mostBackoff,
              "its nodes keep being preempted before a checkpoint is written");
 }
 
-// False if nothing can be learned, because the chip's memory is unknown.
-bool learnFromOutOfMemory(api::JobStatus& status, const api::Placement& placement) {
-  const planner::Chip* chip = planner::findChip(placement.accelerator);
-  if (chip == nullptr) return false;
-  status.outOfMemoryGiB = std::max(status.outOfMemoryGiB.value_or(0), chip->memoryGiB * placement.chips);
+void learnFromOutOfMemory(api::JobStatus& status, const api::Placement& placement) {
+  const double held = planner::findChip(placement.accelerator)->memoryGiB * placement.chips;
+  status.outOfMemoryGiB = std::max(status.outOfMemoryGiB.value_or(0), held);
   // A size that Trimtab chose, and that never trained, binds nothing.
   if (!status.progress.step && status.origin)
     status.origin->gpuChips = status.origin->tpuChips = std::nullopt;
-  return true;
 }
 
 void countEnd(JobTurn& turn, const api::Attempt& attempt) {
@@ -147,13 +104,15 @@ void countEnd(JobTurn& turn, const api::Attempt& attempt) {
     case AttemptEnd::Paused:
       return;
     case AttemptEnd::OutOfMemory:
-      if (learnFromOutOfMemory(status, attempt.placement)) {
+      if (!usesRetry(attempt)) {
+        learnFromOutOfMemory(status, attempt.placement);
         return turn.warn(
             "OutOfMemory",
             fmt::format("{} ran out of memory with {:.0f} GiB. The next needs more, and no retry is used",
                         which, *status.outOfMemoryGiB));
       }
       [[fallthrough]];
+    case AttemptEnd::Stalled:
     case AttemptEnd::Failed:
       if (++status.failures > turn.spec.retries) {
         return finish(
@@ -179,6 +138,16 @@ Time endTimeOf(const std::vector<PodView>& pods, Time now) {
   return pods.empty() ? now : std::min(last, now);
 }
 
+// A pod that vanished unconfirmed may still be saving, until its kubelet's grace runs out or its VM goes.
+bool mayStillWrite(JobTurn& turn, const api::Attempt& attempt, const std::vector<PodView>& pods) {
+  if (!attempt.gangComplete || std::ssize(pods) >= attempt.placement.nodes) return false;
+  const bool nodeLives = std::ranges::any_of(attempt.nodeNames, [&](const std::string& name) {
+    return turn.node(attempt.placement, name) != nullptr &&
+           std::ranges::count(pods, name, &PodView::node) == 0;
+  });
+  return nodeLives && !turn.reached(*attempt.stopTime + gracePeriod(turn.spec));
+}
+
 void closeWhenEnded(JobTurn& turn, api::Attempt& attempt, const std::vector<PodView>& pods) {
   // Pods of a gang that was never complete are still gated, and will never run.
   const auto alive = std::ranges::find(pods, false, &PodView::ended);
@@ -197,6 +166,7 @@ void closeWhenEnded(JobTurn& turn, api::Attempt& attempt, const std::vector<PodV
     });
     return;
   }
+  if (mayStillWrite(turn, attempt, pods)) return;
   api::removeCondition(turn.status.conditions, kBlocked);
   reviseVerdict(turn, attempt, pods);
   closeAccounts(turn, attempt, endTimeOf(pods, turn.now));
@@ -206,6 +176,14 @@ void closeWhenEnded(JobTurn& turn, api::Attempt& attempt, const std::vector<PodV
 }
 
 }  // namespace
+
+// Running out of accelerator memory is free only if it teaches something, for which the chip must be known.
+bool usesRetry(const api::Attempt& attempt) {
+  if (attempt.end != AttemptEnd::OutOfMemory)
+    return attempt.end == AttemptEnd::Failed || attempt.end == AttemptEnd::Stalled;
+  return planner::findChip(attempt.placement.accelerator) == nullptr ||
+         (attempt.failure && attempt.failure->reason == kHostOutOfMemory);
+}
 
 void superviseAttempt(JobTurn& turn) {
   api::Attempt* attempt = turn.status.live();
@@ -220,11 +198,14 @@ void superviseAttempt(JobTurn& turn) {
       if (outcome->end == AttemptEnd::NotStarted)
         turn.avoid(attempt->placement.pool, turn.tuning.stockoutBackoff, outcome->message);
       turn.stopAttempt(outcome->end, std::move(outcome->message));
+      attempt->failure = std::move(outcome->failure);
     } else if (turn.spec.suspend) {
       turn.stopAttempt(AttemptEnd::Suspended, "spec.suspend is set");
     } else if (mustStopForBudget(turn)) {
       turn.stopAttempt(AttemptEnd::Suspended, "it would otherwise pass spec.goal.budgetUSD");
       turn.status.target.reset();
+    } else if (turn.stalled) {
+      turn.stopAttempt(AttemptEnd::Stalled, api::findCondition(turn.status.conditions, kStalled)->message);
     } else if (!attempt->runningTime) {
       seeThroughStart(turn, *attempt, pods);
     }

@@ -24,8 +24,7 @@ void watchDeadline(JobTurn& turn) {
 
   const planner::Ranking& ranking = turn.rank();
   const planner::Candidate* soonest = ranking.staying ? &*ranking.staying : nullptr;
-  const bool mayMove =
-      soonest == nullptr || (turn.spec.checkpoint && turn.spec.rightsizing == api::Rightsizing::Auto);
+  const bool mayMove = soonest == nullptr || turn.job.movable();
   for (const planner::Candidate& each : ranking.candidates) {
     if (mayMove && each.obstacle <= planner::Obstacle::Unavailable &&
         (soonest == nullptr || each.time < soonest->time))

@@ -17,8 +17,9 @@ struct Tuning {
   Duration retryDelay = 10s;        // after the trainer's first failure; doubles
   Duration stockoutBackoff = 1min;  // after a pool's first failure to supply nodes; doubles
   Duration mostBackoff = 5min;
-  Duration queuePatience = 1h;  // before a job that waits for a full pool keeps smaller ones out
-  Duration cloudInterval = 5s;  // between looks at a node pool that is changing
+  Duration queuePatience = 1h;    // before a job that waits for a full pool keeps smaller ones out
+  Duration cloudInterval = 5s;    // between looks at a node pool that is changing
+  Duration imagePatience = 3min;  // before an attempt whose image cannot be pulled lets go of its nodes
 };
 
 struct Event {

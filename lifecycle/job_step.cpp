@@ -12,6 +12,8 @@ using api::AttemptEnd;
 using api::Phase;
 
 constexpr Duration kLeastGrace = 30s;
+// The Job controller needs less than this to create a gang that nothing refuses.
+constexpr Duration kLaunchPatience = 3s;
 
 Phase phaseOf(const api::TrainingJob& job) {
   const api::JobStatus& status = job.status;
@@ -72,11 +74,16 @@ void deriveActions(JobTurn& turn) {
   const api::JobStatus& status = turn.status;
   if (const api::Attempt* live = status.live(); live != nullptr && !live->end) {
     const LimitAttempt limit{live->number, attemptLimit(turn.job)};
-    if (!live->gangComplete) turn.act(Launch{live->number});
+    if (!live->gangComplete) turn.act(Launch{live->number, turn.reached(live->startTime + kLaunchPatience)});
     if (live->gangComplete && live->limited && turn.seen.limit != limit) turn.act(limit);
   }
   actOnPods(turn);
   if (status.target && !status.target->checked) turn.act(CheckPod{status.target->since});
+  if (const auto ttl = turn.spec.ttlSeconds;
+      ttl && status.finished() && !status.attempts.empty() &&
+      turn.reached(status.attempts.back().endTime.value_or(turn.now) + std::chrono::seconds(*ttl))) {
+    turn.act(Expire{});
+  }
 }
 
 // The record without the figures that drift as the job runs.
@@ -88,11 +95,22 @@ api::JobStatus essentials(api::JobStatus status) {
   for (api::Attempt& attempt : status.attempts) {
     attempt.cost = {};
     attempt.endStep = attempt.firstStep = std::nullopt;
-    attempt.readingTime.reset();
+    attempt.readingTime = attempt.advanceTime = std::nullopt;
   }
   for (api::Measurement& measurement : status.measurements)
     measurement = {measurement.accelerator, measurement.chips};
   return status;
+}
+
+void flagSharedCheckpoint(JobTurn& turn) {
+  using api::condition::kCheckpointShared;
+  const std::string& other = turn.seen.sharesCheckpointWith;
+  if (other.empty() || turn.status.finished())
+    return api::removeCondition(turn.status.conditions, kCheckpointShared);
+  const std::string message = other +
+                              " has the same spec.checkpoint.path, so each may overwrite or resume from the "
+                              "other's work; delete one, and give it a path of its own";
+  if (turn.setCondition(kCheckpointShared, true, "SamePath", message)) turn.warn(kCheckpointShared, message);
 }
 
 void live(JobTurn& turn) {
@@ -107,6 +125,7 @@ void live(JobTurn& turn) {
   }
   settleAccounts(turn);
   watchDeadline(turn);
+  flagSharedCheckpoint(turn);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "lifecycle/decision.h"
 #include "lifecycle/pool_book.h"
+#include "lifecycle/quota.h"
 
 namespace trimtab::lifecycle {
 
@@ -32,6 +33,11 @@ struct PodView {
   std::string lastWords;           // of a trainer that failed
   std::string rejection;           // why the kubelet would not run it
   std::string trouble;             // why it cannot be scheduled or started
+  int rank = 0;
+  std::string exitReason;  // the failed container's, such as OOMKilled
+  std::string killedFor;   // the limit of its own for which the kubelet stopped it
+  std::string unpullable;  // the image that its kubelet cannot pull
+  bool lostPeer = false;   // its last words blame another rank
 
   bool operator==(const PodView&) const = default;
 };
@@ -50,6 +56,14 @@ struct Reading {
 struct PodCheck {
   Time targetSince;
   std::string refusal;  // empty if the pod would be accepted
+  std::string quota;    // the ResourceQuota that refused it, if one did
+  api::Requests injected;
+};
+
+// The answer to a Launch that cannot complete its gang.
+struct LaunchRefusal {
+  int attempt = 0;
+  std::string message;
 };
 
 struct PoolSight {
@@ -77,6 +91,10 @@ struct JobObservation {
   const api::Lessons* lessons = nullptr;  // of earlier runs with the same lessonsKey()
   int priority = 0;
   std::optional<api::Placement> allotment;  // the bid to take, when jobs compete
+  std::optional<LaunchRefusal> launchRefusal;
+  Volumes volumes;
+  std::vector<QuotaLimit> quota;
+  std::string sharesCheckpointWith;  // another unfinished job, in words
 };
 
 // Dry-run the target's pod.
@@ -87,6 +105,7 @@ struct CheckPod {
 // Create the live attempt's pods, gated.
 struct Launch {
   int attempt = 0;
+  bool overdue = false;  // so find out whether they are being refused
   bool operator==(const Launch&) const = default;
 };
 struct ReleasePods {
@@ -114,8 +133,12 @@ struct Remember {
   api::Lessons lessons;
   bool operator==(const Remember&) const = default;
 };
-using JobAction =
-    std::variant<CheckPod, Launch, LimitAttempt, ReleasePods, StopAttempt, StopPods, ForgetPods, Remember>;
+// Delete the job, whose TTL has passed.
+struct Expire {
+  bool operator==(const Expire&) const = default;
+};
+using JobAction = std::variant<CheckPod, Launch, LimitAttempt, ReleasePods, StopAttempt, StopPods, ForgetPods,
+                               Remember, Expire>;
 
 struct Bid {
   api::Placement placement;

@@ -1,5 +1,7 @@
 #include "lifecycle/job_turn.h"
 
+#include <fmt/core.h>
+
 #include "base/text.h"
 
 namespace trimtab::lifecycle {
@@ -7,6 +9,25 @@ namespace {
 
 constexpr std::size_t kLongestMessage = 1000;
 constexpr Duration kLongestAvoidance = 24h;
+
+bool isPartOf(const api::Placement& part, const std::optional<api::Target>& target) {
+  return target && std::ranges::count(target->placement.pools(), part.pool) > 0 &&
+         target->placement.partIn(part.pool).sameAs(part);
+}
+
+std::optional<std::string> volumeObjection(const api::PodNeeds& needs, const Volumes& volumes, int nodes) {
+  for (const std::string& claim : needs.claims) {
+    if (!volumes.contains(claim)) continue;
+    if (volumes.at(claim).missing)
+      return fmt::format("PersistentVolumeClaim {} does not exist; create it", claim);
+    if (volumes.at(claim).oneNode && nodes > 1) {
+      return fmt::format(
+          "it needs {} nodes, and PersistentVolumeClaim {} mounts on only one; use ReadWriteMany or a bucket",
+          nodes, claim);
+    }
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -20,6 +41,14 @@ const PoolSight* JobTurn::pool(const std::string& name) const {
   return found == seen.pools.end() ? nullptr : &*found;
 }
 
+const NodeView* JobTurn::node(const api::Placement& placement, const std::string& name) const {
+  for (const std::string& poolName : placement.pools()) {
+    const PoolSight* sight = pool(poolName);
+    if (const NodeView* found = sight != nullptr ? sight->book->node(name) : nullptr) return found;
+  }
+  return nullptr;
+}
+
 std::vector<PodView> JobTurn::podsOf(const api::Attempt& attempt) const {
   std::vector<PodView> pods = seen.pods;
   std::erase_if(pods, [&](const PodView& pod) { return pod.attempt != attempt.number; });
@@ -28,18 +57,30 @@ std::vector<PodView> JobTurn::podsOf(const api::Attempt& attempt) const {
 
 planner::Room JobTurn::roomIn(const PoolSight& sight, const api::Placement& placement) const {
   using planner::Obstacle;
-  planner::Room room = sight.book->roomFor(job.meta.uid, placement, seen.priority);
+  planner::Room room = sight.book->roomFor(job.meta.uid, placement, seen.priority,
+                                           lifecycle::demandOf(job, placement.accelerator, seen.volumes));
+  if (room.obstacle == Obstacle::Unfit) return room;
   const auto barred = [&](Obstacle obstacle, std::string why) {
     return planner::Room{room.newNodes, room.shared, obstacle, std::move(why)};
   };
   if (!sight.book->pool().spec.namespaceSelector.matches(seen.namespaceLabels)) {
     return barred(Obstacle::Unfit, "the pool's namespaceSelector does not admit namespace " + job.meta.space);
   }
+  if (auto objection = volumeObjection(spec.needsOn(placement.accelerator), seen.volumes, placement.nodes))
+    return barred(Obstacle::Unfit, std::move(*objection));
   if (auto objection = budgetObjection(*this, placement))
     return barred(Obstacle::OverBudget, std::move(*objection));
   const auto avoided = std::ranges::find(status.avoid, placement.pool, &api::AvoidedPool::pool);
   if (avoided != status.avoid.end() && now < avoided->until) {
     return barred(avoided->refused ? Obstacle::PodRefused : Obstacle::Unavailable, avoided->message);
+  }
+  // Quota that was there when the target was chosen is the target's.
+  if (!seen.quota.empty() && !isPartOf(placement, status.target)) {
+    api::Placement gang = placement;
+    const int slices = placement.family() == api::Family::Tpu ? spec.tpu->slices : 1;
+    gang.chips *= slices;
+    gang.nodes *= slices;
+    if (auto full = quotaObstacle(job, gang, seen.quota)) return barred(full->obstacle, std::move(full->why));
   }
   // The nodes that a move frees could not be removed, so it would save nothing.
   if (sight.cloudDown && status.live() != nullptr)
@@ -90,20 +131,22 @@ bool JobTurn::setCondition(const char* type, bool holds, std::string reason, std
                             job.meta.generation});
 }
 
-void JobTurn::avoid(const std::string& poolName, Duration first, const std::string& message) {
+void JobTurn::avoid(const std::string& poolName, Duration first, const std::string& message,
+                    const std::string& reason) {
   auto entry = std::ranges::find(status.avoid, poolName, &api::AvoidedPool::pool);
   if (entry == status.avoid.end()) entry = status.avoid.insert(entry, {poolName});
   const int strikes = entry->strikes + 1;
-  *entry = {poolName, now + doubling(first, strikes, kLongestAvoidance), false,
-            shorten(message, kLongestMessage), strikes};
+  *entry = {poolName,        now + doubling(first, strikes, kLongestAvoidance),
+            !reason.empty(), shorten(message, kLongestMessage),
+            strikes,         reason};
   decision.wakeBy(entry->until);
   rankAgain();
 }
 
 // A dry run is free, so it is repeated at a steady pace.
-void JobTurn::avoidAsRefused(const std::string& poolName, const std::string& message) {
+void JobTurn::avoidAsRefused(const std::string& poolName, Duration pause, const std::string& message) {
   std::erase_if(status.avoid, [&](const api::AvoidedPool& each) { return each.pool == poolName; });
-  status.avoid.push_back({poolName, now + tuning.mostBackoff, true, shorten(message, kLongestMessage)});
+  status.avoid.push_back({poolName, now + pause, true, shorten(message, kLongestMessage)});
   decision.wakeBy(status.avoid.back().until);
   rankAgain();
 }

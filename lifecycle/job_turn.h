@@ -16,6 +16,8 @@ class JobTurn {
   JobTurn& operator=(const JobTurn&) = delete;
 
   const PoolSight* pool(const std::string& name) const;
+  // Null unless it is in one of the placement's pools.
+  const NodeView* node(const api::Placement& placement, const std::string& name) const;
   std::vector<PodView> podsOf(const api::Attempt& attempt) const;
   // Of the record as it stands now. It stays valid for the whole turn.
   const planner::Ranking& rank();
@@ -32,8 +34,10 @@ class JobTurn {
   // True if its status or reason changed.
   bool setCondition(const char* type, bool holds, std::string reason, std::string message);
   // Keeps the job off a pool for `first`, and twice as long each time until it has run there.
-  void avoid(const std::string& poolName, Duration first, const std::string& message);
-  void avoidAsRefused(const std::string& poolName, const std::string& message);
+  // With a `reason`, the job is not admitted meanwhile, as waiting alone is unlikely to mend it.
+  void avoid(const std::string& poolName, Duration first, const std::string& message,
+             const std::string& reason = "");
+  void avoidAsRefused(const std::string& poolName, Duration pause, const std::string& message);
   // Records the intent to stop the live attempt; the pods are told once that is stored.
   void stopAttempt(api::AttemptEnd end, std::string message);
 
@@ -44,7 +48,9 @@ class JobTurn {
   const Tuning& tuning;
   const Time now;
   JobDecision decision;
+  bool stalled = false;   // for spec.stallTimeout
   bool profiled = false;  // the live attempt has a fresh reading from after its warm-up
+  bool halted = false;    // its step has stood still for longer than its speed explains
 
  private:
   planner::Room roomIn(const PoolSight& sight, const api::Placement& placement) const;
@@ -62,8 +68,13 @@ void watchDeadline(JobTurn& turn);
 // budget.cpp
 bool mustStopForBudget(JobTurn& turn);
 std::optional<std::string> budgetObjection(const JobTurn& turn, const api::Placement& placement);
-// attempt.cpp: sees the live attempt through its start, notices its end, and closes it.
+// step_watch.cpp: called with each fresh reading of the step, before it is recorded.
+void watchStep(JobTurn& turn, api::Attempt& attempt, const Reading& reading);
+// attempt.cpp: notices the live attempt's end, and closes it.
 void superviseAttempt(JobTurn& turn);
+bool usesRetry(const api::Attempt& attempt);
+// attempt_start.cpp: sees it through its start, or gives it up.
+void seeThroughStart(JobTurn& turn, api::Attempt& attempt, const std::vector<PodView>& pods);
 // placing.cpp: chooses a target for a job with no attempt, secures any target, and starts on it.
 void placeJob(JobTurn& turn);
 // waiting.cpp: says why a job has no target, and queues it for a full pool.

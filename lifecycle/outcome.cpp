@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+
 namespace trimtab::lifecycle {
 namespace {
 
@@ -28,9 +30,12 @@ bool toldToStop(const PodView& pod) {
 const PodView* firstFailure(const std::vector<PodView>& pods) {
   const PodView* first = nullptr;
   for (const PodView& pod : pods) {
-    const bool failed = pod.exitCode ? *pod.exitCode != 0 : pod.failed;
-    // A rank that runs out of memory takes the others down within the same second.
-    const auto order = [](const PodView& each) { return std::pair(!each.outOfMemory, each.exitTime); };
+    const bool failed = !pod.killedFor.empty() || (pod.exitCode ? *pod.exitCode != 0 : pod.failed);
+    // A rank takes the others down within the same second, which is all that exit times tell.
+    const auto order = [](const PodView& each) {
+      return std::tuple(!each.outOfMemory && each.exitReason != kHostOutOfMemory, each.lostPeer,
+                        each.exitTime);
+    };
     if (failed && !toldToStop(pod) && (first == nullptr || order(pod) < order(*first))) first = &pod;
   }
   return first;
@@ -44,18 +49,26 @@ const PodView* firstDeletion(const std::vector<PodView>& pods) {
   return first;
 }
 
-Outcome describeFailure(const PodView& pod) {
+Outcome describeFailure(const api::Attempt& attempt, const PodView& pod) {
   if (!pod.rejection.empty()) {
-    return {AttemptEnd::NotStarted,
+    // A kubelet admits its pods again when its VM restarts, perhaps before its chips are back.
+    return {attempt.runningTime ? AttemptEnd::Preempted : AttemptEnd::NotStarted,
             fmt::format("node {} turned pod {} away: {}", pod.node, pod.name, pod.rejection)};
   }
-  if (pod.outOfMemory)
-    return {AttemptEnd::OutOfMemory,
-            fmt::format("the trainer in pod {} ran out of accelerator memory", pod.name)};
-  if (!pod.exitCode)
-    return {AttemptEnd::Failed, fmt::format("pod {} failed before its trainer started", pod.name)};
-  return {AttemptEnd::Failed, fmt::format("the trainer in pod {} exited with code {}{}{}", pod.name,
-                                          *pod.exitCode, pod.lastWords.empty() ? "" : ": ", pod.lastWords)};
+  const auto outcome = [&](AttemptEnd end, const std::string& what) {
+    return Outcome{end, fmt::format("rank {} (pod {}) {}", pod.rank, pod.name, what),
+                   api::Failure{pod.rank, pod.name, pod.exitCode, pod.exitReason, pod.lastWords}};
+  };
+  const std::string lastLine =
+      pod.lastWords.empty() ? "" : ": " + shorten(split(pod.lastWords, '\n').back(), 200);
+  if (pod.exitReason == kHostOutOfMemory)
+    return outcome(AttemptEnd::OutOfMemory, "ran out of host memory; raise the memory in its resources");
+  if (pod.outOfMemory) return outcome(AttemptEnd::OutOfMemory, "ran out of accelerator memory");
+  if (!pod.killedFor.empty())
+    return outcome(AttemptEnd::Failed, "was stopped by its kubelet: " + pod.killedFor);
+  if (!pod.started) return outcome(AttemptEnd::Failed, "failed before its trainer started" + lastLine);
+  return outcome(AttemptEnd::Failed,
+                 fmt::format("exited with code {}{}", pod.exitCode.value_or(0), lastLine));
 }
 
 }  // namespace
@@ -87,7 +100,7 @@ std::optional<Outcome> judgeAttempt(const api::Attempt& attempt, const std::vect
   const PodView* failure = firstFailure(pods);
   const PodView* deletion = firstDeletion(pods);
   if (failure != nullptr && (deletion == nullptr || failure->exitTime <= deletion->deleteTime))
-    return describeFailure(*failure);
+    return describeFailure(attempt, *failure);
   if (deletion != nullptr)
     return Outcome{AttemptEnd::Preempted, fmt::format("pod {} was deleted", deletion->name)};
   if (allTrainersSucceeded(attempt, pods))

@@ -6,9 +6,12 @@
 
 namespace trimtab::lifecycle {
 
+inline constexpr const char* kHostOutOfMemory = "OOMKilled";
+
 struct Outcome {
   api::AttemptEnd end = api::AttemptEnd::Failed;
   std::string message;
+  std::optional<api::Failure> failure;
 };
 
 // Empty while nothing has ended the attempt.

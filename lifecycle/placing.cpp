@@ -33,8 +33,7 @@ std::string reasonForChoice(const planner::Ranking& ranking, const Candidate& ch
 }
 
 bool waitingToRetry(JobTurn& turn) {
-  if (turn.status.attempts.empty() || turn.status.attempts.back().end != api::AttemptEnd::Failed)
-    return false;
+  if (turn.status.attempts.empty() || !usesRetry(turn.status.attempts.back())) return false;
   const Time retry = *turn.status.attempts.back().endTime +
                      doubling(turn.tuning.retryDelay, turn.status.failures, turn.tuning.mostBackoff);
   if (turn.reached(retry)) return false;
@@ -68,14 +67,58 @@ void chooseTarget(JobTurn& turn) {
     turn.warn("BudgetTooSmall", warning);
 }
 
+// The job's own pods use quota that its next ones will get, which rank() has allowed for.
+bool refusedOnlyForOwnPods(const JobTurn& turn, const PodCheck& check) {
+  return turn.status.live() != nullptr &&
+         std::ranges::count(turn.seen.quota, check.quota, &QuotaLimit::quota) > 0;
+}
+
+void takeDryRun(JobTurn& turn, const api::Target& target) {
+  const auto& check = turn.seen.podCheck;
+  if (target.checked || !check || check->targetSince != target.since) return;
+  if (check->refusal.empty()) {
+    const auto injected = check->injected == api::Requests{} ? std::nullopt : std::optional(check->injected);
+    if (std::exchange(turn.status.injected, injected) != injected) turn.rankAgain();
+  } else if (!refusedOnlyForOwnPods(turn, *check)) {
+    // Quota comes free by itself.
+    turn.avoidAsRefused(
+        target.placement.pool, check->quota.empty() ? turn.tuning.mostBackoff : turn.tuning.stockoutBackoff,
+        "the pod was refused; change spec.template or the namespace's policy: " + check->refusal);
+  }
+}
+
+// Otherwise the job would buy such nodes again as soon as they had gone.
+void avoidUnsuitedNodes(JobTurn& turn, const api::Target& target) {
+  const api::Demand demand = lifecycle::demandOf(turn.job, target.placement.accelerator, turn.seen.volumes);
+  for (const std::string& pool : target.placement.pools()) {
+    const PoolSight* sight = turn.pool(pool);
+    if (const auto objection = sight != nullptr && target.checked && !sight->book->nodes().empty()
+                                   ? sight->book->objectionTo(demand)
+                                   : std::nullopt)
+      turn.avoid(pool, 3 * std::max(turn.tuning.mostBackoff, turn.now - target.since), *objection,
+                 "NothingFits");
+  }
+}
+
+// Empty until every pool has granted its part.
+std::vector<std::string> grantedNodes(const JobTurn& turn, const api::Placement& placement) {
+  std::vector<std::string> names;
+  for (const std::string& pool : placement.pools()) {
+    const PoolSight* sight = turn.pool(pool);
+    const auto part =
+        sight != nullptr ? sight->book->grantedTo(turn.job.meta.uid) : std::vector<std::string>{};
+    if (part.empty()) return {};
+    names.insert(names.end(), part.begin(), part.end());
+    if (turn.node(placement, names.front())->zone != turn.node(placement, names.back())->zone) return {};
+  }
+  return names;
+}
+
 // Why the target must be given up, if so.
 std::optional<std::string> targetProblem(JobTurn& turn, const api::Target& target) {
   const std::string& poolName = target.placement.pool;
-  const auto& check = turn.seen.podCheck;
-  if (!target.checked && check && check->targetSince == target.since && !check->refusal.empty()) {
-    turn.avoidAsRefused(
-        poolName, "the pod was refused; change spec.template or the namespace's policy: " + check->refusal);
-  }
+  takeDryRun(turn, target);
+  avoidUnsuitedNodes(turn, target);
   const Candidate* candidate = turn.rank().find(target.placement);
   if (candidate == nullptr) return "the pool or the size is no longer on offer";
   const PoolSight& sight = *turn.pool(poolName);
@@ -105,9 +148,7 @@ std::optional<std::string> targetProblem(JobTurn& turn, const api::Target& targe
 
 void secureTarget(JobTurn& turn) {
   api::Target& target = *turn.status.target;
-  const PoolSight* sight = turn.pool(target.placement.pool);
-  target.nodeNames.clear();
-  if (sight != nullptr && target.checked) target.nodeNames = sight->book->grantedTo(turn.job.meta.uid);
+  target.nodeNames = target.checked ? grantedNodes(turn, target.placement) : std::vector<std::string>{};
 
   if (const auto problem = targetProblem(turn, target)) {
     turn.warn("TargetDropped",
@@ -119,7 +160,8 @@ void secureTarget(JobTurn& turn) {
   const auto& check = turn.seen.podCheck;
   if (!target.checked && check && check->targetSince == target.since) {
     target.checked = true;
-    target.nodeNames = sight->book->grantedTo(turn.job.meta.uid);
+    // The books do not yet know of what admission adds.
+    if (!turn.status.injected) target.nodeNames = grantedNodes(turn, target.placement);
     turn.setCondition(kAdmitted, true, "Fits", "a pool can run the job");
   }
 }
@@ -127,7 +169,7 @@ void secureTarget(JobTurn& turn) {
 void startAttempt(JobTurn& turn) {
   api::JobStatus& status = turn.status;
   const api::Target target = *std::exchange(status.target, std::nullopt);
-  const int number = status.attempts.empty() ? 1 : status.attempts.back().number + 1;
+  const int number = status.nextAttempt();
   if (status.attempts.size() >= kAttemptsKept) status.attempts.erase(status.attempts.begin());
   status.attempts.push_back({.number = number,
                              .placement = target.placement,
@@ -140,6 +182,7 @@ void startAttempt(JobTurn& turn) {
   turn.setCondition(kPlaced, true, "NodesHeld", describe(target.placement));
   turn.setCondition(kProfiled, false, "WarmingUp", "the attempt has not started");
   api::removeCondition(status.conditions, kRightsized);
+  api::removeCondition(status.conditions, kStalled);
 }
 
 }  // namespace

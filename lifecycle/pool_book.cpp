@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "planner/pod_fit.h"
 
 namespace trimtab::lifecycle {
 namespace {
@@ -14,31 +15,16 @@ using Stage = Claim::Stage;
 
 bool isTarget(const Claim& claim) { return claim.stage == Stage::Unchecked || claim.stage == Stage::Target; }
 
-// A job's attempt and its target take turns on a node, so they count once.
-void raiseTo(int& chips, int least) { chips = std::max(chips, least); }
+std::optional<std::string> mismatch(const NodeView& node, const api::Demand& demand) {
+  if (node.allocatable && !demand.requests.fitsIn(*node.allocatable)) {
+    return fmt::format("the pod requests {}, and its nodes have {} to give; lower the template's resources",
+                       describe(demand.requests), describe(*node.allocatable));
+  }
+  const api::NodeRule* broken = node.labels ? planner::brokenRule(demand, *node.labels) : nullptr;
+  return broken == nullptr ? std::nullopt : std::optional("its nodes do not match " + broken->source);
+}
 
 }  // namespace
-
-std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority) {
-  std::vector<Claim> claims;
-  if (const auto& queued = job.status.queued) {
-    claims.push_back({job.meta.uid,
-                      {.pool = queued->pool, .chips = queued->chips},
-                      {},
-                      queued->since,
-                      queued->overdue ? Stage::Overdue : Stage::Queued,
-                      priority});
-  }
-  if (const api::Attempt* live = job.status.live()) {
-    claims.push_back({job.meta.uid, live->placement, live->nodeNames, live->startTime,
-                      live->runningTime ? Stage::Running : Stage::Starting});
-  }
-  if (const auto& target = job.status.target) {
-    claims.push_back({job.meta.uid, target->placement, target->nodeNames, target->since,
-                      target->checked ? Stage::Target : Stage::Unchecked});
-  }
-  return claims;
-}
 
 PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::vector<Claim> claims,
                    std::string shortage)
@@ -47,7 +33,7 @@ PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::
   for (const NodeView& node : nodes_) {
     if (!node.ready || node.cordoned || node.retiring) continue;
     slotByName_[node.name] = slots_.size();
-    slots_.push_back({node.name, node.zone, node.foreignChips, node.foreignPods});
+    slots_.push_back({node});
   }
 
   // Attempts, then targets that have their nodes, then the rest in the order they came.
@@ -75,10 +61,27 @@ const NodeView* PoolBook::node(const std::string& name) const {
   return found != nodes_.end() && found->name == name ? &*found : nullptr;
 }
 
+// A job's attempt and its target take turns on a node, so they count once.
+void PoolBook::add(Slot& slot, const Claim& claim) {
+  Load& load = slot.loadByJob[claim.jobUid];
+  load = {std::max(load.chips, claim.placement.chipsPerPod()), load.requests.atLeast(claim.demand.requests)};
+}
+
 int PoolBook::freeChips(const Slot& slot, const std::string& jobUid) const {
-  int free = pool_->chipsPerNode - slot.foreignChips;
-  for (const auto& [uid, chips] : slot.chipsByJob) free -= uid == jobUid ? 0 : chips;
+  int free = pool_->chipsPerNode - slot.node.foreignChips;
+  for (const auto& [uid, load] : slot.loadByJob) free -= uid == jobUid ? 0 : load.chips;
   return free;
+}
+
+bool PoolBook::hasRoom(const Slot& slot, const std::string& jobUid, int chips,
+                       const api::Demand& demand) const {
+  if (freeChips(slot, jobUid) < chips || mismatch(slot.node, demand)) return false;
+  api::Requests all = slot.node.foreignRequests + demand.requests;
+  for (const auto& [uid, load] : slot.loadByJob) {
+    if (uid != jobUid) all = all + load.requests;
+  }
+  const auto& most = slot.node.allocatable ? slot.node.allocatable : pool_->host;
+  return !most || demand.requests.fitsIn(*most - all + demand.requests);
 }
 
 // Nodes that are booting, rebooting or retiring do not count against the limit: they will serve, or make way.
@@ -88,23 +91,56 @@ int PoolBook::nodesLeftToAdd() const {
   return std::max(0, pool_->maxNodes - static_cast<int>(slots_.size()) - static_cast<int>(cordoned));
 }
 
-PoolBook::Packing PoolBook::pack(const std::string& jobUid, const api::Placement& placement) const {
+// New nodes are taken to be like every one that is there.
+Result<std::vector<std::string>> PoolBook::zonesToGrowIn(const api::Demand& demand) const {
+  auto zones = planner::zonesForNewNode(demand, *pool_);
+  for (const auto& [name, index] : slotByName_) {
+    const NodeView& node = slots_[index].node;
+    if (const auto tooSmall = mismatch(node, {demand.requests})) return fail(*tooSmall);
+    if (!zones || demand.nodeRules.empty()) break;
+    zones = planner::zonesForNewNode(demand, *pool_, node.labels.get());
+  }
+  return zones;
+}
+
+std::optional<std::string> PoolBook::objectionTo(const api::Demand& demand) const {
+  const auto zones = zonesToGrowIn(demand);
+  std::optional<std::string> why;
+  if (!zones) why = zones.error().message;
+  if (zones && pool_->spec.scaling != api::Scaling::Fixed) return std::nullopt;
+  for (const NodeView& node : nodes_) {
+    why = mismatch(node, demand);
+    if (!why) break;
+  }
+  return why;
+}
+
+PoolBook::Packing PoolBook::pack(const std::string& jobUid, const api::Placement& placement,
+                                 const api::Demand& demand) const {
   // Nodes that exist, then the job's own, then the fullest, which lets others empty.
   const auto preference = [&](std::size_t index) {
     const Slot& slot = slots_[index];
-    return std::tuple(slot.name.empty(), !slot.chipsByJob.contains(jobUid), freeChips(slot, jobUid), index);
+    return std::tuple(slot.node.name.empty(), !slot.loadByJob.contains(jobUid), freeChips(slot, jobUid),
+                      index);
+  };
+  const auto zones = zonesToGrowIn(demand).value_or(std::vector<std::string>{});
+  const auto mayGrowIn = [&](const std::string& zone) {
+    return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
   };
   std::map<std::string, std::vector<std::size_t>> byZone;
   for (std::size_t index = 0; index < slots_.size(); ++index) {
-    if (freeChips(slots_[index], jobUid) >= placement.chipsPerPod())
-      byZone[slots_[index].zone].push_back(index);
+    const NodeView& node = slots_[index].node;
+    if (hasRoom(slots_[index], jobUid, placement.chipsPerPod(), demand) &&
+        (!node.name.empty() || mayGrowIn(node.zone)))
+      byZone[node.zone].push_back(index);
   }
-
-  Packing best{.newNodes = placement.nodes};
+  Packing best{
+      .zone = zones.empty() ? "" : zones.front(), .newNodes = placement.nodes, .mayGrow = !zones.empty()};
   for (auto& [zone, slots] : byZone) {
     std::ranges::sort(slots, {}, preference);
     slots.resize(std::min(slots.size(), static_cast<std::size_t>(placement.nodes)));
     const int newNodes = placement.nodes - static_cast<int>(slots.size());
+    if (newNodes > 0 && !mayGrowIn(zone)) continue;
     if (newNodes < best.newNodes ||
         (newNodes == best.newNodes && preference(slots.front()) < preference(best.slots.front()))) {
       best = {slots, zone, newNodes};
@@ -113,11 +149,19 @@ PoolBook::Packing PoolBook::pack(const std::string& jobUid, const api::Placement
   return best;
 }
 
+std::vector<std::string> PoolBook::ownNodes(const Claim& claim) const {
+  std::vector<std::string> names = claim.nodeNames;
+  std::erase_if(names, [&](const std::string& name) { return !slotByName_.contains(name); });
+  return names;
+}
+
 bool PoolBook::stillFits(const Claim& claim) const {
-  return !claim.nodeNames.empty() && std::ranges::all_of(claim.nodeNames, [&](const std::string& name) {
-    return slotByName_.contains(name) &&
-           freeChips(slots_[slotByName_.at(name)], claim.jobUid) >= claim.placement.chipsPerPod();
-  });
+  const auto names = ownNodes(claim);
+  return std::ssize(names) == claim.placement.nodes &&
+         std::ranges::all_of(names, [&](const std::string& name) {
+           return hasRoom(slots_[slotByName_.at(name)], claim.jobUid, claim.placement.chipsPerPod(),
+                          claim.demand);
+         });
 }
 
 void PoolBook::enterPinned(const Claim& claim) {
@@ -127,32 +171,32 @@ void PoolBook::enterPinned(const Claim& claim) {
   for (const std::string& name : claim.nodeNames) {
     claimed_.insert(name);
     if (hold) holds_.insert(name);
-    raiseTo(chargedByNode_[name][claim.jobUid], claim.placement.chipsPerPod());
-    if (slotByName_.contains(name))
-      raiseTo(slots_[slotByName_.at(name)].chipsByJob[claim.jobUid], claim.placement.chipsPerPod());
+    int& charged = chargedByNode_[name][claim.jobUid];
+    charged = std::max(charged, claim.placement.chipsPerPod());
+    if (slotByName_.contains(name)) add(slots_[slotByName_.at(name)], claim);
   }
-  if (isTarget(claim)) granted_[claim.jobUid] = claim.nodeNames;
+  if (isTarget(claim)) granted_[claim.jobUid] = ownNodes(claim);
   attempts_ += isTarget(claim) ? 0 : 1;
 }
 
 void PoolBook::enterWaiting(const Claim& claim) {
-  Packing packing = pack(claim.jobUid, claim.placement);
-  if (packing.newNodes > nodesLeftToAdd()) return;
+  Packing packing = pack(claim.jobUid, claim.placement, claim.demand);
+  if (!packing.mayGrow || packing.newNodes > nodesLeftToAdd()) return;
   for (int count = 0; count < packing.newNodes; ++count) {
     packing.slots.push_back(slots_.size());
-    slots_.push_back({.zone = packing.zone});
+    slots_.push_back({{.zone = packing.zone}});
   }
 
   std::vector<std::string> names;
   int emptyNodes = 0;
   for (const std::size_t index : packing.slots) {
     Slot& slot = slots_[index];
-    if (!slot.name.empty()) {
-      names.push_back(slot.name);
-      claimed_.insert(slot.name);
-      emptyNodes += slot.chipsByJob.empty() ? 1 : 0;
+    if (!slot.node.name.empty()) {
+      names.push_back(slot.node.name);
+      claimed_.insert(slot.node.name);
+      emptyNodes += slot.loadByJob.empty() ? 1 : 0;
     }
-    raiseTo(slot.chipsByJob[claim.jobUid], claim.placement.chipsPerPod());
+    add(slot, claim);
   }
   if (names.size() == packing.slots.size()) {
     granted_[claim.jobUid] = names;
@@ -175,13 +219,15 @@ bool PoolBook::mustYield(const std::string& jobUid, int chips, int priority) con
   return false;
 }
 
-planner::Room PoolBook::roomFor(const std::string& jobUid, const api::Placement& placement,
-                                int priority) const {
-  const Packing packing = pack(jobUid, placement);
+planner::Room PoolBook::roomFor(const std::string& jobUid, const api::Placement& placement, int priority,
+                                const api::Demand& demand) const {
+  if (auto objection = objectionTo(demand))
+    return {placement.nodes, false, planner::Obstacle::Unfit, std::move(*objection)};
+  const Packing packing = pack(jobUid, placement, demand);
   const bool fixed = pool_->spec.scaling == api::Scaling::Fixed;
   const auto keptUpByOthers = [&](std::size_t index) {
     const Slot& slot = slots_[index];
-    return slot.foreignPods || slot.chipsByJob.size() > slot.chipsByJob.count(jobUid);
+    return slot.node.foreignPods || slot.loadByJob.size() > slot.loadByJob.count(jobUid);
   };
   planner::Room room{
       .newNodes = packing.newNodes,
@@ -189,6 +235,8 @@ planner::Room PoolBook::roomFor(const std::string& jobUid, const api::Placement&
 
   if (pool_->spec.paused) {
     room.why = "the pool is paused";
+  } else if (!packing.mayGrow) {
+    room.why = "too few of the nodes that suit the pod are free";
   } else if (packing.newNodes <= nodesLeftToAdd()) {
     if (!mustYield(jobUid, placement.chips, priority)) return room;
     room.full = true;
@@ -225,7 +273,7 @@ int PoolBook::spareChips() const {
 int PoolBook::busyChips() const {
   int busy = 0;
   for (const NodeView& node : nodes_) {
-    int chips = node.foreignChips;
+    int chips = node.foreignChips - node.strayChips;
     if (chargedByNode_.contains(node.name)) {
       for (const auto& [uid, charged] : chargedByNode_.at(node.name)) chips += charged;
     }

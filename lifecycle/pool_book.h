@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "api/training_job.h"
+#include "lifecycle/claims.h"
 #include "planner/ranking.h"
 
 namespace trimtab::lifecycle {
@@ -20,26 +20,13 @@ struct NodeView {
   bool keep = false;         // annotated against scale-down
   bool foreignPods = false;  // pods that no claim accounts for, daemons aside
   int foreignChips = 0;
+  int strayChips = 0;  // of those, in Trimtab's own pods that no job pays for any more
+  api::Requests foreignRequests;
+  std::optional<api::Requests> allocatable;  // less what daemons take
+  std::shared_ptr<const Labels> labels;
 
   bool operator==(const NodeView&) const = default;
 };
-
-struct Claim {
-  // A queued job holds nothing, but keeps less urgent ones from taking what comes free.
-  enum class Stage { Queued, Overdue, Unchecked, Target, Starting, Running };
-
-  std::string jobUid;
-  api::Placement placement;
-  std::vector<std::string> nodeNames;  // empty while a target waits
-  Time since;
-  Stage stage = Stage::Target;
-  int priority = 0;
-
-  bool operator==(const Claim&) const = default;
-};
-
-// The live attempt's, the target's, and the place in a queue.
-std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority = 0);
 
 class PoolBook {
  public:
@@ -52,7 +39,10 @@ class PoolBook {
   const NodeView* node(const std::string& name) const;
   const std::string& shortage() const { return shortage_; }
 
-  planner::Room roomFor(const std::string& jobUid, const api::Placement& placement, int priority = 0) const;
+  planner::Room roomFor(const std::string& jobUid, const api::Placement& placement, int priority = 0,
+                        const api::Demand& demand = {}) const;
+  // Says so if the pool has nodes, and neither they nor new ones would do.
+  std::optional<std::string> objectionTo(const api::Demand& demand) const;
   // The nodes for the job's target; empty until all of them are there.
   std::vector<std::string> grantedTo(const std::string& jobUid) const;
 
@@ -71,23 +61,29 @@ class PoolBook {
   int attempts() const { return attempts_; }
 
  private:
+  struct Load {
+    int chips = 0;
+    api::Requests requests;
+  };
   // A usable node, or one that has been promised and has no name yet.
   struct Slot {
-    std::string name;
-    std::string zone;
-    int foreignChips = 0;
-    bool foreignPods = false;
-    std::map<std::string, int> chipsByJob;
+    NodeView node;
+    std::map<std::string, Load> loadByJob;
   };
   struct Packing {
     std::vector<std::size_t> slots;
     std::string zone;
     int newNodes = 0;
+    bool mayGrow = true;  // a new node in that zone would do
   };
 
+  static void add(Slot& slot, const Claim& claim);
   int freeChips(const Slot& slot, const std::string& jobUid) const;
+  bool hasRoom(const Slot& slot, const std::string& jobUid, int chips, const api::Demand& demand) const;
   int nodesLeftToAdd() const;
-  Packing pack(const std::string& jobUid, const api::Placement& placement) const;
+  Result<std::vector<std::string>> zonesToGrowIn(const api::Demand& demand) const;
+  Packing pack(const std::string& jobUid, const api::Placement& placement, const api::Demand& demand) const;
+  std::vector<std::string> ownNodes(const Claim& claim) const;
   bool mustYield(const std::string& jobUid, int chips, int priority) const;
   bool stillFits(const Claim& claim) const;
   void enterPinned(const Claim& claim);

@@ -112,6 +112,21 @@ void abandonRemovals(PoolDecision& decision, const PoolBook& book) {
   if (!reprieve.names.empty()) decision.actions.emplace_back(reprieve);
 }
 
+// A job stops paying when its pods end, but its chips were taken for busy until that was seen. Nothing is
+// known of a node that has gone since.
+void addUnseenIdleTime(api::PoolStatus& status, const PoolObservation& seen) {
+  const auto counted = status.releaseTime;
+  for (const api::Attempt& attempt : seen.lateReleases) {
+    if (attempt.releaseTime <= counted) continue;
+    const auto nodes = std::ranges::count_if(
+        attempt.nodeNames, [&](const std::string& name) { return seen.book->node(name) != nullptr; });
+    status.idleMeter.settled +=
+        seen.book->pool().rateFor(static_cast<int>(nodes) * attempt.placement.chipsPerPod()) *
+        (*attempt.releaseTime - *attempt.endTime);
+    status.releaseTime = std::max(status.releaseTime, attempt.releaseTime);
+  }
+}
+
 void takeStock(api::PoolStatus& status, const PoolObservation& seen, Time now) {
   const PoolBook& book = *seen.book;
   const planner::Pool& pool = book.pool();
@@ -119,6 +134,11 @@ void takeStock(api::PoolStatus& status, const PoolObservation& seen, Time now) {
   status.nodeHourly = pool.price ? std::optional(pool.price->node) : std::nullopt;
   status.priceSource = pool.price ? pool.price->source : "";
   status.nodes = static_cast<int>(book.nodes().size());
+  if (seen.cloud && !seen.cloud->zones.empty()) {
+    status.zones = seen.cloud->zones;
+  } else if (pool.isSlice() && status.nodes > 0 && !book.nodes().front().zone.empty()) {
+    status.zones = {book.nodes().front().zone};
+  }
   status.busyChips = book.busyChips();
   status.idleChips = status.nodes * pool.chipsPerNode - status.busyChips;
 
@@ -141,8 +161,15 @@ api::PoolStatus essentials(api::PoolStatus status) {
 
 void notePreemptions(const api::JobStatus& job, std::map<std::string, std::vector<Time>>& byPool) {
   for (const api::Attempt& attempt : job.attempts) {
-    if (attempt.end == api::AttemptEnd::Preempted && attempt.endTime)
-      byPool[attempt.placement.pool].push_back(*attempt.endTime);
+    if (attempt.end != api::AttemptEnd::Preempted || !attempt.endTime) continue;
+    for (const std::string& pool : attempt.placement.pools()) byPool[pool].push_back(*attempt.endTime);
+  }
+}
+
+void noteLateReleases(const api::JobStatus& job, std::map<std::string, std::vector<api::Attempt>>& byPool) {
+  for (const api::Attempt& attempt : job.attempts) {
+    if (!attempt.releaseTime || !attempt.endTime) continue;
+    for (const std::string& pool : attempt.placement.pools()) byPool[pool].push_back(attempt);
   }
 }
 
@@ -172,6 +199,7 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   learnFromPool(decision, pool.status, observation, now);
   forgetOldFailures(decision, tuning, now);
   takeStock(decision.record, observation, now);
+  addUnseenIdleTime(decision.record, observation);
   setReady(decision, pool, observation, now);
   if (decision.record.idleMeter.rate > HourlyRate{}) decision.wakeBy(now + tuning.statusInterval);
   decision.urgent = essentials(decision.record) != essentials(pool.status);

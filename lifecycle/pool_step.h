@@ -32,6 +32,7 @@ struct PoolObservation {
   int placeholders = 0;               // that may yet bring or keep a node
   int spentPlaceholders = 0;          // that have ended, or sit on a node that a job now holds
   std::span<const Time> preemptions;  // when attempts here were preempted, as far as jobs remember
+  std::span<const api::Attempt> lateReleases;
 };
 
 // Keep other pods off these nodes, or stop doing so.
@@ -69,6 +70,9 @@ using PoolDecision = Decision<api::PoolStatus, PoolAction>;
 
 // Adds the times at which the job was preempted to each pool's list.
 void notePreemptions(const api::JobStatus& job, std::map<std::string, std::vector<Time>>& byPool);
+
+// The same for attempts whose end was noticed late.
+void noteLateReleases(const api::JobStatus& job, std::map<std::string, std::vector<api::Attempt>>& byPool);
 
 // Why the pool can supply no new nodes now; empty if it can. PoolBook takes this.
 std::string shortageOf(const api::PoolStatus& status, const std::optional<CloudView>& cloud, Time now);

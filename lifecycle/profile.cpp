@@ -106,7 +106,10 @@ void absorbReading(JobTurn& turn) {
   turn.status.utilization = {};
   if (attempt == nullptr || !attempt->runningTime) return;
   const Reading* reading = freshReading(turn, *attempt);
-  if (reading != nullptr) recordStep(turn, *attempt, *reading);
+  if (reading != nullptr && reading->step) {
+    watchStep(turn, *attempt, *reading);
+    recordStep(turn, *attempt, *reading);
+  }
   if (attempt->end) return;
 
   if (!turn.seen.metricsError.empty()) {
@@ -123,7 +126,7 @@ void absorbReading(JobTurn& turn) {
     turn.setCondition(kProfiled, false, "WarmingUp", "the first measurement is due at " + formatTime(warm));
   } else if (reading == nullptr || (!reading->stepsPerSecond && !reading->compute)) {
     turn.setCondition(kProfiled, false, "NoMetrics", missingMetrics(turn.spec, attempt->placement));
-  } else if (reading->step && (reading->stepsPerSecond <= 0 || !attempt->trainingTime)) {
+  } else if (reading->step && (reading->stepsPerSecond <= 0 || !attempt->trainingTime || turn.halted)) {
     turn.setCondition(kProfiled, false, "NotAdvancing",
                       turn.spec.progress.metric + " is not advancing; see the trainer's log");
   } else if (const auto& measured = recordMeasurement(turn.status, *attempt, *reading);

@@ -17,6 +17,8 @@ const api::Attempt* healthyAttempt(const JobTurn& turn) {
 // A move that the deadline or the user's own edit demands needs no measurement; any other does.
 bool mayJudge(const JobTurn& turn, const planner::Ranking& ranking) {
   if (!ranking.staying || !ranking.staying->priced) return false;
+  // No placement cures a hang, whatever the deadline says.
+  if (turn.halted && ranking.staying->obstacle != planner::Obstacle::Unfit) return false;
   if (ranking.staying->obstacle != planner::Obstacle::None) return true;
   return turn.profiled && !turn.pool(ranking.staying->placement.pool)->cloudDown;
 }
@@ -55,6 +57,11 @@ void considerMove(JobTurn& turn) {
     return api::removeCondition(turn.status.conditions, kRightsized);
   const planner::Ranking& ranking = turn.rank();
   if (!turn.spec.checkpoint) return explainMissingCheckpoint(turn, ranking);
+  if (api::findCondition(turn.status.conditions, api::condition::kResumeFailed) != nullptr) {
+    turn.setCondition(kRightsized, false, api::condition::kResumeFailed,
+                      "a move would lose work; see the ResumeFailed condition");
+    return;
+  }
   if (!mayJudge(turn, ranking)) return;
 
   const planner::Candidate* best = planner::bestMove(ranking);
@@ -91,10 +98,12 @@ void moveWhenHeld(JobTurn& turn) {
     target.reset();
   };
   if (turn.spec.rightsizing != api::Rightsizing::Auto) return giveUp("spec.rightsizing is no longer Auto");
-  if (!mayJudge(turn, ranking)) return giveUp("the job's readings or its node pool are out of reach");
+  if (!turn.job.movable()) return giveUp("the job did not resume from its checkpoint");
+  if (!mayJudge(turn, ranking))
+    return giveUp(turn.halted ? "the job's step is not advancing"
+                              : "the job's readings or its node pool are out of reach");
 
-  const PoolBook& book = *turn.pool(target->placement.pool)->book;
-  const auto held = [&](const std::string& name) { return book.node(name)->held; };
+  const auto held = [&](const std::string& name) { return turn.node(target->placement, name)->held; };
   if (target->nodeNames.empty() || !std::ranges::all_of(target->nodeNames, held)) return;
 
   const planner::Candidate& to = *ranking.find(target->placement);

@@ -34,7 +34,8 @@ std::vector<std::size_t> allot(const std::vector<Bidder>& bidders, std::span<con
     std::vector<planner::Use> own;
     own.reserve(decision.bids.size() + 1);
     for (const Bid& bid : decision.bids)
-      own.push_back({numberOf.at(bid.placement.pool), bid.placement.chips, bid.cost.usd()});
+      own.push_back(
+          {numberOf.at(bid.placement.pool), bid.placement.chips / bid.placement.slices(), bid.cost.usd()});
     own.push_back({.cost = decision.costOfStaying ? decision.costOfStaying->usd()
                                                   : costOfWaiting(decision, uses.size())});
     uses.push_back(std::move(own));

@@ -15,12 +15,15 @@ using namespace api::condition;
 std::string verdicts(const planner::Ranking& ranking) {
   std::vector<std::string> pools;
   std::vector<std::string> lines;
+  const std::string& first = ranking.candidates.front().rejected;
+  bool unanimous = true;
   for (const Candidate& each : ranking.candidates) {
     if (std::ranges::count(pools, each.placement.pool) > 0) continue;
     pools.push_back(each.placement.pool);
+    unanimous = unanimous && each.rejected == first;
     lines.push_back(fmt::format("{}: {}", each.placement.pool, each.rejected));
   }
-  return join(lines, ". ");
+  return unanimous && pools.size() > 1 ? "every pool: " + first : join(lines, ". ");
 }
 
 // Without this, small jobs would take each node as it came free, and a large gang would never start.
@@ -81,9 +84,15 @@ void explainWait(JobTurn& turn, const planner::Ranking& ranking) {
                                        costOf(ranking.candidates.front()), message));
     }
   } else {
-    const char* reason = "NothingFits";
+    std::string reason = "NothingFits";
     if (nearest == Obstacle::NoPrice) reason = "NoPrice";
-    if (nearest == Obstacle::PodRefused) reason = "PodRefused";
+    if (nearest == Obstacle::PodRefused) {
+      const auto& avoid = turn.status.avoid;
+      const auto entry =
+          std::ranges::find(avoid, ranking.candidates.front().placement.pool, &api::AvoidedPool::pool);
+      reason = entry != avoid.end() && turn.now < entry->until && !entry->reason.empty() ? entry->reason
+                                                                                         : "PodRefused";
+    }
     turn.setCondition(kPlaced, false, "NotAdmitted", "see the Admitted condition");
     if (turn.setCondition(kAdmitted, false, reason, message)) turn.warn(reason, message);
   }

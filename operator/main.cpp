@@ -62,6 +62,8 @@ void addTimings(CLI::App& app, Settings& settings) {
               "Before a job waiting for a full pool keeps smaller ones out");
   addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
               "Between looks at a node pool that is changing");
+  addDuration(app, "--image-patience", tuning.imagePatience, 0s,
+              "Before an attempt whose image cannot be pulled lets go of its nodes");
   addDuration(app, "--lease-duration", settings.leaseDuration, 3s,
               "How long a silent leader keeps its place");
 }

@@ -23,13 +23,15 @@ std::string uniqueIdentity() {
   return fmt::format("{}_{:08x}", host.data(), std::random_device()());
 }
 
-Result<std::unique_ptr<cloud::Cloud>> connectCloud(const Settings& settings, const std::stop_token& stop) {
+Result<std::unique_ptr<cloud::Cloud>> connectCloud(const Settings& settings, const kube::Lease& lease,
+                                                   const std::stop_token& stop) {
   if (settings.gkeCluster.empty()) return nullptr;
   const auto container = net::connect(settings.gkeUrl);
   if (!container) return fail("--gke-url", container.error());
   const auto compute = net::connect(settings.computeUrl);
   if (!compute) return fail("--compute-url", compute.error());
-  const auto token = [file = settings.googleTokenFile]() -> Result<std::string> {
+  const auto token = [&lease, file = settings.googleTokenFile]() -> Result<std::string> {
+    if (!lease.leads()) return fail("this replica no longer leads");
     const auto content = readFile(file);
     return content ? trim(*content) : content;
   };
@@ -63,16 +65,17 @@ Result<> runOperator(const Settings& settings) {
   const std::stop_source shutdown;
   const auto config = kube::findConfig(settings.kubeconfig, settings.context);
   if (!config) return fail(config.error());
-  const auto cloud = connectCloud(settings, shutdown.get_token());
+  const std::string space = settings.space.empty() ? config->space : settings.space;
+  kube::Lease lease(*config, {space, "trimtab-operator", uniqueIdentity(), settings.leaseDuration});
+  const auto cloud = connectCloud(settings, lease, shutdown.get_token());
   if (!cloud) return fail(cloud.error());
   const auto profiler = connectPrometheus(settings, shutdown.get_token());
   if (!profiler) return fail(profiler.error());
 
-  const std::string space = settings.space.empty() ? config->space : settings.space;
   metrics::Exporter exporter;
   kube::Client client(*config, {.stop = shutdown.get_token(),
-                                .onReply = [&](int status) { exporter.countApiReply(status); }});
-  kube::Lease lease(*config, {space, "trimtab-operator", uniqueIdentity(), settings.leaseDuration});
+                                .onReply = [&](int status) { exporter.countApiReply(status); },
+                                .mayWrite = [&] { return lease.leads(); }});
 
   // A standby is ready too, or a rolling update could never finish.
   std::atomic<Role> role = Role::Standby;

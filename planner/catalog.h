@@ -22,6 +22,7 @@ struct Machine {
   std::string_view accelerator;
   int chips = 0;
   int cpus = 0;
+  int memoryGiB = 0;
   std::string_view series;  // what it is priced by
   bool spotOnly = false;
 };

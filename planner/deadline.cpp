@@ -36,7 +36,7 @@ class Steering {
         startup_(inSeconds(startupOf(job, assumptions))),
         save_(job.spec.checkpoint && ranking.staying ? inSeconds(job.spec.checkpoint->saveTime) : 0),
         profile_(inSeconds(assumptions.profile)),
-        movable_(job.spec.checkpoint && job.spec.rightsizing == api::Rightsizing::Auto) {
+        movable_(job.movable()) {
     for (Candidate& each : ranking.candidates) {
       if (each.obstacle == Obstacle::None) open_.push_back(&each);
     }

@@ -7,6 +7,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "planner/pod_fit.h"
 
 namespace trimtab::planner {
 namespace {
@@ -159,7 +160,8 @@ api::Placement placementIn(const Pool& pool, int chips) {
           .chips = chips,
           .nodes = (chips + pool.chipsPerNode - 1) / pool.chipsPerNode,
           .capacity = pool.spec.capacity,
-          .hourly = pool.rateFor(chips)};
+          .hourly = pool.rateFor(chips),
+          .otherSlices = pool.otherSlices};
 }
 
 Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips) {
@@ -183,6 +185,7 @@ Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int 
 Result<> checkFit(const api::TrainingJob& job, const Pool& pool, int chips) {
   if (!pool.problem.empty()) return fail(pool.problem);
   if (auto chosen = checkChoices(job, pool); !chosen) return chosen;
+  if (auto suited = checkPodFit(job, pool); !suited) return suited;
   if (auto allowed = checkEditableLimits(job, pool, chips); !allowed) return allowed;
   return checkSize(job, pool, chips);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/quantity.h"
+
 namespace trimtab::planner {
 namespace {
 
@@ -60,6 +62,11 @@ void addGkeLabels(Pool& pool) {
       !pool.selector.contains("cloud.google.com/gke-preemptible")) {
     pool.selector.emplace("cloud.google.com/gke-spot", "true");
   }
+  if (!pool.spec.machineType.empty())
+    pool.nodeLabels["node.kubernetes.io/instance-type"] = pool.spec.machineType;
+  if (!pool.spec.region.empty()) pool.nodeLabels["topology.kubernetes.io/region"] = pool.spec.region;
+  pool.absentLabels = {tpu ? "cloud.google.com/gke-accelerator" : "cloud.google.com/gke-tpu-accelerator"};
+  if (pool.spec.capacity != api::Capacity::Spot) pool.absentLabels.emplace_back("cloud.google.com/gke-spot");
 }
 
 }  // namespace
@@ -93,7 +100,16 @@ Pool resolvePool(const api::AcceleratorPool& resource) {
     pool.problem = slice.error().message;
   }
   addGkeLabels(pool);
+  for (const auto& [key, value] : pool.selector) pool.nodeLabels[key] = value;
+  pool.zones = zonesOf(resource);
+  if (machine != nullptr)
+    pool.host = api::Requests{static_cast<double>(machine->cpus), machine->memoryGiB * kGibibyte};
   return pool;
+}
+
+std::vector<std::string> zonesOf(const api::AcceleratorPool& resource) {
+  const std::string zone = valueOf(resource.spec.nodeSelector, api::kZoneLabel);
+  return zone.empty() ? resource.status.zones : std::vector{zone};
 }
 
 }  // namespace trimtab::planner

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/accelerator_pool.h"
+#include "api/pod_needs.h"
 #include "planner/prices.h"
 
 namespace trimtab::planner {
@@ -17,7 +18,12 @@ struct Pool {
   std::string topology;
   int sliceHosts = 0;  // above 1 for a multi-host TPU slice, else 0
   int maxNodes = 0;
-  Labels selector;  // what its nodes have, and its pods ask for
+  Labels selector;                        // what its nodes have, and its pods ask for
+  Labels nodeLabels;                      // all that its nodes are known to have
+  std::vector<std::string> absentLabels;  // and known not to
+  std::vector<std::string> zones;         // empty if unknown
+  std::optional<api::Requests> host;      // the whole machine, some of which the node keeps
+  std::vector<std::string> otherSlices;   // set when it stands for several slices; see multislice.h
   Result<Price> price;
   std::optional<HourlyRate> onDemandListPrice;  // of a node
 
@@ -28,5 +34,7 @@ struct Pool {
 };
 
 Pool resolvePool(const api::AcceleratorPool& resource);
+// Follows the status, so it may change when the spec does not.
+std::vector<std::string> zonesOf(const api::AcceleratorPool& resource);
 
 }  // namespace trimtab::planner

@@ -10,6 +10,7 @@
 #include "planner/deadline.h"
 #include "planner/fit.h"
 #include "planner/moves.h"
+#include "planner/multislice.h"
 
 namespace trimtab::planner {
 namespace {
@@ -291,7 +292,9 @@ Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions) 
 
 Ranking rank(const api::TrainingJob& job, std::span<const Offer> offers, const Assumptions& assumptions,
              Time now) {
-  return Ranker(job, offers, assumptions).rank(now);
+  if (!job.spec.tpu || job.spec.tpu->slices == 1) return Ranker(job, offers, assumptions).rank(now);
+  std::deque<Pool> combined;
+  return Ranker(job, combineSlices(job, offers, combined), assumptions).rank(now);
 }
 
 }  // namespace trimtab::planner

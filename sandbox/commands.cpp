@@ -79,6 +79,7 @@ Arguments trimtabOperator(const Layout& at) {
           "--stockout-backoff=5s",
           "--max-backoff=10s",
           "--queue-patience=10s",
+          "--image-patience=3s",
           "--cloud-interval=500ms"};
 }
 

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -37,14 +38,17 @@ void Fleet::resize(NodePool& pool, int size, Time now) {
   }
 }
 
-Result<> Fleet::preempt(const std::string& node, Time now) {
+Result<> Fleet::preempt(const std::string& node, bool notice, Time now) {
   for (auto& [name, pool] : pools_) {
     const auto victim = std::ranges::find(pool.instances, node, &Instance::name);
     if (victim == pool.instances.end() || victim->state != State::Running) continue;
     if (!pool.spot) return fail(fmt::format("node {} is on-demand, and only spot nodes are preempted", node));
     for (Instance& instance : pool.instances) {
       if (&instance != &*victim && (pool.sliceHosts == 0 || instance.state == State::Deleting)) continue;
-      instance.state = State::Preempted;
+      const bool vanishes = !notice && instance.state == State::Running;
+      if (vanishes) kubelet_.loseVm(instance.name, now);
+      instance.billed = instance.billed && !vanishes;
+      instance.state = vanishes ? State::Requested : State::Preempted;
       instance.since = now;
       log::info("preempting {}", instance.name);
     }
@@ -57,12 +61,14 @@ bool Fleet::advance(const NodePool& pool, Instance& instance, Time now) {
   const auto enter = [&](State state) {
     instance.state = state;
     instance.since = now;
+    instance.billed = state != State::Requested;
   };
   switch (instance.state) {
     case State::Requested:
       // An instance group tries again for as long as the instance is wanted.
       if (now < instance.since + kCreationAttempt) break;
       instance.outOfStock = pool.stockout;
+      if (pool.stockout) kubelet_.shutDown(instance.name, now);  // the Node that its last VM may have left
       enter(pool.stockout ? State::Requested : State::Booting);
       break;
     case State::Booting:
@@ -80,8 +86,19 @@ bool Fleet::advance(const NodePool& pool, Instance& instance, Time now) {
   return true;
 }
 
+Json Fleet::bill() const {
+  Json bill = Json::object();
+  for (const auto& [name, pool] : pools_) {
+    bill[name] = {{"nodeSeconds", inSeconds(pool.billedTime)}};
+    if (pool.nodeHourlyUsd > 0) bill[name]["usd"] = inHours(pool.billedTime) * pool.nodeHourlyUsd;
+  }
+  return bill;
+}
+
 void Fleet::tick(Time now) {
+  const Duration elapsed = now - std::exchange(billedTo_, now);
   for (auto& [name, pool] : pools_) {
+    pool.billedTime += elapsed * std::ranges::count_if(pool.instances, &Instance::billed);
     for (auto instance = pool.instances.begin(); instance != pool.instances.end();) {
       instance = advance(pool, *instance, now) ? instance + 1 : pool.instances.erase(instance);
     }

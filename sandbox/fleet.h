@@ -16,8 +16,10 @@ class Fleet {
 
   // Shrinking takes the newest instances, whatever runs on them.
   void resize(NodePool& pool, int size, Time now);
-  // Takes the whole slice if the node is one of its hosts.
-  Result<> preempt(const std::string& node, Time now);
+  // Takes the whole slice if the node is one of its hosts. With no notice, no pod gets to save or report.
+  Result<> preempt(const std::string& node, bool notice, Time now);
+  // By pool: each VM's time from its creation to its end, and the price of that.
+  Json bill() const;
   void tick(Time now);
 
  private:
@@ -27,6 +29,7 @@ class Fleet {
   Kubelet& kubelet_;
   std::map<std::string, NodePool> pools_;
   long instancesMade_ = 0;
+  Time billedTo_;
 };
 
 }  // namespace trimtab::sandbox

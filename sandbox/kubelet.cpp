@@ -69,19 +69,24 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
                          {"ephemeral-storage", "100Gi"},
                          {"pods", "110"},
                          {pool.resource(), std::to_string(pool.chips)}};
-  const auto node = client_.create(
-      kube::pathOf("v1", "nodes"),
-      {{"metadata", {{"name", instance.name}, {"labels", labels}}},
-       {"spec",
-        {{"providerID", fmt::format("gce://{}/{}/{}", kProject, kZone, instance.name)}, {"taints", taints}}},
-       {"status",
-        {{"capacity", capacity},
-         {"allocatable", capacity},
-         {"conditions", readyCondition(true)},
-         {"nodeInfo", {{"kubeletVersion", "stand-in"}}},
-         {"addresses", Json::array({{{"type", "InternalIP"}, {"address", "127.0.0.1"}}})},
-         {"daemonEndpoints", {{"kubeletEndpoint", {{"Port", std::stoi(layout_.port("kubelet"))}}}}}}}});
-  if (!node.failedWith(409) && !worked(node, instance.name)) return false;
+  const Json object = {
+      {"metadata", {{"name", instance.name}, {"labels", labels}}},
+      {"spec",
+       {{"providerID", fmt::format("gce://{}/{}/{}", kProject, kZone, instance.name)}, {"taints", taints}}},
+      {"status",
+       {{"capacity", capacity},
+        {"allocatable", capacity},
+        {"conditions", readyCondition(true)},
+        {"nodeInfo",
+         {{"kubeletVersion", "stand-in"}, {"bootID", stableHash(instance.name + formatTime(currentTime()))}}},
+        {"addresses", Json::array({{{"type", "InternalIP"}, {"address", "127.0.0.1"}}})},
+        {"daemonEndpoints", {{"kubeletEndpoint", {{"Port", std::stoi(layout_.port("kubelet"))}}}}}}}};
+  auto node = client_.create(kube::pathOf("v1", "nodes"), object);
+  // A kubelet takes over the Node that an earlier VM of its name left.
+  if (node.failedWith(409))
+    node = client_.patch(kube::pathOf("v1", "nodes", "", instance.name) + "/status", kube::Patch::Strategic,
+                         {{"status", object["status"]}});
+  if (!worked(node, instance.name)) return false;
   nodes_[instance.name] = {&pool, instance.id};
   return true;
 }
@@ -101,7 +106,7 @@ bool Kubelet::shutDown(const std::string& name, Time now) {
   for (auto& [uid, pod] : pods_) {
     if (pod.node != name) continue;
     pod.run->stopForShutdown(now);
-    quiet = quiet && pod.run->ended() && pod.reported == pod.run->status();
+    quiet = quiet && pod.run->ended() && (!node.reachable() || pod.reported == pod.run->status());
   }
   if (!quiet) return false;
 
@@ -115,9 +120,24 @@ bool Kubelet::shutDown(const std::string& name, Time now) {
   return true;
 }
 
+void Kubelet::loseVm(const std::string& name, Time now) {
+  nodes_.at(name).off = true;
+  for (auto& [uid, pod] : pods_) {
+    if (pod.node == name) pod.run->loseVm(now);
+  }
+}
+
+Result<> Kubelet::cutOff(const std::string& name, bool on) {
+  if (!nodes_.contains(name))
+    return fail(fmt::format("there is no node \"{}\"; \"kubectl get nodes\" lists them", name));
+  nodes_.at(name).cutOff = on;
+  nodes_.at(name).heartbeatAt = {};
+  return on || setReady(name, true) ? Result<>() : fail("the API server is out of reach");
+}
+
 void Kubelet::sendHeartbeats(Time now) {
   for (auto& [name, node] : nodes_) {
-    if (now < node.heartbeatAt) continue;
+    if (now < node.heartbeatAt || !node.reachable()) continue;
     node.heartbeatAt = now + kHeartbeat;
     const Json lease = {
         {"metadata", {{"name", name}}},
@@ -198,20 +218,21 @@ void Kubelet::publishScrapeTargets() {
 void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
   sendHeartbeats(now);
   for (const auto& [uid, object] : pods) {
-    if (!pods_.contains(uid) && !hasEnded(*object) && nodes_.contains(textAt(*object, {"spec", "nodeName"})))
+    if (!pods_.contains(uid) && !hasEnded(*object) && isReachable(textAt(*object, {"spec", "nodeName"})))
       admit(uid, *object);
   }
   for (auto& [uid, pod] : pods_) {
     const Json* object = pods.contains(uid) ? pods.at(uid).get() : nullptr;
-    if (object == nullptr) {
+    const bool hears = !nodes_.contains(pod.node) || isReachable(pod.node);
+    if (hears && object == nullptr) {
       pod.run->stop(2s, now);  // it was deleted by force
-    } else if (timeAt(*object, {"metadata", "deletionTimestamp"})) {
+    } else if (hears && timeAt(*object, {"metadata", "deletionTimestamp"})) {
       pod.run->stop(std::chrono::seconds(integerAt(*object, {"metadata", "deletionGracePeriodSeconds"})),
                     now);
     }
     pod.run->tick(now);
     publishName(pod, services);
-    if (object != nullptr && nodes_.contains(pod.node)) report(pod, *object);
+    if (object != nullptr && isReachable(pod.node)) report(pod, *object);
   }
   std::erase_if(pods_,
                 [&](const auto& entry) { return !pods.contains(entry.first) && entry.second.run->ended(); });

@@ -18,6 +18,10 @@ class Kubelet {
     long instanceId = 0;
     bool shuttingDown = false;
     Time heartbeatAt;
+    bool off = false;     // its VM vanished, and left the Node behind
+    bool cutOff = false;  // from the API server, while its pods run on
+
+    bool reachable() const { return !off && !cutOff; }
   };
   struct Pod {
     std::unique_ptr<PodRun> run;
@@ -31,6 +35,8 @@ class Kubelet {
   // Both are to be called again until they return true.
   bool join(const NodePool& pool, const Instance& instance);
   bool shutDown(const std::string& name, Time now);
+  void loseVm(const std::string& name, Time now);
+  Result<> cutOff(const std::string& name, bool on);
 
   void tick(const Objects& pods, const Objects& services, Time now);
   const std::map<std::string, Node>& nodes() const { return nodes_; }
@@ -43,6 +49,9 @@ class Kubelet {
   bool setReady(const std::string& name, bool ready);
   void sendHeartbeats(Time now);
   void admit(const std::string& uid, const Json& pod);
+  bool isReachable(const std::string& node) const {
+    return nodes_.contains(node) && nodes_.at(node).reachable();
+  }
   void report(Pod& pod, const Json& object);
   void publishName(Pod& pod, const Objects& services) const;
   void publishScrapeTargets();

@@ -43,7 +43,11 @@ Result<> run(const std::string& command, const Options& options) {
     stopComponent(layout, options.subject, 5s);
     return {};
   }
-  if (command != "start") return sendOrder(layout, command, options.subject, options.state == "on");
+  if (command != "start") {
+    const auto answer = sendOrder(layout, command, options.subject, options.state == "on");
+    if (answer) std::cout << *answer;
+    return outcomeOf(answer);
+  }
   const auto started = startComponent(layout, options.subject);
   return started ? waitUntilReady(layout, options.subject) : started;
 }
@@ -68,9 +72,15 @@ int main(int argc, char** argv) {
   add("up", "Start a sandbox, and return when the operator is ready")
       ->add_option("--pools", options.pools, "A file of AcceleratorPools, in place of examples/pools.yaml");
   add("down", "Stop the sandbox and every pod in it");
-  add("preempt", "Preempt a spot node, or the whole slice it belongs to")
-      ->add_option("NODE", options.subject)
-      ->required();
+  CLI::App* preempt = add("preempt", "Preempt a spot node, or the whole slice it belongs to");
+  preempt->add_option("NODE", options.subject)->required();
+  preempt->add_flag("--abrupt{on}", options.state,
+                    "Give its pods no notice, and leave its Node to the next VM");
+  CLI::App* partition =
+      add("partition", "Cut a node off from the API server while its pods run on, or join it again");
+  partition->add_option("NODE", options.subject)->required();
+  partition->add_option("STATE", options.state)->required()->check(onOrOff);
+  add("bill", "Print what the stand-in cloud charges for each pool so far");
   CLI::App* stockout = add("stockout", "Make a pool unable, or able again, to supply new nodes");
   stockout->add_option("POOL", options.subject)->required();
   stockout->add_option("STATE", options.state)->required()->check(onOrOff);

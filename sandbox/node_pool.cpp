@@ -76,6 +76,8 @@ std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
     if (pool.accelerator.empty() && pool.machineType.starts_with(series)) pool.accelerator = accelerator;
   }
   if (pool.accelerator.empty()) return std::nullopt;
+  if (const Json& price = jsonAt(spec, {"nodeHourlyUSD"}); price.is_number())
+    pool.nodeHourlyUsd = price.get<double>();
   pool.chips = static_cast<int>(integerAt(spec, {"chipsPerNode"}, chipsOf(pool.machineType)));
 
   pool.name =

@@ -18,6 +18,7 @@ struct Instance {
   State state = State::Requested;
   Time since;
   bool outOfStock = false;  // its last attempt at creation failed
+  bool billed = false;      // it has a VM
 };
 
 struct NodePool {
@@ -34,7 +35,10 @@ struct NodePool {
   int initialNodes = 0;
   Duration unneededTime;  // before the autoscaler removes an empty node
   Labels labels;
+  double nodeHourlyUsd = 0;
+
   bool stockout = false;
+  Duration billedTime{};  // over all its VMs
   std::vector<Instance> instances;
 
   bool isTpu() const { return accelerator.starts_with("tpu"); }

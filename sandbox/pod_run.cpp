@@ -15,6 +15,11 @@ constexpr Duration kShutdownGrace = 15s;  // what an ordinary pod gets of a spot
 constexpr Duration kRestartDelay = 1s;
 constexpr int kStartErrorCode = 128;
 
+// Images are ignored, but for those of a registry under the reserved domain .invalid.
+bool canPull(const Json& container) {
+  return !split(textAt(container, {"image"}), '/').front().ends_with(".invalid");
+}
+
 std::string inWholeSeconds(Time time) { return formatTime(std::chrono::floor<std::chrono::seconds>(time)); }
 
 }  // namespace
@@ -67,7 +72,9 @@ bool PodRun::workIsOver() const {
 bool PodRun::ended() const { return !running() && (killAt_ || workIsOver()); }
 
 void PodRun::start(Container& container, Time now) {
-  const auto command = commandFor(layout_, pod_, container.spec, site_, *volumes_);
+  const auto command = canPull(container.spec)
+                           ? commandFor(layout_, pod_, container.spec, site_, *volumes_)
+                           : fail("Back-off pulling image " + dumpJson(container.spec["image"]));
   if (!command) {
     container.problem = command.error().message;
     return;
@@ -139,6 +146,15 @@ void PodRun::reject(const std::string& reason, const std::string& message) {
   killAt_ = Time{};
 }
 
+void PodRun::loseVm(Time now) {
+  for (Container& container : containers_) {
+    if (container.pid == 0) continue;
+    kill(-container.pid, SIGKILL);
+    container.lost = true;
+  }
+  killAt_ = now;
+}
+
 std::string PodRun::lastWords(const Container& container) const {
   constexpr std::size_t kLogBytes = 2048;
   const std::string message = readFile(fileOf(container, "termination")).value_or(container.problem);
@@ -156,15 +172,16 @@ Json PodRun::statusOf(const Container& container) const {
     state["running"] = {{"startedAt", inWholeSeconds(*container.startTime)}};
   } else if (container.exitCode) {
     const char* reason = container.exitCode == 0 ? "Completed" : "Error";
+    if (container.lost) reason = "ContainerStatusUnknown";
     state["terminated"] = {{"exitCode", *container.exitCode},
                            {"reason", container.problem.empty() ? reason : "StartError"},
                            {"message", lastWords(container)},
                            {"startedAt", inWholeSeconds(*container.startTime)},
                            {"finishedAt", inWholeSeconds(container.exitTime)}};
   } else {
-    state["waiting"] = {
-        {"reason", container.problem.empty() ? "ContainerCreating" : "CreateContainerConfigError"},
-        {"message", container.problem}};
+    const char* reason = canPull(container.spec) ? "CreateContainerConfigError" : "ImagePullBackOff";
+    state["waiting"] = {{"reason", container.problem.empty() ? "ContainerCreating" : reason},
+                        {"message", container.problem}};
   }
   return {{"name", container.spec["name"]},
           {"image", container.spec["image"]},

@@ -27,6 +27,8 @@ class PodRun {
   void stopForShutdown(Time now);
   // For a pod that has not started: it never will.
   void reject(const std::string& reason, const std::string& message);
+  // The VM is gone with no notice. The status is what its successor's kubelet would report.
+  void loseVm(Time now);
 
  private:
   enum class Role { Init, Sidecar, Main };
@@ -39,6 +41,7 @@ class PodRun {
     Time exitTime;
     int restarts = 0;
     std::string problem;  // why it could not be configured or started
+    bool lost = false;
   };
 
   std::string fileOf(const Container& container, const char* extension) const;

@@ -65,6 +65,7 @@ class StandIns {
     if (path == "/dcgm/metrics") return {200, exposition, dcgmMetrics(kubelet_)};
     if (path == "/tpu/metrics") return {200, exposition, tpuMetrics(kubelet_)};
     if (path == "/sandbox/ready") return {.status = isReady() ? 200 : 503};
+    if (path == "/sandbox/bill") return {.body = dumpJson(fleet_.bill(), 2) + "\n"};
     if (!path.starts_with("/sandbox/")) return google_.answer(request, currentTime());
     const auto obeyed = obey(path.substr(path.rfind('/') + 1), net::parameter(request.target, "subject"),
                              net::parameter(request.target, "on") == "true");
@@ -79,7 +80,8 @@ class StandIns {
   }
 
   Result<> obey(const std::string& order, const std::string& subject, bool on) {
-    if (order == "preempt") return fleet_.preempt(subject, currentTime());
+    if (order == "preempt") return fleet_.preempt(subject, !on, currentTime());
+    if (order == "partition") return kubelet_.cutOff(subject, on);
     if (order == "outage") {
       google_.setOutage(on);
       return {};
@@ -155,14 +157,16 @@ Result<> runStandIns(const Layout& layout) {
   return {};
 }
 
-Result<> sendOrder(const Layout& layout, const std::string& order, const std::string& subject, bool on) {
+Result<std::string> sendOrder(const Layout& layout, const std::string& order, const std::string& subject,
+                              bool on) {
   const auto http = net::connect(layout.url("cloud"));
   if (!http) return fail(http.error());
   const auto response = (*http)->send(
       {"POST", fmt::format("/sandbox/{}?subject={}&on={}", order, net::escape(subject), on)}, {});
   if (!response)
     return fail(fmt::format("the sandbox in {} is not running", layout.root()), response.error());
-  return response->ok() ? Result<>() : fail(response->body);
+  if (!response->ok()) return fail(response->body);
+  return response->body;
 }
 
 }  // namespace trimtab::sandbox

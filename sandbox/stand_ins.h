@@ -7,8 +7,8 @@ namespace trimtab::sandbox {
 // Runs the kubelets, exporters, cloud and volume provisioner on one thread, until SIGTERM.
 Result<> runStandIns(const Layout& layout);
 
-// Asks running stand-ins to "preempt" a node, or to switch a "stockout" of a pool or an "outage" of the
-// cloud's API.
-Result<> sendOrder(const Layout& layout, const std::string& order, const std::string& subject, bool on);
+// Passes a command such as "preempt" or "stockout" to running stand-ins, and returns what they print.
+Result<std::string> sendOrder(const Layout& layout, const std::string& order, const std::string& subject,
+                              bool on);
 
 }  // namespace trimtab::sandbox

@@ -122,6 +122,8 @@ class ScenarioReader {
     const std::string& priorityClass = manifest->spec.priorityClassName;
     if (!manifest->spec.work.steps)
       errors.push_back({path + ".spec.work.steps", "is required to simulate a job, as its length"});
+    if (manifest->spec.tpu && manifest->spec.tpu->slices > 1)
+      errors.push_back({path + ".spec.tpu.slices", "the simulator runs single slices only; remove it"});
     if (!priorityClass.empty() && !priorities.contains(priorityClass)) {
       errors.push_back({path + ".spec.template.spec.priorityClassName",
                         fmt::format("give its value, as in priorityClasses: {{{}: 100}}", priorityClass)});

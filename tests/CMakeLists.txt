@@ -21,5 +21,16 @@ foreach(script ${scripts})
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${script})
   add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} --verbose)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
-    ENVIRONMENT "TRIMTAB_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=${PROJECT_SOURCE_DIR}/examples")
+    ENVIRONMENT "TRIMTAB_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=${PROJECT_SOURCE_DIR}/examples:${PROJECT_SOURCE_DIR}/bench")
 endforeach()
+
+if(TRIMTAB_SANITIZE)
+  # The operator runs in the background, so its reports go to files, and any file fails the run.
+  set(reports ${PROJECT_BINARY_DIR}/reports)
+  get_property(all DIRECTORY PROPERTY TESTS)
+  set_tests_properties(${all} PROPERTIES FIXTURES_REQUIRED reports TIMEOUT 1800)
+  add_test(NAME sanitizer.clear COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\"" ${reports})
+  add_test(NAME sanitizer.reports COMMAND sh -c "! grep -r . \"$0\"" ${reports})
+  set_tests_properties(sanitizer.clear PROPERTIES FIXTURES_SETUP reports)
+  set_tests_properties(sanitizer.reports PROPERTIES FIXTURES_CLEANUP reports)
+endif()

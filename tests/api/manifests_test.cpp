@@ -85,31 +85,25 @@ TEST(Status, OfAJobSurvivesStorageWhole) {
                          1,
                          2,
                          3,
-                         {{4,
-                           placement,
-                           {"n2"},
-                           "why",
-                           true,
-                           now,
-                           now,
-                           now,
-                           now,
-                           now,
-                           5,
-                           6,
-                           usd,
-                           AttemptEnd::Moved,
-                           "moved",
-                           now,
-                           5,
-                           true}},
+                         {{4,       placement,
+                           {"n2"},  "why",
+                           true,    now,
+                           now,     now,
+                           now,     now,
+                           5,       6,
+                           usd,     AttemptEnd::Moved,
+                           "moved", now,
+                           5,       true,
+                           now,     Failure{1, "pod", 3, "Error", "bad batch"},
+                           now}},
                          {{"tpu7x", 16, 0.027, 0.4, 0.7, 9}},
                          Origin{"tpu7x", 8, 16},
-                         {{"pool", now, true, "refused", 2}},
+                         {{"pool", now, true, "refused", 2, "ImagePullFailed"}},
                          {{"Admitted", true, "Fits", "fine", now, 7}},
                          400.0,
                          320.0,
-                         Queued{"pool", now, true, 16}};
+                         Queued{"pool", now, true, 16},
+                         Requests{0.5, 1e9}};
   Json object = yaml(jobManifest("tpu: {}"));
   object["status"] = toJson(status);
   EXPECT_TRUE(checkSchema(TrainingJob::kKind, object).empty());
@@ -131,7 +125,9 @@ TEST(Status, OfAPoolSurvivesStorageWhole) {
                           {{"n1", now}},
                           Backoff{now, 2, "no stock"},
                           {{"Ready", false, "BackingOff", "no stock", now, 1}},
-                          {240.0, 1, 2, 3, 4, 5, now, now, now}};
+                          {240.0, 1, 2, 3, 4, 5, now, now, now},
+                          {"a"},
+                          now};
   Json object = yaml(poolManifest("pool", "machineType: x"));
   object["status"] = toJson(status);
   EXPECT_TRUE(checkSchema(AcceleratorPool::kKind, object).empty());

@@ -4,6 +4,7 @@
 #include "controllers/objects.h"
 #include "controllers/pool_calls.h"
 #include "controllers/tracked.h"
+#include "lifecycle/outcome.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
 
@@ -61,6 +62,55 @@ TEST(Pods, ShowDisruptionRejectionAndTrouble) {
   EXPECT_THAT(trainerWith("phase: Failed, reason: OutOfcpu").rejection, HasSubstr("OutOfcpu"));
   EXPECT_THAT(trainerWith("containerStatuses: [{name: t, state: {waiting: {reason: ErrImagePull}}}]").trouble,
               HasSubstr("ErrImagePull"));
+}
+
+// Judges a one-pod attempt that was running.
+lifecycle::Outcome endOf(const std::string& status) {
+  const api::Attempt attempt{
+      .number = 2, .placement = {.nodes = 1}, .gangComplete = true, .runningTime = Time(1s)};
+  return lifecycle::judgeAttempt(attempt, {trainerWith(status)}).value();
+}
+
+std::string exited(const std::string& fields) {
+  return ", containerStatuses: [{name: t, state: {terminated: {startedAt: '2027-01-01T00:00:00Z', " + fields +
+         "}}}]";
+}
+
+TEST(Pods, ArePreemptedInEachDisguiseEvenAfterExitingZero) {
+  for (const std::string status :
+       {"phase: Failed, reason: Terminated", "phase: Failed, reason: NodeShutdown",
+        "phase: Failed, reason: UnexpectedAdmissionError", "phase: Failed, reason: OutOfnvidia.com/gpu",
+        "phase: Failed, reason: NodeAffinity",
+        "phase: Failed, conditions: [{type: DisruptionTarget, status: 'True', reason: DeletionByPodGC}]",
+        "phase: Failed, conditions: [{type: DisruptionTarget, status: 'True', reason: "
+        "DeletionByGCPControllerManager}]",
+        "phase: Failed, reason: Evicted, conditions: [{type: DisruptionTarget, status: 'True', reason: "
+        "TerminationByKubelet}]"}) {
+    EXPECT_EQ(endOf(status + exited("exitCode: 0")).end, api::AttemptEnd::Preempted) << status;
+  }
+  EXPECT_EQ(endOf("phase: Failed" + exited("exitCode: 137, reason: ContainerStatusUnknown")).end,
+            api::AttemptEnd::Preempted);
+}
+
+TEST(Pods, ThatPassALimitOfTheirOwnHaveFailedEvenAfterExitingZero) {
+  for (const std::string reason : {"Evicted", "DeadlineExceeded"}) {
+    const auto outcome = endOf("phase: Failed, reason: " + reason + exited("exitCode: 0"));
+    EXPECT_EQ(outcome.end, api::AttemptEnd::Failed);
+    EXPECT_EQ(outcome.failure->reason, reason);
+  }
+  EXPECT_THAT(endOf("phase: Failed" + exited("exitCode: 137, reason: OOMKilled")).message,
+              HasSubstr("host memory"));
+}
+
+TEST(Pods, KeepTheLastWordsOfWhateverFailed) {
+  const auto outcome =
+      endOf("phase: Failed" + exited(R"(exitCode: 1, message: "Traceback\nValueError: no\n=====\n\n")"));
+  EXPECT_EQ(outcome.failure->lastWords, "Traceback\nValueError: no");
+  EXPECT_THAT(outcome.message, testing::EndsWith("exited with code 1: ValueError: no"));
+  EXPECT_THAT(endOf("phase: Failed, initContainerStatuses: [{name: fetch, state: {terminated: {exitCode: 2, "
+                    "message: no data}}}]")
+                  .message,
+              testing::EndsWith("failed before its trainer started: no data"));
 }
 
 TEST(Pods, ThatAreBeingDeletedHaveNotEndedUntilTheKubeletSaysSo) {

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "api/pod_template.h"
 #include "controllers/names.h"
-#include "controllers/template_merge.h"
 #include "planner/fit.h"
 #include "tests/support/resources.h"
 
@@ -19,9 +19,10 @@ constexpr const char* kSlice = "machineType: ct6e-standard-4t, topology: 2x4, ca
 
 Result<Json> build(const std::string& jobSpec, const char* poolSpec, int chips) {
   const planner::Pool pool = planner::resolvePool(test::pool("p", poolSpec));
-  return batchJobFor(
-      test::job(jobSpec), pool,
-      {.number = 3, .placement = planner::placementIn(pool, chips), .nodeNames = {"n1", "n2"}});
+  api::Attempt attempt{.number = 3, .placement = planner::placementIn(pool, chips)};
+  for (int node = 1; node <= attempt.placement.nodes; ++node)
+    attempt.nodeNames.push_back("n" + std::to_string(node));
+  return batchJobFor(test::job(jobSpec), pool, attempt);
 }
 
 Json podSpec(const std::string& jobSpec, const char* poolSpec, int chips) {
@@ -116,6 +117,36 @@ TEST(Workload, GivesEachFrameworkItsLaunchVariables) {
       R"x({"cluster":{"worker":["localhost:29500"]},"task":{"type":"worker","index":$(TRIMTAB_NODE_RANK)}})x");
 }
 
+TEST(Workload, LetsTorchrunWaitOutTheSaveAndTellsMaxTextItsPeers) {
+  EXPECT_EQ(variable(podSpec("gpu: {}, framework: PyTorch, checkpoint: {path: /c, saveTime: 5m}", kGpus, 8),
+                     "TORCH_ELASTIC_SHUTDOWN_TIMEOUT"),
+            "300");
+  const Json pod = podSpec("gpu: {}, framework: JAX", kGpus, 8);
+  EXPECT_EQ(variable(pod, "JAX_COORDINATOR_IP") + ":" + variable(pod, "JAX_COORDINATOR_PORT"),
+            variable(pod, "TRIMTAB_COORDINATOR"));
+  EXPECT_EQ(variable(pod, "NNODES"), "2");
+  EXPECT_EQ(variable(pod, "NODE_RANK"), "$(TRIMTAB_NODE_RANK)");
+  // MaxText takes that variable as a sign of GPUs.
+  EXPECT_EQ(variable(podSpec("tpu: {}, framework: JAX", kSlice, 8), "JAX_COORDINATOR_IP"), "");
+}
+
+TEST(Workload, GivesTpu7xItsProcessAddresses) {
+  const Json pod = podSpec("tpu: {}", "machineType: tpu7x-standard-4t, topology: 2x2x2", 8);
+  EXPECT_THAT(variable(pod, "TPU_PROCESS_ADDRESSES"),
+              testing::MatchesRegex(".*-3-0\\..*:8471,.*-3-1\\..*:8471"));
+}
+
+TEST(Workload, HasRoomySharedMemoryUnlessTheUserMountsTheirOwn) {
+  EXPECT_EQ(podSpec("gpu: {}", kGpus, 1)["volumes"],
+            yaml("[{name: trimtab-shm, emptyDir: {medium: Memory}}]"));
+  const Json own = podSpec(
+      "gpu: {}, template: {spec: {containers: [{name: t, volumeMounts: [{name: mine, mountPath: "
+      "/dev/shm}]}]}}",
+      kGpus, 1);
+  EXPECT_EQ(own["containers"][0]["volumeMounts"].size(), 1);
+  EXPECT_FALSE(own.contains("volumes"));
+}
+
 TEST(Workload, EquipsOnlyTheNamedTrainer) {
   const Json pod = podSpec(
       "gpu: {}, trainerContainer: b, template: {spec: {containers: [{name: a}, {name: b}]}}", kGpus, 1);
@@ -139,8 +170,9 @@ TEST(Overrides, MergeInOrderAndListsByName) {
                   {accelerators: [tpu], template: {spec: {hostIPC: null, containers: [{name: t, image: tpu, args: [c], env: [{name: B, value: '2'}]}]}}},
                   {accelerators: [tpu7x], template: {spec: {containers: [{name: t, image: ironwood}, {name: proxy, $patch: delete}]}}}])")
                                 .spec;
-  EXPECT_EQ(templateFor(spec, "tpu7x"), yaml("spec: {containers: [{name: t, image: ironwood, args: [c], env: "
-                                             "[{name: A, value: '1'}, {name: B, value: '2'}]}]}"));
+  EXPECT_EQ(api::templateFor(spec, "tpu7x"),
+            yaml("spec: {containers: [{name: t, image: ironwood, args: [c], env: "
+                 "[{name: A, value: '1'}, {name: B, value: '2'}]}]}"));
 }
 
 TEST(Names, AreLegalAndDistinctWhateverTheJobIsCalled) {

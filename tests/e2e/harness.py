@@ -77,9 +77,9 @@ class SandboxTest(unittest.TestCase):
     def checkpoint(self, job):
         return self.sandbox.folder / "volumes" / job[:60].replace(".", "-")
 
-    def finish(self, job):
+    def finish(self, job, namespace="default"):
         self.checkpoint(job).with_suffix(".finish").touch()
-        return self.job_until(job, lambda status: status["phase"] == "Succeeded")
+        return self.job_until(job, lambda status: status["phase"] == "Succeeded", namespace)
 
     def _until(self, arguments, holds):
         def look():

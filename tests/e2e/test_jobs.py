@@ -50,6 +50,8 @@ class JobTest(SandboxTest):
         self.assertIn("exited with code 3: bad batch", self.explained("crash", "Failed", "RetriesUsed"))
         status = self.sandbox.get("tj", "crash")["status"]
         self.assertEqual((status["phase"], status["failures"], status["preemptions"]), ("Failed", 2, 0))
+        failure = status["attempts"][-1]["failure"]
+        self.assertEqual((failure["rank"], failure["exitCode"], failure["lastWords"]), (1, 3, "bad batch"))
         self.assertIn("bad batch", self.sandbox.kubectl("logs", "--selector=trimtab.dev/job=crash"))
 
     def test_a_deleted_pod_that_exits_0_is_neither_success_nor_failure(self):

@@ -36,6 +36,10 @@ BAD_JOBS = [
     ("spec.goal.deadline", {"goal": {"deadline": "2027-13-01T00:00:00Z"}}),
     ("spec.goal.budgetUSD", {"goal": {"budgetUSD": "$5"}}),
     ("spec.retries", {"retries": -1}),
+    ("spec.tpu.slices", {"tpu": {"chips": 16, "slices": 3}}),
+    ("spec.gpu.slices", {"gpu": {"slices": 2}}),
+    ("spec.stallTimeout", {"stallTimeout": "0s"}),
+    ("spec.ttlSecondsAfterFinished", {"ttlSecondsAfterFinished": "1d"}),
 ]
 BAD_POOLS = [
     ("spec.machineType", {"machineType": None}),
@@ -108,6 +112,7 @@ class ManifestTest(SandboxTest):
             "spec.template": {"template": {"spec": {"nodeSelector": {"a": "b"}}}},
             "spec.gpu": {"gpu": {"chips": 2}},
             "spec.work": {"work": {"steps": 5}},
+            "spec.stallTimeout": {"stallTimeout": "1h"},
             "spec.checkpoint": {"checkpoint": {"path": "/elsewhere"}},
             "cannot be added or removed": {"checkpoint": None},
         }.items():

@@ -3,11 +3,12 @@
 import json
 import os
 import signal
-import socket
+
 import subprocess
 import unittest
 import urllib.error
 
+from api_proxy import operator_command
 from harness import SandboxTest, condition
 from local_cluster import CommandError, wait_for
 
@@ -109,13 +110,9 @@ class OperatorTest(SandboxTest):
         wait_for("the operator to stand down", lambda: "lost the lease" in log.read_text())
 
     def start_second_operator(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            listen = f"--listen=127.0.0.1:{probe.getsockname()[1]}"
-        command = json.loads((self.sandbox.folder / "run" / "operator.json").read_text())
-        command = [listen if word.startswith("--listen") else word for word in command]
         log = self.sandbox.folder / "logs" / "standby.log"
         with log.open("w") as output:
-            process = subprocess.Popen([*command, "--log-format=json"], stderr=output)
+            process = subprocess.Popen(operator_command(self.sandbox, log_format="json"), stderr=output)
         self.addCleanup(process.kill)
         return process, log
 

@@ -92,6 +92,27 @@ TEST_F(PoolTest, AGangIsKeptInOneZone) {
   EXPECT_EQ(*actionIn<AddNodes>(step()), (AddNodes{"b", 2}));
 }
 
+TEST_F(PoolTest, GrowsInTheZoneOfAJobsVolume) {
+  pool.zones = {"a", "b"};
+  addNode("n1", "a").labels = std::make_shared<Labels>(Labels{{"topology.gke.io/zone", "a"}});
+  claim("job", 4);
+  claims.back().demand.nodeRules = {{"the disk", {{.matchLabels = {{"topology.gke.io/zone", "b"}}}}}};
+  EXPECT_EQ(*actionIn<AddNodes>(step()), (AddNodes{"b", 1}));
+}
+
+TEST_F(PoolTest, BillsOnceAsIdleTheTimeUntilAJobsEndWasNoticed) {
+  addNode("n1");
+  const std::vector<api::Attempt> late{{.placement = planner::placementIn(pool, 8),
+                                        .nodeNames = {"n1", "gone"},
+                                        .endTime = now - 1h,
+                                        .releaseTime = now}};
+  const PoolBook current = book();
+  for (int pass = 0; pass < 2; ++pass) {
+    resource.status = lifecycle::step(resource, {.book = &current, .lateReleases = late}, {}, now).record;
+    EXPECT_EQ(resource.status.idleMeter.settled, Money::fromUsd(12));
+  }
+}
+
 TEST_F(PoolTest, BuysNothingForAPodThatHasNotPassedItsDryRun) {
   claim("job", 8, {}, Stage::Unchecked);
   EXPECT_TRUE(step().actions.empty());

@@ -1,8 +1,8 @@
-#include "controllers/template_merge.h"
+#include "api/pod_template.h"
 
 #include <nlohmann/json.hpp>
 
-namespace trimtab::controllers {
+namespace trimtab::api {
 namespace {
 
 // The lists of a pod template that Kubernetes merges item by item, and by which field. Others are replaced.
@@ -50,15 +50,15 @@ void merge(Json& base, const Json& change, const std::string& field) {
 
 }  // namespace
 
-Json templateFor(const api::JobSpec& spec, const std::string& accelerator) {
+Json templateFor(const JobSpec& spec, const std::string& accelerator) {
   Json merged = parseJson(spec.podTemplate).value_or(Json::object());
-  for (const api::Override& change : spec.overrides) {
+  for (const Override& change : spec.overrides) {
     const bool applies = std::ranges::any_of(change.accelerators, [&](const std::string& name) {
-      return name == accelerator || name == api::nameOf(api::familyOf(accelerator));
+      return name == accelerator || name == nameOf(familyOf(accelerator));
     });
     if (applies) merge(merged, parseJson(change.podTemplate).value_or(Json::object()), "");
   }
   return merged;
 }
 
-}  // namespace trimtab::controllers
+}  // namespace trimtab::api

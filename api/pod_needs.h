@@ -1,0 +1,62 @@
+// What a pod spec asks of its node and its storage. A field of the wrong type asks nothing: the dry run
+// refuses it.
+#pragma once
+
+#include "api/common.h"
+
+namespace trimtab::api {
+
+// A pod's share of its node's host.
+struct Requests {
+  double cpus = 0;
+  double memoryBytes = 0;
+
+  Requests operator+(const Requests& other) const {
+    return {cpus + other.cpus, memoryBytes + other.memoryBytes};
+  }
+  Requests operator-(const Requests& other) const {
+    return {cpus - other.cpus, memoryBytes - other.memoryBytes};
+  }
+  Requests atLeast(const Requests& other) const;
+  bool fitsIn(const Requests& room) const;
+  bool operator==(const Requests&) const = default;
+};
+
+// Stands for a node's name among its labels, as a node affinity may select by either.
+inline constexpr const char* kNodeNameKey = "metadata.name";
+
+struct NodeRule {
+  std::string source;  // such as "the template's nodeSelector"
+  std::vector<LabelSelector> anyOf;
+
+  bool operator==(const NodeRule&) const = default;
+};
+
+// What a node must offer, chips aside.
+struct Demand {
+  Requests requests;
+  std::vector<NodeRule> nodeRules;
+
+  bool operator==(const Demand&) const = default;
+};
+
+struct PodNeeds {
+  Demand demand;
+  std::vector<std::string> claims;  // PersistentVolumeClaims
+  std::vector<std::string> images;
+  // The same for paths that are the same storage. One that starts with "/" means so only within a namespace.
+  std::string checkpointPlace;
+  std::string fleetingVolume;  // holds the checkpoint, and ends with the pod
+};
+
+// "8 CPUs and 32 GiB".
+std::string describe(const Requests& requests);
+// A list of resources, such as a node's allocatable ones.
+Requests amountsIn(const Json& resources);
+// As the scheduler counts them, with init containers, sidecars and overhead.
+Requests requestsOf(const Json& podSpec);
+// From a pod's or a volume's nodeSelectorTerms. Comparisons by Gt and Lt are left to the scheduler.
+NodeRule ruleOf(std::string source, std::span<const Json> terms);
+PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::string& checkpointPath);
+
+}  // namespace trimtab::api

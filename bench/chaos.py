@@ -1,0 +1,161 @@
+#!/usr/bin/env python3
+"""Runs jobs in a sandbox while its operator, API server, Prometheus and nodes keep failing, then checks the books."""
+
+import argparse
+import json
+import os
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from local_cluster import CommandError, Object, Sandbox, temporary_sandbox, wait_for
+
+TRAINER = Path(__file__).with_name("chaos_trainer.py")
+MOST_ERROR = 0.02
+POOLS: dict[str, Object] = {
+    "spot": {"capacity": "Spot", "nodeHourlyUSD": 8, "maxNodes": 12},
+    "autoscaled": {"capacity": "Spot", "nodeHourlyUSD": 10, "maxNodes": 4, "scaling": "Autoscaler"},
+    "steady": {"nodeHourlyUSD": 20, "maxNodes": 12},
+    "slice": {"machineType": "ct5lp-hightpu-4t", "topology": "2x4", "capacity": "Spot", "nodeHourlyUSD": 5},
+}
+
+
+def manifest(kind: str, name: str, spec: Object) -> Object:
+    metadata = {"name": name, "labels": {"chaos": "true"}}
+    return {"apiVersion": "trimtab.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+class Chaos:
+    def __init__(self, sandbox: Sandbox, jobs: int, steps: int, seed: int) -> None:
+        self.sandbox, self.steps = sandbox, steps
+        self.names = [f"job-{number}" for number in range(jobs)]
+        self.draw = random.Random(seed)
+        self.faults: Counter[str] = Counter()
+        self.checkpoints = sandbox.folder / "volumes" / "chaos"
+
+    def apply(self, resources: list[Object]) -> None:
+        self.sandbox.kubectl("apply", "--filename=-", stdin="\n---\n".join(map(json.dumps, resources)))
+
+    def job(self, name: str) -> Object:
+        trainer = {"name": "trainer", "image": "none", "command": [sys.executable, str(TRAINER), str(self.steps)]}
+        return manifest(
+            "TrainingJob",
+            name,
+            {
+                **({"tpu": {}} if name.endswith("-3") else {"gpu": {"chips": self.draw.choice([1, 1, 1, 2, 4])}}),
+                "template": {"spec": {"containers": [trainer]}},
+                "work": {"steps": self.steps, "expectedRuntime": f"{self.steps // 5}s"},
+                "checkpoint": {"path": str(self.checkpoints / name), "interval": "2s", "saveTime": "1s"},
+                "poolSelector": {"matchLabels": {"chaos": "true"}},
+                "retries": 0,
+            },
+        )
+
+    def kill(self, component: str) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(int((self.sandbox.folder / f"{component}.pid").read_text()), signal.SIGKILL)
+        self.sandbox.command("stop", component)
+        self.sandbox.command("start", component)
+
+    def preempt(self, *flags: str) -> None:
+        spot = {node["metadata"]["name"] for node in self.sandbox.items("nodes", "-l", "cloud.google.com/gke-spot")}
+        busy = {pod["spec"].get("nodeName") for pod in self.sandbox.items("pods", "--field-selector=status.phase=Running")}
+        if not spot & busy:
+            raise CommandError("no spot node is in use")
+        self.sandbox.command("preempt", self.draw.choice(sorted(spot & busy)), *flags)
+
+    def strike(self, fault: str) -> None:
+        # A node may be gone by the time it is named; such a try is not counted.
+        with suppress(CommandError):
+            if fault.endswith("preemption"):
+                self.preempt(*(["--abrupt"] if fault.startswith("abrupt") else []))
+            else:
+                self.kill(fault)
+            self.faults[fault] += 1
+
+    def look(self, *arguments: str) -> list[Object]:
+        """Also restarts an operator that has stood down, as its Deployment would."""
+        self.sandbox.command("start", "operator")
+        return self.sandbox.items(*arguments)
+
+    def run(self, rounds: int) -> Object:
+        usual = {"machineType": "g2-standard-24", "scaling": "Operator", "idleTimeout": "5s", "provisionTimeout": "1m"}
+        self.apply([manifest("AcceleratorPool", name, {**usual, **spec}) for name, spec in POOLS.items()])
+        began = time.monotonic()
+        for wave in range(rounds):
+            self.apply([self.job(name) for name in self.names[wave::rounds]])
+            faults = ["operator", "apiserver", "prometheus", "abrupt preemption", *["preemption"] * 3]
+            self.draw.shuffle(faults)
+            for fault in faults:
+                wait_for("a running job", lambda: any(phase_of(job) == "Running" for job in self.look("tj")) or self.finished())
+                time.sleep(self.draw.uniform(1, 5))
+                self.strike(fault)
+        wait_for("every job to end", self.finished, 900)
+        with suppress(TimeoutError):
+            wait_for("the cluster to empty", lambda: not self.leaks(), 180)
+        return self.report(time.monotonic() - began)
+
+    def finished(self) -> bool:
+        return all(phase_of(job) in ("Succeeded", "Failed") for job in self.look("tj"))
+
+    def leaks(self) -> list[str]:
+        """A finished job keeps its last pods, ended, for their logs."""
+        pods = [
+            pod
+            for pod in self.look("pods", "--all-namespaces")
+            if pod["status"]["phase"] not in ("Succeeded", "Failed") or pod["metadata"].get("finalizers")
+        ]
+        billing = [pool for pool in self.look("acceleratorpools") if pool["status"]["idleMeter"]["hourlyMicroUSD"]]
+        return [f"{each['kind']} {each['metadata']['name']}" for each in pods + self.look("nodes") + billing]
+
+    def report(self, seconds: float) -> Object:
+        jobs = self.look("tj")
+        statuses = [job["status"] for job in jobs]
+        spend = sum(status["cost"]["spentUSD"] for status in statuses)
+        idle = sum(pool["status"]["idleUSD"] for pool in self.look("acceleratorpools"))
+        bill = sum(pool.get("usd", 0) for pool in json.loads(self.sandbox.command("bill")).values())
+        complete = {path.parent.name for path in self.checkpoints.glob("*/step") if int(path.read_text()) == self.steps}
+        return {
+            "jobs": len(self.names),
+            "finished": sum(phase_of(job) == "Succeeded" and job["metadata"]["name"] in complete for job in jobs),
+            "seconds": round(seconds),
+            "faults": dict(self.faults),
+            **{count: sum(status[count] for status in statuses) for count in ("preemptions", "migrations", "failures")},
+            "secondWriters": [path.read_text() for path in self.checkpoints.glob("*/second-writer")],
+            "leaks": self.leaks(),
+            "jobsUSD": round(spend, 4),
+            "idleUSD": round(idle, 4),
+            "billUSD": round(bill, 4),
+            "error": round((spend + idle) / bill - 1, 4),
+        }
+
+
+def phase_of(job: Object) -> str:
+    return str(job.get("status", {}).get("phase"))
+
+
+def passed(report: Object) -> bool:
+    clean = not report["secondWriters"] and not report["leaks"]
+    return bool(clean and report["finished"] == report["jobs"] and abs(report["error"]) <= MOST_ERROR)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=50)
+    parser.add_argument("--rounds", type=int, default=5, help="each submits some jobs, and has every kind of fault")
+    parser.add_argument("--steps", type=int, default=400, help="five to the second")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    with temporary_sandbox() as sandbox:
+        report = Chaos(sandbox, options.jobs, options.steps, options.seed).run(options.rounds)
+        print(json.dumps(report, indent=2))
+        if not passed(report):
+            sys.exit(f"The run failed. The logs are in {sandbox.folder / 'logs'}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+#include "controllers/surroundings.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/quantity.h"
+
+namespace trimtab::controllers {
+namespace {
+
+std::string nameOf(const Json& object) { return textAt(object, {"metadata", "name"}); }
+
+}  // namespace
+
+Surroundings::VolumeClaim Surroundings::parseVolumeClaim(const Json& object) {
+  const auto modes = itemsAt(object, {"spec", "accessModes"});
+  return {textAt(object, {"metadata", "namespace"}) + "/" + nameOf(object),
+          textAt(object, {"spec", "volumeName"}),
+          std::ranges::none_of(modes, [](const Json& mode) { return textAt(mode, {}).ends_with("Many"); })};
+}
+
+Surroundings::Volume Surroundings::parseVolume(const Json& object) {
+  const auto terms = itemsAt(object, {"spec", "nodeAffinity", "required", "nodeSelectorTerms"});
+  if (terms.empty()) return {nameOf(object)};
+  return {nameOf(object), api::ruleOf("the node affinity of the volume behind claim " +
+                                          textAt(object, {"spec", "claimRef", "name"}),
+                                      terms)};
+}
+
+// Whether a scope covers a pod is left to the API server, which refuses the pod if so.
+Surroundings::Quota Surroundings::parseQuota(const Json& object) {
+  Quota quota{textAt(object, {"metadata", "namespace"})};
+  if (!itemsAt(object, {"spec", "scopes"}).empty() || !jsonAt(object, {"spec", "scopeSelector"}).is_null())
+    return quota;
+  const Labels used = labelsAt(object, {"status", "used"});
+  for (const auto& [resource, hard] : labelsAt(object, {"spec", "hard"})) {
+    quota.limits.push_back({nameOf(object), resource, parseQuantity(hard).value_or(0),
+                            parseQuantity(valueOf(used, resource)).value_or(0)});
+  }
+  return quota;
+}
+
+Surroundings::Surroundings(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace)
+    : namespaces_(client, kube::pathOf("v1", "namespaces"), mailbox,
+                  [](const Json& object) {
+                    return Namespace{nameOf(object), labelsAt(object, {"metadata", "labels"})};
+                  }),
+      lessons_(client, lessonsPath(ownNamespace), mailbox, parseStoredLessons),
+      volumeClaims_(client, kube::pathOf("v1", "persistentvolumeclaims"), mailbox, parseVolumeClaim),
+      volumes_(client, kube::pathOf("v1", "persistentvolumes"), mailbox, parseVolume),
+      priorities_(client, kube::pathOf("scheduling.k8s.io/v1", "priorityclasses"), mailbox,
+                  [](const Json& object) {
+                    return PriorityClass{nameOf(object), static_cast<int>(integerAt(object, {"value"})),
+                                         flagAt(object, {"globalDefault"})};
+                  }),
+      quotas_(client, kube::pathOf("v1", "resourcequotas"), mailbox, parseQuota) {}
+
+bool Surroundings::synced() const {
+  return namespaces_.synced() && lessons_.synced() && volumeClaims_.synced() && volumes_.synced() &&
+         priorities_.synced() && quotas_.synced();
+}
+
+int Surroundings::priorityOf(const api::TrainingJob& job) const {
+  const std::string& name = job.spec.priorityClassName;
+  for (const auto& [uid, priority] : priorities_.items()) {
+    if (name.empty() ? priority->isDefault : priority->name == name) return priority->value;
+  }
+  return 0;
+}
+
+Labels Surroundings::labelsOf(const std::string& space) const {
+  const Namespace* found = namespaces_.find(space);
+  return found != nullptr ? found->labels : Labels{};
+}
+
+const api::Lessons* Surroundings::lessonsFor(const api::TrainingJob& job) const {
+  const StoredLessons* found =
+      job.spec.model.name.empty() ? nullptr : lessons_.find(lifecycle::lessonsKey(job));
+  return found != nullptr ? &found->lessons : nullptr;
+}
+
+lifecycle::Volumes Surroundings::volumesOf(const api::TrainingJob& job) const {
+  lifecycle::Volumes views;
+  for (const auto& [accelerator, needs] : *job.spec.needs) {
+    for (const std::string& name : needs.claims) {
+      const VolumeClaim* claim = volumeClaims_.find(job.meta.space + "/" + name);
+      const Volume* volume = claim != nullptr ? volumes_.find(claim->volume) : nullptr;
+      views[name] = {claim == nullptr, claim != nullptr && claim->oneNode,
+                     volume != nullptr ? volume->nodes : std::nullopt};
+    }
+  }
+  return views;
+}
+
+std::vector<lifecycle::QuotaLimit> Surroundings::quotaOf(const std::string& space) const {
+  std::vector<lifecycle::QuotaLimit> limits;
+  for (const auto& [uid, quota] : quotas_.items()) {
+    if (quota->space == space) limits.insert(limits.end(), quota->limits.begin(), quota->limits.end());
+  }
+  return limits;
+}
+
+}  // namespace trimtab::controllers
