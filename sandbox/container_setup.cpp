@@ -129,7 +129,6 @@ Result<Command> commandFor(const Layout& layout, const Json& pod, const Json& co
                       {"LD_PRELOAD", buildFolder() / "lib/libtrimtab-pod-network.so"},
                       {"SANDBOX_POD_IP", site.ip},
                       {"SANDBOX_DNS", layout.path("dns/" + textAt(pod, {"metadata", "namespace"}))},
-                      {"SANDBOX_SUBDOMAIN", textAt(pod, {"spec", "subdomain"})},
                       {"SANDBOX_ACCELERATOR", site.folder + "/accelerator"}},
       .inheritEnvironment = false,
       .directory = workingDir.empty() ? site.folder : rewritePaths(workingDir, mounts)};
