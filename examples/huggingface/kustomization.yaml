@@ -1,0 +1,3 @@
+resources: [checkpoints.yaml, job.yaml]
+configMapGenerator:
+- {name: huggingface-trainer, files: [train_huggingface.py], options: {disableNameSuffixHash: true}}

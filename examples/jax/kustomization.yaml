@@ -1,0 +1,3 @@
+resources: [checkpoints.yaml, job.yaml]
+configMapGenerator:
+- {name: jax-trainer, files: [train_jax.py], options: {disableNameSuffixHash: true}}

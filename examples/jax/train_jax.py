@@ -1,0 +1,92 @@
+"""Data-parallel JAX training with Orbax checkpoints: one process on each node, on GPUs, TPUs or CPUs."""
+
+import argparse
+import os
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import orbax.checkpoint as ocp
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from prometheus_client import Gauge, start_http_server
+
+INPUTS, HIDDEN = 8, 64
+OPTIMIZER = optax.adamw(1e-3)
+
+
+def global_batch(step: int, size: int, sharding: NamedSharding) -> Any:
+    """Depends only on the step, so a run sees the same data however it is resumed or resized."""
+    x = np.random.default_rng(step).uniform(-1, 1, (size, INPUTS)).astype(np.float32)
+    y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2]
+    return [jax.make_array_from_callback(each.shape, sharding, each.__getitem__) for each in (x, y)]
+
+
+def initial_state() -> Any:
+    first, second = jax.random.split(jax.random.key(0))
+    params = {
+        "hidden": jax.random.normal(first, (INPUTS, HIDDEN)) / INPUTS**0.5,
+        "bias": jnp.zeros(HIDDEN),
+        "output": jax.random.normal(second, (HIDDEN,)) / HIDDEN**0.5,
+    }
+    return {"params": params, "optimizer": OPTIMIZER.init(params)}
+
+
+def loss_of(params: Any, x: Any, y: Any) -> Any:
+    return jnp.mean((jnp.tanh(x @ params["hidden"] + params["bias"]) @ params["output"] - y) ** 2)
+
+
+@jax.jit
+def train_step(state: Any, x: Any, y: Any) -> Any:
+    loss, gradients = jax.value_and_grad(loss_of)(state["params"], x, y)
+    updates, optimizer = OPTIMIZER.update(gradients, state["optimizer"], state["params"])
+    return {"params": optax.apply_updates(state["params"], updates), "optimizer": optimizer}, loss
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--batch-size", type=int, default=64, help="over all devices")
+    parser.add_argument("--checkpoint-dir", required=True)
+    parser.add_argument("--save-every", type=int, default=500, help="steps between checkpoints")
+    options = parser.parse_args()
+
+    # Needed for one process too: this is what catches SIGTERM. JAX reads JAX_COORDINATOR_ADDRESS itself.
+    jax.distributed.initialize(
+        num_processes=int(os.environ["JAX_NUM_PROCESSES"]),
+        process_id=int(os.environ["JAX_PROCESS_ID"]),
+        cluster_detection_method="deactivate",
+    )
+    mesh = Mesh(jax.devices(), ("data",))
+    replicated, by_row = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec("data"))
+    state = jax.jit(initial_state, out_shardings=replicated)()
+
+    policy = ocp.CheckpointManagerOptions(
+        save_interval_steps=options.save_every, max_to_keep=2, cleanup_tmp_directories=True
+    )
+    with ocp.CheckpointManager(options.checkpoint_dir, options=policy) as checkpoints:
+        step = checkpoints.latest_step() or 0
+        if step:
+            # Restoring into `state` lays the arrays out for these devices, whichever ones saved them.
+            state = checkpoints.restore(step, args=ocp.args.StandardRestore(state))
+        print(f"starting at step {step} on {jax.process_count()} processes", flush=True)
+        gauge = Gauge("training_step", "Steps completed")
+        gauge.set(step)
+        start_http_server(9464)
+
+        while step < options.steps:
+            state, loss = train_step(state, *global_batch(step, options.batch_size, by_row))
+            step += 1
+            gauge.set(step)
+            if step % 10 == 0 or step == options.steps:
+                print(f"step {step} loss {float(loss):.8f}", flush=True)
+            # Call this on every step. After SIGTERM to any process, all agree on a step and it saves there.
+            checkpoints.save(step, args=ocp.args.StandardSave(state), force=step == options.steps)
+            if checkpoints.reached_preemption(step):
+                break
+    print(f"saved and stopped at step {step}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
