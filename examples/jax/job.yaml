@@ -6,7 +6,7 @@ spec:
   framework: JAX
   gpu: {types: [nvidia-tesla-a100], chips: 8, minChips: 4}
   tpu: {chips: 16}
-  work: {steps: 5000, globalBatchSize: 64, expectedRuntime: 1m}
+  work: {steps: 1000, globalBatchSize: 64, expectedRuntime: 1m}
   checkpoint: {path: /checkpoints/jax, interval: 10s, saveTime: 5s, portable: true}
   retries: 0
   template:
@@ -15,7 +15,7 @@ spec:
       - name: trainer
         image: example/jax:cuda
         command: [python3, /app/train_jax.py]
-        args: [--steps=5000, --batch-size=64, --checkpoint-dir=$(TRIMTAB_CHECKPOINT_PATH), --save-every=500]
+        args: [--steps=1000, --batch-size=64, --checkpoint-dir=$(TRIMTAB_CHECKPOINT_PATH), --save-every=100]
         volumeMounts:
         - {name: app, mountPath: /app}
         - {name: checkpoints, mountPath: /checkpoints}

@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--batch-size", type=int, default=64, help="over all devices")
     parser.add_argument("--checkpoint-dir", required=True)
-    parser.add_argument("--save-every", type=int, default=500, help="steps between checkpoints")
+    parser.add_argument("--save-every", type=int, default=100, help="steps between checkpoints")
     options = parser.parse_args()
 
     # Needed for one process too: this is what catches SIGTERM. JAX reads JAX_COORDINATOR_ADDRESS itself.
