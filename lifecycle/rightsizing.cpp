@@ -103,7 +103,11 @@ void moveWhenHeld(JobTurn& turn) {
     return giveUp(turn.halted ? "the job's step is not advancing"
                               : "the job's readings or its node pool are out of reach");
 
-  const auto held = [&](const std::string& name) { return turn.node(target->placement, name)->held; };
+  // A hold left from an earlier claim is being lifted, unless the book already has this one's.
+  const auto held = [&](const std::string& name) {
+    const auto keeps = [&](const std::string& pool) { return turn.pool(pool)->book->needsHold(name); };
+    return turn.node(target->placement, name)->held && std::ranges::any_of(target->placement.pools(), keeps);
+  };
   if (target->nodeNames.empty() || !std::ranges::all_of(target->nodeNames, held)) return;
 
   const planner::Candidate& to = *ranking.find(target->placement);

@@ -45,6 +45,15 @@ TEST(Move, SecuresTheTargetThenStopsThenWaitsForTheSaveThenResumes) {
             world.status().cost.meter.settled);
 }
 
+TEST(Move, DoesNotTrustAHoldLeftFromAnEarlierClaim) {
+  World world = stranded();
+  world.measure(1, 0.45);
+  world.supplyTarget(true);
+  // The pool's step has yet to see this claim, and is lifting the hold.
+  EXPECT_FALSE(actionIn<StopAttempt>(world.step()));
+  EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
+}
+
 TEST(Move, IsNotMadeTooNearTheEndAndSaysWhy) {
   World world = stranded();
   world.measure(1, 0.45, 99500);
@@ -139,6 +148,7 @@ TEST(Move, ShrinksAnUnderUsedJobOntoItsOwnNodesButLeavesABusyOne) {
     const HourlyRate before = world.status().cost.meter.rate;
     world.supplyTarget();
     world.step();
+    world.step();
     EXPECT_THAT(world.lastEvent("Migrating"), HasSubstr("under-used (15% tensor activity)"));
     EXPECT_EQ(world.status().cost.meter.rate, before);
   }
@@ -153,6 +163,7 @@ TEST(Move, CrossesToATpuAndReturnsIfThatMeasuresWorse) {
   world.pools["v5e"].shortage = "";
   world.measure(1, 0.45);
   world.supplyTarget();
+  world.step();
   world.step();
   world.endPods(0);
   world.step();
