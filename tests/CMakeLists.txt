@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_package(rapidcheck REQUIRED)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(trimtab_test_support STATIC ${support})
@@ -15,6 +16,13 @@ foreach(folder base api planner lifecycle net kube metrics cloud controllers sim
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 300)
 endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS invariants/*.cpp)
+add_executable(invariants_test ${sources})
+set_target_properties(invariants_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(invariants_test PRIVATE trimtab_lifecycle trimtab_test_support rapidcheck)
+add_test(NAME invariants COMMAND invariants_test --gtest_brief=1)
+set_tests_properties(invariants PROPERTIES TIMEOUT 300)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(script ${scripts})

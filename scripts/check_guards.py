@@ -1,0 +1,120 @@
+#!/usr/bin/env python3
+"""Shows that tests/invariants fails when a guard is removed. Usage: check_guards.py BUILD_DIR [WORD...]
+
+Each guard is removed from a temporary copy of its source file, which is linked into a copy of the test.
+With WORDs, only the guards whose invariant or file has one of them are tried.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TARGET = "invariants_test"
+
+
+@dataclass(frozen=True)
+class Guard:
+    invariant: str
+    file: str
+    text: str
+    without: str
+
+    def source_without(self) -> str:
+        # Any white space matches, so that reformatting does not lose a guard.
+        pattern = r"\s+".join(map(re.escape, self.text.split()))
+        source, found = re.subn(pattern, lambda _: self.without, (ROOT / self.file).read_text())
+        if found != 1:
+            sys.exit(f"{self.file} has `{self.text}` {found} times, not once; update GUARDS in {__file__}")
+        return source
+
+
+GUARDS = [
+    Guard("One writer", "lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
+    Guard("Whole gangs", "lifecycle/job_step.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
+    Guard("Whole gangs", "lifecycle/pool_book.cpp", "byZone[slots_[index].zone]", 'byZone[""]'),
+    Guard("Whole gangs", "lifecycle/attempt.cpp", "!turn.reached(attempt.startTime + timeout)", "true"),
+    Guard("Make before break", "lifecycle/rightsizing.cpp", "|| !std::ranges::all_of(target->nodeNames, held)", ""),
+    Guard("True success", "lifecycle/attempt.cpp", "disruption && endedByItself(attempt)", "false"),
+    Guard("True success", "lifecycle/outcome.cpp", "if (deletion != nullptr) return", "if (false) return"),
+    Guard("Safe removal", "lifecycle/pool_scaling.cpp", "book_.claimed(instance.name) ||", ""),
+    Guard("Safe removal", "lifecycle/pool_scaling.cpp", "node->foreignPods ||", ""),
+    Guard("One owner", "lifecycle/pool_step.cpp", "&& !cloud->autoscaled", ""),
+    Guard("Unknown is not zero", "lifecycle/rightsizing.cpp", "turn.profiled &&", ""),
+    Guard("Unknown is not zero", "lifecycle/profile.cpp", "|| reading->attempt != attempt.number", ""),
+    Guard("Unknown is not zero", "lifecycle/profile.cpp", "kIntervalsUntilStale = 3", "kIntervalsUntilStale = 1000"),
+    Guard("Unknown is not zero", "planner/ranking.cpp", "if (!pool.price) {", "if (false) {"),
+    Guard("Honest spend", "base/money.cpp", "settled = at(now);", "settled = rate * (now - since);"),
+    Guard("Honest spend", "lifecycle/pool_step.cpp", "- status.busyChips;", ";"),
+]
+
+
+def with_output(command: list[str], output: Path) -> list[str]:
+    at = command.index("-o") + 1
+    return [*command[:at], str(output), *command[at + 1 :]]
+
+
+class Build:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        subprocess.run(["ninja", "-C", folder, "--quiet", TARGET], check=True)
+        entries = json.loads((folder / "compile_commands.json").read_text())
+        self.compile = {Path(entry["file"]).resolve(): shlex.split(entry["command"]) for entry in entries}
+        commands = subprocess.check_output(["ninja", "-C", folder, "-t", "commands", TARGET], text=True)
+        # CMake wraps the link in ": && ... && :".
+        self.link = shlex.split(next(part for part in commands.splitlines()[-1].split("&&") if " -o " in part))
+
+    def test_with(self, file: str, source: str, scratch: Path) -> Path:
+        copy, compiled, program = scratch / Path(file).name, scratch / "guardless.o", scratch / TARGET
+        copy.write_text(source)
+        *compiler, _original = with_output(self.compile[ROOT / file], compiled)
+        subprocess.run([*compiler, copy, "-w", "-O0"], cwd=self.folder, check=True)
+        # An object that comes first keeps the archive's own from being linked.
+        linker, *arguments = with_output(self.link, program)
+        subprocess.run([linker, compiled, *arguments], cwd=self.folder, check=True)
+        return program
+
+
+def breach_found_by(program: Path) -> str | None:
+    parameters = f"{os.environ.get('RC_PARAMS', '')} noshrink=1"
+    ran = subprocess.run([program], env=os.environ | {"RC_PARAMS": parameters}, capture_output=True, text=True)
+    if ran.returncode == 0:
+        return None
+    named = re.search(r'Breach of "([^"]+)"', ran.stdout + ran.stderr)
+    return named[1] if named else f"no invariant, with exit status {ran.returncode}"
+
+
+def is_missed(guard: Guard, build: Build) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        found = breach_found_by(build.test_with(guard.file, guard.source_without(), Path(scratch)))
+    verdict = "caught" if found == guard.invariant else f"MISSED (the test named {found or 'nothing'})"
+    print(f"{verdict}: {guard.invariant}, without `{guard.text}` in {guard.file}", flush=True)
+    return found != guard.invariant
+
+
+def main(folder: str, *words: str) -> None:
+    guards = [each for each in GUARDS if not words or any(word in each.invariant + each.file for word in words)]
+    if not guards:
+        sys.exit("no guard matches")
+    for guard in guards:
+        guard.source_without()
+    build = Build(Path(folder).resolve())
+    if found := breach_found_by(build.folder / "tests" / TARGET):
+        sys.exit(f"{TARGET} fails with every guard in place: {found}")
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as workers:
+        missed = sum(workers.map(lambda guard: is_missed(guard, build), guards))
+    if missed:
+        sys.exit(f"{missed} of {len(guards)} guards can be removed without their invariant being named")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

@@ -1,0 +1,66 @@
+#include "tests/invariants/auditor.h"
+
+#include <fmt/core.h>
+
+#include "tests/invariants/referee.h"
+
+namespace trimtab::invariants {
+namespace {
+
+// Long enough for a lost node's pods to be collected, and for a resting pool to be looked at.
+constexpr Duration kTimeToCatchUp = 4min;
+constexpr Money kRounding{1000};
+
+// Other people's pods pay for their own chips. Only a pool that Trimtab resizes shows its booting VMs.
+HourlyRate billOf(const Truth& truth) {
+  HourlyRate bill;
+  for (const Machine& machine : truth.machines) {
+    const planner::Pool& pool = truth.pools.at(machine.pool).facts;
+    const bool booting = machine.vm == Machine::Vm::Booting && pool.spec.scaling == api::Scaling::Operator;
+    int chips = machine.node || booting ? pool.chipsPerNode : 0;
+    for (const Pod& pod : truth.pods) {
+      if (pod.kind == Pod::Kind::Foreign && pod.view.node == machine.name) chips -= pod.chips;
+    }
+    bill += pool.rateFor(std::max(0, chips));
+  }
+  return bill;
+}
+
+}  // namespace
+
+void Auditor::audit(const Truth& truth, Duration clearSighted) {
+  auditRates(truth, clearSighted);
+  for (const auto& [name, job] : truth.jobs) auditJob(truth, *job.stored);
+}
+
+void Auditor::auditRates(const Truth& truth, Duration clearSighted) {
+  HourlyRate charged;
+  for (const auto& [name, job] : truth.jobs) charged += job.stored->status.cost.meter.rate;
+  for (const auto& [name, pool] : truth.pools) charged += pool.stored.status.idleMeter.rate;
+  const HourlyRate bill = billOf(truth);
+  if (std::exchange(bill_, bill) != bill || charged == bill) agreedAt_ = truth.now;
+  if (std::min(truth.now - agreedAt_, clearSighted) > kTimeToCatchUp) {
+    breach("Honest spend", fmt::format("jobs and pools are charged {}, and the machines cost {}",
+                                       formatRate(charged), formatRate(bill)));
+  }
+}
+
+void Auditor::auditJob(const Truth& truth, const api::TrainingJob& job) {
+  const api::JobStatus& status = job.status;
+  Bounds& bounds = bounds_[job.meta.uid];
+  const Money spent = status.cost.meter.at(truth.now);
+  if (spent + kRounding < bounds.least || spent > bounds.most + kRounding) {
+    breach("Honest spend",
+           fmt::format("{} is charged {}, and owes between {} and {}", job.meta.name, formatMoney(spent),
+                       formatMoney(bounds.least), formatMoney(bounds.most)));
+  }
+  if (status.live() != nullptr) bounds.most += status.live()->placement.hourly * kTick;
+  if (status.target && !status.target->nodeNames.empty())
+    bounds.most += status.target->placement.hourly * kTick;
+  for (const Pod& pod : truth.pods) {
+    if (pod.owner != job.meta.uid || pod.process != Pod::Process::Running) continue;
+    bounds.least += truth.pools.at(truth.machine(pod.view.node)->pool).facts.rateFor(pod.chips) * kTick;
+  }
+}
+
+}  // namespace trimtab::invariants

@@ -1,0 +1,28 @@
+// Holds the stored meters against what the machines really cost.
+#pragma once
+
+#include "tests/invariants/truth.h"
+
+namespace trimtab::invariants {
+
+class Auditor {
+ public:
+  // Once a tick. `clearSighted` is how long the operator has had a current view of everything.
+  void audit(const Truth& truth, Duration clearSighted);
+
+ private:
+  // A job pays at least for the time its trainers ran, and at most for the time it claimed chips.
+  struct Bounds {
+    Money least;
+    Money most;
+  };
+
+  void auditRates(const Truth& truth, Duration clearSighted);
+  void auditJob(const Truth& truth, const api::TrainingJob& job);
+
+  std::map<std::string, Bounds> bounds_;
+  HourlyRate bill_;
+  Time agreedAt_ = kStart;
+};
+
+}  // namespace trimtab::invariants

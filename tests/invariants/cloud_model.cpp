@@ -1,0 +1,132 @@
+#include "tests/invariants/cloud_model.h"
+
+namespace trimtab::invariants {
+namespace {
+
+using Vm = Machine::Vm;
+
+constexpr Duration kLeastBoot = 50s;
+constexpr Duration kShutdownNotice = 30s;
+constexpr Duration kNodeMonitorGrace = 40s;
+constexpr Duration kUnneededTime = 3min;
+
+void become(Machine& machine, Vm vm, Time changeAt) {
+  machine.vm = vm;
+  machine.changeAt = changeAt;
+}
+
+void join(Machine& machine, Time now) {
+  machine.vm = Vm::Running;
+  machine.node = {.name = machine.name, .zone = machine.zone};
+  machine.heardAt = machine.usedAt = now;
+  machine.cutOffUntil = {};
+}
+
+Machine& addMachine(Truth& truth, const std::string& pool, const std::string& zone) {
+  return truth.machines.emplace_back(Machine{.name = truth.newName(pool), .pool = pool, .zone = zone});
+}
+
+void advanceMachine(Truth& truth, Machine& machine) {
+  const Time now = truth.now;
+  if (machine.vm == Vm::OutOfStock && now >= truth.pools.at(machine.pool).stockoutUntil) {
+    become(machine, Vm::Booting, now + kLeastBoot + truth.roll(3) * kTick);
+  } else if (machine.vm == Vm::Booting && now >= machine.changeAt) {
+    join(machine, now);
+  } else if (machine.vm == Vm::ShuttingDown && now >= machine.changeAt) {
+    become(machine, Vm::Dead, now + kTick);
+  } else if (machine.vm == Vm::Dead && now >= machine.changeAt) {
+    // The group then recreates the VM under the same name.
+    machine.node.reset();
+    machine.vm = Vm::OutOfStock;
+    truth.nodeGoneAt[machine.name] = now;
+  }
+  if (!machine.node) return;
+  if (machine.alive() && now >= machine.cutOffUntil) {
+    machine.heardAt = now;
+    machine.node->ready = machine.vm == Vm::Running;
+  } else if (now >= machine.heardAt + kNodeMonitorGrace) {
+    machine.node->ready = false;
+  }
+}
+
+void autoscale(Truth& truth, const std::string& name, const NodePool& pool) {
+  auto wanted = std::ranges::count_if(truth.pods, [&](const Pod& pod) {
+    return pod.kind == Pod::Kind::Placeholder && pod.owner == name && pod.view.node.empty();
+  });
+  int size = 0;
+  for (Machine& machine : truth.machines) {
+    if (machine.pool != name || machine.deleting) continue;
+    ++size;
+    wanted -= machine.node ? 0 : 1;
+    const auto runsHere = [&](const Pod& pod) { return !pod.view.ended && pod.view.node == machine.name; };
+    if (std::ranges::any_of(truth.pods, runsHere)) machine.usedAt = truth.now;
+    const bool unneeded = machine.node && truth.now >= machine.usedAt + kUnneededTime;
+    if (unneeded || (machine.vm == Vm::OutOfStock && truth.now < pool.stockoutUntil))
+      deleteMachine(truth, machine);
+  }
+  const std::string& zone = pool.zones[truth.roll(static_cast<int>(pool.zones.size()))];
+  for (; wanted > 0 && size < pool.facts.maxNodes; --wanted, ++size) addMachine(truth, name, zone);
+}
+
+}  // namespace
+
+void createPools(Truth& truth) {
+  for (const api::AcceleratorPool& resource : poolKinds()) {
+    NodePool& pool = truth.pools[resource.meta.name] = {resource, planner::resolvePool(resource), {"a", "b"}};
+    if (pool.facts.isSlice()) pool.zones = {"a"};
+    if (resource.spec.scaling == api::Scaling::Autoscaler) pool.autoscaledSince = Time{};
+    if (resource.spec.scaling != api::Scaling::Fixed) continue;
+    for (int index = 0; index < pool.facts.maxNodes; ++index)
+      join(addMachine(truth, resource.meta.name, pool.zones[index % 2]), truth.now);
+  }
+}
+
+void advanceCloud(Truth& truth) {
+  for (const auto& [name, pool] : truth.pools) {
+    if (pool.autoscaledSince) autoscale(truth, name, pool);
+  }
+  std::erase_if(truth.machines, [](const Machine& each) { return each.deleting && !each.node; });
+  for (Machine& machine : truth.machines) advanceMachine(truth, machine);
+}
+
+lifecycle::CloudView describePool(const Truth& truth, const std::string& pool) {
+  if (truth.now < truth.cloudDownUntil) return {.at = truth.now, .error = "HTTP 503"};
+  const NodePool& described = truth.pools.at(pool);
+  lifecycle::CloudView view{.at = truth.now,
+                            .autoscaled = described.autoscaledSince.has_value(),
+                            .busy = truth.now < described.busyUntil,
+                            .zones = described.zones};
+  for (const Machine& machine : truth.machines) {
+    if (machine.pool != pool) continue;
+    const bool failed = machine.vm == Vm::OutOfStock && truth.now < described.stockoutUntil;
+    view.instances.push_back({.name = machine.name,
+                              .zone = machine.zone,
+                              .deleting = machine.deleting,
+                              .error = failed ? "ZONE_RESOURCE_POOL_EXHAUSTED" : ""});
+  }
+  return view;
+}
+
+void growPool(Truth& truth, const std::string& pool, const std::string& zone, int total) {
+  auto size = std::ranges::count_if(truth.machines, [&](const Machine& each) {
+    return each.pool == pool && each.zone == zone && !each.deleting;
+  });
+  for (; size < total; ++size) addMachine(truth, pool, zone);
+  truth.pools.at(pool).busyUntil = truth.now + truth.roll(3) * kTick;
+}
+
+void deleteMachine(Truth& truth, Machine& machine) {
+  machine.deleting = true;
+  if (machine.vm == Vm::Running) become(machine, Vm::ShuttingDown, truth.now + kShutdownNotice);
+}
+
+void preempt(Truth& truth, const Machine& victim, bool graceful) {
+  const bool slice = truth.pools.at(victim.pool).facts.isSlice();
+  for (Machine& machine : truth.machines) {
+    if (machine.vm != Vm::Running || (slice ? machine.pool != victim.pool : &machine != &victim)) continue;
+    become(machine, graceful ? Vm::ShuttingDown : Vm::Dead,
+           truth.now + (graceful ? kShutdownNotice : kNodeMonitorGrace + kTick));
+  }
+}
+
+}  // namespace trimtab::invariants

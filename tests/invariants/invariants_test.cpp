@@ -1,0 +1,76 @@
+// RC_PARAMS="seed=7 max_success=5000" tries other and more scenarios.
+#include <cstdlib>
+#include <iostream>
+
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include "tests/invariants/run.h"
+
+namespace trimtab::invariants {
+namespace {
+
+namespace gen = rc::gen;
+
+constexpr const char* kDefaultParameters = "seed=2 max_success=100";
+constexpr int kLeastVisits = 5;
+
+// RapidCheck's own ranges start narrow, and grow over the test.
+rc::Gen<int> between(int least, int most) {
+  return gen::resize(rc::kNominalSize, gen::inRange(least, most + 1));
+}
+
+template <class Enum>
+rc::Gen<Enum> anyOf() {
+  return gen::map(between(0, static_cast<int>(Enum::Count) - 1),
+                  [](int value) { return static_cast<Enum>(value); });
+}
+
+rc::Gen<Scenario> scenarios() {
+  const auto arrival = gen::construct<Arrival>(between(0, static_cast<int>(jobKinds().size()) - 1),
+                                               between(0, kStormTicks / 4));
+  const auto fault =
+      gen::construct<Fault>(anyOf<Fault::Kind>(), between(0, kStormTicks - 1), anyOf<Fault::Cue>(),
+                            between(0, 59), gen::oneOf(between(1, 10), between(1, 20), between(1, 60)));
+  return gen::construct<Scenario>(
+      gen::resize(6, gen::nonEmpty(gen::container<std::vector<Arrival>>(arrival))),
+      gen::resize(60, gen::container<std::vector<Fault>>(fault)), between(kStormTicks / 10, kStormTicks / 3),
+      gen::cast<unsigned>(between(0, 9999)));
+}
+
+std::vector<std::string> statesWorthTesting() {
+  std::vector<std::string> states{"attempt Finished",
+                                  "attempt Moved",
+                                  "attempt Preempted",
+                                  "attempt Failed",
+                                  "attempt Suspended",
+                                  "attempt NotStarted",
+                                  "job blocked",
+                                  "node removed",
+                                  "slice host removed",
+                                  "status conflict",
+                                  "crash between storing and acting"};
+  for (const api::AcceleratorPool& pool : poolKinds()) {
+    if (pool.meta.name != kUnpricedPool) states.push_back("start in " + pool.meta.name);
+  }
+  for (int kind = 0; kind < static_cast<int>(Fault::Kind::Count); ++kind)
+    states.push_back(std::string("fault: ") + nameOf(static_cast<Fault::Kind>(kind)));
+  return states;
+}
+
+TEST(Invariants, HoldThroughAnyFaultsAndEverythingEnds) {
+  // Of two values for a key, RapidCheck takes the later.
+  const char* given = std::getenv("RC_PARAMS");
+  setenv("RC_PARAMS", (std::string(kDefaultParameters) + " " + (given != nullptr ? given : "")).c_str(), 1);
+
+  Tally tally;
+  const auto property = [&] {
+    if (const std::string story = play(*scenarios(), tally); !story.empty()) RC_FAIL(story);
+  };
+  ASSERT_TRUE(rc::check(property));
+  for (const auto& [state, count] : tally) std::cout << count << "\t" << state << "\n";
+  for (const std::string& state : statesWorthTesting()) EXPECT_GE(tally[state], kLeastVisits) << state;
+}
+
+}  // namespace
+}  // namespace trimtab::invariants

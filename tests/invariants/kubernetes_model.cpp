@@ -1,0 +1,129 @@
+#include "tests/invariants/kubernetes_model.h"
+
+#include "tests/invariants/trainer_model.h"
+
+namespace trimtab::invariants {
+namespace {
+
+using Process = Pod::Process;
+
+constexpr Duration kOrphanQuarantine = 40s;
+constexpr Duration kUnreachableToleration = 340s;
+
+void controlGang(Truth& truth, Gang& gang) {
+  // A pod that is terminating counts as failed.
+  gang.failed = gang.failed || std::ranges::any_of(truth.pods, [&](const Pod& pod) {
+                  return gang.owns(pod) && (pod.view.failed || pod.view.deleteTime);
+                });
+  for (Pod& pod : truth.pods) {
+    if (gang.owns(pod) && (gang.deleting || (gang.failed && !pod.view.ended))) deletePod(pod, truth.now);
+  }
+  const api::Placement& placement = gang.attempt.placement;
+  const int allowed = truth.now < truth.quotaUntil ? 1 : placement.nodes;
+  for (; !gang.failed && !gang.deleting && gang.created < allowed; ++gang.created) {
+    truth.pods.push_back({.owner = gang.job,
+                          .chips = placement.chipsPerPod(),
+                          .view = {.name = truth.newName(gang.job + "-pod"),
+                                   .attempt = gang.attempt.number,
+                                   .gated = true,
+                                   .remembered = true}});
+  }
+}
+
+void schedule(Truth& truth, Pod& pod) {
+  const Gang* gang = truth.gang(pod.owner, pod.view.attempt);
+  for (const Machine& machine : truth.machines) {
+    const bool selected = gang != nullptr ? std::ranges::count(gang->attempt.nodeNames, machine.name) > 0
+                                          : machine.pool == pod.owner;
+    if (selected && tryToBind(truth, pod, machine)) return;
+  }
+  pod.view.trouble = "no node is available";
+}
+
+void endPod(Pod& pod, bool failed) {
+  pod.view.ended = true;
+  pod.view.failed = failed || pod.stoppedByShutdown;
+  if (pod.stoppedByShutdown) pod.view.disruption = "TerminationByKubelet";
+}
+
+// What happens on the machine, whether or not the API server hears of it.
+void runProcess(Truth& truth, Pod& pod, const Machine* machine) {
+  if (machine == nullptr || !machine->alive()) {
+    pod.process = Process::Lost;
+    return;
+  }
+  const bool shuttingDown = machine->vm == Machine::Vm::ShuttingDown;
+  if (shuttingDown && (pod.process == Process::Waiting || pod.process == Process::Running))
+    pod.stoppedByShutdown = true;
+  if (pod.process != Process::Running) return;
+  if (shuttingDown || (pod.view.deleteTime && machine->heardAt == truth.now)) terminate(truth, pod);
+  if (truth.now >= pod.exitAt) pod.process = Process::Exited;
+}
+
+// A container's exit shows one status update before the pod's phase, and the reason for it, do.
+void syncPod(Truth& truth, Pod& pod, const Machine& machine) {
+  lifecycle::PodView& view = pod.view;
+  if (view.exited) {
+    endPod(pod, pod.exitCode != 0);
+  } else if (pod.process == Process::Exited) {
+    view.exited = true;
+    view.exitCode = pod.exitCode;
+    view.exitTime = pod.exitAt;
+  } else if (pod.process == Process::Waiting && (view.deleteTime || pod.stoppedByShutdown)) {
+    endPod(pod, true);
+  } else if (pod.process == Process::Waiting) {
+    view.started = truth.now >= machine.badImageUntil;
+    view.trouble = view.started ? "" : "ImagePullBackOff";
+    if (view.started) pod.process = Process::Running;
+  }
+}
+
+void advanceBoundPod(Truth& truth, Pod& pod) {
+  const Machine* machine = truth.machine(pod.view.node);
+  runProcess(truth, pod, machine);
+  if (machine == nullptr || !machine->node || pod.collectAt != kNever) {
+    pod.collectAt = std::min(pod.collectAt, truth.now + kOrphanQuarantine);
+    if (truth.now < pod.collectAt) return;
+    endPod(pod, true);
+    deletePod(pod, truth.now, "DeletionByPodGC");
+  } else if (machine->heardAt == truth.now) {
+    syncPod(truth, pod, *machine);
+  } else if (truth.now >= machine->heardAt + kUnreachableToleration) {
+    deletePod(pod, truth.now, "DeletionByTaintManager");
+  }
+}
+
+}  // namespace
+
+void deletePod(Pod& pod, Time now, const std::string& disruption) {
+  pod.view.deleteTime = pod.view.deleteTime.value_or(now);
+  if (!disruption.empty()) pod.view.disruption = disruption;
+  if (pod.view.node.empty()) pod.view.ended = true;
+}
+
+bool tryToBind(Truth& truth, Pod& pod, const Machine& machine) {
+  const auto& node = machine.node;
+  if (!node || !node->ready || node->retiring || (node->held && pod.kind != Pod::Kind::Trainer) ||
+      truth.freeChips(machine) < pod.chips)
+    return false;
+  pod.view.node = machine.name;
+  pod.view.trouble.clear();
+  pod.boundAt = truth.now;
+  return true;
+}
+
+void advanceKubernetes(Truth& truth) {
+  for (Gang& gang : truth.gangs) controlGang(truth, gang);
+  for (Pod& pod : truth.pods) {
+    if (pod.view.ended || pod.view.gated) continue;
+    pod.view.node.empty() ? schedule(truth, pod) : advanceBoundPod(truth, pod);
+  }
+  std::erase_if(truth.pods, [](const Pod& pod) {
+    return pod.view.ended && !pod.view.remembered && (pod.view.deleteTime || pod.kind == Pod::Kind::Foreign);
+  });
+  std::erase_if(truth.gangs, [&](const Gang& gang) {
+    return gang.deleting && std::ranges::none_of(truth.pods, [&](const Pod& pod) { return gang.owns(pod); });
+  });
+}
+
+}  // namespace trimtab::invariants

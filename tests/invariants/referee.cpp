@@ -1,0 +1,183 @@
+#include "tests/invariants/referee.h"
+
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+namespace trimtab::invariants {
+namespace {
+
+using api::AttemptEnd;
+
+constexpr Duration kReactionTime = 3 * kTick;
+constexpr int kIntervalsUntilStale = 3;
+
+void judgeTargetHeld(const Truth& truth, const api::TrainingJob& job, const Shown& shown) {
+  const auto& target = job.status.target;
+  if (!target || std::ssize(target->nodeNames) != target->placement.nodes)
+    breach("Make before break", job.meta.name + " is stopped for a move with nowhere to go");
+  for (const std::string& name : target->nodeNames) {
+    const Machine* machine = truth.machine(name);
+    const bool held = machine != nullptr && machine->node && machine->node->held;
+    const bool lostUnseen = truth.nodeGoneAt.contains(name) && truth.nodeGoneAt.at(name) > shown.nodesAsOf;
+    if (!held && !lostUnseen)
+      breach("Make before break", fmt::format("{} is stopped, and {} is not held", job.meta.name, name));
+  }
+}
+
+void judgeGrounds(const Truth& truth, const api::TrainingJob& job, const std::string& reason,
+                  const Shown& shown) {
+  if (job.deadline() && reason.starts_with("the deadline cannot be met")) return;
+  const auto& reading = shown.reading;
+  if (!reading || !reading->stepsPerSecond || reading->attempt != job.status.attempts.back().number ||
+      truth.now >= reading->at + kIntervalsUntilStale * quickTuning().profileInterval) {
+    breach("Unknown is not zero",
+           fmt::format("{} has no fresh reading of its attempt, yet acts as {}", job.meta.name, reason));
+  }
+}
+
+void judgeMoves(const Truth& truth, const api::JobStatus& before, const api::TrainingJob& job,
+                const Shown& shown) {
+  const auto& target = job.status.target;
+  if (target && target->placement.pool == kUnpricedPool)
+    breach("Unknown is not zero", job.meta.name + " chose the pool with no price");
+  const api::Attempt* live = job.status.live();
+  if (live == nullptr || before.live() == nullptr || before.live()->end) return;
+  if (target && target->since == truth.now) judgeGrounds(truth, job, target->reason, shown);
+  if (live->end == AttemptEnd::Moved || live->end == AttemptEnd::Paused)
+    judgeGrounds(truth, job, live->message, shown);
+  if (live->end == AttemptEnd::Moved) judgeTargetHeld(truth, job, shown);
+}
+
+void tallyProgress(Tally& tally, const api::JobStatus& before, const api::JobStatus& after) {
+  const api::Attempt* was = before.live();
+  for (const api::Attempt& attempt : after.attempts) {
+    if (was != nullptr && attempt.number == was->number && attempt.endTime)
+      ++tally[fmt::format("attempt {}", api::nameOf(*attempt.end))];
+    if (before.attempts.empty() || attempt.number > before.attempts.back().number)
+      ++tally["start in " + attempt.placement.pool];
+  }
+  if (api::findCondition(before.conditions, api::condition::kBlocked) == nullptr &&
+      api::findCondition(after.conditions, api::condition::kBlocked) != nullptr)
+    ++tally["job blocked"];
+}
+
+void judgeOwner(const NodePool& pool, const Shown& shown) {
+  if (pool.facts.spec.scaling != api::Scaling::Operator ||
+      (pool.autoscaledSince && *pool.autoscaledSince <= shown.cloudAsOf))
+    breach("One owner", fmt::format("{} is resized, which is not Trimtab's to do", pool.facts.name));
+}
+
+void judgeSoleWriter(const Truth& truth, const Gang& gang) {
+  for (const Pod& pod : truth.pods) {
+    if (pod.owner == gang.job && pod.view.attempt < gang.attempt.number &&
+        pod.process == Pod::Process::Running) {
+      breach("One writer", fmt::format("attempt {} was launched while {} of attempt {} runs",
+                                       gang.attempt.number, pod.view.name, pod.view.attempt));
+    }
+  }
+}
+
+void judgeWholeness(const Truth& truth, const Gang& gang, Duration clearSighted) {
+  const api::Placement& placement = gang.attempt.placement;
+  std::set<std::string> zones;
+  int started = 0;
+  const Pod* lingering = nullptr;
+  for (const Pod& pod : truth.pods) {
+    if (!gang.owns(pod)) continue;
+    if (!pod.view.gated && gang.created < placement.nodes)
+      breach("Whole gangs", pod.view.name + " was released before all its peers existed");
+    if (const Machine* machine = truth.machine(pod.view.node)) zones.insert(machine->zone);
+    started += pod.view.started ? 1 : 0;
+    if (!pod.view.ended && !pod.view.deleteTime && !pod.view.exited) lingering = &pod;
+  }
+  if (zones.size() > 1) breach("Whole gangs", gang.job + " spans zones");
+
+  const Duration overdue =
+      truth.now - gang.attempt.startTime - truth.pools.at(placement.pool).facts.spec.provisionTimeout;
+  if (lingering != nullptr && started < placement.nodes && std::min(overdue, clearSighted) > kReactionTime)
+    breach("Whole gangs", lingering->view.name + " is kept past provisionTimeout, with its gang not running");
+}
+
+}  // namespace
+
+void breach(const std::string& invariant, const std::string& how) {
+  throw std::logic_error(fmt::format("Breach of \"{}\": {}", invariant, how));
+}
+
+void judgeStatus(Truth& truth, const api::TrainingJob& next, const Shown& shown) {
+  const Job& job = truth.jobs.at(next.meta.uid);
+  const api::JobStatus& before = job.stored->status;
+  if (next.status.phase == api::Phase::Succeeded && !job.trained)
+    breach("True success", fmt::format("{} succeeded at step {}", next.meta.name, job.savedStep));
+  if (next.status.failures > job.ownFailures)
+    breach("Free preemptions", next.meta.name + " used a retry, and its trainer was not at fault");
+  if (next.status.cost.meter.settled < before.cost.meter.settled)
+    breach("Honest spend", "the spend of " + next.meta.name + " fell");
+  judgeMoves(truth, before, next, shown);
+  tallyProgress(truth.tally, before, next.status);
+}
+
+void judgeStatus(const Truth& truth, const api::AcceleratorPool& next) {
+  if (next.status.idleMeter.settled < truth.pools.at(next.meta.name).stored.status.idleMeter.settled)
+    breach("Honest spend", "the idle spend of " + next.meta.name + " fell");
+}
+
+void judgeRequest(const Truth& /*truth*/, const NodePool& pool, const lifecycle::AddNodes& request,
+                  const Shown& shown) {
+  judgeOwner(pool, shown);
+  if (pool.facts.isSlice() && request.total != pool.facts.sliceHosts)
+    breach("Safe removal", "part of a slice is asked for");
+}
+
+void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::RemoveNodes& request,
+                  const Shown& shown) {
+  judgeOwner(pool, shown);
+  // A pod that either watch has yet to show is left to the last read before the removal.
+  const Time seenUpTo = std::min(shown.podsAsOf, shown.nodesAsOf);
+  const auto named = [&](const std::string& node) { return std::ranges::count(request.names, node) > 0; };
+  for (const Pod& pod : truth.pods) {
+    if (pod.isWorkload() && named(pod.view.node) && pod.boundAt <= seenUpTo &&
+        pod.process != Pod::Process::Lost)
+      breach("Safe removal", fmt::format("{} is to go from under {}", pod.view.node, pod.view.name));
+  }
+  for (const Machine& machine : truth.machines) {
+    if (pool.facts.isSlice() && machine.pool == pool.facts.name && !machine.deleting && !named(machine.name))
+      breach("Safe removal", "part of a slice is to go");
+  }
+}
+
+void judgeRemoval(const Truth& truth, const Machine& machine) {
+  for (const auto& [name, job] : truth.jobs) {
+    const api::JobStatus& status = job.stored->status;
+    const auto names = [&](const auto& claim) {
+      return std::ranges::count(claim.nodeNames, machine.name) > 0;
+    };
+    if ((status.live() != nullptr && names(*status.live())) || (status.target && names(*status.target)))
+      breach("Safe removal", fmt::format("{} is removed, and {} has a claim on it", machine.name, name));
+  }
+}
+
+void judgeGangs(const Truth& truth, Duration clearSighted) {
+  for (const Gang& gang : truth.gangs) {
+    judgeSoleWriter(truth, gang);
+    judgeWholeness(truth, gang, clearSighted);
+  }
+}
+
+std::string unfinishedBusiness(const Truth& truth) {
+  for (const auto& [name, job] : truth.jobs) {
+    if (!job.stored->status.finished()) return name + " is " + api::nameOf(job.stored->status.phase);
+  }
+  for (const Machine& machine : truth.machines) {
+    if (truth.pools.at(machine.pool).facts.spec.scaling != api::Scaling::Fixed)
+      return machine.name + " is still there";
+    if (machine.node && machine.node->held) return machine.name + " is still held";
+  }
+  for (const Pod& pod : truth.pods) {
+    if (!pod.view.ended || pod.view.remembered) return pod.view.name + " is still there";
+  }
+  return "";
+}
+
+}  // namespace trimtab::invariants

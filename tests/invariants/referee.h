@@ -1,0 +1,34 @@
+// Holds what the operator stores and asks for against the truth. A breach throws, naming the invariant.
+#pragma once
+
+#include "lifecycle/pool_step.h"
+#include "tests/invariants/truth.h"
+
+namespace trimtab::invariants {
+
+// What the operator had been shown when it decided. It is not blamed for what it could not have known.
+struct Shown {
+  Time podsAsOf;
+  Time nodesAsOf;
+  Time cloudAsOf;
+  std::optional<lifecycle::Reading> reading;
+};
+
+[[noreturn]] void breach(const std::string& invariant, const std::string& how);
+
+// Each is called just before the write or the call takes effect.
+void judgeStatus(Truth& truth, const api::TrainingJob& next, const Shown& shown);
+void judgeStatus(const Truth& truth, const api::AcceleratorPool& next);
+void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::AddNodes& request,
+                  const Shown& shown);
+void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::RemoveNodes& request,
+                  const Shown& shown);
+void judgeRemoval(const Truth& truth, const Machine& machine);
+
+// `clearSighted` is how long the operator has been up with no watch behind.
+void judgeGangs(const Truth& truth, Duration clearSighted);
+
+// What is still to happen before everything is over; empty if nothing.
+std::string unfinishedBusiness(const Truth& truth);
+
+}  // namespace trimtab::invariants

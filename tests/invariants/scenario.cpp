@@ -1,0 +1,101 @@
+#include "tests/invariants/scenario.h"
+
+#include <array>
+#include <ostream>
+
+#include "tests/support/resources.h"
+
+namespace trimtab::invariants {
+namespace {
+
+constexpr auto kFaultNames = std::to_array<const char*>({"graceful preemption",
+                                                         "abrupt preemption",
+                                                         "partition",
+                                                         "eviction",
+                                                         "pod deletion",
+                                                         "trainer failure",
+                                                         "bad image",
+                                                         "quota",
+                                                         "stockout",
+                                                         "cloud outage",
+                                                         "autoscaling on",
+                                                         "foreign pod",
+                                                         "suspend",
+                                                         "missing readings",
+                                                         "stale readings",
+                                                         "earlier readings",
+                                                         "Prometheus down",
+                                                         "pod watch lag",
+                                                         "node watch lag",
+                                                         "job watch lag",
+                                                         "crash"});
+constexpr auto kCueNames =
+    std::to_array<const char*>({"any time", "securing", "starting", "stopping", "retiring"});
+static_assert(kFaultNames.size() == static_cast<std::size_t>(Fault::Kind::Count));
+static_assert(kCueNames.size() == static_cast<std::size_t>(Fault::Cue::Count));
+
+api::AcceleratorPool pool(const std::string& name, const std::string& spec) {
+  return test::pool(name, spec + ", idleTimeout: 1m, provisionTimeout: 4m");
+}
+
+api::AcceleratorPool gpuPool(const std::string& name, const std::string& spec) {
+  return pool(name, "machineType: a2-highgpu-4g, " + spec);
+}
+
+api::TrainingJob job(const std::string& spec) {
+  return test::job(spec + ", work: {steps: 1500, expectedRuntime: 25m}");
+}
+
+api::TrainingJob resumable(const std::string& spec) {
+  return job(spec + ", checkpoint: {path: /c, interval: 2m, saveTime: 30s, portable: true}");
+}
+
+}  // namespace
+
+const std::vector<api::AcceleratorPool>& poolKinds() {
+  static const std::vector pools{
+      gpuPool("spot", "capacity: Spot, nodeHourlyUSD: 4, scaling: Operator, maxNodes: 4"),
+      gpuPool("autoscaled-spot", "capacity: Spot, nodeHourlyUSD: 8, scaling: Autoscaler, maxNodes: 3"),
+      gpuPool(kHandedOverPool, "nodeHourlyUSD: 12, scaling: Operator, maxNodes: 2"),
+      gpuPool("on-demand", "nodeHourlyUSD: 16, scaling: Operator, maxNodes: 4"),
+      gpuPool("fixed", "nodeHourlyUSD: 14, scaling: Fixed, maxNodes: 3"),
+      pool("slice",
+           "machineType: ct5lp-hightpu-4t, topology: 2x4, capacity: Spot, nodeHourlyUSD: 3, scaling: "
+           "Operator"),
+      pool(kUnpricedPool, "accelerator: nvidia-tesla-a100, chipsPerNode: 4, scaling: Operator, maxNodes: 4")};
+  return pools;
+}
+
+const std::vector<api::TrainingJob>& jobKinds() {
+  static const std::vector jobs{resumable("gpu: {chips: 8}"),
+                                resumable("gpu: {chips: 2}"),
+                                resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}"),
+                                resumable("gpu: {chips: 8}, tpu: {chips: 8}"),
+                                resumable("tpu: {chips: 8}"),
+                                resumable("gpu: {chips: 4, maxChips: 8}, goal: {deadline: 45m}"),
+                                job("gpu: {chips: 4}")};
+  return jobs;
+}
+
+lifecycle::Tuning quickTuning() {
+  return {.assumptions = {.boot = 1min, .startup = 40s, .profile = 1min},
+          .profileInterval = 20s,
+          .mostBackoff = 2min,
+          .queuePatience = 10min,
+          .cloudInterval = 15s};
+}
+
+const char* nameOf(Fault::Kind kind) { return kFaultNames.at(static_cast<std::size_t>(kind)); }
+
+std::ostream& operator<<(std::ostream& out, const Scenario& scenario) {
+  out << "seed " << scenario.seed << ", no spot for " << scenario.spotStockoutTicks << " ticks\n";
+  for (const Arrival& arrival : scenario.jobs)
+    out << "tick " << arrival.tick << ": a job of kind " << arrival.kind << "\n";
+  for (const Fault& fault : scenario.faults) {
+    out << "tick " << fault.tick << ", " << kCueNames.at(static_cast<std::size_t>(fault.cue)) << ": "
+        << nameOf(fault.kind) << " on victim " << fault.victim << " for " << fault.ticks << " ticks\n";
+  }
+  return out;
+}
+
+}  // namespace trimtab::invariants

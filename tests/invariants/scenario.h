@@ -1,0 +1,72 @@
+// What one run is made of: the pools, which are always the same, and its jobs and faults, which are not.
+#pragma once
+
+#include <iosfwd>
+
+#include "api/accelerator_pool.h"
+#include "api/training_job.h"
+#include "lifecycle/decision.h"
+
+namespace trimtab::invariants {
+
+inline constexpr Duration kTick = 10s;
+inline constexpr int kStormTicks = 200;
+inline constexpr const char* kUnpricedPool = "unpriced";
+inline constexpr const char* kHandedOverPool = "handed-over";
+
+struct Fault {
+  enum class Kind {
+    GracefulPreemption,
+    AbruptPreemption,
+    Partition,
+    Eviction,
+    PodDeletion,
+    TrainerFailure,
+    BadImage,
+    Quota,
+    Stockout,
+    CloudOutage,
+    AutoscalingOn,
+    ForeignPod,
+    Suspend,
+    MissingReadings,
+    StaleReadings,
+    EarlierReadings,
+    PrometheusDown,
+    PodWatchLag,
+    NodeWatchLag,
+    JobWatchLag,
+    Crash,
+    Count
+  };
+  // Moments that are too short for a fault at a random time to hit often.
+  enum class Cue { AnyTime, Securing, Starting, Stopping, Retiring, Count };
+
+  Kind kind = Kind::Crash;
+  int tick = 0;  // it strikes at the first cue from then on
+  Cue cue = Cue::AnyTime;
+  int victim = 0;
+  int ticks = 1;  // how long it lasts
+};
+
+struct Arrival {
+  int kind = 0;  // an index into jobKinds()
+  int tick = 0;
+};
+
+struct Scenario {
+  std::vector<Arrival> jobs;
+  std::vector<Fault> faults;
+  int spotStockoutTicks = 0;  // from the start, which strands jobs where they will want to move
+  unsigned seed = 0;          // for delays, and the order of calls
+};
+
+const std::vector<api::AcceleratorPool>& poolKinds();
+const std::vector<api::TrainingJob>& jobKinds();
+// Short, so that a job of half an hour is measured and moved.
+lifecycle::Tuning quickTuning();
+
+const char* nameOf(Fault::Kind kind);
+std::ostream& operator<<(std::ostream& out, const Scenario& scenario);
+
+}  // namespace trimtab::invariants

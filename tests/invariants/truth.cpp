@@ -1,0 +1,52 @@
+#include "tests/invariants/truth.h"
+
+namespace trimtab::invariants {
+namespace {
+
+template <class Items, class Test>
+auto* findIn(Items& items, Test test) {
+  const auto found = std::ranges::find_if(items, test);
+  return found == items.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+void Pod::exitBy(Time time, int code) {
+  if (process != Process::Running || exitAt != kNever) return;
+  exitAt = time;
+  exitCode = code;
+}
+
+Machine* Truth::machine(const std::string& name) {
+  return findIn(machines, [&](const Machine& each) { return each.name == name; });
+}
+
+const Machine* Truth::machine(const std::string& name) const {
+  return findIn(machines, [&](const Machine& each) { return each.name == name; });
+}
+
+Pod* Truth::pod(const std::string& name) {
+  return findIn(pods, [&](const Pod& each) { return each.view.name == name; });
+}
+
+Gang* Truth::gang(const std::string& job, int attempt) {
+  return findIn(gangs, [&](const Gang& each) { return each.attempt.number == attempt && each.job == job; });
+}
+
+int Truth::freeChips(const Machine& host) const {
+  int free = pools.at(host.pool).facts.chipsPerNode;
+  for (const Pod& each : pods) free -= !each.view.ended && each.view.node == host.name ? each.chips : 0;
+  return free;
+}
+
+void Truth::store(api::TrainingJob job) {
+  job.meta.resourceVersion = std::to_string(++serial);
+  auto& stored = jobs[job.meta.uid].stored;
+  stored = std::make_shared<const api::TrainingJob>(std::move(job));
+}
+
+void Truth::note(const std::string& what) {
+  history.push_back("tick " + std::to_string((now - kStart) / kTick) + ": " + what);
+}
+
+}  // namespace trimtab::invariants

@@ -1,0 +1,115 @@
+// What is really so in the modelled cluster and cloud. The operator sees only part of it, and late.
+#pragma once
+
+#include <memory>
+#include <random>
+
+#include "lifecycle/job_step.h"
+#include "tests/invariants/scenario.h"
+
+namespace trimtab::invariants {
+
+inline constexpr Time kStart{1'800'000'000s};
+
+// An instance of a managed instance group, and its Node.
+struct Machine {
+  enum class Vm { OutOfStock, Booting, Running, ShuttingDown, Dead };
+
+  std::string name;
+  std::string pool;
+  std::string zone;
+  Vm vm = Vm::OutOfStock;
+  Time changeAt;  // when it has booted, has shut down, or loses its Node
+  bool deleting = false;
+  std::optional<lifecycle::NodeView> node;
+  Time heardAt;  // its kubelet's last heartbeat
+  Time usedAt;
+  Time cutOffUntil;  // from the API server; its processes run on
+  Time badImageUntil;
+
+  bool alive() const { return vm == Vm::Running || vm == Vm::ShuttingDown; }
+};
+
+struct NodePool {
+  api::AcceleratorPool stored;
+  planner::Pool facts;
+  std::vector<std::string> zones;
+  std::optional<Time> autoscaledSince;
+  Time stockoutUntil;
+  Time busyUntil;
+};
+
+struct Pod {
+  enum class Kind { Trainer, Placeholder, Foreign };
+  enum class Process { Waiting, Running, Exited, Lost };
+
+  Kind kind = Kind::Trainer;
+  std::string owner;  // a trainer's job, or a placeholder's pool
+  int chips = 0;
+  lifecycle::PodView view;  // what the API server says
+  Time boundAt;
+  Process process = Process::Waiting;
+  Time exitAt = kNever;
+  int exitCode = 0;
+  bool stoppedByShutdown = false;
+  Time collectAt = kNever;  // once its Node is gone
+
+  bool isWorkload() const { return kind != Kind::Placeholder && !view.ended; }
+  void exitBy(Time time, int code);
+};
+
+// The batch Job of one attempt, and the training that its pods do together.
+struct Gang {
+  std::string job;
+  api::Attempt attempt;
+  int created = 0;
+  bool failed = false;
+  bool deleting = false;
+  std::optional<Time> trainsFrom;
+  double step = 0;
+  Time savedAt;
+
+  bool owns(const Pod& pod) const { return pod.view.attempt == attempt.number && pod.owner == job; }
+};
+
+struct Job {
+  std::shared_ptr<const api::TrainingJob> stored;
+  double savedStep = 0;
+  bool trained = false;  // to its last step
+  int ownFailures = 0;
+  Time suspendedUntil;
+};
+
+// How often each state worth testing was reached.
+using Tally = std::map<std::string, int>;
+
+struct Truth {
+  Time now = kStart;
+  std::map<std::string, NodePool> pools;
+  std::map<std::string, Job> jobs;
+  std::vector<Machine> machines;
+  std::vector<Gang> gangs;
+  std::vector<Pod> pods;
+  std::map<std::string, Time> nodeGoneAt;
+  Time quotaUntil;  // each gang gets one pod
+  Time cloudDownUntil;
+
+  std::minstd_rand dice;
+  int serial = 0;
+  Tally tally;
+  std::vector<std::string> history;
+
+  Machine* machine(const std::string& name);
+  const Machine* machine(const std::string& name) const;
+  Pod* pod(const std::string& name);
+  Gang* gang(const std::string& job, int attempt);
+  int freeChips(const Machine& host) const;
+  // Gives the job a new resourceVersion.
+  void store(api::TrainingJob job);
+
+  int roll(int sides) { return static_cast<int>(dice() % static_cast<unsigned>(sides)); }
+  std::string newName(const std::string& stem) { return stem + "-" + std::to_string(++serial); }
+  void note(const std::string& what);
+};
+
+}  // namespace trimtab::invariants
