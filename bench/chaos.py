@@ -38,7 +38,7 @@ class Chaos:
         self.checkpoints = sandbox.folder / "volumes" / "chaos"
 
     def apply(self, resources: list[Object]) -> None:
-        self.sandbox.kubectl("apply", "--filename=-", stdin="\n---\n".join(map(json.dumps, resources)))
+        self.sandbox.kubectl("apply", "--filename=-", stdin="\n".join(map(json.dumps, resources)))
 
     def job(self, name: str) -> Object:
         trainer = {"name": "trainer", "image": "none", "command": [sys.executable, str(TRAINER), str(self.steps)]}
@@ -110,7 +110,7 @@ class Chaos:
             if pod["status"]["phase"] not in ("Succeeded", "Failed") or pod["metadata"].get("finalizers")
         ]
         billing = [pool for pool in self.look("acceleratorpools") if pool["status"]["idleMeter"]["hourlyMicroUSD"]]
-        return [f"{each['kind']} {each['metadata']['name']}" for each in pods + self.look("nodes") + billing]
+        return [each["metadata"]["name"] for each in pods + self.look("nodes") + billing]
 
     def report(self, seconds: float) -> Object:
         jobs = self.look("tj")

@@ -1,15 +1,19 @@
-"""Drives a sandbox through its own commands and kubectl, as a person would. The demo and the tests share it."""
+"""Drives a sandbox through its own commands, kubectl and its API server. The demo and the tests share it."""
 
+import argparse
+import http.client
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import tempfile
 import time
 import urllib.parse
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +22,23 @@ PROGRAMS = Path(os.environ.get("TRIMTAB_BIN", ROOT / "build" / "bin"))
 
 T = TypeVar("T")
 Object = dict[str, Any]
+
+# What the tests poll. Starting kubectl for each look would take most of a small machine.
+COLLECTIONS = {
+    "tj": "/apis/trimtab.dev/v1alpha1{}/trainingjobs",
+    "acceleratorpool": "/apis/trimtab.dev/v1alpha1/acceleratorpools",
+    "job": "/apis/batch/v1{}/jobs",
+    "pod": "/api/v1{}/pods",
+    "event": "/api/v1{}/events",
+    "node": "/api/v1/nodes",
+}
+LOOK = argparse.ArgumentParser()
+LOOK.add_argument("kind")
+LOOK.add_argument("name", nargs="?", default="")
+LOOK.add_argument("-n", "--namespace", default="default")
+LOOK.add_argument("-A", "--all-namespaces", action="store_true")
+LOOK.add_argument("-l", "--selector", default="")
+LOOK.add_argument("--field-selector", default="")
 
 
 class CommandError(Exception):
@@ -31,13 +52,24 @@ def run(*command: str | Path, stdin: str | None = None) -> str:
     return done.stdout
 
 
+def call(connection: http.client.HTTPConnection, method: str, path: str, body: Object | None = None) -> Object:
+    kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    connection.request(method, path, None if body is None else json.dumps(body).encode(), {"Content-Type": kind})
+    reply = connection.getresponse()
+    content = reply.read()
+    if reply.status >= 300:
+        raise CommandError(f"{method} {path}\n{content.decode()}")
+    found: Object = json.loads(content)
+    return found
+
+
 def wait_for(what: str, look: Callable[[], T | None], timeout: float = 120) -> T:
     """Returns the first true value that `look` gives."""
     deadline = time.monotonic() + timeout
     while not (seen := look()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.3)
+        time.sleep(0.2)
     return seen
 
 
@@ -52,9 +84,35 @@ class Sandbox:
         settings = (f"--kubeconfig={self.folder / 'kubeconfig'}", f"--cache-dir={self.folder / 'run' / 'kubectl'}")
         return run(self.folder / "bin" / "kubectl", *settings, *arguments, stdin=stdin)
 
+    def url(self, server: str) -> str:
+        return str(json.loads((self.folder / "endpoints.json").read_text())[server])
+
+    @cached_property
+    def tls(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self.folder / "pki" / "ca.crt")
+        context.load_cert_chain(self.folder / "pki" / "admin.crt", self.folder / "pki" / "admin.key")
+        return context
+
+    def connect(self) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection(self.url("apiserver").removeprefix("https://"), context=self.tls, timeout=60)
+
+    def api(self, method: str, path: str, body: Object | None = None) -> Object:
+        try:
+            with closing(self.connect()) as connection:
+                return call(connection, method, path, body)
+        except OSError as error:
+            raise CommandError(f"{method} {path}\n{error}") from error
+
     def get(self, *arguments: str) -> Object:
-        found: Object = json.loads(self.kubectl("get", *arguments, "--output=json"))
-        return found
+        """Takes the arguments of `kubectl get`."""
+        look, unknown = LOOK.parse_known_args(arguments)
+        collection = COLLECTIONS.get(look.kind.removesuffix("s"))
+        if unknown or not collection:
+            found: Object = json.loads(self.kubectl("get", *arguments, "--output=json"))
+            return found
+        path = collection.format("" if look.all_namespaces else f"/namespaces/{look.namespace}")
+        selectors = urllib.parse.urlencode({"labelSelector": look.selector, "fieldSelector": look.field_selector})
+        return self.api("GET", f"{path}/{look.name}" if look.name else f"{path}?{selectors}")
 
     def items(self, *arguments: str) -> list[Object]:
         return list(self.get(*arguments)["items"])
@@ -67,8 +125,8 @@ class Sandbox:
         return sorted(found, key=lambda event: event["metadata"]["name"])
 
     def fetch(self, server: str, path: str) -> str:
-        url = json.loads((self.folder / "endpoints.json").read_text())[server]
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url + path, timeout=10) as reply:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(self.url(server) + path, timeout=10) as reply:
             return str(reply.read().decode())
 
     def query(self, promql: str) -> list[float]:

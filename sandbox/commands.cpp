@@ -21,7 +21,7 @@ Arguments etcd(const Layout& at) {
           "--peer-client-cert-auth", "--peer-trusted-ca-file=" + authority, "--peer-cert-file=" + certificate,
           "--peer-key-file=" + key,
           // Without it, a watch with no resourceVersion fails with 504.
-          "--experimental-watch-progress-notify-interval=250ms"};
+          "--experimental-watch-progress-notify-interval=1s"};
 }
 
 Arguments apiServer(const Layout& at) {

@@ -39,10 +39,10 @@ class Guard:
 GUARDS = [
     Guard("One writer", "lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
     Guard("Whole gangs", "lifecycle/job_step.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
-    Guard("Whole gangs", "lifecycle/pool_book.cpp", "byZone[slots_[index].zone]", 'byZone[""]'),
-    Guard("Whole gangs", "lifecycle/attempt.cpp", "!turn.reached(attempt.startTime + timeout)", "true"),
+    Guard("Whole gangs", "lifecycle/pool_book.cpp", "byZone[node.zone]", 'byZone[""]'),
+    Guard("Whole gangs", "lifecycle/attempt_start.cpp", "!turn.reached(attempt.startTime + timeout)", "true"),
     Guard("Make before break", "lifecycle/rightsizing.cpp", "|| !std::ranges::all_of(target->nodeNames, held)", ""),
-    Guard("True success", "lifecycle/attempt.cpp", "disruption && endedByItself(attempt)", "false"),
+    Guard("True success", "lifecycle/attempt.cpp", "disruption && (endedByItself(attempt)", "(false"),
     Guard("True success", "lifecycle/outcome.cpp", "if (deletion != nullptr) return", "if (false) return"),
     Guard("Safe removal", "lifecycle/pool_scaling.cpp", "book_.claimed(instance.name) ||", ""),
     Guard("Safe removal", "lifecycle/pool_scaling.cpp", "node->foreignPods ||", ""),

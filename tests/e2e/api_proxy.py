@@ -46,7 +46,8 @@ class Relay(BaseHTTPRequestHandler):
 
     def stream(self, reply, delay):
         def read():
-            with suppress(OSError, ValueError, http.client.HTTPException):
+            # The last two are what a reply gives when it is closed under its reader.
+            with suppress(OSError, http.client.HTTPException, ValueError, AttributeError):
                 for line in reply:
                     lines.put((time.monotonic() + delay, line))
             lines.put(None)

@@ -212,7 +212,7 @@ TEST(End, IsAPreemptionInEachOfItsDisguisesWhateverTheExitCodes) {
       disguise(world);
       EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
       world.endPods(exitCode);
-      world.step();
+      world.step(gracePeriod(world.job.spec));
       EXPECT_EQ(world.status().preemptions, 1);
       EXPECT_EQ(world.status().failures, 0);
       EXPECT_EQ(world.target(), "spot/2");

@@ -74,6 +74,7 @@ TEST(Move, IsWeighedAgainOnceTheTargetIsHeld) {
   World world = stranded();
   world.measure(1, 0.45);
   world.supplyTarget();
+  world.step();
   world.seen.reading->step = 99900;
   world.step();
   EXPECT_EQ(world.target(), "nothing");
