@@ -28,14 +28,14 @@ BatchOutcome runBatch(kube::Client& client, const Batch& batch) {
     outcome.storedVersion = textAt(*stored, {"metadata", "resourceVersion"});
   }
 
+  outcome.result = batch.act();
+  if (!outcome.result) log::warning("{}: {}", subject, outcome.result.error().message);
   for (const lifecycle::Event& event : batch.events) {
     log::info("{}: {}: {}", subject, event.reason, event.message);
     const auto recorded =
         kube::recordEvent(client, about, "trimtab", event.warning, event.reason, event.message);
     if (!recorded) log::warning("{}: cannot record the event: {}", subject, recorded.error().message);
   }
-  outcome.result = batch.act();
-  if (!outcome.result) log::warning("{}: {}", subject, outcome.result.error().message);
   return outcome;
 }
 

@@ -1,5 +1,5 @@
 // The calls that follow one decision, in the order that makes a crash harmless: the record, then the
-// events that describe it, then the actions that depend on it.
+// actions that depend on it, then the events that describe both.
 #pragma once
 
 #include <variant>

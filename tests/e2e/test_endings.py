@@ -54,7 +54,7 @@ class EndingTest(SandboxTest):
         self.add_pool("drained", scaling="Fixed", maxNodes=2)
         self.add_job("displaced", gpu={"chips": 2}, retries=0)
         node = self.running("displaced")["attempts"][0]["nodeNames"][0]
-        self.sandbox.kubectl("drain", node)
+        self.sandbox.kubectl("drain", node, "--delete-emptydir-data")
         squatter = {"name": "squatter", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 1}}}
         self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "squatter"}, "spec": {"nodeName": node, "containers": [squatter]}})
         self.sandbox.kubectl("uncordon", node)

@@ -88,7 +88,7 @@ class FitTest(SandboxTest):
         self.add_job("early", "rationed", gpu={"chips": 2})
         self.add_job("patient", "rationed", gpu={"chips": 2})
         self.running("early", namespace="rationed")
-        self.assertIn("ResourceQuota share has 1 left", self.explained("patient", "Placed", "WaitingForCapacity", "rationed"))
+        self.job_until("patient", lambda status: "ResourceQuota share has 1 left" in status["display"]["message"], "rationed")
         self.assertEqual(len(self.nodes("rations")), 2)
 
         self.add_pool("bargain", capacity="Spot")
