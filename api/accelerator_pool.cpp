@@ -4,6 +4,13 @@
 
 namespace trimtab::api {
 
+static void fields(auto& io, Toleration& toleration) {
+  io("key", toleration.key);
+  io("operator", toleration.relation);
+  io("value", toleration.value);
+  io("effect", toleration.effect);
+}
+
 static void fields(Reader& io, PoolSpec& spec) {
   io("machineType", spec.machineType);
   io("accelerator", spec.accelerator);
@@ -20,6 +27,13 @@ static void fields(Reader& io, PoolSpec& spec) {
   io("idleTimeout", spec.idleTimeout);
   io("provisionTimeout", spec.provisionTimeout);
   io("paused", spec.paused);
+  io("zones", spec.zones);
+  io("tolerations", spec.tolerations);
+  io("discountPercent", spec.discountPercent);
+  io.check(std::ranges::none_of(
+               spec.tolerations,
+               [](const Toleration& each) { return each.relation == "Exists" && !each.value.empty(); }),
+           "tolerations", "one with operator Exists takes no value");
 
   io.check(!spec.machineType.empty() || (!spec.accelerator.empty() && spec.chipsPerNode), "machineType",
            "set machineType, or both accelerator and chipsPerNode");
@@ -51,6 +65,12 @@ static void fields(auto& io, PoolHistory& history) {
   io("updateTime", history.updateTime);
 }
 
+static void fields(auto& io, BillingPrice& price) {
+  io("subject", price.subject);
+  io("nodeHourlyUSD", price.nodeHourly);
+  io("date", price.date);
+}
+
 static void fields(auto& io, PoolStatus& status) {
   io("accelerator", status.accelerator);
   io("nodes", status.nodes);
@@ -59,10 +79,14 @@ static void fields(auto& io, PoolStatus& status) {
   io("idleChips", status.idleChips);
   io("nodeHourlyUSD", status.nodeHourly);
   io("priceSource", status.priceSource);
+  io("priceDate", status.priceDate);
+  io("billingPrice", status.billingPrice);
+  io("provisioning", status.provisioning);
   derived(io, "idleUSD", status.idleMeter.settled);
   io("idleMeter", status.idleMeter);
   io("releaseTime", status.releaseTime);
   io("idleNodes", status.idleNodes);
+  io("removals", status.removals);
   io("backoff", status.backoff);
   io("history", status.history);
   io("conditions", status.conditions);
@@ -79,5 +103,13 @@ AcceleratorPool parseAcceleratorPool(const Json& object) {
 }
 
 Json toJson(const PoolStatus& status) { return Writer::toJson(status); }
+
+Json toJson(const std::vector<Toleration>& tolerations) { return Writer::toJson(tolerations); }
+
+Provisioning provisioningOf(const Labels& nodeLabels) {
+  if (valueOf(nodeLabels, kSpotLabel) == "true") return Provisioning::Spot;
+  return valueOf(nodeLabels, kPreemptibleLabel) == "true" ? Provisioning::Preemptible
+                                                          : Provisioning::Standard;
+}
 
 }  // namespace trimtab::api

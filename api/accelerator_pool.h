@@ -2,10 +2,20 @@
 #pragma once
 
 #include "api/common.h"
+#include "api/pod_needs.h"
 
 namespace trimtab::api {
 
 inline constexpr const char* kNodePoolLabel = "cloud.google.com/gke-nodepool";
+inline constexpr const char* kGpuLabel = "cloud.google.com/gke-accelerator";
+inline constexpr const char* kTpuLabel = "cloud.google.com/gke-tpu-accelerator";
+inline constexpr const char* kTopologyLabel = "cloud.google.com/gke-tpu-topology";
+inline constexpr const char* kSpotLabel = "cloud.google.com/gke-spot";
+inline constexpr const char* kPreemptibleLabel = "cloud.google.com/gke-preemptible";
+inline constexpr const char* kMachineTypeLabel = "node.kubernetes.io/instance-type";
+inline constexpr const char* kRegionLabel = "topology.kubernetes.io/region";
+
+Provisioning provisioningOf(const Labels& nodeLabels);
 
 struct PoolSpec {
   std::string machineType;
@@ -23,6 +33,9 @@ struct PoolSpec {
   Duration idleTimeout = 2min;
   Duration provisionTimeout = 10min;
   bool paused = false;
+  std::vector<std::string> zones;
+  std::vector<Toleration> tolerations;
+  double discountPercent = 0;
 };
 
 struct IdleNode {
@@ -54,6 +67,14 @@ struct PoolHistory {
   bool operator==(const PoolHistory&) const = default;
 };
 
+struct BillingPrice {
+  std::string subject;  // the machine type, region and capacity that it is for
+  HourlyRate nodeHourly;
+  std::string date;
+
+  bool operator==(const BillingPrice&) const = default;
+};
+
 struct PoolStatus {
   std::string accelerator;
   int nodes = 0;
@@ -68,6 +89,10 @@ struct PoolStatus {
   PoolHistory history;
   std::vector<std::string> zones;
   std::optional<Time> releaseTime;
+  std::vector<IdleNode> removals;
+  std::optional<Provisioning> provisioning;
+  std::string priceDate;
+  std::optional<BillingPrice> billingPrice;
 
   bool operator==(const PoolStatus&) const = default;
 };

@@ -30,6 +30,11 @@ const Condition* findCondition(const Conditions& conditions, std::string_view ty
   return found == conditions.end() ? nullptr : &*found;
 }
 
+bool conditionHolds(const Conditions& conditions, std::string_view type) {
+  const Condition* found = findCondition(conditions, type);
+  return found != nullptr && found->holds;
+}
+
 bool setCondition(Conditions& conditions, Condition condition) {
   const auto old = std::ranges::find(conditions, condition.type, &Condition::type);
   if (old == conditions.end()) {

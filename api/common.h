@@ -56,6 +56,7 @@ struct Condition {
 using Conditions = std::vector<Condition>;
 
 const Condition* findCondition(const Conditions& conditions, std::string_view type);
+bool conditionHolds(const Conditions& conditions, std::string_view type);
 // True if the condition is new, or its status or reason changed.
 bool setCondition(Conditions& conditions, Condition condition);
 void removeCondition(Conditions& conditions, std::string_view type);

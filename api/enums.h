@@ -29,6 +29,8 @@ enum class AttemptEnd {
   NotStarted,
   Stalled
 };
+enum class Provisioning { Standard, Spot, Preemptible };
+enum class MovePurpose { Consolidation, Maintenance };
 enum class SelectorOperator { In, NotIn, Exists, DoesNotExist };
 
 constexpr auto spellings(Family) { return std::array{"gpu", "tpu"}; }
@@ -51,6 +53,8 @@ constexpr auto spellings(AttemptEnd) {
   return std::array{"Finished",    "Moved",     "Paused",     "Preempted", "Failed",
                     "OutOfMemory", "Suspended", "NotStarted", "Stalled"};
 }
+constexpr auto spellings(Provisioning) { return std::array{"Standard", "Spot", "Preemptible"}; }
+constexpr auto spellings(MovePurpose) { return std::array{"Consolidation", "Maintenance"}; }
 constexpr auto spellings(SelectorOperator) { return std::array{"In", "NotIn", "Exists", "DoesNotExist"}; }
 
 template <class Enum>
@@ -60,6 +64,11 @@ constexpr const char* nameOf(Enum value) {
 
 constexpr Family familyOf(std::string_view accelerator) {
   return accelerator.starts_with("tpu") ? Family::Tpu : Family::Gpu;
+}
+
+// The extended resource that counts its chips.
+constexpr const char* resourceOf(Family family) {
+  return family == Family::Gpu ? "nvidia.com/gpu" : "google.com/tpu";
 }
 
 }  // namespace trimtab::api

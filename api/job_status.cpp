@@ -53,6 +53,7 @@ static void fields(auto& io, Target& target) {
   io("since", target.since);
   io("checked", target.checked);
   io("nodeNames", target.nodeNames);
+  io("purpose", target.purpose);
 }
 
 static void fields(auto& io, Failure& failure) {

@@ -17,6 +17,7 @@ inline constexpr const char* kBlocked = "Blocked";
 inline constexpr const char* kStalled = "Stalled";
 inline constexpr const char* kResumeFailed = "ResumeFailed";
 inline constexpr const char* kCheckpointShared = "CheckpointShared";
+inline constexpr const char* kMaintenance = "Maintenance";
 inline constexpr const char* kSucceeded = "Succeeded";
 inline constexpr const char* kFailed = "Failed";
 }  // namespace condition
@@ -51,6 +52,7 @@ struct Target {
   Time since;
   bool checked = false;
   std::vector<std::string> nodeNames;
+  std::optional<MovePurpose> purpose;  // of a move that is about nodes, and so may keep its placement
 
   bool operator==(const Target&) const = default;
 };

@@ -1,12 +1,12 @@
 #include "api/pod_needs.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/quantity.h"
+#include "base/text.h"
 
 namespace trimtab::api {
 namespace {
@@ -38,7 +38,15 @@ void addRequirements(LabelSelector& selector, std::span<const Json> expressions)
 }
 
 // Ends in a slash, so that a prefix is a parent.
-std::string asFolder(const std::string& path) { return std::filesystem::path(path + "/").lexically_normal(); }
+std::string asFolder(const std::string& path) {
+  std::vector<std::string> parts;
+  for (const std::string& part : split(path, '/')) {
+    if (part == ".." && !parts.empty()) parts.pop_back();
+    if (!part.empty() && part != "." && part != "..") parts.push_back(part);
+  }
+  parts.emplace_back();
+  return (path.starts_with('/') ? "/" : "") + join(parts, "/");
+}
 
 std::string storageOf(const Json& volume) {
   if (volume.contains("nfs"))
@@ -55,7 +63,8 @@ void locateCheckpoint(PodNeeds& needs, const Json& podSpec, const Json& trainer,
     needs.checkpointPlace = asFolder(path);
     return;
   }
-  path = asFolder(std::filesystem::path("/") / textAt(trainer, {"workingDir"}) / path);
+  path =
+      asFolder(path.starts_with('/') ? path : fmt::format("/{}/{}", textAt(trainer, {"workingDir"}), path));
   needs.checkpointPlace = "/unmounted" + path;
   std::size_t deepest = 0;
   for (const Json& mount : itemsAt(trainer, {"volumeMounts"})) {
@@ -129,6 +138,10 @@ PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::str
       {"affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"});
   if (!terms.empty()) needs.demand.nodeRules.push_back(ruleOf("the template's node affinity", terms));
 
+  for (const Json& each : itemsAt(podSpec, {"tolerations"})) {
+    needs.demand.tolerations.push_back({textAt(each, {"key"}), textAt(each, {"operator"}),
+                                        textAt(each, {"value"}), textAt(each, {"effect"})});
+  }
   for (const Json& volume : itemsAt(podSpec, {"volumes"})) {
     if (std::string claim = textAt(volume, {"persistentVolumeClaim", "claimName"}); !claim.empty())
       needs.claims.push_back(std::move(claim));

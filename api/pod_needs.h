@@ -32,10 +32,34 @@ struct NodeRule {
   bool operator==(const NodeRule&) const = default;
 };
 
+// Only those that keep pods off a node.
+struct Taint {
+  std::string key;
+  std::string value;
+  std::string effect;
+
+  bool operator==(const Taint&) const = default;
+};
+
+struct Toleration {
+  std::string key;
+  std::string relation;  // Equal, the default, or Exists
+  std::string value;
+  std::string effect;
+
+  bool tolerates(const Taint& taint) const {
+    return (effect.empty() || effect == taint.effect) &&
+           (relation == "Exists" ? key.empty() || key == taint.key
+                                 : key == taint.key && value == taint.value);
+  }
+  bool operator==(const Toleration&) const = default;
+};
+
 // What a node must offer, chips aside.
 struct Demand {
   Requests requests;
   std::vector<NodeRule> nodeRules;
+  std::vector<Toleration> tolerations;
 
   bool operator==(const Demand&) const = default;
 };
@@ -58,5 +82,7 @@ Requests requestsOf(const Json& podSpec);
 // From a pod's or a volume's nodeSelectorTerms. Comparisons by Gt and Lt are left to the scheduler.
 NodeRule ruleOf(std::string source, std::span<const Json> terms);
 PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::string& checkpointPath);
+
+Json toJson(const std::vector<Toleration>& tolerations);
 
 }  // namespace trimtab::api

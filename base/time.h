@@ -32,6 +32,8 @@ std::string formatDuration(Duration duration);
 // RFC 3339.
 Result<Time> parseTime(std::string_view text);
 std::string formatTime(Time time);
+// "2026-12-25", in UTC.
+inline std::string formatDate(Time time) { return formatTime(time).substr(0, 10); }
 // With exactly six fractional digits, as Leases demand.
 std::string formatMicroTime(Time time);
 

@@ -1,10 +1,11 @@
-// What the operator needs of a cloud to size a node pool itself. Calls block, and may come from several
-// threads, though for one pool only from one at a time.
+// What the operator needs of a cloud to find node pools, and to size one itself. Calls block, and may come
+// from several threads, though for one pool only from one at a time.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "api/node_pool.h"
 #include "base/result.h"
 
 namespace trimtab::cloud {
@@ -34,6 +35,7 @@ struct NodePool {
 class Cloud {
  public:
   virtual ~Cloud() = default;
+  virtual Result<std::vector<api::NodePoolFacts>> list() = 0;
   virtual Result<NodePool> describe(const PoolId& pool) = 0;
   // Raises the pool's size in one zone to `total`; never lowers it.
   virtual Result<> grow(const PoolId& pool, const std::string& zone, int total) = 0;

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 #include <mutex>
+#include <set>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
 #include "base/text.h"
+#include "cloud/google.h"
 #include "net/encoding.h"
 
 namespace trimtab::cloud {
 namespace {
-
-constexpr int kBusy = 409;  // how call() reports GKE's "another operation is running", whatever its form
 
 struct Group {
   std::string zone;
@@ -41,19 +41,21 @@ std::string describeError(const Json& error) {
   return fmt::format("{}: {}", textAt(listed.front(), {"code"}), textAt(listed.front(), {"message"}));
 }
 
-bool meansBusy(const net::Response& response) {
-  return response.status == 400 &&
-         std::ranges::any_of(
-             std::array{"CLUSTER_ALREADY_HAS_OPERATION", "incompatible operation", "resourceNotReady"},
-             [&](const char* sign) { return response.body.find(sign) != std::string::npos; });
-}
-
 class Gke final : public Cloud {
  public:
   explicit Gke(GkeOptions options) : options_(std::move(options)) {}
 
+  Result<std::vector<api::NodePoolFacts>> list() override {
+    const auto listed = call("GET", fmt::format("/v1/{}/nodePools", options_.cluster));
+    if (!listed) return fail(listed.error());
+    std::vector<api::NodePoolFacts> pools;
+    for (const Json& nodePool : itemsAt(*listed, {"nodePools"})) pools.push_back(factsOf(nodePool));
+    return pools;
+  }
+
   Result<NodePool> describe(const PoolId& id) override {
     NodePool pool;
+    if (const auto adopted = adoptOperation(id); !adopted) return fail(adopted.error());
     // First, so that what follows shows the effect of an operation that is done.
     if (const auto followed = followOperation(id, pool); !followed) return fail(followed.error());
     const auto found = call("GET", poolPath(id));
@@ -64,7 +66,9 @@ class Gke final : public Cloud {
     for (const Group& group : groupsOf(*found)) {
       const auto instances = instancesIn(group);
       if (!instances) return fail(instances.error());
-      pool.zones.push_back(group.zone);
+      // A zone has two groups during a blue-green upgrade, which no resize should join in.
+      pool.busy = pool.busy || std::ranges::count(pool.zones, group.zone) > 0;
+      if (std::ranges::count(pool.zones, group.zone) == 0) pool.zones.push_back(group.zone);
       pool.instances.insert(pool.instances.end(), instances->begin(), instances->end());
     }
     return pool;
@@ -120,27 +124,47 @@ class Gke final : public Cloud {
   }
 
   Result<Json> call(const std::string& method, const std::string& path, const Json& body = nullptr) const {
-    const auto token = options_.accessToken();
-    if (!token) return fail("no Google access token", token.error());
-    net::HttpClient& api = path.starts_with("/compute/") ? *options_.compute : *options_.container;
-    const auto response =
-        api.send({method,
-                  path,
-                  {{"authorization", "Bearer " + *token}, {"content-type", "application/json"}},
-                  body.is_null() ? "" : dumpJson(body)},
-                 {.stop = options_.stop});
-    if (!response) return fail(response.error());
-    auto reply = parseJson(response->body);
-    if (response->ok()) return reply;
-    const std::string why = reply ? textAt(*reply, {"error", "message"}) : shorten(trim(response->body), 200);
-    return fail(Error{fmt::format("HTTP {}: {}", response->status, why),
-                      meansBusy(*response) ? kBusy : response->status});
+    const bool reads = method == "GET" || path.find("/listManagedInstances") != std::string::npos;
+    if (!reads && !options_.mayWrite()) return fail("this replica no longer leads");
+    return callGoogle(
+        path.starts_with("/compute/") ? *options_.compute : *options_.container,
+        {method, path, {{"content-type", "application/json"}}, body.is_null() ? "" : dumpJson(body)},
+        options_.stop);
+  }
+
+  std::string locationPath() const {
+    return "/v1/" + options_.cluster.substr(0, options_.cluster.rfind("/clusters/"));
+  }
+
+  // An earlier leader may have left one running.
+  Result<> adoptOperation(const PoolId& id) {
+    std::unique_lock lock(mutex_);
+    if (!id.slice || searched_.contains(id.name)) return {};
+    lock.unlock();
+    const auto listed = call("GET", locationPath() + "/operations");
+    if (!listed && !listed.failedWith(403)) return fail(listed.error());
+    // The link may name the project by its number, and a zonal cluster by "zones".
+    const std::string target =
+        options_.cluster.substr(options_.cluster.rfind("/clusters/")) + "/nodePools/" + id.name;
+    const Json all = listed.value_or(Json());
+    for (const Json& operation : itemsAt(all, {"operations"})) {
+      if (textAt(operation, {"status"}) == "DONE" || !textAt(operation, {"targetLink"}).ends_with(target))
+        continue;
+      const bool resizes = textAt(operation, {"operationType"}) == "SET_NODE_POOL_SIZE";
+      if (auto followed = begin(id, operation, locationPath(), resizes); !followed) return followed;
+    }
+    lock.lock();
+    searched_.insert(id.name);
+    return {};
   }
 
   Result<std::vector<Instance>> instancesIn(const Group& group) const {
     std::vector<Instance> instances;
     std::string query;
+    int pages = 0;
     do {
+      if (++pages > kMostPages)
+        return fail(fmt::format("the list of instances has more than {} pages", kMostPages));
       const auto page = call("POST", fmt::format("{}/listManagedInstances{}", group.path, query));
       if (!page) return fail(page.error());
       for (const Json& item : itemsAt(*page, {"managedInstances"})) {
@@ -167,8 +191,8 @@ class Gke final : public Cloud {
   }
 
   Result<> setSize(const PoolId& id, int nodes) {
-    const std::string location = "/v1/" + options_.cluster.substr(0, options_.cluster.rfind("/clusters/"));
-    return begin(id, call("POST", poolPath(id) + ":setSize", {{"nodeCount", nodes}}), location, nodes > 0);
+    return begin(id, call("POST", poolPath(id) + ":setSize", {{"nodeCount", nodes}}), locationPath(),
+                 nodes > 0);
   }
 
   Result<> begin(const PoolId& id, const Result<Json>& operation, const std::string& scope, bool grows) {
@@ -203,6 +227,7 @@ class Gke final : public Cloud {
   GkeOptions options_;
   std::mutex mutex_;
   std::map<std::string, Operation> operations_;  // the latest on each pool, until it is seen done
+  std::set<std::string> searched_;
 };
 
 }  // namespace

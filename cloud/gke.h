@@ -10,10 +10,10 @@
 namespace trimtab::cloud {
 
 struct GkeOptions {
-  std::string cluster;  // projects/PROJECT/locations/LOCATION/clusters/NAME
-  std::shared_ptr<net::HttpClient> container;
+  std::string cluster;                         // projects/PROJECT/locations/LOCATION/clusters/NAME
+  std::shared_ptr<net::HttpClient> container;  // both add their own credentials
   std::shared_ptr<net::HttpClient> compute;
-  std::function<Result<std::string>()> accessToken;
+  std::function<bool()> mayWrite;  // asked just before each change
   std::stop_token stop;
 };
 

@@ -19,18 +19,30 @@ void addUnclaimedPod(lifecycle::NodeView& node, const Pod& pod) {
   }
 }
 
+lifecycle::NodeView viewIn(const planner::Pool& pool, const Node& node) {
+  lifecycle::NodeView view = node.view;
+  view.ready = view.ready && node.chips >= pool.chipsPerNode;
+  for (const api::Toleration& toleration : pool.tolerations())
+    std::erase_if(view.taints, [&](const api::Taint& taint) { return toleration.tolerates(taint); });
+  return view;
+}
+
 lifecycle::Reading readingFor(const api::TrainingJob& job, int attempt,
-                              const std::vector<lifecycle::PodView>& pods, const metrics::Profile& profile) {
+                              const std::vector<lifecycle::PodView>& pods, const metrics::Profile& profile,
+                              const metrics::Trust& trusted) {
   std::vector<std::string> names;
   for (const lifecycle::PodView& pod : pods) {
     if (pod.attempt == attempt) names.push_back(pod.name);
   }
-  const metrics::Figures figures = profile.of(job.meta.space, names, job.spec.progress.metric);
+  const metrics::Figures figures = profile.of(job.meta.space, names, job.spec.progress.metric, trusted);
+  const Duration lag = figures.step ? figures.stepAge : figures.usageAge;
   lifecycle::Reading reading{.attempt = attempt,
-                             .at = profile.at(),
+                             .at = profile.at() - lag,
                              .stepsPerSecond = figures.stepsPerSecond,
                              .compute = figures.compute,
-                             .memory = figures.memory};
+                             .memory = figures.memory,
+                             .lag = lag,
+                             .usageLag = std::max(0ms, figures.usageAge - lag)};
   if (figures.step) reading.step = std::llround(*figures.step);
   return reading;
 }
@@ -48,9 +60,10 @@ void Cluster::track(std::map<std::string, Entry>& entries, const std::shared_ptr
   }
 }
 
-Cluster::Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespace,
+Cluster::Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespace, Duration maintenanceLead,
                  std::function<void(const std::string&)> onGone)
     : ownNamespace_(std::move(ownNamespace)),
+      maintenanceLead_(maintenanceLead),
       onGone_(std::move(onGone)),
       jobCache_(client, kube::pathOf(api::kApiVersion, "trainingjobs"), mailbox, api::parseTrainingJob,
                 [this](const auto& before, const auto& after) { track(jobs_, before, after); }),
@@ -61,7 +74,9 @@ Cluster::Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespac
                 [this](const auto& before, const auto& after) { podChanged(before.get(), after.get()); }),
       nodeCache_(client, kube::pathOf("v1", "nodes"), mailbox, parseNode,
                  [this](const auto& before, const auto& after) {
-                   if (before && (!after || before->up != after->up)) wakeAllJobs();
+                   if (before && (!after || before->up != after->up ||
+                                  before->view.maintenanceAt != after->view.maintenanceAt))
+                     wakeAllJobs();
                  }),
       surroundings_(client, mailbox, ownNamespace_) {}
 
@@ -72,6 +87,8 @@ bool Cluster::synced() const {
 
 void Cluster::podChanged(const Pod* before, const Pod* after) {
   if (before != nullptr && after != nullptr && *before == *after) return;
+  if (after == nullptr) ordinaryPods_.erase({before->space, before->view.name});
+  if (after != nullptr && !after->daemon) ordinaryPods_.insert({after->space, after->view.name});
   for (const Pod* pod : {before, after}) {
     if (pod != nullptr && jobs_.contains(pod->jobUid)) jobs_.at(pod->jobUid).tracked.wakeAt = {};
   }
@@ -96,9 +113,9 @@ void Cluster::refresh(Time now) {
   }
   poolsByName_.clear();
   for (auto& [uid, entry] : pools_) {
-    if (entry.tracked.catchUp()) entry.pool = planner::resolvePool(entry.tracked.resource());
+    entry.tracked.catchUp();
+    entry.pool = planner::resolvePool(entry.tracked.resource());
     if (entry.pool.spec.scaling != api::Scaling::Operator || entry.pool.spec.paused) entry.cloud.reset();
-    entry.pool.zones = planner::zonesOf(entry.tracked.resource());
     entry.preemptions = std::move(preemptions[entry.pool.name]);
     entry.lateReleases = std::move(lateReleases[entry.pool.name]);
     poolsByName_[entry.pool.name] = &entry;
@@ -141,18 +158,30 @@ void Cluster::findSharedCheckpoints() {
   }
 }
 
-// A node that two pools select belongs to the first by name, so that it is never promised twice.
+// A node that two pools select belongs to the older, so that it is never promised twice.
 void Cluster::sortNodesIntoPools() {
+  std::vector<PoolEntry*> byAge;
+  for (auto& [uid, entry] : pools_) byAge.push_back(&entry);
+  std::ranges::sort(byAge, {}, [](const PoolEntry* each) {
+    return std::tie(each->tracked.resource().meta.created, each->pool.name);
+  });
+  for (auto older = byAge.begin(); older != byAge.end(); ++older) {
+    (*older)->nodes.clear();
+    for (auto newer = older + 1; newer != byAge.end(); ++newer)
+      planner::checkOverlap((*older)->pool, (*newer)->pool, false);
+  }
+
   nodesByName_.clear();
-  for (auto& [uid, entry] : pools_) entry.nodes.clear();
   for (const auto& [uid, node] : nodeCache_.items()) {
     nodesByName_[node->view.name] = node.get();
-    const Labels& labels = *node->view.labels;
-    const auto owner = std::ranges::find_if(
-        poolsByName_, [&](const auto& each) { return hasAll(labels, each.second->pool.selector); });
-    if (owner != poolsByName_.end()) {
-      lifecycle::NodeView& view = owner->second->nodes.emplace_back(node->view);
-      view.ready = view.ready && node->chips >= owner->second->pool.chipsPerNode;
+    PoolEntry* owner = nullptr;
+    for (PoolEntry* entry : byAge) {
+      if (!entry->pool.selects(*node->view.labels)) continue;
+      if (owner != nullptr) planner::checkOverlap(owner->pool, entry->pool, true);
+      if (owner == nullptr) owner = entry;
+    }
+    if (owner != nullptr) {
+      owner->nodes.push_back(viewIn(owner->pool, *node));
     } else if (node->view.held || node->view.retiring) {
       leftovers_.nodes.push_back(node->view.name);
     }
@@ -175,6 +204,7 @@ void Cluster::sortPodsOntoNodes() {
       PoolEntry& entry = pools_.at(pod->placeholderFor);
       const bool spent = pod->view.ended || (host != views.end() && host->second.second->held);
       (spent ? entry.spentPlaceholders : entry.placeholders).push_back(*pod);
+      if (!spent && host != views.end()) entry.placeholders.back().zone = host->second.second->zone;
     }
     if (host != views.end() && !claimAccountsFor(*pod, host->second.first->pool.name))
       addUnclaimedPod(*host->second.second, *pod);
@@ -190,8 +220,9 @@ bool Cluster::claimAccountsFor(const Pod& pod, const std::string& poolName) cons
 }
 
 void Cluster::writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now) {
-  entry.book.emplace(entry.pool, entry.nodes, std::move(claims),
-                     lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now));
+  entry.book.emplace(entry.pool, entry.releases.correct(entry.nodes), std::move(claims),
+                     lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now),
+                     now + maintenanceLead_);
 }
 
 void Cluster::rewriteBook(const std::string& poolName, Time now) {
@@ -253,12 +284,42 @@ lifecycle::JobObservation Cluster::observe(const JobEntry& job,
   }
   std::ranges::sort(seen.pods, {}, &lifecycle::PodView::name);
 
+  seen.readingAwaited = profile && profile->at() == Time{};
   if (!profile) {
     seen.metricsError = profile.error().message;
   } else if (const api::Attempt* live = resource.status.live()) {
-    seen.reading = readingFor(resource, live->number, seen.pods, *profile);
+    seen.reading = readingFor(resource, live->number, seen.pods, *profile,
+                              [this](const metrics::PodName& pod) { return mayReportOnOthers(pod); });
   }
   return seen;
+}
+
+// An exporter is a DaemonSet's pod, or no pod of this cluster. A trainer's samples may outlive its pod.
+bool Cluster::mayReportOnOthers(const metrics::PodName& pod) const {
+  return !ordinaryPods_.contains(pod) && !isAttemptPodName(pod.name);
+}
+
+lifecycle::PoolObservation Cluster::observe(const PoolEntry& pool) const {
+  lifecycle::PoolObservation seen{&*pool.book,
+                                  pool.cloud,
+                                  static_cast<int>(pool.placeholders.size()),
+                                  static_cast<int>(pool.spentPlaceholders.size()),
+                                  pool.preemptions,
+                                  pool.lateReleases,
+                                  std::map<std::string, int>{},
+                                  surroundings_.autoscalerRefusal(pool.placeholders)};
+  for (const Pod& pod : pool.placeholders) ++(*seen.placeholdersByZone)[pod.zone];
+  if (!seen.cloud) return seen;
+  for (lifecycle::InstanceView& instance : seen.cloud->instances)
+    instance.elsewhere = nodesByName_.contains(instance.name) && pool.book->node(instance.name) == nullptr;
+  return seen;
+}
+
+std::vector<api::NodePoolFacts> Cluster::nodePools() const {
+  std::vector<const Node*> nodes;
+  nodes.reserve(nodesByName_.size());
+  for (const auto& [name, node] : nodesByName_) nodes.push_back(node);
+  return nodePoolsOf(nodes);
 }
 
 }  // namespace trimtab::controllers

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controllers/objects.h"
+#include "controllers/releases.h"
 #include "controllers/surroundings.h"
 #include "controllers/tracked.h"
 #include "kube/cache.h"
@@ -28,6 +29,7 @@ struct PoolEntry {
   std::vector<Time> preemptions;
   std::vector<api::Attempt> lateReleases;
   std::optional<lifecycle::PoolBook> book;
+  Releases releases;
 };
 
 // What Trimtab left on objects whose job or pool is gone.
@@ -39,7 +41,7 @@ struct Leftovers {
 class Cluster {
  public:
   // `onGone` gets the UID of each job or pool that is deleted.
-  Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespace,
+  Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespace, Duration maintenanceLead,
           std::function<void(const std::string&)> onGone);
 
   bool synced() const;
@@ -62,6 +64,8 @@ class Cluster {
 
   // Valid until the next refresh.
   lifecycle::JobObservation observe(const JobEntry& job, const Result<metrics::Profile>& profile) const;
+  lifecycle::PoolObservation observe(const PoolEntry& pool) const;
+  std::vector<api::NodePoolFacts> nodePools() const;
   void wakeAllJobs();
 
  private:
@@ -69,6 +73,7 @@ class Cluster {
   void track(std::map<std::string, Entry>& entries, const std::shared_ptr<const Resource>& before,
              const std::shared_ptr<const Resource>& after);
   void podChanged(const Pod* before, const Pod* after);
+  bool mayReportOnOthers(const metrics::PodName& pod) const;
   void sortNodesIntoPools();
   void sortPodsOntoNodes();
   void findSharedCheckpoints();
@@ -77,6 +82,7 @@ class Cluster {
   void writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now);
 
   std::string ownNamespace_;
+  Duration maintenanceLead_;
   std::function<void(const std::string&)> onGone_;
   std::map<std::string, JobEntry> jobs_;
   std::map<std::string, PoolEntry> pools_;
@@ -86,6 +92,7 @@ class Cluster {
   std::map<std::string, const Node*> nodesByName_;
 
   std::map<std::pair<std::string, std::string>, std::vector<const Pod*>> podsByJobLabel_;
+  std::set<metrics::PodName> ordinaryPods_;
   std::vector<lifecycle::PoolSight> sights_;
   Leftovers leftovers_;
 

@@ -4,24 +4,26 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "cloud/billing.h"
 #include "controllers/batch.h"
+#include "controllers/discovery.h"
 #include "lifecycle/turns.h"
 
 namespace trimtab::controllers {
 namespace {
 
 constexpr Duration kSweepPause = 1s;
+constexpr Duration kPriceLife = 24h;
 
 const char* pluralOf(const api::TrainingJob& /*job*/) { return "trainingjobs"; }
 const char* pluralOf(const api::AcceleratorPool& /*pool*/) { return "acceleratorpools"; }
 
 }  // namespace
 
-Engine::Engine(Connections connections, lifecycle::Tuning tuning, PlaceholderOptions placeholders)
+Engine::Engine(Connections connections, EngineOptions options)
     : to_(connections),
-      tuning_(tuning),
-      placeholders_(std::move(placeholders)),
-      cluster_(to_.client, mailbox_, placeholders_.space,
+      options_(std::move(options)),
+      cluster_(to_.client, mailbox_, options_.placeholders.space, tuning_.maintenanceLead,
                [this](const std::string& uid) { to_.exporter.hide(uid); }) {
   if (to_.profiler == nullptr) profile_ = fail("the operator has no --prometheus-url");
 }
@@ -31,14 +33,14 @@ void Engine::run(const std::stop_token& stop, const Task& onSynced) {
   if (cluster_.synced()) onSynced();
   while (!stop.stop_requested()) {
     const auto began = std::chrono::steady_clock::now();
-    pass(currentTime());
+    pass(currentTime(), stop);
     to_.exporter.observePass(std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
     to_.exporter.setQueueDepth(jobWorkers_.queued() + poolWorkers_.queued());
     mailbox_.runPending(wakeAt_, stop);
   }
 }
 
-void Engine::pass(Time now) {
+void Engine::pass(Time now, const std::stop_token& stop) {
   wakeAt_ = kNever;
   cluster_.refresh(now);
   const auto free = [&](const auto& tracked) {
@@ -68,6 +70,8 @@ void Engine::pass(Time now) {
 
   sweep(now);
   readProfile(now);
+  discover(now);
+  readPrices(now, stop);
 }
 
 template <class Entry, class Decision, class MakeCalls>
@@ -107,37 +111,37 @@ void Engine::carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decis
       if (store && !outcome.storedVersion) finished.tracked.notStored();
       finished.tracked.endBatch(outcome.result.has_value(), actions, currentTime());
       finished.tracked.wakeAt = {};
-      takeAnswer(finished, *calls);
+      takeAnswer(finished, *calls, actions, outcome.result.has_value());
     });
   });
 }
 
-void Engine::takeAnswer(JobEntry& entry, const JobCalls& calls) {
+void Engine::takeAnswer(JobEntry& entry, const JobCalls& calls,
+                        const std::vector<lifecycle::JobAction>& /*actions*/, bool /*succeeded*/) {
   if (calls.podCheck) entry.podCheck = calls.podCheck;
   if (calls.limit) entry.limit = calls.limit;
   if (calls.launchRefusal) entry.launchRefusal = calls.launchRefusal;
 }
 
-void Engine::takeAnswer(PoolEntry& entry, const PoolCalls& calls) {
+void Engine::takeAnswer(PoolEntry& entry, const PoolCalls& calls,
+                        const std::vector<lifecycle::PoolAction>& actions, bool succeeded) {
+  entry.releases.end(actions, succeeded);
   if (!calls.cloudView) return;
   entry.cloud = calls.cloudView;
   if (!entry.cloud->error.empty() || !entry.cloud->refusal.empty()) to_.exporter.countError("cloud");
 }
 
 void Engine::stepPool(PoolEntry& entry, Time now) {
-  const lifecycle::PoolObservation seen{&*entry.book,
-                                        entry.cloud,
-                                        static_cast<int>(entry.placeholders.size()),
-                                        static_cast<int>(entry.spentPlaceholders.size()),
-                                        entry.preemptions,
-                                        entry.lateReleases};
+  lifecycle::PoolObservation seen = cluster_.observe(entry);
+  if (to_.billing != nullptr) seen.skuPrices = &skuPrices_;
   const auto makeCalls = [&] {
-    return PoolCalls{to_.client, to_.cloud,          placeholders_,          entry.tracked.resource().meta,
-                     entry.pool, entry.placeholders, entry.spentPlaceholders};
+    return PoolCalls{to_.client, to_.cloud,          options_.placeholders,   entry.tracked.resource().meta,
+                     entry.pool, entry.placeholders, entry.spentPlaceholders, tuning_.cordonSettle};
   };
-  carryOut(cluster_.pools(), entry, lifecycle::step(entry.tracked.resource(), seen, tuning_, now),
-           poolWorkers_, makeCalls, now);
-  if (lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now) != entry.book->shortage()) {
+  const lifecycle::PoolDecision decision = lifecycle::step(entry.tracked.resource(), seen, tuning_, now);
+  carryOut(cluster_.pools(), entry, decision, poolWorkers_, makeCalls, now);
+  if ((entry.tracked.busy() && entry.releases.begin(decision.actions)) ||
+      lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now) != entry.book->shortage()) {
     cluster_.rewriteBook(entry.pool.name, now);
   }
 }
@@ -162,7 +166,7 @@ void Engine::accept(JobEntry& entry, lifecycle::JobDecision decision, Time now) 
   const api::TrainingJob& job = entry.tracked.resource();
   const auto before = cluster_.claimsOf(job);
   const auto makeCalls = [&] {
-    JobCalls calls{to_.client, placeholders_.space, job};
+    JobCalls calls{to_.client, options_.placeholders.space, job};
     for (const lifecycle::Claim& claim : cluster_.claimsOf(job)) {
       if (const PoolEntry* pool = cluster_.poolNamed(claim.placement.pool))
         calls.pools[pool->pool.name] = pool->pool;
@@ -182,11 +186,17 @@ void Engine::accept(JobEntry& entry, lifecycle::JobDecision decision, Time now) 
   for (const std::string& pool : pools) cluster_.rewriteBook(pool, now);
 }
 
+bool Engine::begin(Time& at, Time now) {
+  const bool due = now >= at;
+  if (due) at = kNever;
+  wakeBy(at);
+  return due;
+}
+
 void Engine::sweep(Time now) {
   const Leftovers& leftovers = cluster_.leftovers();
   if (leftovers.pods.empty() && leftovers.nodes.empty()) return;
-  if (now < sweepAt_) return wakeBy(sweepAt_);
-  sweepAt_ = kNever;
+  if (!begin(sweepAt_, now)) return;
   jobWorkers_.submit([this, leftovers] {
     const auto report = [](const Result<>& done) {
       if (!done) log::warning("cannot clean up after a deleted job or pool: {}", done.error().message);
@@ -202,14 +212,12 @@ void Engine::sweep(Time now) {
 }
 
 void Engine::readProfile(Time now) {
-  if (to_.profiler == nullptr) return;
-  if (now < profileAt_) return wakeBy(profileAt_);
+  if (to_.profiler == nullptr || !begin(profileAt_, now)) return;
   std::set<std::string> stepMetrics;
   for (const auto& [uid, entry] : cluster_.jobs()) {
     const api::TrainingJob& job = entry.tracked.resource();
     if (job.errors.empty() && job.status.live() != nullptr) stepMetrics.insert(job.spec.progress.metric);
   }
-  profileAt_ = kNever;
   profileWorker_.submit([this, stepMetrics, now] {
     mailbox_.post([this, now, profile = to_.profiler->read(stepMetrics, now)] {
       if (profile) {
@@ -221,6 +229,33 @@ void Engine::readProfile(Time now) {
       profile_ = profile;
       profileAt_ = now + tuning_.profileInterval;
       cluster_.wakeAllJobs();
+    });
+  });
+}
+
+void Engine::discover(Time now) {
+  if (options_.discover.empty() || !begin(discoverAt_, now)) return;
+  surveyWorker_.submit([this, fromLabels = cluster_.nodePools()] {
+    if (const auto done = discoverPools(to_.client, to_.cloud, fromLabels, options_.discover); !done) {
+      to_.exporter.countError("cloud");
+      log::warning("{}", done.error().message);
+    }
+    mailbox_.post(
+        [this] { discoverAt_ = currentTime() + lifecycle::kRestingIntervals * tuning_.cloudInterval; });
+  });
+}
+
+void Engine::readPrices(Time now, const std::stop_token& stop) {
+  if (to_.billing == nullptr || !begin(pricesAt_, now)) return;
+  surveyWorker_.submit([this, now, stop] {
+    mailbox_.post([this, now, prices = cloud::readSkuPrices(*to_.billing, planner::skusOfInterest(), stop)] {
+      pricesAt_ = currentTime() + (prices ? kPriceLife : tuning_.mostBackoff);
+      if (prices) {
+        skuPrices_ = {*prices, formatDate(now)};
+      } else {
+        to_.exporter.countError("cloud");
+        log::warning("{}", prices.error().message);
+      }
     });
   });
 }

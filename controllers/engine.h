@@ -14,45 +14,63 @@ struct Connections {
   cloud::Cloud* cloud;                // null if there is none
   const metrics::Profiler* profiler;  // null if there is none
   metrics::Exporter& exporter;
+  net::HttpClient* billing;  // null unless prices are refreshed
+};
+
+struct EngineOptions {
+  lifecycle::Tuning tuning;
+  PlaceholderOptions placeholders;
+  std::vector<std::string> discover;  // patterns for node pools' names
 };
 
 class Engine {
  public:
-  Engine(Connections connections, lifecycle::Tuning tuning, PlaceholderOptions placeholders);
+  Engine(Connections connections, EngineOptions options);
 
   // Returns when stopped. Calls `onSynced` once, when every watch has its first list.
   void run(const std::stop_token& stop, const Task& onSynced);
 
  private:
-  void pass(Time now);
+  void pass(Time now, const std::stop_token& stop);
   void stepPool(PoolEntry& entry, Time now);
   void stepJobs(const std::vector<JobEntry*>& due, Time now);
   void accept(JobEntry& entry, lifecycle::JobDecision decision, Time now);
   void sweep(Time now);
   void readProfile(Time now);
+  void discover(Time now);
+  void readPrices(Time now, const std::stop_token& stop);
+  // False until `at` has come; then `at` is put off until the work, which is the caller's to start, has
+  // ended.
+  bool begin(Time& at, Time now);
   void wakeBy(Time time) { wakeAt_ = std::min(wakeAt_, time); }
 
   // Takes the decision as the entry's record, and starts a batch if it calls for one.
   template <class Entry, class Decision, class MakeCalls>
   void carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decision decision, WorkerPool& workers,
                 MakeCalls makeCalls, Time now);
-  void takeAnswer(JobEntry& entry, const JobCalls& calls);
-  void takeAnswer(PoolEntry& entry, const PoolCalls& calls);
+  void takeAnswer(JobEntry& entry, const JobCalls& calls, const std::vector<lifecycle::JobAction>& actions,
+                  bool succeeded);
+  void takeAnswer(PoolEntry& entry, const PoolCalls& calls, const std::vector<lifecycle::PoolAction>& actions,
+                  bool succeeded);
 
   Connections to_;
-  lifecycle::Tuning tuning_;
-  PlaceholderOptions placeholders_;
+  EngineOptions options_;
+  const lifecycle::Tuning& tuning_ = options_.tuning;
   Mailbox mailbox_;
   Cluster cluster_;
   Result<metrics::Profile> profile_;
   Time profileAt_;
   Time sweepAt_;
+  Time discoverAt_;
+  Time pricesAt_;
+  planner::SkuPrices skuPrices_;
   Time wakeAt_ = kNever;
 
   // Apart, so that a slow cloud or Prometheus holds up no job. Last, so that they stop first.
   WorkerPool jobWorkers_{4};
   WorkerPool poolWorkers_{4};
   WorkerPool profileWorker_{1};
+  WorkerPool surveyWorker_{1};
 };
 
 }  // namespace trimtab::controllers

@@ -19,8 +19,8 @@ inline constexpr const char* kOutcomeFinalizer = "trimtab.dev/outcome";
 // The prefix tells the cluster autoscaler that new nodes will not have this taint.
 inline constexpr const char* kHoldTaint = "status-taint.cluster-autoscaler.kubernetes.io/trimtab-hold";
 
-inline constexpr const char* kGpuResource = "nvidia.com/gpu";
-inline constexpr const char* kTpuResource = "google.com/tpu";
+inline constexpr const char* kGpuResource = api::resourceOf(api::Family::Gpu);
+inline constexpr const char* kTpuResource = api::resourceOf(api::Family::Tpu);
 
 // The job's name, or, if that is too long for a label, its start and a hash.
 std::string jobLabelValue(const std::string& jobName);
@@ -28,5 +28,8 @@ std::string jobLabelValue(const std::string& jobName);
 // A DNS label that is unique to this object, with room left for an attempt and a rank.
 std::string stemOf(const api::Meta& meta);
 std::string batchJobName(const api::Meta& job, int attempt, int slice = 0);
+
+// Whether the Job controller could have made this name from a batchJobName.
+bool isAttemptPodName(const std::string& name);
 
 }  // namespace trimtab::controllers

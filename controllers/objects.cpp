@@ -1,5 +1,7 @@
 #include "controllers/objects.h"
 
+#include <array>
+
 #include <nlohmann/json.hpp>
 
 #include "base/quantity.h"
@@ -27,11 +29,44 @@ int chipsOf(const Json& pod) {
   return chips;
 }
 
-// Kubernetes' own taints for a node in trouble, and those that announce its removal.
-bool barsNewPods(const Json& taint) {
-  const std::string key = textAt(taint, {"key"});
-  return (key.starts_with("node.kubernetes.io/") && key != "node.kubernetes.io/unschedulable") ||
-         key == "ToBeDeletedByClusterAutoscaler" || key == "cloud.google.com/impending-node-termination";
+constexpr const char* kTerminationTaint = "cloud.google.com/impending-node-termination";
+
+// Those of a node that is starting, in trouble, or about to be removed.
+bool isPassing(const api::Taint& taint) {
+  constexpr std::array kPrefixes{"node.kubernetes.io/",
+                                 "node.cloudprovider.kubernetes.io/",
+                                 "node.cilium.io/",
+                                 "readiness.k8s.io/",
+                                 "karpenter.sh/",
+                                 "startup-taint.cluster-autoscaler.",
+                                 "ignore-taint.cluster-autoscaler.",
+                                 "status-taint.cluster-autoscaler.",
+                                 "ToBeDeletedByClusterAutoscaler",
+                                 kTerminationTaint};
+  return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return taint.key.starts_with(prefix); });
+}
+
+// Trimtab's hold and a cordon are told by other means.
+std::vector<api::Taint> taintsOf(const Json& node) {
+  std::vector<api::Taint> taints;
+  for (const Json& each : itemsAt(node, {"spec", "taints"})) {
+    api::Taint taint{textAt(each, {"key"}), textAt(each, {"value"}), textAt(each, {"effect"})};
+    if (taint.effect != "PreferNoSchedule" && taint.key != kHoldTaint &&
+        taint.key != "node.kubernetes.io/unschedulable")
+      taints.push_back(std::move(taint));
+  }
+  return taints;
+}
+
+std::optional<Time> maintenanceOf(const Json& node, const Labels& labels) {
+  if (!findItem(itemsAt(node, {"spec", "taints"}), "key", kTerminationTaint).is_null() ||
+      labels.contains("cloud.google.com/active-node-maintenance"))
+    return Time{};
+  auto soonest = timeAt(node, {"metadata", "annotations", "node.gke.io/machine-termination-datetime"});
+  if (const auto seconds = parseQuantity(valueOf(labels, "cloud.google.com/scheduled-maintenance-time"));
+      seconds && *seconds > 0)
+    soonest = std::min(soonest.value_or(kNever), Time(fromSeconds(*seconds)));
+  return soonest;
 }
 
 }  // namespace
@@ -44,6 +79,7 @@ Pod parsePod(const Json& object) {
           .jobUid = textAt(metadata, {"labels", kJobUidLabel}),
           .jobLabel = textAt(metadata, {"labels", kJobLabel}),
           .placeholderFor = textAt(metadata, {"labels", kPlaceholderLabel}),
+          .zone = textAt(object, {"spec", "nodeSelector", api::kZoneLabel}),
           .chips = chipsOf(object),
           .requests = api::requestsOf(jsonAt(object, {"spec"})),
           .daemon = !findItem(itemsAt(metadata, {"ownerReferences"}), "kind", "DaemonSet").is_null() ||
@@ -70,17 +106,52 @@ Node parseNode(const Json& object) {
   Node node{.chips = chipsIn(jsonAt(object, {"status", "allocatable"})),
             .up = textAt(findItem(itemsAt(object, {"status", "conditions"}), "type", "Ready"), {"status"}) ==
                   "True"};
+  auto lasting = taintsOf(object);
+  const bool starting = std::erase_if(lasting, isPassing) > 0;
+  const auto maintenance = maintenanceOf(object, labels);
   node.view = {
       .name = textAt(object, {"metadata", "name"}),
       .zone = valueOf(labels, api::kZoneLabel),
-      .ready = node.up && std::ranges::none_of(taints, barsNewPods),
+      .ready = node.up && !starting,
       .cordoned = unschedulable && !annotations.contains(kRetiringAnnotation),
       .retiring = unschedulable && annotations.contains(kRetiringAnnotation),
       .held = !findItem(taints, "key", kHoldTaint).is_null(),
       .keep = textAt(annotations, {"cluster-autoscaler.kubernetes.io/scale-down-disabled"}) == "true",
       .allocatable = api::amountsIn(jsonAt(object, {"status", "allocatable"})),
-      .labels = std::make_shared<const Labels>(std::move(labels))};
+      .labels = std::make_shared<const Labels>(std::move(labels)),
+      .taints = std::move(lasting),
+      .maintenanceAt = maintenance};
   return node;
+}
+
+std::vector<api::NodePoolFacts> nodePoolsOf(const std::vector<const Node*>& nodes) {
+  std::map<std::string, api::NodePoolFacts> byName;
+  for (const Node* node : nodes) {
+    const Labels& labels = *node->view.labels;
+    const std::string name = valueOf(labels, api::kNodePoolLabel);
+    if (name.empty() || node->chips == 0) continue;
+    const bool seenBefore = byName.contains(name);
+    api::NodePoolFacts facts{.name = name,
+                             .machineType = valueOf(labels, api::kMachineTypeLabel),
+                             .accelerator = valueOf(labels, api::kGpuLabel) + valueOf(labels, api::kTpuLabel),
+                             .chipsPerNode = std::max(node->chips, byName[name].chipsPerNode),
+                             .topology = valueOf(labels, api::kTopologyLabel),
+                             .region = valueOf(labels, api::kRegionLabel),
+                             .provisioning = api::provisioningOf(labels),
+                             .taints = node->view.taints};
+    // A taint that only some nodes have is about those nodes.
+    std::erase_if(facts.taints, [&](const api::Taint& taint) {
+      return seenBefore && std::ranges::count(byName[name].taints, taint) == 0;
+    });
+    if (labels.contains("cloud.google.com/gke-gpu-partition-size") ||
+        labels.contains("cloud.google.com/gke-gpu-sharing-strategy"))
+      facts.unsupported = "its GPUs are shared or partitioned";
+    byName[name] = std::move(facts);
+  }
+  std::vector<api::NodePoolFacts> all;
+  all.reserve(byName.size());
+  for (auto& [name, facts] : byName) all.push_back(std::move(facts));
+  return all;
 }
 
 }  // namespace trimtab::controllers

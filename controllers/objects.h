@@ -1,6 +1,7 @@
 // Kubernetes' own objects, cut down to what decisions need.
 #pragma once
 
+#include "api/node_pool.h"
 #include "lifecycle/job_step.h"
 
 namespace trimtab::controllers {
@@ -12,6 +13,7 @@ struct Pod {
   std::string jobUid;
   std::string jobLabel;
   std::string placeholderFor;
+  std::string zone;  // that a placeholder asks for
   int chips = 0;
   api::Requests requests;
   bool daemon = false;  // runs on every node, and so keeps none
@@ -29,5 +31,8 @@ struct Node {
 
 Pod parsePod(const Json& object);
 Node parseNode(const Json& object);
+
+// The node pools that these nodes belong to, as far as labels tell.
+std::vector<api::NodePoolFacts> nodePoolsOf(const std::vector<const Node*>& nodes);
 
 }  // namespace trimtab::controllers

@@ -1,9 +1,14 @@
 #include "controllers/pool_calls.h"
 
+#include <set>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/threads.h"
 #include "controllers/names.h"
 #include "controllers/workload.h"
 
@@ -24,6 +29,13 @@ Result<> editNode(kube::Client& client, const std::string& name,
     const auto patched = client.patch(path, kube::Patch::Merge, patch);
     if (!patched.failedWith(409) || tries == kTries) return kube::unlessGone(patched);
   }
+}
+
+Json retiringPatch(const Json& node, bool retiring) {
+  const lifecycle::NodeView view = parseNode(node).view;
+  if (view.cordoned || view.retiring == retiring) return nullptr;
+  return {{"metadata", {{"annotations", {{kRetiringAnnotation, retiring ? Json("true") : Json()}}}}},
+          {"spec", {{"unschedulable", retiring}}}};
 }
 
 Result<> onEach(const std::vector<std::string>& names,
@@ -64,12 +76,7 @@ Result<> setHold(kube::Client& client, const std::string& node, bool held) {
 }
 
 Result<> setRetiring(kube::Client& client, const std::string& node, bool retiring) {
-  return editNode(client, node, [&](const Json& object) -> Json {
-    const lifecycle::NodeView view = parseNode(object).view;
-    if (view.cordoned || view.retiring == retiring) return nullptr;
-    return {{"metadata", {{"annotations", {{kRetiringAnnotation, retiring ? Json("true") : Json()}}}}},
-            {"spec", {{"unschedulable", retiring}}}};
-  });
+  return editNode(client, node, [&](const Json& object) { return retiringPatch(object, retiring); });
 }
 
 Result<> PoolCalls::operator()(const lifecycle::HoldNodes& action) {
@@ -83,25 +90,38 @@ Result<> PoolCalls::operator()(const lifecycle::CordonNodes& action) {
 
 Result<> PoolCalls::operator()(const lifecycle::SetPlaceholders& action) {
   const std::string& space = placeholderOptions.space;
-  // Those that have a node go first, since a job is about to need it.
+  // How many are still wanted in each zone; "" is any.
+  std::map<std::string, int> wanted = action.pinned;
+  wanted[""] = action.count;
+  for (const auto& [zone, count] : action.pinned) wanted[""] -= count;
+
+  // Those that have a node are given up first, since a job is about to need it.
   std::ranges::partition(placeholders, [](const Pod& pod) { return pod.view.node.empty(); });
-  for (; std::ssize(placeholders) > action.count; placeholders.pop_back())
-    spentPlaceholders.push_back(placeholders.back());
+  std::set<std::string> names;
+  for (const Pod& pod : placeholders) {
+    int& left = wanted[pod.zone] > 0 ? wanted[pod.zone] : wanted[""];
+    if (left == 0) spentPlaceholders.push_back(pod);
+    if (left > 0) names.insert(pod.view.name);
+    left = std::max(0, left - 1);
+  }
   for (const Pod& pod : spentPlaceholders) {
     if (auto done =
             kube::unlessGone(client.remove(kube::pathOf("v1", "pods", space, pod.view.name), pod.uid));
         !done)
       return done;
   }
+
   // Names are predictable, so a watch that is behind cannot cause twice the pods.
-  auto missing = action.count - std::ssize(placeholders);
-  for (int index = 0; missing > 0; ++index) {
-    const std::string name = fmt::format("{}-{}", stemOf(meta), index);
-    if (std::ranges::any_of(placeholders, [&](const Pod& pod) { return pod.view.name == name; })) continue;
-    const auto created = client.create(kube::pathOf("v1", "pods", space),
-                                       placeholderFor(meta, pool, name, placeholderOptions.image));
-    if (!created && !created.failedWith(409)) return fail(created.error());
-    --missing;
+  int index = 0;
+  for (auto& [zone, missing] : wanted) {
+    while (missing > 0) {
+      const std::string name = fmt::format("{}-{}", stemOf(meta), index++);
+      if (names.contains(name)) continue;
+      const auto created = client.create(kube::pathOf("v1", "pods", space),
+                                         placeholderFor(meta, pool, name, zone, placeholderOptions.image));
+      if (!created && !created.failedWith(409)) return fail(created.error());
+      --missing;
+    }
   }
   return {};
 }
@@ -133,16 +153,33 @@ Result<> PoolCalls::operator()(const lifecycle::AddNodes& action) {
 }
 
 Result<> PoolCalls::operator()(const lifecycle::RemoveNodes& action) {
-  // One that joined since the decision is not cordoned yet.
-  if (auto cordoned = (*this)(lifecycle::CordonNodes{action.names, true}); !cordoned) return cordoned;
+  // One may have joined, or come back under its name, since the decision.
+  bool fresh = false;
+  std::vector<std::string> kept;
+  const auto cordoned = onEach(action.names, [&](const std::string& name) {
+    return editNode(client, name, [&](const Json& object) {
+      if (parseNode(object).view.keep) kept.push_back(name);
+      Json patch = retiringPatch(object, true);
+      fresh = fresh || !patch.is_null();
+      return patch;
+    });
+  });
+  if (!cordoned) return cordoned;
+  if (fresh) sleepFor(cordonSettle, {});
+
+  std::vector<std::string> idle;
   for (const std::string& node : action.names) {
     const auto busy = hasWorkload(client, node);
     if (!busy) return fail(busy.error());
-    if (!*busy) continue;
-    if (auto restored = (*this)(lifecycle::CordonNodes{action.names, false}); !restored) return restored;
-    return fail(fmt::format("node {} is kept, as a pod has been bound to it", node));
+    (*busy || std::ranges::count(kept, node) > 0 ? kept : idle).push_back(node);
   }
-  const auto removed = cloud->remove(idOf(pool), action.names);
+  if (!kept.empty()) {
+    log::info("AcceleratorPool {}: keeping {}, in use after all", pool.name, join(kept, ", "));
+    if (auto restored = (*this)(lifecycle::CordonNodes{pool.isSlice() ? action.names : kept, false});
+        !restored || pool.isSlice() || idle.empty())
+      return restored;
+  }
+  const auto removed = cloud->remove(idOf(pool), idle);
   const auto looked = (*this)(lifecycle::LookAtCloud{});
   return removed ? looked : removed;
 }

@@ -22,6 +22,7 @@ struct PoolCalls {
   planner::Pool pool;
   std::vector<Pod> placeholders;
   std::vector<Pod> spentPlaceholders;
+  Duration cordonSettle;
   std::optional<lifecycle::CloudView> cloudView;  // a fresh look, after any action on the cloud
 
   Result<> operator()(const lifecycle::HoldNodes& action);

@@ -40,6 +40,11 @@ Surroundings::Quota Surroundings::parseQuota(const Json& object) {
   return quota;
 }
 
+Surroundings::PodEvent Surroundings::parsePodEvent(const Json& object) {
+  return {textAt(object, {"involvedObject", "uid"}), textAt(object, {"reason"}), textAt(object, {"message"}),
+          std::max(timeAt(object, {"lastTimestamp"}), timeAt(object, {"eventTime"})).value_or(Time{})};
+}
+
 Surroundings::Surroundings(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace)
     : namespaces_(client, kube::pathOf("v1", "namespaces"), mailbox,
                   [](const Json& object) {
@@ -53,7 +58,11 @@ Surroundings::Surroundings(kube::Client& client, Mailbox& mailbox, const std::st
                     return PriorityClass{nameOf(object), static_cast<int>(integerAt(object, {"value"})),
                                          flagAt(object, {"globalDefault"})};
                   }),
-      quotas_(client, kube::pathOf("v1", "resourcequotas"), mailbox, parseQuota) {}
+      quotas_(client, kube::pathOf("v1", "resourcequotas"), mailbox, parseQuota),
+      autoscalerEvents_(client,
+                        kube::withParameter(kube::pathOf("v1", "events", ownNamespace), "fieldSelector",
+                                            "involvedObject.kind=Pod,source=cluster-autoscaler"),
+                        mailbox, parsePodEvent) {}
 
 bool Surroundings::synced() const {
   return namespaces_.synced() && lessons_.synced() && volumeClaims_.synced() && volumes_.synced() &&
@@ -98,6 +107,28 @@ std::vector<lifecycle::QuotaLimit> Surroundings::quotaOf(const std::string& spac
     if (quota->space == space) limits.insert(limits.end(), quota->limits.begin(), quota->limits.end());
   }
   return limits;
+}
+
+std::string Surroundings::autoscalerRefusal(const std::vector<Pod>& placeholders) const {
+  std::map<std::string, const PodEvent*> latest;
+  for (const Pod& pod : placeholders) {
+    if (pod.view.node.empty()) latest[pod.uid] = nullptr;
+  }
+  if (latest.empty()) return "";
+  // Times are to the second, and a failure follows the scale-up that it is about.
+  const auto order = [](const PodEvent& event) {
+    return std::tuple(event.at, event.reason == "FailedScaleUp", event.reason == "TriggeredScaleUp");
+  };
+  for (const auto& [uid, event] : autoscalerEvents_.items()) {
+    const auto last = latest.find(event->podUid);
+    if (last != latest.end() && (last->second == nullptr || order(*last->second) < order(*event)))
+      last->second = event.get();
+  }
+  for (const auto& [uid, event] : latest) {
+    if (event != nullptr && (event->reason == "FailedScaleUp" || event->reason == "NotTriggerScaleUp"))
+      return event->message;
+  }
+  return "";
 }
 
 }  // namespace trimtab::controllers

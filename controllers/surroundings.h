@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controllers/lessons.h"
+#include "controllers/objects.h"
 #include "kube/cache.h"
 #include "lifecycle/job_step.h"
 
@@ -18,6 +19,8 @@ class Surroundings {
   const api::Lessons* lessonsFor(const api::TrainingJob& job) const;
   lifecycle::Volumes volumesOf(const api::TrainingJob& job) const;
   std::vector<lifecycle::QuotaLimit> quotaOf(const std::string& space) const;
+  // Why the autoscaler brings no node for one of these pods, if that is its last word on it.
+  std::string autoscalerRefusal(const std::vector<Pod>& placeholders) const;
 
  private:
   struct Namespace {
@@ -43,6 +46,13 @@ class Surroundings {
     std::vector<lifecycle::QuotaLimit> limits;
   };
 
+  struct PodEvent {
+    std::string podUid;
+    std::string reason;
+    std::string message;
+    Time at;
+  };
+
   // A cache that is also searched by its objects' `key`.
   template <class T>
   class Directory {
@@ -65,6 +75,7 @@ class Surroundings {
   static VolumeClaim parseVolumeClaim(const Json& object);
   static Volume parseVolume(const Json& object);
   static Quota parseQuota(const Json& object);
+  static PodEvent parsePodEvent(const Json& object);
 
   Directory<Namespace> namespaces_;
   Directory<StoredLessons> lessons_;
@@ -72,6 +83,7 @@ class Surroundings {
   Directory<Volume> volumes_;
   kube::Cache<PriorityClass> priorities_;
   kube::Cache<Quota> quotas_;
+  kube::Cache<PodEvent> autoscalerEvents_;
 };
 
 }  // namespace trimtab::controllers

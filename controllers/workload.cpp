@@ -12,10 +12,6 @@ namespace {
 
 constexpr int kTpuRuntimeMetricsPort = 8431;
 
-const char* resourceOf(api::Family family) {
-  return family == api::Family::Gpu ? kGpuResource : kTpuResource;
-}
-
 Json ownedBy(const char* kind, const api::Meta& owner) {
   return Json::array({{{"apiVersion", api::kApiVersion},
                        {"kind", kind},
@@ -28,15 +24,9 @@ Json labelsOf(const api::Meta& job) {
   return {{kJobLabel, jobLabelValue(job.name)}, {kJobUidLabel, job.uid}};
 }
 
-void tolerate(Json& podSpec, const char* key) {
-  podSpec["tolerations"].push_back({{"key", key}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
-}
-
-// GKE adds some of these tolerations itself, but never the one for spot.
 void sendToPool(Json& podSpec, const planner::Pool& pool) {
   for (const auto& [key, value] : pool.selector) podSpec["nodeSelector"].emplace(key, value);
-  tolerate(podSpec, resourceOf(pool.family()));
-  if (pool.spec.capacity == api::Capacity::Spot) tolerate(podSpec, "cloud.google.com/gke-spot");
+  for (const Json& toleration : api::toJson(pool.tolerations())) podSpec["tolerations"].push_back(toleration);
 }
 
 // Terms are alternatives, and a field selector takes one name, so each of the user's terms is repeated for
@@ -130,7 +120,7 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
     enlargeSharedMemory(spec, container);
   }
   sendToPool(spec, pool);
-  tolerate(spec, kHoldTaint);
+  spec["tolerations"].push_back({{"key", kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
   if (!attempt.nodeNames.empty())
     pinToNodes(spec, std::span(attempt.nodeNames).subspan(static_cast<std::size_t>(slice) * hosts, hosts));
   spec["restartPolicy"] = "Never";
@@ -194,7 +184,7 @@ Json serviceFor(const api::TrainingJob& job) {
 }
 
 Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std::string& name,
-                    const std::string& image) {
+                    const std::string& zone, const std::string& image) {
   Json container = {{"name", "pause"},
                     {"image", image},
                     {"securityContext",
@@ -208,6 +198,7 @@ Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std
                {"terminationGracePeriodSeconds", 1},
                {"automountServiceAccountToken", false}};
   sendToPool(spec, pool);
+  if (!zone.empty()) spec["nodeSelector"][api::kZoneLabel] = zone;
   return {{"metadata",
            {{"name", name},
             {"labels", {{kPlaceholderLabel, owner.uid}}},

@@ -26,6 +26,7 @@ spec:
     - {name: USD/node-hour, type: number, jsonPath: .status.nodeHourlyUSD}
     - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Back-off-until, type: string, jsonPath: .status.backoff.until}
     schema:
       openAPIV3Schema:
         type: object
@@ -92,6 +93,35 @@ spec:
                   is never used.
                 minimum: 0
                 maximum: 100000
+              discountPercent:
+                type: number
+                description: Taken off the price, whichever its source, such as 37 for a committed use discount.
+                minimum: 0
+                maximum: 99
+              zones:
+                type: array
+                description: >-
+                  The zones to add nodes in. A gang gets all its nodes in one of them, and the next is tried after
+                  a stockout. Default: any.
+                maxItems: 32
+                items: {type: string, minLength: 1, maxLength: 63}
+              tolerations:
+                type: array
+                description: >-
+                  Added to every pod that Trimtab sends here, for the nodes' own taints. The GPU, TPU and GKE spot
+                  taints need none.
+                maxItems: 32
+                items:
+                  type: object
+                  required: [key]
+                  x-kubernetes-validations:
+                  - rule: "!has(self.value) || self.value == '' || !has(self.operator) || self.operator == 'Equal'"
+                    message: one with operator Exists takes no value
+                  properties:
+                    key: {type: string, description: The taint's key., minLength: 1, maxLength: 317}
+                    operator: {type: string, description: 'Default: Equal.', enum: [Equal, Exists]}
+                    value: {type: string, description: The taint's value., maxLength: 63}
+                    effect: {type: string, description: 'Default: every effect.', enum: [NoSchedule, PreferNoSchedule, NoExecute]}
               nodeSelector:
                 type: object
                 description: >-
@@ -172,6 +202,15 @@ spec:
               idleChips: {type: integer, description: Chips on those nodes that nothing uses.}
               nodeHourlyUSD: {type: number, description: The price in use.}
               priceSource: {type: string, description: 'Where the price comes from, and its date.'}
+              priceDate: {type: string, description: 'The date of that source, or the day on which spec.nodeHourlyUSD took this value.'}
+              billingPrice:
+                type: object
+                description: The list price last read from the Cloud Billing Catalog, if the operator refreshes prices.
+                properties:
+                  subject: {type: string, description: 'The machine type, region and capacity that it is for.'}
+                  nodeHourlyUSD: {type: number, description: The price of one node.}
+                  date: {type: string, description: When it was read.}
+              provisioning: {type: string, description: "Standard, Spot or Preemptible, as a GKE pool's nodes were last labelled. It overrules spec.capacity."}
               idleUSD: {type: number, description: 'Dollars spent on chips that nothing used, node boot included.'}
               idleMeter:
                 type: object
@@ -189,6 +228,14 @@ spec:
                   properties:
                     name: {type: string, description: The node.}
                     since: {<<: *time, description: When it fell idle.}
+              removals:
+                type: array
+                description: The removals begun in the last minute, whose number is capped.
+                items:
+                  type: object
+                  properties:
+                    name: {type: string, description: The node.}
+                    since: {<<: *time, description: When it was cordoned.}
               backoff:
                 type: object
                 description: Set after the pool failed to supply nodes.
@@ -211,7 +258,7 @@ spec:
                   updateTime: {<<: *time, description: When the sums were brought up to date.}
               conditions:
                 type: array
-                description: Ready says whether the pool can supply new nodes, and if not, what to change.
+                description: Ready says whether the pool can supply new nodes. Overlapping and CapacityDiffers flag mistakes in the spec.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:

@@ -480,6 +480,7 @@ spec:
                     type: array
                     description: The nodes held for it.
                     items: {type: string}
+                  purpose: {type: string, description: 'Consolidation or Maintenance, if the move is about nodes and not about the placement.'}
               progress:
                 type: object
                 description: How far the job has come.

@@ -80,6 +80,13 @@ class Sandbox:
     def command(self, *arguments: str | Path) -> str:
         return run(PROGRAMS / "trimtab-sandbox", *arguments, "--dir", self.folder)
 
+    def restart_operator_without(self, *flags: str) -> None:
+        """So that it takes the defaults of these flags."""
+        recorded = self.folder / "run" / "operator.json"
+        recorded.write_text(json.dumps([word for word in json.loads(recorded.read_text()) if not word.startswith(flags)]))
+        self.command("stop", "operator")
+        self.command("start", "operator")
+
     def kubectl(self, *arguments: str | Path, stdin: str | None = None) -> str:
         settings = (f"--kubeconfig={self.folder / 'kubeconfig'}", f"--cache-dir={self.folder / 'run' / 'kubectl'}")
         return run(self.folder / "bin" / "kubectl", *settings, *arguments, stdin=stdin)

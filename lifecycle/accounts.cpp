@@ -22,6 +22,17 @@ HourlyRate heldRate(const api::JobStatus& status) {
   return rate;
 }
 
+// A pool's price may change under a running job.
+void reprice(const JobTurn& turn, api::Placement& placement) {
+  HourlyRate rate;
+  for (const std::string& name : placement.pools()) {
+    const PoolSight* sight = turn.pool(name);
+    if (sight == nullptr || !sight->book->pool().price) return;
+    rate += sight->book->pool().rateFor(placement.chips / placement.slices());
+  }
+  placement.hourly = rate;
+}
+
 void deriveRates(const api::JobSpec& spec, const planner::Candidate& course, api::Progress& progress) {
   const auto speed = course.speed.stepsPerSecond;
   const auto operations = planner::operationsPerStep(spec);
@@ -113,6 +124,7 @@ void settleAccounts(JobTurn& turn) {
   api::JobStatus& status = turn.status;
   Meter& meter = status.cost.meter;
   if (!status.attempts.empty()) status.attempts.back().cost += meter.at(turn.now) - meter.settled;
+  if (api::Attempt* live = status.live()) reprice(turn, live->placement);
   meter.changeRate(heldRate(status), turn.now);
   if (meter.rate > HourlyRate{}) turn.decision.wakeBy(turn.now + turn.tuning.statusInterval);
 

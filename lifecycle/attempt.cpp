@@ -29,7 +29,8 @@ void settleOrigin(api::JobStatus& status, const api::Placement& placement) {
 void reviseVerdict(JobTurn& turn, api::Attempt& attempt, const std::vector<PodView>& pods) {
   // A trainer's exit, and the other ranks' failure, show before its pod says that it was taken away.
   if (const auto disruption = findDisruption(pods);
-      disruption && (endedByItself(attempt) || attempt.end == AttemptEnd::Stalled)) {
+      disruption &&
+      (endedByItself(attempt) || attempt.end == AttemptEnd::Stalled || attempt.end == AttemptEnd::Paused)) {
     attempt.failure.reset();
     attempt.end = disruption->end;
     attempt.message = disruption->message;

@@ -15,6 +15,7 @@ api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator
 
 std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority, const Volumes& volumes) {
   using Stage = Claim::Stage;
+  using TenMinutes = std::chrono::duration<std::int64_t, std::ratio<600>>;
   std::vector<Claim> claims;
   const auto add = [&](const api::Placement& placement, const std::vector<std::string>& nodeNames, Time since,
                        Stage stage) {
@@ -31,12 +32,21 @@ std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority, const Vol
                       queued->overdue ? Stage::Overdue : Stage::Queued,
                       priority});
   }
-  if (const api::Attempt* live = job.status.live())
+  const api::Attempt* live = job.status.live();
+  if (live != nullptr) {
     add(live->placement, live->nodeNames, live->startTime,
         live->runningTime ? Stage::Running : Stage::Starting);
-  if (const auto& target = job.status.target)
+    claims.back().movable = job.movable() && live->placement.nodes == 1 &&
+                            api::conditionHolds(job.status.conditions, api::condition::kProfiled) &&
+                            !api::conditionHolds(job.status.conditions, api::condition::kDeadlineAtRisk);
+    if (const auto eta = job.status.progress.eta) claims.back().eta = std::chrono::floor<TenMinutes>(*eta);
+  }
+  if (const auto& target = job.status.target) {
     add(target->placement, target->nodeNames, target->since,
         target->checked ? Stage::Target : Stage::Unchecked);
+    if (live != nullptr && !live->nodeNames.empty() && target->purpose == api::MovePurpose::Consolidation)
+      claims.back().vacates = live->nodeNames.front();
+  }
   return claims;
 }
 

@@ -18,6 +18,9 @@ struct Claim {
   Stage stage = Stage::Target;
   int priority = 0;
   api::Demand demand;
+  bool movable = false;     // an attempt that could make way
+  std::optional<Time> eta;  // roughly
+  std::string vacates;      // for a target that consolidates, the node that it is to free
 
   bool operator==(const Claim&) const = default;
 };

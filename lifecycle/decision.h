@@ -20,6 +20,9 @@ struct Tuning {
   Duration queuePatience = 1h;    // before a job that waits for a full pool keeps smaller ones out
   Duration cloudInterval = 5s;    // between looks at a node pool that is changing
   Duration imagePatience = 3min;  // before an attempt whose image cannot be pulled lets go of its nodes
+  Duration cordonSettle = 2s;     // for pods that the scheduler had chosen a node for before its cordon
+  Duration maintenanceLead = 1h;  // before a node's maintenance, in which it takes no jobs and its own leave
+  int removalsPerMinute = 20;     // from one pool; a slice counts once
 };
 
 struct Event {

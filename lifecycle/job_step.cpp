@@ -120,8 +120,10 @@ void live(JobTurn& turn) {
   superviseAttempt(turn);
   if (!turn.status.finished()) {
     placeJob(turn);
-    moveWhenHeld(turn);
-    considerMove(turn);
+    if (!leaveBeforeMaintenance(turn)) {
+      moveWhenHeld(turn);
+      considerMove(turn);
+    }
   }
   settleAccounts(turn);
   watchDeadline(turn);

@@ -45,11 +45,13 @@ struct PodView {
 // Averages over Assumptions::profile, from the pods of one attempt.
 struct Reading {
   int attempt = 0;
-  Time at;
+  Time at;  // of the newest sample
   std::optional<std::int64_t> step;
   std::optional<double> stepsPerSecond;
   std::optional<double> compute;
   std::optional<double> memory;
+  Duration lag{};       // from then until Prometheus was asked
+  Duration usageLag{};  // how much older still the last two are
 };
 
 // The answer to a CheckPod.
@@ -95,6 +97,7 @@ struct JobObservation {
   Volumes volumes;
   std::vector<QuotaLimit> quota;
   std::string sharesCheckpointWith;  // another unfinished job, in words
+  bool readingAwaited = false;  // the operator has just begun to lead, and has had no answer yet
 };
 
 // Dry-run the target's pod.

@@ -55,6 +55,21 @@ std::vector<PodView> JobTurn::podsOf(const api::Attempt& attempt) const {
   return pods;
 }
 
+const api::Attempt* JobTurn::healthyAttempt() const {
+  const api::Attempt* attempt = status.live();
+  return attempt != nullptr && attempt->runningTime && !attempt->end ? attempt : nullptr;
+}
+
+// A hold left from an earlier claim is being lifted, unless the book already has this one's.
+bool JobTurn::targetIsHeld() const {
+  const auto& target = status.target;
+  const auto held = [&](const std::string& name) {
+    const auto keeps = [&](const std::string& each) { return pool(each)->book->needsHold(name); };
+    return node(target->placement, name)->held && std::ranges::any_of(target->placement.pools(), keeps);
+  };
+  return target && !target->nodeNames.empty() && std::ranges::all_of(target->nodeNames, held);
+}
+
 planner::Room JobTurn::roomIn(const PoolSight& sight, const api::Placement& placement) const {
   using planner::Obstacle;
   planner::Room room = sight.book->roomFor(job.meta.uid, placement, seen.priority,
@@ -149,6 +164,13 @@ void JobTurn::avoidAsRefused(const std::string& poolName, Duration pause, const 
   status.avoid.push_back({poolName, now + pause, true, shorten(message, kLongestMessage)});
   decision.wakeBy(status.avoid.back().until);
   rankAgain();
+}
+
+void JobTurn::dropMove(const std::string& why) {
+  tell("TargetDropped", fmt::format("Gave up on {} and kept the current placement: {}",
+                                    describe(status.target->placement), why));
+  api::removeCondition(status.conditions, api::condition::kRightsized);
+  status.target.reset();
 }
 
 void JobTurn::stopAttempt(api::AttemptEnd end, std::string message) {

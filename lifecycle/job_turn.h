@@ -19,6 +19,10 @@ class JobTurn {
   // Null unless it is in one of the placement's pools.
   const NodeView* node(const api::Placement& placement, const std::string& name) const;
   std::vector<PodView> podsOf(const api::Attempt& attempt) const;
+  // Null unless an attempt runs and has not been told to stop.
+  const api::Attempt* healthyAttempt() const;
+  // Whether every node of the target is kept from other pods.
+  bool targetIsHeld() const;
   // Of the record as it stands now. It stays valid for the whole turn.
   const planner::Ranking& rank();
   // To be called after a change to anything that the ranking reads.
@@ -38,6 +42,8 @@ class JobTurn {
   void avoid(const std::string& poolName, Duration first, const std::string& message,
              const std::string& reason = "");
   void avoidAsRefused(const std::string& poolName, Duration pause, const std::string& message);
+  // Gives up a move, and says why.
+  void dropMove(const std::string& why);
   // Records the intent to stop the live attempt; the pods are told once that is stored.
   void stopAttempt(api::AttemptEnd end, std::string message);
 
@@ -84,6 +90,11 @@ std::string costOf(const planner::Candidate& candidate);
 // rightsizing.cpp: chooses a target for a running job, and stops the job once that is held.
 void considerMove(JobTurn& turn);
 void moveWhenHeld(JobTurn& turn);
+// consolidation.cpp: the same for a move that frees a node. The first is true if it chose one.
+bool considerConsolidation(JobTurn& turn);
+void consolidateWhenHeld(JobTurn& turn);
+// maintenance.cpp: true while the attempt must leave a node, which no other move may hinder.
+bool leaveBeforeMaintenance(JobTurn& turn);
 // accounts.cpp: spend, progress and projections.
 void advanceProgress(JobTurn& turn);
 void settleAccounts(JobTurn& turn);

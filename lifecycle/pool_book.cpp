@@ -15,10 +15,22 @@ using Stage = Claim::Stage;
 
 bool isTarget(const Claim& claim) { return claim.stage == Stage::Unchecked || claim.stage == Stage::Target; }
 
+const api::Taint* untolerated(const NodeView& node, const api::Demand& demand) {
+  const auto taint = std::ranges::find_if(node.taints, [&](const api::Taint& each) {
+    return std::ranges::none_of(demand.tolerations,
+                                [&](const api::Toleration& own) { return own.tolerates(each); });
+  });
+  return taint == node.taints.end() ? nullptr : &*taint;
+}
+
 std::optional<std::string> mismatch(const NodeView& node, const api::Demand& demand) {
   if (node.allocatable && !demand.requests.fitsIn(*node.allocatable)) {
     return fmt::format("the pod requests {}, and its nodes have {} to give; lower the template's resources",
                        describe(demand.requests), describe(*node.allocatable));
+  }
+  if (const api::Taint* taint = untolerated(node, demand)) {
+    return fmt::format("its nodes have the taint {}={}:{}; add it to the pool's spec.tolerations", taint->key,
+                       taint->value, taint->effect);
   }
   const api::NodeRule* broken = node.labels ? planner::brokenRule(demand, *node.labels) : nullptr;
   return broken == nullptr ? std::nullopt : std::optional("its nodes do not match " + broken->source);
@@ -27,11 +39,15 @@ std::optional<std::string> mismatch(const NodeView& node, const api::Demand& dem
 }  // namespace
 
 PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::vector<Claim> claims,
-                   std::string shortage)
+                   std::string shortage, Time horizon)
     : pool_(&pool), nodes_(std::move(nodes)), shortage_(std::move(shortage)) {
   std::ranges::sort(nodes_, {}, &NodeView::name);
+  std::vector<std::string> leaving;
   for (const NodeView& node : nodes_) {
-    if (!node.ready || node.cordoned || node.retiring) continue;
+    const bool leaves = node.ready && node.maintenanceAt && node.maintenanceAt <= horizon;
+    if (leaves) leaving.push_back(node.name);
+    barred_ += leaves || node.cordoned ? 1 : 0;
+    if (!node.ready || node.cordoned || node.retiring || leaves) continue;
     slotByName_[node.name] = slots_.size();
     slots_.push_back({node});
   }
@@ -47,6 +63,7 @@ PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::
       continue;
     }
     admitted_.insert(claim.jobUid);
+    if (!claim.vacates.empty()) vacating_.insert(claim.vacates);
     if (!isTarget(claim) || stillFits(claim)) {
       enterPinned(claim);
     } else {
@@ -54,6 +71,9 @@ PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::
     }
   }
   for (const Claim* claim : waiting) enterWaiting(*claim);
+  // Or placeholders would settle on them, and bring no new nodes.
+  if (!missing_.empty() && pool.spec.scaling == api::Scaling::Autoscaler)
+    holds_.insert(leaving.begin(), leaving.end());
 }
 
 const NodeView* PoolBook::node(const std::string& name) const {
@@ -64,7 +84,10 @@ const NodeView* PoolBook::node(const std::string& name) const {
 // A job's attempt and its target take turns on a node, so they count once.
 void PoolBook::add(Slot& slot, const Claim& claim) {
   Load& load = slot.loadByJob[claim.jobUid];
-  load = {std::max(load.chips, claim.placement.chipsPerPod()), load.requests.atLeast(claim.demand.requests)};
+  const api::Requests requests = load.demand.requests.atLeast(claim.demand.requests);
+  load = {std::max(load.chips, claim.placement.chipsPerPod()), claim.demand, load.movable && claim.movable,
+          std::max(load.eta, claim.eta.value_or(claim.since))};
+  load.demand.requests = requests;
 }
 
 int PoolBook::freeChips(const Slot& slot, const std::string& jobUid) const {
@@ -78,7 +101,7 @@ bool PoolBook::hasRoom(const Slot& slot, const std::string& jobUid, int chips,
   if (freeChips(slot, jobUid) < chips || mismatch(slot.node, demand)) return false;
   api::Requests all = slot.node.foreignRequests + demand.requests;
   for (const auto& [uid, load] : slot.loadByJob) {
-    if (uid != jobUid) all = all + load.requests;
+    if (uid != jobUid) all = all + load.demand.requests;
   }
   const auto& most = slot.node.allocatable ? slot.node.allocatable : pool_->host;
   return !most || demand.requests.fitsIn(*most - all + demand.requests);
@@ -87,16 +110,17 @@ bool PoolBook::hasRoom(const Slot& slot, const std::string& jobUid, int chips,
 // Nodes that are booting, rebooting or retiring do not count against the limit: they will serve, or make way.
 int PoolBook::nodesLeftToAdd() const {
   if (pool_->spec.scaling == api::Scaling::Fixed || !shortage_.empty()) return 0;
-  const auto cordoned = std::ranges::count_if(nodes_, &NodeView::cordoned);
-  return std::max(0, pool_->maxNodes - static_cast<int>(slots_.size()) - static_cast<int>(cordoned));
+  return std::max(0, pool_->maxNodes - static_cast<int>(slots_.size()) - barred_);
 }
 
 // New nodes are taken to be like every one that is there.
 Result<std::vector<std::string>> PoolBook::zonesToGrowIn(const api::Demand& demand) const {
+  const auto tainted = [&](const NodeView& node) { return untolerated(node, demand) != nullptr; };
+  if (!nodes_.empty() && std::ranges::all_of(nodes_, tainted)) return fail(*mismatch(nodes_.front(), demand));
   auto zones = planner::zonesForNewNode(demand, *pool_);
   for (const auto& [name, index] : slotByName_) {
     const NodeView& node = slots_[index].node;
-    if (const auto tooSmall = mismatch(node, {demand.requests})) return fail(*tooSmall);
+    if (node.allocatable && !demand.requests.fitsIn(*node.allocatable)) return fail(*mismatch(node, demand));
     if (!zones || demand.nodeRules.empty()) break;
     zones = planner::zonesForNewNode(demand, *pool_, node.labels.get());
   }
@@ -180,7 +204,8 @@ void PoolBook::enterPinned(const Claim& claim) {
 }
 
 void PoolBook::enterWaiting(const Claim& claim) {
-  Packing packing = pack(claim.jobUid, claim.placement, claim.demand);
+  Packing packing =
+      claim.vacates.empty() ? pack(claim.jobUid, claim.placement, claim.demand) : packBeside(claim);
   if (!packing.mayGrow || packing.newNodes > nodesLeftToAdd()) return;
   for (int count = 0; count < packing.newNodes; ++count) {
     packing.slots.push_back(slots_.size());
@@ -202,7 +227,7 @@ void PoolBook::enterWaiting(const Claim& claim) {
     granted_[claim.jobUid] = names;
   } else if (claim.stage == Stage::Target && packing.newNodes > 0) {
     missing_[packing.zone] += packing.newNodes;
-    gathered_ += emptyNodes;
+    if (emptyNodes > 0) gathered_[packing.zone] += emptyNodes;
     waitingSince_ = std::min(claim.since, waitingSince_.value_or(claim.since));
   }
 }

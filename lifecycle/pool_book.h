@@ -24,15 +24,25 @@ struct NodeView {
   api::Requests foreignRequests;
   std::optional<api::Requests> allocatable;  // less what daemons take
   std::shared_ptr<const Labels> labels;
+  std::vector<api::Taint> taints;     // lasting ones that its pool does not tolerate
+  std::optional<Time> maintenanceAt;  // when its host stops it; long past if that has begun
 
   bool operator==(const NodeView&) const = default;
 };
 
+// A node that its jobs could leave for fuller ones.
+struct Vacancy {
+  int chipsToMove = 0;
+  Time lastFinish;  // of its own jobs, when it would empty anyway
+  Time hostsUntil;  // when one of the fuller nodes would have emptied
+};
+
 class PoolBook {
  public:
-  // `shortage` says why the pool can supply no new nodes now, if so. The pool must outlive the book.
+  // `shortage` says why the pool can supply no new nodes now, if so. Nodes with maintenance by `horizon` take
+  // no new claims. The pool must outlive the book.
   PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::vector<Claim> claims,
-           std::string shortage);
+           std::string shortage, Time horizon = {});
 
   const planner::Pool& pool() const { return *pool_; }
   const std::vector<NodeView>& nodes() const { return nodes_; }
@@ -50,8 +60,10 @@ class PoolBook {
   const std::map<std::string, int>& missing() const { return missing_; }
   int missingCount() const;
   std::optional<Time> waitingSince() const { return waitingSince_; }
-  // Empty nodes that waiting targets already count on.
-  int gathered() const { return gathered_; }
+  // Empty nodes that waiting targets already count on, by zone.
+  const std::map<std::string, int>& gathered() const { return gathered_; }
+  // Set if the node is at most half full, of movable jobs that all fit on fuller nodes.
+  std::optional<Vacancy> vacancyOf(const std::string& node) const;
 
   bool claimed(const std::string& node) const { return claimed_.contains(node); }
   bool needsHold(const std::string& node) const { return holds_.contains(node); }
@@ -63,7 +75,9 @@ class PoolBook {
  private:
   struct Load {
     int chips = 0;
-    api::Requests requests;
+    api::Demand demand;
+    bool movable = true;
+    Time eta;
   };
   // A usable node, or one that has been promised and has no name yet.
   struct Slot {
@@ -83,6 +97,9 @@ class PoolBook {
   int nodesLeftToAdd() const;
   Result<std::vector<std::string>> zonesToGrowIn(const api::Demand& demand) const;
   Packing pack(const std::string& jobUid, const api::Placement& placement, const api::Demand& demand) const;
+  bool isAnchored(const Slot& slot) const;
+  bool mayTakeFrom(const Slot& host, const Slot& source) const;
+  Packing packBeside(const Claim& claim) const;
   std::vector<std::string> ownNodes(const Claim& claim) const;
   bool mustYield(const std::string& jobUid, int chips, int priority) const;
   bool stillFits(const Claim& claim) const;
@@ -97,7 +114,9 @@ class PoolBook {
   std::map<std::string, std::vector<std::string>> granted_;
   std::map<std::string, int> missing_;
   std::optional<Time> waitingSince_;
-  int gathered_ = 0;
+  std::map<std::string, int> gathered_;
+  int barred_ = 0;  // nodes that count against maxNodes and take no claims
+  std::set<std::string> vacating_;
   int attempts_ = 0;
   std::vector<Claim> queue_;
   std::set<std::string> admitted_;  // jobs with an attempt or a target here

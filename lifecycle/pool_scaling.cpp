@@ -18,10 +18,15 @@ class Scaler {
     for (const InstanceView& instance : cloud.instances) {
       if (!instance.deleting) instances_.push_back(&instance);
     }
+    std::ranges::copy_if(cloud.zones, std::back_inserter(zones_), [&](const std::string& zone) {
+      return pool_.spec.zones.empty() || std::ranges::count(pool_.spec.zones, zone) > 0;
+    });
   }
 
   void run() {
     trackIdle();
+    std::erase_if(decision_.record.removals,
+                  [&](const api::IdleNode& each) { return decision_.reached(each.since + 1min, now_); });
     if (!cloud_.refusal.empty()) backOff(decision_, cloud_.refusal, tuning_, now_);
     const auto failed =
         std::ranges::find_if(instances_, [](const InstanceView* each) { return !each->error.empty(); });
@@ -33,12 +38,14 @@ class Scaler {
  private:
   bool onItsWay(const InstanceView& instance) const {
     const NodeView* node = book_.node(instance.name);
-    return node == nullptr || (!node->ready && !node->cordoned && !node->retiring && !occupied(instance));
+    if (node == nullptr) return !instance.elsewhere;
+    return !node->ready && !node->cordoned && !node->retiring && !occupied(instance);
   }
 
   bool occupied(const InstanceView& instance) const {
     const NodeView* node = book_.node(instance.name);
-    return book_.claimed(instance.name) || (node != nullptr && (node->foreignPods || node->keep));
+    return book_.claimed(instance.name) || instance.elsewhere ||
+           (node != nullptr && (node->foreignPods || node->keep));
   }
 
   bool inUse(const InstanceView& instance) const {
@@ -78,10 +85,28 @@ class Scaler {
         static_cast<std::size_t>(std::max(0, static_cast<int>(instances_.size()) - pool_.spec.minNodes));
     due.resize(std::min(due.size(), spare));
     if (pool_.isSlice() && due.size() < instances_.size()) due.clear();
+    std::erase_if(
+        due, [&](const std::string& name) { return !mayBeginRemoval(pool_.isSlice() ? pool_.name : name); });
     return due;
   }
 
-  // Cordons first, and removes only what a later step still finds idle.
+  // The cap bounds the harm that a mistake, here or in the cluster, can do before someone notices.
+  bool mayBeginRemoval(const std::string& name) {
+    auto& removals = decision_.record.removals;
+    if (std::ranges::count(removals, name, &api::IdleNode::name) > 0) return true;
+    if (std::ssize(removals) >= tuning_.removalsPerMinute) return false;
+    removals.push_back({name, now_});
+    decision_.wakeBy(now_ + 1min);
+    return true;
+  }
+
+  Time& cordonTimeOf(const std::string& node) {
+    return std::ranges::find(decision_.record.removals, pool_.isSlice() ? pool_.name : node,
+                             &api::IdleNode::name)
+        ->since;
+  }
+
+  // Cordons first, and removes only what is still idle once the scheduler must have seen that.
   bool removeIdle() {
     const auto due = dueForRemoval();
     CordonNodes cordon{.cordoned = true};
@@ -91,17 +116,24 @@ class Scaler {
       const bool leaving = std::ranges::count(due, instance->name) > 0;
       if (node == nullptr || leaving == node->retiring || (leaving && node->cordoned)) continue;
       (leaving ? cordon : reprieve).names.push_back(node->name);
+      // Not at every step, each of which would be a write.
+      if (leaving && now_ - cordonTimeOf(node->name) > tuning_.cordonSettle / 4)
+        cordonTimeOf(node->name) = now_;
     }
     if (!reprieve.names.empty()) decision_.actions.emplace_back(reprieve);
-    if (!cordon.names.empty()) {
-      decision_.actions.emplace_back(cordon);
-    } else if (!due.empty()) {
-      decision_.actions.emplace_back(RemoveNodes{due});
-      decision_.events.push_back(
-          {false, "RemovingNodes",
-           fmt::format("Removing {} idle for {}, which saves {}: {}", counted(std::ssize(due), "node"),
-                       formatDuration(pool_.spec.idleTimeout), formatRate(rateOf(std::ssize(due))),
-                       join(due, ", "))});
+    if (!cordon.names.empty()) decision_.actions.emplace_back(cordon);
+
+    RemoveNodes removal{due};
+    std::erase_if(removal.names, [&](const std::string& name) {
+      return (pool_.isSlice() ? !cordon.names.empty() : std::ranges::count(cordon.names, name) > 0) ||
+             !decision_.reached(cordonTimeOf(name) + tuning_.cordonSettle, now_);
+    });
+    if (const long nodes = std::ssize(removal.names); nodes > 0) {
+      decision_.actions.emplace_back(removal);
+      decision_.events.push_back({false, "RemovingNodes",
+                                  fmt::format("Removing {} idle for {}, which saves {}: {}",
+                                              counted(nodes, "node"), formatDuration(pool_.spec.idleTimeout),
+                                              formatRate(rateOf(nodes)), join(removal.names, ", "))});
     }
     return !due.empty() || !reprieve.names.empty();
   }
@@ -117,16 +149,15 @@ class Scaler {
     for (const InstanceView* instance : instances_) {
       if (onItsWay(*instance)) return instance->zone;
     }
-    const int failures = decision_.record.backoff ? decision_.record.backoff->failures : 0;
-    return cloud_.zones[static_cast<std::size_t>(failures) % cloud_.zones.size()];
+    return zoneToTry(zones_, decision_.record);
   }
 
   void grow() {
-    if (cloud_.zones.empty()) return;
+    if (zones_.empty()) return;
     const int size = count("", false);
     if (pool_.isSlice()) {
       const bool wanted = book_.missingCount() > 0 || pool_.spec.minNodes > 0;
-      if (wanted && cloud_.instances.empty()) add(cloud_.zones.front(), pool_.sliceHosts);
+      if (wanted && cloud_.instances.empty()) add(zones_.front(), pool_.sliceHosts);
       return;
     }
     std::map<std::string, int> missing;
@@ -155,6 +186,7 @@ class Scaler {
   const Tuning& tuning_;
   Time now_;
   std::vector<const InstanceView*> instances_;  // those not being deleted
+  std::vector<std::string> zones_;
 };
 
 }  // namespace
@@ -169,6 +201,10 @@ void backOff(PoolDecision& decision, const std::string& why, const Tuning& tunin
   backoff = api::Backoff{now + wait, failures, shorten(why, 400)};
   decision.events.push_back(
       {true, "BackingOff", fmt::format("Asking for no nodes for {}: {}", formatDuration(wait), why)});
+}
+
+const std::string& zoneToTry(const std::vector<std::string>& zones, const api::PoolStatus& status) {
+  return zones[static_cast<std::size_t>(status.backoff ? status.backoff->failures : 0) % zones.size()];
 }
 
 void scalePool(PoolDecision& decision, const PoolBook& book, const CloudView& cloud, const Tuning& tuning,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "lifecycle/autoscaler_steering.h"
 #include "lifecycle/pool_history.h"
 #include "lifecycle/pool_scaling.h"
 
@@ -10,9 +11,6 @@ namespace trimtab::lifecycle {
 namespace {
 
 using api::Scaling;
-
-// A pool at rest is looked at this many times less often than one that is changing.
-constexpr int kRestingIntervals = 12;
 
 struct Trouble {
   std::string reason;
@@ -39,13 +37,53 @@ void setReady(PoolDecision& decision, const api::AcceleratorPool& resource, cons
   auto trouble = supplyTrouble(decision.record, seen.cloud, now);
   if (pool.spec.paused) trouble = {"Paused", "spec.paused is set"};
   if (!pool.price) trouble = {"NoPrice", pool.price.error().message};
-  if (!pool.problem.empty()) trouble = {"InvalidSpec", pool.problem};
+  if (!pool.problem.empty()) trouble = {pool.overlaps.empty() ? "InvalidSpec" : "Overlapping", pool.problem};
 
   const auto [reason, message] = trouble.value_or(Trouble{"Ready", "the pool can take jobs"});
   const bool changed = api::setCondition(decision.record.conditions,
                                          {"Ready", !trouble, reason, message, now, resource.meta.generation});
   if (changed && trouble && reason != "BackingOff")
     decision.events.push_back({!pool.spec.paused, reason, message});
+}
+
+// A condition that is there only while it holds.
+void flag(PoolDecision& decision, const api::AcceleratorPool& resource, const char* type,
+          const std::string& message, Time now) {
+  if (message.empty()) return api::removeCondition(decision.record.conditions, type);
+  if (api::setCondition(decision.record.conditions,
+                        {type, true, type, message, now, resource.meta.generation}))
+    decision.events.push_back({true, type, message});
+}
+
+void flagMistakes(PoolDecision& decision, const api::AcceleratorPool& resource, const planner::Pool& pool,
+                  Time now) {
+  flag(decision, resource, "Overlapping",
+       pool.overlaps.empty() ? ""
+                             : fmt::format("AcceleratorPool {} may select the same nodes, so only the older "
+                                           "is used; delete one, or change spec.nodeSelector",
+                                           pool.overlaps),
+       now);
+  flag(decision, resource, "CapacityDiffers",
+       pool.spec.capacity == resource.spec.capacity
+           ? ""
+           : fmt::format("its nodes are {0}, so it is priced and used as such; set spec.capacity to {0}",
+                         api::nameOf(pool.spec.capacity)),
+       now);
+}
+
+void notePrice(api::PoolStatus& status, const PoolObservation& seen, Time now) {
+  const planner::Pool& pool = seen.book->pool();
+  if (seen.skuPrices == nullptr || !seen.skuPrices->usd.empty())
+    status.billingPrice = seen.skuPrices != nullptr ? billingPrice(*seen.skuPrices, pool.spec) : std::nullopt;
+
+  const auto price = pool.price ? std::optional(pool.price->node) : std::nullopt;
+  const bool changed = std::exchange(status.nodeHourly, price) != price;
+  status.priceSource = pool.price ? pool.price->source : "";
+  if (!pool.spec.nodeHourly) {
+    status.priceDate = pool.price ? pool.price->date : "";
+  } else if (changed || status.priceDate.empty()) {
+    status.priceDate = formatDate(now);
+  }
 }
 
 void holdNodes(PoolDecision& decision, const PoolBook& book) {
@@ -105,6 +143,7 @@ void operate(PoolDecision& decision, const PoolObservation& seen, const Tuning& 
 // For a pool that was paused, or handed to another owner, in the middle of a removal.
 void abandonRemovals(PoolDecision& decision, const PoolBook& book) {
   decision.record.idleNodes.clear();
+  decision.record.removals.clear();
   CordonNodes reprieve;
   for (const NodeView& node : book.nodes()) {
     if (node.retiring) reprieve.names.push_back(node.name);
@@ -131,19 +170,23 @@ void takeStock(api::PoolStatus& status, const PoolObservation& seen, Time now) {
   const PoolBook& book = *seen.book;
   const planner::Pool& pool = book.pool();
   status.accelerator = pool.accelerator;
-  status.nodeHourly = pool.price ? std::optional(pool.price->node) : std::nullopt;
-  status.priceSource = pool.price ? pool.price->source : "";
   status.nodes = static_cast<int>(book.nodes().size());
   if (seen.cloud && !seen.cloud->zones.empty()) {
     status.zones = seen.cloud->zones;
   } else if (pool.isSlice() && status.nodes > 0 && !book.nodes().front().zone.empty()) {
     status.zones = {book.nodes().front().zone};
   }
+  if (!pool.isGke()) {
+    status.provisioning.reset();
+  } else if (status.nodes > 0 && book.nodes().front().labels) {
+    status.provisioning = api::provisioningOf(*book.nodes().front().labels);
+  }
   status.busyChips = book.busyChips();
   status.idleChips = status.nodes * pool.chipsPerNode - status.busyChips;
 
   const auto booting = [&](const InstanceView& instance) {
-    return !instance.deleting && instance.error.empty() && book.node(instance.name) == nullptr;
+    return !instance.deleting && !instance.elsewhere && instance.error.empty() &&
+           book.node(instance.name) == nullptr;
   };
   const int bootingNodes =
       seen.cloud ? static_cast<int>(std::ranges::count_if(seen.cloud->instances, booting)) : 0;
@@ -184,23 +227,24 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   const bool active = !pool.spec.paused && book.pool().problem.empty();
 
   holdNodes(decision, book);
+  for (const NodeView& node : book.nodes()) {
+    if (node.maintenanceAt) decision.reached(*node.maintenanceAt - tuning.maintenanceLead, now);
+  }
   checkPatience(decision, book, tuning, now);
   if (active && pool.spec.scaling == Scaling::Operator) {
     operate(decision, observation, tuning, now);
   } else {
     abandonRemovals(decision, book);
   }
-  const int placeholders =
-      active && pool.spec.scaling == Scaling::Autoscaler ? book.missingCount() + book.gathered() : 0;
-  if (placeholders != observation.placeholders || observation.spentPlaceholders > 0) {
-    decision.actions.emplace_back(SetPlaceholders{placeholders});
-  }
+  steerAutoscaler(decision, observation, active && pool.spec.scaling == Scaling::Autoscaler, tuning, now);
 
   learnFromPool(decision, pool.status, observation, now);
   forgetOldFailures(decision, tuning, now);
   takeStock(decision.record, observation, now);
   addUnseenIdleTime(decision.record, observation);
+  notePrice(decision.record, observation, now);
   setReady(decision, pool, observation, now);
+  flagMistakes(decision, pool, book.pool(), now);
   if (decision.record.idleMeter.rate > HourlyRate{}) decision.wakeBy(now + tuning.statusInterval);
   decision.urgent = essentials(decision.record) != essentials(pool.status);
   return decision;

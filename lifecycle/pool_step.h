@@ -5,14 +5,19 @@
 
 #include "lifecycle/decision.h"
 #include "lifecycle/pool_book.h"
+#include "planner/billing_prices.h"
 
 namespace trimtab::lifecycle {
+
+// A pool at rest is looked at this many times less often than one that is changing.
+inline constexpr int kRestingIntervals = 12;
 
 struct InstanceView {
   std::string name;  // also its Node's, once it has joined
   std::string zone;
   bool deleting = false;
-  std::string error;  // why the cloud could not create it
+  std::string error;       // why the cloud could not create it
+  bool elsewhere = false;  // its Node has joined, and the pool does not select it
 };
 
 // The last look at the cloud's side of a pool with scaling Operator.
@@ -33,6 +38,9 @@ struct PoolObservation {
   int spentPlaceholders = 0;          // that have ended, or sit on a node that a job now holds
   std::span<const Time> preemptions;  // when attempts here were preempted, as far as jobs remember
   std::span<const api::Attempt> lateReleases;
+  std::optional<std::map<std::string, int>> placeholdersByZone;  // unset where zones are not told apart
+  std::string autoscalerRefusal;                  // its last word on a placeholder, if that is no
+  const planner::SkuPrices* skuPrices = nullptr;  // null if they are not refreshed, and empty until they are
 };
 
 // Keep other pods off these nodes, or stop doing so.
@@ -49,6 +57,7 @@ struct CordonNodes {
 // Whole-node pods, for which an autoscaler will bring nodes. Spent ones are removed.
 struct SetPlaceholders {
   int count = 0;
+  std::map<std::string, int> pinned;  // of those, how many must be in each zone
   bool operator==(const SetPlaceholders&) const = default;
 };
 struct LookAtCloud {

@@ -12,6 +12,7 @@ namespace {
 using api::condition::kProfiled;
 
 constexpr int kIntervalsUntilStale = 3;
+constexpr Duration kMostLag = 15min;
 constexpr std::size_t kMostMeasurements = 24;
 // A measurement is the mean of its readings, in which each new one counts for at least a twentieth.
 constexpr int kReadingsRemembered = 20;
@@ -20,8 +21,10 @@ constexpr double kNewStartupWeight = 0.4;
 
 const Reading* freshReading(JobTurn& turn, const api::Attempt& attempt) {
   const auto& reading = turn.seen.reading;
-  if (!reading || reading->attempt != attempt.number) return nullptr;
-  return turn.reached(reading->at + turn.tuning.profileInterval * kIntervalsUntilStale) ? nullptr : &*reading;
+  if (!reading || reading->lag > kMostLag || reading->attempt != attempt.number) return nullptr;
+  return turn.reached(reading->at + reading->lag + turn.tuning.profileInterval * kIntervalsUntilStale)
+             ? nullptr
+             : &*reading;
 }
 
 void blend(std::optional<double>& mean, const std::optional<double>& value, double weight) {
@@ -44,7 +47,7 @@ void recordStep(JobTurn& turn, api::Attempt& attempt, const Reading& reading) {
 }
 
 const api::Measurement& recordMeasurement(api::JobStatus& status, api::Attempt& attempt,
-                                          const Reading& reading) {
+                                          const Reading& reading, Time warm) {
   auto& all = status.measurements;
   auto found = std::ranges::find_if(all, [&](const api::Measurement& each) {
     return each.accelerator == attempt.placement.accelerator && each.chips == attempt.placement.chips;
@@ -53,9 +56,12 @@ const api::Measurement& recordMeasurement(api::JobStatus& status, api::Attempt& 
     if (all.size() >= kMostMeasurements) all.erase(all.begin());
     found = all.insert(all.end(), {attempt.placement.accelerator, attempt.placement.chips});
   }
-  if (std::exchange(attempt.readingTime, reading.at) == reading.at) return *found;
+  // Where samples outlive their source, the same one comes back, give or take the query's own delay.
+  if (attempt.readingTime && reading.at - *attempt.readingTime <= reading.lag / 100) return *found;
+  attempt.readingTime = reading.at;
   const double weight = 1.0 / std::min(++found->samples, kReadingsRemembered);
   blend(found->stepsPerSecond, reading.stepsPerSecond, weight);
+  if (reading.at - reading.usageLag < warm) return *found;
   blend(found->compute, reading.compute, weight);
   found->memory = std::max(found->memory, reading.memory);
   return *found;
@@ -103,6 +109,7 @@ void passOnLessons(JobTurn& turn) {
 
 void absorbReading(JobTurn& turn) {
   api::Attempt* attempt = turn.status.live();
+  if (turn.seen.readingAwaited) return;
   turn.status.utilization = {};
   if (attempt == nullptr || !attempt->runningTime) return;
   const Reading* reading = freshReading(turn, *attempt);
@@ -129,7 +136,7 @@ void absorbReading(JobTurn& turn) {
   } else if (reading->step && (reading->stepsPerSecond <= 0 || !attempt->trainingTime || turn.halted)) {
     turn.setCondition(kProfiled, false, "NotAdvancing",
                       turn.spec.progress.metric + " is not advancing; see the trainer's log");
-  } else if (const auto& measured = recordMeasurement(turn.status, *attempt, *reading);
+  } else if (const auto& measured = recordMeasurement(turn.status, *attempt, *reading, warm);
              measured.samples >= kReadingsToActOn) {
     turn.profiled = true;
     const std::string message = summary(measured, attempt->placement);

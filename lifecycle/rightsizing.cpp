@@ -9,11 +9,6 @@ namespace {
 
 using api::condition::kRightsized;
 
-const api::Attempt* healthyAttempt(const JobTurn& turn) {
-  const api::Attempt* attempt = turn.status.live();
-  return attempt != nullptr && attempt->runningTime && !attempt->end ? attempt : nullptr;
-}
-
 // A move that the deadline or the user's own edit demands needs no measurement; any other does.
 bool mayJudge(const JobTurn& turn, const planner::Ranking& ranking) {
   if (!ranking.staying || !ranking.staying->priced) return false;
@@ -52,7 +47,7 @@ void planMove(JobTurn& turn, const planner::Ranking& ranking) {
 }  // namespace
 
 void considerMove(JobTurn& turn) {
-  if (healthyAttempt(turn) == nullptr || turn.status.target) return;
+  if (turn.healthyAttempt() == nullptr || turn.status.target) return;
   if (turn.spec.rightsizing == api::Rightsizing::Disabled)
     return api::removeCondition(turn.status.conditions, kRightsized);
   const planner::Ranking& ranking = turn.rank();
@@ -71,6 +66,7 @@ void considerMove(JobTurn& turn) {
     turn.tell("Pausing",
               fmt::format("Saving and releasing {}: {}", describe(ranking.staying->placement), why));
   } else if (best == nullptr || !isWorthwhile(ranking, *best)) {
+    if (turn.profiled && considerConsolidation(turn)) return;
     const std::string why = best != nullptr
                                 ? explainMove(turn.job, ranking, *best, false)
                                 : fmt::format("no other placement is open; finishing here costs {}",
@@ -88,30 +84,23 @@ void considerMove(JobTurn& turn) {
 
 void moveWhenHeld(JobTurn& turn) {
   auto& target = turn.status.target;
-  if (healthyAttempt(turn) == nullptr || !target) return;
+  if (turn.healthyAttempt() == nullptr || !target) return;
 
   const planner::Ranking& ranking = turn.rank();
-  const auto giveUp = [&](const std::string& why) {
-    turn.tell("TargetDropped", fmt::format("Gave up on {} and kept the current placement: {}",
-                                           describe(target->placement), why));
-    api::removeCondition(turn.status.conditions, kRightsized);
-    target.reset();
-  };
-  if (turn.spec.rightsizing != api::Rightsizing::Auto) return giveUp("spec.rightsizing is no longer Auto");
-  if (!turn.job.movable()) return giveUp("the job did not resume from its checkpoint");
+  if (turn.spec.rightsizing != api::Rightsizing::Auto)
+    return turn.dropMove("spec.rightsizing is no longer Auto");
+  if (!turn.job.movable()) return turn.dropMove("the job did not resume from its checkpoint");
+  if (turn.seen.readingAwaited) return;
   if (!mayJudge(turn, ranking))
-    return giveUp(turn.halted ? "the job's step is not advancing"
-                              : "the job's readings or its node pool are out of reach");
+    return turn.dropMove(turn.halted ? "the job's step is not advancing"
+                                     : "the job's readings or its node pool are out of reach");
 
-  // A hold left from an earlier claim is being lifted, unless the book already has this one's.
-  const auto held = [&](const std::string& name) {
-    const auto keeps = [&](const std::string& pool) { return turn.pool(pool)->book->needsHold(name); };
-    return turn.node(target->placement, name)->held && std::ranges::any_of(target->placement.pools(), keeps);
-  };
-  if (target->nodeNames.empty() || !std::ranges::all_of(target->nodeNames, held)) return;
+  if (target->purpose == api::MovePurpose::Consolidation) return consolidateWhenHeld(turn);
+  if (!turn.targetIsHeld()) return;
 
   const planner::Candidate& to = *ranking.find(target->placement);
-  if (!isStillWorthwhile(turn.job, ranking, to)) return giveUp(explainMove(turn.job, ranking, to, false));
+  if (!isStillWorthwhile(turn.job, ranking, to))
+    return turn.dropMove(explainMove(turn.job, ranking, to, false));
   target->reason = explainMove(turn.job, ranking, to, true);
   turn.stopAttempt(api::AttemptEnd::Moved, target->reason);
   turn.tell("Migrating", "Saving and moving, as " + target->reason);

@@ -14,7 +14,7 @@ namespace {
 
 using prometheus::MetricType;
 
-struct Series {
+struct Definition {
   const char* name;
   MetricType type;
   const char* help;
@@ -22,25 +22,27 @@ struct Series {
 
 constexpr auto kCounter = MetricType::Counter;
 constexpr auto kGauge = MetricType::Gauge;
-constexpr Series kJobInfo{"trimtab_job_info", kGauge, "1, with the job's phase and placement as labels."};
-constexpr Series kJobSpend{"trimtab_job_spend_usd_total", kCounter,
-                           "Dollars for the chips the job has held."};
-constexpr Series kJobRate{"trimtab_job_hourly_usd", kGauge, "Dollars an hour that the job is spending."};
-constexpr Series kJobCompute{"trimtab_job_compute_utilization_ratio", kGauge, "Tensor core activity."};
-constexpr Series kJobMemory{"trimtab_job_memory_utilization_ratio", kGauge, "Accelerator memory in use."};
-constexpr Series kJobSpeed{"trimtab_job_steps_per_second", kGauge, "Measured speed of the running attempt."};
-constexpr Series kJobMoves{"trimtab_job_migrations_total", kCounter, "Attempts stopped for a move."};
-constexpr Series kJobPreemptions{"trimtab_job_preemptions_total", kCounter, "Attempts lost to preemption."};
-constexpr Series kJobFailures{"trimtab_job_failures_total", kCounter,
-                              "Attempts in which the trainer failed."};
-constexpr Series kPoolNodes{"trimtab_pool_nodes", kGauge, "Nodes that have joined the cluster."};
-constexpr Series kPoolChips{"trimtab_pool_chips", kGauge, "Chips, by whether they are busy or idle."};
-constexpr Series kPoolIdleSpend{"trimtab_pool_idle_spend_usd_total", kCounter,
-                                "Dollars for chips that nothing used."};
-constexpr Series kPoolReady{"trimtab_pool_ready", kGauge, "1 if the pool can supply new nodes."};
+constexpr Definition kJobInfo{"trimtab_job_info", kGauge, "1, with the job's phase and placement as labels."};
+constexpr Definition kJobSpend{"trimtab_job_spend_usd_total", kCounter,
+                               "Dollars for the chips the job has held."};
+constexpr Definition kJobRate{"trimtab_job_hourly_usd", kGauge, "Dollars an hour that the job is spending."};
+constexpr Definition kJobCompute{"trimtab_job_compute_utilization_ratio", kGauge, "Tensor core activity."};
+constexpr Definition kJobMemory{"trimtab_job_memory_utilization_ratio", kGauge, "Accelerator memory in use."};
+constexpr Definition kJobSpeed{"trimtab_job_steps_per_second", kGauge,
+                               "Measured speed of the running attempt."};
+constexpr Definition kJobMoves{"trimtab_job_migrations_total", kCounter, "Attempts stopped for a move."};
+constexpr Definition kJobPreemptions{"trimtab_job_preemptions_total", kCounter,
+                                     "Attempts lost to preemption."};
+constexpr Definition kJobFailures{"trimtab_job_failures_total", kCounter,
+                                  "Attempts in which the trainer failed."};
+constexpr Definition kPoolNodes{"trimtab_pool_nodes", kGauge, "Nodes that have joined the cluster."};
+constexpr Definition kPoolChips{"trimtab_pool_chips", kGauge, "Chips, by whether they are busy or idle."};
+constexpr Definition kPoolIdleSpend{"trimtab_pool_idle_spend_usd_total", kCounter,
+                                    "Dollars for chips that nothing used."};
+constexpr Definition kPoolReady{"trimtab_pool_ready", kGauge, "1 if the pool can supply new nodes."};
 
 struct Sample {
-  const Series* series;
+  const Definition* series;
   double value;
   Labels labels;  // beside those of its object
 };

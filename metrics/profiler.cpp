@@ -5,57 +5,29 @@
 #include <numeric>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
-#include "base/json.h"
 #include "base/text.h"
-#include "net/encoding.h"
 
 namespace trimtab::metrics {
 namespace {
 
-// Prometheus moves a workload's labels to exported_* unless the scrape honours them.
-constexpr const char* kByWorkload = "by (namespace, pod, exported_namespace, exported_pod)";
 constexpr double kLargestStep = 1e15;
-
-// Tags a result, so that many can be joined with "or" into one query.
-std::string tagged(const std::string& reading, const std::string& expression) {
-  return fmt::format(R"(label_replace({}, "reading", "{}", "", ""))", expression, reading);
-}
+constexpr const char* kDcgmNoValue = "2147483632";  // and anything above
 
 // "and SERIES" drops one that is no longer scraped, whose samples linger in the window.
 std::string overWindow(const char* function, const std::string& series, Duration window) {
   return fmt::format("({0}({1}[{2}ms]) and {1})", function, series, window.count());
 }
 
-std::string utilisationQuery(Duration window) {
-  // The range check drops DCGM's markers for "no value".
-  const auto share = [](const std::string& expression) {
-    return fmt::format("avg {} ({} >= 0 <= 1)", kByWorkload, expression);
-  };
-  // GKE's GPU device plugin serves some of the same names as the TPU one, hence the make.
-  return join(
-      {tagged("compute", share(overWindow("avg_over_time", "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", window))),
-       tagged("compute",
-              share(overWindow("avg_over_time", R"(tensorcore_utilization{make="cloud-tpu"})", window) +
-                    " / 100")),
-       tagged("memory",
-              share("(DCGM_FI_DEV_FB_USED < 2147483632) / (DCGM_FI_DEV_FB_USED + DCGM_FI_DEV_FB_FREE)")),
-       tagged("memory", share(R"(memory_used{make="cloud-tpu"} / memory_total{make="cloud-tpu"})"))},
-      " or ");
+// Each chip counts once, however many exporters report it. The range check drops markers for "no value".
+std::string meanShare(const std::string& expression) {
+  return fmt::format("avg by ({0}) (max by ({0}, {1}) ({2} >= 0 <= 1))", kWorkloadLabels, kChipLabels,
+                     expression);
 }
 
-// A trainer's own labels are never believed: it is known by the pod that was scraped.
-std::string stepQuery(const std::set<std::string>& metrics, Duration window) {
-  std::vector<std::string> parts;
-  for (const std::string& metric : metrics) {
-    // Quoted, since a name may also be a keyword of PromQL.
-    const std::string series = fmt::format(R"({{__name__="{}"}})", metric);
-    parts.push_back(tagged("step " + metric, fmt::format("max by (namespace, pod) ({})", series)));
-    parts.push_back(tagged("speed " + metric,
-                           fmt::format("max by (namespace, pod) {}", overWindow("deriv", series, window))));
-  }
-  return join(parts, " or ");
+// By the server's own clock.
+std::string ageOf(const std::string& series, const char* labels) {
+  return fmt::format("time() - max by ({}) (timestamp({}))", labels, series);
 }
 
 std::optional<double> largest(const std::vector<double>& values) {
@@ -69,60 +41,97 @@ std::optional<double> mean(const std::vector<double>& values) {
 
 }  // namespace
 
-void Profile::add(const std::string& space, const std::string& pod, const std::string& reading,
-                  double value) {
-  if (std::abs(value) < kLargestStep) values_[{space, pod, reading}] = value;
-}
-
-std::vector<double> Profile::values(const std::string& space, const std::vector<std::string>& pods,
-                                    const std::string& reading) const {
-  std::vector<double> found;
-  for (const std::string& pod : pods) {
-    if (const auto value = values_.find({space, pod, reading}); value != values_.end())
-      found.push_back(value->second);
-  }
-  return found;
+void Profile::add(const Series& series) {
+  const double value = series.points.back().second;
+  const auto [subject, reporter] = attributionOf(series.labels);
+  if (!(std::abs(value) < kLargestStep) || subject.name.empty()) return;
+  entries_[subject].push_back({&*readings_->insert(valueOf(series.labels, "reading")).first,
+                               &*reporters_->insert(reporter).first, value});
 }
 
 Figures Profile::of(const std::string& space, const std::vector<std::string>& pods,
-                    const std::string& stepMetric) const {
-  return {largest(values(space, pods, "step " + stepMetric)),
-          largest(values(space, pods, "speed " + stepMetric)), mean(values(space, pods, "compute")),
-          mean(values(space, pods, "memory"))};
+                    const std::string& stepMetric, const Trust& trusted) const {
+  // One value for each pod that has any.
+  const auto values = [&](const std::string& reading) {
+    std::vector<double> found;
+    for (const std::string& pod : pods) {
+      const auto entries = entries_.find({space, pod});
+      if (entries == entries_.end()) continue;
+      std::vector<double> own;
+      for (const Entry& entry : entries->second) {
+        if (*entry.reading == reading && (entry.reporter->name.empty() || trusted(*entry.reporter)))
+          own.push_back(entry.value);
+      }
+      if (!own.empty()) found.push_back(*mean(own));
+    }
+    return found;
+  };
+  const auto age = [&](const std::string& reading) {
+    const auto ages = values(reading);
+    return ages.empty() ? 0ms : delay_ + fromSeconds(std::max(0.0, std::ranges::min(ages)));
+  };
+  return {largest(values("step " + stepMetric)),
+          largest(values("speed " + stepMetric)),
+          mean(values("compute")),
+          mean(values("memory")),
+          age("age " + stepMetric),
+          age("usageAge")};
+}
+
+std::string Profiler::usageQuery() const {
+  std::vector<std::string> parts;
+  for (const Source& source : allSources()) {
+    const std::string compute = prometheus_.select(source.compute.metric, source.matchers);
+    const std::string used = prometheus_.select(source.memoryUsed, source.matchers);
+    const std::string rest = prometheus_.select(source.memoryRest, source.matchers);
+    const std::string memory =
+        source.restIsTotal ? fmt::format("{} / {}", used, rest)
+                           : fmt::format("({0} < {2}) / ({0} + ({1} < {2}))", used, rest, kDcgmNoValue);
+    parts.push_back(
+        tagged("compute", meanShare(fmt::format("{} / {}", overWindow("avg_over_time", compute, window_),
+                                                source.compute.full))));
+    parts.push_back(tagged("memory", meanShare(memory)));
+    parts.push_back(tagged("usageAge", ageOf(compute, kWorkloadLabels)));
+  }
+  return join(parts, " or ");
+}
+
+// A trainer's own labels are never believed: it is known by the pod that was scraped.
+std::string Profiler::stepQuery(std::span<const std::string> metrics) const {
+  std::vector<std::string> parts;
+  for (const std::string& metric : metrics) {
+    const std::string series = prometheus_.select(metric);
+    parts.push_back(tagged("step " + metric, fmt::format("max by (namespace, pod) ({})", series)));
+    parts.push_back(
+        tagged("speed " + metric, "max by (namespace, pod) " + overWindow("deriv", series, window_)));
+    parts.push_back(tagged("age " + metric, ageOf(series, "namespace, pod")));
+  }
+  return join(parts, " or ");
+}
+
+// A gauge that the server refuses to query goes unknown, and takes no other job's with it.
+Result<> Profiler::readSteps(std::span<const std::string> metrics, Profile& profile) const {
+  if (metrics.empty()) return {};
+  auto done = query(stepQuery(metrics), profile);
+  if (!done.failedWith(400) && !done.failedWith(422)) return done;
+  if (metrics.size() == 1) return {};
+  done = readSteps(metrics.first(metrics.size() / 2), profile);
+  return done ? readSteps(metrics.subspan(metrics.size() / 2), profile) : done;
 }
 
 Result<Profile> Profiler::read(const std::set<std::string>& stepMetrics, Time now) const {
-  Profile profile(now);
-  auto done = query(utilisationQuery(window_), profile);
-  if (done && !stepMetrics.empty()) done = query(stepQuery(stepMetrics, window_), profile);
-  if (!done) return fail("cannot query Prometheus", done.error());
+  Profile profile(now, delay_);
+  auto done = query(usageQuery(), profile);
+  if (done) done = readSteps(std::vector(stepMetrics.begin(), stepMetrics.end()), profile);
+  if (!done) return fail(done.error());
   return profile;
 }
 
 Result<> Profiler::query(const std::string& expression, Profile& profile) const {
-  const auto response = prometheus_->send({"POST",
-                                           "/api/v1/query",
-                                           {{"content-type", "application/x-www-form-urlencoded"}},
-                                           "query=" + net::escape(expression)},
-                                          {.stop = stop_});
-  if (!response) return fail(response.error());
-  const Json reply = parseJson(response->body).value_or(Json());
-  if (textAt(reply, {"status"}) != "success") {
-    const std::string why = textAt(reply, {"error"});
-    return fail(
-        fmt::format("HTTP {}: {}", response->status, shorten(why.empty() ? trim(response->body) : why, 200)));
-  }
-
-  for (const Json& series : itemsAt(reply, {"data", "result"})) {
-    const Labels labels = labelsAt(series, {"metric"});
-    const auto sample = itemsAt(series, {"value"});
-    if (sample.size() != 2 || !sample[1].is_string()) continue;
-    const auto workload = [&](const std::string& name) {
-      return valueOf(labels, labels.contains("exported_" + name) ? "exported_" + name : name);
-    };
-    profile.add(workload("namespace"), workload("pod"), valueOf(labels, "reading"),
-                std::strtod(sample[1].get_ref<const std::string&>().c_str(), nullptr));
-  }
+  const auto all =
+      prometheus_.query(expression, delay_ > 0s ? std::optional(profile.at() - delay_) : std::nullopt);
+  if (!all) return fail(all.error());
+  for (const Series& series : *all) profile.add(series);
   return {};
 }
 

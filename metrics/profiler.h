@@ -1,11 +1,10 @@
 // Reads every pod's speed and utilisation from Prometheus in two queries, however many jobs there are.
 #pragma once
 
-#include <optional>
 #include <set>
-#include <vector>
 
-#include "net/http.h"
+#include "metrics/prometheus.h"
+#include "metrics/sources.h"
 
 namespace trimtab::metrics {
 
@@ -15,41 +14,57 @@ struct Figures {
   std::optional<double> stepsPerSecond;
   std::optional<double> compute;  // tensor core activity, 0 to 1
   std::optional<double> memory;   // 0 to 1
+  Duration stepAge{};             // of the newest sample
+  Duration usageAge{};
 };
+
+// Whether a scraped pod may speak for other pods, as an exporter does.
+using Trust = std::function<bool(const PodName& reporter)>;
 
 class Profile {
  public:
   Profile() = default;
-  explicit Profile(Time at) : at_(at) {}
+  Profile(Time at, Duration delay) : at_(at), delay_(delay) {}
 
+  // When it was asked for.
   Time at() const { return at_; }
-  void add(const std::string& space, const std::string& pod, const std::string& reading, double value);
+  void add(const Series& series);
   // Over one gang: the furthest step, and the mean utilisation.
-  Figures of(const std::string& space, const std::vector<std::string>& pods,
-             const std::string& stepMetric) const;
+  Figures of(const std::string& space, const std::vector<std::string>& pods, const std::string& stepMetric,
+             const Trust& trusted) const;
 
  private:
-  std::vector<double> values(const std::string& space, const std::vector<std::string>& pods,
-                             const std::string& reading) const;
+  struct Entry {
+    const std::string* reading;
+    const PodName* reporter;
+    double value;
+  };
 
   Time at_;
-  std::map<std::tuple<std::string, std::string, std::string>, double> values_;
+  Duration delay_{};
+  std::map<PodName, std::vector<Entry>> entries_;
+  // Shared, so that a copy's entries stay valid.
+  std::shared_ptr<std::set<std::string>> readings_ = std::make_shared<std::set<std::string>>();
+  std::shared_ptr<std::set<PodName>> reporters_ = std::make_shared<std::set<PodName>>();
 };
 
 class Profiler {
  public:
-  Profiler(std::shared_ptr<net::HttpClient> prometheus, Duration window, std::stop_token stop)
-      : prometheus_(std::move(prometheus)), window_(window), stop_(std::move(stop)) {}
+  // It looks at the time `delay` ago, for a server whose samples come later than its queries look back.
+  Profiler(Prometheus prometheus, Duration window, Duration delay = {})
+      : prometheus_(std::move(prometheus)), window_(window), delay_(delay) {}
 
-  // `stepMetrics` must be bare metric names, as the API guarantees.
   Result<Profile> read(const std::set<std::string>& stepMetrics, Time now) const;
 
  private:
+  std::string usageQuery() const;
+  std::string stepQuery(std::span<const std::string> metrics) const;
+  Result<> readSteps(std::span<const std::string> metrics, Profile& profile) const;
   Result<> query(const std::string& expression, Profile& profile) const;
 
-  std::shared_ptr<net::HttpClient> prometheus_;
+  Prometheus prometheus_;
   Duration window_;
-  std::stop_token stop_;
+  Duration delay_;
 };
 
 }  // namespace trimtab::metrics

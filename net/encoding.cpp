@@ -48,6 +48,13 @@ std::string parameter(std::string_view query, std::string_view name) {
   return {};
 }
 
+std::string encodeBase64(std::string_view bytes) {
+  const std::basic_string<unsigned char> plain(bytes.begin(), bytes.end());
+  std::basic_string<unsigned char> digits(4 * (plain.size() / 3 + 1) + 1, 0);
+  const int size = EVP_EncodeBlock(digits.data(), plain.data(), static_cast<int>(plain.size()));
+  return {digits.begin(), digits.begin() + size};
+}
+
 Result<std::string> decodeBase64(std::string_view text) {
   std::basic_string<unsigned char> digits(text.begin(), text.end());
   std::erase_if(digits, [](unsigned char digit) { return std::isspace(digit) != 0; });

@@ -13,6 +13,7 @@ std::string escape(std::string_view text);
 // The decoded value of one parameter of a query or a form, or empty.
 std::string parameter(std::string_view query, std::string_view name);
 
+std::string encodeBase64(std::string_view bytes);
 Result<std::string> decodeBase64(std::string_view text);
 
 }  // namespace trimtab::net

@@ -1,13 +1,12 @@
 #include <condition_variable>
 
 #include <cpprest/http_client.h>
+#include <fmt/core.h>
 
 #include "net/cpprest_support.h"
 
 namespace trimtab::net {
 namespace {
-
-constexpr std::size_t kLargestReply = 256UL << 20U;
 
 // Waits for the task, and throws what it threw. The continuation also keeps an abandoned task's
 // exception from going unobserved, which would abort the program.
@@ -64,6 +63,7 @@ class CpprestClient final : public HttpClient {
   static bool readBody(const web::http::http_response& incoming, const Transfer& transfer,
                        Response& response) {
     auto buffer = incoming.body().streambuf();
+    const auto began = std::chrono::steady_clock::now();
     // getn() waits until it can fill its buffer, so wait for one byte, then take what is there.
     while (await(buffer.getc(), transfer) != concurrency::streams::char_traits<std::uint8_t>::eof()) {
       std::string piece(buffer.in_avail(), '\0');
@@ -72,8 +72,10 @@ class CpprestClient final : public HttpClient {
         if (!transfer.onData(piece) || transfer.stop.stop_requested()) return false;
       } else {
         response.body += piece;
-        if (response.body.size() > kLargestReply)
-          throw std::runtime_error("the reply is larger than 256 MiB");
+        if (response.body.size() > transfer.mostBytes)
+          throw std::runtime_error(fmt::format("the reply is larger than {} MiB", transfer.mostBytes >> 20U));
+        if (std::chrono::steady_clock::now() - began > transfer.longest)
+          throw std::runtime_error("the reply has not ended after " + formatDuration(transfer.longest));
       }
     }
     await(incoming.content_ready(), transfer);

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "metrics/flags.h"
 #include "operator/run.h"
 
 namespace {
@@ -28,18 +29,39 @@ void addConnections(CLI::App& app, Settings& settings) {
                  "For the lease and placeholder pods; default: the pod's or the context's");
   app.add_option("--listen", settings.listen, "ADDRESS:PORT for /metrics, /healthz and /readyz")
       ->capture_default_str();
-  app.add_option("--prometheus-url", settings.prometheusUrl,
-                 "Without it, jobs are placed but never rightsized");
-  auto* token = app.add_option("--google-token-file", settings.googleTokenFile,
-                               "Holds an OAuth access token; read for each call");
-  app.add_option("--gke-cluster", settings.gkeCluster,
-                 "projects/P/locations/L/clusters/C, for pools with scaling Operator")
-      ->needs(token);
-  app.add_option("--gke-url", settings.gkeUrl, "The GKE API")->capture_default_str();
-  app.add_option("--compute-url", settings.computeUrl, "The Compute Engine API")->capture_default_str();
+  metrics::addPrometheusFlags(app, settings.prometheus, "Without it, jobs are placed but never rightsized");
+  app.add_option("--discover", settings.discover,
+                 "Make AcceleratorPools of the node pools with these names; * matches anything")
+      ->delimiter(',');
+  app.add_option("--removals-per-minute", settings.tuning.removalsPerMinute,
+                 "The most nodes or slices to remove from one pool")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   app.add_option("--placeholder-image", settings.placeholderImage,
                  "For the pods that make an autoscaler bring nodes")
       ->capture_default_str();
+}
+
+void addGoogle(CLI::App& app, Settings& settings) {
+  const auto add = [&](const char* flag, std::string& value, const char* description) {
+    return app.add_option(flag, value, description)->group("Google Cloud")->capture_default_str();
+  };
+  const auto addSwitch = [&](const char* flag, bool& value, const char* description) {
+    return app.add_flag(flag, value, description)->group("Google Cloud");
+  };
+  addSwitch("--workload-identity", settings.workloadIdentity, "Get access tokens from the metadata server")
+      ->excludes(add("--google-token-file", settings.googleTokenFile,
+                     "Holds an OAuth access token; read for each call"));
+  add("--gke-cluster", settings.gkeCluster,
+      "projects/P/locations/L/clusters/C, for discovery and for pools with scaling Operator");
+  addSwitch("--refresh-prices", settings.refreshPrices,
+            "Read list prices from the Cloud Billing Catalog once a day");
+  addSwitch("--prometheus-google-auth", settings.prometheusGoogleAuth,
+            "Send the access token to Prometheus too");
+  add("--gke-url", settings.gkeUrl, "The GKE API");
+  add("--compute-url", settings.computeUrl, "The Compute Engine API");
+  add("--billing-url", settings.billingUrl, "The Cloud Billing API");
+  add("--metadata-url", settings.metadataUrl, "Used only with --workload-identity");
 }
 
 void addTimings(CLI::App& app, Settings& settings) {
@@ -64,6 +86,12 @@ void addTimings(CLI::App& app, Settings& settings) {
               "Between looks at a node pool that is changing");
   addDuration(app, "--image-patience", tuning.imagePatience, 0s,
               "Before an attempt whose image cannot be pulled lets go of its nodes");
+  addDuration(app, "--cordon-settle", tuning.cordonSettle, 0s,
+              "Between a node's cordon and the last look for pods on it");
+  addDuration(app, "--maintenance-lead", tuning.maintenanceLead, 0s,
+              "How long before a node's maintenance its jobs leave");
+  addDuration(app, "--metrics-delay", settings.metricsDelay, 0s,
+              "Look this far back, if samples arrive over 5 minutes late");
   addDuration(app, "--lease-duration", settings.leaseDuration, 3s,
               "How long a silent leader keeps its place");
 }
@@ -83,6 +111,7 @@ int main(int argc, char** argv) {
                                                  {"warning", log::Level::Warning},
                                                  {"error", log::Level::Error}};
   addConnections(app, settings);
+  addGoogle(app, settings);
   app.add_option("--log-format", format, "For standard error")
       ->check(CLI::IsMember({"text", "json"}))
       ->capture_default_str();

@@ -6,11 +6,10 @@
 #include <csignal>
 #include <random>
 
-#include "base/files.h"
 #include "base/text.h"
-#include "cloud/gke.h"
 #include "controllers/engine.h"
 #include "kube/lease.h"
+#include "operator/outside.h"
 
 namespace trimtab {
 namespace {
@@ -21,31 +20,6 @@ std::string uniqueIdentity() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   return fmt::format("{}_{:08x}", host.data(), std::random_device()());
-}
-
-Result<std::unique_ptr<cloud::Cloud>> connectCloud(const Settings& settings, const kube::Lease& lease,
-                                                   const std::stop_token& stop) {
-  if (settings.gkeCluster.empty()) return nullptr;
-  const auto container = net::connect(settings.gkeUrl);
-  if (!container) return fail("--gke-url", container.error());
-  const auto compute = net::connect(settings.computeUrl);
-  if (!compute) return fail("--compute-url", compute.error());
-  const auto token = [&lease, file = settings.googleTokenFile]() -> Result<std::string> {
-    if (!lease.leads()) return fail("this replica no longer leads");
-    const auto content = readFile(file);
-    return content ? trim(*content) : content;
-  };
-  auto gke = cloud::connectToGke({settings.gkeCluster, *container, *compute, token, stop});
-  if (!gke) return fail("--gke-cluster", gke.error());
-  return gke;
-}
-
-Result<std::unique_ptr<metrics::Profiler>> connectPrometheus(const Settings& settings,
-                                                             const std::stop_token& stop) {
-  if (settings.prometheusUrl.empty()) return nullptr;
-  const auto http = net::connect(settings.prometheusUrl);
-  if (!http) return fail("--prometheus-url", http.error());
-  return std::make_unique<metrics::Profiler>(*http, settings.tuning.assumptions.profile, stop);
 }
 
 net::Response answerProbe(const net::Request& request, const metrics::Exporter& exporter, bool ready) {
@@ -67,15 +41,14 @@ Result<> runOperator(const Settings& settings) {
   if (!config) return fail(config.error());
   const std::string space = settings.space.empty() ? config->space : settings.space;
   kube::Lease lease(*config, {space, "trimtab-operator", uniqueIdentity(), settings.leaseDuration});
-  const auto cloud = connectCloud(settings, lease, shutdown.get_token());
-  if (!cloud) return fail(cloud.error());
-  const auto profiler = connectPrometheus(settings, shutdown.get_token());
-  if (!profiler) return fail(profiler.error());
+  const auto leads = [&] { return lease.leads(); };
+  const auto outside = connectOutside(settings, leads, shutdown.get_token());
+  if (!outside) return fail(outside.error());
 
   metrics::Exporter exporter;
   kube::Client client(*config, {.stop = shutdown.get_token(),
                                 .onReply = [&](int status) { exporter.countApiReply(status); },
-                                .mayWrite = [&] { return lease.leads(); }});
+                                .mayWrite = leads});
 
   // A standby is ready too, or a rolling update could never finish.
   std::atomic<Role> role = Role::Standby;
@@ -91,8 +64,9 @@ Result<> runOperator(const Settings& settings) {
     role = Role::Syncing;
     exporter.setLeader(true);
     std::jthread deciding([&] {
-      controllers::Engine engine({client, cloud->get(), profiler->get(), exporter}, settings.tuning,
-                                 {space, settings.placeholderImage});
+      controllers::Engine engine(
+          {client, outside->cloud.get(), outside->profiler.get(), exporter, outside->billing.get()},
+          {settings.tuning, {space, settings.placeholderImage}, settings.discover});
       engine.run(shutdown.get_token(), [&] {
         role = Role::Leading;
         log::info("leading");

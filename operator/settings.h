@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "lifecycle/decision.h"
+#include "metrics/prometheus.h"
 
 namespace trimtab {
 
@@ -11,11 +12,18 @@ struct Settings {
   std::string context;
   std::string space;
   std::string listen = "0.0.0.0:8080";
-  std::string prometheusUrl;
+  metrics::PrometheusOptions prometheus;
+  bool prometheusGoogleAuth = false;
+  Duration metricsDelay{};
   std::string gkeCluster;
   std::string gkeUrl = "https://container.googleapis.com";
   std::string computeUrl = "https://compute.googleapis.com";
   std::string googleTokenFile;
+  bool workloadIdentity = false;
+  std::string metadataUrl = "http://metadata.google.internal";
+  bool refreshPrices = false;
+  std::string billingUrl = "https://cloudbilling.googleapis.com";
+  std::vector<std::string> discover;
   std::string placeholderImage = "registry.k8s.io/pause:3.10";
   Duration leaseDuration = 15s;
   lifecycle::Tuning tuning;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/quantity.h"
+#include "planner/billing_prices.h"
 
 namespace trimtab::planner {
 namespace {
@@ -35,11 +36,13 @@ Result<> resolveSlice(Pool& pool) {
                   pool.topology, pool.sliceHosts));
 }
 
-void resolvePrice(Pool& pool, const Machine* machine) {
+void resolvePrice(Pool& pool, const Machine* machine, const std::optional<api::BillingPrice>& billed) {
   const bool listed =
       machine != nullptr && machine->accelerator == pool.accelerator && machine->chips == pool.chipsPerNode;
   if (listed) {
     pool.price = listPrice(*machine, pool.spec.region, pool.spec.capacity);
+    if (billed && billed->subject == billingSubject(pool.spec))
+      pool.price = Price{billed->nodeHourly, "Cloud Billing Catalog, " + billed->date, billed->date};
     if (const auto onDemand = listPrice(*machine, pool.spec.region, api::Capacity::OnDemand)) {
       pool.onDemandListPrice = onDemand->node;
     }
@@ -47,26 +50,40 @@ void resolvePrice(Pool& pool, const Machine* machine) {
     pool.price = fail("the catalog does not list this machine");
   }
   if (pool.spec.nodeHourly) pool.price = Price{*pool.spec.nodeHourly, "spec.nodeHourlyUSD"};
+  if (const double percent = pool.spec.discountPercent; pool.price && percent > 0) {
+    pool.price->node = pool.price->node * (1 - percent / 100);
+    pool.price->source += fmt::format(", less {}%", percent);
+  }
   if (!pool.price)
     pool.price.error().message += fmt::format("; set spec.nodeHourlyUSD on AcceleratorPool {}", pool.name);
 }
 
 // A pool that does not name a GKE node pool is elsewhere, and has only the labels it lists.
-void addGkeLabels(Pool& pool) {
-  if (!pool.selector.contains(api::kNodePoolLabel)) return;
+void addGkeLabels(Pool& pool, std::optional<api::Provisioning> shown) {
+  if (!pool.isGke()) return;
   const bool tpu = pool.family() == api::Family::Tpu;
-  pool.selector.emplace(tpu ? "cloud.google.com/gke-tpu-accelerator" : "cloud.google.com/gke-accelerator",
-                        pool.accelerator);
-  if (!pool.topology.empty()) pool.selector.emplace("cloud.google.com/gke-tpu-topology", pool.topology);
-  if (pool.spec.capacity == api::Capacity::Spot &&
-      !pool.selector.contains("cloud.google.com/gke-preemptible")) {
-    pool.selector.emplace("cloud.google.com/gke-spot", "true");
-  }
-  if (!pool.spec.machineType.empty())
-    pool.nodeLabels["node.kubernetes.io/instance-type"] = pool.spec.machineType;
-  if (!pool.spec.region.empty()) pool.nodeLabels["topology.kubernetes.io/region"] = pool.spec.region;
-  pool.absentLabels = {tpu ? "cloud.google.com/gke-accelerator" : "cloud.google.com/gke-tpu-accelerator"};
-  if (pool.spec.capacity != api::Capacity::Spot) pool.absentLabels.emplace_back("cloud.google.com/gke-spot");
+  pool.selector.emplace(tpu ? api::kTpuLabel : api::kGpuLabel, pool.accelerator);
+  if (!pool.topology.empty()) pool.selector.emplace(api::kTopologyLabel, pool.topology);
+  if (pool.spec.capacity == api::Capacity::Spot && !pool.selector.contains(api::kPreemptibleLabel))
+    pool.selector.emplace(shown == api::Provisioning::Preemptible ? api::kPreemptibleLabel : api::kSpotLabel,
+                          "true");
+
+  if (!pool.spec.machineType.empty()) pool.nodeLabels[api::kMachineTypeLabel] = pool.spec.machineType;
+  if (!pool.spec.region.empty()) pool.nodeLabels[api::kRegionLabel] = pool.spec.region;
+  pool.absentLabels = {tpu ? api::kGpuLabel : api::kTpuLabel};
+  if (pool.spec.capacity != api::Capacity::Spot) pool.absentLabels.emplace_back(api::kSpotLabel);
+}
+
+api::Capacity trueCapacity(api::Capacity stated, std::optional<api::Provisioning> shown) {
+  if (!shown) return stated;
+  if (shown != api::Provisioning::Standard) return api::Capacity::Spot;
+  return stated == api::Capacity::Spot ? api::Capacity::OnDemand : stated;
+}
+
+std::vector<std::string> zonesOf(const api::AcceleratorPool& resource) {
+  const std::string zone = valueOf(resource.spec.nodeSelector, api::kZoneLabel);
+  if (!zone.empty()) return {zone};
+  return resource.spec.zones.empty() ? resource.status.zones : resource.spec.zones;
 }
 
 }  // namespace
@@ -87,7 +104,8 @@ Pool resolvePool(const api::AcceleratorPool& resource) {
             .maxNodes = spec.maxNodes.value_or(kNoNodeLimit),
             .selector = spec.nodeSelector};
   if (machine != nullptr && pool.accelerator.empty()) pool.accelerator = machine->accelerator;
-  resolvePrice(pool, machine);
+  pool.spec.capacity = trueCapacity(spec.capacity, resource.status.provisioning);
+  resolvePrice(pool, machine, resource.status.billingPrice);
 
   if (!resource.errors.empty()) {
     pool.problem = resource.errors.front().path + ": " + resource.errors.front().message;
@@ -99,7 +117,7 @@ Pool resolvePool(const api::AcceleratorPool& resource) {
   } else if (const auto slice = resolveSlice(pool); !slice) {
     pool.problem = slice.error().message;
   }
-  addGkeLabels(pool);
+  addGkeLabels(pool, resource.status.provisioning);
   for (const auto& [key, value] : pool.selector) pool.nodeLabels[key] = value;
   pool.zones = zonesOf(resource);
   if (machine != nullptr)
@@ -107,9 +125,40 @@ Pool resolvePool(const api::AcceleratorPool& resource) {
   return pool;
 }
 
-std::vector<std::string> zonesOf(const api::AcceleratorPool& resource) {
-  const std::string zone = valueOf(resource.spec.nodeSelector, api::kZoneLabel);
-  return zone.empty() ? resource.status.zones : std::vector{zone};
+bool Pool::selects(const Labels& node) const {
+  return std::ranges::all_of(selector, [&](const auto& wanted) {
+    const bool ofCapacity = wanted.first == api::kSpotLabel || wanted.first == api::kPreemptibleLabel;
+    const auto found = node.find(wanted.first);
+    return (found != node.end() && found->second == wanted.second) ||
+           (ofCapacity && !spec.nodeSelector.contains(wanted.first));
+  });
+}
+
+// GKE adds some of these itself, but never the one for spot.
+std::vector<api::Toleration> Pool::tolerations() const {
+  std::vector<api::Toleration> all{{api::resourceOf(family()), "Exists", "", "NoSchedule"}};
+  if (spec.capacity == api::Capacity::Spot) {
+    all.push_back({selector.contains(api::kPreemptibleLabel) ? api::kPreemptibleLabel : api::kSpotLabel,
+                   "Exists", "", "NoSchedule"});
+  }
+  all.insert(all.end(), spec.tolerations.begin(), spec.tolerations.end());
+  return all;
+}
+
+void checkOverlap(Pool& older, Pool& newer, bool shareANode) {
+  const Labels& first = older.spec.nodeSelector;
+  const Labels& second = newer.spec.nodeSelector;
+  // The cloud sizes a node pool as a whole, however its nodes are divided up here.
+  const bool sizedTogether =
+      older.isGke() && valueOf(first, api::kNodePoolLabel) == valueOf(second, api::kNodePoolLabel) &&
+      (older.spec.scaling == api::Scaling::Operator || newer.spec.scaling == api::Scaling::Operator);
+  if (!shareANode && !sizedTogether && !hasAll(first, second) && !hasAll(second, first)) return;
+  older.overlaps = newer.name;
+  newer.overlaps = older.name;
+  if (newer.problem.empty()) {
+    newer.problem = fmt::format(
+        "it overlaps the older AcceleratorPool {}; delete one, or change spec.nodeSelector", older.name);
+  }
 }
 
 }  // namespace trimtab::planner

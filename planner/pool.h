@@ -10,7 +10,7 @@ namespace trimtab::planner {
 struct Pool {
   std::string name;
   Labels labels;
-  api::PoolSpec spec;
+  api::PoolSpec spec;   // with the capacity that its nodes have shown
   std::string problem;  // why it cannot be used at all, and what to change
 
   std::string accelerator;
@@ -26,15 +26,21 @@ struct Pool {
   std::vector<std::string> otherSlices;   // set when it stands for several slices; see multislice.h
   Result<Price> price;
   std::optional<HourlyRate> onDemandListPrice;  // of a node
+  std::string overlaps;                         // another pool that may select the same nodes
 
   api::Family family() const { return api::familyOf(accelerator); }
+  bool isGke() const { return selector.contains(api::kNodePoolLabel); }
   bool isSlice() const { return sliceHosts > 0; }
+  // Whether the node is one of its own, even if it is not of the capacity that the spec says.
+  bool selects(const Labels& node) const;
+  // What every pod that is sent here tolerates.
+  std::vector<api::Toleration> tolerations() const;
   // The price of some of its chips; zero if it has no price.
   HourlyRate rateFor(int chips) const;
 };
 
 Pool resolvePool(const api::AcceleratorPool& resource);
-// Follows the status, so it may change when the spec does not.
-std::vector<std::string> zonesOf(const api::AcceleratorPool& resource);
+// Flags both pools if they may select the same nodes, and keeps the newer from being used.
+void checkOverlap(Pool& older, Pool& newer, bool shareANode);
 
 }  // namespace trimtab::planner

@@ -8,10 +8,14 @@
 namespace trimtab::planner {
 namespace {
 
-constexpr std::string_view kCalculator = "Cyclenerd pricing calculator, 2026-07-30";
-constexpr std::string_view kSkyPilot = "SkyPilot catalog 006059e, undated";
-constexpr std::string_view kAutoscaler = "GKE cluster autoscaler source, 2026-08-21";
-constexpr std::string_view kQuoted = "Google's price pages as quoted by others, 2026-10";
+struct Source {
+  const char* name;
+  const char* date;
+};
+constexpr Source kCalculator{"Cyclenerd pricing calculator", "2026-07-30"};
+constexpr Source kSkyPilot{"SkyPilot catalog 006059e", ""};
+constexpr Source kAutoscaler{"GKE cluster autoscaler source", "2026-08-21"};
+constexpr Source kQuoted{"Google's price pages as quoted by others", "2026-10"};
 
 // Dollars an hour. Where the host grows in step with the chips, it is folded into their rate.
 struct Tariff {
@@ -24,7 +28,7 @@ struct Listing {
   std::string_view region;
   Tariff onDemand;
   Tariff spot;
-  std::string_view source;
+  Source source;
 };
 
 // A series' first row is its usual region.
@@ -109,8 +113,21 @@ Result<Price> listPrice(const Machine& machine, std::string_view region, api::Ca
   if (tariff.perChip == 0 || (machine.spotOnly && !spot)) {
     return fail(fmt::format("the catalog has no {} price for {}", api::nameOf(capacity), machine.name));
   }
+  const std::string date = listing->source.date;
   return Price{HourlyRate::fromUsd(tariff.perChip * machine.chips + tariff.perCpu * machine.cpus),
-               fmt::format("list price in {} ({})", listing->region, listing->source)};
+               fmt::format("list price in {} ({}, {})", listing->region, listing->source.name,
+                           date.empty() ? "undated" : date),
+               date};
 }
+
+std::vector<std::string> regionsOf(const Machine& machine) {
+  std::vector<std::string> regions;
+  for (const Listing& each : kListings) {
+    if (each.series == machine.series) regions.emplace_back(each.region);
+  }
+  return regions;
+}
+
+std::string usualRegion(const Machine& machine) { return regionsOf(machine).front(); }
 
 }  // namespace trimtab::planner

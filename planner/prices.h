@@ -1,6 +1,8 @@
 // Google Cloud list prices. docs/catalog.md gives the sources.
 #pragma once
 
+#include <vector>
+
 #include "api/enums.h"
 #include "base/money.h"
 #include "planner/catalog.h"
@@ -10,9 +12,16 @@ namespace trimtab::planner {
 struct Price {
   HourlyRate node;     // host included
   std::string source;  // with region and date
+  std::string date;    // empty if the source has none
 };
 
 // An empty region means the machine's usual one.
 Result<Price> listPrice(const Machine& machine, std::string_view region, api::Capacity capacity);
+
+// The region whose price applies if none is given.
+std::string usualRegion(const Machine& machine);
+
+// Every region in which the catalog prices the machine.
+std::vector<std::string> regionsOf(const Machine& machine);
 
 }  // namespace trimtab::planner

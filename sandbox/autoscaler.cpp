@@ -14,30 +14,24 @@ using State = Instance::State;
 constexpr Duration kScanInterval = 1s;
 constexpr Duration kBackoff = 5s;
 
-bool tolerates(const Json& pod, const std::string& taint) {
+constexpr const char* kZoneLabel = "topology.kubernetes.io/zone";
+
+bool tolerates(const Json& pod, const Json& taint) {
   return std::ranges::any_of(itemsAt(pod, {"spec", "tolerations"}), [&](const Json& toleration) {
-    return textAt(toleration, {"key"}) == taint || textAt(toleration, {"key"}).empty();
+    return textAt(toleration, {"key"}) == textAt(taint, {"key"}) || textAt(toleration, {"key"}).empty();
   });
 }
 
 // Node affinity is not evaluated, so a pod that has any is taken to want particular nodes.
-bool fitsNewNode(const Json& pod, const NodePool& pool) {
+bool fitsNewNode(const Json& pod, const NodePool& pool, const std::string& zone) {
   const int chips = chipsRequested(pod, pool.resource());
-  return chips > 0 && chips <= pool.chips && hasAll(pool.labels, labelsAt(pod, {"spec", "nodeSelector"})) &&
+  Labels labels = pool.labels;
+  labels[kZoneLabel] = zone;
+  const Json taints = pool.taints();
+  return chips > 0 && chips <= pool.chips && hasAll(labels, labelsAt(pod, {"spec", "nodeSelector"})) &&
          jsonAt(pod, {"spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"})
              .is_null() &&
-         std::ranges::all_of(pool.taints(), [&](const auto& taint) { return tolerates(pod, taint.first); });
-}
-
-int nodesFor(const std::vector<const Json*>& pods, const NodePool& pool) {
-  std::vector<int> freeChips;
-  for (const Json* pod : pods) {
-    const int chips = chipsRequested(*pod, pool.resource());
-    auto node = std::ranges::find_if(freeChips, [&](int free) { return free >= chips; });
-    if (node == freeChips.end()) node = freeChips.insert(node, pool.chips);
-    *node -= chips;
-  }
-  return static_cast<int>(freeChips.size());
+         std::ranges::all_of(itemsAt(taints, {}), [&](const Json& taint) { return tolerates(pod, taint); });
 }
 
 }  // namespace
@@ -57,45 +51,72 @@ void Autoscaler::tick(const Objects& pods, Time now) {
   }
   for (auto& [name, pool] : fleet_.pools()) {
     if (!pool.autoscaled) continue;
+    giveUpOnFailed(pool, pending, now);
     scaleUp(pool, pending, now);
     scaleDown(pool, occupied, now);
   }
+  tell(pending, false, "NotTriggerScaleUp",
+       "pod didn't trigger scale-up: no node group fits, or each is at its maximum or in backoff");
+}
+
+void Autoscaler::giveUpOnFailed(NodePool& pool, const std::vector<const Json*>& pending, Time now) {
+  const auto failed = std::ranges::find_if(
+      pool.instances, [](const Instance& each) { return each.failed() && each.state != State::Deleting; });
+  if (failed == pool.instances.end()) return;
+  for (Instance& instance : pool.instances) {
+    if (instance.zone == failed->zone && (instance.failed() || pool.sliceHosts > 0))
+      instance.state = State::Deleting;
+  }
+  backoffUntil_[pool.name + "/" + failed->zone] = now + kBackoff;
+  std::vector<const Json*> affected;
+  std::ranges::copy_if(pending, std::back_inserter(affected),
+                       [&](const Json* pod) { return fitsNewNode(*pod, pool, failed->zone); });
+  tell(affected, true, "FailedScaleUp",
+       fmt::format("Node scale up in zones {} associated with this pod failed: {}.", failed->zone,
+                   failed->error == "QUOTA_EXCEEDED" ? "GCE quota exceeded" : "GCE out of resources"));
+}
+
+std::string Autoscaler::zoneFor(const Json& pod, const NodePool& pool, Time now) {
+  std::string best;
+  for (const std::string& zone : pool.zones) {
+    if (now >= backoffUntil_[pool.name + "/" + zone] && fitsNewNode(pod, pool, zone) &&
+        (best.empty() || pool.targetSize(zone) < pool.targetSize(best)))
+      best = zone;
+  }
+  return best;
 }
 
 void Autoscaler::scaleUp(NodePool& pool, std::vector<const Json*>& pending, Time now) {
-  if (now < backoffUntil_[pool.name]) return;
-  std::vector<const Json*> fitting;
-  std::ranges::copy_if(pending, std::back_inserter(fitting),
-                       [&](const Json* pod) { return fitsNewNode(*pod, pool); });
-
-  if (std::ranges::any_of(pool.instances, &Instance::outOfStock)) {
-    for (Instance& instance : pool.instances) {
-      if (instance.outOfStock || pool.sliceHosts > 0) instance.state = State::Deleting;
+  // A node that has just joined, or has no chips yet, still counts as coming.
+  std::vector<std::pair<std::string, int>> coming;
+  for (const Instance& each : pool.instances) {
+    if (each.state != State::Deleting &&
+        (each.state != State::Running || pool.driversHeld || now < each.since + 3 * kScanInterval))
+      coming.emplace_back(each.zone, pool.chips);
+  }
+  std::erase_if(pending, [&](const Json* pod) {
+    const int chips = chipsRequested(*pod, pool.resource());
+    auto room = std::ranges::find_if(coming, [&](const auto& each) {
+      return each.second >= chips && fitsNewNode(*pod, pool, each.first);
+    });
+    if (room == coming.end()) {
+      const std::string zone = zoneFor(*pod, pool, now);
+      const int more = std::max(1, pool.sliceHosts);
+      if (zone.empty() || pool.targetSize() + more > pool.maxNodes) return false;
+      fleet_.resize(pool, zone, pool.targetSize(zone) + more, now);
+      room = coming.insert(coming.end(), static_cast<std::size_t>(more), {zone, pool.chips});
+      tell({pod}, false, "TriggeredScaleUp",
+           fmt::format("pod triggered scale-up: {} in {}", pool.name, zone));
     }
-    backoffUntil_[pool.name] = now + kBackoff;
-    return tell(fitting, true, "FailedScaleUp",
-                fmt::format("Node scale up in zones {} failed: GCE out of resources.", kZone));
-  }
-
-  // A node that has only just joined still counts as coming, since the scheduler may not have used it yet.
-  const auto coming = std::ranges::count_if(pool.instances, [&](const Instance& each) {
-    return each.state != State::Deleting &&
-           (each.state != State::Running || now < each.since + 2 * kScanInterval);
+    room->second -= chips;
+    return true;
   });
-  const int more = nodesFor(fitting, pool) - static_cast<int>(coming);
-  const int size = pool.sliceHosts > 0 ? pool.sliceHosts : std::min(pool.maxNodes, pool.targetSize() + more);
-  if (more > 0 && size > pool.targetSize()) {
-    tell(fitting, false, "TriggeredScaleUp",
-         fmt::format("pod triggered scale-up: {} {}->{}", pool.name, pool.targetSize(), size));
-    fleet_.resize(pool, size, now);
-  }
-  std::erase_if(pending, [&](const Json* pod) { return std::ranges::count(fitting, pod) > 0; });
 }
 
 void Autoscaler::scaleDown(NodePool& pool, const std::set<std::string>& occupied, Time now) {
   std::vector<Instance*> unneeded;
   for (Instance& instance : pool.instances) {
-    if (instance.state != State::Running || occupied.contains(instance.name) ||
+    if (instance.state != State::Running || pool.driversHeld || occupied.contains(instance.name) ||
         !neededAt_.contains(instance.name))
       neededAt_[instance.name] = now;
     if (instance.state == State::Running &&
@@ -113,6 +134,11 @@ void Autoscaler::tell(const std::vector<const Json*>& pods, bool warning, const 
                       const std::string& message) {
   for (const Json* pod : pods) {
     const Json& metadata = jsonAt(*pod, {"metadata"});
+    // A repeat would only raise the count of the event before it.
+    std::string& last = told_[textAt(metadata, {"uid"})];
+    if (last == reason || (last == "FailedScaleUp" && std::string_view(reason) == "NotTriggerScaleUp"))
+      continue;
+    last = reason;
     const kube::ObjectReference about{"v1", "Pod", textAt(metadata, {"namespace"}),
                                       textAt(metadata, {"name"}), textAt(metadata, {"uid"})};
     if (const auto told = kube::recordEvent(client_, about, "cluster-autoscaler", warning, reason, message);

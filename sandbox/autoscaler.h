@@ -13,7 +13,11 @@ class Autoscaler {
   void tick(const Objects& pods, Time now);
 
  private:
+  void giveUpOnFailed(NodePool& pool, const std::vector<const Json*>& pending, Time now);
+  // Takes the pods that it has a node for out of `pending`.
   void scaleUp(NodePool& pool, std::vector<const Json*>& pending, Time now);
+  // The pod's zone, or else the smallest; empty if each is backed off.
+  std::string zoneFor(const Json& pod, const NodePool& pool, Time now);
   void scaleDown(NodePool& pool, const std::set<std::string>& occupied, Time now);
   void tell(const std::vector<const Json*>& pods, bool warning, const char* reason,
             const std::string& message);
@@ -21,8 +25,9 @@ class Autoscaler {
   kube::Client& client_;
   Fleet& fleet_;
   Time scanAt_;
-  std::map<std::string, Time> backoffUntil_;  // by pool
+  std::map<std::string, Time> backoffUntil_;  // by pool and zone
   std::map<std::string, Time> neededAt_;      // by node
+  std::map<std::string, std::string> told_;   // the last event on each pod, by UID
 };
 
 }  // namespace trimtab::sandbox

@@ -14,27 +14,32 @@ namespace {
 using State = Instance::State;
 
 constexpr Duration kCreationAttempt = 300ms;
-constexpr Duration kBoot = 2s;
+constexpr Duration kBoot = 1700ms;
+constexpr Duration kDriverInstall = 300ms;  // after the node is Ready
 
 }  // namespace
 
 void Fleet::adopt(NodePool pool, Time now) {
   const std::string name = pool.name;
-  if (const auto [entry, isNew] = pools_.emplace(name, std::move(pool)); isNew)
-    resize(entry->second, entry->second.initialNodes, now);
+  const auto [entry, isNew] = pools_.emplace(name, std::move(pool));
+  NodePool& made = entry->second;
+  for (std::size_t index = 0; isNew && made.targetSize() < made.initialNodes; ++index) {
+    const std::string& zone = made.zones[index % made.zones.size()];
+    resize(made, zone, made.targetSize(zone) + 1, now);
+  }
 }
 
-void Fleet::resize(NodePool& pool, int size, Time now) {
-  if (size != pool.targetSize())
-    log::info("node pool {}: {} -> {} nodes", pool.name, pool.targetSize(), size);
-  while (pool.targetSize() < size) {
+void Fleet::resize(NodePool& pool, const std::string& zone, int size, Time now) {
+  if (size != pool.targetSize(zone))
+    log::info("node pool {} in {}: {} -> {} nodes", pool.name, zone, pool.targetSize(zone), size);
+  while (pool.targetSize(zone) < size) {
     const long id = ++instancesMade_;
     const std::string name =
         fmt::format("gke-{}-{}", pool.name.substr(0, 40), stableHash(fmt::format("{} {}", id, pool.name)));
-    pool.instances.push_back({.name = name, .id = id, .since = now});
+    pool.instances.push_back({.name = name, .id = id, .since = now, .zone = zone});
   }
   for (Instance& instance : pool.instances | std::views::reverse) {
-    if (pool.targetSize() > size) instance.state = State::Deleting;
+    if (instance.zone == zone && pool.targetSize(zone) > size) instance.state = State::Deleting;
   }
 }
 
@@ -67,14 +72,16 @@ bool Fleet::advance(const NodePool& pool, Instance& instance, Time now) {
     case State::Requested:
       // An instance group tries again for as long as the instance is wanted.
       if (now < instance.since + kCreationAttempt) break;
-      instance.outOfStock = pool.stockout;
-      if (pool.stockout) kubelet_.shutDown(instance.name, now);  // the Node that its last VM may have left
-      enter(pool.stockout ? State::Requested : State::Booting);
+      instance.error = pool.shortageIn(instance.zone);
+      if (instance.failed())
+        kubelet_.shutDown(instance.name, now);  // the Node that its last VM may have left
+      enter(instance.failed() ? State::Requested : State::Booting);
       break;
     case State::Booting:
       if (now >= instance.since + kBoot && kubelet_.join(pool, instance)) enter(State::Running);
       break;
     case State::Running:
+      if (!pool.driversHeld && now >= instance.since + kDriverInstall) kubelet_.offerChips(instance.name);
       break;
     case State::Preempted:
       // It comes back under the same name.

@@ -15,7 +15,7 @@ class Fleet {
   NodePool* find(const std::string& name) { return pools_.contains(name) ? &pools_.at(name) : nullptr; }
 
   // Shrinking takes the newest instances, whatever runs on them.
-  void resize(NodePool& pool, int size, Time now);
+  void resize(NodePool& pool, const std::string& zone, int size, Time now);
   // Takes the whole slice if the node is one of its hosts. With no notice, no pod gets to save or report.
   Result<> preempt(const std::string& node, bool notice, Time now);
   // By pool: each VM's time from its creation to its end, and the price of that.

@@ -1,4 +1,5 @@
-// The part of the GKE and Compute REST APIs that sizes node pools.
+// The part of the GKE and Compute REST APIs that lists and sizes node pools, and the metadata server's
+// tokens.
 #pragma once
 
 #include "net/http.h"
@@ -12,6 +13,10 @@ class GoogleApi {
 
   net::Response answer(const net::Request& request, Time now);
   void setOutage(bool down) { down_ = down; }
+  // An operation of GKE's own, which turns others away.
+  void setUpgrading(bool on) { upgrading_ = on; }
+  // Operations stay pending meanwhile.
+  void setSlow(bool on) { slow_ = on; }
   void tick(Time now);
 
  private:
@@ -22,21 +27,24 @@ class GoogleApi {
     Time startAt;
     bool started = false;
     bool done = false;
-    bool stockedOut = false;
+    std::string error;
   };
 
   net::Response container(const net::Request& request, const std::vector<std::string>& path, Time now);
   net::Response setSize(NodePool& pool, const net::Request& request, Time now);
   net::Response compute(const net::Request& request, const std::vector<std::string>& path, Time now);
-  net::Response deleteInstances(NodePool& pool, const net::Request& request);
-  net::Response computeOperation(std::size_t number, const char* status) const;
-  net::Response containerOperation(std::size_t number) const;
-  bool isResizing(const std::string& pool) const;
+  net::Response deleteInstances(NodePool& pool, const std::string& zone, const net::Request& request);
+  net::Response issueToken(const net::Request& request, Time now);
+  Json containerOperation(std::size_t number) const;
+  bool isBusy(const std::string& pool) const;
 
   Fleet& fleet_;
   std::string token_;
   bool down_ = false;
-  std::vector<Resizing> resizings_;
+  bool upgrading_ = false;
+  bool slow_ = false;
+  std::map<std::string, Time> issued_;  // until when each authorization header holds
+  std::vector<Resizing> operations_;
   std::size_t computeOperations_ = 0;
 };
 

@@ -61,18 +61,17 @@ Kubelet::Kubelet(kube::Client& client, const Layout& layout)
 bool Kubelet::join(const NodePool& pool, const Instance& instance) {
   Labels labels = pool.labels;
   labels["kubernetes.io/hostname"] = instance.name;
-  Json taints = Json::array();
-  for (const auto& [key, value] : pool.taints())
-    taints.push_back({{"key", key}, {"value", value}, {"effect", "NoSchedule"}});
+  labels["topology.kubernetes.io/zone"] = instance.zone;
   const Json capacity = {{"cpu", std::to_string(12 * pool.chips)},
                          {"memory", fmt::format("{}Gi", 48 * pool.chips)},
                          {"ephemeral-storage", "100Gi"},
                          {"pods", "110"},
-                         {pool.resource(), std::to_string(pool.chips)}};
+                         {pool.resource(), "0"}};
   const Json object = {
       {"metadata", {{"name", instance.name}, {"labels", labels}}},
       {"spec",
-       {{"providerID", fmt::format("gce://{}/{}/{}", kProject, kZone, instance.name)}, {"taints", taints}}},
+       {{"providerID", fmt::format("gce://{}/{}/{}", kProject, instance.zone, instance.name)},
+        {"taints", pool.taints()}}},
       {"status",
        {{"capacity", capacity},
         {"allocatable", capacity},
@@ -89,6 +88,16 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
   if (!worked(node, instance.name)) return false;
   nodes_[instance.name] = {&pool, instance.id};
   return true;
+}
+
+void Kubelet::offerChips(const std::string& name) {
+  Node& node = nodes_.at(name);
+  if (node.hasChips || !node.reachable()) return;
+  const Json chips = {{node.pool->resource(), std::to_string(node.pool->chips)}};
+  node.hasChips = worked(
+      kube::unlessGone(client_.patch(kube::pathOf("v1", "nodes", "", name) + "/status", kube::Patch::Merge,
+                                     {{"status", {{"capacity", chips}, {"allocatable", chips}}}})),
+      name);
 }
 
 bool Kubelet::setReady(const std::string& name, bool ready) {

@@ -21,6 +21,7 @@ class Kubelet {
     bool off = false;     // its VM vanished, and left the Node behind
     bool cutOff = false;  // from the API server, while its pods run on
 
+    bool hasChips = false;
     bool reachable() const { return !off && !cutOff; }
   };
   struct Pod {
@@ -35,6 +36,8 @@ class Kubelet {
   // Both are to be called again until they return true.
   bool join(const NodePool& pool, const Instance& instance);
   bool shutDown(const std::string& name, Time now);
+  // As its device plugin does once the driver is in.
+  void offerChips(const std::string& name);
   void loseVm(const std::string& name, Time now);
   Result<> cutOff(const std::string& name, bool on);
 

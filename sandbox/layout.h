@@ -11,7 +11,7 @@ namespace trimtab::sandbox {
 
 inline constexpr const char* kProject = "sandbox";
 inline constexpr const char* kRegion = "us-central1";
-inline constexpr const char* kZone = "us-central1-a";
+inline constexpr const char* kZone = "us-central1-a";  // unless a pool lists others
 inline constexpr const char* kCluster = "projects/sandbox/locations/us-central1/clusters/sandbox";
 
 class Layout {

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "base/files.h"
 #include "sandbox/bring_up.h"
 #include "sandbox/components.h"
 #include "sandbox/stand_ins.h"
@@ -17,6 +18,8 @@ struct Options {
   std::string pools = TRIMTAB_SOURCE_DIR "/examples/pools.yaml";
   std::string subject;
   std::string state;
+  std::string zone;
+  int count = 0;
 };
 
 Result<> up(Layout& layout, const Options& options) {
@@ -44,7 +47,10 @@ Result<> run(const std::string& command, const Options& options) {
     return {};
   }
   if (command != "start") {
-    const auto answer = sendOrder(layout, command, options.subject, options.state == "on");
+    const auto subject = command == "node-pools" ? readFile(options.subject) : options.subject;
+    if (!subject) return fail(subject.error());
+    const auto answer =
+        sendOrder(layout, {command, *subject, options.state == "on", options.zone, options.count});
     if (answer) std::cout << *answer;
     return outcomeOf(answer);
   }
@@ -76,18 +82,29 @@ int main(int argc, char** argv) {
   preempt->add_option("NODE", options.subject)->required();
   preempt->add_flag("--abrupt{on}", options.state,
                     "Give its pods no notice, and leave its Node to the next VM");
-  CLI::App* partition =
-      add("partition", "Cut a node off from the API server while its pods run on, or join it again");
-  partition->add_option("NODE", options.subject)->required();
-  partition->add_option("STATE", options.state)->required()->check(onOrOff);
+  const auto addSwitch = [&](const char* name, const char* subject, const char* description) {
+    CLI::App* command = add(name, description);
+    if (subject != nullptr) command->add_option(subject, options.subject)->required();
+    command->add_option("STATE", options.state)->required()->check(onOrOff);
+    return command;
+  };
+  addSwitch("partition", "NODE",
+            "Cut a node off from the API server while its pods run on, or join it again");
+  CLI::App* stockout =
+      addSwitch("stockout", "POOL", "Make a pool unable, or able again, to supply new nodes");
+  stockout->add_option("--zone", options.zone, "In this zone alone");
+  stockout->add_option("--after", options.count, "Once it has this many there");
+  addSwitch("quota", "POOL", "Refuse a pool's new nodes for want of quota")
+      ->add_option("--after", options.count, "Once it has this many");
+  addSwitch("drivers", "POOL", "While off, a pool's new nodes are Ready with no chips");
+  addSwitch("outage", nullptr, "Make the GKE and Compute APIs fail, or work again");
+  addSwitch("upgrade", nullptr, "Have GKE turn operations away, as it does during one of its own");
+  addSwitch("slow", nullptr, "Keep GKE's operations pending");
+  add("node-pools",
+      "Create the node pools that a file of AcceleratorPools describes, and not those resources")
+      ->add_option("FILE", options.subject)
+      ->required();
   add("bill", "Print what the stand-in cloud charges for each pool so far");
-  CLI::App* stockout = add("stockout", "Make a pool unable, or able again, to supply new nodes");
-  stockout->add_option("POOL", options.subject)->required();
-  stockout->add_option("STATE", options.state)->required()->check(onOrOff);
-  add("outage", "Make the GKE and Compute APIs fail, or work again")
-      ->add_option("STATE", options.state)
-      ->required()
-      ->check(onOrOff);
   add("stop", "Stop one component")->add_option("COMPONENT", options.subject)->required()->check(component);
   add("start", "Start a component that was stopped or killed")
       ->add_option("COMPONENT", options.subject)

@@ -10,6 +10,8 @@ namespace trimtab::sandbox {
 namespace {
 
 constexpr int kDefaultMaxNodes = 100;
+constexpr const char* kNodePoolLabel = "cloud.google.com/gke-nodepool";
+constexpr const char* kSpotLabel = "cloud.google.com/gke-spot";
 
 const Labels kAcceleratorBySeries{{"n1-", "nvidia-tesla-t4"},
                                   {"g2-", "nvidia-l4"},
@@ -48,22 +50,47 @@ void shapeSlice(NodePool& pool) {
   pool.labels.emplace("cloud.google.com/gke-tpu-topology", pool.topology);
 }
 
+void addGkeLabels(NodePool& pool) {
+  pool.preemptible = pool.labels.contains("cloud.google.com/gke-preemptible");
+  const char* provisioning = pool.preemptible ? "preemptible" : "spot";
+  pool.labels.insert({{kNodePoolLabel, pool.name},
+                      {"topology.kubernetes.io/region", kRegion},
+                      {"cloud.google.com/gke-accelerator-count", std::to_string(pool.chips)},
+                      {"cloud.google.com/gke-provisioning", pool.spot ? provisioning : "standard"}});
+  if (pool.spot && !pool.preemptible) pool.labels.emplace(kSpotLabel, "true");
+  if (pool.isTpu()) {
+    shapeSlice(pool);
+  } else {
+    pool.labels.emplace("cloud.google.com/gke-accelerator", pool.accelerator);
+  }
+}
+
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> NodePool::taints() const {
-  std::vector<std::pair<std::string, std::string>> all{{resource(), "present"}};
-  if (spot) all.emplace_back("cloud.google.com/gke-spot", "true");
+Json NodePool::taints() const {
+  Json all = ownTaints;
+  all.push_back({{"key", resource()}, {"value", "present"}, {"effect", "NoSchedule"}});
+  if (labels.contains(kSpotLabel))
+    all.push_back({{"key", kSpotLabel}, {"value", "true"}, {"effect", "NoSchedule"}});
   return all;
 }
 
-int NodePool::targetSize() const {
-  return static_cast<int>(std::ranges::count_if(
-      instances, [](const Instance& each) { return each.state != Instance::State::Deleting; }));
+int NodePool::targetSize(const std::string& zone) const {
+  return static_cast<int>(std::ranges::count_if(instances, [&](const Instance& each) {
+    return each.state != Instance::State::Deleting && (zone.empty() || each.zone == zone);
+  }));
+}
+
+std::string NodePool::shortageIn(const std::string& zone) const {
+  if (quota && std::ranges::count_if(instances, &Instance::billed) >= *quota) return "QUOTA_EXCEEDED";
+  const auto inZone = std::ranges::count_if(
+      instances, [&](const Instance& each) { return each.billed && each.zone == zone; });
+  return stock.contains(zone) && inZone >= stock.at(zone) ? "ZONE_RESOURCE_POOL_EXHAUSTED" : "";
 }
 
 std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
   const Json& spec = jsonAt(acceleratorPool, {"spec"});
-  const std::string scaling = textAt(spec, {"scaling"});
+  const std::string scaling = spec.contains("scaling") ? textAt(spec, {"scaling"}) : "Autoscaler";
   NodePool pool{.machineType = textAt(spec, {"machineType"}),
                 .accelerator = textAt(spec, {"accelerator"}),
                 .topology = textAt(spec, {"topology"}),
@@ -72,29 +99,33 @@ std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
                 .minNodes = static_cast<int>(integerAt(spec, {"minNodes"})),
                 .unneededTime = parseDuration(textAt(spec, {"idleTimeout"})).value_or(10min),
                 .labels = labelsAt(spec, {"nodeSelector"})};
+  bool onGke = pool.labels.empty() || pool.labels.contains(kNodePoolLabel);
   for (const auto& [series, accelerator] : kAcceleratorBySeries) {
-    if (pool.accelerator.empty() && pool.machineType.starts_with(series)) pool.accelerator = accelerator;
+    if (!pool.machineType.starts_with(series)) continue;
+    onGke = true;
+    if (pool.accelerator.empty()) pool.accelerator = accelerator;
   }
   if (pool.accelerator.empty()) return std::nullopt;
   if (const Json& price = jsonAt(spec, {"nodeHourlyUSD"}); price.is_number())
     pool.nodeHourlyUsd = price.get<double>();
   pool.chips = static_cast<int>(integerAt(spec, {"chipsPerNode"}, chipsOf(pool.machineType)));
 
-  pool.name =
-      pool.labels.emplace("cloud.google.com/gke-nodepool", textAt(acceleratorPool, {"metadata", "name"}))
-          .first->second;
+  pool.name = pool.labels.contains(kNodePoolLabel) ? pool.labels.at(kNodePoolLabel)
+                                                   : textAt(acceleratorPool, {"metadata", "name"});
   pool.labels.insert({{"kubernetes.io/os", "linux"},
                       {"kubernetes.io/arch", "amd64"},
-                      {"node.kubernetes.io/instance-type", pool.machineType},
-                      {"topology.kubernetes.io/region", kRegion},
-                      {"topology.kubernetes.io/zone", kZone},
-                      {"cloud.google.com/gke-accelerator-count", std::to_string(pool.chips)},
-                      {"cloud.google.com/gke-provisioning", pool.spot ? "spot" : "standard"}});
-  if (pool.spot) pool.labels.emplace("cloud.google.com/gke-spot", "true");
-  if (pool.isTpu()) {
-    shapeSlice(pool);
-  } else {
-    pool.labels.emplace("cloud.google.com/gke-accelerator", pool.accelerator);
+                      {"node.kubernetes.io/instance-type", pool.machineType}});
+  if (onGke) addGkeLabels(pool);
+
+  for (const Json& zone : itemsAt(spec, {"zones"})) pool.zones.push_back(textAt(zone, {}));
+  if (const std::string zone = valueOf(pool.labels, "topology.kubernetes.io/zone"); !zone.empty())
+    pool.zones = {zone};
+  if (pool.zones.empty()) pool.zones = {kZone};
+  if (pool.sliceHosts > 0) pool.zones.resize(1);
+  for (const Json& toleration : itemsAt(spec, {"tolerations"})) {
+    pool.ownTaints.push_back({{"key", textAt(toleration, {"key"})},
+                              {"value", textAt(toleration, {"value"})},
+                              {"effect", toleration.value("effect", "NoSchedule")}});
   }
 
   const int usualMost = scaling == "Fixed" ? std::max(1, pool.minNodes) : kDefaultMaxNodes;

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 #include "base/json.h"
 
 namespace trimtab::sandbox {
@@ -17,8 +19,11 @@ struct Instance {
   long id = 0;
   State state = State::Requested;
   Time since;
-  bool outOfStock = false;  // its last attempt at creation failed
-  bool billed = false;      // it has a VM
+  std::string zone;
+  std::string error;    // the code with which its last attempt at creation failed
+  bool billed = false;  // it has a VM
+
+  bool failed() const { return !error.empty(); }
 };
 
 struct NodePool {
@@ -36,15 +41,23 @@ struct NodePool {
   Duration unneededTime;  // before the autoscaler removes an empty node
   Labels labels;
   double nodeHourlyUsd = 0;
+  std::vector<std::string> zones;
+  Json ownTaints = Json::array();
+  bool preemptible = false;  // the older kind of spot
 
-  bool stockout = false;
-  Duration billedTime{};  // over all its VMs
+  std::map<std::string, int> stock;  // the VMs that it can have in a zone; no limit if absent
+  std::optional<int> quota;          // the same over all zones
+  bool driversHeld = false;          // new nodes get no chips meanwhile
+  Duration billedTime{};             // over all its VMs
   std::vector<Instance> instances;
 
   bool isTpu() const { return accelerator.starts_with("tpu"); }
   const char* resource() const { return isTpu() ? "google.com/tpu" : "nvidia.com/gpu"; }
-  std::vector<std::pair<std::string, std::string>> taints() const;
-  int targetSize() const;
+  Json taints() const;
+  // In one zone, or in all.
+  int targetSize(const std::string& zone = "") const;
+  // The code with which a new VM in the zone would fail, or empty.
+  std::string shortageIn(const std::string& zone) const;
 };
 
 // The node pool that an AcceleratorPool describes; empty if its hardware is unknown.

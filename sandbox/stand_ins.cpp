@@ -6,8 +6,8 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/yaml.h"
 #include "kube/cache.h"
-#include "net/encoding.h"
 #include "sandbox/autoscaler.h"
 #include "sandbox/exporters.h"
 #include "sandbox/google_api.h"
@@ -67,30 +67,59 @@ class StandIns {
     if (path == "/sandbox/ready") return {.status = isReady() ? 200 : 503};
     if (path == "/sandbox/bill") return {.body = dumpJson(fleet_.bill(), 2) + "\n"};
     if (!path.starts_with("/sandbox/")) return google_.answer(request, currentTime());
-    const auto obeyed = obey(path.substr(path.rfind('/') + 1), net::parameter(request.target, "subject"),
-                             net::parameter(request.target, "on") == "true");
+    const Json order = parseJson(request.body).value_or(Json());
+    const auto obeyed =
+        obey({path.substr(path.rfind('/') + 1), textAt(order, {"subject"}), flagAt(order, {"on"}),
+              textAt(order, {"zone"}), static_cast<int>(integerAt(order, {"count"}))});
     return obeyed ? net::Response{} : net::Response{.status = 400, .body = obeyed.error().message};
   }
 
   bool isReady() {
-    return pools_.synced() && pods_.synced() && std::ranges::all_of(fleet_.pools(), [](const auto& entry) {
-             return std::ranges::count(entry.second.instances, Instance::State::Running, &Instance::state) >=
-                    entry.second.initialNodes;
-           });
+    const auto hasItsNodes = [&](const auto& entry) {
+      return entry.second.initialNodes <= std::ranges::count_if(kubelet_.nodes(), [&](const auto& node) {
+               return node.second.pool == &entry.second && node.second.hasChips;
+             });
+    };
+    return pools_.synced() && pods_.synced() && std::ranges::all_of(fleet_.pools(), hasItsNodes);
   }
 
-  Result<> obey(const std::string& order, const std::string& subject, bool on) {
-    if (order == "preempt") return fleet_.preempt(subject, !on, currentTime());
-    if (order == "partition") return kubelet_.cutOff(subject, on);
-    if (order == "outage") {
-      google_.setOutage(on);
-      return {};
-    }
-    NodePool* pool = order == "stockout" ? fleet_.find(subject) : nullptr;
-    if (pool == nullptr)
+  Result<> obey(const Order& order) {
+    if (order.name == "preempt") return fleet_.preempt(order.subject, !order.on, currentTime());
+    if (order.name == "partition") return kubelet_.cutOff(order.subject, order.on);
+    if (order.name == "node-pools") return createNodePools(order.subject);
+    if (order.name == "outage") {
+      google_.setOutage(order.on);
+    } else if (order.name == "upgrade") {
+      google_.setUpgrading(order.on);
+    } else if (order.name == "slow") {
+      google_.setSlow(order.on);
+    } else if (NodePool* pool = fleet_.find(order.subject)) {
+      hinder(*pool, order);
+    } else {
       return fail(
-          fmt::format("there is no pool \"{}\"; \"kubectl get acceleratorpools\" lists them", subject));
-    pool->stockout = on;
+          fmt::format("there is no pool \"{}\"; \"kubectl get acceleratorpools\" lists them", order.subject));
+    }
+    return {};
+  }
+
+  static void hinder(NodePool& pool, const Order& order) {
+    if (order.name == "drivers") pool.driversHeld = !order.on;
+    if (order.name == "quota") pool.quota = order.on ? std::optional(order.count) : std::nullopt;
+    if (order.name != "stockout") return;
+    for (const std::string& zone : order.zone.empty() ? pool.zones : std::vector{order.zone}) {
+      pool.stock[zone] = order.count;
+      if (!order.on) pool.stock.erase(zone);
+    }
+  }
+
+  Result<> createNodePools(const std::string& manifests) {
+    const auto documents = parseYaml(manifests);
+    if (!documents) return fail(documents.error());
+    for (const YamlDocument& document : *documents) {
+      if (!nodePoolFor(document.value))
+        return fail("each document must be an AcceleratorPool of known hardware");
+      createNodePool(&document.value);
+    }
     return {};
   }
 
@@ -157,12 +186,12 @@ Result<> runStandIns(const Layout& layout) {
   return {};
 }
 
-Result<std::string> sendOrder(const Layout& layout, const std::string& order, const std::string& subject,
-                              bool on) {
+Result<std::string> sendOrder(const Layout& layout, const Order& order) {
   const auto http = net::connect(layout.url("cloud"));
   if (!http) return fail(http.error());
-  const auto response = (*http)->send(
-      {"POST", fmt::format("/sandbox/{}?subject={}&on={}", order, net::escape(subject), on)}, {});
+  const Json body = {
+      {"subject", order.subject}, {"on", order.on}, {"zone", order.zone}, {"count", order.count}};
+  const auto response = (*http)->send({"POST", "/sandbox/" + order.name, {}, dumpJson(body)}, {});
   if (!response)
     return fail(fmt::format("the sandbox in {} is not running", layout.root()), response.error());
   if (!response->ok()) return fail(response->body);

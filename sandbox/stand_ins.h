@@ -1,14 +1,14 @@
 #pragma once
 
 #include "sandbox/layout.h"
+#include "sandbox/order.h"
 
 namespace trimtab::sandbox {
 
 // Runs the kubelets, exporters, cloud and volume provisioner on one thread, until SIGTERM.
 Result<> runStandIns(const Layout& layout);
 
-// Passes a command such as "preempt" or "stockout" to running stand-ins, and returns what they print.
-Result<std::string> sendOrder(const Layout& layout, const std::string& order, const std::string& subject,
-                              bool on);
+// Returns what they print.
+Result<std::string> sendOrder(const Layout& layout, const Order& order);
 
 }  // namespace trimtab::sandbox

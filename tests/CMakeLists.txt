@@ -2,11 +2,15 @@ find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_package(rapidcheck REQUIRED)
 
+set(TRIMTAB_REFERENCE_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
+  "Captured scrapes and Google's schemas; the tests that need them are skipped if it is absent")
+
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(trimtab_test_support STATIC ${support})
 target_link_libraries(trimtab_test_support PUBLIC trimtab_planner trimtab_net GTest::gmock GTest::gtest_main)
 target_compile_definitions(trimtab_test_support PUBLIC
-  TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+  TRIMTAB_REFERENCE_DATA="${TRIMTAB_REFERENCE_DATA}")
 
 foreach(folder base api planner lifecycle net kube metrics cloud controllers simulator cli sandbox)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -29,7 +33,7 @@ foreach(script ${scripts})
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${script})
   add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} --verbose)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
-    ENVIRONMENT "TRIMTAB_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=${PROJECT_SOURCE_DIR}/examples:${PROJECT_SOURCE_DIR}/bench")
+    ENVIRONMENT "TRIMTAB_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};TRIMTAB_REFERENCE_DATA=${TRIMTAB_REFERENCE_DATA};PYTHONPATH=${PROJECT_SOURCE_DIR}/examples:${PROJECT_SOURCE_DIR}/bench")
 endforeach()
 
 if(TRIMTAB_SANITIZE)

@@ -78,7 +78,7 @@ TEST(Status, OfAJobSurvivesStorageWhole) {
   const Placement placement{"pool", "tpu7x", 16, 4, Capacity::Spot, HourlyRate::fromUsd(8.7072)};
   const JobStatus status{Phase::Migrating,
                          placement,
-                         Target{placement, "cheaper", now, true, {"n1"}},
+                         Target{placement, "cheaper", now, true, {"n1"}, MovePurpose::Maintenance},
                          {8200, 0.41, 0.027, SpeedSource::Measured, now, now, 113246.0, 0.4},
                          {0.4, 0.7},
                          {{usd, now, placement.hourly}, usd, usd, usd, usd},
@@ -127,7 +127,11 @@ TEST(Status, OfAPoolSurvivesStorageWhole) {
                           {{"Ready", false, "BackingOff", "no stock", now, 1}},
                           {240.0, 1, 2, 3, 4, 5, now, now, now},
                           {"a"},
-                          now};
+                          now,
+                          {{"n2", now}},
+                          Provisioning::Preemptible,
+                          "2026-07-30",
+                          BillingPrice{"a/b/Spot", rate, "2027-01-01"}};
   Json object = yaml(poolManifest("pool", "machineType: x"));
   object["status"] = toJson(status);
   EXPECT_TRUE(checkSchema(AcceleratorPool::kKind, object).empty());

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "cloud/billing.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
 
@@ -24,7 +25,6 @@ class GkeTest : public testing::Test {
   std::vector<std::string> changes() const {
     std::vector<std::string> found;
     for (const net::Request& request : http->requests) {
-      EXPECT_EQ(request.headers.at("authorization"), "Bearer token");
       if (request.method == "POST" && request.target.find("/list") == std::string::npos)
         found.push_back(request.target + " " + request.body);
     }
@@ -46,9 +46,9 @@ class GkeTest : public testing::Test {
                    ? replies.at(request.target)
                    : net::Response{.body = R"({"name":"op","status":"RUNNING"})"};
       });
+  bool leads = true;
   std::unique_ptr<Cloud> gke =
-      connectToGke({"projects/p/locations/l/clusters/c", http, http, [] { return std::string("token"); }})
-          .value();
+      connectToGke({"projects/p/locations/l/clusters/c", http, http, [this] { return leads; }}).value();
 };
 
 TEST_F(GkeTest, ReadsErrorsFromInstancesThatHaveNotStarted) {
@@ -109,6 +109,56 @@ TEST_F(GkeTest, TakesAnotherOperationAsBusyAndNotAsARefusal) {
   EXPECT_TRUE(gke->describe({"n"})->busy);
   replies[kPool + ":setSize"] = {.status = 403, .body = R"({"error":{"message":"no permission"}})"};
   EXPECT_EQ(errorOf(gke->grow({"n", true}, "z", 4)), "HTTP 403: no permission");
+}
+
+TEST_F(GkeTest, ChangesNothingOnceTheLeadIsLost) {
+  leads = false;
+  EXPECT_FALSE(gke->grow({"n"}, "z", 3) || gke->remove({"n"}, {"a"}));
+  EXPECT_THAT(changes(), IsEmpty());
+}
+
+TEST_F(GkeTest, TakesOverAnOperationThatAnEarlierLeaderBegan) {
+  replies["/v1/projects/p/locations/l/operations"].body = R"({"operations":[
+      {"name":"other","status":"RUNNING","targetLink":"https://g/v1/projects/7/zones/l/clusters/d/nodePools/n"},
+      {"name":"old","status":"RUNNING","operationType":"SET_NODE_POOL_SIZE","targetLink":"https://g/v1/projects/7/zones/l/clusters/c/nodePools/n"}]})";
+  EXPECT_TRUE(gke->describe({"n", true})->busy);
+  replies["/v1/projects/p/locations/l/operations/old"].body = R"({"status":"DONE","error":{"message":"no"}})";
+  EXPECT_EQ(gke->describe({"n", true})->refusal, "no");
+}
+
+TEST_F(GkeTest, ListsPoolsWithTheirLimitsOverAllZones) {
+  replies["/v1/projects/p/locations/l/clusters/c/nodePools"].body = R"({"nodePools":[
+      {"name":"a","locations":["us-central1-a","us-central1-ai1a"],"autoscaling":{"enabled":true,"maxNodeCount":4},
+       "config":{"preemptible":true,"accelerators":[{"acceleratorType":"nvidia-tesla-t4","acceleratorCount":"2"}],
+                 "taints":[{"key":"k","value":"v","effect":"NO_EXECUTE"},{"key":"soft","effect":"PREFER_NO_SCHEDULE"}]}},
+      {"name":"b","config":{"accelerators":[{"gpuPartitionSize":"1g.5gb"}]}}]})";
+  const auto pools = gke->list().value();
+  EXPECT_EQ(std::tie(pools[0].region, pools[0].chipsPerNode, pools[0].maxNodes),
+            std::tuple("us-central1", 2, 8));
+  EXPECT_EQ(pools[0].provisioning, api::Provisioning::Preemptible);
+  EXPECT_THAT(pools[0].taints, ElementsAre(api::Taint{"k", "v", "NoExecute"}));
+  EXPECT_THAT(pools[1].unsupported, HasSubstr("partitioned"));
+}
+
+TEST_F(GkeTest, GivesUpOnAListThatNeverEnds) {
+  replies[kGroup + "/listManagedInstances?pageToken=t"].body = R"({"nextPageToken":"t"})";
+  EXPECT_THAT(errorOf(gke->describe({"n"})), HasSubstr("more than 200 pages"));
+}
+
+TEST(Billing, KeepsTheExactSkusAskedForFromEveryPage) {
+  const auto sku = [](const std::string& description) {
+    return R"({"description":")" + description +
+           R"(","serviceRegions":["us-east5"],"pricingInfo":[{"pricingExpression":
+        {"usageUnit":"h","tieredRates":[{"unitPrice":{"units":"2","nanos":700000000}}]}}]})";
+  };
+  test::RecordingClient billing([&](const net::Request& request) {
+    return net::Response{.body = request.target.ends_with("pageToken=next")
+                                     ? R"({"skus":[)" + sku("TpuV6e running in Columbus") + "]}"
+                                     : R"({"nextPageToken":"next","skus":[)" +
+                                           sku("Capacity Optimized TpuV5p running in Columbus") + "]}"};
+  });
+  EXPECT_EQ(readSkuPrices(billing, {"TpuV6e", "TpuV5p"}, {}).value(),
+            (SkuPrices{{{"us-east5", "TpuV6e"}, 2.7}}));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "controllers/names.h"
 #include "controllers/objects.h"
 #include "controllers/pool_calls.h"
 #include "controllers/tracked.h"
@@ -165,6 +166,7 @@ TEST_F(TrackedTest, ForgetsADecisionThatWasNotStored) {
 }
 
 class UntouchableCloud final : public cloud::Cloud {
+  Result<std::vector<api::NodePoolFacts>> list() override { return fail("not here"); }
   Result<cloud::NodePool> describe(const cloud::PoolId&) override { return cloud::NodePool{}; }
   Result<> grow(const cloud::PoolId&, const std::string&, int) override { return {}; }
   Result<> remove(const cloud::PoolId&, const std::vector<std::string>&) override {
@@ -182,10 +184,31 @@ TEST(Removal, IsCalledOffByAPodThatTheWatchHasNotShownYet) {
   kube::Client client({server.url()});
   UntouchableCloud cloud;
   const PlaceholderOptions options;
-  EXPECT_THAT(test::errorOf(PoolCalls{client, &cloud, options}(lifecycle::RemoveNodes{{"n1"}})),
-              HasSubstr("node n1 is kept"));
+  EXPECT_TRUE((PoolCalls{client, &cloud, options}(lifecycle::RemoveNodes{{"n1"}})));
   EXPECT_THAT(server.requests(4)[1], HasSubstr("fieldSelector=spec.nodeName%3Dn1"));
   EXPECT_THAT(server.requests(4)[3], HasSubstr("PATCH /api/v1/nodes/n1"));
+}
+
+TEST(Observing, ReadsMaintenanceInEachOfItsFormsAndPassingTaintsAsNotReady) {
+  const auto view = [](const std::string& fields) {
+    return parseNode(yaml("{" + fields + ", status: {conditions: [{type: Ready, status: 'True'}]}}")).view;
+  };
+  EXPECT_EQ(
+      view("metadata: {labels: {cloud.google.com/scheduled-maintenance-time: '1800000000'}}").maintenanceAt,
+      Time(1'800'000'000s));
+  EXPECT_EQ(view("metadata: {labels: {cloud.google.com/active-node-maintenance: ONGOING}}").maintenanceAt,
+            Time{});
+  EXPECT_EQ(view("spec: {taints: [{key: cloud.google.com/impending-node-termination}]}").maintenanceAt,
+            Time{});
+  EXPECT_FALSE(view("spec: {taints: [{key: node.cilium.io/agent-not-ready}]}").ready);
+  EXPECT_EQ(view("spec: {taints: [{key: a, effect: NoSchedule}, {key: b, effect: PreferNoSchedule}]}")
+                .taints.size(),
+            1);
+}
+
+TEST(Observing, KnowsATrainersPodByItsNameAlone) {
+  EXPECT_TRUE(isAttemptPodName(batchJobName({.name = "8b.run", .uid = "u"}, 12, 1) + "-3-x7k2p"));
+  EXPECT_FALSE(isAttemptPodName("nvidia-dcgm-exporter-5f7d8c9b-x7k2p"));
 }
 
 }  // namespace

@@ -15,12 +15,13 @@ from http.server import BaseHTTPRequestHandler
 
 
 def operator_command(sandbox, **changed_flags):
-    """The sandbox's own, on another port."""
+    """The sandbox's own, on another port. A flag set to None is left out."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         changed_flags["listen"] = f"127.0.0.1:{probe.getsockname()[1]}"
     flags = {"--" + name.replace("_", "-"): value for name, value in changed_flags.items()}
     command = json.loads((sandbox.folder / "run" / "operator.json").read_text())
-    return [word for word in command if word.split("=")[0] not in flags] + [f"{k}={v}" for k, v in flags.items()]
+    changed = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
+    return [word for word in command if word.split("=")[0] not in flags] + changed
 
 
 class Relay(BaseHTTPRequestHandler):

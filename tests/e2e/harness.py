@@ -1,8 +1,9 @@
 """A sandbox for each test class, in which each test makes pools and jobs of its own."""
 
+import http.client
 import json
 import unittest
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from local_cluster import temporary_sandbox, wait_for
 
@@ -124,3 +125,11 @@ class SandboxTest(unittest.TestCase):
 
     def wait_until_empty(self, pool):
         wait_for(f"{pool} to empty", lambda: not self.nodes(pool))
+
+    def google(self, method, path, body=None):
+        """The stand-in cloud's status and reply."""
+        token = (self.sandbox.folder / "pki" / "google.token").read_text().strip()
+        with closing(http.client.HTTPConnection(self.sandbox.url("cloud").removeprefix("http://"))) as connection:
+            connection.request(method, path, "" if body is None else json.dumps(body), {"Authorization": f"Bearer {token}"})
+            reply = connection.getresponse()
+            return reply.status, reply.read().decode()

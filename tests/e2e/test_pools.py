@@ -8,28 +8,32 @@ from local_cluster import wait_for
 
 class PoolTest(SandboxTest):
     def test_a_preempted_job_falls_back_and_returns_to_spot(self):
-        self.add_pool("spot", capacity="Spot")
-        self.add_pool("steady")
-        self.add_job("hopper", retries=0)
-        node = self.running("hopper", pool="spot")["attempts"][0]["nodeNames"][0]
-        self.sandbox.command("stockout", "spot", "on")
+        for scaling in ("Operator", "Autoscaler"):
+            with self.subTest(scaling):
+                self.group = scaling
+                self.fall_back_and_return(*(f"{name}-{scaling.lower()}" for name in ("hopper", "spot", "steady")), scaling)
+
+    def fall_back_and_return(self, job, spot, steady, scaling):
+        self.add_pool(spot, capacity="Spot", scaling=scaling)
+        self.add_pool(steady, scaling=scaling)
+        self.add_job(job, retries=0)
+        node = self.running(job, pool=spot)["attempts"][0]["nodeNames"][0]
+        self.sandbox.command("stockout", spot, "on")
         self.sandbox.command("preempt", node)
-        self.running("hopper", pool="steady")
-        self.sandbox.command("stockout", "spot", "off")
-        self.running("hopper", pool="spot")
-        status = self.finish("hopper")
+        self.running(job, pool=steady)
+        self.sandbox.command("stockout", spot, "off")
+        self.running(job, pool=spot)
+        status = self.finish(job)
         self.assertEqual([each["end"] for each in status["attempts"]], ["Preempted", "Moved", "Finished"])
-        self.wait_until_empty("spot")
-        self.wait_until_empty("steady")
+        self.wait_until_empty(spot)
+        self.wait_until_empty(steady)
 
     def test_an_autoscaled_pool_is_steered_by_pods_alone(self):
-        self.add_pool("auto-spot", scaling="Autoscaler", capacity="Spot", provisionTimeout="3s")
+        self.add_pool("auto-spot", scaling="Autoscaler", capacity="Spot")
         self.add_pool("auto", scaling="Autoscaler")
         self.sandbox.command("stockout", "auto-spot", "on")
         self.add_job("scaled", gpu={"chips": 2}, rightsizing="Disabled")
-        self.assertIn(
-            "did not come within provisionTimeout", self.running("scaled", pool="auto")["attempts"][0]["reason"]
-        )
+        self.assertIn("GCE out of resources", self.running("scaled", pool="auto")["attempts"][0]["reason"])
         self.assertEqual(len(self.nodes("auto")), 2)
         wait_for("the placeholders to go", lambda: not self.sandbox.items("pods", "--namespace=trimtab-system"))
         self.finish("scaled")

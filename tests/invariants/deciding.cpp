@@ -44,6 +44,7 @@ void Operator::pass() {
     batches_.back()();
     batches_.pop_back();
   }
+  for (auto& [name, entry] : pools_) entry.releases.end(entry.lastActions, true);
 }
 
 // `store` returns the new resourceVersion, or nothing on a conflict.
@@ -89,11 +90,15 @@ void Operator::stepPool(const std::string& name, PoolEntry& entry) {
     pool.stored.status = next.status;
     return std::optional(next.meta.resourceVersion);
   };
-  carryOut(entry.tracked, lifecycle::step(entry.tracked.resource(), seen, tuning_, truth_.now), store,
+  const lifecycle::PoolDecision decision =
+      lifecycle::step(entry.tracked.resource(), seen, tuning_, truth_.now);
+  const bool releases = entry.releases.begin(decision.actions);
+  entry.lastActions = decision.actions;
+  carryOut(entry.tracked, decision, store,
            PoolCalls{truth_, ailments_.fuse, pool, shown, entry.placeholders, entry.spentPlaceholders,
                      entry.cloud});
-  if (lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, truth_.now) !=
-      entry.book->shortage())
+  if (releases || lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, truth_.now) !=
+                      entry.book->shortage())
     writeBook(name);
 }
 

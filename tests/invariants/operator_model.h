@@ -2,6 +2,7 @@
 // All that it has not stored dies with it.
 #pragma once
 
+#include "controllers/releases.h"
 #include "controllers/tracked.h"
 #include "tests/invariants/calls.h"
 #include "tests/invariants/watch.h"
@@ -40,6 +41,8 @@ class Operator {
     std::vector<Pod> placeholders;
     std::vector<Pod> spentPlaceholders;
     std::optional<lifecycle::PoolBook> book;
+    controllers::Releases releases;
+    std::vector<lifecycle::PoolAction> lastActions;
   };
 
   // observing.cpp

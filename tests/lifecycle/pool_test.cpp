@@ -28,15 +28,21 @@ class PoolTest : public testing::Test {
     claims.push_back(
         {job, planner::placementIn(pool, chips), std::move(names), now + 1ms * claims.size(), stage});
   }
-  PoolBook book() const { return {pool, nodes, claims, shortageOf(resource.status, cloud, now)}; }
+  PoolBook book() const { return {pool, nodes, claims, shortageOf(resource.status, cloud, now), now + 1h}; }
 
   const PoolDecision& step(Duration later = 1s) {
     cloud.at = now += later;
     const PoolBook current = book();
-    last = lifecycle::step(
-        resource,
-        {&current, pool.spec.scaling == api::Scaling::Operator ? std::optional(cloud) : std::nullopt}, {},
-        now);
+    last = lifecycle::step(resource,
+                           {&current,
+                            pool.spec.scaling == api::Scaling::Operator ? std::optional(cloud) : std::nullopt,
+                            0,
+                            0,
+                            {},
+                            {},
+                            {},
+                            refusal},
+                           {}, now);
     resource.status = last.record;
     return last;
   }
@@ -47,7 +53,7 @@ class PoolTest : public testing::Test {
       EXPECT_FALSE(actionIn<RemoveNodes>(last));
       for (NodeView& node : nodes) node.retiring = std::ranges::count(cordon->names, node.name) > 0;
     }
-    const auto* removal = actionIn<RemoveNodes>(step());
+    const auto* removal = actionIn<RemoveNodes>(step(Tuning().cordonSettle));
     return removal == nullptr ? Names{} : removal->names;
   }
 
@@ -55,6 +61,7 @@ class PoolTest : public testing::Test {
   planner::Pool pool;
   std::vector<NodeView> nodes;
   std::vector<Claim> claims;
+  std::string refusal;
   CloudView cloud{.zones = {"a", "b"}};
   Time now{1'800'000'000s};
   PoolDecision last;
@@ -244,7 +251,99 @@ TEST_F(PoolTest, SteersAnAutoscalerByPlaceholdersAlone) {
   use("machineType: a2-highgpu-4g");
   addNode("n1");
   claim("job", 12);
-  EXPECT_THAT(step().actions, ElementsAre(SetPlaceholders{3}));
+  EXPECT_THAT(step().actions, ElementsAre(SetPlaceholders{3, {{"a", 3}}}));
+}
+
+TEST_F(PoolTest, LetsACordonSettleAndCapsRemovalsAMinute) {
+  for (int index = 0; index < 25; ++index) addNode("n" + std::to_string(index));
+  step();
+  const Names cordoned = actionIn<CordonNodes>(step(pool.spec.idleTimeout))->names;
+  for (NodeView& node : nodes) node.retiring = std::ranges::count(cordoned, node.name) > 0;
+  EXPECT_FALSE(actionIn<RemoveNodes>(step(1s)));
+  EXPECT_EQ(actionIn<RemoveNodes>(step(1s))->names.size(), 20);
+  nodes.erase(nodes.begin(), nodes.begin() + 20);
+  cloud.instances.erase(cloud.instances.begin(), cloud.instances.begin() + 20);
+  EXPECT_TRUE(step(57s).actions.empty());
+  EXPECT_EQ(actionIn<CordonNodes>(step(1s))->names.size(), 5);
+}
+
+TEST_F(PoolTest, KeepsAnInstanceWhoseNodeIsNotItsOwn) {
+  cloud.instances = {{.name = "theirs", .zone = "a", .elsewhere = true}};
+  EXPECT_TRUE(removedAfterTimeout().empty());
+}
+
+TEST_F(PoolTest, PinsPlaceholdersToOneZoneAndTriesTheNextWhenTheAutoscalerFails) {
+  use("machineType: a2-highgpu-4g, zones: [a, b]");
+  claim("gang", 8);
+  EXPECT_EQ(*actionIn<SetPlaceholders>(step()), (SetPlaceholders{2, {{"a", 2}}}));
+  refusal = "GCE out of resources";
+  EXPECT_THAT(step().record.backoff->message, HasSubstr(refusal));
+  refusal.clear();
+  EXPECT_EQ(*actionIn<SetPlaceholders>(step(2min)), (SetPlaceholders{2, {{"b", 2}}}));
+}
+
+TEST_F(PoolTest, PassesOverNodesWithATaintOrMaintenanceSoon) {
+  addNode("tainted").taints = {{"broken", "", "NoSchedule"}};
+  addNode("soon").maintenanceAt = now + 30min;
+  addNode("wait-a-week").maintenanceAt = now + 168h;
+  claim("job", 4);
+  EXPECT_THAT(book().grantedTo("job"), ElementsAre("wait-a-week"));
+  nodes.resize(1);
+  EXPECT_THAT(book().objectionTo({}).value(), HasSubstr("spec.tolerations"));
+  EXPECT_FALSE(book().objectionTo({.tolerations = {{"broken", "Exists"}}}));
+}
+
+TEST_F(PoolTest, ANodeIsVacatedOnlyTowardsFullerOnesAndOnlyIfAllItsJobsCanGo) {
+  for (const char* node : {"n1", "n2"}) {
+    addNode(node);
+    claim(std::string("on-") + node, 1, {node}, Stage::Running);
+    claims.back().movable = true;
+  }
+  EXPECT_FALSE(book().vacancyOf("n1"));
+  EXPECT_EQ(book().vacancyOf("n2")->chipsToMove, 1);
+  claim("rooted", 1, {"n2"}, Stage::Running);
+  EXPECT_FALSE(book().vacancyOf("n2"));
+
+  claim("on-n1", 1);
+  claims.back().vacates = "n1";
+  EXPECT_THAT(book().grantedTo("on-n1"), ElementsAre("n2"));
+  nodes[1].foreignChips = 2;
+  EXPECT_TRUE(book().grantedTo("on-n1").empty());
+  EXPECT_EQ(book().missingCount(), 0);
+}
+
+TEST_F(PoolTest, IsPricedAsSpotUnderEitherLabelWhateverItsSpecSays) {
+  const HourlyRate spot =
+      planner::resolvePool(test::pool("p", "machineType: g2-standard-8, capacity: Spot")).price->node;
+  for (const char* label : {api::kSpotLabel, api::kPreemptibleLabel}) {
+    use("machineType: g2-standard-8");
+    nodes = {{.name = "n", .ready = true, .labels = std::make_shared<Labels>(Labels{{label, "true"}})}};
+    step();
+    pool = planner::resolvePool(resource);
+    EXPECT_EQ(step().record.nodeHourly, spot);
+    EXPECT_TRUE(pool.selector.contains(label) &&
+                api::conditionHolds(resource.status.conditions, "CapacityDiffers"));
+  }
+}
+
+TEST_F(PoolTest, TakesTheBillingCatalogsPriceLessItsDiscountAndKeepsItThroughARestart) {
+  use("machineType: g2-standard-8, region: europe-west9, discountPercent: 50");
+  const auto priceWith = [&](const planner::SkuPrices* prices) {
+    const PoolBook current = book();
+    resource.status = lifecycle::step(resource, {.book = &current, .skuPrices = prices}, {}, now).record;
+    pool = planner::resolvePool(resource);
+    return pool.rateFor(1).usd();
+  };
+  const planner::SkuPrices unread;
+  planner::SkuPrices prices{
+      {{{"europe-west9", "Nvidia L4 GPU"}, 0.6}, {{"europe-west9", "G2 Instance Core"}, 0.03}}, "2027-01-15"};
+  EXPECT_EQ(priceWith(&prices), 0);
+  prices.usd[{"europe-west9", "G2 Instance Ram"}] = 0.005;
+  EXPECT_EQ(priceWith(&prices), 0.5);
+  EXPECT_EQ(priceWith(&unread), 0.5);
+  EXPECT_EQ(resource.status.priceSource, "Cloud Billing Catalog, 2027-01-15, less 50%");
+  EXPECT_EQ(resource.status.priceDate, "2027-01-15");
+  EXPECT_EQ(priceWith(nullptr), 0);
 }
 
 }  // namespace

@@ -182,5 +182,14 @@ TEST(Profile, NamesTheMetricsThatAreMissing) {
               HasSubstr("neither training_step nor DCGM_FI_PROF_PIPE_TENSOR_ACTIVE"));
 }
 
+TEST(Move, OutlivesAChangeOfLeader) {
+  World world = stranded();
+  world.measure(1, 0.45);
+  world.seen.reading.reset();
+  world.seen.readingAwaited = true;
+  EXPECT_TRUE(world.step().record.target);
+  EXPECT_THAT(world.condition("Profiled"), HasSubstr("Measured"));
+}
+
 }  // namespace
 }  // namespace trimtab::lifecycle

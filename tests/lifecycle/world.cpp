@@ -24,7 +24,9 @@ const JobDecision& World::step(Duration later) {
   for (const auto& [name, state] : pools) {
     auto claims = claimsOf(job);
     std::erase_if(claims, [&](const Claim& claim) { return claim.placement.pool != name; });
-    sights.push_back({&books.emplace_back(state.pool, state.nodes, claims, state.shortage), state.cloudDown});
+    sights.push_back(
+        {&books.emplace_back(state.pool, state.nodes, claims, state.shortage, now + tuning.maintenanceLead),
+         state.cloudDown});
   }
   JobObservation observation = seen;
   observation.pools = sights;

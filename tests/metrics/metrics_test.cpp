@@ -1,4 +1,4 @@
-// The queries themselves meet a real Prometheus in tests/e2e.
+// The queries themselves meet a real Prometheus in prometheus_test.cpp.
 #include <gmock/gmock.h>
 
 #include "metrics/exporter.h"
@@ -22,7 +22,7 @@ TEST(Profiler, AsksTwiceHoweverManyGaugesThereAre) {
   std::set<std::string> gauges;
   for (int job = 0; job < 500; ++job) gauges.insert("step_" + std::to_string(job));
   const auto prometheus = prometheusWith("");
-  EXPECT_TRUE(Profiler(prometheus, 10min, {}).read(gauges, {}));
+  EXPECT_TRUE(Profiler({prometheus, "", {}}, 10min).read(gauges, {}));
   EXPECT_EQ(prometheus->requests.size(), 2);
 }
 
@@ -35,18 +35,51 @@ TEST(Profiler, CombinesAGangsPodsUnderEitherLabelLayoutAndLeavesTheRestUnknown) 
       {"metric":{"reading":"speed step","namespace":"team","pod":"a"},"value":[0,"+Inf"]},
       {"metric":{"reading":"step step","namespace":"team","pod":"a"},"value":[0,"7"]},
       {"metric":{"reading":"step step","namespace":"team","pod":"b"},"value":[0,"8"]})");
-  const Figures figures =
-      Profiler(prometheus, 10min, {}).read({"step"}, {}).value().of("team", {"a", "b"}, "step");
+  const Figures figures = Profiler({prometheus, "", {}}, 10min)
+                              .read({"step"}, {})
+                              .value()
+                              .of("team", {"a", "b"}, "step", [](const PodName&) { return true; });
   EXPECT_DOUBLE_EQ(figures.compute.value(), 0.3);
   EXPECT_EQ(figures.step, 8);
   EXPECT_FALSE(figures.memory);
   EXPECT_FALSE(figures.stepsPerSecond);
 }
 
+TEST(Profiler, LosesOnlyTheGaugeThatTheServerRefuses) {
+  const auto picky = std::make_shared<test::RecordingClient>([](const net::Request& request) {
+    if (request.body.find("histogram") != std::string::npos) return net::Response{.status = 400};
+    return net::Response{
+        .body =
+            R"({"status":"success","data":{"result":[{"metric":{"reading":"step good","namespace":"n","pod":"a"},"value":[0,"7"]}]}})"};
+  });
+  EXPECT_EQ(Profiler({picky, "", {}}, 10min)
+                .read({"good", "histogram"}, {})
+                .value()
+                .of("n", {"a"}, "good", {})
+                .step,
+            7);
+}
+
+TEST(Prometheus, SendsItsTokenAndTenantUnderThePathOfItsUrl) {
+  const test::TemporaryFolder folder;
+  test::ScriptedServer server({test::ScriptedServer::whole(403, R"({"error":{"message":"denied"}})")});
+  const auto prometheus =
+      connectToPrometheus({.url = server.url() + "/v1/projects/p/location/global/prometheus",
+                           .tokenFile = folder.write("token", "opaque"),
+                           .headers = {"X-Scope-OrgID=team=a"}},
+                          nullptr, {});
+  EXPECT_EQ(test::errorOf(prometheus->query("up")), "cannot query Prometheus: HTTP 403: denied");
+  EXPECT_THAT(server.requests(1).front(),
+              AllOf(HasSubstr("POST /v1/projects/p/location/global/prometheus/api/v1/query "),
+                    HasSubstr("Bearer opaque"), HasSubstr("x-scope-orgid:team=a")));
+  EXPECT_THAT(test::errorOf(connectToPrometheus({.url = "http://me:secret@host"}, nullptr, {})),
+              Not(HasSubstr("secret")));
+}
+
 TEST(Profiler, FailsOnAReplyThatIsNotPrometheuss) {
   const auto proxy = std::make_shared<test::RecordingClient>(
       [](const net::Request&) { return net::Response{.body = "<html>sign in"}; });
-  EXPECT_EQ(test::errorOf(Profiler(proxy, 10min, {}).read({}, {})),
+  EXPECT_EQ(test::errorOf(Profiler({proxy, "", {}}, 10min).read({}, {})),
             "cannot query Prometheus: HTTP 200: <html>sign in");
 }
 

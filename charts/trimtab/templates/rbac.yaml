@@ -11,6 +11,10 @@ rules:
 - apiGroups: [trimtab.dev]
   resources: [trainingjobs/status, acceleratorpools/status]
   verbs: [update]
+# For discovery.
+- apiGroups: [trimtab.dev]
+  resources: [acceleratorpools]
+  verbs: [create, patch, delete]
 # For ttlSecondsAfterFinished.
 - apiGroups: [trimtab.dev]
   resources: [trainingjobs]
@@ -58,6 +62,10 @@ rules:
   resources: [leases]
   resourceNames: [trimtab-operator]
   verbs: [get, update]
+# The autoscaler's word on placeholder pods.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
 # What runs of each model have measured.
 - apiGroups: [""]
   resources: [configmaps]

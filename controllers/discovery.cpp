@@ -1,0 +1,46 @@
+#include "controllers/discovery.h"
+
+#include "base/log.h"
+#include "lifecycle/discovery.h"
+
+namespace trimtab::controllers {
+namespace {
+
+using Kind = lifecycle::PoolChange::Kind;
+
+Result<Json> apply(kube::Client& client, const lifecycle::PoolChange& change) {
+  const std::string path =
+      kube::pathOf(api::kApiVersion, "acceleratorpools", "", change.kind == Kind::Create ? "" : change.name);
+  if (change.kind == Kind::Create) return client.create(path, change.body);
+  if (change.kind == Kind::Patch) return client.patch(path, kube::Patch::Merge, change.body);
+  return client.remove(path, textAt(change.body, {"metadata", "uid"}));
+}
+
+}  // namespace
+
+Result<> discoverPools(kube::Client& client, cloud::Cloud* cloud,
+                       const std::vector<api::NodePoolFacts>& fromLabels,
+                       const std::vector<std::string>& patterns) {
+  const auto nodePools = cloud != nullptr ? cloud->list() : fromLabels;
+  if (!nodePools) return fail("cannot list the node pools", nodePools.error());
+  std::vector<Json> existing;
+  const auto listed = client.list(kube::pathOf(api::kApiVersion, "acceleratorpools"),
+                                  [&](const Json& pool) { existing.push_back(pool); });
+  if (!listed) return fail(listed.error());
+
+  Result<> outcome;
+  for (const lifecycle::PoolChange& change :
+       lifecycle::discover({*nodePools, cloud != nullptr}, patterns, existing)) {
+    const auto done = apply(client, change);
+    constexpr std::array kVerbs{"created", "updated", "deleted"};
+    if (done)
+      log::info("AcceleratorPool {}: {} by discovery", change.name,
+                kVerbs.at(static_cast<std::size_t>(change.kind)));
+    // A conflict means that it has just been written; the next round sees that.
+    if (!done && !done.failedWith(409))
+      outcome = fail("cannot store the discovered pool " + change.name, done.error());
+  }
+  return outcome;
+}
+
+}  // namespace trimtab::controllers

@@ -1,0 +1,14 @@
+// Brings the AcceleratorPools in line with the cluster's node pools. Runs on a worker thread.
+#pragma once
+
+#include "cloud/cloud.h"
+#include "kube/client.h"
+
+namespace trimtab::controllers {
+
+// `fromLabels` is used if there is no cloud to ask.
+Result<> discoverPools(kube::Client& client, cloud::Cloud* cloud,
+                       const std::vector<api::NodePoolFacts>& fromLabels,
+                       const std::vector<std::string>& patterns);
+
+}  // namespace trimtab::controllers

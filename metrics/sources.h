@@ -1,0 +1,50 @@
+// The exporters whose metrics Trimtab understands. To add one, add a row in sources.cpp.
+#pragma once
+
+#include <span>
+
+#include "api/enums.h"
+#include "base/json.h"
+
+namespace trimtab::metrics {
+
+// A gauge with one series for each chip.
+struct Gauge {
+  const char* metric;
+  double full = 1;  // its value at 100%
+};
+
+struct Source {
+  const char* name;
+  api::Family family;
+  const char* matchers;
+  Gauge compute;  // tensor core activity
+  Gauge busy;     // the share of time with any work at all, which shows only idleness
+  const char* memoryUsed;
+  const char* memoryRest;  // in the same unit
+  bool restIsTotal = false;
+};
+
+std::span<const Source> allSources();
+
+// Every label that may say whose a series is, for a "by" clause.
+inline constexpr const char* kWorkloadLabels =
+    "namespace, pod, exported_namespace, exported_pod, pod_name, pod_namespace, namespace_name";
+// And those that tell chips apart, whichever exporter names them.
+inline constexpr const char* kChipLabels = "UUID, GPU_I_ID, gpu, accelerator_id";
+
+struct PodName {
+  std::string space;
+  std::string name;
+
+  auto operator<=>(const PodName&) const = default;
+};
+
+struct Attribution {
+  PodName subject;   // the pod that the series is about; empty if none
+  PodName reporter;  // the pod that was scraped, if that is another
+};
+
+Attribution attributionOf(const Labels& labels);
+
+}  // namespace trimtab::metrics

@@ -1,0 +1,16 @@
+// A command for running stand-ins, such as "preempt" or "stockout".
+#pragma once
+
+#include <string>
+
+namespace trimtab::sandbox {
+
+struct Order {
+  std::string name;
+  std::string subject;  // a node, a pool or a manifest
+  bool on = false;
+  std::string zone;
+  int count = 0;
+};
+
+}  // namespace trimtab::sandbox

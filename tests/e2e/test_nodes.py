@@ -1,0 +1,82 @@
+"""Emptying and removing nodes: races, consolidation and maintenance."""
+
+import random
+import time
+import unittest
+
+from api_proxy import ProxiedOperator
+from harness import SandboxTest
+from local_cluster import wait_for
+
+
+class NodeTest(SandboxTest):
+    def test_in_200_races_no_node_is_deleted_under_a_pod(self):
+        def race(node):
+            pod = {
+                "nodeSelector": {"kubernetes.io/hostname": node},
+                "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists"}],
+                "containers": [{"name": "notebook", "image": "none"}],
+            }
+            self.sandbox.api("POST", "/api/v1/namespaces/races/pods", {"metadata": {"name": node}, "spec": pod})
+
+        def settled():
+            bound = {pod["spec"].get("nodeName") for pod in self.sandbox.items("pods", "-n", "races")} & set(names)
+            nodes = {node["metadata"]["name"]: node["spec"].get("unschedulable") for node in self.nodes(pool)}
+            self.assertLessEqual(bound, set(nodes))
+            return nodes == dict.fromkeys(bound) and [bound]
+
+        self.sandbox.kubectl("create", "namespace", "races")
+        ProxiedOperator(self, removals_per_minute=1000)
+        draw, kept = random.Random(1), 0
+        for wave in range(4):
+            pool = f"raced-{wave}"
+            self.add_pool(pool, minNodes=50, maxNodes=50)
+            self.pool_until(pool, lambda status: status["nodes"] == 50)
+            names = [node["metadata"]["name"] for node in self.nodes(pool)]
+            draw.shuffle(names)
+            for node in names[:3]:
+                race(node)
+            # The cordons begin at once, and the other pods arrive among them.
+            self.sandbox.api("PATCH", f"/apis/trimtab.dev/v1alpha1/acceleratorpools/{pool}", {"spec": {"minNodes": 0}})
+            for node in names[3:]:
+                race(node)
+                time.sleep(draw.uniform(0, 0.02))
+            (bound,) = wait_for("the removals", settled)
+            kept += len(bound)
+            log = (self.sandbox.folder / "logs" / "stand-ins.log").read_text()
+            self.assertEqual([node for node in bound if f"deleting instance {node}" in log], [])
+            self.sandbox.kubectl("delete", "pods", "--all", "-n", "races", "--wait=false")
+        self.assertTrue(0 < kept < 200, kept)
+
+    def test_two_half_empty_nodes_become_one(self):
+        for scaling in ("Operator", "Autoscaler"):
+            self.group = pool = f"sparse-{scaling.lower()}"
+            self.add_pool(pool, machineType="g2-standard-24", scaling=scaling)
+            for job in "abc":
+                self.add_job(f"{pool}-{job}")
+                self.running(f"{pool}-{job}")
+            self.assertEqual(len(self.nodes(pool)), 2)
+            self.finish(f"{pool}-b")
+        for pool in ("sparse-operator", "sparse-autoscaler"):
+            self.pool_until(pool, lambda status: (status["nodes"], status["busyChips"]) == (1, 2))
+            statuses = [self.running(f"{pool}-{job}") for job in "ac"]
+            self.assertEqual(sum(status["migrations"] for status in statuses), 1)
+
+    def test_a_job_leaves_ahead_of_maintenance_and_saves_at_a_termination_taint(self):
+        for scaling in ("Operator", "Autoscaler"):
+            self.group = name = f"serviced-{scaling.lower()}"
+            self.add_pool(name, scaling=scaling)
+            self.add_job(name, retries=0)
+            first = self.training(name)["attempts"][0]["nodeNames"][0]
+            self.sandbox.kubectl("label", "node", first, f"cloud.google.com/scheduled-maintenance-time={int(time.time()) + 1800}")
+            second = self.training(name, attempt=2)["attempts"][1]["nodeNames"][0]
+            self.sandbox.kubectl("taint", "node", second, "cloud.google.com/impending-node-termination:NoSchedule")
+
+            attempts = self.training(name, attempt=3)["attempts"]
+            self.assertEqual([each.get("end") for each in attempts], ["Moved", "Paused", None])
+            self.assertEqual(len({each["nodeNames"][0] for each in attempts}), 3)
+            self.assertGreaterEqual(attempts[2]["firstStep"], attempts[1]["endStep"])
+
+
+if __name__ == "__main__":
+    unittest.main()
