@@ -27,6 +27,8 @@ foreach(folder base api planner lifecycle net kube metrics cloud controllers ope
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/packaging.cmake)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -1,33 +1,62 @@
 BUILD := build
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
+IMAGE ?= trimtab-operator:0.1.0
+PYTHON := PYTHONPATH=examples:tests/e2e TRIMTAB_BIN=$(abspath $(BUILD))/bin python3
 
-.PHONY: build demo test chaos guards asan ubsan tsan lint format clean configure
+.PHONY: build demo test install image package release-test bench soak chaos guards fuzz asan ubsan tsan \
+  generate lint format clean configure programs test-tools
 
-build: configure  ## the three programs, and the tools the sandbox runs
+build: programs  ## the three programs, and the tools the sandbox runs
 	@scripts/install-cluster-tools.sh $(BUILD)/tools
-	@cmake --build $(BUILD) --target trimtab trimtab-operator trimtab-sandbox
+	@cmake --build $(BUILD) --target trimtab-sandbox
 
 demo: build  ## one job's whole life, narrated from a local cluster
-	@python3 examples/demo.py
+	@$(PYTHON) examples/demo.py
 
-test: build  ## unit tests, then end-to-end tests on a local cluster
-	@scripts/install-frameworks.sh $(BUILD)/tools
+test: build test-tools  ## unit tests, then end-to-end tests on a local cluster
 	@cmake --build $(BUILD)
 	@ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 3
 
+install: programs  ## the CLI, the operator and the chart, under PREFIX
+	@cmake --install $(BUILD) --prefix $(PREFIX)
+
+image:  ## the operator's image, as IMAGE; BASE names another Debian 12 image to build on
+	@scripts/build-image.sh $(IMAGE) $(BASE)
+
+package: build  ## a .deb, a tarball and the chart, in build/packages
+	@cpack --config $(BUILD)/CPackConfig.cmake
+	@$(BUILD)/tools/bin/helm package charts/trimtab --destination $(BUILD)/packages
+
+release-test: build  ## builds the image, and installs from a git URL, and runs a job with each; needs root
+	@$(PYTHON) tests/release/check_release.py --verbose
+
+bench: build  ## the figures of docs/performance.md, soak aside
+	@$(PYTHON) bench/scale.py
+	@$(PYTHON) bench/removal.py
+	@$(PYTHON) bench/report.py
+
+soak: build  ## 20,000 short jobs
+	@$(PYTHON) bench/soak.py
+
 chaos: build  ## 50 jobs on a local cluster that keeps breaking
-	@PYTHONPATH=examples python3 bench/chaos.py
+	@$(PYTHON) bench/chaos.py
 
 guards: configure  ## shows that the invariants' test fails without each guard
 	@python3 scripts/check_guards.py $(BUILD)
 
-asan ubsan tsan: configure  ## the tests under a sanitizer
-	@scripts/install-cluster-tools.sh build/tools
-	@scripts/install-frameworks.sh build/tools
+fuzz: configure  ## libFuzzer on the parsers, for FUZZ_SECONDS each
+	@scripts/fuzz.sh $(BUILD)/fuzz $(FUZZ_SECONDS)
+
+asan ubsan tsan: configure test-tools  ## the tests under a sanitizer
 	@cmake --preset $@ --log-level=WARNING
-	@ln -sfn ../tools build/$@/tools
+	@ln -sfn $(abspath $(BUILD))/tools build/$@/tools
 	@cmake --build --preset $@
 	@ctest --preset $@
+
+generate: build  ## the dashboards and the API reference
+	@scripts/dashboards.sh
+	@$(PYTHON) scripts/api_reference.py >docs/api.md
 
 lint: configure
 	@scripts/lint.sh $(BUILD)
@@ -41,3 +70,10 @@ clean:
 configure:
 	@scripts/install-build-deps.sh
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+
+programs: configure
+	@cmake --build $(BUILD) --target trimtab trimtab-operator
+
+test-tools:
+	@scripts/install-cluster-tools.sh $(BUILD)/tools
+	@scripts/install-test-tools.sh $(BUILD)/tools

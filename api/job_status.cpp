@@ -109,6 +109,13 @@ static void fields(auto& io, Utilization& utilization) {
   io("memory", utilization.memory);
 }
 
+static void fields(auto& io, SpendSplit& split) {
+  io("usefulUSD", split.useful);
+  io("startupUSD", split.startup);
+  io("lostUSD", split.lost);
+  io("overlapUSD", split.overlap);
+}
+
 static void fields(auto& io, Cost& cost) {
   derived(io, "spentUSD", cost.meter.settled);
   io("projectedUSD", cost.projected);
@@ -116,6 +123,7 @@ static void fields(auto& io, Cost& cost) {
   io("perEpochUSD", cost.perEpoch);
   io("perMillionTokensUSD", cost.perMillionTokens);
   io("meter", cost.meter);
+  io("split", cost.split);
 }
 
 static void fields(auto& io, Measurement& measurement) {

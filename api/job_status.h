@@ -114,12 +114,24 @@ struct Utilization {
   bool operator==(const Utilization&) const = default;
 };
 
+// What the spend bought. The rest of it is training that a preemption could still undo.
+struct SpendSplit {
+  Money useful;
+  Money startup;
+  Money lost;
+  Money overlap;
+
+  Money total() const { return useful + startup + lost + overlap; }
+  bool operator==(const SpendSplit&) const = default;
+};
+
 struct Cost {
   Meter meter;
   std::optional<Money> projected;
   std::optional<Money> baseline;
   std::optional<Money> perEpoch;
   std::optional<Money> perMillionTokens;
+  SpendSplit split;
 
   bool operator==(const Cost&) const = default;
 };

@@ -13,6 +13,7 @@ namespace trimtab::log {
 namespace {
 
 std::atomic<Format> activeFormat = Format::Text;
+std::atomic<Level> leastLevel = Level::Info;
 
 spdlog::logger& logger() {
   static spdlog::logger instance("trimtab", std::make_shared<spdlog::sinks::stderr_sink_mt>());
@@ -29,7 +30,8 @@ spdlog::level::level_enum toSpdlog(Level level) {
 
 void configure(Format format, Level least) {
   activeFormat = format;
-  logger().set_level(toSpdlog(least));
+  leastLevel = least;
+  logger().set_level(spdlog::level::debug);
   // Cloud Logging reads the keys time, severity and message.
   logger().set_pattern(format == Format::Json ? R"({"time":"%Y-%m-%dT%T.%eZ","severity":"%l","message":%v})"
                                               : "%Y-%m-%dT%T.%eZ %-7l %v",
@@ -37,8 +39,13 @@ void configure(Format format, Level least) {
 }
 
 void write(Level level, const std::string& message) {
-  if (!logger().should_log(toSpdlog(level))) return;
+  if (level < leastLevel) return;
   logger().log(toSpdlog(level), activeFormat == Format::Json ? dumpJson(message) : message);
+}
+
+void record(const std::string& kind, const Json& fields) {
+  logger().info(activeFormat == Format::Json ? fmt::format("{0},{0}:{1}", dumpJson(kind), dumpJson(fields))
+                                             : kind + " " + dumpJson(fields));
 }
 
 }  // namespace trimtab::log

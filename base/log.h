@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "base/json.h"
+
 namespace trimtab::log {
 
 enum class Level { Debug, Info, Warning, Error };
@@ -13,6 +15,8 @@ enum class Format { Text, Json };
 
 void configure(Format format, Level least);
 void write(Level level, const std::string& message);
+// Data to keep, so it is written at any level. In JSON, it is the value of `kind`.
+void record(const std::string& kind, const Json& fields);
 
 template <class... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {

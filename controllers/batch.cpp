@@ -26,6 +26,7 @@ BatchOutcome runBatch(kube::Client& client, const Batch& batch) {
       return {.result = fail(stored.error())};
     }
     outcome.storedVersion = textAt(*stored, {"metadata", "resourceVersion"});
+    if (batch.onStored) batch.onStored();
   }
 
   outcome.result = batch.act();

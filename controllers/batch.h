@@ -13,7 +13,8 @@ struct Batch {
   kube::ObjectReference about;
   std::string path;
   std::string resourceVersion;
-  std::function<Json()> status;  // unset if there is nothing to store
+  std::function<Json()> status;    // unset if there is nothing to store
+  std::function<void()> onStored;  // may be unset
   std::vector<lifecycle::Event> events;
   std::function<Result<>()> act;
 };

@@ -51,25 +51,27 @@ lifecycle::Reading readingFor(const api::TrainingJob& job, int attempt,
 
 template <class Entry, class Resource>
 void Cluster::track(std::map<std::string, Entry>& entries, const std::shared_ptr<const Resource>& before,
-                    const std::shared_ptr<const Resource>& after) {
+                    const std::shared_ptr<const Resource>& after,
+                    const std::function<void(const Resource&)>& onGone) {
   const std::string& uid = (after ? after : before)->meta.uid;
   if (after && !after->meta.deleted) {
     entries[uid].tracked.watched(after);
-  } else if (entries.erase(uid) > 0) {
-    onGone_(uid);
+  } else if (const auto gone = entries.extract(uid)) {
+    onGone(gone.mapped().tracked.resource());
   }
 }
 
-Cluster::Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespace, Duration maintenanceLead,
-                 std::function<void(const std::string&)> onGone)
-    : ownNamespace_(std::move(ownNamespace)),
-      maintenanceLead_(maintenanceLead),
+Cluster::Cluster(kube::Client& client, Mailbox& mailbox, Scope scope, OnGone onGone)
+    : scope_(std::move(scope)),
       onGone_(std::move(onGone)),
       jobCache_(client, kube::pathOf(api::kApiVersion, "trainingjobs"), mailbox, api::parseTrainingJob,
-                [this](const auto& before, const auto& after) { track(jobs_, before, after); }),
-      poolCache_(client, kube::pathOf(api::kApiVersion, "acceleratorpools"), mailbox,
-                 api::parseAcceleratorPool,
-                 [this](const auto& before, const auto& after) { track(pools_, before, after); }),
+                [this](const auto& before, const auto& after) {
+                  if (scope_.covers((after ? after : before)->meta.space))
+                    track(jobs_, before, after, onGone_.job);
+                }),
+      poolCache_(
+          client, kube::pathOf(api::kApiVersion, "acceleratorpools"), mailbox, api::parseAcceleratorPool,
+          [this](const auto& before, const auto& after) { track(pools_, before, after, onGone_.pool); }),
       podCache_(client, kube::pathOf("v1", "pods"), mailbox, parsePod,
                 [this](const auto& before, const auto& after) { podChanged(before.get(), after.get()); }),
       nodeCache_(client, kube::pathOf("v1", "nodes"), mailbox, parseNode,
@@ -78,7 +80,7 @@ Cluster::Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespac
                                   before->view.maintenanceAt != after->view.maintenanceAt))
                      wakeAllJobs();
                  }),
-      surroundings_(client, mailbox, ownNamespace_) {}
+      surroundings_(client, mailbox, scope_.ownNamespace) {}
 
 bool Cluster::synced() const {
   return jobCache_.synced() && poolCache_.synced() && podCache_.synced() && nodeCache_.synced() &&
@@ -196,11 +198,14 @@ void Cluster::sortPodsOntoNodes() {
     for (lifecycle::NodeView& view : entry.nodes) views[view.name] = {&entry, &view};
   }
   podsByJobLabel_.clear();
+  unsettledPods_ = 0;
   for (const auto& [uid, pod] : podCache_.items()) {
     if (!pod->jobUid.empty()) podsByJobLabel_[{pod->space, pod->jobLabel}].push_back(pod.get());
-    if (pod->view.remembered && !jobs_.contains(pod->jobUid)) leftovers_.pods.push_back(*pod);
+    const bool unsettled = pod->view.remembered && scope_.covers(pod->space);
+    unsettledPods_ += unsettled ? 1 : 0;
+    if (unsettled && !jobs_.contains(pod->jobUid)) leftovers_.pods.push_back(*pod);
     const auto host = views.find(pod->view.node);
-    if (pod->space == ownNamespace_ && pools_.contains(pod->placeholderFor) && !pod->view.deleteTime) {
+    if (pod->space == scope_.ownNamespace && pools_.contains(pod->placeholderFor) && !pod->view.deleteTime) {
       PoolEntry& entry = pools_.at(pod->placeholderFor);
       const bool spent = pod->view.ended || (host != views.end() && host->second.second->held);
       (spent ? entry.spentPlaceholders : entry.placeholders).push_back(*pod);
@@ -222,7 +227,7 @@ bool Cluster::claimAccountsFor(const Pod& pod, const std::string& poolName) cons
 void Cluster::writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now) {
   entry.book.emplace(entry.pool, entry.releases.correct(entry.nodes), std::move(claims),
                      lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now),
-                     now + maintenanceLead_);
+                     now + scope_.maintenanceLead);
 }
 
 void Cluster::rewriteBook(const std::string& poolName, Time now) {
@@ -309,6 +314,7 @@ lifecycle::PoolObservation Cluster::observe(const PoolEntry& pool) const {
                                   std::map<std::string, int>{},
                                   surroundings_.autoscalerRefusal(pool.placeholders)};
   for (const Pod& pod : pool.placeholders) ++(*seen.placeholdersByZone)[pod.zone];
+  seen.unsettledPods = unsettledPods_;
   if (!seen.cloud) return seen;
   for (lifecycle::InstanceView& instance : seen.cloud->instances)
     instance.elsewhere = nodesByName_.contains(instance.name) && pool.book->node(instance.name) == nullptr;

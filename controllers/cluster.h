@@ -38,11 +38,25 @@ struct Leftovers {
   std::vector<std::string> nodes;
 };
 
+struct Scope {
+  std::string ownNamespace;
+  std::vector<std::string> namespaces;  // whose jobs are served; empty for all
+  Duration maintenanceLead;
+
+  bool covers(const std::string& space) const {
+    return namespaces.empty() || std::ranges::count(namespaces, space) > 0;
+  }
+};
+
 class Cluster {
  public:
-  // `onGone` gets the UID of each job or pool that is deleted.
-  Cluster(kube::Client& client, Mailbox& mailbox, std::string ownNamespace, Duration maintenanceLead,
-          std::function<void(const std::string&)> onGone);
+  // Gets each job or pool that is deleted, as it was last decided.
+  struct OnGone {
+    std::function<void(const api::TrainingJob&)> job;
+    std::function<void(const api::AcceleratorPool&)> pool;
+  };
+
+  Cluster(kube::Client& client, Mailbox& mailbox, Scope scope, OnGone onGone);
 
   bool synced() const;
   // Takes in what the watches brought, and writes every pool's book anew.
@@ -71,7 +85,8 @@ class Cluster {
  private:
   template <class Entry, class Resource>
   void track(std::map<std::string, Entry>& entries, const std::shared_ptr<const Resource>& before,
-             const std::shared_ptr<const Resource>& after);
+             const std::shared_ptr<const Resource>& after,
+             const std::function<void(const Resource&)>& onGone);
   void podChanged(const Pod* before, const Pod* after);
   bool mayReportOnOthers(const metrics::PodName& pod) const;
   void sortNodesIntoPools();
@@ -81,9 +96,8 @@ class Cluster {
   bool claimAccountsFor(const Pod& pod, const std::string& poolName) const;
   void writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now);
 
-  std::string ownNamespace_;
-  Duration maintenanceLead_;
-  std::function<void(const std::string&)> onGone_;
+  Scope scope_;
+  OnGone onGone_;
   std::map<std::string, JobEntry> jobs_;
   std::map<std::string, PoolEntry> pools_;
 
@@ -95,6 +109,7 @@ class Cluster {
   std::set<metrics::PodName> ordinaryPods_;
   std::vector<lifecycle::PoolSight> sights_;
   Leftovers leftovers_;
+  int unsettledPods_ = 0;
 
   kube::Cache<api::TrainingJob> jobCache_;
   kube::Cache<api::AcceleratorPool> poolCache_;

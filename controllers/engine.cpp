@@ -7,6 +7,7 @@
 #include "cloud/billing.h"
 #include "controllers/batch.h"
 #include "controllers/discovery.h"
+#include "controllers/receipts.h"
 #include "lifecycle/turns.h"
 
 namespace trimtab::controllers {
@@ -23,8 +24,13 @@ const char* pluralOf(const api::AcceleratorPool& /*pool*/) { return "accelerator
 Engine::Engine(Connections connections, EngineOptions options)
     : to_(connections),
       options_(std::move(options)),
-      cluster_(to_.client, mailbox_, options_.placeholders.space, tuning_.maintenanceLead,
-               [this](const std::string& uid) { to_.exporter.hide(uid); }) {
+      cluster_(to_.client, mailbox_,
+               {options_.placeholders.space, options_.namespaces, tuning_.maintenanceLead},
+               {[this](const api::TrainingJob& job) {
+                  to_.exporter.hide(job.meta.uid);
+                  logReceipts(lastReceipts(job, currentTime()));
+                },
+                [this](const api::AcceleratorPool& pool) { to_.exporter.hide(pool.meta.uid); }}) {
   if (to_.profiler == nullptr) profile_ = fail("the operator has no --prometheus-url");
 }
 
@@ -99,6 +105,8 @@ void Engine::carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decis
               .events = std::move(decision.events),
               .act = [calls, actions = decision.actions] { return performAll(*calls, actions); }};
   if (store) batch.status = [status = resource.status] { return api::toJson(status); };
+  if constexpr (std::is_same_v<Entry, JobEntry>)
+    batch.onStored = [receipts = newReceipts(resource, tracked.storedStatus())] { logReceipts(receipts); };
 
   tracked.beginBatch();
   workers.submit([this, &entries, batch, calls, store, actions = std::move(decision.actions)] {

@@ -21,6 +21,7 @@ struct EngineOptions {
   lifecycle::Tuning tuning;
   PlaceholderOptions placeholders;
   std::vector<std::string> discover;  // patterns for node pools' names
+  std::vector<std::string> namespaces;
 };
 
 class Engine {

@@ -21,6 +21,7 @@ class Tracked {
   const Resource& resource() const { return resource_; }
   bool hasUnstoredChanges() const { return resource_.status != stored_; }
   Time storedAt() const { return storedAt_; }
+  const Status& storedStatus() const { return stored_; }
   bool busy() const { return busy_; }
 
   void watched(std::shared_ptr<const Resource> seen) { seen_ = std::move(seen); }

@@ -54,11 +54,17 @@ void requestChips(Json& container, api::Family family, int chips) {
   }
 }
 
+// Scrape configurations find it by name, so it is listed again if the template has it under another.
 void exposePort(Json& container, const char* name, int port) {
-  const auto ports = itemsAt(container, {"ports"});
-  if (std::ranges::none_of(ports,
-                           [&](const Json& each) { return integerAt(each, {"containerPort"}) == port; })) {
-    container["ports"].push_back({{"name", name}, {"containerPort", port}});
+  Json& ports = container["ports"];
+  if (!findItem(itemsAt(ports, {}), "name", name).is_null()) return;
+  const auto unnamed = std::find_if(ports.begin(), ports.end(), [&](const Json& each) {
+    return integerAt(each, {"containerPort"}) == port && !each.contains("name");
+  });
+  if (unnamed != ports.end()) {
+    (*unnamed)["name"] = name;
+  } else {
+    ports.push_back({{"name", name}, {"containerPort", port}});
   }
 }
 

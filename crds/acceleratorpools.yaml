@@ -1,3 +1,4 @@
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -258,7 +259,7 @@ spec:
                   updateTime: {<<: *time, description: When the sums were brought up to date.}
               conditions:
                 type: array
-                description: Ready says whether the pool can supply new nodes. Overlapping and CapacityDiffers flag mistakes in the spec.
+                description: Ready says whether the pool can supply new nodes. Overlapping and CapacityDiffers flag mistakes in the spec, and Drained ends a drain.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:

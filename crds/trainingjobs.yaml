@@ -1,3 +1,4 @@
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -512,6 +513,14 @@ spec:
                   baselineUSD: {type: number, description: 'What the training alone would cost on on-demand capacity, at the size and on the first type asked for, or else the cheapest.'}
                   perEpochUSD: {type: number, description: The projected total for each epoch.}
                   perMillionTokensUSD: {type: number, description: The projected total for each million tokens.}
+                  split:
+                    type: object
+                    description: What spentUSD bought. The rest of it is training since the last checkpoint.
+                    properties:
+                      usefulUSD: {type: number, description: Training that is saved.}
+                      startupUSD: {type: number, description: From holding chips to the first step.}
+                      lostUSD: {type: number, description: Training that a preemption or a failure may have undone.}
+                      overlapUSD: {type: number, description: 'Saving for a planned stop, and holding the next placement meanwhile.'}
                   meter:
                     type: object
                     description: The exact running total, in millionths of a dollar.

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "lifecycle/job_turn.h"
+#include "lifecycle/outcome.h"
 
 namespace trimtab::lifecycle {
 namespace {
@@ -114,8 +115,7 @@ void closeAccounts(JobTurn& turn, api::Attempt& attempt, Time endTime) {
   } else if (!turn.spec.checkpoint) {
     status.progress.done = 0;
     status.progress.step.reset();
-  } else if (attempt.end != api::AttemptEnd::Moved && attempt.end != api::AttemptEnd::Paused &&
-             attempt.end != api::AttemptEnd::Suspended) {
+  } else if (!wasPlanned(attempt)) {
     forgetUnsavedSteps(turn, attempt);
   }
 }

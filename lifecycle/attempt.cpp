@@ -200,8 +200,8 @@ void superviseAttempt(JobTurn& turn) {
         turn.avoid(attempt->placement.pool, turn.tuning.stockoutBackoff, outcome->message);
       turn.stopAttempt(outcome->end, std::move(outcome->message));
       attempt->failure = std::move(outcome->failure);
-    } else if (turn.spec.suspend) {
-      turn.stopAttempt(AttemptEnd::Suspended, "spec.suspend is set");
+    } else if (const char* why = turn.suspension()) {
+      turn.stopAttempt(AttemptEnd::Suspended, why);
     } else if (mustStopForBudget(turn)) {
       turn.stopAttempt(AttemptEnd::Suspended, "it would otherwise pass spec.goal.budgetUSD");
       turn.status.target.reset();

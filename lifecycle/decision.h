@@ -23,6 +23,7 @@ struct Tuning {
   Duration cordonSettle = 2s;     // for pods that the scheduler had chosen a node for before its cordon
   Duration maintenanceLead = 1h;  // before a node's maintenance, in which it takes no jobs and its own leave
   int removalsPerMinute = 20;     // from one pool; a slice counts once
+  bool draining = false;          // before an uninstall: jobs save and wait, and pools empty
 };
 
 struct Event {

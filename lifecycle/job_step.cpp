@@ -15,12 +15,13 @@ constexpr Duration kLeastGrace = 30s;
 // The Job controller needs less than this to create a gang that nothing refuses.
 constexpr Duration kLaunchPatience = 3s;
 
-Phase phaseOf(const api::TrainingJob& job) {
-  const api::JobStatus& status = job.status;
+Phase phaseOf(const JobTurn& turn) {
+  const api::JobStatus& status = turn.status;
   const api::Attempt* live = status.live();
   if (status.finished()) return status.phase;
   const api::Condition* placed = api::findCondition(status.conditions, api::condition::kPlaced);
-  if (live == nullptr && (job.spec.suspend || (placed != nullptr && placed->reason == kBudgetReached)))
+  if (live == nullptr &&
+      (turn.suspension() != nullptr || (placed != nullptr && placed->reason == kBudgetReached)))
     return Phase::Suspended;
   if (live == nullptr && !status.target) return Phase::Pending;
   if (live != nullptr && live->runningTime)
@@ -160,7 +161,8 @@ JobDecision step(const api::TrainingJob& job, const JobObservation& observation,
       turn.warn("InvalidSpec", message);
   } else {
     if (!job.status.finished()) live(turn);
-    turn.status.phase = phaseOf(turn.job);
+    splitSpend(turn, job.status);
+    turn.status.phase = phaseOf(turn);
     showPlacement(turn.status);
     deriveActions(turn);
   }

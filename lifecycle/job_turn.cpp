@@ -55,6 +55,13 @@ std::vector<PodView> JobTurn::podsOf(const api::Attempt& attempt) const {
   return pods;
 }
 
+// A drain waits for a trainer that could not resume.
+const char* JobTurn::suspension() const {
+  if (spec.suspend) return "spec.suspend is set";
+  return tuning.draining && (spec.checkpoint || status.live() == nullptr) ? "the operator is draining"
+                                                                          : nullptr;
+}
+
 const api::Attempt* JobTurn::healthyAttempt() const {
   const api::Attempt* attempt = status.live();
   return attempt != nullptr && attempt->runningTime && !attempt->end ? attempt : nullptr;

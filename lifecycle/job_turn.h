@@ -19,6 +19,8 @@ class JobTurn {
   // Null unless it is in one of the placement's pools.
   const NodeView* node(const api::Placement& placement, const std::string& name) const;
   std::vector<PodView> podsOf(const api::Attempt& attempt) const;
+  // Why the job may hold no chips; null if it may.
+  const char* suspension() const;
   // Null unless an attempt runs and has not been told to stop.
   const api::Attempt* healthyAttempt() const;
   // Whether every node of the target is kept from other pods.
@@ -99,5 +101,8 @@ bool leaveBeforeMaintenance(JobTurn& turn);
 void advanceProgress(JobTurn& turn);
 void settleAccounts(JobTurn& turn);
 void closeAccounts(JobTurn& turn, api::Attempt& attempt, Time endTime);
+
+// spend_split.cpp: `before` is the record as the step found it.
+void splitSpend(JobTurn& turn, const api::JobStatus& before);
 
 }  // namespace trimtab::lifecycle

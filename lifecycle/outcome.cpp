@@ -85,6 +85,11 @@ bool endedByItself(const api::Attempt& attempt) {
          attempt.end == AttemptEnd::OutOfMemory;
 }
 
+bool wasPlanned(const api::Attempt& attempt) {
+  return attempt.end == AttemptEnd::Moved || attempt.end == AttemptEnd::Paused ||
+         attempt.end == AttemptEnd::Suspended;
+}
+
 bool allTrainersSucceeded(const api::Attempt& attempt, const std::vector<PodView>& pods) {
   return std::ssize(pods) == attempt.placement.nodes &&
          std::ranges::all_of(pods, [](const PodView& pod) { return pod.exitCode == 0; });

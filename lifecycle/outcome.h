@@ -23,6 +23,9 @@ std::optional<Outcome> findDisruption(const std::vector<PodView>& pods);
 // Its trainers exited of their own accord, so their logs are worth keeping, and a disruption may yet show.
 bool endedByItself(const api::Attempt& attempt);
 
+// Trimtab stopped it, with time to save.
+bool wasPlanned(const api::Attempt& attempt);
+
 bool allTrainersSucceeded(const api::Attempt& attempt, const std::vector<PodView>& pods);
 
 }  // namespace trimtab::lifecycle

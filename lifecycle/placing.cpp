@@ -190,10 +190,10 @@ void startAttempt(JobTurn& turn) {
 void placeJob(JobTurn& turn) {
   api::JobStatus& status = turn.status;
   for (const api::AvoidedPool& avoided : status.avoid) turn.reached(avoided.until);
-  if (turn.spec.suspend) {
+  if (const char* why = turn.suspension()) {
     status.queued.reset();
     status.target.reset();
-    if (status.live() == nullptr) turn.setCondition(kPlaced, false, "Suspended", "spec.suspend is set");
+    if (status.live() == nullptr) turn.setCondition(kPlaced, false, "Suspended", why);
     return;
   }
   if (status.target) secureTarget(turn);

@@ -79,10 +79,9 @@ class Scaler {
   std::vector<std::string> dueForRemoval() {
     std::vector<std::string> due;
     for (const api::IdleNode& idle : decision_.record.idleNodes) {
-      if (decision_.reached(idle.since + pool_.spec.idleTimeout, now_)) due.push_back(idle.name);
+      if (decision_.reached(idle.since + idleTimeout_, now_)) due.push_back(idle.name);
     }
-    const auto spare =
-        static_cast<std::size_t>(std::max(0, static_cast<int>(instances_.size()) - pool_.spec.minNodes));
+    const auto spare = static_cast<std::size_t>(std::max(0, static_cast<int>(instances_.size()) - minNodes_));
     due.resize(std::min(due.size(), spare));
     if (pool_.isSlice() && due.size() < instances_.size()) due.clear();
     std::erase_if(
@@ -130,10 +129,10 @@ class Scaler {
     });
     if (const long nodes = std::ssize(removal.names); nodes > 0) {
       decision_.actions.emplace_back(removal);
-      decision_.events.push_back({false, "RemovingNodes",
-                                  fmt::format("Removing {} idle for {}, which saves {}: {}",
-                                              counted(nodes, "node"), formatDuration(pool_.spec.idleTimeout),
-                                              formatRate(rateOf(nodes)), join(removal.names, ", "))});
+      decision_.events.push_back(
+          {false, "RemovingNodes",
+           fmt::format("Removing {} idle for {}, which saves {}: {}", counted(nodes, "node"),
+                       formatDuration(idleTimeout_), formatRate(rateOf(nodes)), join(removal.names, ", "))});
     }
     return !due.empty() || !reprieve.names.empty();
   }
@@ -156,7 +155,7 @@ class Scaler {
     if (zones_.empty()) return;
     const int size = count("", false);
     if (pool_.isSlice()) {
-      const bool wanted = book_.missingCount() > 0 || pool_.spec.minNodes > 0;
+      const bool wanted = book_.missingCount() > 0 || minNodes_ > 0;
       if (wanted && cloud_.instances.empty()) add(zones_.front(), pool_.sliceHosts);
       return;
     }
@@ -166,7 +165,7 @@ class Scaler {
       const int more = std::min(nodes - count(zone, true), pool_.maxNodes - size);
       if (more > 0) return add(zone, more);
     }
-    if (size < pool_.spec.minNodes) add(openZone(), pool_.spec.minNodes - size);
+    if (size < minNodes_) add(openZone(), minNodes_ - size);
   }
 
   void add(const std::string& zone, int nodes) {
@@ -185,6 +184,8 @@ class Scaler {
   const CloudView& cloud_;
   const Tuning& tuning_;
   Time now_;
+  int minNodes_ = tuning_.draining ? 0 : pool_.spec.minNodes;
+  Duration idleTimeout_ = tuning_.draining ? 0s : pool_.spec.idleTimeout;
   std::vector<const InstanceView*> instances_;  // those not being deleted
   std::vector<std::string> zones_;
 };

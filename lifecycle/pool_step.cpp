@@ -71,6 +71,38 @@ void flagMistakes(PoolDecision& decision, const api::AcceleratorPool& resource, 
        now);
 }
 
+// What an uninstall would strand now; empty if nothing.
+std::string leftToDrain(const PoolObservation& seen) {
+  const PoolBook& book = *seen.book;
+  const api::PoolSpec& spec = book.pool().spec;
+  if (book.attempts() > 0)
+    return counted(book.attempts(), "job") + " must still save, or finish for want of a checkpoint";
+  if (seen.unsettledPods + seen.placeholders + seen.spentPlaceholders > 0) return "pods are still ending";
+  for (const NodeView& node : book.nodes()) {
+    if (node.held || node.retiring) return fmt::format("node {} is still being let go", node.name);
+    if (spec.scaling == Scaling::Operator)
+      return fmt::format(
+          "node {} remains; it stays while it has someone's pod or scale-down-disabled, or the pool is "
+          "paused",
+          node.name);
+  }
+  const bool settled =
+      spec.paused || !book.pool().problem.empty() ||
+      (seen.cloud && seen.cloud->error.empty() && !seen.cloud->busy && seen.cloud->instances.empty());
+  return spec.scaling != Scaling::Operator || settled
+             ? ""
+             : "the cloud has not confirmed that its instances are gone";
+}
+
+void setDrained(PoolDecision& decision, const api::AcceleratorPool& resource, const PoolObservation& seen,
+                bool draining, Time now) {
+  if (!draining) return api::removeCondition(decision.record.conditions, "Drained");
+  const std::string left = leftToDrain(seen);
+  api::setCondition(decision.record.conditions,
+                    {"Drained", left.empty(), left.empty() ? "Drained" : "Draining",
+                     left.empty() ? "Trimtab may be uninstalled" : left, now, resource.meta.generation});
+}
+
 void notePrice(api::PoolStatus& status, const PoolObservation& seen, Time now) {
   const planner::Pool& pool = seen.book->pool();
   if (seen.skuPrices == nullptr || !seen.skuPrices->usd.empty())
@@ -245,6 +277,7 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   notePrice(decision.record, observation, now);
   setReady(decision, pool, observation, now);
   flagMistakes(decision, pool, book.pool(), now);
+  setDrained(decision, pool, observation, tuning.draining, now);
   if (decision.record.idleMeter.rate > HourlyRate{}) decision.wakeBy(now + tuning.statusInterval);
   decision.urgent = essentials(decision.record) != essentials(pool.status);
   return decision;

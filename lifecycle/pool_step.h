@@ -41,6 +41,7 @@ struct PoolObservation {
   std::optional<std::map<std::string, int>> placeholdersByZone;  // unset where zones are not told apart
   std::string autoscalerRefusal;                  // its last word on a placeholder, if that is no
   const planner::SkuPrices* skuPrices = nullptr;  // null if they are not refreshed, and empty until they are
+  int unsettledPods = 0;                          // in any pool, that a finalizer still keeps
 };
 
 // Keep other pods off these nodes, or stop doing so.

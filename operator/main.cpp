@@ -30,6 +30,10 @@ void addConnections(CLI::App& app, Settings& settings) {
   app.add_option("--listen", settings.listen, "ADDRESS:PORT for /metrics, /healthz and /readyz")
       ->capture_default_str();
   metrics::addPrometheusFlags(app, settings.prometheus, "Without it, jobs are placed but never rightsized");
+  app.add_option("--job-namespaces", settings.namespaces, "Serve only the jobs in these; default: all")
+      ->delimiter(',');
+  app.add_flag("--drain", settings.tuning.draining,
+               "Have jobs save and wait, and empty the pools, before an uninstall");
   app.add_option("--discover", settings.discover,
                  "Make AcceleratorPools of the node pools with these names; * matches anything")
       ->delimiter(',');

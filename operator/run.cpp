@@ -66,7 +66,7 @@ Result<> runOperator(const Settings& settings) {
     std::jthread deciding([&] {
       controllers::Engine engine(
           {client, outside->cloud.get(), outside->profiler.get(), exporter, outside->billing.get()},
-          {settings.tuning, {space, settings.placeholderImage}, settings.discover});
+          {settings.tuning, {space, settings.placeholderImage}, settings.discover, settings.namespaces});
       engine.run(shutdown.get_token(), [&] {
         role = Role::Leading;
         log::info("leading");

@@ -24,6 +24,7 @@ struct Settings {
   bool refreshPrices = false;
   std::string billingUrl = "https://cloudbilling.googleapis.com";
   std::vector<std::string> discover;
+  std::vector<std::string> namespaces;
   std::string placeholderImage = "registry.k8s.io/pause:3.10";
   Duration leaseDuration = 15s;
   lifecycle::Tuning tuning;

@@ -6,10 +6,12 @@
 #include <ranges>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "sandbox/components.h"
+#include "sandbox/deployment.h"
 #include "sandbox/identities.h"
 
 namespace trimtab::sandbox {
@@ -17,7 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kOperatorNamespace = "trimtab-system";
 constexpr std::array kTools{
     "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "prometheus", "kubectl", "helm"};
 constexpr std::array kOwnFolders{"bin", "dns",  "etcd",       "helm", "logs",
@@ -88,13 +89,13 @@ Result<> bringUp(Layout& layout, const std::string& chart, const std::string& po
       [&] { return linkTools(layout); },
       [&] { return createIdentities(layout); },
       [&] { return configureComponents(layout); },
+      [&] { return writeFile(layout.path("run/values.json"), dumpJson(chartValues(layout), 2)); },
       [&] { return start(layout, {"etcd", "apiserver"}); },
       [&] {
-        return tool(
-            {"helm", "install", "trimtab", chart, "--namespace", kOperatorNamespace, "--create-namespace"});
+        return tool({"helm", "install", "trimtab", chart, "--namespace", kOperatorNamespace,
+                     "--create-namespace", "--values", layout.path("run/values.json")});
       },
       [&] { return tool({"kubectl", "wait", "--for=condition=Established", "crd", "--all"}); },
-      [&] { return createOperatorIdentity(layout, kOperatorNamespace, "trimtab-operator"); },
       [&] { return tool({"kubectl", "apply", "--filename", poolsFile}); },
       [&] { return start(layout, {"controller-manager", "scheduler", "stand-ins", "prometheus"}); },
       [&] { return start(layout, {"operator"}); },

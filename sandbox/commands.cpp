@@ -60,31 +60,6 @@ Arguments controller(const Layout& at, const std::string& program, const Argumen
   return arguments;
 }
 
-// The operator differs from a real one only in its URLs and timings.
-Arguments trimtabOperator(const Layout& at) {
-  return {buildFolder() / "bin/trimtab-operator",
-          "--kubeconfig=" + at.path("operator.kubeconfig"),
-          "--listen=" + at.address("operator"),
-          "--prometheus-url=" + at.url("prometheus"),
-          std::string("--gke-cluster=") + kCluster,
-          "--gke-url=" + at.url("cloud"),
-          "--compute-url=" + at.url("cloud"),
-          "--workload-identity",
-          "--metadata-url=" + at.url("cloud"),
-          "--cordon-settle=1s",
-          "--assumed-boot=3s",
-          "--assumed-startup=2s",
-          "--profile-window=5s",
-          "--profile-interval=1s",
-          "--status-interval=1s",
-          "--retry-delay=1s",
-          "--stockout-backoff=5s",
-          "--max-backoff=10s",
-          "--queue-patience=10s",
-          "--image-patience=3s",
-          "--cloud-interval=500ms"};
-}
-
 Json prometheusConfig(const Layout& at) {
   const auto target = [&](const char* server, Json labels) {
     return Json::array({{{"targets", Json::array({at.address(server)})}, {"labels", std::move(labels)}}});
@@ -122,8 +97,7 @@ Result<> configureComponents(const Layout& layout) {
       {"prometheus",
        {layout.path("bin/prometheus"), "--config.file=" + layout.path("prometheus/config.json"),
         "--storage.tsdb.path=" + layout.path("prometheus/data"),
-        "--web.listen-address=" + layout.address("prometheus")}},
-      {"operator", trimtabOperator(layout)}};
+        "--web.listen-address=" + layout.address("prometheus")}}};
   for (const auto& [name, arguments] : commands) {
     if (auto written = writeFile(layout.path("run/" + name + ".json"), dumpJson(arguments, 2)); !written)
       return written;

@@ -10,6 +10,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "net/http.h"
+#include "sandbox/deployment.h"
 
 namespace trimtab::sandbox {
 namespace {
@@ -46,6 +47,7 @@ bool isRunning(const Layout& layout, const std::string& name) { return runningPi
 
 Result<> startComponent(const Layout& layout, const std::string& name) {
   if (isRunning(layout, name)) return {};
+  if (auto followed = name == "operator" ? followDeployment(layout) : Result<>(); !followed) return followed;
   const auto recorded = readFile(layout.path("run/" + name + ".json"));
   if (!recorded) return fail(recorded.error());
   const Json arguments = parseJson(*recorded).value_or(Json::array());

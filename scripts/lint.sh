@@ -47,5 +47,7 @@ ruff check --quiet .
 ruff format --quiet --check .
 say "mypy"
 each '*.py' ':!tests/' -- mypy
+say "dashboards"
+scripts/dashboards.sh --check
 say "clang-tidy"
 each '*.cpp' -- -n 1 -P "$(nproc)" "clang-tidy-$llvm" --quiet -p "$build"

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: trimtab
-description: The CRDs, ServiceAccount and RBAC of Trimtab, which rightsizes GPU and TPU training jobs
+description: Finishes each GPU or TPU training job for the least money its deadline allows
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -1,3 +1,97 @@
+# Manage runs TrainingJobs. Observe only reads, and shows what existing workloads waste.
+mode: Manage
+
+image:
+  # No image is published: build one with `make image`, and push it where the cluster can pull it.
+  repository: trimtab-operator
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of image pull Secrets.
+  pullSecrets: []
+
+# One leads, and the others stand by. Above 1, a disruption budget keeps one up.
+replicaCount: 2
+
 serviceAccount:
   # The operator runs as this ServiceAccount, in the release's namespace.
   name: trimtab-operator
+  # Such as iam.gke.io/gcp-service-account, to act as a Google service account.
+  annotations: {}
+
+# The only namespaces whose TrainingJobs are run, and in which the operator may write. Empty means all.
+namespaces: []
+
+discovery:
+  # Node pools with these names become AcceleratorPools; * matches anything.
+  nodePools: []
+
+# Has jobs save and wait, and empties the pools, before an uninstall.
+drain: false
+
+prometheus:
+  # Without it, jobs are placed but never rightsized.
+  url: ""
+  # This cluster's name, if the server holds several clusters' series.
+  cluster: ""
+  # Sent with each query, such as {X-Scope-OrgID: team}.
+  headers: {}
+  # Send the Workload Identity token, as Google's managed service needs.
+  googleAuth: false
+  # A Secret whose key "token" is a bearer token or, with `user`, whose key "password" is that user's.
+  credentialsSecret: ""
+  user: ""
+  # A ConfigMap whose key "ca.crt" is the only authority to trust.
+  caConfigMap: ""
+
+google:
+  # Get access tokens from GKE's metadata server, which is otherwise never contacted.
+  workloadIdentity: false
+  # projects/P/locations/L/clusters/C, to discover empty pools and to scale those with scaling Operator.
+  cluster: ""
+  # Read list prices from the Cloud Billing Catalog once a day.
+  refreshPrices: false
+  # Other URLs for gke, compute, billing and metadata, such as private endpoints.
+  endpoints: {}
+
+monitoring:
+  # Who scrapes the operator and the trainers, and evaluates the alerts: None, PrometheusOperator or Google.
+  flavor: None
+  # For the monitors and rules, such as {release: kube-prometheus-stack}.
+  labels: {}
+  interval: 30s
+  alerts: true
+
+dashboards:
+  # As ConfigMaps, for Grafana's sidecar.
+  enabled: true
+  # Default: the release's.
+  namespace: ""
+  labels: {grafana_dashboard: "1"}
+
+networkPolicy:
+  # Only the metrics port takes connections.
+  enabled: true
+  # NetworkPolicy peers that may reach it. Empty means any.
+  from: []
+  # NetworkPolicy egress rules. Empty means no limit.
+  egress: []
+
+# The operator's timing flags without their dashes, such as {profile-window: 10m}, and removals-per-minute.
+tuning: {}
+
+# For the pods that make an autoscaler bring nodes. Default: Kubernetes' pause image.
+placeholderImage: ""
+
+log:
+  format: json
+  level: info
+
+# Enough for 5,000 jobs on 1,000 nodes; see docs/performance.md.
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 384Mi}
+
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""

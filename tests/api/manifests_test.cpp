@@ -81,7 +81,7 @@ TEST(Status, OfAJobSurvivesStorageWhole) {
                          Target{placement, "cheaper", now, true, {"n1"}, MovePurpose::Maintenance},
                          {8200, 0.41, 0.027, SpeedSource::Measured, now, now, 113246.0, 0.4},
                          {0.4, 0.7},
-                         {{usd, now, placement.hourly}, usd, usd, usd, usd},
+                         {{usd, now, placement.hourly}, usd, usd, usd, usd, {usd, usd * 2, usd * 3, usd * 4}},
                          1,
                          2,
                          3,

@@ -1,6 +1,5 @@
 {{- define "trimtab.labels" -}}
-app.kubernetes.io/name: {{ .Chart.Name }}
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{ include "trimtab.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
@@ -9,4 +8,38 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 - kind: ServiceAccount
   name: {{ .Values.serviceAccount.name | quote }}
   namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{- define "trimtab.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* A Role and its binding. Takes the root, a namespace, a name's ending and the rules' template. */}}
+{{- define "trimtab.role" }}
+{{- $root := index . 0 }}
+{{- $namespace := index . 1 }}
+{{- $kind := ternary "ClusterRole" "Role" (eq $namespace "") }}
+{{- $name := printf "%s-%s" $root.Release.Name (index . 2) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name | quote }}
+  {{- with $namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels: {{- include "trimtab.labels" $root | nindent 4 }}
+rules: {{- include (index . 3) $root | nindent 0 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name | quote }}
+  {{- with $namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels: {{- include "trimtab.labels" $root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name | quote }}}
+subjects: {{- include "trimtab.subjects" $root | nindent 0 }}
 {{- end }}

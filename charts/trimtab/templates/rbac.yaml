@@ -1,60 +1,61 @@
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ .Release.Name }}-operator
-  labels: {{- include "trimtab.labels" . | nindent 4 }}
-rules:
-# The operator writes status, and never a spec.
+{{- define "trimtab.clusterRules" -}}
 - apiGroups: [trimtab.dev]
-  resources: [trainingjobs, acceleratorpools]
+  resources: [acceleratorpools]
+  verbs: [list, watch]
+# Every namespace's pods, so that no node is removed under one.
+- apiGroups: [""]
+  resources: [pods, nodes]
+  verbs: [list, watch]
+{{- if eq .Values.mode "Manage" }}
+- apiGroups: [trimtab.dev]
+  resources: [trainingjobs]
   verbs: [list, watch]
 - apiGroups: [trimtab.dev]
-  resources: [trainingjobs/status, acceleratorpools/status]
+  resources: [acceleratorpools/status]
   verbs: [update]
-# For discovery.
+{{- if .Values.discovery.nodePools }}
 - apiGroups: [trimtab.dev]
   resources: [acceleratorpools]
   verbs: [create, patch, delete]
-# For ttlSecondsAfterFinished.
+{{- end }}
+# To hold and cordon them.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, patch]
+- apiGroups: [""]
+  resources: [namespaces, persistentvolumeclaims, persistentvolumes, resourcequotas]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+# It reads the autoscaler's and the Job controller's.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "trimtab.jobRules" -}}
+# It never writes a job's spec; delete is for ttlSecondsAfterFinished.
+- apiGroups: [trimtab.dev]
+  resources: [trainingjobs/status]
+  verbs: [update]
 - apiGroups: [trimtab.dev]
   resources: [trainingjobs]
   verbs: [delete]
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [create, get, patch, delete]
-- apiGroups: [scheduling.k8s.io]
-  resources: [priorityclasses]
-  verbs: [list, watch]
-# create is for dry runs and placeholders; patch lifts scheduling gates and finalizers.
+# create is for dry runs; patch lifts scheduling gates and finalizers.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch, create, patch, delete]
-# patch holds and cordons nodes.
+  verbs: [create, patch, delete]
 - apiGroups: [""]
-  resources: [nodes]
-  verbs: [list, watch, get, patch]
-- apiGroups: [""]
-  resources: [namespaces, persistentvolumeclaims, persistentvolumes, resourcequotas]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [services, events]
+  resources: [services]
   verbs: [create]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ .Release.Name }}-operator
-  labels: {{- include "trimtab.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Name }}-operator}
-subjects: {{- include "trimtab.subjects" . | nindent 0 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ .Release.Name }}-operator
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "trimtab.labels" . | nindent 4 }}
-rules:
+{{- end }}
+
+{{- define "trimtab.ownRules" -}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
@@ -62,20 +63,22 @@ rules:
   resources: [leases]
   resourceNames: [trimtab-operator]
   verbs: [get, update]
-# The autoscaler's word on placeholder pods.
-- apiGroups: [""]
-  resources: [events]
-  verbs: [list, watch]
+{{- if eq .Values.mode "Manage" }}
 # What runs of each model have measured.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch, create, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ .Release.Name }}-operator
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "trimtab.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-operator}
-subjects: {{- include "trimtab.subjects" . | nindent 0 }}
+# Placeholders.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, delete]
+{{- end }}
+{{- end }}
+
+{{- include "trimtab.role" (list . "" "operator" "trimtab.clusterRules") }}
+{{- include "trimtab.role" (list . .Release.Namespace "operator" "trimtab.ownRules") }}
+{{- if eq .Values.mode "Manage" }}
+{{- range .Values.namespaces | default (list "") }}
+{{- include "trimtab.role" (list $ . "jobs" "trimtab.jobRules") }}
+{{- end }}
+{{- end }}

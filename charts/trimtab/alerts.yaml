@@ -1,0 +1,57 @@
+groups:
+- name: trimtab
+  interval: 1m
+  rules:
+  - alert: TrimtabDeadlineAtRisk
+    expr: max by (namespace, training_job) (trimtab_job_trouble{condition="DeadlineAtRisk"}) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} will miss its deadline.'
+      runbook: Run trimtab explain on it, then allow more chips, raise maxHourlyUSD or move the deadline.
+  - alert: TrimtabBudgetNearlySpent
+    expr: >-
+      max by (namespace, training_job) (trimtab_job_spend_usd_total)
+      > 0.9 * max by (namespace, training_job) (trimtab_job_budget_usd)
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} has spent 90% of its budget.'
+      runbook: Raise spec.goal.budgetUSD, or let the job save and suspend.
+  - alert: TrimtabJobStalled
+    expr: max by (namespace, training_job) (trimtab_job_trouble{condition="Stalled"}) == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} holds chips and its step stands still.'
+      runbook: Read the trainer's log. Suspending and resuming the job restarts it from its checkpoint.
+  - alert: TrimtabIdleSpend
+    expr: max by (pool) (trimtab_pool_idle_hourly_usd{capacity!="Reserved"}) > 10
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: Pool {{ $labels.pool }} has spent over $10 an hour on idle chips for an hour.
+      runbook: Check its minNodes, scaling and paused, and look for pods without chips that keep its nodes.
+  - alert: TrimtabLastingStockout
+    expr: max by (pool) (trimtab_pool_supply_failures) > 0
+    for: 1h
+    labels: {severity: info}
+    annotations:
+      summary: Pool {{ $labels.pool }} has failed to supply nodes for an hour.
+      runbook: Read status.backoff of the AcceleratorPool, then raise the quota or add a zone or a pool.
+  - alert: TrimtabNoMetrics
+    expr: >-
+      max by (namespace, training_job)
+      (trimtab_job_trouble{condition="Profiled", reason=~"NoMetrics|MetricsUnavailable"}) == 1
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} cannot be measured, so it is not rightsized.'
+      runbook: Run trimtab doctor. The job's Profiled condition names the missing metric.
+  - alert: TrimtabNoLeader
+    expr: absent(trimtab_leader == 1)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No Trimtab replica leads, so preempted jobs stay down and idle nodes stay up.
+      runbook: Read the operator's log and its Lease. Running jobs carry on meanwhile.

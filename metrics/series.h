@@ -1,0 +1,34 @@
+// The series that show a job or a pool. docs/monitoring.md lists them. Private to metrics/.
+#pragma once
+
+#include "api/accelerator_pool.h"
+#include "api/training_job.h"
+
+namespace trimtab::metrics {
+
+struct Definition {
+  const char* name;
+  const char* help;
+
+  bool isCounter() const { return std::string_view(name).ends_with("_total"); }
+};
+
+struct Sample {
+  const Definition* definition;
+  double value;
+  std::string labels;  // beside those of its object, each after a comma
+};
+
+// Kept as text, which is a fraction of the size of a client library's objects.
+struct Shown {
+  std::string labels;
+  std::vector<Sample> samples;
+};
+
+// Labels as the text format has them, without the braces.
+std::string labelText(const Labels& labels);
+
+Shown seriesOf(const api::TrainingJob& job);
+Shown seriesOf(const api::AcceleratorPool& pool);
+
+}  // namespace trimtab::metrics

@@ -1,0 +1,36 @@
+# For promtool. Each alert has a subject that must fire and a near miss that must not.
+rule_files: [../../charts/trimtab/alerts.yaml]
+evaluation_interval: 1m
+tests:
+- interval: 1m
+  input_series:
+  - {series: 'trimtab_job_trouble{namespace="n",training_job="late",condition="DeadlineAtRisk"}', values: 1x70}
+  - {series: 'trimtab_job_trouble{namespace="n",training_job="recovered",condition="DeadlineAtRisk"}', values: _x60 1x10}
+  - {series: 'trimtab_job_spend_usd_total{namespace="n",training_job="dear"}', values: 91x70}
+  - {series: 'trimtab_job_budget_usd{namespace="n",training_job="dear"}', values: 100x70}
+  - {series: 'trimtab_job_spend_usd_total{namespace="n",training_job="thrifty"}', values: 89x70}
+  - {series: 'trimtab_job_budget_usd{namespace="n",training_job="thrifty"}', values: 100x70}
+  - {series: 'trimtab_job_trouble{namespace="n",training_job="hung",condition="Stalled"}', values: 1x70}
+  - {series: 'trimtab_job_trouble{namespace="n",training_job="hung",condition="Profiled",reason="NotAdvancing"}', values: 1x70}
+  - {series: 'trimtab_job_trouble{namespace="n",training_job="dark",condition="Profiled",reason="NoMetrics"}', values: 1x70}
+  - {series: 'trimtab_pool_idle_hourly_usd{pool="idle",capacity="Spot"}', values: 11x70}
+  - {series: 'trimtab_pool_idle_hourly_usd{pool="prepaid",capacity="Reserved"}', values: 90x70}
+  # A change of leader must not restart the hour.
+  - {series: 'trimtab_pool_supply_failures{pool="dry",pod="a"}', values: 3x30 stale}
+  - {series: 'trimtab_pool_supply_failures{pool="dry",pod="b"}', values: _x30 4x40}
+  - {series: 'trimtab_pool_supply_failures{pool="restocked"}', values: 1x30 0x40}
+  - {series: 'trimtab_leader{pod="a"}', values: 1x30 stale}
+  - {series: 'trimtab_leader{pod="b"}', values: 0x30 1x30 0x10}
+  promql_expr_test:
+  - expr: count by (alertname, training_job, pool) (ALERTS{alertstate="firing"})
+    eval_time: 70m
+    exp_samples:
+    - {labels: '{alertname="TrimtabDeadlineAtRisk",training_job="late"}', value: 1}
+    - {labels: '{alertname="TrimtabBudgetNearlySpent",training_job="dear"}', value: 1}
+    - {labels: '{alertname="TrimtabJobStalled",training_job="hung"}', value: 1}
+    - {labels: '{alertname="TrimtabNoMetrics",training_job="dark"}', value: 1}
+    - {labels: '{alertname="TrimtabIdleSpend",pool="idle"}', value: 1}
+    - {labels: '{alertname="TrimtabLastingStockout",pool="dry"}', value: 1}
+    - {labels: '{alertname="TrimtabNoLeader"}', value: 1}
+  alert_rule_test:
+  - {alertname: TrimtabNoLeader, eval_time: 60m, exp_alerts: []}
