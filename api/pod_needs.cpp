@@ -156,4 +156,24 @@ PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::str
   return needs;
 }
 
+int chipsIn(const Json& resources) {
+  const double chips =
+      amountAt(resources, resourceOf(Family::Gpu)) + amountAt(resources, resourceOf(Family::Tpu));
+  return static_cast<int>(std::clamp(chips, 0.0, 1e6));
+}
+
+int chipsOf(const Json& podSpec) {
+  int chips = 0;
+  for (const Json& container : itemsAt(podSpec, {"containers"}))
+    chips += chipsIn(jsonAt(container, {"resources", "limits"}));
+  for (const Json& container : itemsAt(podSpec, {"initContainers"}))
+    chips = std::max(chips, chipsIn(jsonAt(container, {"resources", "limits"})));
+  return chips;
+}
+
+bool isDaemon(const Json& podMetadata) {
+  return !findItem(itemsAt(podMetadata, {"ownerReferences"}), "kind", "DaemonSet").is_null() ||
+         jsonAt(podMetadata, {"annotations"}).contains("kubernetes.io/config.mirror");
+}
+
 }  // namespace trimtab::api

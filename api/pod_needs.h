@@ -85,4 +85,11 @@ PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::str
 
 Json toJson(const std::vector<Toleration>& tolerations);
 
+// GPUs and TPU chips alike: in a list of resources, and in a whole pod.
+int chipsIn(const Json& resources);
+int chipsOf(const Json& podSpec);
+
+// It runs on every node, and so keeps none.
+bool isDaemon(const Json& podMetadata);
+
 }  // namespace trimtab::api

@@ -23,6 +23,20 @@ Json schemaIn(const char* crd) {
   return parseYaml(crd).value().at(0).value.at("/spec/versions/0/schema/openAPIV3Schema"_json_pointer);
 }
 
+const Json& schemaOf(std::string_view kind) {
+  static const Json kJobSchema = schemaIn(kJobCrd);
+  static const Json kPoolSchema = schemaIn(kPoolCrd);
+  return kind == TrainingJob::kKind ? kJobSchema : kPoolSchema;
+}
+
+void findMissing(const Json& ours, const Json& theirs, const std::string& path,
+                 std::vector<std::string>& missing) {
+  if (theirs.is_null()) return missing.push_back(path.substr(1));
+  if (ours.contains("items")) findMissing(ours["items"], jsonAt(theirs, {"items"}), path, missing);
+  for (const auto& [key, field] : jsonAt(ours, {"properties"}).items())
+    findMissing(field, jsonAt(theirs, {"properties", key.c_str()}), fmt::format("{}.{}", path, key), missing);
+}
+
 std::size_t editDistance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -125,9 +139,7 @@ std::vector<FieldError> checkAgainst(const Json& schema, const Json& value) {
 }
 
 std::vector<FieldError> checkSchema(std::string_view kind, const Json& object) {
-  static const Json kJobSchema = schemaIn(kJobCrd);
-  static const Json kPoolSchema = schemaIn(kPoolCrd);
-  auto errors = checkAgainst(kind == TrainingJob::kKind ? kJobSchema : kPoolSchema, object);
+  auto errors = checkAgainst(schemaOf(kind), object);
   if (textAt(object, {"metadata", "name"}).empty() && textAt(object, {"metadata", "generateName"}).empty()) {
     errors.push_back({"metadata.name", "is required, as text"});
   }
@@ -135,6 +147,14 @@ std::vector<FieldError> checkSchema(std::string_view kind, const Json& object) {
     errors.push_back({"apiVersion", fmt::format("must be {}", kApiVersion)});
   }
   return errors;
+}
+
+std::vector<std::string> fieldsMissingFrom(const Json& crd, std::string_view kind) {
+  const Json& version = findItem(itemsAt(crd, {"spec", "versions"}), "name", split(kApiVersion, '/').back());
+  if (version.is_null()) return {kApiVersion};
+  std::vector<std::string> missing;
+  findMissing(schemaOf(kind), jsonAt(version, {"schema", "openAPIV3Schema"}), "", missing);
+  return missing;
 }
 
 }  // namespace trimtab::api

@@ -12,4 +12,7 @@ std::vector<FieldError> checkAgainst(const Json& schema, const Json& value);
 // `kind` is TrainingJob or AcceleratorPool.
 std::vector<FieldError> checkSchema(std::string_view kind, const Json& object);
 
+// The paths of this version's fields that an installed CRD of that kind lacks.
+std::vector<std::string> fieldsMissingFrom(const Json& crd, std::string_view kind);
+
 }  // namespace trimtab::api

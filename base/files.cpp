@@ -1,25 +1,30 @@
 #include "base/files.h"
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 #include <fmt/core.h>
 
 namespace trimtab {
 
-Result<std::string> readFile(const std::string& path) {
+Result<std::string> readFile(const std::string& path, std::size_t mostMiB) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored))
     return fail(fmt::format("{} is a folder, not a file", path));
-  const std::ifstream file(path, std::ios::binary);
+  std::ifstream file(path, std::ios::binary);
   if (!file) return fail(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
-  std::ostringstream content;
-  content << file.rdbuf();
-  return content.str();
+  std::string content;
+  std::array<char, 16384> piece{};
+  while (file.read(piece.data(), piece.size()) || file.gcount() > 0) {
+    content.append(piece.data(), static_cast<std::size_t>(file.gcount()));
+    if (content.size() > mostMiB << 20U)
+      return fail(fmt::format("{} is larger than the limit of {} MiB", path, mostMiB));
+  }
+  return content;
 }
 
 Result<> writeFile(const std::string& path, std::string_view content) {

@@ -46,4 +46,16 @@ std::string stableHash(std::string_view text) {
   return fmt::format("{:08x}", hash);
 }
 
+std::string escapeMarkup(std::string_view text) {
+  std::string safe;
+  for (const char character : text) {
+    if (std::string_view("&<>\"'").find(character) != std::string_view::npos) {
+      safe += fmt::format("&#{};", static_cast<int>(character));
+    } else {
+      safe += static_cast<unsigned char>(character) < ' ' ? ' ' : character;
+    }
+  }
+  return safe;
+}
+
 }  // namespace trimtab

@@ -19,4 +19,7 @@ std::string shorten(std::string text, std::size_t most);
 // Eight hex digits that are the same in every release, for use in object names.
 std::string stableHash(std::string_view text);
 
+// Safe between tags and in a quoted attribute of HTML or SVG.
+std::string escapeMarkup(std::string_view text);
+
 }  // namespace trimtab

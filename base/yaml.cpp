@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 #include <yaml-cpp/yaml.h>
@@ -14,6 +15,7 @@ namespace {
 // Aliases can nest without end, or multiply a small file into a huge one.
 constexpr int kMostDepth = 100;
 constexpr int kMostValues = 200'000;
+constexpr std::size_t kMostTextMiB = 32;
 
 constexpr std::array<std::string_view, 9> kTrue{"true", "True", "TRUE", "yes", "Yes",
                                                 "YES",  "on",   "On",   "ON"};
@@ -38,9 +40,9 @@ Json typedScalar(const YAML::Node& node) {
 
 class Converter {
  public:
-  YamlDocument convert(const YAML::Node& root) && {
+  YamlDocument convert(const YAML::Node& root) {
     document_.value = value(root, "", 0);
-    return std::move(document_);
+    return std::exchange(document_, {});
   }
 
  private:
@@ -49,6 +51,10 @@ class Converter {
       throw YAML::Exception(node.Mark(), fmt::format("more than {} levels or {} values, aliases included",
                                                      kMostDepth, kMostValues));
     }
+    textBytes_ += path.size() + (node.IsScalar() ? node.Scalar().size() : 0);
+    if (textBytes_ > kMostTextMiB << 20U)
+      throw YAML::Exception(node.Mark(),
+                            fmt::format("more than {} MiB of text, aliases included", kMostTextMiB));
     document_.lines.try_emplace(path, node.Mark().line + 1);
     if (node.IsScalar()) return typedScalar(node);
     if (node.IsMap()) return object(node, path, depth);
@@ -86,7 +92,43 @@ class Converter {
 
   YamlDocument document_;
   int values_ = 0;
+  std::size_t textBytes_ = 0;
 };
+
+bool isPlain(const std::string& text) {
+  constexpr std::array<std::string_view, 7> kOtherWords{"null", "Null", "NULL", "y", "Y", "n", "N"};
+  const auto safe = [](unsigned char each) {
+    return std::isalnum(each) != 0 ||
+           std::string_view("-_./").find(static_cast<char>(each)) != std::string_view::npos;
+  };
+  return !text.empty() && (std::isalpha(static_cast<unsigned char>(text[0])) != 0 || text[0] == '/') &&
+         std::ranges::all_of(text, safe) &&
+         std::ranges::count(kTrue, text) + std::ranges::count(kFalse, text) +
+                 std::ranges::count(kOtherWords, text) ==
+             0;
+}
+
+// JSON's scalars are YAML's too.
+std::string scalarText(const Json& value) {
+  return value.is_string() && isPlain(value.get<std::string>()) ? value.get<std::string>() : dumpJson(value);
+}
+
+// The first line continues the caller's.
+std::string blockText(const Json& value, const std::string& indent) {
+  if (!value.is_structured() || value.empty()) return scalarText(value) + "\n";
+  std::string text;
+  for (const auto& [key, item] : value.items()) {
+    text += text.empty() ? "" : indent;
+    const std::string inner = indent + (value.is_object() && item.is_array() ? "" : "  ");
+    if (value.is_array()) {
+      text += "- ";
+    } else {
+      text += scalarText(key) + (item.is_structured() && !item.empty() ? ":\n" + inner : ": ");
+    }
+    text += blockText(item, inner);
+  }
+  return text;
+}
 
 }  // namespace
 
@@ -103,8 +145,9 @@ Result<std::vector<YamlDocument>> parseYaml(std::string text) {
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   try {
     std::vector<YamlDocument> documents;
+    Converter converter;
     for (const YAML::Node& node : YAML::LoadAll(text)) {
-      if (!node.IsNull()) documents.push_back(Converter().convert(node));
+      if (!node.IsNull()) documents.push_back(converter.convert(node));
     }
     return documents;
   } catch (const YAML::Exception& error) {
@@ -114,5 +157,7 @@ Result<std::vector<YamlDocument>> parseYaml(std::string text) {
     return fail(fmt::format("line {}: {}{}", error.mark.line + 1, error.msg, hint));
   }
 }
+
+std::string dumpYaml(const Json& value) { return blockText(value, ""); }
 
 }  // namespace trimtab

@@ -21,4 +21,7 @@ struct YamlDocument {
 // Every document that is not empty, with scalars typed and anchors merged as kubectl does it.
 Result<std::vector<YamlDocument>> parseYaml(std::string text);
 
+// In block style. Text that could be read as anything else is quoted.
+std::string dumpYaml(const Json& value);
+
 }  // namespace trimtab

@@ -63,7 +63,9 @@ class Chaos:
 
     def preempt(self, *flags: str) -> None:
         spot = {node["metadata"]["name"] for node in self.sandbox.items("nodes", "-l", "cloud.google.com/gke-spot")}
-        busy = {pod["spec"].get("nodeName") for pod in self.sandbox.items("pods", "--field-selector=status.phase=Running")}
+        busy = {
+            pod["spec"].get("nodeName") for pod in self.sandbox.items("pods", "--field-selector=status.phase=Running")
+        }
         if not spot & busy:
             raise CommandError("no spot node is in use")
         self.sandbox.command("preempt", self.draw.choice(sorted(spot & busy)), *flags)
@@ -91,7 +93,10 @@ class Chaos:
             faults = ["operator", "apiserver", "prometheus", "abrupt preemption", *["preemption"] * 3]
             self.draw.shuffle(faults)
             for fault in faults:
-                wait_for("a running job", lambda: any(phase_of(job) == "Running" for job in self.look("tj")) or self.finished())
+                wait_for(
+                    "a running job",
+                    lambda: any(phase_of(job) == "Running" for job in self.look("tj")) or self.finished(),
+                )
                 time.sleep(self.draw.uniform(1, 5))
                 self.strike(fault)
         wait_for("every job to end", self.finished, 900)

@@ -16,7 +16,9 @@ IDLE_TIMEOUT = 10
 def delay_of(sandbox: Sandbox, name: str) -> float:
     status = wait_for("an idle node", lambda: sandbox.get("acceleratorpool", name)["status"].get("idleNodes"))[0]
     log = sandbox.folder / "logs" / "stand-ins.log"
-    line = wait_for("its deletion", lambda: re.search(rf"(\S+) info +deleting instance {status['name']}", log.read_text()))
+    line = wait_for(
+        "its deletion", lambda: re.search(rf"(\S+) info +deleting instance {status['name']}", log.read_text())
+    )
     return (datetime.fromisoformat(line[1]) - datetime.fromisoformat(status["since"])).total_seconds() - IDLE_TIMEOUT
 
 
@@ -26,8 +28,18 @@ def main() -> None:
         delays = []
         for number in range(5):
             name = f"idle-{number}"
-            spec = {"machineType": "g2-standard-8", "scaling": "Operator", "idleTimeout": f"{IDLE_TIMEOUT}s", "minNodes": 1}
-            pool = {"apiVersion": "trimtab.dev/v1alpha1", "kind": "AcceleratorPool", "metadata": {"name": name}, "spec": spec}
+            spec = {
+                "machineType": "g2-standard-8",
+                "scaling": "Operator",
+                "idleTimeout": f"{IDLE_TIMEOUT}s",
+                "minNodes": 1,
+            }
+            pool = {
+                "apiVersion": "trimtab.dev/v1alpha1",
+                "kind": "AcceleratorPool",
+                "metadata": {"name": name},
+                "spec": spec,
+            }
             sandbox.api("POST", POOLS, pool)
             time.sleep(IDLE_TIMEOUT / 2)
             sandbox.api("PATCH", f"{POOLS}/{name}", {"spec": {"minNodes": 0}})

@@ -1,2 +1,2 @@
-trimtab_library(cli USES simulator)
+trimtab_library(cli USES simulator report)
 trimtab_program(trimtab cli)

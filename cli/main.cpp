@@ -2,76 +2,158 @@
 
 #include <CLI/CLI.hpp>
 
-#include "base/clock.h"
-#include "base/files.h"
-#include "cli/plan.h"
-#include "cli/simulate.h"
+#include "cli/commands.h"
+#include "cli/completion.h"
+#include "metrics/flags.h"
 
 namespace {
 
 using namespace trimtab;
+using namespace trimtab::cli;
 
-Result<cli::Input> readInput(const std::string& path) {
-  const auto text = readFile(path == "-" ? "/dev/stdin" : path);
-  if (!text) return fail(text.error());
-  return cli::Input{path == "-" ? "standard input" : path, *text};
-}
-
-Result<std::string> planFiles(const std::string& jobFile, const std::string& poolsFile, bool asJson) {
-  const auto job = readInput(jobFile);
-  const auto pools = poolsFile == jobFile ? job : readInput(poolsFile);
-  if (!job || !pools) return fail((job ? pools : job).error());
-  return cli::plan(*job, *pools, asJson, currentTime());
-}
-
-Result<std::string> simulateFile(const std::string& file, bool asJson, const std::string& svgFile) {
-  const auto scenario = readInput(file);
-  if (!scenario) return fail(scenario.error());
-  const auto ledger = simulator::readScenario(scenario->text, scenario->name).map(simulator::simulate);
-  if (!ledger) return fail(ledger.error());
-  if (!svgFile.empty()) {
-    if (const auto written = writeFile(svgFile, cli::timelineSvg(*ledger)); !written)
-      return fail(written.error());
+class CommandLine {
+ public:
+  CommandLine() {
+    app.set_version_flag("--version", TRIMTAB_VERSION);
+    app.require_subcommand(1);
+    // kubectl takes these before the subcommand too.
+    addClusterFlags(app, "");
+    addOffline();
+    addOnline();
+    app.add_subcommand("completion", "Print a shell's completion script")
+        ->footer("Example:\n  source <(trimtab completion bash)")
+        ->callback([this] { printCompletion(); })
+        ->add_option("SHELL", arguments_.subject)
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}));
   }
-  return asJson ? cli::ledgerJson(*ledger) : cli::ledgerSummary(*ledger);
-}
+
+  CLI::App app{"Rightsizes GPU and TPU training jobs on Kubernetes.", "trimtab"};
+  Result<int> outcome = 0;
+
+ private:
+  void addClusterFlags(CLI::App& command, const char* group) {
+    ClusterFlags& flags = arguments_.cluster;
+    command
+        .add_option("--kubeconfig", flags.kubeconfig,
+                    "Default: KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config")
+        ->group(group);
+    command.add_option("--context", flags.context, "The kubeconfig context; default: the current one")
+        ->group(group);
+    command.add_option("-n,--namespace", flags.space, "The namespace")->group(group);
+  }
+
+  // The first format is the default.
+  CLI::App* add(const char* name, const char* description, const std::string& example,
+                const std::vector<std::string>& formats,
+                const std::function<Result<int>(const Arguments&)>& run) {
+    CLI::App* command = app.add_subcommand(name, description)->footer("Example:\n  " + example);
+    command->add_option("-o,--output", arguments_.format, "The format")
+        ->check(CLI::IsMember(formats))
+        ->default_str(formats.front());
+    return command->callback([this, run, usual = formats.front()] {
+      if (arguments_.format.empty()) arguments_.format = usual;
+      outcome = run(arguments_);
+    });
+  }
+
+  CLI::App* addWithCluster(const char* name, const char* description, const std::string& example,
+                           const std::vector<std::string>& formats,
+                           Result<int> (*run)(Session&, const Arguments&)) {
+    CLI::App* command =
+        add(name, description, example, formats, [run](const Arguments& arguments) -> Result<int> {
+          const auto config = kube::findConfig(arguments.cluster.kubeconfig, arguments.cluster.context);
+          if (!config) return fail("no cluster to ask; give --kubeconfig", config.error());
+          Session session(arguments.cluster, *config);
+          return run(session, arguments);
+        });
+    addClusterFlags(*command, "Cluster");
+    return command;
+  }
+
+  void addOffline() {
+    CLI::App* plan =
+        add("plan", "Rank a job's placements by cost to finish, and advise on hardware, with no cluster",
+            "trimtab plan examples/llama-8b.yaml --pools examples/pools.yaml", {"table", "json"}, runPlan);
+    plan->add_option("JOB", arguments_.subject, "A file of TrainingJobs, or - for standard input")
+        ->required();
+    plan->add_option("--pools", arguments_.poolsFile,
+                     "A file of AcceleratorPools, or -; default: all that the catalog prices");
+    plan->add_flag("--catalog", arguments_.plan.catalog, "Use the catalog beside --pools");
+    plan->add_option("--region", arguments_.plan.regions, "Keep the catalog to these")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    plan->add_option("--assume", arguments_.plan.assumptions, "NAME=VALUE, as listed under each plan")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+
+    CLI::App* simulate = add("simulate", "Play a scenario through the operator's own logic, on virtual time",
+                             "trimtab simulate examples/scenarios/deadline.yaml --svg timeline.svg",
+                             {"table", "json"}, runSimulate);
+    simulate->add_option("SCENARIO", arguments_.subject, "A YAML or JSON file, or - for standard input")
+        ->required();
+    simulate->add_option("--svg", arguments_.svgFile, "Also draw a timeline into this file");
+
+    add("convert", "Turn a Job, JobSet or PyTorchJob into a TrainingJob, and list what is not carried over",
+        "trimtab convert examples/convert/job.yaml | kubectl apply -f -", {"yaml", "json"}, runConvert)
+        ->add_option("FILE", arguments_.subject, "Its manifest, or - for standard input")
+        ->required();
+  }
+
+  void addOnline() {
+    CLI::App* report = addWithCluster(
+        "report", "Show what every accelerator workload cost and wasted; it only reads",
+        "trimtab report --since 7d --prometheus-url http://localhost:9090 -o html >report.html",
+        {"table", "json", "csv", "html"}, runReport);
+    report->add_option("--since", arguments_.since, "How far back to look")->capture_default_str();
+    report
+        ->add_flag("-A,--all-namespaces", arguments_.cluster.allNamespaces, "The default, unless -n is given")
+        ->group("Cluster");
+    report
+        ->add_option("--by", arguments_.by,
+                     "Total by namespace, model, kind, accelerator, finding or any label")
+        ->delimiter(',')
+        ->capture_default_str();
+    report->add_option("--pools", arguments_.poolsFile,
+                       "A file of AcceleratorPools with your own prices, or -");
+
+    CLI::App* doctor = addWithCluster(
+        "doctor",
+        "Check CRDs, RBAC, Prometheus, metrics, pools, prices and cloud access; exits 1 on a failure",
+        "trimtab doctor --prometheus-url http://localhost:9090", {"table", "json"}, runDoctor);
+    for (CLI::App* command : {report, doctor})
+      metrics::addPrometheusFlags(*command, arguments_.cluster.prometheus,
+                                  "Default: the operator's, if it is installed");
+
+    CLI::App* explain =
+        addWithCluster("explain", "Say where a job runs and why, what it waits for, and what it has cost",
+                       "trimtab explain hello -n default", {"table", "json"}, runExplain);
+    CLI::App* wait = addWithCluster(
+        "wait", "Wait for a job; exits 0 if it succeeds, 1 if it fails or is deleted, and 2 at the timeout",
+        "trimtab wait hello --timeout 48h", {"table", "json"}, runWait);
+    wait->add_option("--timeout", arguments_.timeout, "Default: none");
+    for (CLI::App* command : {explain, wait})
+      command->add_option("JOB", arguments_.subject, "The TrainingJob's name")->required();
+  }
+
+  void printCompletion() {
+    std::vector<CommandWords> commands;
+    for (const CLI::App* command : app.get_subcommands([](const CLI::App* /*each*/) { return true; })) {
+      auto& flags = commands.emplace_back(command->get_name()).flags;
+      for (const CLI::Option* option : command->get_options())
+        flags.insert(flags.end(), option->get_lnames().begin(), option->get_lnames().end());
+    }
+    std::cout << completionScript(arguments_.subject, commands);
+  }
+
+  Arguments arguments_;
+};
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("Rightsizes GPU and TPU training jobs on Kubernetes.", "trimtab");
-  app.set_version_flag("--version", TRIMTAB_VERSION);
-  app.require_subcommand(1);
-
-  std::string jobFile;
-  std::string poolsFile;
-  std::string format = "table";
-  CLI::App* plan = app.add_subcommand("plan", "Rank a job's placements by cost to finish, with no cluster");
-  plan->add_option("JOB", jobFile, "A file with one TrainingJob, or - for standard input")->required();
-  plan->add_option("--pools", poolsFile, "A file of AcceleratorPools, or - for standard input")->required();
-  plan->add_option("-o,--output", format, "The format")
-      ->check(CLI::IsMember({"table", "json"}))
-      ->capture_default_str();
-  plan->footer("Example:\n  trimtab plan examples/llama-8b.yaml --pools examples/pools.yaml");
-  std::string scenarioFile;
-  std::string svgFile;
-  CLI::App* simulate =
-      app.add_subcommand("simulate", "Play a scenario through the operator's own logic, on virtual time");
-  simulate->add_option("SCENARIO", scenarioFile, "A YAML or JSON file, or - for standard input")->required();
-  simulate->add_option("-o,--output", format, "The format")
-      ->check(CLI::IsMember({"table", "json"}))
-      ->capture_default_str();
-  simulate->add_option("--svg", svgFile, "Also draw a timeline into this file");
-  simulate->footer("Example:\n  trimtab simulate examples/scenarios/deadline.yaml --svg timeline.svg");
-  CLI11_PARSE(app, argc, argv);
-
-  const bool asJson = format == "json";
-  const auto output =
-      *plan ? planFiles(jobFile, poolsFile, asJson) : simulateFile(scenarioFile, asJson, svgFile);
-  if (!output) {
-    std::cerr << output.error().message << '\n';
-    return 1;
-  }
-  std::cout << *output;
-  return 0;
+  CommandLine line;
+  CLI11_PARSE(line.app, argc, argv);
+  if (!line.outcome) std::cerr << line.outcome.error().message << '\n';
+  return line.outcome.value_or(1);
 }

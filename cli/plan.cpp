@@ -1,50 +1,37 @@
 #include "cli/plan.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "api/manifests.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/table.h"
+#include "cli/advice.h"
+#include "cli/candidates.h"
+#include "planner/catalog_pools.h"
 #include "planner/fit.h"
-#include "planner/ranking.h"
 
 namespace trimtab::cli {
 namespace {
 
 using planner::Candidate;
-using planner::Obstacle;
 using planner::Ranking;
 
-Json toJson(const Candidate& candidate, const api::Work& work) {
-  Json json = api::toJson(candidate.placement);
-  json["hours"] = inHours(candidate.time);
-  json["costUSD"] = candidate.cost.usd();
-  json["stepsPerSecond"] = candidate.speed.stepsPerSecond ? Json(*candidate.speed.stepsPerSecond) : Json();
-  json["source"] = api::nameOf(candidate.speed.source);
-  if (const auto speed = candidate.speed.stepsPerSecond) {
-    json["cautiousStepsPerSecond"] = *speed * candidate.speed.cautious / candidate.speed.pace;
-    if (work.tokensPerStep && candidate.priced) {
-      json["perMillionTokensUSD"] =
-          candidate.placement.hourly.usd() / 3600 / (*speed * static_cast<double>(*work.tokensPerStep)) * 1e6;
-    }
-  }
-  if (!candidate.priced) json["costUSD"] = json["hourlyUSD"] = nullptr;
-  if (candidate.obstacle != Obstacle::None) json["rejected"] = candidate.rejected;
-  return json;
-}
+constexpr std::size_t kRowsFromCatalog = 8;
 
-std::string asJsonText(const Ranking& ranking, const api::TrainingJob& job) {
-  Json output = {
-      {"choice", nullptr}, {"candidates", Json::array()}, {"deadlineAtRisk", ranking.deadlineAtRisk}};
+Json toJson(const Ranking& ranking, const api::TrainingJob& job) {
+  Json output = {{"job", job.meta.name},
+                 {"choice", nullptr},
+                 {"candidates", Json::array()},
+                 {"deadlineAtRisk", ranking.deadlineAtRisk}};
   for (const Candidate& candidate : ranking.candidates)
-    output["candidates"].push_back(toJson(candidate, job.spec.work));
+    output["candidates"].push_back(cli::toJson(candidate, job.spec.work));
   if (ranking.choice() != nullptr) output["choice"] = output["candidates"][0];
-  if (const planner::MemoryNeed need = planner::memoryNeeded(job); need.likely > 0) {
+  if (const planner::MemoryNeed need = planner::memoryNeeded(job); need.likely > 0)
     output["memoryGiB"] = {{"least", need.least / kGibibyte}, {"likely", need.likely / kGibibyte}};
-  }
-  return dumpJson(output, 2) + "\n";
+  return output;
 }
 
 std::string summary(const Ranking& ranking, const api::TrainingJob& job) {
@@ -65,56 +52,73 @@ std::string summary(const Ranking& ranking, const api::TrainingJob& job) {
   return text;
 }
 
-std::string asTable(const Ranking& ranking, const api::TrainingJob& job) {
-  std::vector<Row> open{
-      {"POOL", "ACCELERATOR", "CHIPS", "NODES", "CAPACITY", "PRICE", "STEPS/S", "TIME", "COST"}};
-  std::vector<Row> ruledOut{{"POOL", "CHIPS", "RULED OUT BECAUSE"}};
-  bool stranded = false;
-  for (const Candidate& each : ranking.candidates) {
-    const api::Placement& placement = each.placement;
-    if (each.obstacle != Obstacle::None) {
-      ruledOut.push_back({placement.pool, std::to_string(placement.chips), each.rejected});
-      continue;
-    }
-    stranded = stranded || each.bill > placement.hourly;
-    open.push_back(
-        {join(placement.pools(), "+"), placement.accelerator, std::to_string(placement.chips),
-         std::to_string(placement.nodes), api::nameOf(placement.capacity), formatRate(placement.hourly),
-         each.speed.stepsPerSecond ? fmt::format("{:.3g}", *each.speed.stepsPerSecond) : "-",
-         formatDuration(each.time), formatMoney(each.cost) + (each.bill > placement.hourly ? "*" : "")});
+struct Offers {
+  std::map<std::string, planner::Pool> pools;
+  std::vector<planner::Offer> all;
+
+  // False if it already has one of that name.
+  bool add(const api::AcceleratorPool& resource) {
+    const auto [pool, isNew] = pools.emplace(resource.meta.name, planner::resolvePool(resource));
+    if (isNew) all.push_back(planner::emptyPoolOffer(pool->second, resource.status.history));
+    return isNew;
   }
-  std::string text = summary(ranking, job);
-  if (open.size() > 1) text += "\n" + formatTable(open);
-  if (stranded) text += "* pays for a whole node, though it uses only some of its chips\n";
-  if (ruledOut.size() > 1) text += "\n" + formatTable(ruledOut);
-  return text;
+};
+
+Result<> checkRegions(const std::vector<std::string>& regions) {
+  for (const std::string& region : regions) {
+    if (planner::catalogPools({region}).empty())
+      return fail(fmt::format(
+          "--region: the catalog has no prices in \"{}\"; try us-central1, or leave it out for all", region));
+  }
+  return {};
 }
 
 }  // namespace
 
-Result<std::string> plan(const Input& job, const Input& pools, bool asJson, Time now) {
-  const auto jobs = api::readTrainingJobs(job.text, job.name);
-  if (!jobs) return fail(jobs.error());
-  if (jobs->size() > 1)
-    return fail(fmt::format("{}: holds {} TrainingJobs; plan one at a time", job.name, jobs->size()));
-  const auto resources = api::readAcceleratorPools(pools.text, pools.name);
+Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, const PlanOptions& options,
+                         Time now) {
+  const auto resources = api::readTrainingJobs(jobs.text, jobs.name);
   if (!resources) return fail(resources.error());
+  const auto given =
+      pools ? api::readAcceleratorPools(pools->text, pools->name) : std::vector<api::AcceleratorPool>{};
+  if (!given) return fail(given.error());
+  const auto assumed = parseAssumptions(options.assumptions);
+  if (!assumed) return fail(assumed.error());
+  if (const auto known = checkRegions(options.regions); !known) return fail(known.error());
 
-  std::map<std::string, planner::Pool> resolved;
-  std::vector<planner::Offer> offers;
-  for (const api::AcceleratorPool& resource : *resources) {
-    const auto [pool, isNew] = resolved.emplace(resource.meta.name, planner::resolvePool(resource));
-    if (!isNew)
-      return fail(fmt::format("{}: two AcceleratorPools have metadata.name {}; rename one", pools.name,
+  Offers offers;
+  Offers catalog;
+  for (const api::AcceleratorPool& resource : *given) {
+    if (!offers.add(resource))
+      return fail(fmt::format("{}: two AcceleratorPools have metadata.name {}; rename one", pools->name,
                               resource.meta.name));
-    offers.push_back(planner::emptyPoolOffer(pool->second, resource.status.history));
   }
-  // A job read from a cluster keeps what it has measured and done, but is placed as if it were not running.
-  api::TrainingJob planned = jobs->front();
-  planned.status.attempts.clear();
-  if (planned.meta.created == Time{}) planned.meta.created = now;
-  const Ranking ranking = planner::rank(planned, offers, {}, now);
-  return asJson ? asJsonText(ranking, planned) : asTable(ranking, planned);
+  const bool fromCatalog = !pools || options.catalog;
+  for (const api::AcceleratorPool& resource : planner::catalogPools(options.regions)) {
+    catalog.add(resource);
+    if (fromCatalog) offers.add(resource);
+  }
+
+  Json plans = Json::array();
+  std::vector<std::string> texts;
+  for (api::TrainingJob job : *resources) {
+    // A job read from a cluster keeps what it has measured and done, but is placed as if it were not running.
+    job.status.attempts.clear();
+    if (job.meta.created == Time{}) job.meta.created = now;
+    // The catalog's pools have no labels.
+    if (!pools) job.spec.poolSelector = {};
+    const Ranking ranking = planner::rank(job, offers.all, assumed->ranking, now);
+    const planner::Advice advice =
+        planner::advise(job, ranking, {offers.all, catalog.all}, assumed->ranking, assumed->advice, now);
+    plans.push_back(toJson(ranking, job));
+    plans.back().update(
+        {{"advice", adviceJson(advice, job.spec.work)}, {"assumptions", assumptionsJson(*assumed)}});
+    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking, job) +
+                    candidateTables(ranking, fromCatalog ? kRowsFromCatalog : ranking.candidates.size()) +
+                    adviceText(advice, ranking));
+  }
+  if (options.asJson) return dumpJson(plans.size() == 1 ? plans.front() : Json{{"items", plans}}, 2) + "\n";
+  return join(texts, "\n") + assumptionsText(*assumed);
 }
 
 }  // namespace trimtab::cli

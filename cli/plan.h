@@ -1,18 +1,23 @@
-// trimtab plan: the operator's ranking, for pools that are empty and in stock.
+// trimtab plan: the operator's ranking, for pools that are empty and in stock, and advice beside it.
 #pragma once
 
-#include <string>
+#include <optional>
+#include <vector>
 
 #include "base/time.h"
+#include "cli/input.h"
 
 namespace trimtab::cli {
 
-struct Input {
-  std::string name;
-  std::string text;
+struct PlanOptions {
+  bool asJson = false;
+  bool catalog = false;  // beside the pools given
+  std::vector<std::string> regions;
+  std::vector<std::string> assumptions;  // each NAME=VALUE
 };
 
-// The text to print.
-Result<std::string> plan(const Input& job, const Input& pools, bool asJson, Time now);
+// The text to print. With no pools, it plans on the catalog.
+Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, const PlanOptions& options,
+                         Time now);
 
 }  // namespace trimtab::cli

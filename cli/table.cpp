@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "cli/terminal.h"
 
 namespace trimtab::cli {
 
@@ -19,10 +20,14 @@ std::string formatTable(const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column)
-      line += fmt::format("{:{}}   ", row[column], widths[column]);
+      line += fmt::format("{:{}}   ", printable(row[column]), widths[column]);
     table += trim(line) + "\n";
   }
   return table;
+}
+
+std::string percent(std::optional<double> share) {
+  return share ? fmt::format("{:.0f}%", *share * 100) : "-";
 }
 
 }  // namespace trimtab::cli

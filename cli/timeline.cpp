@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "cli/simulate.h"
 
 namespace trimtab::cli {
@@ -17,16 +18,6 @@ constexpr double kWidth = 820;
 constexpr double kLane = 20;
 constexpr double kTop = 60;
 constexpr std::array kColours{"#2a9d8f", "#e9a23b", "#5b7fc7"};  // by Capacity
-
-std::string escaped(const std::string& text) {
-  std::string safe;
-  for (const char character : text) {
-    const bool special = character == '&' || character == '<' || character == '>';
-    safe += special ? fmt::format("&#{};", static_cast<int>(character))
-                    : std::string(1, static_cast<unsigned char>(character) < ' ' ? ' ' : character);
-  }
-  return safe;
-}
 
 class Timeline {
  public:
@@ -47,7 +38,7 @@ class Timeline {
  private:
   double xOf(Duration time) const { return kLeft + kWidth * inSeconds(time) / inSeconds(span_); }
   static std::string label(double x, double y, const std::string& text, const char* style = "") {
-    return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, style, escaped(text));
+    return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, style, escapeMarkup(text));
   }
   static std::string line(double x, double from, double to, const char* style) {
     return fmt::format("<line x1=\"{0:.1f}\" x2=\"{0:.1f}\" y1=\"{1}\" y2=\"{2}\" {3}/>\n", x, from, to,
@@ -83,7 +74,7 @@ class Timeline {
       body_ += fmt::format(
           "<rect x=\"{:.1f}\" y=\"{}\" width=\"{:.1f}\" height=\"16\" fill=\"{}\"><title>{}</title></rect>\n",
           xOf(run.start), y, std::max(1.0, xOf(run.end) - xOf(run.start)),
-          kColours.at(static_cast<std::size_t>(run.placement.capacity)), escaped(run.reason));
+          kColours.at(static_cast<std::size_t>(run.placement.capacity)), escapeMarkup(run.reason));
       if (run.how >= simulator::RunEnd::Preempted)
         body_ += line(xOf(run.end), y, y + 16, R"(stroke="#c1121f" stroke-width="2")");
     }

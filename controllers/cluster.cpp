@@ -301,7 +301,7 @@ lifecycle::JobObservation Cluster::observe(const JobEntry& job,
 
 // An exporter is a DaemonSet's pod, or no pod of this cluster. A trainer's samples may outlive its pod.
 bool Cluster::mayReportOnOthers(const metrics::PodName& pod) const {
-  return !ordinaryPods_.contains(pod) && !isAttemptPodName(pod.name);
+  return !ordinaryPods_.contains(pod) && !metrics::isAttemptPodName(pod.name);
 }
 
 lifecycle::PoolObservation Cluster::observe(const PoolEntry& pool) const {

@@ -29,7 +29,4 @@ std::string jobLabelValue(const std::string& jobName);
 std::string stemOf(const api::Meta& meta);
 std::string batchJobName(const api::Meta& job, int attempt, int slice = 0);
 
-// Whether the Job controller could have made this name from a batchJobName.
-bool isAttemptPodName(const std::string& name);
-
 }  // namespace trimtab::controllers

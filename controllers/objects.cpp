@@ -12,23 +12,6 @@
 namespace trimtab::controllers {
 namespace {
 
-int chipsIn(const Json& resources) {
-  double chips = 0;
-  for (const char* resource : {kGpuResource, kTpuResource})
-    chips += parseQuantity(textAt(resources, {resource})).value_or(0);
-  return static_cast<int>(std::clamp(chips, 0.0, 1e6));
-}
-
-int chipsOf(const Json& pod) {
-  int chips = 0;
-  for (const Json& container : itemsAt(pod, {"spec", "containers"}))
-    chips += chipsIn(jsonAt(container, {"resources", "limits"}));
-  for (const Json& container : itemsAt(pod, {"spec", "initContainers"})) {
-    chips = std::max(chips, chipsIn(jsonAt(container, {"resources", "limits"})));
-  }
-  return chips;
-}
-
 constexpr const char* kTerminationTaint = "cloud.google.com/impending-node-termination";
 
 // Those of a node that is starting, in trouble, or about to be removed.
@@ -80,10 +63,9 @@ Pod parsePod(const Json& object) {
           .jobLabel = textAt(metadata, {"labels", kJobLabel}),
           .placeholderFor = textAt(metadata, {"labels", kPlaceholderLabel}),
           .zone = textAt(object, {"spec", "nodeSelector", api::kZoneLabel}),
-          .chips = chipsOf(object),
+          .chips = api::chipsOf(jsonAt(object, {"spec"})),
           .requests = api::requestsOf(jsonAt(object, {"spec"})),
-          .daemon = !findItem(itemsAt(metadata, {"ownerReferences"}), "kind", "DaemonSet").is_null() ||
-                    jsonAt(metadata, {"annotations"}).contains("kubernetes.io/config.mirror")};
+          .daemon = api::isDaemon(metadata)};
   // deletionTimestamp is when the grace period ends.
   if (const auto deadline = timeAt(metadata, {"deletionTimestamp"})) {
     pod.view.deleteTime =
@@ -103,7 +85,7 @@ Node parseNode(const Json& object) {
   const bool unschedulable = flagAt(object, {"spec", "unschedulable"});
   Labels labels = labelsAt(object, {"metadata", "labels"});
   labels[api::kNodeNameKey] = textAt(object, {"metadata", "name"});
-  Node node{.chips = chipsIn(jsonAt(object, {"status", "allocatable"})),
+  Node node{.chips = api::chipsIn(jsonAt(object, {"status", "allocatable"})),
             .up = textAt(findItem(itemsAt(object, {"status", "conditions"}), "type", "Ready"), {"status"}) ==
                   "True"};
   auto lasting = taintsOf(object);

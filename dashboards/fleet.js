@@ -1,4 +1,4 @@
-import {JOB, USD, board, figure, graph, grown, listing, once, variable} from './parts.js';
+import {JOB, USD, board, figure, graph, grown, listing, marked, once, variable} from './parts.js';
 
 const of = (metric, more = '') => `trimtab_${metric}{namespace=~"$namespace"${more}}`;
 const rate = once(of('job_hourly_usd'));
@@ -9,14 +9,15 @@ const spent = grown(of('job_spend_by_use_usd_total'), `${JOB}, uid, use`);
 const unsavedAt = (offset) => `(sum(${once(of('job_unsaved_usd') + offset)}) or vector(0))`;
 const unsaved = `(${unsavedAt('')} - ${unsavedAt(' offset $__range')})`;
 const idle = `(sum${grown('trimtab_pool_idle_spend_usd_total', 'pool')} or vector(0))`;
-const named = (expr, use) => `label_replace(${expr}, "use", "${use}", "", "")`;
+const named = (expr, use) => marked(expr, 'use', use);
 
-const WASTE = 'namespace, workload, finding, confidence';
+const findings = once(of('finding_saving_usd'), 'namespace, workload, finding, confidence');
+const idlePools = `label_replace(${grown('trimtab_pool_idle_spend_usd_total', 'pool')} > 0, "workload", "AcceleratorPool/$1", "pool", "(.*)")`;
 
 export default board(
   'Fleet',
   'Where the money for accelerators goes. Idle chips belong to no namespace, so that variable leaves them in.',
-  [variable('namespace', '{__name__="trimtab_job_info"}').includeAll(true).allValue('.*').multi(true)],
+  [variable('namespace', 'trimtab_job_info').includeAll(true).allValue('.*').multi(true)],
   [
     figure({title: 'Spend', unit: USD, description: 'Jobs and idle chips, over the time range.'}, `(sum${spent} or vector(0)) + ${unsaved} + ${idle}`),
     figure({title: 'Spend an hour', unit: USD, description: 'Jobs and idle chips, now.'}, `(sum(${rate}) or vector(0)) + ${idleRate}`),
@@ -47,8 +48,8 @@ export default board(
       {id: 'links', value: [{title: 'Open', url: '/d/trimtab-job?${datasource:queryparam}&${__url_time_range}&var-namespace=${__data.fields.namespace}&var-training_job=${__value.text}'}]},
     ]),
     listing(
-      {title: 'Findings', unit: USD, width: 24, column: 'Could save', description: 'In Observe mode: what trimtab report finds for the last day, over workloads of any kind and idle nodes.'},
-      `topk(25, ${once(of('finding_saving_usd'), WASTE)})`,
-    ).noValue('Shown in Observe mode'),
+      {title: 'Findings', unit: USD, width: 24, column: 'Could save', description: 'In Observe mode, what trimtab report finds for the last day in workloads of any kind. Otherwise, each pool’s idle spend.'},
+      `topk(25, ${findings} or ${marked(`sum by (workload) (${idlePools})`, 'finding', 'idle')})`,
+    ),
   ],
 );

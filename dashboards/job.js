@@ -1,8 +1,11 @@
-import {USD, board, figure, graph, once, timeline, variable} from './parts.js';
+import {USD, board, figure, graph, marked, once, timeline, variable} from './parts.js';
 
 const series = (metric) => `trimtab_job_${metric}{namespace="$namespace",training_job="$training_job"}`;
 const now = (metric) => `max(${series(metric)})`;
 const last = (metric) => `max(last_over_time(${series(metric)}[$__range]))`;
+
+// In one query, since a job need have neither a budget nor a deadline.
+const lines = (all) => ({'{{line}}': Object.entries(all).map(([name, expr]) => marked(expr, 'line', name)).join(' or ')});
 
 export default board(
   'Job',
@@ -21,9 +24,9 @@ export default board(
     graph({title: 'Utilisation', unit: 'percentunit', description: 'Tensor core activity, and accelerator memory in use.'},
       {compute: now('compute_utilization_ratio'), memory: now('memory_utilization_ratio')}),
     graph({title: 'Budget', unit: USD, width: 8, description: 'The job saves and suspends before its spend passes the budget.'},
-      {spent: now('spend_usd_total'), projected: now('projected_usd'), budget: now('budget_usd')}),
+      lines({spent: now('spend_usd_total'), projected: now('projected_usd'), budget: now('budget_usd')})),
     graph({title: 'Deadline', unit: 's', width: 8, description: 'The job is on time while it needs less than it has.'},
-      {needs: `${now('eta_timestamp_seconds')} - time()`, has: `${now('deadline_timestamp_seconds')} - time()`}),
+      lines({needs: `${now('eta_timestamp_seconds')} - time()`, has: `${now('deadline_timestamp_seconds')} - time()`})),
     graph({title: 'Spend by use', unit: USD, width: 8, stacked: true, description: 'Training counts as useful once it is saved.'},
       {'{{use}}': once(series('spend_by_use_usd_total'), 'use'), unsaved: now('unsaved_usd')}),
   ],

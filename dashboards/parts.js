@@ -21,6 +21,9 @@ export function grown(series, labels) {
   return `(${last} - (${once(`${series} offset $__range`, labels)} or 0 * ${last}))`;
 }
 
+// The same series with one more label, so that several can be joined with "or".
+export const marked = (expr, label, value) => `label_replace(${expr}, "${label}", "${value}", "", "")`;
+
 function fill(builder, {title, description, unit, width = 12, height = 8}, queries, shape) {
   builder.title(title).description(description).unit(unit).span(width).height(height).datasource(datasource);
   Object.entries(queries).forEach(([legend, expr], index) => {
@@ -73,5 +76,8 @@ export function board(name, description, variables, panels) {
   }
   variables.forEach((each) => builder.withVariable(each));
   panels.forEach((panel, index) => builder.withPanel(panel.id(index + 1)));
-  return builder.build();
+  const built = builder.build();
+  // The SDK gives every variable the defaults of an interval variable, which the schema lacks.
+  for (const each of built.templating.list) ['auto', 'auto_min', 'auto_count'].forEach((key) => delete each[key]);
+  return built;
 }

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
+CHART = ROOT / "charts" / "trimtab"
 PROGRAMS = Path(os.environ.get("TRIMTAB_BIN", ROOT / "build" / "bin"))
 
 T = TypeVar("T")
@@ -42,13 +43,15 @@ LOOK.add_argument("--field-selector", default="")
 
 
 class CommandError(Exception):
-    pass
+    def __init__(self, message: str, code: int = 1, output: str = "") -> None:
+        super().__init__(message)
+        self.code, self.output = code, output
 
 
 def run(*command: str | Path, stdin: str | None = None) -> str:
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        raise CommandError(f"{' '.join(map(str, command))}\n{done.stderr.strip()}")
+        raise CommandError(f"{' '.join(map(str, command))}\n{done.stderr.strip()}", done.returncode, done.stdout)
     return done.stdout
 
 
@@ -83,13 +86,35 @@ class Sandbox:
     def restart_operator_without(self, *flags: str) -> None:
         """So that it takes the defaults of these flags."""
         recorded = self.folder / "run" / "operator.json"
-        recorded.write_text(json.dumps([word for word in json.loads(recorded.read_text()) if not word.startswith(flags)]))
+        recorded.write_text(
+            json.dumps([word for word in json.loads(recorded.read_text()) if not word.startswith(flags)])
+        )
         self.command("stop", "operator")
         self.command("start", "operator")
 
     def kubectl(self, *arguments: str | Path, stdin: str | None = None) -> str:
         settings = (f"--kubeconfig={self.folder / 'kubeconfig'}", f"--cache-dir={self.folder / 'run' / 'kubectl'}")
         return run(self.folder / "bin" / "kubectl", *settings, *arguments, stdin=stdin)
+
+    def helm(self, *arguments: str | Path) -> str:
+        settings = (f"--kubeconfig={self.folder / 'kubeconfig'}", "--namespace=trimtab-system")
+        return run(
+            "env",
+            f"KUBECACHEDIR={self.folder / 'run' / 'kubectl'}",
+            self.folder / "bin" / "helm",
+            *settings,
+            *arguments,
+        )
+
+    def upgrade(self, *values: str) -> None:
+        """Sets these chart values on top of the sandbox's own, and restarts the operator as its Deployment would."""
+        own = f"--values={self.folder / 'run' / 'values.json'}"
+        self.helm("upgrade", "--install", "trimtab", CHART, own, *(f"--set={each}" for each in values))
+        self.command("stop", "operator")
+        self.command("start", "operator")
+
+    def trimtab(self, *arguments: str | Path, stdin: str | None = None) -> str:
+        return run(PROGRAMS / "trimtab", f"--kubeconfig={self.folder / 'kubeconfig'}", *arguments, stdin=stdin)
 
     def url(self, server: str) -> str:
         return str(json.loads((self.folder / "endpoints.json").read_text())[server])

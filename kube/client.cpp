@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/threads.h"
+#include "kube/framing.h"
 #include "net/encoding.h"
 
 namespace trimtab::kube {
@@ -86,21 +87,10 @@ Result<std::string> Client::list(const std::string& path, const std::function<vo
 
 Result<> Client::stream(const std::string& path, Duration silence, const std::stop_token& stop,
                         const std::function<bool(const Json&)>& onEvent) {
-  std::string pending;
-  Result<> framing;
-  const auto onData = [&](std::string_view piece) {
-    for (auto end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
-      pending += piece.substr(0, end);
-      piece.remove_prefix(end + 1);
-      const auto event = parseJson(std::exchange(pending, {}));
-      if (!event) framing = fail("a watch event is not JSON", event.error());
-      if (!event || !onEvent(*event)) return false;
-    }
-    pending += piece;
-    return true;
-  };
-  const auto response = send({.target = path}, {silence, stop, onData});
-  return response ? framing : fail(response.error());
+  EventFramer framer(onEvent);
+  const auto response =
+      send({.target = path}, {silence, stop, [&](std::string_view piece) { return framer.feed(piece); }});
+  return response ? framer.outcome() : fail(response.error());
 }
 
 Result<Json> Client::call(const std::string& method, const std::string& path, const std::string& body,

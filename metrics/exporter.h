@@ -8,6 +8,12 @@
 
 namespace trimtab::metrics {
 
+// One finding of a report.
+struct Saving {
+  Labels labels;
+  double usd = 0;
+};
+
 class Exporter {
  public:
   Exporter();
@@ -15,6 +21,8 @@ class Exporter {
 
   void show(const api::TrainingJob& job);
   void show(const api::AcceleratorPool& pool);
+  // In place of those shown before.
+  void show(const std::vector<Saving>& savings);
   // Drops the series of a job or pool that is gone.
   void hide(const std::string& uid);
 

@@ -12,7 +12,6 @@ namespace trimtab::metrics {
 namespace {
 
 constexpr double kLargestStep = 1e15;
-constexpr const char* kDcgmNoValue = "2147483632";  // and anything above
 
 // "and SERIES" drops one that is no longer scraped, whose samples linger in the window.
 std::string overWindow(const char* function, const std::string& series, Duration window) {
@@ -82,15 +81,7 @@ std::string Profiler::usageQuery() const {
   std::vector<std::string> parts;
   for (const Source& source : allSources()) {
     const std::string compute = prometheus_.select(source.compute.metric, source.matchers);
-    const std::string used = prometheus_.select(source.memoryUsed, source.matchers);
-    const std::string rest = prometheus_.select(source.memoryRest, source.matchers);
-    const std::string memory =
-        source.restIsTotal ? fmt::format("{} / {}", used, rest)
-                           : fmt::format("({0} < {2}) / ({0} + ({1} < {2}))", used, rest, kDcgmNoValue);
-    parts.push_back(
-        tagged("compute", meanShare(fmt::format("{} / {}", overWindow("avg_over_time", compute, window_),
-                                                source.compute.full))));
-    parts.push_back(tagged("memory", meanShare(memory)));
+    parts.push_back(tagged("memory", meanShare(memoryShareOf(prometheus_, source))));
     parts.push_back(tagged("usageAge", ageOf(compute, kWorkloadLabels)));
   }
   return join(parts, " or ");

@@ -55,6 +55,7 @@ class Profiler {
       : prometheus_(std::move(prometheus)), window_(window), delay_(delay) {}
 
   Result<Profile> read(const std::set<std::string>& stepMetrics, Time now) const;
+  const Prometheus& prometheus() const { return prometheus_; }
 
  private:
   std::string usageQuery() const;

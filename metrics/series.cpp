@@ -36,6 +36,9 @@ constexpr Definition kPoolIdleRate{"trimtab_pool_idle_hourly_usd",
 constexpr Definition kPoolReady{"trimtab_pool_ready", "1 if the pool can supply new nodes."};
 constexpr Definition kPoolFailures{"trimtab_pool_supply_failures", "Failures in a row to supply nodes."};
 
+constexpr Definition kFinding{"trimtab_finding_saving_usd",
+                              "What acting on a finding would have saved in the window."};
+
 void add(Shown& shown, const Definition& definition, double value, const Labels& labels = {}) {
   shown.samples.push_back({&definition, value, labels.empty() ? "" : "," + labelText(labels)});
 }
@@ -138,6 +141,12 @@ Shown seriesOf(const api::AcceleratorPool& pool) {
   add(shown, kPoolIdleRate, status.idleMeter.rate.usd());
   add(shown, kPoolReady, api::conditionHolds(status.conditions, "Ready") ? 1 : 0);
   add(shown, kPoolFailures, status.backoff ? status.backoff->failures : 0);
+  return shown;
+}
+
+Shown seriesOf(const std::vector<Saving>& savings) {
+  Shown shown;
+  for (const auto& [labels, usd] : savings) shown.samples.push_back({&kFinding, usd, labelText(labels)});
   return shown;
 }
 

@@ -3,6 +3,7 @@
 
 #include "api/accelerator_pool.h"
 #include "api/training_job.h"
+#include "metrics/exporter.h"
 
 namespace trimtab::metrics {
 
@@ -30,5 +31,7 @@ std::string labelText(const Labels& labels);
 
 Shown seriesOf(const api::TrainingJob& job);
 Shown seriesOf(const api::AcceleratorPool& pool);
+
+Shown seriesOf(const std::vector<Saving>& savings);
 
 }  // namespace trimtab::metrics

@@ -2,6 +2,10 @@
 
 #include <array>
 
+#include <fmt/core.h>
+
+#include "base/text.h"
+
 namespace trimtab::metrics {
 namespace {
 
@@ -21,7 +25,8 @@ constexpr auto kSources = std::to_array<Source>({
      {"duty_cycle", 100},
      "memory_used",
      "memory_total",
-     true},
+     true,
+     "tensorcore_utilization_node"},
     {"GKE system metrics",
      api::Family::Tpu,
      R"(make="cloud-tpu")",
@@ -29,7 +34,8 @@ constexpr auto kSources = std::to_array<Source>({
      {"kubernetes_io:container_accelerator_duty_cycle", 100},
      "kubernetes_io:container_accelerator_memory_used",
      "kubernetes_io:container_accelerator_memory_total",
-     true},
+     true,
+     "kubernetes_io:node_accelerator_tensorcore_utilization"},
 });
 
 }  // namespace
@@ -49,6 +55,30 @@ Attribution attributionOf(const Labels& labels) {
   const PodName subject{firstOf({"exported_namespace", "pod_namespace", "namespace_name", "namespace"}),
                         firstOf({"exported_pod", "pod_name", "pod"})};
   return {subject, subject == scraped || scraped.name.empty() ? PodName{} : scraped};
+}
+
+std::string shareOf(const Prometheus& prometheus, const Source& source, const Gauge& gauge) {
+  return fmt::format("{} / {}", prometheus.select(gauge.metric, source.matchers), gauge.full);
+}
+
+std::string memoryShareOf(const Prometheus& prometheus, const Source& source) {
+  constexpr const char* kDcgmNoValue = "2147483632";  // and anything above
+  const std::string used = prometheus.select(source.memoryUsed, source.matchers);
+  const std::string rest = prometheus.select(source.memoryRest, source.matchers);
+  return source.restIsTotal ? fmt::format("{} / {}", used, rest)
+                            : fmt::format("({0} < {2}) / ({0} + ({1} < {2}))", used, rest, kDcgmNoValue);
+}
+
+bool isAttemptPodName(const std::string& name) {
+  // NAME-HASH-ATTEMPT-INDEX-RANDOM
+  const auto parts = split(name, '-');
+  if (parts.size() < 5) return false;
+  const auto only = [](const std::string& part, const char* characters) {
+    return !part.empty() && part.find_first_not_of(characters) == std::string::npos;
+  };
+  const auto tail = std::span(parts).last(4);
+  return tail[0].size() == 8 && only(tail[0], "0123456789abcdef") && only(tail[1], "0123456789s") &&
+         only(tail[2], "0123456789");
 }
 
 }  // namespace trimtab::metrics

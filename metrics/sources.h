@@ -5,6 +5,7 @@
 
 #include "api/enums.h"
 #include "base/json.h"
+#include "metrics/prometheus.h"
 
 namespace trimtab::metrics {
 
@@ -23,6 +24,7 @@ struct Source {
   const char* memoryUsed;
   const char* memoryRest;  // in the same unit
   bool restIsTotal = false;
+  const char* everyChip = nullptr;  // has chips that no pod holds too, if `busy` does not
 };
 
 std::span<const Source> allSources();
@@ -43,8 +45,19 @@ struct PodName {
 struct Attribution {
   PodName subject;   // the pod that the series is about; empty if none
   PodName reporter;  // the pod that was scraped, if that is another
+
+  auto operator<=>(const Attribution&) const = default;
 };
 
 Attribution attributionOf(const Labels& labels);
+
+// Expressions with a series for each chip, from 0 to 1. Markers for "no value" fall outside that, or are
+// dropped.
+std::string shareOf(const Prometheus& prometheus, const Source& source, const Gauge& gauge);
+std::string memoryShareOf(const Prometheus& prometheus, const Source& source);
+
+// Whether this could be the pod of a TrainingJob, which is no exporter even when it can no longer be looked
+// up.
+bool isAttemptPodName(const std::string& name);
 
 }  // namespace trimtab::metrics

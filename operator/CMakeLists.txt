@@ -1,2 +1,2 @@
-trimtab_library(operator USES controllers)
+trimtab_library(operator USES controllers report)
 trimtab_program(trimtab-operator operator)

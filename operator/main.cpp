@@ -30,6 +30,9 @@ void addConnections(CLI::App& app, Settings& settings) {
   app.add_option("--listen", settings.listen, "ADDRESS:PORT for /metrics, /healthz and /readyz")
       ->capture_default_str();
   metrics::addPrometheusFlags(app, settings.prometheus, "Without it, jobs are placed but never rightsized");
+  app.add_flag("--observe", settings.observe,
+               "Run no jobs and write nothing but the lease; export what workloads waste")
+      ->needs("--prometheus-url");
   app.add_option("--job-namespaces", settings.namespaces, "Serve only the jobs in these; default: all")
       ->delimiter(',');
   app.add_flag("--drain", settings.tuning.draining,
@@ -96,6 +99,7 @@ void addTimings(CLI::App& app, Settings& settings) {
               "How long before a node's maintenance its jobs leave");
   addDuration(app, "--metrics-delay", settings.metricsDelay, 0s,
               "Look this far back, if samples arrive over 5 minutes late");
+  addDuration(app, "--observe-window", settings.observeWindow, 10s, "What the findings of --observe cover");
   addDuration(app, "--lease-duration", settings.leaseDuration, 3s,
               "How long a silent leader keeps its place");
 }

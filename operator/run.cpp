@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "controllers/engine.h"
 #include "kube/lease.h"
+#include "operator/observe.h"
 #include "operator/outside.h"
 
 namespace trimtab {
@@ -64,6 +65,10 @@ Result<> runOperator(const Settings& settings) {
     role = Role::Syncing;
     exporter.setLeader(true);
     std::jthread deciding([&] {
+      if (settings.observe) {
+        role = Role::Leading;
+        return observe(client, outside->profiler->prometheus(), exporter, settings, shutdown.get_token());
+      }
       controllers::Engine engine(
           {client, outside->cloud.get(), outside->profiler.get(), exporter, outside->billing.get()},
           {settings.tuning, {space, settings.placeholderImage}, settings.discover, settings.namespaces});

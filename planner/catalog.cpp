@@ -102,6 +102,20 @@ const Machine* findMachine(std::string_view name) {
   return found == kMachines.end() ? nullptr : found;
 }
 
+std::optional<int> wattsOf(std::string_view chip) {
+  constexpr auto kWatts = std::to_array<std::pair<std::string_view, int>>({{"nvidia-tesla-t4", 70},
+                                                                           {"nvidia-l4", 72},
+                                                                           {"nvidia-tesla-a100", 400},
+                                                                           {"nvidia-a100-80gb", 400},
+                                                                           {"nvidia-h100-80gb", 700},
+                                                                           {"nvidia-h100-mega-80gb", 700},
+                                                                           {"nvidia-h200-141gb", 700},
+                                                                           {"nvidia-b200", 1000},
+                                                                           {"tpu-v4-podslice", 192}});
+  const auto* found = std::ranges::find(kWatts, chip, &std::pair<std::string_view, int>::first);
+  return found == kWatts.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::string singleHostTopology(const Chip& chip, int chipsPerNode) {
   if (chip.dimensions == 3) return "2x2x1";
   if (chipsPerNode == 1) return "1x1";

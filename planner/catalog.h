@@ -1,6 +1,7 @@
 // GKE's accelerators and machine types. docs/catalog.md gives the sources.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,6 +34,9 @@ std::span<const Machine> allMachines();
 // Null if the catalog does not have it.
 const Chip* findChip(std::string_view name);
 const Machine* findMachine(std::string_view name);
+
+// Its rated power, where the maker states one.
+std::optional<int> wattsOf(std::string_view chip);
 
 // The shape of one TPU host, such as "2x2".
 std::string singleHostTopology(const Chip& chip, int chipsPerNode);

@@ -130,4 +130,17 @@ std::vector<std::string> regionsOf(const Machine& machine) {
 
 std::string usualRegion(const Machine& machine) { return regionsOf(machine).front(); }
 
+std::optional<HourlyRate> chipListPrice(std::string_view accelerator, std::string_view region,
+                                        api::Capacity capacity) {
+  std::optional<HourlyRate> cheapest;
+  for (const Machine& machine : allMachines()) {
+    if (machine.accelerator != accelerator) continue;
+    if (const auto price = listPrice(machine, region, capacity)) {
+      const HourlyRate each = price->node * (1.0 / machine.chips);
+      cheapest = std::min(each, cheapest.value_or(each));
+    }
+  }
+  return cheapest || region.empty() ? cheapest : chipListPrice(accelerator, "", capacity);
+}
+
 }  // namespace trimtab::planner

@@ -1,6 +1,7 @@
 // Google Cloud list prices. docs/catalog.md gives the sources.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "api/enums.h"
@@ -23,5 +24,10 @@ std::string usualRegion(const Machine& machine);
 
 // Every region in which the catalog prices the machine.
 std::vector<std::string> regionsOf(const Machine& machine);
+
+// Of one chip with its share of the host, on the cheapest machine that has it; in its usual region if
+// `region` has none.
+std::optional<HourlyRate> chipListPrice(std::string_view accelerator, std::string_view region,
+                                        api::Capacity capacity);
 
 }  // namespace trimtab::planner

@@ -88,4 +88,7 @@ Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions);
 Ranking rank(const api::TrainingJob& job, std::span<const Offer> offers, const Assumptions& assumptions,
              Time now);
 
+// The offer of a pool as far as its status and the job's tell, which is without the nodes themselves.
+Offer offerByStatus(const Pool& pool, const api::PoolStatus& status, const api::TrainingJob& job, Time now);
+
 }  // namespace trimtab::planner

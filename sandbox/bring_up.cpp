@@ -72,7 +72,7 @@ Result<> start(const Layout& layout, const std::vector<std::string>& names) {
 
 }  // namespace
 
-Result<> bringUp(Layout& layout, const std::string& chart, const std::string& poolsFile) {
+Result<> bringUp(Layout& layout, const std::string& chart, const std::string& poolsFile, bool audit) {
   if (std::ranges::any_of(kComponents, [&](const char* name) { return isRunning(layout, name); })) {
     return fail(fmt::format("a sandbox is already running in {}; stop it with \"trimtab-sandbox down\"",
                             layout.root()));
@@ -88,7 +88,7 @@ Result<> bringUp(Layout& layout, const std::string& chart, const std::string& po
       [&] { return layout.chooseEndpoints(); },
       [&] { return linkTools(layout); },
       [&] { return createIdentities(layout); },
-      [&] { return configureComponents(layout); },
+      [&] { return configureComponents(layout, audit); },
       [&] { return writeFile(layout.path("run/values.json"), dumpJson(chartValues(layout), 2)); },
       [&] { return start(layout, {"etcd", "apiserver"}); },
       [&] {

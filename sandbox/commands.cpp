@@ -83,8 +83,8 @@ Json prometheusConfig(const Layout& at) {
 
 }  // namespace
 
-Result<> configureComponents(const Layout& layout) {
-  const std::map<std::string, Arguments> commands{
+Result<> configureComponents(const Layout& layout, bool audit) {
+  std::map<std::string, Arguments> commands{
       {"etcd", etcd(layout)},
       {"apiserver", apiServer(layout)},
       // Endpoints cannot hold loopback addresses, which is all that pods have here.
@@ -98,6 +98,16 @@ Result<> configureComponents(const Layout& layout) {
        {layout.path("bin/prometheus"), "--config.file=" + layout.path("prometheus/config.json"),
         "--storage.tsdb.path=" + layout.path("prometheus/data"),
         "--web.listen-address=" + layout.address("prometheus")}}};
+  if (audit) {
+    const std::string policy = layout.path("run/audit.yaml");
+    const auto written =
+        writeFile(policy,
+                  "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\n"
+                  "rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]\n");
+    if (!written) return written;
+    commands["apiserver"].push_back("--audit-policy-file=" + policy);
+    commands["apiserver"].push_back("--audit-log-path=" + layout.path("logs/audit.log"));
+  }
   for (const auto& [name, arguments] : commands) {
     if (auto written = writeFile(layout.path("run/" + name + ".json"), dumpJson(arguments, 2)); !written)
       return written;

@@ -14,7 +14,7 @@ inline constexpr std::array kComponents{
     "etcd", "apiserver", "controller-manager", "scheduler", "stand-ins", "prometheus", "operator"};
 
 // Records every component's command, and writes the configuration that they read.
-Result<> configureComponents(const Layout& layout);
+Result<> configureComponents(const Layout& layout, bool audit);
 
 // Does nothing if it is running. Returns before it is ready.
 Result<> startComponent(const Layout& layout, const std::string& name);

@@ -68,7 +68,10 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
                          {"pods", "110"},
                          {pool.resource(), "0"}};
   const Json object = {
-      {"metadata", {{"name", instance.name}, {"labels", labels}}},
+      {"metadata",
+       {{"name", instance.name},
+        {"labels", labels},
+        {"annotations", {{"container.googleapis.com/instance_id", std::to_string(instance.id)}}}}},
       {"spec",
        {{"providerID", fmt::format("gce://{}/{}/{}", kProject, instance.zone, instance.name)},
         {"taints", pool.taints()}}},

@@ -20,10 +20,11 @@ struct Options {
   std::string state;
   std::string zone;
   int count = 0;
+  bool audit = false;
 };
 
 Result<> up(Layout& layout, const Options& options) {
-  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR "/charts/trimtab", options.pools);
+  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR "/charts/trimtab", options.pools, options.audit);
   if (!done) return done;
   std::cout << fmt::format(
       "The sandbox is up. To use it:\n  export KUBECONFIG=\"{}\" PATH=\"{}:$PATH\"\n"
@@ -75,8 +76,9 @@ int main(int argc, char** argv) {
   const CLI::IsMember component(
       {"etcd", "apiserver", "controller-manager", "scheduler", "prometheus", "operator"});
 
-  add("up", "Start a sandbox, and return when the operator is ready")
-      ->add_option("--pools", options.pools, "A file of AcceleratorPools, in place of examples/pools.yaml");
+  CLI::App* up = add("up", "Start a sandbox, and return when the operator is ready");
+  up->add_option("--pools", options.pools, "A file of AcceleratorPools, in place of examples/pools.yaml");
+  up->add_flag("--audit", options.audit, "Log every ServiceAccount's requests to logs/audit.log");
   add("down", "Stop the sandbox and every pod in it");
   CLI::App* preempt = add("preempt", "Preempt a spot node, or the whole slice it belongs to");
   preempt->add_option("NODE", options.subject)->required();

@@ -17,9 +17,10 @@ MAY_USE: dict[str, list[str]] = {
     "metrics": ["api", "net"],
     "cloud": ["api", "net"],
     "controllers": ["lifecycle", "kube", "metrics", "cloud"],
-    "operator": ["controllers"],
+    "report": ["planner", "kube", "metrics"],
+    "operator": ["controllers", "report"],
     "simulator": ["lifecycle"],
-    "cli": ["simulator", "kube", "metrics"],
+    "cli": ["simulator", "report"],
     "sandbox": ["kube"],
 }
 

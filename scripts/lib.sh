@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Shared by the set-up scripts.
 
+# One version for everyone: clang-format's output differs between releases.
+# shellcheck disable=SC2034
+readonly llvm=22
+
 say() { printf '%s\n' "$*" >&2; }
 
 die() {

@@ -6,8 +6,6 @@ cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
 
-# One version for everyone: clang-format's output differs between releases.
-readonly llvm=22
 build=$(realpath "$1")
 linters=$build/tools/linters
 PATH=$PATH:$linters/bin

@@ -12,7 +12,7 @@ target_compile_definitions(trimtab_test_support PUBLIC
   TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
   TRIMTAB_REFERENCE_DATA="${TRIMTAB_REFERENCE_DATA}")
 
-foreach(folder base api planner lifecycle net kube metrics cloud controllers simulator cli sandbox)
+foreach(folder base api planner lifecycle net kube metrics cloud report controllers simulator cli sandbox)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_test ${sources})
   set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -27,6 +27,10 @@ set_target_properties(invariants_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAK
 target_link_libraries(invariants_test PRIVATE trimtab_lifecycle trimtab_test_support rapidcheck)
 add_test(NAME invariants COMMAND invariants_test --gtest_brief=1)
 set_tests_properties(invariants PROPERTIES TIMEOUT 300)
+
+# Built by scripts/fuzz.sh; listed here for the linter's sake.
+add_library(fuzz_parsers OBJECT EXCLUDE_FROM_ALL fuzz/parsers.cpp)
+target_link_libraries(fuzz_parsers PRIVATE trimtab_kube)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(script ${scripts})

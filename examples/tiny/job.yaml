@@ -5,7 +5,7 @@ spec:
   gpu: {types: [nvidia-tesla-a100], chips: 16, minChips: 8}
   tpu: {chips: 16}
   model: {name: tiny}
-  work: {steps: 1000, globalBatchSize: 32, expectedRuntime: 100s}
+  work: {steps: 1000, stepsPerEpoch: 250, tokensPerStep: 262144, globalBatchSize: 32, expectedRuntime: 100s}
   checkpoint: {path: /checkpoints/tiny, interval: 5s, saveTime: 2s, portable: true}
   retries: 0
   template:

@@ -16,7 +16,7 @@ const Input kPools{"pools.yaml", poolManifest("l4", "machineType: g2-standard-8,
                                      poolManifest("b200", "machineType: a4-highgpu-8g")};
 
 Json planned(const std::string& spec) {
-  return parseJson(plan({"job.yaml", jobManifest(spec)}, kPools, true, {}).value()).value();
+  return parseJson(plan({"job.yaml", jobManifest(spec)}, kPools, {true}, {}).value()).value();
 }
 
 TEST(Plan, AsJsonHasTheChoiceAndEveryCandidate) {
@@ -40,9 +40,7 @@ TEST(Plan, HasANullChoiceWhenNothingFits) { EXPECT_TRUE(planned("tpu: {}").at("c
 
 TEST(Plan, RefusesAmbiguousInput) {
   const std::string one = jobManifest("gpu: {}");
-  EXPECT_THAT(errorOf(plan({"job.yaml", one + "---\n" + one}, kPools, true, {})),
-              HasSubstr("holds 2 TrainingJobs"));
-  EXPECT_THAT(errorOf(plan({"job.yaml", one}, {"pools.yaml", kPools.text + kPools.text}, true, {})),
+  EXPECT_THAT(errorOf(plan({"job.yaml", one}, Input{"pools.yaml", kPools.text + kPools.text}, {true}, {})),
               HasSubstr("metadata.name l4"));
 }
 
@@ -50,7 +48,7 @@ TEST(Plan, RefusesAmbiguousInput) {
 Json plannedWith(const std::string& spec, const std::string& measurements, const std::string& pools) {
   const std::string job = jobManifest(spec) + "status: {measurements: [" + measurements + "]}";
   Json byPool;
-  for (const Json& each : parseJson(plan({"job.yaml", job}, {"pools.yaml", pools}, true, {}).value())
+  for (const Json& each : parseJson(plan({"job.yaml", job}, Input{"pools.yaml", pools}, {true}, {}).value())
                               .value()
                               .at("candidates")
                               .get<std::vector<Json>>()) {

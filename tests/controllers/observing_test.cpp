@@ -6,6 +6,7 @@
 #include "controllers/pool_calls.h"
 #include "controllers/tracked.h"
 #include "lifecycle/outcome.h"
+#include "metrics/sources.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
 
@@ -207,8 +208,8 @@ TEST(Observing, ReadsMaintenanceInEachOfItsFormsAndPassingTaintsAsNotReady) {
 }
 
 TEST(Observing, KnowsATrainersPodByItsNameAlone) {
-  EXPECT_TRUE(isAttemptPodName(batchJobName({.name = "8b.run", .uid = "u"}, 12, 1) + "-3-x7k2p"));
-  EXPECT_FALSE(isAttemptPodName("nvidia-dcgm-exporter-5f7d8c9b-x7k2p"));
+  EXPECT_TRUE(metrics::isAttemptPodName(batchJobName({.name = "8b.run", .uid = "u"}, 12, 1) + "-3-x7k2p"));
+  EXPECT_FALSE(metrics::isAttemptPodName("nvidia-dcgm-exporter-5f7d8c9b-x7k2p"));
 }
 
 }  // namespace

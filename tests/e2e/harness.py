@@ -42,11 +42,13 @@ def condition(status, kind):
 
 
 class SandboxTest(unittest.TestCase):
+    up_arguments = ()
+
     @classmethod
     def setUpClass(cls):
         stack = ExitStack()
         cls.addClassCleanup(stack.close)
-        cls.sandbox = stack.enter_context(temporary_sandbox())
+        cls.sandbox = stack.enter_context(temporary_sandbox(*cls.up_arguments))
 
     def setUp(self):
         self.group = self._testMethodName[5:50].replace("_", "-").strip("-")
@@ -130,6 +132,8 @@ class SandboxTest(unittest.TestCase):
         """The stand-in cloud's status and reply."""
         token = (self.sandbox.folder / "pki" / "google.token").read_text().strip()
         with closing(http.client.HTTPConnection(self.sandbox.url("cloud").removeprefix("http://"))) as connection:
-            connection.request(method, path, "" if body is None else json.dumps(body), {"Authorization": f"Bearer {token}"})
+            connection.request(
+                method, path, "" if body is None else json.dumps(body), {"Authorization": f"Bearer {token}"}
+            )
             reply = connection.getresponse()
             return reply.status, reply.read().decode()

@@ -6,7 +6,9 @@ from harness import TRAINER, SandboxTest, condition, template
 from local_cluster import wait_for
 
 # Saves only when the test lets it.
-SLOW_SAVER = TRAINER.replace("def save(*_):", 'def save(*_):\n    while not saved.with_suffix(".go").exists(): time.sleep(0.1)')
+SLOW_SAVER = TRAINER.replace(
+    "def save(*_):", 'def save(*_):\n    while not saved.with_suffix(".go").exists(): time.sleep(0.1)'
+)
 
 
 class DeletionTest(SandboxTest):

@@ -21,12 +21,21 @@ class DiscoveryTest(SandboxTest):
 
     def test_empty_node_pools_are_found_through_the_api_and_an_edit_stands(self):
         self.create_node_pool("unlisted")
-        self.create_node_pool("api-l4", capacity="Spot", maxNodes=6, zones=["us-central1-a", "us-central1-b"], tolerations=[{"key": "team", "value": "a"}])
+        self.create_node_pool(
+            "api-l4",
+            capacity="Spot",
+            maxNodes=6,
+            zones=["us-central1-a", "us-central1-b"],
+            tolerations=[{"key": "team", "value": "a"}],
+        )
         self.create_node_pool("api-tpu", machineType="ct6e-standard-4t", topology="4x4", scaling="Operator")
         operator = ProxiedOperator(self, discover="api-*", cloud_interval="100ms")
 
         spec = self.discovered("api-l4")["spec"]
-        self.assertEqual([spec[key] for key in ("scaling", "capacity", "maxNodes", "region")], ["Autoscaler", "Spot", 6, "us-central1"])
+        self.assertEqual(
+            [spec[key] for key in ("scaling", "capacity", "maxNodes", "region")],
+            ["Autoscaler", "Spot", 6, "us-central1"],
+        )
         self.assertEqual([self.discovered("api-tpu")["spec"][key] for key in ("scaling", "topology")], ["Fixed", "4x4"])
         self.patch("acceleratorpool", "api-l4", maxNodes=2)
         self.add_job("found", gpu={"chips": 2}, poolSelector={"matchLabels": {"trimtab.dev/discovered": "true"}})
@@ -52,7 +61,12 @@ class DiscoveryTest(SandboxTest):
         self.pool_until("original", lambda status: status["nodes"] == 1)
         self.add_pool("second", nodeSelector={"cloud.google.com/gke-nodepool": "original"})
         for pool, other in (("original", "second"), ("second", "original")):
-            self.assertIn(other, condition(self.pool_until(pool, lambda status: condition(status, "Overlapping")), "Overlapping")["message"])
+            self.assertIn(
+                other,
+                condition(self.pool_until(pool, lambda status: condition(status, "Overlapping")), "Overlapping")[
+                    "message"
+                ],
+            )
         self.add_job("torn")
         self.training("torn", pool="original")
         self.sandbox.kubectl("delete", "acceleratorpool", "second")

@@ -43,7 +43,9 @@ class EndingTest(SandboxTest):
         self.add_pool("sudden", capacity="Spot", idleTimeout="1h")
         self.add_job("chained", template=template("python3", "-c", CHAIN), gpu={"chips": 2}, retries=0)
         node = self.running("chained")["attempts"][0]["nodeNames"][1]
-        wait_for("the ranks", lambda: self.sandbox.kubectl("logs", "-l", "trimtab.dev/job=chained").count("joined") == 2)
+        wait_for(
+            "the ranks", lambda: self.sandbox.kubectl("logs", "-l", "trimtab.dev/job=chained").count("joined") == 2
+        )
         self.sandbox.command("preempt", node, "--abrupt")
 
         status = self.running("chained", attempt=2)
@@ -56,7 +58,14 @@ class EndingTest(SandboxTest):
         node = self.running("displaced")["attempts"][0]["nodeNames"][0]
         self.sandbox.kubectl("drain", node, "--delete-emptydir-data")
         squatter = {"name": "squatter", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 1}}}
-        self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "squatter"}, "spec": {"nodeName": node, "containers": [squatter]}})
+        self.apply(
+            {
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "metadata": {"name": "squatter"},
+                "spec": {"nodeName": node, "containers": [squatter]},
+            }
+        )
         self.sandbox.kubectl("uncordon", node)
 
         self.assertIn("the pool is full", self.explained("displaced", "Placed", "WaitingForCapacity"))
@@ -83,7 +92,13 @@ class EndingTest(SandboxTest):
     def test_a_flat_step_on_busy_chips_is_a_stall_and_no_reason_to_grow(self):
         hanging = TRAINER.replace("0.45 0.5", "1 0.5").replace("step += 1", "step += step < 80")
         self.add_pool("hung")
-        self.add_job("frozen", template=template("python3", "-c", hanging), gpu={"chips": 1, "maxChips": 4}, stallTimeout="15s", retries=0)
+        self.add_job(
+            "frozen",
+            template=template("python3", "-c", hanging),
+            gpu={"chips": 1, "maxChips": 4},
+            stallTimeout="15s",
+            retries=0,
+        )
         self.job_until("frozen", lambda status: status["progress"].get("step") == 80)
         self.explained("frozen", "Profiled", "NotAdvancing")
         self.patch("tj", "frozen", goal={"deadline": "2h"})
@@ -117,7 +132,9 @@ class EndingTest(SandboxTest):
         pod["spec"]["containers"][0]["image"] = "registry.invalid/trainer:1"
         self.add_job("typo", template=pod, retries=0)
 
-        self.assertIn("registry.invalid/trainer:1 cannot be pulled", self.explained("typo", "Admitted", "ImagePullFailed"))
+        self.assertIn(
+            "registry.invalid/trainer:1 cannot be pulled", self.explained("typo", "Admitted", "ImagePullFailed")
+        )
         self.wait_until_empty("tried")
         self.assertEqual(self.sandbox.events("spared"), [])
         self.assertEqual(self.sandbox.get("tj", "typo")["status"]["failures"], 0)

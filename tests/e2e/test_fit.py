@@ -32,7 +32,9 @@ class FitTest(SandboxTest):
         self.add_pool("lean", capacity="Spot")
         self.add_pool("roomy", machineType="g2-standard-16")
         self.add_job("hungry", template=trainer(resources={"requests": {"cpu": 10}}))
-        self.add_job("picky", template=trainer({"nodeSelector": {"node.kubernetes.io/instance-type": "g2-standard-16"}}))
+        self.add_job(
+            "picky", template=trainer({"nodeSelector": {"node.kubernetes.io/instance-type": "g2-standard-16"}})
+        )
         self.add_job("greedy", template=trainer(resources={"limits": {"memory": "1Ti"}}))
 
         self.running("hungry", pool="roomy")
@@ -42,7 +44,9 @@ class FitTest(SandboxTest):
 
     def test_what_admission_adds_counts_too(self):
         self.sandbox.kubectl("create", "namespace", "defaulted")
-        self.create("LimitRange", "floor", {"limits": [{"type": "Container", "defaultRequest": {"cpu": "9"}}]}, "defaulted")
+        self.create(
+            "LimitRange", "floor", {"limits": [{"type": "Container", "defaultRequest": {"cpu": "9"}}]}, "defaulted"
+        )
         self.add_pool("narrow", capacity="Spot")
         self.add_pool("wide", machineType="g2-standard-16")
         self.add_job("padded", "defaulted", template=trainer())
@@ -63,10 +67,17 @@ class FitTest(SandboxTest):
         self.add_job("fleeting", template=mounting({"emptyDir": {}}), checkpoint={"path": "/data/run"})
         self.assertIn("emptyDir", self.explained("fleeting", "Admitted", "NothingFits"))
 
-        on_disk = {"template": mounting({"persistentVolumeClaim": {"claimName": "disk"}}), "checkpoint": {"path": "/data/run"}}
+        on_disk = {
+            "template": mounting({"persistentVolumeClaim": {"claimName": "disk"}}),
+            "checkpoint": {"path": "/data/run"},
+        }
         self.add_job("pair", gpu={"chips": 2}, **on_disk)
         self.assertIn("disk does not exist", self.explained("pair", "Admitted", "NothingFits"))
-        self.create("PersistentVolumeClaim", "disk", {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+        self.create(
+            "PersistentVolumeClaim",
+            "disk",
+            {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+        )
         self.job_until("pair", lambda status: "mounts on only one" in condition(status, "Admitted")["message"])
         self.assertEqual(self.sandbox.events("mounted"), [])
 
@@ -88,7 +99,9 @@ class FitTest(SandboxTest):
         self.add_job("early", "rationed", gpu={"chips": 2})
         self.add_job("patient", "rationed", gpu={"chips": 2})
         self.running("early", namespace="rationed")
-        self.job_until("patient", lambda status: "ResourceQuota share has 1 left" in status["display"]["message"], "rationed")
+        self.job_until(
+            "patient", lambda status: "ResourceQuota share has 1 left" in status["display"]["message"], "rationed"
+        )
         self.assertEqual(len(self.nodes("rations")), 2)
 
         self.add_pool("bargain", capacity="Spot")
@@ -106,16 +119,22 @@ class FitTest(SandboxTest):
         self.add_job("halved", "scoped", gpu={"chips": 2})
 
         self.assertIn("exceeded quota: share", self.explained("halved", "Admitted", "PodRefused", "scoped"))
-        wait_for("its pod to go", lambda: not self.sandbox.items("pods", "-n", "scoped", "-l", "trimtab.dev/job=halved"))
+        wait_for(
+            "its pod to go", lambda: not self.sandbox.items("pods", "-n", "scoped", "-l", "trimtab.dev/job=halved")
+        )
         self.finish("whole", "scoped")
         self.running("halved", namespace="scoped")
         self.assertEqual(self.finish("halved", "scoped")["failures"], 0)
 
     def test_a_job_and_its_placeholders_pass_restricted_pod_security(self):
         self.sandbox.kubectl("create", "namespace", "locked")
-        self.sandbox.kubectl("label", "namespace", "locked", "trimtab-system", "pod-security.kubernetes.io/enforce=restricted")
+        self.sandbox.kubectl(
+            "label", "namespace", "locked", "trimtab-system", "pod-security.kubernetes.io/enforce=restricted"
+        )
         self.add_pool("guarded", scaling="Autoscaler")
-        self.add_job("proper", "locked", template=trainer(command=["true"], securityContext=RESTRICTED), gpu={"chips": 2})
+        self.add_job(
+            "proper", "locked", template=trainer(command=["true"], securityContext=RESTRICTED), gpu={"chips": 2}
+        )
         self.job_until("proper", lambda status: status["phase"] == "Succeeded", "locked")
 
     def test_a_multislice_job_ranks_its_hosts_and_restarts_whole(self):

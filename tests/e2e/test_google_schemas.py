@@ -42,7 +42,8 @@ class SchemaTest(SandboxTest):
         (method,) = (
             each
             for each in document["methods"].values()
-            if each["httpMethod"] == verb and re.fullmatch(re.sub(r"{[^}]+}", "[^/:]+", each.get("flatPath", each["path"])), path)
+            if each["httpMethod"] == verb
+            and re.fullmatch(re.sub(r"{[^}]+}", "[^/:]+", each.get("flatPath", each["path"])), path)
         )
         return method, document["schemas"]
 
@@ -63,7 +64,13 @@ class SchemaTest(SandboxTest):
         self.pool_until("gpus", lambda status: status["nodes"] == 1)
         operations = "/v1/projects/sandbox/locations/us-central1/operations"
         wait_for("its failure", lambda: "error" in self.valid_reply("GET", f"{operations}/{resizing}"))
-        for target in (f"{CLUSTER}/nodePools", f"{CLUSTER}/nodePools/tpus", operations, GROUP, f"{ZONE}/operations/{growing}"):
+        for target in (
+            f"{CLUSTER}/nodePools",
+            f"{CLUSTER}/nodePools/tpus",
+            operations,
+            GROUP,
+            f"{ZONE}/operations/{growing}",
+        ):
             self.valid_reply("GET", target)
         self.assertIn("lastAttempt", self.valid_reply("POST", f"{GROUP}/listManagedInstances")["managedInstances"][1])
         self.assertIn("nextPageToken", self.valid_reply("POST", f"{GROUP}/listManagedInstances?maxResults=1"))

@@ -68,7 +68,9 @@ class NodeTest(SandboxTest):
             self.add_pool(name, scaling=scaling)
             self.add_job(name, retries=0)
             first = self.training(name)["attempts"][0]["nodeNames"][0]
-            self.sandbox.kubectl("label", "node", first, f"cloud.google.com/scheduled-maintenance-time={int(time.time()) + 1800}")
+            self.sandbox.kubectl(
+                "label", "node", first, f"cloud.google.com/scheduled-maintenance-time={int(time.time()) + 1800}"
+            )
             second = self.training(name, attempt=2)["attempts"][1]["nodeNames"][0]
             self.sandbox.kubectl("taint", "node", second, "cloud.google.com/impending-node-termination:NoSchedule")
 

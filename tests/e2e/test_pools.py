@@ -11,7 +11,9 @@ class PoolTest(SandboxTest):
         for scaling in ("Operator", "Autoscaler"):
             with self.subTest(scaling):
                 self.group = scaling
-                self.fall_back_and_return(*(f"{name}-{scaling.lower()}" for name in ("hopper", "spot", "steady")), scaling)
+                self.fall_back_and_return(
+                    *(f"{name}-{scaling.lower()}" for name in ("hopper", "spot", "steady")), scaling
+                )
 
     def fall_back_and_return(self, job, spot, steady, scaling):
         self.add_pool(spot, capacity="Spot", scaling=scaling)

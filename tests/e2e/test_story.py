@@ -3,6 +3,7 @@
 import json
 import unittest
 
+from dashboards import panels, results, shown
 from demo import JOB, SLICE, Story
 from harness import SandboxTest
 from local_cluster import PROGRAMS, ROOT, run, wait_for
@@ -79,6 +80,38 @@ class StoryTest(SandboxTest):
                 query, lambda q=query, e=expected: [round(v, 4) for v in self.sandbox.query(q)] == [round(e, 4)], 30
             )
         self.assertEqual(self.sandbox.query('trimtab_api_requests_total{code="403"}'), [])
+        self.check_dashboards(spent + ending.idle_usd)
+        self.check_books(status)
+
+    def check_dashboards(self, bill):
+        wait_for("the dashboard's spend", lambda: abs(shown(self.sandbox, "fleet: Spend")[0][1] - bill) < 1e-4, 30)
+        uses = {labels["use"]: usd for labels, usd in shown(self.sandbox, "fleet: Spend by use")}
+        self.assertAlmostEqual(sum(uses.values()), bill, places=4)
+        self.assertEqual(
+            {use for use, usd in uses.items() if usd > 0}, {"useful", "startup", "lost", "overlap", "idle"}
+        )
+        for title, panel in panels():
+            self.assertTrue(panel["description"] and panel["fieldConfig"]["defaults"]["unit"], title)
+            for target in panel["targets"]:
+                self.assertTrue(results(self.sandbox, target, JOB), title)
+
+    def check_books(self, status):
+        def counters():
+            lines = self.sandbox.fetch("operator", "/metrics").splitlines()
+            return sorted(line for line in lines if "_usd_total{" in line)
+
+        run(
+            PROGRAMS.parent / "tools/bin/promtool", "check", "metrics", stdin=self.sandbox.fetch("operator", "/metrics")
+        )
+        before = counters()
+        self.sandbox.command("stop", "operator")
+        self.sandbox.command("start", "operator")
+        wait_for("the same counters from the next leader", lambda: counters() == before)
+
+        log = (self.sandbox.folder / "logs" / "operator.log").read_text().splitlines()
+        receipts = [json.loads(line.split(" attempt ")[1]) for line in log if " attempt {" in line]
+        self.assertEqual([each["end"] for each in receipts], [each["end"] for each in status["attempts"]])
+        self.assertAlmostEqual(sum(each["costUSD"] for each in receipts), status["cost"]["spentUSD"], places=4)
 
 
 if __name__ == "__main__":

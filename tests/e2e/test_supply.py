@@ -77,7 +77,9 @@ class SupplyTest(SandboxTest):
         pools = []
         for pool in self.for_each_kind("slice", **SLICE):
             slow = {"initContainers": [{"name": "pull", "image": "none", "command": ["sleep", "6"]}]}
-            self.add_job(pool, gpu=None, tpu={"chips": 8}, overrides=[{"accelerators": ["tpu"], "template": {"spec": slow}}])
+            self.add_job(
+                pool, gpu=None, tpu={"chips": 8}, overrides=[{"accelerators": ["tpu"], "template": {"spec": slow}}]
+            )
             pools.append(pool)
         for pool in pools:
             self.running(pool, attempt=1)
@@ -115,7 +117,9 @@ class SupplyTest(SandboxTest):
             self.add_job(pool, goal={"maxHourlyUSD": 2})
             message = self.explained(pool, "Placed", "WaitingForCapacity")
             self.assertIn("maxHourlyUSD", message)
-            self.assertEqual(condition(self.sandbox.get("acceleratorpool", f"{pool}-free")["status"], "Ready")["reason"], "NoPrice")
+            self.assertEqual(
+                condition(self.sandbox.get("acceleratorpool", f"{pool}-free")["status"], "Ready")["reason"], "NoPrice"
+            )
             self.assertEqual(self.resizes(f"{pool}-dear") + self.resizes(f"{pool}-free"), [])
 
 

@@ -290,5 +290,19 @@ TEST(Progress, AloneMakesNoWriteUrgentAndIsGuessedWithoutAGauge) {
   EXPECT_NEAR(world.status().progress.done, 0.5, 0.001);
 }
 
+TEST(Spend, IsUsefulOnceSavedAndAtMostOneIntervalIsLost) {
+  World world = running();
+  const HourlyRate rate = world.status().cost.meter.rate;
+  world.step(1h);
+  const api::SpendSplit& split = world.status().cost.split;
+  EXPECT_NEAR(split.useful.usd(), (rate * 50min).usd(), 1e-5);
+  EXPECT_NEAR(split.startup.usd(), (rate * 2s).usd(), 1e-5);
+  world.seen.pods[0].disruption = "TerminationByKubelet";
+  world.endPods(0);
+  world.step();
+  EXPECT_NEAR(split.lost.usd(), (rate * 10min).usd(), 1e-5);
+  EXPECT_EQ(split.total(), world.status().cost.meter.settled);
+}
+
 }  // namespace
 }  // namespace trimtab::lifecycle

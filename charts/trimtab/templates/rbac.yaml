@@ -1,15 +1,16 @@
 {{- define "trimtab.clusterRules" -}}
 - apiGroups: [trimtab.dev]
-  resources: [acceleratorpools]
+  resources: [acceleratorpools, trainingjobs]
   verbs: [list, watch]
 # Every namespace's pods, so that no node is removed under one.
 - apiGroups: [""]
   resources: [pods, nodes]
   verbs: [list, watch]
-{{- if eq .Values.mode "Manage" }}
-- apiGroups: [trimtab.dev]
-  resources: [trainingjobs]
-  verbs: [list, watch]
+{{- if eq .Values.mode "Observe" }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list]
+{{- else }}
 - apiGroups: [trimtab.dev]
   resources: [acceleratorpools/status]
   verbs: [update]

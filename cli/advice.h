@@ -1,0 +1,21 @@
+// The advice of trimtab plan, and the assumptions behind it, as they are read and shown.
+#pragma once
+
+#include "planner/advice.h"
+
+namespace trimtab::cli {
+
+struct Assumed {
+  planner::Assumptions ranking;
+  planner::AdviceAssumptions advice;
+};
+
+// From NAME=VALUE pairs.
+Result<Assumed> parseAssumptions(const std::vector<std::string>& pairs);
+Json assumptionsJson(const Assumed& assumed);
+std::string assumptionsText(const Assumed& assumed);
+
+Json adviceJson(const planner::Advice& advice, const api::Work& work);
+std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking);
+
+}  // namespace trimtab::cli

@@ -1,0 +1,62 @@
+#include "cli/candidates.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cli/table.h"
+
+namespace trimtab::cli {
+
+using planner::Candidate;
+using planner::Obstacle;
+
+Json toJson(const Candidate& candidate, const api::Work& work) {
+  Json json = api::toJson(candidate.placement);
+  json["hours"] = inHours(candidate.time);
+  json["costUSD"] = candidate.cost.usd();
+  json["stepsPerSecond"] = candidate.speed.stepsPerSecond ? Json(*candidate.speed.stepsPerSecond) : Json();
+  json["source"] = api::nameOf(candidate.speed.source);
+  if (const auto speed = candidate.speed.stepsPerSecond) {
+    json["cautiousStepsPerSecond"] = *speed * candidate.speed.cautious / candidate.speed.pace;
+    if (work.tokensPerStep && candidate.priced) {
+      json["perMillionTokensUSD"] =
+          candidate.placement.hourly.usd() / 3600 / (*speed * static_cast<double>(*work.tokensPerStep)) * 1e6;
+    }
+  }
+  if (!candidate.priced) json["costUSD"] = json["hourlyUSD"] = nullptr;
+  if (candidate.obstacle != Obstacle::None) json["rejected"] = candidate.rejected;
+  return json;
+}
+
+std::string candidateTables(const planner::Ranking& ranking, std::size_t most) {
+  std::vector<Row> open{
+      {"POOL", "ACCELERATOR", "CHIPS", "NODES", "CAPACITY", "PRICE", "STEPS/S", "TIME", "COST", "SPEED"}};
+  std::vector<Row> ruledOut{{"POOL", "CHIPS", "RULED OUT BECAUSE"}};
+  bool stranded = false;
+  for (const Candidate& each : ranking.candidates) {
+    const api::Placement& placement = each.placement;
+    if ((each.obstacle == Obstacle::None ? open : ruledOut).size() > most) continue;
+    if (each.obstacle != Obstacle::None) {
+      ruledOut.push_back({placement.pool, std::to_string(placement.chips), each.rejected});
+      continue;
+    }
+    stranded = stranded || each.bill > placement.hourly;
+    open.push_back(
+        {join(placement.pools(), "+"), placement.accelerator, std::to_string(placement.chips),
+         std::to_string(placement.nodes), api::nameOf(placement.capacity), formatRate(placement.hourly),
+         each.speed.stepsPerSecond ? fmt::format("{:.3g}", *each.speed.stepsPerSecond) : "-",
+         formatDuration(each.time), formatMoney(each.cost) + (each.bill > placement.hourly ? "*" : ""),
+         api::nameOf(each.speed.source)});
+  }
+
+  std::string text;
+  if (open.size() > 1) text += "\n" + formatTable(open);
+  if (stranded) text += "* pays for a whole node, though it uses only some of its chips\n";
+  if (ruledOut.size() > 1) text += "\n" + formatTable(ruledOut);
+  if (const std::size_t hidden = ranking.candidates.size() + 2 - open.size() - ruledOut.size(); hidden > 0)
+    text += fmt::format("-o json lists {} more.\n", hidden);
+  return text;
+}
+
+}  // namespace trimtab::cli

@@ -1,0 +1,115 @@
+#include "cli/commands.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include "api/manifests.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "cli/convert.h"
+#include "cli/doctor.h"
+#include "cli/explain.h"
+#include "cli/report.h"
+#include "cli/simulate.h"
+#include "cli/terminal.h"
+#include "cli/wait.h"
+#include "simulator/scenario.h"
+#include "simulator/simulation.h"
+
+namespace trimtab::cli {
+namespace {
+
+constexpr std::size_t kMostScenarioMiB = 64;
+constexpr Duration kLongestReport = 400 * 24h;
+
+Result<int> print(const Result<std::string>& text, int exitCode = 0) {
+  if (!text) return fail(text.error());
+  if (!(std::cout << *text << std::flush)) return fail("cannot write to standard output");
+  return exitCode;
+}
+
+Result<std::vector<api::AcceleratorPool>> readPools(const std::string& file) {
+  if (file.empty()) return {};
+  const auto input = readInput(file);
+  if (!input) return fail(input.error());
+  return api::readAcceleratorPools(input->text, input->name);
+}
+
+}  // namespace
+
+Result<int> runPlan(const Arguments& arguments) {
+  const auto jobs = readInput(arguments.subject);
+  if (!jobs) return fail(jobs.error());
+  std::optional<Input> pools;
+  if (!arguments.poolsFile.empty()) {
+    const auto read = arguments.poolsFile == arguments.subject ? jobs : readInput(arguments.poolsFile);
+    if (!read) return fail(read.error());
+    pools = *read;
+  }
+  PlanOptions options = arguments.plan;
+  options.asJson = arguments.asJson();
+  return print(plan(*jobs, pools, options, currentTime()));
+}
+
+Result<int> runSimulate(const Arguments& arguments) {
+  const auto scenario = readInput(arguments.subject, kMostScenarioMiB);
+  if (!scenario) return fail(scenario.error());
+  const auto ledger = simulator::readScenario(scenario->text, scenario->name).map(simulator::simulate);
+  if (!ledger) return fail(ledger.error());
+  if (!arguments.svgFile.empty()) {
+    if (const auto written = writeFile(arguments.svgFile, timelineSvg(*ledger)); !written)
+      return fail(written.error());
+  }
+  return print(arguments.asJson() ? ledgerJson(*ledger) : ledgerSummary(*ledger));
+}
+
+Result<int> runConvert(const Arguments& arguments) {
+  const auto input = readInput(arguments.subject);
+  if (!input) return fail(input.error());
+  const auto converted = convert(*input, arguments.asJson());
+  if (!converted) return fail(converted.error());
+  for (const std::string& note : converted->notes) std::cerr << printable(note) << '\n';
+  return print(converted->manifests);
+}
+
+Result<int> runReport(Session& session, const Arguments& arguments) {
+  const auto since = parseDuration(arguments.since);
+  if (!since) return fail("--since", since.error());
+  if (*since < 1s || *since > kLongestReport) return fail("--since: must be from 1s to 400d");
+  const auto pools = readPools(arguments.poolsFile);
+  if (!pools) return fail(pools.error());
+  const auto prometheus = session.prometheus();
+  if (!prometheus) return fail(prometheus.error());
+
+  const ClusterFlags& cluster = arguments.cluster;
+  const auto gathered =
+      report::gather(session.client(), *prometheus,
+                     {metrics::spanOf(currentTime(), *since), cluster.allNamespaces ? "" : cluster.space,
+                      *pools, *since >= 1h ? showProgress : nullptr});
+  if (!gathered) return fail(gathered.error());
+  const std::map<std::string, decltype(&reportTable)> formats{
+      {"table", reportTable}, {"json", reportJson}, {"csv", reportCsv}, {"html", reportHtml}};
+  return print(formats.at(arguments.format)(*gathered, arguments.by));
+}
+
+Result<int> runExplain(Session& session, const Arguments& arguments) {
+  return print(explain(session, arguments.subject, arguments.asJson(), currentTime()));
+}
+
+Result<int> runDoctor(Session& session, const Arguments& arguments) {
+  const auto checks = examine(session, currentTime());
+  return print(checksText(checks, arguments.asJson()),
+               std::ranges::count(checks, Check::Verdict::Fail, &Check::verdict) > 0 ? 1 : 0);
+}
+
+Result<int> runWait(Session& session, const Arguments& arguments) {
+  const auto timeout = arguments.timeout.empty() ? Duration() : parseDuration(arguments.timeout);
+  if (!timeout) return fail("--timeout", timeout.error());
+  const auto ending =
+      waitFor(session, arguments.subject, arguments.timeout.empty() ? kNever : currentTime() + *timeout,
+              arguments.asJson());
+  if (!ending) return fail(ending.error());
+  return static_cast<int>(*ending);
+}
+
+}  // namespace trimtab::cli

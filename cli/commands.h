@@ -1,0 +1,32 @@
+// What each subcommand does with its flags. Each prints its output, and returns its exit code.
+#pragma once
+
+#include "cli/plan.h"
+#include "cli/session.h"
+
+namespace trimtab::cli {
+
+// main.cpp describes each as a flag.
+struct Arguments {
+  std::string subject;  // a file, or a job's name
+  std::string format;
+  std::string poolsFile;
+  std::string svgFile;
+  std::string since = "7d";
+  std::string timeout;
+  std::vector<std::string> by{"namespace"};
+  PlanOptions plan;
+  ClusterFlags cluster;
+
+  bool asJson() const { return format == "json"; }
+};
+
+Result<int> runPlan(const Arguments& arguments);
+Result<int> runSimulate(const Arguments& arguments);
+Result<int> runConvert(const Arguments& arguments);
+Result<int> runReport(Session& session, const Arguments& arguments);
+Result<int> runExplain(Session& session, const Arguments& arguments);
+Result<int> runDoctor(Session& session, const Arguments& arguments);
+Result<int> runWait(Session& session, const Arguments& arguments);
+
+}  // namespace trimtab::cli

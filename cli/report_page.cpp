@@ -1,0 +1,125 @@
+// The report as one HTML page, with its charts in SVG and no script.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cli/report.h"
+
+namespace trimtab::cli {
+namespace {
+
+constexpr const char* kHead = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Trimtab report</title><style>
+body{font:14px/1.45 system-ui,sans-serif;color:#1d2733;background:#fff;max-width:1180px;margin:28px auto;padding:0 20px}
+h1{font-size:24px;margin:0}h2{font-size:16px;margin:26px 0 8px}p{margin:4px 0}
+.charts{display:grid;grid-template-columns:repeat(auto-fit,minmax(340px,1fr));gap:0 40px}
+table{border-collapse:collapse;width:100%}th{text-align:left;font-size:11px;color:#5b6673}
+td,th{padding:4px 10px 4px 0;vertical-align:top;overflow-wrap:anywhere}
+#entries tbody{border-top:1px solid #e1e5ea}#entries td:nth-child(n+3),#entries th{white-space:nowrap}
+.advice td{color:#5b6673;padding-top:0}.number{text-align:right;white-space:nowrap}
+.bar{width:45%}.bar div{height:14px;margin-top:3px;min-width:1px}
+.working{background:#2a9d8f;fill:#2a9d8f}.held{background:#e9a23b;fill:#e9a23b}.unallocated{background:#c1554d;fill:#c1554d}
+.key{display:inline-block;width:10px;height:10px;margin:0 5px 0 14px}svg{width:100%}svg text{font-size:12px;fill:#5b6673}
+</style></head><body>
+)";
+
+std::string timelineOf(const report::Report& report) {
+  constexpr std::size_t kMostBars = 84;
+  constexpr double kLeft = 80;
+  constexpr double kWidth = 1090;
+  constexpr double kHeight = 150;
+  const auto& steps = report.timeline;
+  const std::size_t stepsABar = (steps.size() + kMostBars - 1) / kMostBars;
+  // In dollars an hour.
+  std::vector<std::array<double, 3>> bars((steps.size() + stepsABar - 1) / stepsABar);
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    const std::size_t first = step - step % stepsABar;
+    const double hours =
+        inHours(report.span.step) * static_cast<double>(std::min(stepsABar, steps.size() - first));
+    auto& bar = bars[step / stepsABar];
+    bar = {bar[0] + steps[step].working.usd() / hours, bar[1] + steps[step].held.usd() / hours,
+           bar[2] + steps[step].unallocated.usd() / hours};
+  }
+  double top = 0.01;
+  for (const auto& bar : bars) top = std::max(top, bar[0] + bar[1] + bar[2]);
+
+  std::string svg =
+      R"(<h2>Spend an hour</h2><p><i class="key working"></i>working<i class="key held"></i>held by a pod, idle)"
+      R"(<i class="key unallocated"></i>held by no pod</p><svg id="timeline" viewBox="0 0 1180 185" role="img" aria-label="Spend an hour over time">)";
+  const double width = kWidth / static_cast<double>(bars.size());
+  constexpr std::array kClasses{"working", "held", "unallocated"};
+  for (std::size_t index = 0; index < bars.size(); ++index) {
+    double y = 10 + kHeight;
+    for (std::size_t part = 0; part < kClasses.size(); ++part) {
+      const double rate = bars[index].at(part);
+      y -= rate / top * kHeight;
+      if (rate == 0) continue;
+      svg += fmt::format(
+          R"(<rect class="{}" x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"><title>{}</title></rect>)",
+          kClasses.at(part), kLeft + width * static_cast<double>(index), y, width - 1, rate / top * kHeight,
+          formatRate(HourlyRate::fromUsd(rate)));
+    }
+  }
+  return svg +
+         fmt::format(
+             R"(<text x="72" y="16" text-anchor="end">{}</text><text x="72" y="160" text-anchor="end">0</text>)"
+             R"(<text x="80" y="178">{}</text><text x="1170" y="178" text-anchor="end">{}</text></svg>)",
+             formatMoney(Money::fromUsd(top)), formatTime(report.span.start), formatTime(report.span.end()));
+}
+
+std::string totalsOf(const report::Report& report, const std::string& key) {
+  const auto totals = totalsBy(report, key);
+  std::string html = fmt::format(
+      R"(<section><h2>By {}</h2><table><tr><th></th><th></th><th class="number">COST</th><th class="number">SAVING</th></tr>)",
+      escapeMarkup(key));
+  for (const report::Total& each : totals) {
+    const auto share = [](Money part, Money whole) {
+      return whole > Money{} ? 100 * part.usd() / whole.usd() : 0;
+    };
+    html += fmt::format(
+        R"(<tr><td>{}</td><td class="bar"><div class="working" style="width:{:.1f}%"><div class="held" style="width:{:.1f}%;min-width:0"></div></div></td>)"
+        R"(<td class="number">{}</td><td class="number">{}</td></tr>)",
+        escapeMarkup(each.group), share(each.cost, totals.front().cost), share(each.saving, each.cost),
+        formatMoney(each.cost), formatMoney(each.saving));
+  }
+  return html + "</table></section>\n";
+}
+
+std::string rowOf(const char* tag, const std::vector<std::string>& cells) {
+  std::string html = "<tr>";
+  for (const std::string& cell : cells) html += fmt::format("<{0}>{1}</{0}>", tag, escapeMarkup(cell));
+  return html + "</tr>";
+}
+
+std::string entriesOf(const report::Report& report) {
+  std::string html = R"(<h2>Workloads and idle nodes</h2><table id="entries"><thead>)" +
+                     rowOf("th", kReportColumns) + "</thead>\n";
+  for (const report::Entry* entry : entriesToShow(report)) {
+    html += "<tbody>" + rowOf("td", cellsOf(*entry));
+    for (const planner::Finding& finding : entry->findings) {
+      const bool alternative = &finding != &entry->findings.front() && finding.saving;
+      html += fmt::format(R"(<tr class="advice"><td></td><td colspan="10">{}{}.</td></tr>)",
+                          alternative ? fmt::format("Or, to save {}: ", formatMoney(*finding.saving)) : "",
+                          escapeMarkup(finding.advice));
+    }
+    html += "</tbody>\n";
+  }
+  return html + "</table>";
+}
+
+}  // namespace
+
+std::string reportHtml(const report::Report& report, const std::vector<std::string>& keys) {
+  std::string html = fmt::format("{}<h1>Accelerator spend</h1><p id=\"headline\">{}</p>\n", kHead,
+                                 escapeMarkup(headline(report)));
+  for (const std::string& note : report.notes) html += fmt::format("<p>Note: {}</p>\n", escapeMarkup(note));
+  html += timelineOf(report) + R"(<div class="charts">)";
+  if (std::ranges::count(keys, "finding") == 0) html += totalsOf(report, "finding");
+  for (const std::string& key : keys) html += totalsOf(report, key);
+  return html + "</div>" + entriesOf(report) + "</body></html>\n";
+}
+
+}  // namespace trimtab::cli

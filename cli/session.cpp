@@ -1,0 +1,57 @@
+#include "cli/session.h"
+
+#include <fmt/core.h>
+
+#include "api/common.h"
+
+namespace trimtab::cli {
+
+Session::Session(ClusterFlags flags, const kube::Config& config)
+    : flags_(std::move(flags)), space_(flags_.space.empty() ? config.space : flags_.space), client_(config) {}
+
+Result<Json> Session::deployment() {
+  Json found;
+  const auto listed = client_.list(kube::withParameter(kube::pathOf("apps/v1", "deployments"),
+                                                       "labelSelector", "app.kubernetes.io/name=trimtab"),
+                                   [&](const Json& each) { found = each; });
+  if (!listed) return fail(listed.error());
+  return found;
+}
+
+Result<metrics::Prometheus> Session::prometheus() {
+  metrics::PrometheusOptions options = flags_.prometheus;
+  if (options.url.empty()) {
+    const Json installed = deployment().value_or(Json());
+    options.url = flagOf(installed, "--prometheus-url");
+    if (options.cluster.empty()) options.cluster = flagOf(installed, "--prometheus-cluster");
+  }
+  if (options.url.empty()) {
+    return fail(
+        "give --prometheus-url. For one inside the cluster, first run: kubectl port-forward -n NAMESPACE "
+        "service/NAME 9090");
+  }
+  return metrics::connectToPrometheus(options, nullptr, {});
+}
+
+Result<Json> Session::job(const std::string& name) {
+  // As "kubectl get -o name" prints it.
+  const std::string bare = name.substr(name.find('/') + 1);
+  auto found = client_.get(kube::pathOf(api::kApiVersion, "trainingjobs", space_, bare));
+  if (bare.empty() || found.failedWith(404))
+    return fail(fmt::format(
+        "there is no TrainingJob \"{}\" in namespace {}; \"kubectl get tj -A\" lists them", bare, space_));
+  return found;
+}
+
+std::string flagOf(const Json& deployment, const std::string& flag) {
+  for (const Json& container : itemsAt(deployment, {"spec", "template", "spec", "containers"})) {
+    for (const Json& each : itemsAt(container, {"args"})) {
+      const std::string argument = textAt(each, {});
+      if (argument == flag) return "true";
+      if (argument.starts_with(flag + "=")) return argument.substr(flag.size() + 1);
+    }
+  }
+  return "";
+}
+
+}  // namespace trimtab::cli

@@ -1,0 +1,23 @@
+#include "kube/framing.h"
+
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+namespace trimtab::kube {
+
+bool EventFramer::feed(std::string_view piece) {
+  while (!piece.empty()) {
+    const auto end = piece.find('\n');
+    pending_ += piece.substr(0, end);
+    if (pending_.size() > longest_) outcome_ = fail("a watch event is larger than any object can be");
+    if (!outcome_ || end == std::string_view::npos) break;
+    piece.remove_prefix(end + 1);
+    const auto event = parseJson(std::exchange(pending_, {}));
+    if (!event) outcome_ = fail("a watch event is not JSON", event.error());
+    if (!event || !onEvent_(*event)) return false;
+  }
+  return outcome_.has_value();
+}
+
+}  // namespace trimtab::kube

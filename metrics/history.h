@@ -1,0 +1,45 @@
+// What every pod did with its chips over a span of time, in steps.
+#pragma once
+
+#include "metrics/sources.h"
+
+namespace trimtab::metrics {
+
+struct Span {
+  Time start;
+  Duration step;
+  int steps = 0;
+
+  Time end() const { return start + step * steps; }
+};
+
+// About 2,000 steps that end at `end`.
+Span spanOf(Time end, Duration length);
+
+// A negative share is unknown.
+struct Moment {
+  int chips = 0;
+  float busy = -1;
+  float compute = -1;
+  float memory = -1;
+};
+
+struct Holder {
+  Attribution pod;    // with no subject for chips that no pod holds
+  std::string node;   // a name, an instance's ID, or empty
+  std::string model;  // the exporter's name for the chip
+
+  auto operator<=>(const Holder&) const = default;
+};
+
+struct History {
+  std::map<Holder, std::map<int, Moment>> holders;  // by step
+  // All of a node's chips, from exporters that give no series of the first kind for a free one.
+  std::map<Holder, std::map<int, Moment>> nodes;
+};
+
+// `onProgress` gets the share done after each piece.
+Result<History> readHistory(const Prometheus& prometheus, const Span& span,
+                            const std::function<void(double)>& onProgress);
+
+}  // namespace trimtab::metrics

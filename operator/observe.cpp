@@ -1,0 +1,53 @@
+#include "operator/observe.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/threads.h"
+#include "report/report.h"
+
+namespace trimtab {
+namespace {
+
+constexpr std::size_t kMostOfEachKind = 100;
+constexpr int kReportsAWindow = 96;
+
+std::vector<metrics::Saving> savingsIn(const report::Report& report,
+                                       const std::vector<std::string>& namespaces) {
+  std::vector<metrics::Saving> savings;
+  for (const auto* entries : {&report.workloads, &report.nodes}) {
+    const std::size_t most = savings.size() + kMostOfEachKind;
+    for (const report::Entry& entry : *entries) {
+      const bool served =
+          namespaces.empty() || entry.space.empty() || std::ranges::count(namespaces, entry.space) > 0;
+      if (entry.saving() == Money{} || !served || savings.size() == most) continue;
+      const planner::Finding& finding = entry.findings.front();
+      savings.push_back({{{"namespace", entry.space},
+                          {"workload", entry.owner.kind + "/" + entry.owner.name},
+                          {"finding", api::nameOf(finding.waste)},
+                          {"confidence", api::nameOf(finding.confidence)}},
+                         entry.saving().usd()});
+    }
+  }
+  return savings;
+}
+
+}  // namespace
+
+void observe(kube::Client& client, const metrics::Prometheus& prometheus, metrics::Exporter& exporter,
+             const Settings& settings, const std::stop_token& stop) {
+  do {
+    const Time now = currentTime();
+    const auto report = report::gather(
+        client, prometheus, {metrics::spanOf(now - settings.metricsDelay, settings.observeWindow)});
+    if (report) {
+      exporter.show(savingsIn(*report, settings.namespaces));
+      exporter.countProfile(now);
+    } else if (!stop.stop_requested()) {
+      exporter.countError(report.error().message.starts_with("cannot query") ? "prometheus" : "kubernetes");
+      log::warning("{}", report.error().message);
+    }
+  } while (
+      sleepFor(std::max(settings.tuning.profileInterval, settings.observeWindow / kReportsAWindow), stop));
+}
+
+}  // namespace trimtab

@@ -1,0 +1,11 @@
+// The pools that one could create from the catalog, for planning before there is a cluster.
+#pragma once
+
+#include "api/accelerator_pool.h"
+
+namespace trimtab::planner {
+
+// Each machine and slice that has a list price, on spot and on demand. No `regions` means all.
+std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions);
+
+}  // namespace trimtab::planner

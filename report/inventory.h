@@ -1,0 +1,55 @@
+// What the API server says of the cluster's accelerators now, and what they cost. It only reads.
+#pragma once
+
+#include <set>
+
+#include "kube/client.h"
+#include "metrics/sources.h"
+#include "planner/pool.h"
+#include "report/owners.h"
+
+namespace trimtab::report {
+
+struct Hardware {
+  std::string accelerator;
+  std::string region;
+  api::Capacity capacity = api::Capacity::OnDemand;
+  std::optional<HourlyRate> chipHourly;
+  bool assumed = false;  // the price is that of the chip in general
+};
+
+struct NodeFacts {
+  std::string name;
+  Hardware hardware;
+  int chips = 0;
+  Time created;
+};
+
+struct PodFacts {
+  Owner owner;
+  std::string node;
+  int chips = 0;
+  std::optional<Time> runningSince;
+};
+
+struct Inventory {
+  std::map<std::string, NodeFacts> nodes;          // those with chips
+  std::map<std::string, std::string> nodeByAlias;  // by name, instance ID and address
+  std::map<metrics::PodName, PodFacts> pods;       // the same
+  std::set<metrics::PodName> ordinaryPods;         // that are no DaemonSet's
+  std::map<metrics::PodName, Owner> jobs;          // batch Jobs
+  std::map<metrics::PodName, std::string> models;  // of TrainingJobs
+  std::vector<std::string> notes;
+
+  const NodeFacts* node(const std::string& alias) const;
+  // For a node that is gone. `model` is an exporter's name for its chip.
+  Hardware guessHardware(const std::string& model) const;
+  Owner ownerOf(const metrics::PodName& pod) const;
+};
+
+// `pools` price the nodes that they select, ahead of the cluster's own AcceleratorPools. An empty `space`
+// means every namespace.
+Result<Inventory> takeInventory(kube::Client& client, const std::string& space,
+                                std::vector<api::AcceleratorPool> pools);
+
+}  // namespace trimtab::report

@@ -1,0 +1,137 @@
+// convert, plan's advice, the report's formats, and the limits on what they read.
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include "api/manifests.h"
+#include "base/yaml.h"
+#include "cli/convert.h"
+#include "cli/plan.h"
+#include "cli/report.h"
+#include "tests/support/resources.h"
+
+namespace trimtab::cli {
+namespace {
+
+using namespace test;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::Not;
+
+const std::string kTpuPod =
+    "{spec: {nodeSelector: {cloud.google.com/gke-tpu-accelerator: tpu-v6e-slice, "
+    "cloud.google.com/gke-tpu-topology: 4x4}, "
+    "containers: [{name: proxy}, {name: t, resources: {limits: {google.com/tpu: 4}}}]}}";
+
+Json specOf(const Converted& converted) {
+  EXPECT_EQ(errorOf(api::readTrainingJobs(converted.manifests, "converted")), "no error");
+  Json spec = yaml(converted.manifests)["spec"];
+  spec.erase("template");
+  return spec;
+}
+
+TEST(Convert, TakesAJobSetsSlicesAndListsWhatItLeaves) {
+  const Converted converted = convert({"in",
+                                       "{kind: JobSet, metadata: {name: s}, spec: {failurePolicy: "
+                                       "{maxRestarts: 4}, successPolicy: {operator: All}, "
+                                       "replicatedJobs: [{name: driver}, {name: slice, replicas: 2, "
+                                       "template: {spec: {parallelism: 4, template: " +
+                                           kTpuPod + "}}}]}}"},
+                                      false)
+                                  .value();
+  EXPECT_EQ(specOf(converted), yaml("{retries: 4, trainerContainer: t, tpu: {chips: 32, slices: 2, topology: "
+                                    "4x4, types: [tpu-v6e-slice]}}"));
+  EXPECT_THAT(converted.notes, AllOf(Contains(HasSubstr("driver is not carried over")),
+                                     Contains(HasSubstr("spec.successPolicy"))));
+}
+
+TEST(Convert, AddsUpAPyTorchJobsRolesInAListFromWindows) {
+  const std::string role =
+      "template: &pod {spec: {containers: [{name: pytorch, resources: {limits: {nvidia.com/gpu: '8'}}}]}}";
+  const Converted converted =
+      convert({"in",
+               "\xEF\xBB\xBF# saved\r\n---\r\n---\r\nkind: List\r\nitems:\r\n- {kind: Service}\r\n- {kind: "
+               "PyTorchJob, metadata: {name: p}, spec: {elasticPolicy: {}, "
+               "pytorchReplicaSpecs: {Master: {" +
+                   role + "}, Worker: {replicas: 3, template: *pod}}}}\r\n"},
+              false)
+          .value();
+  EXPECT_EQ(specOf(converted), yaml("{framework: PyTorch, gpu: {chips: 32}}"));
+  EXPECT_THAT(converted.notes,
+              AllOf(Contains(HasSubstr("spec.elasticPolicy")), Contains(HasSubstr("Service/: left out"))));
+}
+
+TEST(Convert, RefusesWhatHasNoChipsOrNoShape) {
+  for (const char* spec :
+       {"{template: {spec: {containers: [{name: c}]}}}", "7", "{template: {spec: {containers: 3}}}"})
+    EXPECT_THAT(errorOf(convert({"in", std::string("{kind: Job, spec: ") + spec + "}"}, false)),
+                HasSubstr("resources.limits"));
+}
+
+TEST(Yaml, ThatIsWrittenReadsBackTheSame) {
+  const Json value = {{"a", {"yes", "1e3", "", "null", "x: y", "two\nlines", " #", 1.5, true}},
+                      {"b", {{{"on", Json::array()}, {"c", {{"d", {{1}, {2, 3}}}}}}}}};
+  EXPECT_EQ(yaml(dumpYaml(value)), value);
+}
+
+TEST(Input, PastALimitIsRefused) {
+  EXPECT_THAT(errorOf(readInput("/dev/zero")), HasSubstr("limit of 4 MiB"));
+  std::string aliases = "a: &a " + std::string(100'000, 'x') + "\nb: [";
+  for (int copy = 0; copy < 1000; ++copy) aliases += "*a,";
+  EXPECT_THAT(errorOf(parseYaml(aliases + "]")), HasSubstr("32 MiB"));
+}
+
+Json advised(const std::vector<std::string>& assumptions = {},
+             const std::optional<Input>& pools = std::nullopt) {
+  const std::string job = jobManifest(
+      "framework: PyTorch, gpu: {chips: 8, maxChips: 32, types: [nvidia-h100-80gb]}, checkpoint: {path: /c}, "
+      "model: {parameters: 8B}, work: {expectedRuntime: 100h}");
+  return parseJson(plan({"job.yaml", job}, pools, {true, true, {"us-central1", "us-east4"}, assumptions}, {})
+                       .value())
+      .value();
+}
+
+TEST(Advice, TradesCostForTimeAndCountsTheRunsThatRepayAPort) {
+  const Json plan = advised({"porting-usd=50000"});
+  const Json& advice = plan["advice"];
+  const double cost = plan["choice"]["costUSD"];
+  EXPECT_THAT(plan["choice"]["pools"][0].get<std::string>(), HasSubstr("us-east4.spot"));
+  EXPECT_GT(advice["frontier"].back()["costUSD"], advice["frontier"].front()["costUSD"]);
+  EXPECT_LT(advice["frontier"].back()["hours"], advice["frontier"].front()["hours"]);
+  EXPECT_EQ(advice["tpuPort"]["runsToRepay"],
+            std::ceil(50000 / (cost - advice["tpuPort"]["best"]["costUSD"].get<double>())));
+  EXPECT_NEAR(advice["whatIf"]["LoRA"]["costUSD"].get<double>() / cost, 4.0 / 6, 0.01);
+  for (const char* change : {"fp8", "QLoRA", "50% pruned"})
+    EXPECT_LT(advice["whatIf"][change]["costUSD"], cost) << change;
+  EXPECT_NEAR(advice["energyKWh"], 8 * 0.7 * 0.8 * 1.5 * plan["choice"]["hours"].get<double>(), 1e-6);
+  EXPECT_EQ(plan["assumptions"]["porting-usd"], 50000);
+}
+
+TEST(Advice, WeighsEgressToAnotherRegionOrCloud) {
+  const std::vector<std::string> data{"data-gib=100000", "data-region=us-central1"};
+  const Json advice = advised(data)["advice"];
+  EXPECT_EQ(advice["egressUSD"], 2000);
+  EXPECT_THAT(advice["cheaperWithEgress"]["pools"][0].get<std::string>(), HasSubstr("us-central1"));
+  const Input elsewhere{
+      "pools.yaml",
+      poolManifest("rented", "accelerator: nvidia-h100-80gb, chipsPerNode: 8, nodeHourlyUSD: 16")};
+  EXPECT_EQ(advised(data, elsewhere)["advice"]["egressUSD"], 12000);
+}
+
+TEST(Advice, NamesABadAssumptionAndPlansEachJobInAFile) {
+  const Input jobs{"jobs.yaml", jobManifest("gpu: {}") + "---\n" + jobManifest("tpu: {}")};
+  for (const char* bad : {"load=2", "load=", "porting-usd=20m", "boot=soon", "wats=1"})
+    EXPECT_THAT(errorOf(plan(jobs, {}, {.assumptions = {bad}}, {})), testing::StartsWith("--assume"));
+  EXPECT_EQ(parseJson(plan(jobs, {}, {true, false, {"us-west4"}}, {}).value()).value()["items"].size(), 2);
+}
+
+TEST(Formats, KeepNamesAsText) {
+  const report::Report report{
+      {Time{}, 1s, 1}, {{"=1+1", {"Pod", "<b>\"a\",\033[2J", {{"team", "@x"}}}}}, {}, {{}}};
+  EXPECT_THAT(reportCsv(report, {"team"}),
+              AllOf(HasSubstr("\r\n'=1+1,Pod,\"<b>\"\"a\"\",\033[2J\","), HasSubstr(",'@x\r\n")));
+  EXPECT_THAT(reportHtml(report, {"<b>"}), Not(HasSubstr("<b>")));
+  EXPECT_THAT(reportTable(report, {}), Not(HasSubstr("\033")));
+}
+
+}  // namespace
+}  // namespace trimtab::cli

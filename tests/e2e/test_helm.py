@@ -1,0 +1,137 @@
+"""The chart on a real API server, from install to uninstall."""
+
+import json
+import re
+import unittest
+
+from harness import SandboxTest, condition, template
+from local_cluster import CHART, PROGRAMS, CommandError, run, wait_for
+
+
+class HelmTest(SandboxTest):
+    def rendered(self, *values):
+        return self.sandbox.helm("template", "t", CHART, *(f"--set={each}" for each in values))
+
+    def test_bad_values_are_refused_by_name(self):
+        for value, name in {
+            "replicaCont=3": "replicaCont",
+            "replicaCount=many": "replicaCount",
+            "mode=observe": "mode",
+            "prometheus.url=prometheus:9090": "url",
+            "tuning.profile-window=soon": "profile-window",
+            "google.cluster=mine": "cluster",
+            "google.refreshPrices=true": "google.workloadIdentity",
+            "mode=Observe": "prometheus.url",
+        }.items():
+            with self.assertRaises(CommandError) as refusal:
+                self.rendered(value)
+            self.assertIn(name, str(refusal.exception).split("\n", 1)[1])
+
+    def test_the_operator_takes_every_argument_that_the_chart_can_give(self):
+        tunings = json.loads((CHART / "values.schema.json").read_text())["properties"]["tuning"]["properties"]
+        text = self.rendered(
+            *(f"tuning.{name}={'5' if name == 'removals-per-minute' else '1m'}" for name in tunings),
+            "mode=Observe,drain=true,namespaces={a,b},discovery.nodePools={x*},placeholderImage=pause",
+            "prometheus.url=http://127.0.0.1,prometheus.cluster=c,prometheus.headers.X-Org=o,prometheus.googleAuth=true",
+            "prometheus.user=u,prometheus.credentialsSecret=s,prometheus.caConfigMap=m",
+            "google.workloadIdentity=true,google.refreshPrices=true,google.cluster=projects/p/locations/l/clusters/c",
+            *(f"google.endpoints.{api}=http://127.0.0.1" for api in ("gke", "compute", "billing", "metadata")),
+        )
+        arguments = re.findall(r'- "(--.*)"', text)
+        offered = set(re.findall(r"--[a-z-]+", run(PROGRAMS / "trimtab-operator", "--help")))
+        elsewhere = {
+            "--help",
+            "--version",
+            "--kubeconfig",
+            "--context",
+            "--google-token-file",
+            "--prometheus-token-file",
+        }
+        self.assertEqual({each.split("=")[0] for each in arguments}, offered - elsewhere)
+        with self.assertRaisesRegex(CommandError, "cannot read /absent"):
+            run(PROGRAMS / "trimtab-operator", *arguments, "--kubeconfig=/absent")
+
+    def test_both_flavors_scrape_the_operator_and_the_trainers_and_load_the_alerts(self):
+        for flavor, kinds in {
+            "PrometheusOperator": ["PodMonitor", "PodMonitor", "PrometheusRule"],
+            "Google": ["ClusterPodMonitoring", "ClusterPodMonitoring", "ClusterRules"],
+            "Google,namespaces={a}": ["ClusterPodMonitoring", "PodMonitoring", "ClusterRules"],
+        }.items():
+            text = self.rendered(f"monitoring.flavor={flavor}")
+            self.assertEqual(re.findall(r"apiVersion: monitoring\..*\nkind: (\w+)", text), kinds)
+            self.assertIn("port: trimtab-steps", text)
+
+    def test_two_replicas_are_admitted_under_restricted_pod_security_with_narrow_rights(self):
+        self.sandbox.kubectl("create", "namespace", "strict")
+        self.sandbox.kubectl("label", "namespace", "strict", "pod-security.kubernetes.io/enforce=restricted")
+        self.assertIn("trimtab doctor", self.sandbox.helm("install", "second", CHART, "--namespace=strict"))
+        self.addCleanup(self.sandbox.helm, "uninstall", "second", "--namespace=strict")
+        wait_for("the pods", lambda: len(self.sandbox.items("pods", "-n", "strict")) == 2)
+        self.assertEqual([len(self.sandbox.items(kind, "-n", "strict")) for kind in ("pdb", "networkpolicy")], [1, 1])
+        for each in self.sandbox.items("configmaps", "-n", "strict", "-l", "grafana_dashboard=1"):
+            ((name, text),) = each["data"].items()
+            self.assertEqual(text, (CHART / "dashboards" / name.removeprefix("trimtab-")).read_text())
+
+        roles = self.sandbox.items("clusterroles,roles", "-A", "-l", "app.kubernetes.io/instance=second")
+        self.assertNotRegex(json.dumps([role["rules"] for role in roles]), r"\*|secrets")
+        for role, verb in (("view", "list"), ("edit", "create")):
+            self.sandbox.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
+            self.assertEqual(self.sandbox.kubectl("auth", "can-i", verb, "trainingjobs", f"--as={role}"), "yes\n")
+        self.assertRaises(CommandError, self.sandbox.kubectl, "auth", "can-i", "create", "trainingjobs", "--as=view")
+
+    def test_it_keeps_to_the_chosen_namespaces(self):
+        self.sandbox.kubectl("create", "namespace", "chosen")
+        self.addCleanup(self.sandbox.upgrade)
+        self.sandbox.upgrade("namespaces={chosen}")
+        self.add_pool("limited")
+        self.add_job("outside")
+        self.add_job("inside", "chosen")
+        self.running("inside", namespace="chosen")
+        self.assertIn("has not seen this job", self.sandbox.trimtab("explain", "outside"))
+        operator = "--as=system:serviceaccount:trimtab-system:trimtab-operator"
+        self.assertRaises(CommandError, self.sandbox.kubectl, "auth", "can-i", "create", "jobs", operator)
+        self.finish("inside", "chosen")
+
+    def test_the_documented_upgrade_stores_a_new_field(self):
+        field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/discountPercent"
+        older = json.dumps([{"op": "remove", "path": field}])
+        self.sandbox.kubectl("patch", "crd", "acceleratorpools.trimtab.dev", "--type=json", "--patch", older)
+        with self.assertRaises(CommandError) as examined:
+            self.sandbox.trimtab("doctor")
+        self.assertIn("it lacks spec.discountPercent", examined.exception.output)
+
+        crds = self.sandbox.helm("show", "crds", CHART)
+        self.sandbox.kubectl("apply", "--server-side", "--force-conflicts", "--filename=-", stdin=crds)
+        self.sandbox.upgrade()
+        self.add_pool("discounted", nodeHourlyUSD=2, discountPercent=25)
+        self.pool_until("discounted", lambda status: status["nodeHourlyUSD"] == 1.5)
+
+    def test_a_drain_strands_nothing_and_an_uninstall_keeps_every_job(self):
+        self.add_pool("kept", minNodes=1, idleTimeout="1h")
+        self.add_job("saver", gpu={"chips": 2})
+        brief = self.checkpoint("brief").with_suffix(".finish")
+        self.add_job(
+            "brief", checkpoint=None, template=template("sh", "-c", f"until [ -e {brief} ]; do sleep 0.1; done")
+        )
+        self.running("brief")
+        step = self.training("saver")["progress"]["step"]
+
+        self.sandbox.upgrade("drain=true")
+        self.assertEqual(self.explained("saver", "Placed", "Suspended"), "the operator is draining")
+        self.pool_until("kept", lambda status: "1 job must still" in condition(status, "Drained").get("message", ""))
+        self.finish("brief")
+        self.sandbox.kubectl("wait", "acceleratorpools", "--all", "--for=condition=Drained", "--timeout=2m")
+        self.sandbox.command("stop", "operator")
+        self.sandbox.helm("uninstall", "trimtab")
+        self.assertEqual(self.sandbox.items("nodes") + self.sandbox.items("pods", "-n", "trimtab-system"), [])
+        self.assertNotIn(
+            "trimtab.dev/outcome", json.dumps([pod["metadata"] for pod in self.sandbox.items("pods", "-A")])
+        )
+        self.assertEqual(len(self.sandbox.items("tj")), 2)
+
+        self.sandbox.upgrade()
+        self.assertGreaterEqual(self.training("saver", attempt=2)["attempts"][1]["firstStep"], step)
+
+
+if __name__ == "__main__":
+    unittest.main()
