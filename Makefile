@@ -32,6 +32,7 @@ release-test: build  ## builds the image, and installs from a git URL, and runs 
 	@$(PYTHON) tests/release/check_release.py --verbose
 
 bench: build  ## the figures of docs/performance.md, soak aside
+	@$(PYTHON) bench/starts.py
 	@$(PYTHON) bench/scale.py
 	@$(PYTHON) bench/removal.py
 	@$(PYTHON) bench/report.py

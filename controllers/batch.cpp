@@ -23,7 +23,7 @@ BatchOutcome runBatch(kube::Client& client, const Batch& batch) {
       const bool overtaken = stored.failedWith(409) || stored.failedWith(404);
       log::write(overtaken ? log::Level::Debug : log::Level::Warning,
                  fmt::format("{}: cannot store its status: {}", subject, stored.error().message));
-      return {.result = fail(stored.error())};
+      return {.result = fail(stored.error()), .notStored = true};
     }
     outcome.storedVersion = textAt(*stored, {"metadata", "resourceVersion"});
     if (batch.onStored) batch.onStored();

@@ -22,6 +22,7 @@ struct Batch {
 struct BatchOutcome {
   std::optional<std::string> storedVersion;
   Result<> result;
+  bool notStored = false;  // though there was a status to store
 };
 
 BatchOutcome runBatch(kube::Client& client, const Batch& batch);

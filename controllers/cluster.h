@@ -1,23 +1,16 @@
 // The cluster as the deciding thread sees it: its watches, and the observations made from them.
 #pragma once
 
-#include "controllers/objects.h"
+#include "controllers/jobs.h"
+#include "controllers/pacer.h"
+#include "controllers/pods.h"
 #include "controllers/releases.h"
 #include "controllers/surroundings.h"
-#include "controllers/tracked.h"
 #include "kube/cache.h"
 #include "lifecycle/pool_step.h"
 #include "metrics/profiler.h"
 
 namespace trimtab::controllers {
-
-struct JobEntry {
-  Tracked<api::TrainingJob, lifecycle::JobAction> tracked;
-  std::optional<lifecycle::PodCheck> podCheck;
-  std::optional<lifecycle::LimitAttempt> limit;
-  std::optional<lifecycle::LaunchRefusal> launchRefusal;
-  std::string sharesCheckpointWith;
-};
 
 struct PoolEntry {
   Tracked<api::AcceleratorPool, lifecycle::PoolAction> tracked;
@@ -30,6 +23,7 @@ struct PoolEntry {
   std::vector<api::Attempt> lateReleases;
   std::optional<lifecycle::PoolBook> book;
   Releases releases;
+  Time dueAt;
 };
 
 // What Trimtab left on objects whose job or pool is gone.
@@ -59,61 +53,75 @@ class Cluster {
   Cluster(kube::Client& client, Mailbox& mailbox, Scope scope, OnGone onGone);
 
   bool synced() const;
-  // Takes in what the watches brought, and writes every pool's book anew.
-  void refresh(Time now);
-  // After a decision changed claims on the pool, or its state.
-  void rewriteBook(const std::string& poolName, Time now);
+  Pacer& pacer() { return pacer_; }
+  Jobs& jobs() { return jobs_; }
+  std::map<std::string, PoolEntry>& pools() { return pools_; }  // by UID
 
-  // Both by UID.
-  std::map<std::string, JobEntry>& jobs() { return jobs_; }
-  std::map<std::string, PoolEntry>& pools() { return pools_; }
-  PoolEntry* poolNamed(const std::string& name);
-  std::vector<const Pod*> podsOf(const api::Meta& job) const;
-  std::span<const lifecycle::PoolSight> sights() const { return sights_; }
-  int priorityOf(const api::TrainingJob& job) const { return surroundings_.priorityOf(job); }
+  // cluster.cpp: what the watches and the batches bring.
+  // Makes a change to a job, takes over what someone else wrote, and wakes it.
+  void amend(JobEntry& entry, const Task& change);
+  // After a decision: the next job must see what this one has been promised.
+  void noteDecision(const JobEntry& entry, const std::vector<lifecycle::Claim>& before);
+  // Someone else has written to a pool.
+  void notePoolChange();
   std::vector<lifecycle::Claim> claimsOf(const api::TrainingJob& job) const {
     return lifecycle::claimsOf(job, priorityOf(job), surroundings_.volumesOf(job));
   }
+  int priorityOf(const api::TrainingJob& job) const { return surroundings_.priorityOf(job); }
+
+  // stock.cpp: writes every pool's book anew, and wakes the jobs that this may concern.
+  void takeStock(Time now);
+  // After the pool's own decision changed what it offers.
+  void rewriteBook(PoolEntry& entry, Time now);
   const Leftovers& leftovers() const { return leftovers_; }
 
-  // Valid until the next refresh.
+  // observations.cpp. Each is valid until the mailbox is next read, and none while the lag is Misleading.
   lifecycle::JobObservation observe(const JobEntry& job, const Result<metrics::Profile>& profile) const;
   lifecycle::PoolObservation observe(const PoolEntry& pool) const;
+  const PoolEntry* poolNamed(const std::string& name) const;
+  std::vector<const Pod*> podsOf(const api::Meta& job) const { return pods_.ofJob(job); }
+  std::span<const lifecycle::PoolSight> sights() const { return sights_; }
   std::vector<api::NodePoolFacts> nodePools() const;
-  void wakeAllJobs();
 
  private:
-  template <class Entry, class Resource>
-  void track(std::map<std::string, Entry>& entries, const std::shared_ptr<const Resource>& before,
-             const std::shared_ptr<const Resource>& after,
-             const std::function<void(const Resource&)>& onGone);
-  void podChanged(const Pod* before, const Pod* after);
-  bool mayReportOnOthers(const metrics::PodName& pod) const;
+  using JobPointer = std::shared_ptr<const api::TrainingJob>;
+  using PoolPointer = std::shared_ptr<const api::AcceleratorPool>;
+
+  void jobsListed(std::deque<JobPointer> all);
+  void jobChanged(JobPointer job, bool deleted);
+  void dropJob(JobEntry& entry);
+  void poolChanged(const PoolPointer& before, const PoolPointer& after);
+  void nodeChanged(const Node* before, const Node* after);
+  void podChanged(const Tenant& tenant);
+
   void sortNodesIntoPools();
-  void sortPodsOntoNodes();
-  void findSharedCheckpoints();
-  std::vector<lifecycle::QuotaLimit> quotaFor(const api::TrainingJob& job) const;
+  void addTenants(const std::string& poolName, lifecycle::NodeView& node) const;
+  void sortOwnPods();
   bool claimAccountsFor(const Pod& pod, const std::string& poolName) const;
-  void writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now);
+  void writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now) const;
+
+  bool mayReportOnOthers(const metrics::PodName& pod) const;
+  std::vector<lifecycle::QuotaLimit> quotaFor(const api::TrainingJob& job) const;
 
   Scope scope_;
   OnGone onGone_;
-  std::map<std::string, JobEntry> jobs_;
+  Pacer pacer_;
+  Jobs jobs_;
   std::map<std::string, PoolEntry> pools_;
-
-  // Made by refresh(), and pointing into the caches.
-  std::map<std::string, PoolEntry*> poolsByName_;
   std::map<std::string, const Node*> nodesByName_;
+  std::set<std::string> changedNodes_;  // since stock was taken
+  bool poolsChanged_ = false;           // the same
 
-  std::map<std::pair<std::string, std::string>, std::vector<const Pod*>> podsByJobLabel_;
-  std::set<metrics::PodName> ordinaryPods_;
+  // Made by takeStock().
+  std::map<std::string, PoolEntry*> poolsByName_;
   std::vector<lifecycle::PoolSight> sights_;
+  std::map<std::string, std::set<const JobEntry*>> promisedQuota_;  // by namespace: jobs that may have been
   Leftovers leftovers_;
   int unsettledPods_ = 0;
 
-  kube::Cache<api::TrainingJob> jobCache_;
+  kube::Feed<JobPointer> jobFeed_;
   kube::Cache<api::AcceleratorPool> poolCache_;
-  kube::Cache<Pod> podCache_;
+  Pods pods_;
   kube::Cache<Node> nodeCache_;
   Surroundings surroundings_;
 };

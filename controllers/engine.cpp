@@ -1,11 +1,12 @@
 #include "controllers/engine.h"
 
+#include <ctime>
+
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "cloud/billing.h"
-#include "controllers/batch.h"
 #include "controllers/discovery.h"
 #include "controllers/receipts.h"
 #include "lifecycle/turns.h"
@@ -15,9 +16,25 @@ namespace {
 
 constexpr Duration kSweepPause = 1s;
 constexpr Duration kPriceLife = 24h;
+// Between two writes that only bring a job's figures up to date, whichever jobs they are.
+constexpr Duration kFiguresPause = 100ms;
+
+// Unlike the clock's, it stands still while the thread is starved.
+std::chrono::microseconds threadTime() {
+  timespec spent{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+  return std::chrono::seconds(spent.tv_sec) + std::chrono::microseconds(spent.tv_nsec / 1000);
+}
 
 const char* pluralOf(const api::TrainingJob& /*job*/) { return "trainingjobs"; }
 const char* pluralOf(const api::AcceleratorPool& /*pool*/) { return "acceleratorpools"; }
+
+template <class Tracked, class Action>
+void takeOutcome(Tracked& tracked, const std::vector<Action>& actions, const BatchOutcome& outcome) {
+  if (outcome.storedVersion) tracked.stored(*outcome.storedVersion, currentTime());
+  if (outcome.notStored) tracked.notStored();
+  tracked.endBatch(outcome.result.has_value(), actions, currentTime());
+}
 
 }  // namespace
 
@@ -48,54 +65,68 @@ void Engine::run(const std::stop_token& stop, const Task& onSynced) {
 
 void Engine::pass(Time now, const std::stop_token& stop) {
   wakeAt_ = kNever;
-  cluster_.refresh(now);
-  const auto free = [&](const auto& tracked) {
-    if (now < tracked.retryAt()) wakeBy(tracked.retryAt());
-    return !tracked.busy() && now >= tracked.retryAt();
-  };
-
-  for (auto& [uid, pool] : cluster_.pools()) {
-    if (!free(pool.tracked)) continue;
-    stepPool(pool, now);
-    wakeBy(pool.tracked.wakeAt);
-  }
-
-  std::vector<JobEntry*> due;
-  for (auto& [uid, job] : cluster_.jobs()) {
-    if (free(job.tracked) &&
-        (now >= job.tracked.wakeAt || lifecycle::seeksNodes(job.tracked.resource().status)))
-      due.push_back(&job);
-  }
-  std::ranges::sort(due, {}, [](const JobEntry* job) {
-    return std::tie(job->tracked.resource().meta.created, job->tracked.resource().meta.name);
-  });
-  stepJobs(due, now);
-  for (auto& [uid, job] : cluster_.jobs()) {
-    if (free(job.tracked)) wakeBy(job.tracked.wakeAt);
-  }
-
+  decide(now);
   sweep(now);
   readProfile(now);
   discover(now);
   readPrices(now, stop);
 }
 
+void Engine::decide(Time now) {
+  Pacer& pacer = cluster_.pacer();
+  const auto poolsDueAt = [&] {
+    Time soonest = kNever;
+    for (const auto& [uid, pool] : cluster_.pools()) {
+      if (!pool.tracked.busy()) soonest = std::min(soonest, std::max(pool.dueAt, pool.tracked.retryAt()));
+    }
+    return soonest;
+  };
+  if (now >= poolsDueAt()) pacer.note(Lag::Misleading);
+
+  if (now >= pacer.dueAt()) {
+    const auto began = threadTime();
+    pacer.begin();
+    cluster_.takeStock(now);
+    for (auto& [uid, pool] : cluster_.pools()) stepPool(pool, now);
+    // Waiting jobs are stepped each time, so they count towards the cost.
+    stepJobs(now);
+    pacer.spent(threadTime() - began, currentTime());
+  } else if (pacer.lag() != Lag::Misleading) {
+    stepJobs(now);
+  }
+  wakeBy(pacer.dueAt());
+  if (pacer.lag() != Lag::Misleading) wakeBy(std::min(poolsDueAt(), cluster_.jobs().nextDue()));
+}
+
+template <class Tracked, class Decision>
+bool Engine::mustStore(Tracked& tracked, Decision& decision, Time now) {
+  if (!tracked.hasUnstoredChanges() || decision.tentative) return false;
+  if (decision.urgent) return true;
+  if (!decision.reached(tracked.storedAt() + tuning_.statusInterval, now)) return false;
+  if (std::is_same_v<Decision, lifecycle::PoolDecision>) return true;
+  if (!tracked.turnToStore)
+    tracked.turnToStore = lastTurnToStore_ = std::max(lastTurnToStore_ + kFiguresPause, now);
+  return decision.reached(*tracked.turnToStore, now);
+}
+
 template <class Entry, class Decision, class MakeCalls>
-void Engine::carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decision decision,
-                      WorkerPool& workers, MakeCalls makeCalls, Time now) {
+Time Engine::carryOut(Entry& entry, Decision decision, WorkerPool& workers, MakeCalls makeCalls, Time now) {
   auto& tracked = entry.tracked;
   tracked.decided(std::move(decision.record));
   const auto& resource = tracked.resource();
   to_.exporter.show(resource);
 
-  const bool store = tracked.hasUnstoredChanges() &&
-                     (decision.urgent || decision.reached(tracked.storedAt() + tuning_.statusInterval, now));
+  const bool store = mustStore(tracked, decision, now);
+  if (decision.tentative) tracked.untold = std::exchange(decision.events, {});
   if (!decision.urgent && !decision.reached(tracked.mayActAt(decision.actions), now)) {
     decision.actions.clear();
     decision.events.clear();
   }
-  tracked.wakeAt = decision.wakeAt;
-  if (!store && decision.actions.empty() && decision.events.empty()) return;
+  if (store) {
+    const auto earlier = std::exchange(tracked.untold, {});
+    decision.events.insert(decision.events.begin(), earlier.begin(), earlier.end());
+  }
+  if (!store && decision.actions.empty() && decision.events.empty()) return decision.wakeAt;
 
   const api::Meta& meta = resource.meta;
   const auto calls = std::make_shared<decltype(makeCalls())>(makeCalls());
@@ -109,37 +140,42 @@ void Engine::carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decis
     batch.onStored = [receipts = newReceipts(resource, tracked.storedStatus())] { logReceipts(receipts); };
 
   tracked.beginBatch();
-  workers.submit([this, &entries, batch, calls, store, actions = std::move(decision.actions)] {
-    mailbox_.post([this, &entries, calls, store, actions, uid = batch.about.uid,
-                   outcome = runBatch(to_.client, batch)] {
+  workers.submit([this, calls, batch = std::move(batch), actions = std::move(decision.actions)] {
+    mailbox_.post([this, calls, actions, uid = batch.about.uid, outcome = runBatch(to_.client, batch)] {
       if (!outcome.result && !outcome.result.failedWith(409)) to_.exporter.countError("kubernetes");
-      if (!entries.contains(uid)) return;
-      auto& finished = entries.at(uid);
-      if (outcome.storedVersion) finished.tracked.stored(*outcome.storedVersion, currentTime());
-      if (store && !outcome.storedVersion) finished.tracked.notStored();
-      finished.tracked.endBatch(outcome.result.has_value(), actions, currentTime());
-      finished.tracked.wakeAt = {};
-      takeAnswer(finished, *calls, actions, outcome.result.has_value());
+      endBatch(uid, *calls, actions, outcome);
     });
   });
+  return decision.wakeAt;
 }
 
-void Engine::takeAnswer(JobEntry& entry, const JobCalls& calls,
-                        const std::vector<lifecycle::JobAction>& /*actions*/, bool /*succeeded*/) {
-  if (calls.podCheck) entry.podCheck = calls.podCheck;
-  if (calls.limit) entry.limit = calls.limit;
-  if (calls.launchRefusal) entry.launchRefusal = calls.launchRefusal;
+void Engine::endBatch(const std::string& uid, const JobCalls& calls,
+                      const std::vector<lifecycle::JobAction>& actions, const BatchOutcome& outcome) {
+  JobEntry* entry = cluster_.jobs().find(uid);
+  if (entry == nullptr) return;
+  if (calls.podCheck) entry->podCheck = calls.podCheck;
+  if (calls.limit) entry->limit = calls.limit;
+  if (calls.launch) entry->launch = calls.launch;
+  cluster_.amend(*entry, [&] { takeOutcome(entry->tracked, actions, outcome); });
 }
 
-void Engine::takeAnswer(PoolEntry& entry, const PoolCalls& calls,
-                        const std::vector<lifecycle::PoolAction>& actions, bool succeeded) {
-  entry.releases.end(actions, succeeded);
+void Engine::endBatch(const std::string& uid, const PoolCalls& calls,
+                      const std::vector<lifecycle::PoolAction>& actions, const BatchOutcome& outcome) {
+  if (!cluster_.pools().contains(uid)) return;
+  PoolEntry& entry = cluster_.pools().at(uid);
+  takeOutcome(entry.tracked, actions, outcome);
+  entry.releases.end(actions, outcome.result.has_value());
+  if (entry.tracked.catchUp()) cluster_.notePoolChange();
+  if (!outcome.result || !actions.empty()) entry.dueAt = {};
+  cluster_.pacer().note(Lag::Slight);
   if (!calls.cloudView) return;
   entry.cloud = calls.cloudView;
   if (!entry.cloud->error.empty() || !entry.cloud->refusal.empty()) to_.exporter.countError("cloud");
 }
 
 void Engine::stepPool(PoolEntry& entry, Time now) {
+  entry.dueAt = {};
+  if (entry.tracked.busy() || now < entry.tracked.retryAt()) return;
   lifecycle::PoolObservation seen = cluster_.observe(entry);
   if (to_.billing != nullptr) seen.skuPrices = &skuPrices_;
   const auto makeCalls = [&] {
@@ -147,16 +183,17 @@ void Engine::stepPool(PoolEntry& entry, Time now) {
                      entry.pool, entry.placeholders, entry.spentPlaceholders, tuning_.cordonSettle};
   };
   const lifecycle::PoolDecision decision = lifecycle::step(entry.tracked.resource(), seen, tuning_, now);
-  carryOut(cluster_.pools(), entry, decision, poolWorkers_, makeCalls, now);
+  entry.dueAt = carryOut(entry, decision, poolWorkers_, makeCalls, now);
   if ((entry.tracked.busy() && entry.releases.begin(decision.actions)) ||
       lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now) != entry.book->shortage()) {
-    cluster_.rewriteBook(entry.pool.name, now);
+    cluster_.rewriteBook(entry, now);
+    entry.dueAt = {};
   }
 }
 
-void Engine::stepJobs(const std::vector<JobEntry*>& due, Time now) {
+void Engine::stepJobs(Time now) {
   std::vector<lifecycle::Player> players;
-  for (JobEntry* entry : due) {
+  for (JobEntry* entry : cluster_.jobs().takeDue(now)) {
     const auto decide = [this, entry, now](const std::optional<api::Placement>& allotment) {
       lifecycle::JobObservation seen = cluster_.observe(*entry, profile_);
       seen.allotment = allotment;
@@ -182,16 +219,8 @@ void Engine::accept(JobEntry& entry, lifecycle::JobDecision decision, Time now) 
     for (const Pod* pod : cluster_.podsOf(job.meta)) calls.pods[pod->view.name] = *pod;
     return calls;
   };
-  carryOut(cluster_.jobs(), entry, std::move(decision), jobWorkers_, makeCalls, now);
-
-  // The next job must see what this one has been promised.
-  const auto after = cluster_.claimsOf(job);
-  if (after == before) return;
-  std::set<std::string> pools;
-  for (const auto* claims : {&before, &after}) {
-    for (const lifecycle::Claim& claim : *claims) pools.insert(claim.placement.pool);
-  }
-  for (const std::string& pool : pools) cluster_.rewriteBook(pool, now);
+  cluster_.jobs().wake(entry, carryOut(entry, std::move(decision), jobWorkers_, makeCalls, now));
+  cluster_.noteDecision(entry, before);
 }
 
 bool Engine::begin(Time& at, Time now) {
@@ -222,21 +251,21 @@ void Engine::sweep(Time now) {
 void Engine::readProfile(Time now) {
   if (to_.profiler == nullptr || !begin(profileAt_, now)) return;
   std::set<std::string> stepMetrics;
-  for (const auto& [uid, entry] : cluster_.jobs()) {
+  for (const auto& [uid, entry] : cluster_.jobs().all()) {
     const api::TrainingJob& job = entry.tracked.resource();
     if (job.errors.empty() && job.status.live() != nullptr) stepMetrics.insert(job.spec.progress.metric);
   }
   profileWorker_.submit([this, stepMetrics, now] {
-    mailbox_.post([this, now, profile = to_.profiler->read(stepMetrics, now)] {
+    mailbox_.post([this, now, profile = to_.profiler->read(stepMetrics, now)]() mutable {
       if (profile) {
         to_.exporter.countProfile(now);
       } else {
         to_.exporter.countError("prometheus");
         if (profile_) log::warning("{}", profile.error().message);
       }
-      profile_ = profile;
+      profile_ = std::move(profile);
       profileAt_ = now + tuning_.profileInterval;
-      cluster_.wakeAllJobs();
+      cluster_.jobs().wakeEach([](const api::JobStatus& status) { return !status.finished(); });
     });
   });
 }

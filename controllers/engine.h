@@ -2,6 +2,7 @@
 // pool that is due, and hands the calls to workers, one batch an object at a time.
 #pragma once
 
+#include "controllers/batch.h"
 #include "controllers/cluster.h"
 #include "controllers/job_calls.h"
 #include "controllers/pool_calls.h"
@@ -33,8 +34,9 @@ class Engine {
 
  private:
   void pass(Time now, const std::stop_token& stop);
+  void decide(Time now);
   void stepPool(PoolEntry& entry, Time now);
-  void stepJobs(const std::vector<JobEntry*>& due, Time now);
+  void stepJobs(Time now);
   void accept(JobEntry& entry, lifecycle::JobDecision decision, Time now);
   void sweep(Time now);
   void readProfile(Time now);
@@ -45,14 +47,16 @@ class Engine {
   bool begin(Time& at, Time now);
   void wakeBy(Time time) { wakeAt_ = std::min(wakeAt_, time); }
 
-  // Takes the decision as the entry's record, and starts a batch if it calls for one.
+  // Takes the decision as the entry's record, and starts a batch if it calls for one. Returns when to step
+  // again.
   template <class Entry, class Decision, class MakeCalls>
-  void carryOut(std::map<std::string, Entry>& entries, Entry& entry, Decision decision, WorkerPool& workers,
-                MakeCalls makeCalls, Time now);
-  void takeAnswer(JobEntry& entry, const JobCalls& calls, const std::vector<lifecycle::JobAction>& actions,
-                  bool succeeded);
-  void takeAnswer(PoolEntry& entry, const PoolCalls& calls, const std::vector<lifecycle::PoolAction>& actions,
-                  bool succeeded);
+  Time carryOut(Entry& entry, Decision decision, WorkerPool& workers, MakeCalls makeCalls, Time now);
+  template <class Tracked, class Decision>
+  bool mustStore(Tracked& tracked, Decision& decision, Time now);
+  void endBatch(const std::string& uid, const JobCalls& calls,
+                const std::vector<lifecycle::JobAction>& actions, const BatchOutcome& outcome);
+  void endBatch(const std::string& uid, const PoolCalls& calls,
+                const std::vector<lifecycle::PoolAction>& actions, const BatchOutcome& outcome);
 
   Connections to_;
   EngineOptions options_;
@@ -62,6 +66,7 @@ class Engine {
   Result<metrics::Profile> profile_;
   Time profileAt_;
   Time sweepAt_;
+  Time lastTurnToStore_;
   Time discoverAt_;
   Time pricesAt_;
   planner::SkuPrices skuPrices_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "controllers/lessons.h"
 #include "controllers/names.h"
@@ -20,8 +21,8 @@ Result<> patchPod(kube::Client& client, const std::string& space, const std::str
 }
 
 Result<> createOnce(kube::Client& client, const std::string& path, const Json& object) {
-  const auto created = client.create(path, object);
-  return created.failedWith(409) ? Result<>() : outcomeOf(created);
+  const auto created = client.add(path, object);
+  return created.failedWith(409) ? Result<>() : created;
 }
 
 // Says something about the object, and not about the connection or the server's health.
@@ -73,7 +74,9 @@ Result<> JobCalls::operator()(const lifecycle::CheckPod& action) {
   }
   // Pod Security accepts a Job whose pods it will refuse, so both are tried.
   const auto pod = dryRun(client, kube::pathOf("v1", "pods", job.meta.space), samplePodOf(*batchJob));
-  const auto tried = pod ? dryRun(client, kube::pathOf("batch/v1", "jobs", job.meta.space), *batchJob) : pod;
+  const auto tried = pod && action.withJob
+                         ? dryRun(client, kube::pathOf("batch/v1", "jobs", job.meta.space), *batchJob)
+                         : pod;
   if (!tried && !isRefusal(tried.error())) return fail(tried.error());
   podCheck = {action.targetSince};
   if (tried) {
@@ -98,8 +101,8 @@ Result<> JobCalls::operator()(const lifecycle::Launch& action) {
     done = createOnce(client, kube::pathOf("batch/v1", "jobs", job.meta.space), *batchJob);
     if (done && action.overdue) done = tryMissingPod(client, job.meta, attempt, *batchJob);
   }
-  if (done || !action.overdue || !isRefusal(done.error())) return done;
-  launchRefusal = {attempt.number, done.error().message};
+  if (!done && (!action.overdue || !isRefusal(done.error()))) return done;
+  launch = {attempt.number, currentTime(), done ? "" : done.error().message};
   return {};
 }
 

@@ -14,7 +14,7 @@ struct JobCalls {
   std::map<std::string, Pod> pods;               // by name
   std::optional<lifecycle::PodCheck> podCheck;   // the answer to a CheckPod
   std::optional<lifecycle::LimitAttempt> limit;  // once carried out
-  std::optional<lifecycle::LaunchRefusal> launchRefusal;
+  std::optional<lifecycle::LaunchAnswer> launch;
 
   Result<> operator()(const lifecycle::CheckPod& action);
   Result<> operator()(const lifecycle::Launch& action);

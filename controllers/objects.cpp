@@ -106,6 +106,13 @@ Node parseNode(const Json& object) {
   return node;
 }
 
+bool Node::sameAs(const Node& other) const {
+  lifecycle::NodeView sharingLabels = view;
+  sharingLabels.labels = other.view.labels;
+  return chips == other.chips && up == other.up && sharingLabels == other.view &&
+         *view.labels == *other.view.labels;
+}
+
 std::vector<api::NodePoolFacts> nodePoolsOf(const std::vector<const Node*>& nodes) {
   std::map<std::string, api::NodePoolFacts> byName;
   for (const Node* node : nodes) {

@@ -27,6 +27,8 @@ struct Node {
   lifecycle::NodeView view;  // without what depends on its pods or its pool
   int chips = 0;
   bool up = false;  // its Ready condition alone
+
+  bool sameAs(const Node& other) const;
 };
 
 Pod parsePod(const Json& object);

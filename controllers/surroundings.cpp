@@ -10,6 +10,10 @@ namespace {
 
 std::string nameOf(const Json& object) { return textAt(object, {"metadata", "name"}); }
 
+auto ignoringWhat(const Task& onChange) {
+  return [onChange](const auto& /*before*/, const auto& /*after*/) { onChange(); };
+}
+
 }  // namespace
 
 Surroundings::VolumeClaim Surroundings::parseVolumeClaim(const Json& object) {
@@ -45,24 +49,30 @@ Surroundings::PodEvent Surroundings::parsePodEvent(const Json& object) {
           std::max(timeAt(object, {"lastTimestamp"}), timeAt(object, {"eventTime"})).value_or(Time{})};
 }
 
-Surroundings::Surroundings(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace)
-    : namespaces_(client, kube::pathOf("v1", "namespaces"), mailbox,
-                  [](const Json& object) {
-                    return Namespace{nameOf(object), labelsAt(object, {"metadata", "labels"})};
-                  }),
-      lessons_(client, lessonsPath(ownNamespace), mailbox, parseStoredLessons),
-      volumeClaims_(client, kube::pathOf("v1", "persistentvolumeclaims"), mailbox, parseVolumeClaim),
-      volumes_(client, kube::pathOf("v1", "persistentvolumes"), mailbox, parseVolume),
-      priorities_(client, kube::pathOf("scheduling.k8s.io/v1", "priorityclasses"), mailbox,
-                  [](const Json& object) {
-                    return PriorityClass{nameOf(object), static_cast<int>(integerAt(object, {"value"})),
-                                         flagAt(object, {"globalDefault"})};
-                  }),
-      quotas_(client, kube::pathOf("v1", "resourcequotas"), mailbox, parseQuota),
+Surroundings::Surroundings(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace,
+                           const Task& onChange)
+    : namespaces_(
+          client, kube::pathOf("v1", "namespaces"), mailbox,
+          [](const Json& object) {
+            return Namespace{nameOf(object), labelsAt(object, {"metadata", "labels"})};
+          },
+          onChange),
+      lessons_(client, lessonsPath(ownNamespace), mailbox, parseStoredLessons, onChange),
+      volumeClaims_(client, kube::pathOf("v1", "persistentvolumeclaims"), mailbox, parseVolumeClaim,
+                    onChange),
+      volumes_(client, kube::pathOf("v1", "persistentvolumes"), mailbox, parseVolume, onChange),
+      priorities_(
+          client, kube::pathOf("scheduling.k8s.io/v1", "priorityclasses"), mailbox,
+          [](const Json& object) {
+            return PriorityClass{nameOf(object), static_cast<int>(integerAt(object, {"value"})),
+                                 flagAt(object, {"globalDefault"})};
+          },
+          ignoringWhat(onChange)),
+      quotas_(client, kube::pathOf("v1", "resourcequotas"), mailbox, parseQuota, ignoringWhat(onChange)),
       autoscalerEvents_(client,
                         kube::withParameter(kube::pathOf("v1", "events", ownNamespace), "fieldSelector",
                                             "involvedObject.kind=Pod,source=cluster-autoscaler"),
-                        mailbox, parsePodEvent) {}
+                        mailbox, parsePodEvent, ignoringWhat(onChange)) {}
 
 bool Surroundings::synced() const {
   return namespaces_.synced() && lessons_.synced() && volumeClaims_.synced() && volumes_.synced() &&

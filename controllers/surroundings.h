@@ -10,7 +10,7 @@ namespace trimtab::controllers {
 
 class Surroundings {
  public:
-  Surroundings(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace);
+  Surroundings(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, const Task& onChange);
 
   bool synced() const;
   int priorityOf(const api::TrainingJob& job) const;
@@ -57,9 +57,11 @@ class Surroundings {
   template <class T>
   class Directory {
    public:
-    Directory(kube::Client& client, std::string path, Mailbox& mailbox, typename kube::Cache<T>::Parser parse)
+    Directory(kube::Client& client, std::string path, Mailbox& mailbox, typename kube::Cache<T>::Parser parse,
+              const Task& onChange)
         : cache_(client, std::move(path), mailbox, std::move(parse),
-                 [this](const auto& before, const auto& after) {
+                 [this, onChange](const auto& before, const auto& after) {
+                   onChange();
                    if (before && find(before->key) == before.get()) byKey_.erase(before->key);
                    if (after) byKey_[after->key] = after.get();
                  }) {}

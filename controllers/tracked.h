@@ -3,12 +3,11 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "base/time.h"
+#include "lifecycle/decision.h"
 
 namespace trimtab::controllers {
 
@@ -39,6 +38,7 @@ class Tracked {
     stored_ = resource_.status;
     versions_ = {resource_.meta.resourceVersion};
     retryAt_ = {};
+    untold.clear();
     return true;
   }
 
@@ -48,6 +48,7 @@ class Tracked {
   void stored(const std::string& version, Time now) {
     stored_ = resource_.status;
     storedAt_ = now;
+    turnToStore.reset();
     resource_.meta.resourceVersion = version;
     if (versions_.empty() || versions_.back() != version) versions_.push_back(version);
   }
@@ -67,7 +68,8 @@ class Tracked {
     return !actions.empty() && std::ranges::all_of(actions, justDone) ? repeatAt_ : Time{};
   }
 
-  Time wakeAt;
+  std::optional<Time> turnToStore;       // for figures alone, once they have joined the line
+  std::vector<lifecycle::Event> untold;  // of a tentative record
 
  private:
   static constexpr Duration kFirstRetry = 250ms;
@@ -78,7 +80,7 @@ class Tracked {
   Status stored_;
   Time storedAt_;
   std::shared_ptr<const Resource> seen_;
-  std::deque<std::string> versions_;  // the one adopted last, then those written since
+  std::vector<std::string> versions_;  // the one adopted last, then those written since
   bool busy_ = false;
   int failures_ = 0;
   Time retryAt_;

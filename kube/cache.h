@@ -1,14 +1,12 @@
-// A watched collection, kept by the thread that owns a Mailbox. Objects are cut down to a T on the
-// watch's own thread, and only that crosses over.
+// A watched collection, kept by the thread that owns a Mailbox.
 #pragma once
 
-#include "base/threads.h"
-#include "kube/watch.h"
+#include "kube/feed.h"
 
 namespace trimtab::kube {
 
 template <class T>
-class Cache final : WatchSink {
+class Cache {
  public:
   using Items = std::map<std::string, std::shared_ptr<const T>>;  // by UID
   using Parser = std::function<T(const Json&)>;
@@ -18,37 +16,27 @@ class Cache final : WatchSink {
 
   Cache(Client& client, std::string path, Mailbox& mailbox, Parser parse, Listener listener = {},
         WatchOptions options = {})
-      : mailbox_(mailbox),
-        parse_(std::move(parse)),
-        listener_(std::move(listener)),
-        thread_([this, &client, watched = std::move(path), options](const std::stop_token& stop) {
-          watch(client, watched, *this, options, stop);
-        }) {}
+      : listener_(std::move(listener)),
+        feed_(
+            client, std::move(path), mailbox,
+            [cutDown = std::move(parse)](const Json& object) {
+              return Item(textAt(object, {"metadata", "uid"}), std::make_shared<const T>(cutDown(object)));
+            },
+            {[this](const std::deque<Item>& all) { replaceAll({all.begin(), all.end()}); },
+             [this](const Item& item, bool deleted) { store(item.first, deleted ? nullptr : item.second); }},
+            options) {}
 
-  bool synced() const { return synced_; }
+  bool synced() const { return feed_.synced(); }
   const Items& items() const { return items_; }
 
  private:
-  static std::string uidOf(const Json& object) { return textAt(object, {"metadata", "uid"}); }
+  using Item = std::pair<std::string, std::shared_ptr<const T>>;
 
-  void beginList() override { listing_.clear(); }
-  void listed(const Json& object) override {
-    listing_[uidOf(object)] = std::make_shared<const T>(parse_(object));
-  }
-
-  void finishList() override {
-    mailbox_.post([this, fresh = std::exchange(listing_, {})] {
-      for (const auto& [uid, item] : Items(items_)) {
-        if (!fresh.contains(uid)) store(uid, nullptr);
-      }
-      for (const auto& [uid, item] : fresh) store(uid, item);
-      synced_ = true;
-    });
-  }
-
-  void changed(const Json& object, bool deleted) override {
-    auto item = deleted ? nullptr : std::make_shared<const T>(parse_(object));
-    mailbox_.post([this, uid = uidOf(object), item] { store(uid, item); });
+  void replaceAll(const Items& fresh) {
+    for (const auto& [uid, item] : Items(items_)) {
+      if (!fresh.contains(uid)) store(uid, nullptr);
+    }
+    for (const auto& [uid, item] : fresh) store(uid, item);
   }
 
   void store(const std::string& uid, const std::shared_ptr<const T>& item) {
@@ -57,13 +45,9 @@ class Cache final : WatchSink {
     if (listener_ && (before || item)) listener_(before, item);
   }
 
-  Mailbox& mailbox_;
-  Parser parse_;
   Listener listener_;
   Items items_;
-  bool synced_ = false;
-  Items listing_;  // the watch thread's own
-  std::jthread thread_;
+  Feed<Item> feed_;
 };
 
 }  // namespace trimtab::kube

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "base/json_sieve.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "kube/framing.h"
@@ -56,6 +57,11 @@ Result<Json> Client::create(const std::string& path, const Json& object) {
   return call("POST", path, dumpJson(object), kJson);
 }
 
+Result<> Client::add(const std::string& path, const Json& object) {
+  return outcomeOf(
+      send({"POST", path, {{"content-type", kJson}}, dumpJson(object)}, {options_.timeout, options_.stop}));
+}
+
 Result<Json> Client::replace(const std::string& path, const Json& object) {
   return call("PUT", path, dumpJson(object), kJson);
 }
@@ -76,9 +82,10 @@ Result<Json> Client::remove(const std::string& path, const std::string& uid, Rem
 Result<std::string> Client::list(const std::string& path, const std::function<void(const Json&)>& onItem) {
   const std::string first = withParameter(path, "limit", std::to_string(options_.pageSize));
   for (std::string next = first;;) {
-    const auto page = get(next);
+    const auto response = send({.target = next}, {options_.timeout, options_.stop});
+    if (!response) return fail(response.error());
+    const auto page = siftJson(response->body, {kUnreadField, onItem, "items"});
     if (!page) return fail(page.error());
-    for (const Json& item : itemsAt(*page, {"items"})) onItem(item);
     const std::string token = textAt(*page, {"metadata", "continue"});
     if (token.empty()) return textAt(*page, {"metadata", "resourceVersion"});
     next = withParameter(first, "continue", token);
@@ -98,7 +105,7 @@ Result<Json> Client::call(const std::string& method, const std::string& path, co
   const auto response =
       send({method, path, {{"content-type", type}}, body}, {options_.timeout, options_.stop});
   if (!response) return fail(response.error());
-  return parseJson(response->body);
+  return siftJson(response->body, {kUnreadField});
 }
 
 Result<net::Response> Client::send(const net::Request& request, const net::Transfer& transfer) {

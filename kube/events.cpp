@@ -31,8 +31,7 @@ Result<> recordEvent(Client& client, const ObjectReference& about, const std::st
                       {"firstTimestamp", now},
                       {"lastTimestamp", now},
                       {"count", 1}};
-  return outcomeOf(
-      client.create(pathOf("v1", "events", about.space.empty() ? "default" : about.space), event));
+  return client.add(pathOf("v1", "events", about.space.empty() ? "default" : about.space), event);
 }
 
 }  // namespace trimtab::kube

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_sieve.h"
+
 namespace trimtab::kube {
 
 bool EventFramer::feed(std::string_view piece) {
@@ -13,7 +15,7 @@ bool EventFramer::feed(std::string_view piece) {
     if (pending_.size() > longest_) outcome_ = fail("a watch event is larger than any object can be");
     if (!outcome_ || end == std::string_view::npos) break;
     piece.remove_prefix(end + 1);
-    const auto event = parseJson(std::exchange(pending_, {}));
+    const auto event = siftJson(std::exchange(pending_, {}), {kUnreadField});
     if (!event) outcome_ = fail("a watch event is not JSON", event.error());
     if (!event || !onEvent_(*event)) return false;
   }

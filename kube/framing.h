@@ -7,6 +7,9 @@
 
 namespace trimtab::kube {
 
+// Half of a typical object, and of no use here.
+inline constexpr std::string_view kUnreadField = "managedFields";
+
 class EventFramer {
  public:
   explicit EventFramer(std::function<bool(const Json&)> onEvent, std::size_t longest = 16UL << 20U)

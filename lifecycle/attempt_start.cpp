@@ -22,9 +22,10 @@ std::optional<std::string> lostNode(const JobTurn& turn, const api::Attempt& att
 }
 
 std::optional<std::string> refusedGang(JobTurn& turn, const api::Attempt& attempt) {
-  const auto& refusal = turn.seen.launchRefusal;
-  if (attempt.gangComplete || !refusal || refusal->attempt != attempt.number) return std::nullopt;
-  const std::string problem = "not all of its pods could be created: " + refusal->message;
+  const auto& launch = turn.seen.launch;
+  if (attempt.gangComplete || !launch || launch->attempt != attempt.number || launch->refusal.empty())
+    return std::nullopt;
+  const std::string problem = "not all of its pods could be created: " + launch->refusal;
   // Two gangs that took each other's quota must not come back together.
   const double stagger = 1 + std::stoi(stableHash(turn.job.meta.uid).substr(0, 4), nullptr, 16) / 65536.0;
   turn.avoid(attempt.placement.pool, fromSeconds(stagger * inSeconds(turn.tuning.stockoutBackoff)), problem,

@@ -1,5 +1,8 @@
 #include "lifecycle/claims.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "planner/pod_fit.h"
 
 namespace trimtab::lifecycle {
@@ -48,6 +51,19 @@ std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority, const Vol
       claims.back().vacates = live->nodeNames.front();
   }
   return claims;
+}
+
+bool onlyFirmsUp(const std::vector<Claim>& before, const std::vector<Claim>& after) {
+  const auto quiet = [](const Claim& claim) {
+    return claim.stage == Claim::Stage::Unchecked || claim.stage >= Claim::Stage::Starting;
+  };
+  const auto keeps = [](const Claim& old, const Claim& next) {
+    return old.stage <= next.stage && old.placement.sameAs(next.placement) &&
+           (old.nodeNames.empty() || (old.nodeNames == next.nodeNames && old.since == next.since));
+  };
+  return std::ranges::all_of(before, quiet) && std::ranges::all_of(after, quiet) &&
+         before.size() <= after.size() &&
+         std::ranges::equal(before, after | std::views::take(before.size()), keeps);
 }
 
 }  // namespace trimtab::lifecycle

@@ -39,4 +39,8 @@ api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator
 // The live attempt's, the target's, and the place in a queue.
 std::vector<Claim> claimsOf(const api::TrainingJob& job, int priority = 0, const Volumes& volumes = {});
 
+// True if the change gives nothing back and asks no pool for anything, so that no other job, and no node,
+// waits on it.
+bool onlyFirmsUp(const std::vector<Claim>& before, const std::vector<Claim>& after);
+
 }  // namespace trimtab::lifecycle

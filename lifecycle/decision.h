@@ -35,7 +35,8 @@ struct Event {
 template <class Record, class Action>
 struct Decision {
   Record record;
-  bool urgent = false;  // more than figures changed: store the record before acting
+  bool urgent = false;     // more than figures changed: store the record before acting
+  bool tentative = false;  // nothing rests on the record yet, so it and its events wait for the next
   std::vector<Action> actions;
   std::vector<Event> events;
   Time wakeAt = kNever;  // step again then, even if nothing is observed

@@ -70,16 +70,27 @@ void actOnPods(JobTurn& turn) {
   if (!release.names.empty()) turn.act(release);
 }
 
+// Less and less often, as a Job controller that is far behind gains nothing from more requests. The pod
+// passed its dry run, so little but a quota that fills up meanwhile can refuse it.
+bool launchIsDue(JobTurn& turn, const api::Attempt& attempt) {
+  const auto& last = turn.seen.launch;
+  if (!last || last->attempt != attempt.number) return true;
+  const bool mayMeetQuota = attempt.placement.nodes > 1 || !turn.seen.quota.empty();
+  return turn.reached(last->at + std::max(mayMeetQuota ? kLaunchPatience : turn.tuning.mostBackoff,
+                                          last->at - attempt.startTime));
+}
+
 // Actions follow from the record and the pods alone, so they are repeated until their effect is seen.
 void deriveActions(JobTurn& turn) {
   const api::JobStatus& status = turn.status;
   if (const api::Attempt* live = status.live(); live != nullptr && !live->end) {
     const LimitAttempt limit{live->number, attemptLimit(turn.job)};
-    if (!live->gangComplete) turn.act(Launch{live->number, turn.reached(live->startTime + kLaunchPatience)});
+    if (!live->gangComplete && launchIsDue(turn, *live))
+      turn.act(Launch{live->number, turn.now >= live->startTime + kLaunchPatience});
     if (live->gangComplete && live->limited && turn.seen.limit != limit) turn.act(limit);
   }
   actOnPods(turn);
-  if (status.target && !status.target->checked) turn.act(CheckPod{status.target->since});
+  if (status.target && !status.target->checked) turn.act(CheckPod{status.target->since, !turn.startsAtOnce});
   if (const auto ttl = turn.spec.ttlSeconds;
       ttl && status.finished() && !status.attempts.empty() &&
       turn.reached(status.attempts.back().endTime.value_or(turn.now) + std::chrono::seconds(*ttl))) {
@@ -134,8 +145,11 @@ void live(JobTurn& turn) {
 }  // namespace
 
 bool seeksNodes(const api::JobStatus& status) {
-  const api::Attempt* live = status.live();
-  return !status.finished() && (status.target || live == nullptr || !live->runningTime);
+  return !status.finished() && (status.target || status.live() == nullptr);
+}
+
+bool isStarting(const api::JobStatus& status) {
+  return status.live() != nullptr && !status.live()->runningTime;
 }
 
 std::string lessonsKey(const api::TrainingJob& job) {
@@ -166,7 +180,7 @@ JobDecision step(const api::TrainingJob& job, const JobObservation& observation,
     showPlacement(turn.status);
     deriveActions(turn);
   }
-  turn.decision.urgent = essentials(turn.status) != essentials(job.status);
+  turn.decision.urgent = !turn.decision.tentative && essentials(turn.status) != essentials(job.status);
   turn.decision.record = std::move(turn.status);
   return std::move(turn.decision);
 }

@@ -62,10 +62,11 @@ struct PodCheck {
   api::Requests injected;
 };
 
-// The answer to a Launch that cannot complete its gang.
-struct LaunchRefusal {
+// The answer to a Launch.
+struct LaunchAnswer {
   int attempt = 0;
-  std::string message;
+  Time at;
+  std::string refusal;  // why its gang cannot be completed, if so
 };
 
 struct PoolSight {
@@ -93,16 +94,18 @@ struct JobObservation {
   const api::Lessons* lessons = nullptr;  // of earlier runs with the same lessonsKey()
   int priority = 0;
   std::optional<api::Placement> allotment;  // the bid to take, when jobs compete
-  std::optional<LaunchRefusal> launchRefusal;
+  std::optional<LaunchAnswer> launch;
   Volumes volumes;
   std::vector<QuotaLimit> quota;
   std::string sharesCheckpointWith;  // another unfinished job, in words
-  bool readingAwaited = false;  // the operator has just begun to lead, and has had no answer yet
+  bool readingAwaited = false;       // the operator has just begun to lead, and has had no answer yet
 };
 
 // Dry-run the target's pod.
 struct CheckPod {
   Time targetSince;
+  bool withJob =
+      true;  // its batch Job too, which can be left to the launch if nothing is bought or stopped first
   bool operator==(const CheckPod&) const = default;
 };
 // Create the live attempt's pods, gated.
@@ -158,8 +161,10 @@ struct JobDecision : Decision<api::JobStatus, JobAction> {
 JobDecision step(const api::TrainingJob& job, const JobObservation& observation, const Tuning& tuning,
                  Time now);
 
-// Such a job depends on every node and claim of every pool, so it must be stepped on any change at all.
+// Such a job depends on every node and claim of every pool, so it must be stepped on any change to them.
 bool seeksNodes(const api::JobStatus& status);
+// It has its nodes, and some of its trainers have yet to start on them.
+bool isStarting(const api::JobStatus& status);
 
 // Runs share lessons only within a namespace, and only if a step is the same work. Empty without model.name.
 std::string lessonsKey(const api::TrainingJob& job);

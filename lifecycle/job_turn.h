@@ -56,9 +56,10 @@ class JobTurn {
   const Tuning& tuning;
   const Time now;
   JobDecision decision;
-  bool stalled = false;   // for spec.stallTimeout
-  bool profiled = false;  // the live attempt has a fresh reading from after its warm-up
-  bool halted = false;    // its step has stood still for longer than its speed explains
+  bool stalled = false;       // for spec.stallTimeout
+  bool profiled = false;      // the live attempt has a fresh reading from after its warm-up
+  bool halted = false;        // its step has stood still for longer than its speed explains
+  bool startsAtOnce = false;  // it has just chosen its first target, and needs no new node for it
 
  private:
   planner::Room roomIn(const PoolSight& sight, const api::Placement& placement) const;

@@ -61,6 +61,10 @@ void chooseTarget(JobTurn& turn) {
   turn.status.queued.reset();
   turn.status.target =
       api::Target{choice.placement, shorten(reasonForChoice(ranking, choice), 1000), turn.now};
+  turn.decision.tentative = turn.status.attempts.empty() && turn.decision.events.empty();
+  turn.startsAtOnce =
+      turn.decision.tentative && choice.placement.slices() == 1 &&
+      turn.pool(choice.placement.pool)->book->roomFor(turn.job.meta.uid, choice.placement).newNodes == 0;
   turn.setCondition(kPlaced, false, "Provisioning", "waiting for " + describe(choice.placement));
   turn.tell("Placed", "Chose " + turn.status.target->reason);
   if (const std::string warning = budgetWarning(turn.job, choice); !warning.empty())

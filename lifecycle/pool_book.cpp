@@ -48,26 +48,22 @@ PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::
     if (leaves) leaving.push_back(node.name);
     barred_ += leaves || node.cordoned ? 1 : 0;
     if (!node.ready || node.cordoned || node.retiring || leaves) continue;
-    slotByName_[node.name] = slots_.size();
-    slots_.push_back({node});
+    slotByName_[node.name] = addSlot(node);
   }
 
   // Attempts, then targets that have their nodes, then the rest in the order they came.
   std::ranges::sort(claims, {}, [](const Claim& claim) {
-    return std::tuple(isTarget(claim), claim.nodeNames.empty(), claim.since, claim.jobUid);
+    return std::tuple(isTarget(claim), claim.nodeNames.empty(), claim.since, std::string_view(claim.jobUid));
   });
   std::vector<const Claim*> waiting;
   for (const Claim& claim : claims) {
-    if (claim.stage < Stage::Unchecked) {
-      queue_.push_back(claim);
-      continue;
-    }
-    admitted_.insert(claim.jobUid);
-    if (!claim.vacates.empty()) vacating_.insert(claim.vacates);
-    if (!isTarget(claim) || stillFits(claim)) {
-      enterPinned(claim);
-    } else {
+    if (isTarget(claim) && !stillFits(claim)) {
       waiting.push_back(&claim);
+      if (!claim.vacates.empty()) vacating_.insert(claim.vacates);
+    } else if (claim.stage < Stage::Unchecked) {
+      queue_.push_back(claim);
+    } else {
+      enterPinned(claim);
     }
   }
   for (const Claim* claim : waiting) enterWaiting(*claim);
@@ -76,18 +72,57 @@ PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::
     holds_.insert(leaving.begin(), leaving.end());
 }
 
+void PoolBook::enter(const Claim& claim) {
+  const auto queued = std::ranges::find(queue_, claim.jobUid, &Claim::jobUid);
+  if (queued != queue_.end()) queue_.erase(queued);
+  if (claim.stage < Stage::Unchecked) {
+    queue_.insert(std::ranges::upper_bound(queue_, claim.since, {}, &Claim::since), claim);
+    return;
+  }
+  granted_.erase(claim.jobUid);
+  if (isTarget(claim) && !stillFits(claim)) return enterWaiting(claim);
+  enterPinned(claim);
+}
+
 const NodeView* PoolBook::node(const std::string& name) const {
   const auto found = std::ranges::lower_bound(nodes_, name, {}, &NodeView::name);
   return found != nodes_.end() && found->name == name ? &*found : nullptr;
 }
 
+PoolBook::Shelf::value_type PoolBook::shelfPlaceOf(std::size_t index) const {
+  return {slots_[index].node.name.empty(), freeChips(slots_[index], ""), index};
+}
+
+std::size_t PoolBook::addSlot(NodeView node) {
+  Shelf& shelf = shelfByZone_[node.zone];
+  slots_.push_back({std::move(node)});
+  shelf.insert(shelfPlaceOf(slots_.size() - 1));
+  return slots_.size() - 1;
+}
+
+std::vector<std::size_t> PoolBook::fullest(const Shelf& shelf, bool unnamed, int chips, int count,
+                                           const std::function<bool(std::size_t)>& wanted) {
+  std::vector<std::size_t> found;
+  for (auto place = shelf.lower_bound({unnamed, chips, 0});
+       place != shelf.end() && std::get<0>(*place) == unnamed && std::ssize(found) < count; ++place) {
+    if (wanted(std::get<2>(*place))) found.push_back(std::get<2>(*place));
+  }
+  return found;
+}
+
 // A job's attempt and its target take turns on a node, so they count once.
-void PoolBook::add(Slot& slot, const Claim& claim) {
+void PoolBook::add(std::size_t index, const Claim& claim) {
+  Slot& slot = slots_[index];
+  Shelf& shelf = shelfByZone_.at(slot.node.zone);
+  auto place = shelf.extract(shelfPlaceOf(index));
+  if (!slot.loadByJob.contains(claim.jobUid)) slotsByJob_[claim.jobUid].push_back(index);
   Load& load = slot.loadByJob[claim.jobUid];
   const api::Requests requests = load.demand.requests.atLeast(claim.demand.requests);
   load = {std::max(load.chips, claim.placement.chipsPerPod()), claim.demand, load.movable && claim.movable,
           std::max(load.eta, claim.eta.value_or(claim.since))};
   load.demand.requests = requests;
+  place.value() = shelfPlaceOf(index);
+  shelf.insert(std::move(place));
 }
 
 int PoolBook::freeChips(const Slot& slot, const std::string& jobUid) const {
@@ -151,16 +186,29 @@ PoolBook::Packing PoolBook::pack(const std::string& jobUid, const api::Placement
   const auto mayGrowIn = [&](const std::string& zone) {
     return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
   };
-  std::map<std::string, std::vector<std::size_t>> byZone;
-  for (std::size_t index = 0; index < slots_.size(); ++index) {
+  const auto suits = [&](std::size_t index) {
     const NodeView& node = slots_[index].node;
-    if (hasRoom(slots_[index], jobUid, placement.chipsPerPod(), demand) &&
-        (!node.name.empty() || mayGrowIn(node.zone)))
-      byZone[node.zone].push_back(index);
-  }
+    return hasRoom(slots_[index], jobUid, placement.chipsPerPod(), demand) &&
+           (!node.name.empty() || mayGrowIn(node.zone));
+  };
+  const auto suitsAndIsOthers = [&](std::size_t index) {
+    return !slots_[index].loadByJob.contains(jobUid) && suits(index);
+  };
+  const auto own = slotsByJob_.find(jobUid);
+  const auto choicesIn = [&](const std::string& zone, const Shelf& shelf) {
+    auto slots = fullest(shelf, false, placement.chipsPerPod(), placement.nodes, suitsAndIsOthers);
+    const auto promised = fullest(shelf, true, placement.chipsPerPod(), placement.nodes, suitsAndIsOthers);
+    slots.insert(slots.end(), promised.begin(), promised.end());
+    if (own == slotsByJob_.end()) return slots;
+    std::ranges::copy_if(own->second, std::back_inserter(slots),
+                         [&](std::size_t index) { return slots_[index].node.zone == zone && suits(index); });
+    return slots;
+  };
   Packing best{
       .zone = zones.empty() ? "" : zones.front(), .newNodes = placement.nodes, .mayGrow = !zones.empty()};
-  for (auto& [zone, slots] : byZone) {
+  for (const auto& [zone, shelf] : shelfByZone_) {
+    auto slots = choicesIn(zone, shelf);
+    if (slots.empty()) continue;
     std::ranges::sort(slots, {}, preference);
     slots.resize(std::min(slots.size(), static_cast<std::size_t>(placement.nodes)));
     const int newNodes = placement.nodes - static_cast<int>(slots.size());
@@ -189,6 +237,8 @@ bool PoolBook::stillFits(const Claim& claim) const {
 }
 
 void PoolBook::enterPinned(const Claim& claim) {
+  slotsByJob_.try_emplace(claim.jobUid);
+  if (!claim.vacates.empty()) vacating_.insert(claim.vacates);
   // On an autoscaled pool, another job's placeholder could otherwise slip in ahead of the pods.
   const bool hold =
       isTarget(claim) || (claim.stage == Stage::Starting && pool_->spec.scaling == api::Scaling::Autoscaler);
@@ -197,31 +247,31 @@ void PoolBook::enterPinned(const Claim& claim) {
     if (hold) holds_.insert(name);
     int& charged = chargedByNode_[name][claim.jobUid];
     charged = std::max(charged, claim.placement.chipsPerPod());
-    if (slotByName_.contains(name)) add(slots_[slotByName_.at(name)], claim);
+    if (slotByName_.contains(name)) add(slotByName_.at(name), claim);
   }
   if (isTarget(claim)) granted_[claim.jobUid] = ownNodes(claim);
   attempts_ += isTarget(claim) ? 0 : 1;
 }
 
 void PoolBook::enterWaiting(const Claim& claim) {
+  slotsByJob_.try_emplace(claim.jobUid);
+  if (!claim.vacates.empty()) vacating_.insert(claim.vacates);
   Packing packing =
       claim.vacates.empty() ? pack(claim.jobUid, claim.placement, claim.demand) : packBeside(claim);
   if (!packing.mayGrow || packing.newNodes > nodesLeftToAdd()) return;
-  for (int count = 0; count < packing.newNodes; ++count) {
-    packing.slots.push_back(slots_.size());
-    slots_.push_back({{.zone = packing.zone}});
-  }
+  for (int count = 0; count < packing.newNodes; ++count)
+    packing.slots.push_back(addSlot({.zone = packing.zone}));
 
   std::vector<std::string> names;
   int emptyNodes = 0;
   for (const std::size_t index : packing.slots) {
-    Slot& slot = slots_[index];
+    const Slot& slot = slots_[index];
     if (!slot.node.name.empty()) {
       names.push_back(slot.node.name);
       claimed_.insert(slot.node.name);
       emptyNodes += slot.loadByJob.empty() ? 1 : 0;
     }
-    add(slot, claim);
+    add(index, claim);
   }
   if (names.size() == packing.slots.size()) {
     granted_[claim.jobUid] = names;
@@ -234,7 +284,7 @@ void PoolBook::enterWaiting(const Claim& claim) {
 
 // The queue is oldest first. Of the job's equals, only larger ones before it count.
 bool PoolBook::mustYield(const std::string& jobUid, int chips, int priority) const {
-  if (admitted_.contains(jobUid)) return false;
+  if (slotsByJob_.contains(jobUid)) return false;
   bool older = true;
   for (const Claim& claim : queue_) {
     older = older && claim.jobUid != jobUid;
@@ -291,7 +341,9 @@ int PoolBook::missingCount() const {
 
 int PoolBook::spareChips() const {
   int spare = nodesLeftToAdd() * pool_->chipsPerNode;
-  for (const Slot& slot : slots_) spare += std::max(0, freeChips(slot, ""));
+  for (const auto& [zone, shelf] : shelfByZone_) {
+    for (const auto& [unnamed, free, index] : shelf) spare += std::max(0, free);
+  }
   return spare;
 }
 

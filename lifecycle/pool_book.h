@@ -44,6 +44,10 @@ class PoolBook {
   PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::vector<Claim> claims,
            std::string shortage, Time horizon = {});
 
+  // Takes in a job's new or changed claim, so that the next job finds that room gone. Nothing is given back,
+  // and what the pool's step reads is out of date, until the book is written anew.
+  void enter(const Claim& claim);
+
   const planner::Pool& pool() const { return *pool_; }
   const std::vector<NodeView>& nodes() const { return nodes_; }
   const NodeView* node(const std::string& name) const;
@@ -91,7 +95,15 @@ class PoolBook {
     bool mayGrow = true;  // a new node in that zone would do
   };
 
-  static void add(Slot& slot, const Claim& claim);
+  // A zone's slots: those that exist first, then the fullest. Each is unnamed, free chips, index.
+  using Shelf = std::set<std::tuple<bool, int, std::size_t>>;
+
+  Shelf::value_type shelfPlaceOf(std::size_t index) const;
+  std::size_t addSlot(NodeView node);
+  void add(std::size_t index, const Claim& claim);
+  // The first slots, named or not, that have that many chips free and are `wanted`.
+  static std::vector<std::size_t> fullest(const Shelf& shelf, bool unnamed, int chips, int count,
+                                          const std::function<bool(std::size_t)>& wanted);
   int freeChips(const Slot& slot, const std::string& jobUid) const;
   bool hasRoom(const Slot& slot, const std::string& jobUid, int chips, const api::Demand& demand) const;
   int nodesLeftToAdd() const;
@@ -111,6 +123,7 @@ class PoolBook {
   std::string shortage_;
   std::vector<Slot> slots_;
   std::map<std::string, std::size_t> slotByName_;
+  std::map<std::string, Shelf> shelfByZone_;
   std::map<std::string, std::vector<std::string>> granted_;
   std::map<std::string, int> missing_;
   std::optional<Time> waitingSince_;
@@ -119,7 +132,8 @@ class PoolBook {
   std::set<std::string> vacating_;
   int attempts_ = 0;
   std::vector<Claim> queue_;
-  std::set<std::string> admitted_;  // jobs with an attempt or a target here
+  std::map<std::string, std::vector<std::size_t>>
+      slotsByJob_;  // of every job with an attempt or a target here
   std::set<std::string> claimed_;
   std::set<std::string> holds_;
   std::map<std::string, std::map<std::string, int>> chargedByNode_;

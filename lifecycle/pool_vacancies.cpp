@@ -39,20 +39,29 @@ std::optional<Vacancy> PoolBook::vacancyOf(const std::string& node) const {
   const Slot& source = slots_[slotByName_.at(node)];
   if (isAnchored(source) || 2 * freeChips(source, "") < pool_->chipsPerNode) return std::nullopt;
 
-  std::vector<Slot> hosts;
-  for (const Slot& slot : slots_) {
-    if (freeChips(slot, "") > 0 && mayTakeFrom(slot, source)) hosts.push_back(slot);
-  }
-  std::ranges::stable_sort(hosts, {}, [&](const Slot& host) { return freeChips(host, ""); });
+  // Hosts as they would be with the jobs moved so far.
+  std::map<std::size_t, Slot> filled;
+  const auto hostFor = [&](const std::string& jobUid, const Load& moved) -> Slot* {
+    const auto suits = [&](std::size_t index) {
+      return mayTakeFrom(slots_[index], source) &&
+             hasRoom(filled.contains(index) ? filled.at(index) : slots_[index], jobUid, moved.chips,
+                     moved.demand);
+    };
+    std::optional<std::size_t> best;
+    for (const auto& [zone, shelf] : shelfByZone_) {
+      for (const std::size_t index : fullest(shelf, false, moved.chips, 1, suits)) {
+        if (!best || shelfPlaceOf(index) < shelfPlaceOf(*best)) best = index;
+      }
+    }
+    return best ? &filled.try_emplace(*best, slots_[*best]).first->second : nullptr;
+  };
 
   Vacancy vacancy{.hostsUntil = kNever};
   for (const auto& [uid, load] : source.loadByJob) {
     vacancy.lastFinish = std::max(vacancy.lastFinish, load.eta);
     if (granted_.contains(uid)) continue;
-    const auto host = std::ranges::find_if(hosts, [&, &jobUid = uid, &moved = load](const Slot& each) {
-      return hasRoom(each, jobUid, moved.chips, moved.demand);
-    });
-    if (host == hosts.end()) return std::nullopt;
+    Slot* host = hostFor(uid, load);
+    if (host == nullptr) return std::nullopt;
     Time busyUntil = host->node.foreignPods || host->node.keep ? kNever : Time{};
     for (const auto& [other, resident] : host->loadByJob) busyUntil = std::max(busyUntil, resident.eta);
     vacancy.hostsUntil = std::min(vacancy.hostsUntil, busyUntil);

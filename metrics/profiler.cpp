@@ -81,6 +81,8 @@ std::string Profiler::usageQuery() const {
   std::vector<std::string> parts;
   for (const Source& source : allSources()) {
     const std::string compute = prometheus_.select(source.compute.metric, source.matchers);
+    const std::string averaged = overWindow("avg_over_time", compute, window_);
+    parts.push_back(tagged("compute", meanShare(fmt::format("{} / {}", averaged, source.compute.full))));
     parts.push_back(tagged("memory", meanShare(memoryShareOf(prometheus_, source))));
     parts.push_back(tagged("usageAge", ageOf(compute, kWorkloadLabels)));
   }
@@ -119,11 +121,8 @@ Result<Profile> Profiler::read(const std::set<std::string>& stepMetrics, Time no
 }
 
 Result<> Profiler::query(const std::string& expression, Profile& profile) const {
-  const auto all =
-      prometheus_.query(expression, delay_ > 0s ? std::optional(profile.at() - delay_) : std::nullopt);
-  if (!all) return fail(all.error());
-  for (const Series& series : *all) profile.add(series);
-  return {};
+  return prometheus_.scan(expression, delay_ > 0s ? std::optional(profile.at() - delay_) : std::nullopt,
+                          [&](const Series& series) { profile.add(series); });
 }
 
 }  // namespace trimtab::metrics

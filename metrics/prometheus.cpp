@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
+#include "base/json_sieve.h"
 #include "base/text.h"
 #include "net/encoding.h"
 
@@ -57,35 +58,45 @@ std::string Prometheus::select(const std::string& metric, const std::string& mat
   return "{" + join(all, ",") + "}";
 }
 
+Result<> Prometheus::scan(const std::string& expression, std::optional<Time> at,
+                          const OnSeries& onSeries) const {
+  return post("/api/v1/query", "query=" + net::escape(expression) + (at ? "&time=" + secondsOf(*at) : ""),
+              onSeries);
+}
+
 Result<std::vector<Series>> Prometheus::query(const std::string& expression, std::optional<Time> at) const {
-  return post("/api/v1/query", "query=" + net::escape(expression) + (at ? "&time=" + secondsOf(*at) : ""));
+  std::vector<Series> all;
+  const auto done = scan(expression, at, [&](Series series) { all.push_back(std::move(series)); });
+  if (!done) return fail(done.error());
+  return all;
 }
 
 Result<std::vector<Series>> Prometheus::queryRange(const std::string& expression, Time first, Time last,
                                                    Duration step) const {
-  return post("/api/v1/query_range", fmt::format("query={}&start={}&end={}&step={}", net::escape(expression),
-                                                 secondsOf(first), secondsOf(last), inSeconds(step)));
+  std::vector<Series> all;
+  const auto done = post("/api/v1/query_range",
+                         fmt::format("query={}&start={}&end={}&step={}", net::escape(expression),
+                                     secondsOf(first), secondsOf(last), inSeconds(step)),
+                         [&](Series series) { all.push_back(std::move(series)); });
+  if (!done) return fail(done.error());
+  return all;
 }
 
-Result<std::vector<Series>> Prometheus::post(const char* path, const std::string& form) const {
+Result<> Prometheus::post(const char* path, const std::string& form, const OnSeries& onSeries) const {
   const auto response =
       http_->send({"POST", path, {{"content-type", "application/x-www-form-urlencoded"}}, form},
                   {.silence = 2min, .stop = stop_, .mostBytes = kLargestReply});
   if (!response) return fail("cannot query Prometheus", response.error());
 
-  // Series by series, as a whole reply's tree would be many times its size.
-  constexpr int kSeriesDepth = 3;
-  std::vector<Series> all;
-  const auto take = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth != kSeriesDepth || event != Json::parse_event_t::object_end) return true;
+  const auto take = [&](const Json& value) {
     Series series{labelsAt(value, {"metric"})};
     addPoint(series, jsonAt(value, {"value"}));
     for (const Json& point : itemsAt(value, {"values"})) addPoint(series, point);
-    if (!series.points.empty()) all.push_back(std::move(series));
-    return false;
+    if (!series.points.empty()) onSeries(std::move(series));
   };
-  const Json reply = Json::parse(response->body, take, false);
-  if (textAt(reply, {"status"}) == "success") return all;
+  const Json reply =
+      siftJson(response->body, {.onItem = take, .listKey = "result", .listDepth = 2}).value_or(Json());
+  if (textAt(reply, {"status"}) == "success") return {};
   // Google's refusals have the shape of its other APIs.
   std::string why = textAt(reply, {"error"}) + textAt(reply, {"error", "message"});
   if (why.empty()) why = trim(response->body);

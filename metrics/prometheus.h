@@ -23,6 +23,8 @@ struct Series {
 
 class Prometheus {
  public:
+  using OnSeries = std::function<void(Series)>;
+
   Prometheus(std::shared_ptr<net::HttpClient> http, std::string cluster, std::stop_token stop)
       : http_(std::move(http)), cluster_(std::move(cluster)), stop_(std::move(stop)) {}
 
@@ -32,11 +34,13 @@ class Prometheus {
   // With no time, the server's own clock says when now is.
   Result<std::vector<Series>> query(const std::string& expression,
                                     std::optional<Time> at = std::nullopt) const;
+  // The same, series by series.
+  Result<> scan(const std::string& expression, std::optional<Time> at, const OnSeries& onSeries) const;
   Result<std::vector<Series>> queryRange(const std::string& expression, Time first, Time last,
                                          Duration step) const;
 
  private:
-  Result<std::vector<Series>> post(const char* path, const std::string& form) const;
+  Result<> post(const char* path, const std::string& form, const OnSeries& onSeries) const;
 
   std::shared_ptr<net::HttpClient> http_;
   std::string cluster_;

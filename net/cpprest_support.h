@@ -25,8 +25,8 @@ inline Headers fromCpprest(const web::http::http_headers& headers) {
 }
 
 // For a request or a response.
-inline void fill(auto& message, const Headers& headers, const std::string& body) {
-  if (!body.empty()) message.set_body(body);
+inline void fill(auto& message, const Headers& headers, std::string body) {
+  if (!body.empty()) message.set_body(std::move(body));
   for (const auto& [name, value] : headers) message.headers()[name] = value;
 }
 

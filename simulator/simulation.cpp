@@ -126,7 +126,7 @@ class Simulation {
   void rewriteBook(PoolState& pool) {
     std::vector<Claim> claims;
     for (JobState* job : active_) {
-      if (seeksNodes(job->resource.status)) job->wakeAt = now_;
+      if (seeksNodes(job->resource.status) || isStarting(job->resource.status)) job->wakeAt = now_;
       for (Claim& claim : claimsOf(job->resource, job->priority)) {
         if (claim.placement.pool == pool.resource.meta.name) claims.push_back(std::move(claim));
       }

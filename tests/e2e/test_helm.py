@@ -58,7 +58,7 @@ class HelmTest(SandboxTest):
             "Google,namespaces={a}": ["ClusterPodMonitoring", "PodMonitoring", "ClusterRules"],
         }.items():
             text = self.rendered(f"monitoring.flavor={flavor}")
-            self.assertEqual(re.findall(r"apiVersion: monitoring\..*\nkind: (\w+)", text), kinds)
+            self.assertCountEqual(re.findall(r"apiVersion: monitoring\..*\nkind: (\w+)", text), kinds)
             self.assertIn("port: trimtab-steps", text)
 
     def test_two_replicas_are_admitted_under_restricted_pod_security_with_narrow_rights(self):

@@ -51,7 +51,7 @@ void Operator::pass() {
 template <class Tracked, class Decision, class Store, class Calls>
 void Operator::carryOut(Tracked& tracked, Decision decision, Store store, Calls calls) {
   tracked.decided(std::move(decision.record));
-  const bool mustStore = tracked.hasUnstoredChanges() &&
+  const bool mustStore = tracked.hasUnstoredChanges() && !decision.tentative &&
                          (decision.urgent || truth_.now >= tracked.storedAt() + tuning_.statusInterval);
   if (!mustStore && decision.actions.empty() && decision.events.empty()) return;
   batches_.push_back([this, &tracked, mustStore, store, calls, events = std::move(decision.events),
@@ -117,8 +117,9 @@ void Operator::accept(JobEntry& entry, lifecycle::JobDecision decision) {
   const api::TrainingJob& job = entry.tracked.resource();
   const auto before = lifecycle::claimsOf(job);
   carryOut(entry.tracked, std::move(decision), store, JobCalls{truth_, ailments_.fuse, job, entry.podCheck});
-  if (lifecycle::claimsOf(job) == before) return;
-  for (const auto& [name, pool] : pools_) writeBook(name);
+  const auto after = lifecycle::claimsOf(job);
+  if (after == before) return;
+  for (const lifecycle::Claim& claim : after) pools_.at(claim.placement.pool).book->enter(claim);
 }
 
 }  // namespace trimtab::invariants

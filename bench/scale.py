@@ -1,0 +1,198 @@
+#!/usr/bin/env python3
+"""Measures the operator with 500 and then 5,000 running jobs, on 1,000 nodes beside 20,000 unrelated pods."""
+
+import argparse
+import json
+import re
+import statistics
+import threading
+import time
+from contextlib import closing
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from large_cluster import (
+    BATCH_JOBS,
+    JOBS,
+    NAME_LABEL,
+    PODS,
+    POOLS,
+    LargeCluster,
+    large_cluster,
+    pod_of,
+    pod_status,
+    training_job,
+    unrelated_pod,
+)
+from local_cluster import Object, wait_for
+
+# Each is shorter than its default, which makes more work and lets the jobs settle sooner.
+TIMINGS = ("--profile-interval=15s", "--status-interval=10s", "--profile-window=15s")
+QUIET_SECONDS = 30
+PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
+
+
+class Workload:
+    """Plays the Job controller, the kubelets, and the trainers' and GPUs' exporters."""
+
+    def __init__(self, cluster: LargeCluster) -> None:
+        self.cluster = cluster
+        self.launched: dict[str, tuple[float, Object]] = {}
+        self.running: dict[str, tuple[float, str]] = {}
+        cluster.follow(BATCH_JOBS.format("default"), self.note_launch)
+        text = self.exposition
+
+        class Exporter(BaseHTTPRequestHandler):
+            def do_GET(self) -> None:
+                self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/plain; version=0.0.4\r\n\r\n" + text().encode())
+
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Exporter)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        targets = [{"targets": [f"127.0.0.1:{server.server_port}"]}]
+        cluster.scrape({"job_name": "pods", "scrape_interval": "5s", "honor_labels": True, "static_configs": targets})
+
+    def note_launch(self, job: Object) -> None:
+        self.launched[job["metadata"]["labels"][NAME_LABEL]] = (time.monotonic(), job)
+
+    def exposition(self) -> str:
+        lines = []
+        for since, pod in list(self.running.values()):
+            values = {
+                "training_step": int(12 * (time.monotonic() - since)),
+                "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE": 0.45,
+                "DCGM_FI_DEV_FB_USED": 15000,
+                "DCGM_FI_DEV_FB_FREE": 8000,
+            }
+            lines += [f'{name}{{namespace="default",pod="{pod}"}} {value}\n' for name, value in values.items()]
+        return "".join(lines)
+
+    def admit(self, names: list[str]) -> None:
+        self.cluster.each(lambda name: self.cluster.call("POST", JOBS.format("default"), training_job(name)), names)
+        wait_for("every Job", lambda: all(name in self.launched for name in names), timeout=900)
+
+    def run(self, name: str) -> None:
+        job = self.launched[name][1]
+        host = re.search(r"gke-research-[\w-]+", json.dumps(job["spec"]["template"]["spec"]["affinity"]))
+        assert host, "the Job is pinned to no node"
+        pod = self.cluster.call("POST", PODS.format("default"), pod_of(job, host[0]))["metadata"]["name"]
+        self.cluster.call("PATCH", f"{PODS.format('default')}/{pod}/status", pod_status("Running"))
+        self.running[name] = (time.monotonic(), pod)
+
+    def preempt(self, name: str) -> float:
+        """Milliseconds from the kubelet's word that the pod was ended by a shutdown, to the next Job."""
+        began, pod = time.monotonic(), self.running.pop(name)[1]
+        ending = pod_status("Failed", 143, conditions=[PREEMPTED])
+        self.cluster.call("PATCH", f"{PODS.format('default')}/{pod}/status", ending)
+        wait_for("a replacement", lambda: self.launched[name][0] > began)
+        self.run(name)
+        time.sleep(1)
+        return 1000 * (self.launched[name][0] - began)
+
+
+def total(series: dict[str, float], *words: str) -> float:
+    return sum(value for name, value in series.items() if all(re.search(word, name) for word in words))
+
+
+def api_writes(cluster: LargeCluster) -> float:
+    with closing(cluster.sandbox.connect()) as connection:
+        connection.request("GET", "/metrics")
+        text = connection.getresponse().read().decode()
+    counts = re.findall(r'^apiserver_request_total{.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*} (\S+)$', text, re.M)
+    return sum(map(float, counts))
+
+
+def settle(cluster: LargeCluster, jobs: int) -> None:
+    def measured() -> bool:
+        time.sleep(3)
+        series = cluster.series()
+        profiled = sum(name.startswith("trimtab_job_steps_per_second") for name in series)
+        return profiled == jobs and series["trimtab_queued_batches"] == 0
+
+    wait_for("every job to be measured", measured, timeout=900)
+
+
+def next_cycle(cluster: LargeCluster) -> float:
+    """Waits for the operator's next reading to be over, and returns how many queries Prometheus has had."""
+
+    def queries() -> float:
+        return total(cluster.series("prometheus"), "^prometheus_http_requests_total", '"/api/v1/query"')
+
+    before = queries()
+    wait_for("a reading", lambda: queries() > before)
+    time.sleep(4)
+    return queries()
+
+
+def replan_ms(cluster: LargeCluster) -> float:
+    """Any edit of a pool has every job ranked again."""
+    before = cluster.series()["trimtab_pass_duration_seconds_sum"]
+    cluster.call("PATCH", f"{POOLS}/fixed", {"metadata": {"labels": {"edited": str(time.time_ns())}}})
+    time.sleep(1.5)
+    return 1000 * (cluster.series()["trimtab_pass_duration_seconds_sum"] - before)
+
+
+def scrape_ms(cluster: LargeCluster) -> float:
+    began = time.monotonic()
+    cluster.sandbox.fetch("operator", "/metrics")
+    return 1000 * (time.monotonic() - began)
+
+
+def restart_seconds(cluster: LargeCluster) -> float:
+    cluster.start_operator()
+    log = (cluster.sandbox.folder / "logs" / "operator.log").read_text()
+    times = [datetime.fromisoformat(at) for at in re.findall(r"(\S+) info +(?:waiting for the lease|leading)", log)]
+    return (times[-1] - times[0]).total_seconds()
+
+
+def measure(cluster: LargeCluster, workload: Workload, jobs: int) -> Object:
+    names = [f"job-{number}" for number in range(len(workload.running), jobs)]
+    before = cluster.usage()
+    workload.admit(names)
+    admitted = cluster.usage()
+    cluster.each(workload.run, names)
+    settle(cluster, jobs)
+
+    first, replan = next_cycle(cluster), replan_ms(cluster)
+    queries = next_cycle(cluster) - first
+    began, writes = time.monotonic(), api_writes(cluster)
+    time.sleep(QUIET_SECONDS)
+    figures = {
+        "jobs": jobs,
+        "cpuMsPerJob": 1000 * (admitted["cpuSeconds"] - before["cpuSeconds"]) / len(names),
+        "admittedMiB": admitted["MiB"],
+        "runningMiB": cluster.usage()["MiB"],
+        "replanMs": replan,
+        "queriesPerCycle": queries,
+        "quietWritesPerSecond": (api_writes(cluster) - writes) / (time.monotonic() - began),
+        "scrapeMs": statistics.median(scrape_ms(cluster) for _ in range(5)),
+        "preemptionMs": statistics.median(workload.preempt(name) for name in names[:7]),
+        "peakMiB": cluster.usage()["peakMiB"],
+        "restartSeconds": restart_seconds(cluster),
+    }
+    return {key: round(value, 1) for key, value in figures.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, nargs="+", default=[500, 5000])
+    parser.add_argument("--nodes", type=int, default=1000)
+    parser.add_argument("--pods", type=int, default=20000)
+    sizes = parser.parse_args()
+    with large_cluster(*TIMINGS) as cluster:
+        cluster.add_nodes(sizes.nodes)
+        before = cluster.usage()["MiB"]
+
+        def add_pod(number: int) -> int:
+            pod = unrelated_pod(number, cluster.nodes[number % sizes.nodes])
+            return len(json.dumps(cluster.call("POST", PODS.format("services"), pod), separators=(",", ":")))
+
+        size = statistics.mean(cluster.each(add_pod, range(sizes.pods)))
+        kept = (cluster.usage()["MiB"] - before) * 2**20 / sizes.pods
+        print(json.dumps({"nodesOnlyMiB": before, "podJsonBytes": round(size), "podKeptBytes": round(kept)}), flush=True)
+        workload = Workload(cluster)
+        for jobs in sizes.jobs:
+            print(json.dumps(measure(cluster, workload, jobs)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+// The TrainingJobs that the operator serves, and when each is next due for a step.
+#pragma once
+
+#include <set>
+
+#include "controllers/tracked.h"
+#include "lifecycle/job_step.h"
+
+namespace trimtab::controllers {
+
+struct JobEntry {
+  Tracked<api::TrainingJob, lifecycle::JobAction> tracked;
+  std::optional<lifecycle::PodCheck> podCheck;
+  std::optional<lifecycle::LimitAttempt> limit;
+  std::optional<lifecycle::LaunchAnswer> launch;
+  std::string sharesCheckpointWith;
+  Time dueAt = kNever;  // kept by Jobs
+
+  const api::TrainingJob& job() const { return tracked.resource(); }
+};
+
+class Jobs {
+ public:
+  // By UID.
+  const std::map<std::string, JobEntry>& all() const { return entries_; }
+  JobEntry* find(const std::string& uid);
+  const JobEntry* find(const std::string& uid) const;
+  JobEntry& add(const std::string& uid) { return entries_[uid]; }
+  void remove(JobEntry& entry);
+
+  // No sooner than its retry. A job with a batch under way is left alone, as the batch's end wakes it.
+  void wake(JobEntry& entry, Time at = {});
+  void wakeEach(const std::function<bool(const api::JobStatus&)>& wanted);
+  // Oldest first. None of them is due again until it is woken.
+  std::vector<JobEntry*> takeDue(Time now);
+  Time nextDue() const { return agenda_.empty() ? kNever : agenda_.begin()->first; }
+
+  void findSharedCheckpoints();
+
+ private:
+  std::map<std::string, JobEntry> entries_;
+  std::set<std::pair<Time, JobEntry*>> agenda_;
+};
+
+}  // namespace trimtab::controllers
