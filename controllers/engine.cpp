@@ -211,7 +211,7 @@ void Engine::accept(JobEntry& entry, lifecycle::JobDecision decision, Time now) 
   const api::TrainingJob& job = entry.tracked.resource();
   const auto before = cluster_.claimsOf(job);
   const auto makeCalls = [&] {
-    JobCalls calls{to_.client, options_.placeholders.space, job};
+    JobCalls calls{to_.client, options_.placeholders.space, passedPods_, job};
     for (const lifecycle::Claim& claim : cluster_.claimsOf(job)) {
       if (const PoolEntry* pool = cluster_.poolNamed(claim.placement.pool))
         calls.pools[pool->pool.name] = pool->pool;

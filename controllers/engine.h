@@ -63,6 +63,7 @@ class Engine {
   const lifecycle::Tuning& tuning_ = options_.tuning;
   Mailbox mailbox_;
   Cluster cluster_;
+  PassedPods passedPods_;
   Result<metrics::Profile> profile_;
   Time profileAt_;
   Time sweepAt_;

@@ -66,6 +66,11 @@ int slicesOf(const api::JobStatus& status, int attempt) {
 
 Result<> JobCalls::operator()(const lifecycle::CheckPod& action) {
   const api::Placement& placement = job.status.target->placement;
+  const std::string key = PassedPods::keyOf(job, placement);
+  if (const auto injected = passedPods.find(key, currentTime()); injected && !action.thorough) {
+    podCheck = {.targetSince = action.targetSince, .injected = *injected};
+    return {};
+  }
   const auto batchJob = batchJobFor(job, pools.at(placement.pool),
                                     {.number = job.status.nextAttempt(), .placement = placement});
   if (!batchJob) {
@@ -74,7 +79,7 @@ Result<> JobCalls::operator()(const lifecycle::CheckPod& action) {
   }
   // Pod Security accepts a Job whose pods it will refuse, so both are tried.
   const auto pod = dryRun(client, kube::pathOf("v1", "pods", job.meta.space), samplePodOf(*batchJob));
-  const auto tried = pod && action.withJob
+  const auto tried = pod && action.thorough
                          ? dryRun(client, kube::pathOf("batch/v1", "jobs", job.meta.space), *batchJob)
                          : pod;
   if (!tried && !isRefusal(tried.error())) return fail(tried.error());
@@ -82,6 +87,7 @@ Result<> JobCalls::operator()(const lifecycle::CheckPod& action) {
   if (tried) {
     const auto asked = api::requestsOf(jsonAt(*batchJob, {"spec", "template", "spec"}));
     podCheck->injected = api::requestsOf(jsonAt(*pod, {"spec"})).atLeast(asked) - asked;
+    passedPods.add(key, podCheck->injected, currentTime());
   } else {
     podCheck->refusal = tried.error().message;
     podCheck->quota = quotaNamedIn(podCheck->refusal);
@@ -98,7 +104,8 @@ Result<> JobCalls::operator()(const lifecycle::Launch& action) {
   for (int slice = 0; done && slice < std::ssize(names); ++slice) {
     const auto batchJob = batchJobFor(job, pools.at(names[static_cast<std::size_t>(slice)]), attempt, slice);
     if (!batchJob) return fail(batchJob.error());
-    done = createOnce(client, kube::pathOf("batch/v1", "jobs", job.meta.space), *batchJob);
+    done = createOnce(client, kube::pathOf("batch/v1", "jobs", job.meta.space) + "?fieldValidation=Strict",
+                      *batchJob);
     if (done && action.overdue) done = tryMissingPod(client, job.meta, attempt, *batchJob);
   }
   if (!done && (!action.overdue || !isRefusal(done.error()))) return done;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controllers/objects.h"
+#include "controllers/passed_pods.h"
 #include "kube/client.h"
 
 namespace trimtab::controllers {
@@ -9,6 +10,7 @@ namespace trimtab::controllers {
 struct JobCalls {
   kube::Client& client;
   const std::string& ownNamespace;
+  PassedPods& passedPods;
   api::TrainingJob job;
   std::map<std::string, planner::Pool> pools;    // of its attempt and its target
   std::map<std::string, Pod> pods;               // by name

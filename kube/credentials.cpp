@@ -21,12 +21,23 @@ class StoredCredentials final : public CredentialSource {
 
   Result<Credentials> current() override {
     if (tokenFile_.empty()) return credentials_;
+    const std::scoped_lock lock(mutex_);
+    if (currentTime() < readAt_) return credentials_;
     const auto token = readFile(tokenFile_);
     if (!token) return fail(token.error());
-    return Credentials{trim(*token), credentials_.certificate, credentials_.key};
+    credentials_.token = trim(*token);
+    readAt_ = currentTime() + kExpiryMargin;
+    return credentials_;
+  }
+
+  void forget() override {
+    const std::scoped_lock lock(mutex_);
+    readAt_ = {};
   }
 
  private:
+  std::mutex mutex_;
+  Time readAt_;
   Credentials credentials_;
   std::string tokenFile_;
 };

@@ -12,14 +12,14 @@ bool EventFramer::feed(std::string_view piece) {
   while (!piece.empty()) {
     const auto end = piece.find('\n');
     pending_ += piece.substr(0, end);
-    if (pending_.size() > longest_) outcome_ = fail("a watch event is larger than any object can be");
-    if (!outcome_ || end == std::string_view::npos) break;
+    if (pending_.size() > longest_) problem_ = "a watch event is larger than any object can be";
+    if (!problem_.empty() || end == std::string_view::npos) break;
     piece.remove_prefix(end + 1);
     const auto event = siftJson(std::exchange(pending_, {}), {kUnreadField});
-    if (!event) outcome_ = fail("a watch event is not JSON", event.error());
+    if (!event) problem_ = "a watch event is not JSON: " + event.error().message;
     if (!event || !onEvent_(*event)) return false;
   }
-  return outcome_.has_value();
+  return problem_.empty();
 }
 
 }  // namespace trimtab::kube

@@ -17,13 +17,13 @@ class EventFramer {
 
   // False once `onEvent` has returned false, or the stream has proved to be no watch.
   bool feed(std::string_view piece);
-  const Result<>& outcome() const { return outcome_; }
+  Result<> outcome() const { return problem_.empty() ? Result<>() : fail(problem_); }
 
  private:
   std::function<bool(const Json&)> onEvent_;
   std::size_t longest_;
   std::string pending_;
-  Result<> outcome_;
+  std::string problem_;
 };
 
 }  // namespace trimtab::kube

@@ -104,8 +104,9 @@ struct JobObservation {
 // Dry-run the target's pod.
 struct CheckPod {
   Time targetSince;
-  bool withJob =
-      true;  // its batch Job too, which can be left to the launch if nothing is bought or stopped first
+  // Nodes will be bought, or a trainer stopped, on the strength of it. Otherwise the launch can find out the
+  // rest.
+  bool thorough = true;
   bool operator==(const CheckPod&) const = default;
 };
 // Create the live attempt's pods, gated.

@@ -12,10 +12,10 @@
 
 namespace trimtab::net {
 
-// cpprestsdk starts 40 threads unless told otherwise. Ours never block, so two are enough.
+// cpprestsdk starts 40 threads unless told otherwise. Ours never block, so one is enough.
 inline void startIoThreads() {
   static std::once_flag once;
-  std::call_once(once, [] { crossplat::threadpool::initialize_with_threads(2); });
+  std::call_once(once, [] { crossplat::threadpool::initialize_with_threads(1); });
 }
 
 inline Headers fromCpprest(const web::http::http_headers& headers) {

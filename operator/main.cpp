@@ -112,6 +112,7 @@ int main(int argc, char** argv) {
   // Left alone, glibc keeps an arena for each thread, and soon stops giving large replies back to the system.
   mallopt(M_ARENA_MAX, 2);
   mallopt(M_MMAP_THRESHOLD, 128 * 1024);
+  mallopt(M_MXFAST, 0);
 
   CLI::App app(
       "Places TrainingJobs where they finish for the least money, and moves them when that repays itself.",

@@ -28,7 +28,7 @@ class CrashTest(SandboxTest):
         status = self.job_until("late", lambda status: status.get("attempts", [{}])[0].get("gangComplete"))
         wait_for("the trainers", lambda: [pod["status"]["phase"] for pod in self.pods("late")] == ["Running"] * 3)
         self.assertEqual((len(status["attempts"]), status["attempts"][0].get("end")), (1, None))
-        launches = [code for _, path, code, _ in operator.writes if path.endswith("/jobs")]
+        launches = [code for _, path, code, _ in operator.writes if path.split("?")[0].endswith("/jobs")]
         self.assertEqual((launches[0], set(launches[1:])), (201, {409}))
 
     def test_a_launch_and_a_move_survive_a_death_after_every_write(self):

@@ -101,5 +101,33 @@ TEST(Base64, HonoursPaddingAndLineBreaks) {
   EXPECT_FALSE(decodeBase64("not base64!"));
 }
 
+TEST(Http, CutsOffAReplyThatIsTooLargeOrDoesNotEnd) {
+  const std::string megabyte(1U << 20U, 'x');
+  ScriptedServer server({ScriptedServer::whole(200, megabyte + "x"),
+                         ScriptedServer::stream({megabyte, "x"}, true),
+                         ScriptedServer::stream({"half"}, true)});
+  const auto client = connect(server.url()).value();
+  for (const char* framing : {"of a stated length", "in chunks"}) {
+    EXPECT_THAT(errorOf(client->send({.target = "/"}, {.mostBytes = megabyte.size()})),
+                HasSubstr("larger than 1 MiB"))
+        << framing;
+  }
+  EXPECT_THAT(errorOf(client->send({.target = "/"}, {.longest = 200ms})), HasSubstr("not ended after 200ms"));
+}
+
+// In a process of its own, as the system's authorities are read once.
+TEST(TlsDeathTest, TrustsTheSystemsAuthoritiesOnlyWhenGivenNone) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto trustsAsItShould = [] {
+    const Tls server = identityFor("127.0.0.1");
+    const test::TemporaryFolder folder;
+    const std::string bundle = folder.path() + "/bundle.pem";
+    setenv("SSL_CERT_FILE", bundle.c_str(), 1);
+    return writeFile(bundle, server.certificate) && canTalk(server, {}) &&
+           !canTalk(server, {identityFor("127.0.0.1").certificate});
+  };
+  EXPECT_EXIT(std::_Exit(trustsAsItShould() ? 0 : 1), testing::ExitedWithCode(0), "");
+}
+
 }  // namespace
 }  // namespace trimtab::net
