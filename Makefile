@@ -55,9 +55,9 @@ asan ubsan tsan: configure test-tools  ## the tests under a sanitizer
 	@cmake --build --preset $@
 	@ctest --preset $@
 
-generate: build  ## the dashboards and the API reference
+generate:  ## the dashboards and the API reference
 	@scripts/dashboards.sh
-	@$(PYTHON) scripts/api_reference.py >docs/api.md
+	@scripts/api-reference.sh
 
 lint: configure
 	@scripts/lint.sh $(BUILD)

@@ -44,7 +44,9 @@ class Workload:
 
         class Exporter(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
-                self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/plain; version=0.0.4\r\n\r\n" + text().encode())
+                self.wfile.write(
+                    b"HTTP/1.0 200 OK\r\nContent-Type: text/plain; version=0.0.4\r\n\r\n" + text().encode()
+                )
 
         server = ThreadingHTTPServer(("127.0.0.1", 0), Exporter)
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -188,7 +190,9 @@ def main() -> None:
 
         size = statistics.mean(cluster.each(add_pod, range(sizes.pods)))
         kept = (cluster.usage()["MiB"] - before) * 2**20 / sizes.pods
-        print(json.dumps({"nodesOnlyMiB": before, "podJsonBytes": round(size), "podKeptBytes": round(kept)}), flush=True)
+        print(
+            json.dumps({"nodesOnlyMiB": before, "podJsonBytes": round(size), "podKeptBytes": round(kept)}), flush=True
+        )
         workload = Workload(cluster)
         for jobs in sizes.jobs:
             print(json.dumps(measure(cluster, workload, jobs)), flush=True)

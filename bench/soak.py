@@ -31,13 +31,17 @@ def main() -> None:
             """As the Job controller, a kubelet and the garbage collector would."""
             pod = cluster.call("POST", PODS.format("default"), pod_of(job, cluster.nodes[0]))["metadata"]["name"]
             cluster.call("PATCH", f"{PODS.format('default')}/{pod}/status", pod_status("Succeeded", 0))
-            cluster.call("DELETE", f"{BATCH_JOBS.format('default')}/{job['metadata']['name']}?propagationPolicy=Background")
+            cluster.call(
+                "DELETE", f"{BATCH_JOBS.format('default')}/{job['metadata']['name']}?propagationPolicy=Background"
+            )
 
         samples = []
         for first in range(0, count, AT_ONCE):
             cluster.each(submit, range(first, first + AT_ONCE))
             cluster.each(finish, (launched.get(timeout=120) for _ in range(AT_ONCE)))
-            wait_for("the jobs to expire", lambda: not cluster.call("GET", JOBS.format("default") + "?limit=1")["items"])
+            wait_for(
+                "the jobs to expire", lambda: not cluster.call("GET", JOBS.format("default") + "?limit=1")["items"]
+            )
             cluster.call("DELETE", PODS.format("default"))
             if (first + AT_ONCE) % (count // ROUNDS) == 0:
                 samples.append({"jobs": first + AT_ONCE, **cluster.usage(), "series": len(cluster.series())})

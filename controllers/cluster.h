@@ -98,7 +98,7 @@ class Cluster {
   void addTenants(const std::string& poolName, lifecycle::NodeView& node) const;
   void sortOwnPods();
   bool claimAccountsFor(const Pod& pod, const std::string& poolName) const;
-  void writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now) const;
+  void writeBook(PoolEntry& entry, const std::vector<lifecycle::Claim>& claims, Time now) const;
 
   bool mayReportOnOthers(const metrics::PodName& pod) const;
   std::vector<lifecycle::QuotaLimit> quotaFor(const api::TrainingJob& job) const;

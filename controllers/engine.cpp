@@ -5,19 +5,16 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
-#include "base/log.h"
-#include "cloud/billing.h"
-#include "controllers/discovery.h"
 #include "controllers/receipts.h"
 #include "lifecycle/turns.h"
 
 namespace trimtab::controllers {
 namespace {
 
-constexpr Duration kSweepPause = 1s;
-constexpr Duration kPriceLife = 24h;
 // Between two writes that only bring a job's figures up to date, whichever jobs they are.
 constexpr Duration kFiguresPause = 100ms;
+// Routine steps wait while this many batches do. Each holds a copy of its job, and delays any that is urgent.
+constexpr std::size_t kMostQueued = 200;
 
 // Unlike the clock's, it stands still while the thread is starved.
 std::chrono::microseconds threadTime() {
@@ -30,9 +27,10 @@ const char* pluralOf(const api::TrainingJob& /*job*/) { return "trainingjobs"; }
 const char* pluralOf(const api::AcceleratorPool& /*pool*/) { return "acceleratorpools"; }
 
 template <class Tracked, class Action>
-void takeOutcome(Tracked& tracked, const std::vector<Action>& actions, const BatchOutcome& outcome) {
+void takeOutcome(Tracked& tracked, const std::vector<Action>& actions, const BatchOutcome& outcome,
+                 const typename Tracked::Status& before) {
   if (outcome.storedVersion) tracked.stored(*outcome.storedVersion, currentTime());
-  if (outcome.notStored) tracked.notStored();
+  if (outcome.notStored) tracked.notStored(before);
   tracked.endBatch(outcome.result.has_value(), actions, currentTime());
 }
 
@@ -95,7 +93,13 @@ void Engine::decide(Time now) {
     stepJobs(now);
   }
   wakeBy(pacer.dueAt());
-  if (pacer.lag() != Lag::Misleading) wakeBy(std::min(poolsDueAt(), cluster_.jobs().nextDue()));
+  if (pacer.lag() == Lag::Misleading) return;
+  wakeBy(poolsDueAt());
+  if (roomForRoutine() > 0) wakeBy(cluster_.jobs().nextDue());
+}
+
+std::size_t Engine::roomForRoutine() const {
+  return kMostQueued - std::min(kMostQueued, jobWorkers_.queued());
 }
 
 template <class Tracked, class Decision>
@@ -104,15 +108,17 @@ bool Engine::mustStore(Tracked& tracked, Decision& decision, Time now) {
   if (decision.urgent) return true;
   if (!decision.reached(tracked.storedAt() + tuning_.statusInterval, now)) return false;
   if (std::is_same_v<Decision, lifecycle::PoolDecision>) return true;
-  if (!tracked.turnToStore)
+  // A job keeps its place in the line through an urgent write, so the line is never longer than the jobs are
+  // many.
+  if (tracked.turnToStore <= tracked.storedAt())
     tracked.turnToStore = lastTurnToStore_ = std::max(lastTurnToStore_ + kFiguresPause, now);
-  return decision.reached(*tracked.turnToStore, now);
+  return decision.reached(tracked.turnToStore, now);
 }
 
 template <class Entry, class Decision, class MakeCalls>
 Time Engine::carryOut(Entry& entry, Decision decision, WorkerPool& workers, MakeCalls makeCalls, Time now) {
   auto& tracked = entry.tracked;
-  tracked.decided(std::move(decision.record));
+  auto replaced = tracked.decided(std::move(decision.record));
   const auto& resource = tracked.resource();
   to_.exporter.show(resource);
 
@@ -122,10 +128,7 @@ Time Engine::carryOut(Entry& entry, Decision decision, WorkerPool& workers, Make
     decision.actions.clear();
     decision.events.clear();
   }
-  if (store) {
-    const auto earlier = std::exchange(tracked.untold, {});
-    decision.events.insert(decision.events.begin(), earlier.begin(), earlier.end());
-  }
+  if (store) decision.events.insert(decision.events.begin(), tracked.untold.begin(), tracked.untold.end());
   if (!store && decision.actions.empty() && decision.events.empty()) return decision.wakeAt;
 
   const api::Meta& meta = resource.meta;
@@ -137,33 +140,37 @@ Time Engine::carryOut(Entry& entry, Decision decision, WorkerPool& workers, Make
               .act = [calls, actions = decision.actions] { return performAll(*calls, actions); }};
   if (store) batch.status = [status = resource.status] { return api::toJson(status); };
   if constexpr (std::is_same_v<Entry, JobEntry>)
-    batch.onStored = [receipts = newReceipts(resource, tracked.storedStatus())] { logReceipts(receipts); };
+    batch.onStored = [receipts = newReceipts(resource, replaced)] { logReceipts(receipts); };
 
   tracked.beginBatch();
-  workers.submit([this, calls, batch = std::move(batch), actions = std::move(decision.actions)] {
-    mailbox_.post([this, calls, actions, uid = batch.about.uid, outcome = runBatch(to_.client, batch)] {
-      if (!outcome.result && !outcome.result.failedWith(409)) to_.exporter.countError("kubernetes");
-      endBatch(uid, *calls, actions, outcome);
-    });
+  workers.submit([this, calls, batch = std::move(batch), actions = std::move(decision.actions),
+                  before = std::move(replaced)] {
+    mailbox_.post(
+        [this, calls, actions, before, uid = batch.about.uid, outcome = runBatch(to_.client, batch)] {
+          if (!outcome.result && !outcome.result.failedWith(409)) to_.exporter.countError("kubernetes");
+          endBatch(uid, *calls, actions, outcome, before);
+        });
   });
   return decision.wakeAt;
 }
 
 void Engine::endBatch(const std::string& uid, const JobCalls& calls,
-                      const std::vector<lifecycle::JobAction>& actions, const BatchOutcome& outcome) {
+                      const std::vector<lifecycle::JobAction>& actions, const BatchOutcome& outcome,
+                      const api::JobStatus& before) {
   JobEntry* entry = cluster_.jobs().find(uid);
   if (entry == nullptr) return;
   if (calls.podCheck) entry->podCheck = calls.podCheck;
   if (calls.limit) entry->limit = calls.limit;
   if (calls.launch) entry->launch = calls.launch;
-  cluster_.amend(*entry, [&] { takeOutcome(entry->tracked, actions, outcome); });
+  cluster_.amend(*entry, [&] { takeOutcome(entry->tracked, actions, outcome, before); });
 }
 
 void Engine::endBatch(const std::string& uid, const PoolCalls& calls,
-                      const std::vector<lifecycle::PoolAction>& actions, const BatchOutcome& outcome) {
+                      const std::vector<lifecycle::PoolAction>& actions, const BatchOutcome& outcome,
+                      const api::PoolStatus& before) {
   if (!cluster_.pools().contains(uid)) return;
   PoolEntry& entry = cluster_.pools().at(uid);
-  takeOutcome(entry.tracked, actions, outcome);
+  takeOutcome(entry.tracked, actions, outcome, before);
   entry.releases.end(actions, outcome.result.has_value());
   if (entry.tracked.catchUp()) cluster_.notePoolChange();
   if (!outcome.result || !actions.empty()) entry.dueAt = {};
@@ -193,7 +200,7 @@ void Engine::stepPool(PoolEntry& entry, Time now) {
 
 void Engine::stepJobs(Time now) {
   std::vector<lifecycle::Player> players;
-  for (JobEntry* entry : cluster_.jobs().takeDue(now)) {
+  for (JobEntry* entry : cluster_.jobs().takeDue(now, roomForRoutine())) {
     const auto decide = [this, entry, now](const std::optional<api::Placement>& allotment) {
       lifecycle::JobObservation seen = cluster_.observe(*entry, profile_);
       seen.allotment = allotment;
@@ -221,80 +228,6 @@ void Engine::accept(JobEntry& entry, lifecycle::JobDecision decision, Time now) 
   };
   cluster_.jobs().wake(entry, carryOut(entry, std::move(decision), jobWorkers_, makeCalls, now));
   cluster_.noteDecision(entry, before);
-}
-
-bool Engine::begin(Time& at, Time now) {
-  const bool due = now >= at;
-  if (due) at = kNever;
-  wakeBy(at);
-  return due;
-}
-
-void Engine::sweep(Time now) {
-  const Leftovers& leftovers = cluster_.leftovers();
-  if (leftovers.pods.empty() && leftovers.nodes.empty()) return;
-  if (!begin(sweepAt_, now)) return;
-  jobWorkers_.submit([this, leftovers] {
-    const auto report = [](const Result<>& done) {
-      if (!done) log::warning("cannot clean up after a deleted job or pool: {}", done.error().message);
-    };
-    for (const Pod& pod : leftovers.pods)
-      report(dropOutcomeFinalizer(to_.client, pod.space, pod.view.name, pod.uid));
-    for (const std::string& node : leftovers.nodes) {
-      report(setHold(to_.client, node, false));
-      report(setRetiring(to_.client, node, false));
-    }
-    mailbox_.post([this] { sweepAt_ = currentTime() + kSweepPause; });
-  });
-}
-
-void Engine::readProfile(Time now) {
-  if (to_.profiler == nullptr || !begin(profileAt_, now)) return;
-  std::set<std::string> stepMetrics;
-  for (const auto& [uid, entry] : cluster_.jobs().all()) {
-    const api::TrainingJob& job = entry.tracked.resource();
-    if (job.errors.empty() && job.status.live() != nullptr) stepMetrics.insert(job.spec.progress.metric);
-  }
-  profileWorker_.submit([this, stepMetrics, now] {
-    mailbox_.post([this, now, profile = to_.profiler->read(stepMetrics, now)]() mutable {
-      if (profile) {
-        to_.exporter.countProfile(now);
-      } else {
-        to_.exporter.countError("prometheus");
-        if (profile_) log::warning("{}", profile.error().message);
-      }
-      profile_ = std::move(profile);
-      profileAt_ = now + tuning_.profileInterval;
-      cluster_.jobs().wakeEach([](const api::JobStatus& status) { return !status.finished(); });
-    });
-  });
-}
-
-void Engine::discover(Time now) {
-  if (options_.discover.empty() || !begin(discoverAt_, now)) return;
-  surveyWorker_.submit([this, fromLabels = cluster_.nodePools()] {
-    if (const auto done = discoverPools(to_.client, to_.cloud, fromLabels, options_.discover); !done) {
-      to_.exporter.countError("cloud");
-      log::warning("{}", done.error().message);
-    }
-    mailbox_.post(
-        [this] { discoverAt_ = currentTime() + lifecycle::kRestingIntervals * tuning_.cloudInterval; });
-  });
-}
-
-void Engine::readPrices(Time now, const std::stop_token& stop) {
-  if (to_.billing == nullptr || !begin(pricesAt_, now)) return;
-  surveyWorker_.submit([this, now, stop] {
-    mailbox_.post([this, now, prices = cloud::readSkuPrices(*to_.billing, planner::skusOfInterest(), stop)] {
-      pricesAt_ = currentTime() + (prices ? kPriceLife : tuning_.mostBackoff);
-      if (prices) {
-        skuPrices_ = {*prices, formatDate(now)};
-      } else {
-        to_.exporter.countError("cloud");
-        log::warning("{}", prices.error().message);
-      }
-    });
-  });
 }
 
 }  // namespace trimtab::controllers

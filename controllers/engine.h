@@ -35,9 +35,12 @@ class Engine {
  private:
   void pass(Time now, const std::stop_token& stop);
   void decide(Time now);
+  std::size_t roomForRoutine() const;
   void stepPool(PoolEntry& entry, Time now);
   void stepJobs(Time now);
   void accept(JobEntry& entry, lifecycle::JobDecision decision, Time now);
+
+  // errands.cpp
   void sweep(Time now);
   void readProfile(Time now);
   void discover(Time now);
@@ -54,9 +57,11 @@ class Engine {
   template <class Tracked, class Decision>
   bool mustStore(Tracked& tracked, Decision& decision, Time now);
   void endBatch(const std::string& uid, const JobCalls& calls,
-                const std::vector<lifecycle::JobAction>& actions, const BatchOutcome& outcome);
+                const std::vector<lifecycle::JobAction>& actions, const BatchOutcome& outcome,
+                const api::JobStatus& before);
   void endBatch(const std::string& uid, const PoolCalls& calls,
-                const std::vector<lifecycle::PoolAction>& actions, const BatchOutcome& outcome);
+                const std::vector<lifecycle::PoolAction>& actions, const BatchOutcome& outcome,
+                const api::PoolStatus& before);
 
   Connections to_;
   EngineOptions options_;

@@ -25,15 +25,16 @@ void Jobs::wake(JobEntry& entry, Time at) {
   entry.dueAt = at;
 }
 
-void Jobs::wakeEach(const std::function<bool(const api::JobStatus&)>& wanted) {
+void Jobs::wakeEach(const std::function<bool(const api::JobStatus&)>& wanted, Time at) {
   for (auto& [uid, entry] : entries_) {
-    if (wanted(entry.job().status)) wake(entry);
+    if (wanted(entry.job().status)) wake(entry, at);
   }
 }
 
-std::vector<JobEntry*> Jobs::takeDue(Time now) {
+std::vector<JobEntry*> Jobs::takeDue(Time now, std::size_t mostRoutine) {
   std::vector<JobEntry*> due;
   for (; nextDue() <= now; agenda_.erase(agenda_.begin())) {
+    if (nextDue() != kAtOnce && mostRoutine-- == 0) break;
     due.push_back(agenda_.begin()->second);
     due.back()->dueAt = kNever;
   }

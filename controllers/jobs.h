@@ -21,6 +21,9 @@ struct JobEntry {
 
 class Jobs {
  public:
+  // For a job to which something has happened. One that is due at any other time is routine, and can wait.
+  static constexpr Time kAtOnce{};
+
   // By UID.
   const std::map<std::string, JobEntry>& all() const { return entries_; }
   JobEntry* find(const std::string& uid);
@@ -29,10 +32,11 @@ class Jobs {
   void remove(JobEntry& entry);
 
   // No sooner than its retry. A job with a batch under way is left alone, as the batch's end wakes it.
-  void wake(JobEntry& entry, Time at = {});
-  void wakeEach(const std::function<bool(const api::JobStatus&)>& wanted);
-  // Oldest first. None of them is due again until it is woken.
-  std::vector<JobEntry*> takeDue(Time now);
+  void wake(JobEntry& entry, Time at = kAtOnce);
+  void wakeEach(const std::function<bool(const api::JobStatus&)>& wanted, Time at = kAtOnce);
+  // All that are due at once, and `mostRoutine` of the others; oldest first. None is due again until it is
+  // woken.
+  std::vector<JobEntry*> takeDue(Time now, std::size_t mostRoutine);
   Time nextDue() const { return agenda_.empty() ? kNever : agenda_.begin()->first; }
 
   void findSharedCheckpoints();

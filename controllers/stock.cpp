@@ -40,7 +40,7 @@ void Cluster::takeStock(Time now) {
   sortNodesIntoPools();
   sights_.clear();
   for (auto& [name, entry] : poolsByName_) {
-    writeBook(*entry, std::move(claims[name]), now);
+    writeBook(*entry, claims[name], now);
     sights_.push_back({&*entry->book, entry->cloud && !entry->cloud->error.empty(),
                        &entry->tracked.resource().status.history});
   }
@@ -51,8 +51,9 @@ void Cluster::takeStock(Time now) {
     const auto changed = [&](const std::string& node) { return changedNodes_.contains(node); };
     const api::Attempt* live = status.live();
     return lifecycle::seeksNodes(status) ||
-           (live != nullptr && (poolsChanged_ || std::ranges::any_of(live->nodeNames, changed)));
+           (live != nullptr && std::ranges::any_of(live->nodeNames, changed));
   });
+  if (poolsChanged_) jobs_.wakeEach([](const api::JobStatus& status) { return !status.finished(); }, now);
   changedNodes_.clear();
   poolsChanged_ = false;
 }
@@ -126,8 +127,8 @@ bool Cluster::claimAccountsFor(const Pod& pod, const std::string& poolName) cons
          (live->placement.pool == poolName || std::ranges::count(live->placement.otherSlices, poolName) > 0);
 }
 
-void Cluster::writeBook(PoolEntry& entry, std::vector<lifecycle::Claim> claims, Time now) const {
-  entry.book.emplace(entry.pool, entry.releases.correct(entry.nodes), std::move(claims),
+void Cluster::writeBook(PoolEntry& entry, const std::vector<lifecycle::Claim>& claims, Time now) const {
+  entry.book.emplace(entry.pool, entry.releases.correct(entry.nodes), claims,
                      lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now),
                      now + scope_.maintenanceLead);
 }
@@ -139,7 +140,7 @@ void Cluster::rewriteBook(PoolEntry& entry, Time now) {
       if (claim.placement.pool == entry.pool.name) claims.push_back(std::move(claim));
     }
   }
-  writeBook(entry, std::move(claims), now);
+  writeBook(entry, claims, now);
 }
 
 }  // namespace trimtab::controllers

@@ -18,9 +18,8 @@ class Tracked {
 
   // Its status is the latest decision, which may not be stored yet.
   const Resource& resource() const { return resource_; }
-  bool hasUnstoredChanges() const { return resource_.status != stored_; }
+  bool hasUnstoredChanges() const { return unstored_; }
   Time storedAt() const { return storedAt_; }
-  const Status& storedStatus() const { return stored_; }
   bool busy() const { return busy_; }
 
   void watched(std::shared_ptr<const Resource> seen) { seen_ = std::move(seen); }
@@ -35,24 +34,28 @@ class Tracked {
       return false;
     }
     resource_ = *seen;
-    stored_ = resource_.status;
+    unstored_ = false;
     versions_ = {resource_.meta.resourceVersion};
     retryAt_ = {};
     untold.clear();
     return true;
   }
 
-  void decided(Status status) { resource_.status = std::move(status); }
+  // Returns the status that it replaces, which differs from the stored one in nothing that anything rests on.
+  Status decided(Status status) {
+    unstored_ = unstored_ || status != resource_.status;
+    return std::exchange(resource_.status, std::move(status));
+  }
 
   void beginBatch() { busy_ = true; }
   void stored(const std::string& version, Time now) {
-    stored_ = resource_.status;
+    unstored_ = false;
+    untold = std::vector<lifecycle::Event>();
     storedAt_ = now;
-    turnToStore.reset();
     resource_.meta.resourceVersion = version;
     if (versions_.empty() || versions_.back() != version) versions_.push_back(version);
   }
-  void notStored() { resource_.status = stored_; }
+  void notStored(Status replaced) { resource_.status = std::move(replaced); }
   void endBatch(bool succeeded, const std::vector<Action>& actions, Time now) {
     busy_ = false;
     failures_ = succeeded ? 0 : failures_ + 1;
@@ -68,7 +71,7 @@ class Tracked {
     return !actions.empty() && std::ranges::all_of(actions, justDone) ? repeatAt_ : Time{};
   }
 
-  std::optional<Time> turnToStore;       // for figures alone, once they have joined the line
+  Time turnToStore;                      // its place in the line of writes that only bring figures up to date
   std::vector<lifecycle::Event> untold;  // of a tentative record
 
  private:
@@ -77,7 +80,7 @@ class Tracked {
   static constexpr Duration kRepeatPause = 2s;
 
   Resource resource_;
-  Status stored_;
+  bool unstored_ = false;
   Time storedAt_;
   std::shared_ptr<const Resource> seen_;
   std::vector<std::string> versions_;  // the one adopted last, then those written since

@@ -1,6 +1,7 @@
 """Drives a sandbox through its own commands, kubectl and its API server. The demo and the tests share it."""
 
 import argparse
+import gzip
 import http.client
 import json
 import os
@@ -158,8 +159,10 @@ class Sandbox:
 
     def fetch(self, server: str, path: str) -> str:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(self.url(server) + path, timeout=10) as reply:
-            return str(reply.read().decode())
+        request = urllib.request.Request(self.url(server) + path, headers={"Accept-Encoding": "gzip"})
+        with opener.open(request, timeout=10) as reply:
+            body: bytes = reply.read()
+            return (gzip.decompress(body) if reply.headers["Content-Encoding"] == "gzip" else body).decode()
 
     def query(self, promql: str) -> list[float]:
         reply = json.loads(self.fetch("prometheus", "/api/v1/query?" + urllib.parse.urlencode({"query": promql})))

@@ -38,10 +38,11 @@ std::optional<std::string> mismatch(const NodeView& node, const api::Demand& dem
 
 }  // namespace
 
-PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::vector<Claim> claims,
+PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, const std::vector<Claim>& claims,
                    std::string shortage, Time horizon)
     : pool_(&pool), nodes_(std::move(nodes)), shortage_(std::move(shortage)) {
-  std::ranges::sort(nodes_, {}, &NodeView::name);
+  if (!std::ranges::is_sorted(nodes_, {}, &NodeView::name)) std::ranges::sort(nodes_, {}, &NodeView::name);
+  slots_.reserve(nodes_.size());
   std::vector<std::string> leaving;
   for (const NodeView& node : nodes_) {
     const bool leaves = node.ready && node.maintenanceAt && node.maintenanceAt <= horizon;
@@ -52,18 +53,21 @@ PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::
   }
 
   // Attempts, then targets that have their nodes, then the rest in the order they came.
-  std::ranges::sort(claims, {}, [](const Claim& claim) {
-    return std::tuple(isTarget(claim), claim.nodeNames.empty(), claim.since, std::string_view(claim.jobUid));
+  std::vector<const Claim*> ordered;
+  std::ranges::transform(claims, std::back_inserter(ordered), [](const Claim& claim) { return &claim; });
+  std::ranges::sort(ordered, {}, [](const Claim* claim) {
+    return std::tuple(isTarget(*claim), claim->nodeNames.empty(), claim->since,
+                      std::string_view(claim->jobUid));
   });
   std::vector<const Claim*> waiting;
-  for (const Claim& claim : claims) {
-    if (isTarget(claim) && !stillFits(claim)) {
-      waiting.push_back(&claim);
-      if (!claim.vacates.empty()) vacating_.insert(claim.vacates);
-    } else if (claim.stage < Stage::Unchecked) {
-      queue_.push_back(claim);
+  for (const Claim* claim : ordered) {
+    if (isTarget(*claim) && !stillFits(*claim)) {
+      waiting.push_back(claim);
+      if (!claim->vacates.empty()) vacating_.insert(claim->vacates);
+    } else if (claim->stage < Stage::Unchecked) {
+      queue_.push_back(*claim);
     } else {
-      enterPinned(claim);
+      enterPinned(*claim);
     }
   }
   for (const Claim* claim : waiting) enterWaiting(*claim);
@@ -194,14 +198,22 @@ PoolBook::Packing PoolBook::pack(const std::string& jobUid, const api::Placement
   const auto suitsAndIsOthers = [&](std::size_t index) {
     return !slots_[index].loadByJob.contains(jobUid) && suits(index);
   };
-  const auto own = slotsByJob_.find(jobUid);
+  std::vector<std::size_t> own;
+  if (const auto found = slotsByJob_.find(jobUid); found != slotsByJob_.end())
+    std::ranges::copy_if(found->second, std::back_inserter(own), suits);
+  const auto isBesideFirst = [&](std::size_t index) {
+    return !slots_[index].node.name.empty() && slots_[index].node.zone == slots_[own.front()].node.zone;
+  };
+  // No other slot could come before these, which spares every running job the search.
+  const bool ownSuffice = std::ssize(own) >= placement.nodes && std::ranges::all_of(own, isBesideFirst);
   const auto choicesIn = [&](const std::string& zone, const Shelf& shelf) {
-    auto slots = fullest(shelf, false, placement.chipsPerPod(), placement.nodes, suitsAndIsOthers);
-    const auto promised = fullest(shelf, true, placement.chipsPerPod(), placement.nodes, suitsAndIsOthers);
-    slots.insert(slots.end(), promised.begin(), promised.end());
-    if (own == slotsByJob_.end()) return slots;
-    std::ranges::copy_if(own->second, std::back_inserter(slots),
-                         [&](std::size_t index) { return slots_[index].node.zone == zone && suits(index); });
+    std::vector<std::size_t> slots;
+    std::ranges::copy_if(own, std::back_inserter(slots),
+                         [&](std::size_t index) { return slots_[index].node.zone == zone; });
+    if (ownSuffice) return slots;
+    for (const bool unnamed : {false, true})
+      std::ranges::copy(fullest(shelf, unnamed, placement.chipsPerPod(), placement.nodes, suitsAndIsOthers),
+                        std::back_inserter(slots));
     return slots;
   };
   Packing best{

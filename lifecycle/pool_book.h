@@ -41,7 +41,7 @@ class PoolBook {
  public:
   // `shortage` says why the pool can supply no new nodes now, if so. Nodes with maintenance by `horizon` take
   // no new claims. The pool must outlive the book.
-  PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, std::vector<Claim> claims,
+  PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, const std::vector<Claim>& claims,
            std::string shortage, Time horizon = {});
 
   // Takes in a job's new or changed claim, so that the next job finds that room gone. Nothing is given back,

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
@@ -26,14 +26,15 @@ struct Exporter::State {
   void show(const std::string& uid, Shown next) {
     const std::scoped_lock lock(mutex);
     // A status write that fails takes the figures back a little, which would read as a counter reset.
-    for (const Sample& old : shown[uid].samples) {
+    auto& kept = shown[uid];
+    for (const Sample& old : kept ? std::span(kept->samples) : std::span<const Sample>()) {
       if (!old.definition->isCounter()) continue;
       for (Sample& sample : next.samples) {
         if (sample.definition == old.definition && sample.labels == old.labels)
           sample.value = std::max(sample.value, old.value);
       }
     }
-    shown[uid] = std::move(next);
+    kept = std::make_shared<const Shown>(std::move(next));
   }
 
   prometheus::Registry registry;
@@ -55,7 +56,7 @@ struct Exporter::State {
              "Time to decide on all that changed.")
           .Add({}, prometheus::Histogram::BucketBoundaries{0.001, 0.01, 0.1, 1, 10});
   std::mutex mutex;
-  std::map<std::string, Shown> shown;
+  std::map<std::string, std::shared_ptr<const Shown>> shown;
 };
 
 Exporter::Exporter() : state_(std::make_unique<State>()) {
@@ -83,25 +84,39 @@ void Exporter::countError(const std::string& source) { state_->errors.Add({{"sou
 void Exporter::countProfile(Time at) { state_->profiledAt.Set(inSeconds(at.time_since_epoch())); }
 void Exporter::observePass(double seconds) { state_->passes.Observe(seconds); }
 
-std::string Exporter::render() const {
-  std::string text = prometheus::TextSerializer().Serialize(state_->registry.Collect());
-  const std::scoped_lock lock(state_->mutex);
-  std::map<const Definition*, std::vector<std::pair<const Shown*, const Sample*>>> families;
-  std::size_t size = text.size();
-  for (const auto& [uid, shown] : state_->shown) {
-    for (const Sample& sample : shown.samples) {
-      families[sample.definition].emplace_back(&shown, &sample);
-      size += shown.labels.size() + sample.labels.size() + 64;
-    }
+void Exporter::render(const std::function<void(std::string_view)>& write) const {
+  constexpr std::size_t kPiece = 32UL << 10U;
+  // Copied, so that no decision waits for a scrape.
+  std::vector<std::shared_ptr<const Shown>> all;
+  {
+    const std::scoped_lock lock(state_->mutex);
+    for (const auto& [uid, shown] : state_->shown) all.push_back(shown);
   }
-  text.reserve(size);
+  std::map<const Definition*, std::vector<std::pair<const Shown*, const Sample*>>> families;
+  for (const auto& shown : all) {
+    for (const Sample& sample : shown->samples)
+      families[sample.definition].emplace_back(shown.get(), &sample);
+  }
+  std::string text = prometheus::TextSerializer().Serialize(state_->registry.Collect());
   for (const auto& [definition, samples] : families) {
     text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", definition->name, definition->help,
                         definition->isCounter() ? "counter" : "gauge");
-    for (const auto& [shown, sample] : samples)
-      fmt::format_to(std::back_inserter(text), "{}{{{}{}}} {}\n", definition->name, shown->labels,
-                     sample->labels, sample->value);
+    for (const auto& [shown, sample] : samples) {
+      const std::size_t firstComma = text.append(definition->name).size();
+      text.append(shown->labels).append(sample->labels).append("} ").append(fmt::to_string(sample->value)) +=
+          '\n';
+      text[firstComma] = '{';
+      if (text.size() < kPiece) continue;
+      write(text);
+      text.clear();
+    }
   }
+  write(text);
+}
+
+std::string Exporter::render() const {
+  std::string text;
+  render([&](std::string_view piece) { text += piece; });
   return text;
 }
 

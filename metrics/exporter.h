@@ -1,6 +1,7 @@
 // What /metrics shows. docs/metrics.md lists it. Safe to use from several threads.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "api/accelerator_pool.h"
@@ -35,6 +36,8 @@ class Exporter {
 
   // In Prometheus's text format.
   std::string render() const;
+  // The same, piece by piece.
+  void render(const std::function<void(std::string_view)>& write) const;
 
  private:
   struct State;

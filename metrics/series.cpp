@@ -39,8 +39,28 @@ constexpr Definition kPoolFailures{"trimtab_pool_supply_failures", "Failures in 
 constexpr Definition kFinding{"trimtab_finding_saving_usd",
                               "What acting on a finding would have saved in the window."};
 
-void add(Shown& shown, const Definition& definition, double value, const Labels& labels = {}) {
-  shown.samples.push_back({&definition, value, labels.empty() ? "" : "," + labelText(labels)});
+constexpr std::size_t kMostSamplesOfAJob = 32;
+
+using LabelList = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+// Each after a comma, as the text format has them.
+template <class Pairs = LabelList>
+std::string labelText(const Pairs& labels) {
+  std::string text;
+  for (const auto& [name, value] : labels) {
+    text.append(",").append(name).append("=\"");
+    for (const char character : value) {
+      if (character == '"' || character == '\\' || character == '\n') text += '\\';
+      text += character == '\n' ? 'n' : character;
+    }
+    text += '"';
+  }
+  text.shrink_to_fit();
+  return text;
+}
+
+void add(Shown& shown, const Definition& definition, double value, LabelList labels = {}) {
+  shown.samples.push_back({&definition, value, labelText(labels)});
 }
 
 void addIfKnown(Shown& shown, const Definition& definition, const std::optional<Money>& money) {
@@ -59,7 +79,7 @@ void addMoney(Shown& shown, const api::TrainingJob& job) {
                                    {"startup", cost.split.startup},
                                    {"lost", cost.split.lost},
                                    {"overlap", cost.split.overlap}})
-    add(shown, kSplit, money.usd(), {{"use", use}, {"uid", job.meta.uid}});
+    add(shown, kSplit, money.usd(), {{"uid", job.meta.uid}, {"use", use}});
   add(shown, kUnsaved, (cost.meter.settled - cost.split.total()).usd());
   if (cost.baseline) {
     add(shown, kSavings,
@@ -94,31 +114,22 @@ void addOutlook(Shown& shown, const api::TrainingJob& job) {
 
 }  // namespace
 
-std::string labelText(const Labels& labels) {
-  std::string text;
-  for (const auto& [name, value] : labels) {
-    text += (text.empty() ? "" : ",") + name + "=\"";
-    for (const char character : value) {
-      if (character == '"' || character == '\\' || character == '\n') text += '\\';
-      text += character == '\n' ? 'n' : character;
-    }
-    text += '"';
-  }
-  return text;
-}
-
 Shown seriesOf(const api::TrainingJob& job) {
   const api::JobStatus& status = job.status;
   Shown shown{labelText(
-      {{"namespace", job.meta.space}, {"training_job", job.meta.name}, {"model", job.spec.model.name}})};
-  Labels info{{"phase", api::nameOf(status.phase)}};
+      {{"model", job.spec.model.name}, {"namespace", job.meta.space}, {"training_job", job.meta.name}})};
+  shown.samples.reserve(kMostSamplesOfAJob);
+  const char* phase = api::nameOf(status.phase);
   if (const auto& placement = status.placement) {
-    info.insert({{"pool", placement->pool},
-                 {"accelerator", placement->accelerator},
-                 {"capacity", api::nameOf(placement->capacity)},
-                 {"family", api::nameOf(placement->family())}});
+    add(shown, kInfo, 1,
+        {{"accelerator", placement->accelerator},
+         {"capacity", api::nameOf(placement->capacity)},
+         {"family", api::nameOf(placement->family())},
+         {"phase", phase},
+         {"pool", placement->pool}});
+  } else {
+    add(shown, kInfo, 1, {{"phase", phase}});
   }
-  add(shown, kInfo, 1, info);
   add(shown, kMoves, status.migrations);
   add(shown, kPreemptions, status.preemptions);
   add(shown, kFailures, status.failures);
@@ -131,9 +142,9 @@ Shown seriesOf(const api::TrainingJob& job) {
 
 Shown seriesOf(const api::AcceleratorPool& pool) {
   const api::PoolStatus& status = pool.status;
-  Shown shown{labelText({{"pool", pool.meta.name},
-                         {"accelerator", status.accelerator},
-                         {"capacity", api::nameOf(pool.spec.capacity)}})};
+  Shown shown{labelText({{"accelerator", status.accelerator},
+                         {"capacity", api::nameOf(pool.spec.capacity)},
+                         {"pool", pool.meta.name}})};
   add(shown, kPoolNodes, status.nodes);
   add(shown, kPoolChips, status.busyChips, {{"state", "busy"}});
   add(shown, kPoolChips, status.idleChips, {{"state", "idle"}});

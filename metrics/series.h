@@ -22,12 +22,9 @@ struct Sample {
 
 // Kept as text, which is a fraction of the size of a client library's objects.
 struct Shown {
-  std::string labels;
+  std::string labels;  // each after a comma
   std::vector<Sample> samples;
 };
-
-// Labels as the text format has them, without the braces.
-std::string labelText(const Labels& labels);
 
 Shown seriesOf(const api::TrainingJob& job);
 Shown seriesOf(const api::AcceleratorPool& pool);

@@ -1,5 +1,3 @@
-#include <malloc.h>
-
 #include <CLI/CLI.hpp>
 
 #include "metrics/flags.h"
@@ -109,11 +107,6 @@ void addTimings(CLI::App& app, Settings& settings) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  // Left alone, glibc keeps an arena for each thread, and soon stops giving large replies back to the system.
-  mallopt(M_ARENA_MAX, 2);
-  mallopt(M_MMAP_THRESHOLD, 128 * 1024);
-  mallopt(M_MXFAST, 0);
-
   CLI::App app(
       "Places TrainingJobs where they finish for the least money, and moves them when that repays itself.",
       "trimtab-operator");

@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "controllers/engine.h"
 #include "kube/lease.h"
+#include "net/gzip.h"
+#include "operator/memory.h"
 #include "operator/observe.h"
 #include "operator/outside.h"
 
@@ -23,10 +25,21 @@ std::string uniqueIdentity() {
   return fmt::format("{}_{:08x}", host.data(), std::random_device()());
 }
 
+// The server keeps a connection's last reply, and with 5,000 jobs the plain text is 10 MB.
+net::Response answerScrape(const net::Request& request, const metrics::Exporter& exporter) {
+  net::Response response{200, {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}}};
+  if (valueOf(request.headers, "accept-encoding").find("gzip") == std::string::npos) {
+    response.body = exporter.render();
+  } else {
+    response.headers["content-encoding"] = "gzip";
+    response.body = net::gzip([&](const net::Sink& write) { exporter.render(write); });
+  }
+  return response;
+}
+
 net::Response answerProbe(const net::Request& request, const metrics::Exporter& exporter, bool ready) {
   const std::string path = split(request.target, '?').front();
-  if (path == "/metrics")
-    return {200, {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}}, exporter.render()};
+  if (path == "/metrics") return answerScrape(request, exporter);
   if (path == "/healthz" || (path == "/readyz" && ready)) return {.body = "ok\n"};
   if (path == "/readyz")
     return {.status = 503, .body = "the API server is out of reach, or the caches are still filling\n"};
@@ -37,6 +50,7 @@ net::Response answerProbe(const net::Request& request, const metrics::Exporter& 
 
 Result<> runOperator(const Settings& settings) {
   const TerminationSignals signals;
+  const std::jthread trimming = keepMemoryTight();
   const std::stop_source shutdown;
   const auto config = kube::findConfig(settings.kubeconfig, settings.context);
   if (!config) return fail(config.error());

@@ -39,7 +39,12 @@ class Guard:
 GUARDS = [
     Guard("One writer", "lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
     Guard("Whole gangs", "lifecycle/job_step.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
-    Guard("Whole gangs", "lifecycle/pool_book.cpp", "Shelf& shelf = shelfByZone_[node.zone];", 'Shelf& shelf = shelfByZone_[node.zone = ""];'),
+    Guard(
+        "Whole gangs",
+        "lifecycle/pool_book.cpp",
+        "Shelf& shelf = shelfByZone_[node.zone];",
+        'Shelf& shelf = shelfByZone_[node.zone = ""];',
+    ),
     Guard("Whole gangs", "lifecycle/attempt_start.cpp", "!turn.reached(attempt.startTime + timeout)", "true"),
     Guard("Make before break", "lifecycle/job_turn.cpp", "&& std::ranges::all_of(target->nodeNames, held)", ""),
     Guard("True success", "lifecycle/attempt.cpp", "disruption && (endedByItself(attempt)", "(false"),

@@ -47,5 +47,7 @@ say "mypy"
 each '*.py' ':!tests/' -- mypy
 say "dashboards"
 scripts/dashboards.sh --check
+say "API reference"
+scripts/api-reference.sh --check
 say "clang-tidy"
 each '*.cpp' -- -n 1 -P "$(nproc)" "clang-tidy-$llvm" --quiet -p "$build"

@@ -131,7 +131,7 @@ class Simulation {
         if (claim.placement.pool == pool.resource.meta.name) claims.push_back(std::move(claim));
       }
     }
-    pool.book.emplace(pool.cloud.pool(), pool.cloud.nodes(now_), std::move(claims),
+    pool.book.emplace(pool.cloud.pool(), pool.cloud.nodes(now_), claims,
                       shortageOf(pool.resource.status, std::nullopt, now_));
     pool.wakeAt = now_;
   }

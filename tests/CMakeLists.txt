@@ -17,6 +17,8 @@ foreach(folder base api planner lifecycle net kube metrics cloud report controll
   add_executable(${folder}_test ${sources})
   set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${folder}_test PRIVATE trimtab_${folder} trimtab_test_support)
+  # Optimising these would take longer than running them.
+  target_compile_options(${folder}_test PRIVATE -O0)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 300)
 endforeach()

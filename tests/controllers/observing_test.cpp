@@ -161,8 +161,7 @@ TEST_F(TrackedTest, IgnoresTheEchoOfItsOwnWritesAndAdoptsOthers) {
 
 TEST_F(TrackedTest, ForgetsADecisionThatWasNotStored) {
   watch("a", 0);
-  tracked.decided({.nodes = 1});
-  tracked.notStored();
+  tracked.notStored(tracked.decided({.nodes = 1}));
   EXPECT_EQ(tracked.resource().status.nodes, 0);
 }
 

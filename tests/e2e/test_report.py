@@ -6,9 +6,10 @@ import os
 import re
 import unittest
 
-from dashboards import shown
 from harness import SandboxTest
 from local_cluster import PROGRAMS, run, wait_for
+
+from dashboards import shown
 
 # At $3,600 an hour for each node of one GPU, a second costs a dollar.
 SECONDS = 25
@@ -107,7 +108,8 @@ class ReportTest(SandboxTest):
         page = self.sandbox.folder / "report.html"
         page.write_text(self.report("-o", "html", f"--by={HOSTILE}"))
         self.assertNotRegex(page.read_text(), r"https?:|href=|<script")
-        flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+        flags = "--headless --disable-gpu --disable-quic --no-first-run"
+        flags += " --disable-background-networking --disable-component-update --disable-sync"
         flags += " --no-sandbox" * (os.geteuid() == 0)
         dom = run(
             "chromium",

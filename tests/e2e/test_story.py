@@ -3,10 +3,11 @@
 import json
 import unittest
 
-from dashboards import panels, results, shown
 from demo import JOB, SLICE, Story
 from harness import SandboxTest
 from local_cluster import PROGRAMS, ROOT, run, wait_for
+
+from dashboards import panels, results, shown
 
 
 class StoryTest(SandboxTest):

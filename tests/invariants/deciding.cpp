@@ -50,16 +50,16 @@ void Operator::pass() {
 // `store` returns the new resourceVersion, or nothing on a conflict.
 template <class Tracked, class Decision, class Store, class Calls>
 void Operator::carryOut(Tracked& tracked, Decision decision, Store store, Calls calls) {
-  tracked.decided(std::move(decision.record));
+  const auto replaced = tracked.decided(std::move(decision.record));
   const bool mustStore = tracked.hasUnstoredChanges() && !decision.tentative &&
                          (decision.urgent || truth_.now >= tracked.storedAt() + tuning_.statusInterval);
   if (!mustStore && decision.actions.empty() && decision.events.empty()) return;
-  batches_.push_back([this, &tracked, mustStore, store, calls, events = std::move(decision.events),
+  batches_.push_back([this, &tracked, mustStore, replaced, store, calls, events = std::move(decision.events),
                       actions = std::move(decision.actions)]() mutable {
     if (mustStore) {
       ailments_.fuse.beforeCall();
       const std::optional<std::string> version = store(tracked.resource());
-      if (!version) return tracked.notStored();
+      if (!version) return tracked.notStored(replaced);
       tracked.stored(*version, truth_.now);
     }
     for (const lifecycle::Event& event : events)

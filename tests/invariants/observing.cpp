@@ -62,7 +62,7 @@ void Operator::writeBook(const std::string& name) {
     }
   }
   PoolEntry& entry = pools_.at(name);
-  entry.book.emplace(truth_.pools.at(name).facts, entry.releases.correct(entry.nodes), std::move(claims),
+  entry.book.emplace(truth_.pools.at(name).facts, entry.releases.correct(entry.nodes), claims,
                      lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, truth_.now));
 }
 

@@ -1,4 +1,4 @@
-"""The image, and an install from a git URL. Each compiles afresh, so `make release-test` runs them and not `make test`."""
+"""The image, and an install from a git URL. Each compiles afresh, so `make release-test` runs them."""
 
 import json
 import os

@@ -1,0 +1,31 @@
+#include "base/json_sieve.h"
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+namespace trimtab {
+namespace {
+
+TEST(JsonSieve, WithNothingToSiftGivesWhatTheLibraryDoes) {
+  for (const char* text :
+       {R"({"a":[1,-2,3.5,null,true,"\u00e9",[],{}],"":{"":[[{"b":1}]]}})", "[[1],2]", "7"})
+    EXPECT_EQ(siftJson(text, {}).value(), Json::parse(text)) << text;
+  for (const char* text : {"", R"({"a":)", "{} x"}) EXPECT_FALSE(siftJson(text, {})) << text;
+}
+
+TEST(JsonSieve, LeavesOutListsUnderOneKeyButNotALabelOfThatName) {
+  EXPECT_EQ(siftJson(R"({"m":{"big":[{"x":[1]},[2]],"after":1,"labels":{"big":"yes"}}})", {"big"}).value(),
+            Json::parse(R"({"m":{"after":1,"labels":{"big":"yes"}}})"));
+}
+
+TEST(JsonSieve, HandsOverTheItemsOfOneListAlone) {
+  std::vector<Json> items;
+  const auto rest =
+      siftJson(R"({"items":[{"items":[{"k":1}],"big":[1]},{"n":2}],"more":{"items":[{}]},"v":[{}]})",
+               {"big", [&](const Json& item) { items.push_back(item); }, "items"});
+  EXPECT_EQ(Json(items), Json::parse(R"([{"items":[{"k":1}]},{"n":2}])"));
+  EXPECT_EQ(rest.value(), Json::parse(R"({"items":[],"more":{"items":[{}]},"v":[{}]})"));
+}
+
+}  // namespace
+}  // namespace trimtab
