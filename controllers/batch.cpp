@@ -12,7 +12,7 @@ BatchOutcome runBatch(kube::Client& client, const Batch& batch) {
       fmt::format("{} {}{}{}", about.kind, about.space, about.space.empty() ? "" : "/", about.name);
   BatchOutcome outcome;
   if (batch.status) {
-    const auto stored = client.replace(
+    const auto stored = client.store(
         batch.path + "/status",
         {{"apiVersion", about.apiVersion},
          {"kind", about.kind},
@@ -25,7 +25,7 @@ BatchOutcome runBatch(kube::Client& client, const Batch& batch) {
                  fmt::format("{}: cannot store its status: {}", subject, stored.error().message));
       return {.result = fail(stored.error()), .notStored = true};
     }
-    outcome.storedVersion = textAt(*stored, {"metadata", "resourceVersion"});
+    outcome.storedVersion = *stored;
     if (batch.onStored) batch.onStored();
   }
 

@@ -13,6 +13,8 @@ namespace trimtab::kube {
 namespace {
 
 constexpr const char* kJson = "application/json";
+constexpr const char* kMetadataOnly =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 constexpr Duration kLongestRetryWait = 30s;
 
 std::optional<Duration> retryWait(const net::Response& response, int tries) {
@@ -59,11 +61,22 @@ Result<Json> Client::create(const std::string& path, const Json& object) {
 
 Result<> Client::add(const std::string& path, const Json& object) {
   return outcomeOf(
-      send({"POST", path, {{"content-type", kJson}}, dumpJson(object)}, {options_.timeout, options_.stop}));
+      send({"POST", path, {{"content-type", kJson}, {"accept", kMetadataOnly}}, dumpJson(object)},
+           {options_.timeout, options_.stop}));
 }
 
 Result<Json> Client::replace(const std::string& path, const Json& object) {
   return call("PUT", path, dumpJson(object), kJson);
+}
+
+Result<std::string> Client::store(const std::string& path, const Json& object) {
+  const auto response =
+      send({"PUT", path, {{"content-type", kJson}, {"accept", kMetadataOnly}}, dumpJson(object)},
+           {options_.timeout, options_.stop});
+  if (!response) return fail(response.error());
+  const auto stored = siftJson(response->body, {kUnreadField});
+  if (!stored) return fail(stored.error());
+  return textAt(*stored, {"metadata", "resourceVersion"});
 }
 
 Result<Json> Client::patch(const std::string& path, Patch kind, const Json& change) {
@@ -127,7 +140,7 @@ Result<net::Response> Client::sendOnce(net::Request request, const net::Transfer
   if (!http) return fail(http.error());
   if (request.method != "GET" && options_.mayWrite && !options_.mayWrite())
     return fail("this replica no longer leads");
-  request.headers["accept"] = kJson;
+  request.headers.try_emplace("accept", kJson);
   request.headers["user-agent"] = "trimtab";
   if (!credentials->token.empty()) request.headers["authorization"] = "Bearer " + credentials->token;
   return (*http)->send(request, transfer);

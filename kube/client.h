@@ -40,6 +40,8 @@ class Client {
   // The same, with no time spent on reading the reply.
   Result<> add(const std::string& path, const Json& object);
   Result<Json> replace(const std::string& path, const Json& object);
+  // The same, returning only the new resourceVersion.
+  Result<std::string> store(const std::string& path, const Json& object);
   Result<Json> patch(const std::string& path, Patch kind, const Json& change);
   // Removes only the object with that UID.
   Result<Json> remove(const std::string& path, const std::string& uid, Removal removal = Removal::Ordinary);

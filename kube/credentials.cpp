@@ -13,6 +13,8 @@ namespace {
 
 constexpr Duration kPluginTimeout = 60s;
 constexpr Duration kExpiryMargin = 10s;
+// A kubelet replaces a token minutes before it expires.
+constexpr Duration kTokenFileLife = 10s;
 
 class StoredCredentials final : public CredentialSource {
  public:
@@ -26,7 +28,7 @@ class StoredCredentials final : public CredentialSource {
     const auto token = readFile(tokenFile_);
     if (!token) return fail(token.error());
     credentials_.token = trim(*token);
-    readAt_ = currentTime() + kExpiryMargin;
+    readAt_ = currentTime() + kTokenFileLife;
     return credentials_;
   }
 

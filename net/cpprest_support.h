@@ -12,10 +12,10 @@
 
 namespace trimtab::net {
 
-// cpprestsdk starts 40 threads unless told otherwise. Ours never block, so one is enough.
+// cpprestsdk starts 40 threads unless told otherwise. Only closing a server blocks one, so two are enough.
 inline void startIoThreads() {
   static std::once_flag once;
-  std::call_once(once, [] { crossplat::threadpool::initialize_with_threads(1); });
+  std::call_once(once, [] { crossplat::threadpool::initialize_with_threads(2); });
 }
 
 inline Headers fromCpprest(const web::http::http_headers& headers) {

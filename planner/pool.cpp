@@ -1,5 +1,7 @@
 #include "planner/pool.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/quantity.h"

@@ -108,8 +108,8 @@ class Kubeconfig : public testing::Test {
   test::TemporaryFolder folder;
 };
 
-TEST_F(Kubeconfig, FollowsATokenFileAsItRotates) {
-  Server server({ok, ok});
+TEST_F(Kubeconfig, ReadsARotatedTokenFileAtOnceIfTheOldTokenIsRefused) {
+  Server server({ok, Server::whole(401, "{}"), ok});
   const Config config = load(server.url(), "tokenFile: token").value();
   EXPECT_EQ(config.space, "team");
   Client client(config);
@@ -117,7 +117,8 @@ TEST_F(Kubeconfig, FollowsATokenFileAsItRotates) {
     folder.write("token", token);
     EXPECT_TRUE(client.get("/"));
   }
-  EXPECT_THAT(server.requests(2), ElementsAre(HasSubstr("Bearer old\r"), HasSubstr("Bearer new\r")));
+  EXPECT_THAT(server.requests(3).front(), HasSubstr("Bearer old\r"));
+  EXPECT_THAT(server.requests(3).back(), HasSubstr("Bearer new\r"));
 }
 
 TEST_F(Kubeconfig, KeepsAPluginsTokenUntilItIsRefused) {

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "lifecycle/decision.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::simulator {
@@ -70,7 +71,7 @@ TEST(World, BillsFromTheGrantAndLosesWorkSinceTheLastCheckpoint) {
   const Ledger ledger = play.run();
   const Duration end = 2 * (120s + 300s) + 400s + 10h;
   EXPECT_EQ(ledger.jobs[0].finished(), end);
-  EXPECT_NEAR(ledger.bill.usd(), inHours(end), 1e-5);
+  EXPECT_NEAR(ledger.bill.usd(), inHours(end + lifecycle::Tuning().cordonSettle), 1e-5);
   EXPECT_NEAR(ledger.jobs[0].status.cost.meter.settled.usd(), inHours(end - 240s), 1e-3);
 }
 
