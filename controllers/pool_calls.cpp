@@ -156,7 +156,7 @@ Result<> PoolCalls::operator()(const lifecycle::RemoveNodes& action) {
   // One may have joined, or come back under its name, since the decision.
   bool fresh = false;
   std::vector<std::string> kept;
-  const auto cordoned = onEach(action.names, [&](const std::string& name) {
+  auto cordoned = onEach(action.names, [&](const std::string& name) {
     return editNode(client, name, [&](const Json& object) {
       if (parseNode(object).view.keep) kept.push_back(name);
       Json patch = retiringPatch(object, true);

@@ -61,6 +61,7 @@ void Cluster::takeStock(Time now) {
 // A node that two pools select belongs to the older, so that it is never promised twice.
 void Cluster::sortNodesIntoPools() {
   std::vector<PoolEntry*> byAge;
+  byAge.reserve(pools_.size());
   for (auto& [uid, entry] : pools_) byAge.push_back(&entry);
   std::ranges::sort(byAge, {}, [](const PoolEntry* each) {
     return std::tie(each->tracked.resource().meta.created, each->pool.name);

@@ -25,7 +25,7 @@ std::optional<std::string> refusedGang(JobTurn& turn, const api::Attempt& attemp
   const auto& launch = turn.seen.launch;
   if (attempt.gangComplete || !launch || launch->attempt != attempt.number || launch->refusal.empty())
     return std::nullopt;
-  const std::string problem = "not all of its pods could be created: " + launch->refusal;
+  std::string problem = "not all of its pods could be created: " + launch->refusal;
   // Two gangs that took each other's quota must not come back together.
   const double stagger = 1 + std::stoi(stableHash(turn.job.meta.uid).substr(0, 4), nullptr, 16) / 65536.0;
   turn.avoid(attempt.placement.pool, fromSeconds(stagger * inSeconds(turn.tuning.stockoutBackoff)), problem,
@@ -39,9 +39,8 @@ std::optional<std::string> unpullableImage(JobTurn& turn, const api::Attempt& at
   const auto pod = std::ranges::find_if(pods, [](const PodView& each) { return !each.unpullable.empty(); });
   if (pod == pods.end() || !turn.reached(attempt.startTime + std::min(timeout, turn.tuning.imagePatience)))
     return std::nullopt;
-  const std::string problem =
-      fmt::format("image {} cannot be pulled; check its name, and the right to read it: {}", pod->unpullable,
-                  pod->trouble);
+  std::string problem = fmt::format("image {} cannot be pulled; check its name, and the right to read it: {}",
+                                    pod->unpullable, pod->trouble);
   for (const PoolSight& sight : turn.seen.pools) {
     const planner::Pool& pool = sight.book->pool();
     if (turn.spec.needsOn(pool.accelerator).images ==

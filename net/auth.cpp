@@ -19,7 +19,7 @@ class FileSecret final : public Secret {
   explicit FileSecret(std::string path) : path_(std::move(path)) {}
 
   Result<std::string> current() override {
-    const auto content = readFile(path_);
+    auto content = readFile(path_);
     if (!content) return content;
     std::string secret = trim(*content);
     if (secret.empty() || secret.find_first_of("\r\n") != std::string::npos)

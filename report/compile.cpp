@@ -111,9 +111,11 @@ class Compiler {
   // An exporter's own labels are all that a free chip's series has.
   bool namesWorkload(const metrics::Attribution& pod) const {
     const std::string& name = pod.subject.name;
-    return !name.empty() && (inventory_.pods.contains(pod.subject) || !pod.reporter.name.empty() ||
-                             !(exporters_.contains(pod.subject) || inventory_.nodeByAlias.contains(name) ||
-                               name.find("dcgm") != std::string::npos));
+    const bool looksLikeExporter = exporters_.contains(pod.subject) ||
+                                   inventory_.nodeByAlias.contains(name) ||
+                                   name.find("dcgm") != std::string::npos;
+    return !name.empty() &&
+           (inventory_.pods.contains(pod.subject) || !pod.reporter.name.empty() || !looksLikeExporter);
   }
 
   NodeUse& useOf(const metrics::Holder& holder) {

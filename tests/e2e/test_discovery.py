@@ -3,7 +3,6 @@
 import json
 import unittest
 
-from api_proxy import ProxiedOperator
 from harness import SandboxTest, condition, manifest
 from local_cluster import ROOT, wait_for
 
@@ -13,6 +12,10 @@ class DiscoveryTest(SandboxTest):
         file = self.sandbox.folder / "node-pool.json"
         file.write_text(json.dumps(manifest("AcceleratorPool", name, {"machineType": "g2-standard-8", **spec})))
         self.sandbox.command("node-pools", file)
+
+    def discover(self, pattern, *values):
+        self.addCleanup(self.sandbox.upgrade)
+        self.sandbox.upgrade(f"discovery.nodePools={{{pattern}}}", "tuning.cloud-interval=100ms", *values)
 
     def discovered(self, name):
         wait_for(name, lambda: self.sandbox.items("acceleratorpools", f"--field-selector=metadata.name={name}"))
@@ -29,7 +32,7 @@ class DiscoveryTest(SandboxTest):
             tolerations=[{"key": "team", "value": "a"}],
         )
         self.create_node_pool("api-tpu", machineType="ct6e-standard-4t", topology="4x4", scaling="Operator")
-        operator = ProxiedOperator(self, discover="api-*", cloud_interval="100ms")
+        self.discover("api-*")
 
         spec = self.discovered("api-l4")["spec"]
         self.assertEqual(
@@ -43,14 +46,13 @@ class DiscoveryTest(SandboxTest):
         self.assertEqual(self.discovered("api-l4")["spec"]["maxNodes"], 2)
         self.assertNotIn("unlisted", self.sandbox.kubectl("get", "acceleratorpools"))
 
-        operator.kill()
         token = (self.sandbox.folder / "pki" / "google.token").read_text().strip()
         self.assertNotIn(token, (self.sandbox.folder / "logs" / "operator.log").read_text())
 
     def test_node_labels_alone_will_do_and_the_older_spot_label_gets_the_spot_price(self):
         selector = {"cloud.google.com/gke-preemptible": "true"}
         self.create_node_pool("labelled", capacity="Spot", scaling="Fixed", nodeSelector=selector)
-        ProxiedOperator(self, discover="labelled", gke_cluster=None, workload_identity=None, cloud_interval="100ms")
+        self.discover("labelled", "google.cluster=", "google.workloadIdentity=false")
         status = self.discovered("labelled")["status"]
         self.assertEqual((round(status["nodeHourlyUSD"], 2), status["priceDate"]), (0.48, "2026-07-30"))
         self.add_job("legacy", poolSelector={"matchLabels": {"trimtab.dev/discovered": "true"}}, capacity="SpotOnly")

@@ -83,7 +83,7 @@ struct Job {
 // How often each state worth testing was reached.
 using Tally = std::map<std::string, int>;
 
-struct Truth {
+struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds its dice
   Time now = kStart;
   std::map<std::string, NodePool> pools;
   std::map<std::string, Job> jobs;

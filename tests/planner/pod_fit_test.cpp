@@ -17,11 +17,10 @@ const Market kMarket{{"small", "machineType: g2-standard-8, capacity: Spot"},
 
 std::vector<std::string> openTo(const std::string& podSpec, const std::string& more = "") {
   std::vector<std::string> pools;
-  for (const Candidate& each :
-       kMarket
-           .rank(job("gpu: {}, checkpoint: {path: 'gs://b'}, template: {spec: {containers: [{name: t}], " +
-                     podSpec + "}}" + more))
-           .candidates) {
+  const Ranking ranking =
+      kMarket.rank(job("gpu: {}, checkpoint: {path: 'gs://b'}, template: {spec: {containers: [{name: t}], " +
+                       podSpec + "}}" + more));
+  for (const Candidate& each : ranking.candidates) {
     if (each.obstacle == Obstacle::None) pools.push_back(each.placement.pool);
   }
   return pools;
