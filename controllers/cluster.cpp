@@ -68,12 +68,14 @@ void Cluster::amend(JobEntry& entry, const Task& change) {
   jobs_.wake(entry);
 }
 
-void Cluster::noteDecision(const JobEntry& entry, const std::vector<lifecycle::Claim>& before) {
+void Cluster::noteDecision(const JobEntry& entry, const std::vector<lifecycle::Claim>& before, Time now) {
   const auto after = claimsOf(entry.job());
   if (after == before) return;
   for (const lifecycle::Claim& claim : after) {
     const auto pool = poolsByName_.find(claim.placement.pool);
-    if (pool != poolsByName_.end()) pool->second->book->enter(claim);
+    if (pool == poolsByName_.end()) continue;
+    pool->second->book->enter(claim);
+    noteIdleRate(*pool->second, now);
   }
   promisedQuota_[entry.job().meta.space].insert(&entry);
   pacer_.note(lifecycle::onlyFirmsUp(before, after) ? Lag::Slight : Lag::Misleading);

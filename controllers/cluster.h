@@ -21,6 +21,7 @@ struct PoolEntry {
   std::vector<Pod> spentPlaceholders;
   std::vector<Time> preemptions;
   std::vector<api::Attempt> lateReleases;
+  std::vector<lifecycle::RateChange> idleRates;
   std::optional<lifecycle::PoolBook> book;
   Releases releases;
   Time dueAt;
@@ -61,7 +62,7 @@ class Cluster {
   // Makes a change to a job, takes over what someone else wrote, and wakes it.
   void amend(JobEntry& entry, const Task& change);
   // After a decision: the next job must see what this one has been promised.
-  void noteDecision(const JobEntry& entry, const std::vector<lifecycle::Claim>& before);
+  void noteDecision(const JobEntry& entry, const std::vector<lifecycle::Claim>& before, Time now);
   // Someone else has written to a pool.
   void notePoolChange();
   std::vector<lifecycle::Claim> claimsOf(const api::TrainingJob& job) const {
@@ -99,6 +100,7 @@ class Cluster {
   void sortOwnPods();
   bool claimAccountsFor(const Pod& pod, const std::string& poolName) const;
   void writeBook(PoolEntry& entry, const std::vector<lifecycle::Claim>& claims, Time now) const;
+  void noteIdleRate(PoolEntry& entry, Time now) const;
 
   bool mayReportOnOthers(const metrics::PodName& pod) const;
   std::vector<lifecycle::QuotaLimit> quotaFor(const api::TrainingJob& job) const;

@@ -227,7 +227,7 @@ void Engine::accept(JobEntry& entry, lifecycle::JobDecision decision, Time now) 
     return calls;
   };
   cluster_.jobs().wake(entry, carryOut(entry, std::move(decision), jobWorkers_, makeCalls, now));
-  cluster_.noteDecision(entry, before);
+  cluster_.noteDecision(entry, before, now);
 }
 
 }  // namespace trimtab::controllers

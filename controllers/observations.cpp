@@ -96,6 +96,7 @@ lifecycle::PoolObservation Cluster::observe(const PoolEntry& pool) const {
                                   surroundings_.autoscalerRefusal(pool.placeholders)};
   for (const Pod& pod : pool.placeholders) ++(*seen.placeholdersByZone)[pod.zone];
   seen.unsettledPods = unsettledPods_;
+  seen.idleRates = pool.idleRates;
   if (!seen.cloud) return seen;
   for (lifecycle::InstanceView& instance : seen.cloud->instances)
     instance.elsewhere = nodesByName_.contains(instance.name) && pool.book->node(instance.name) == nullptr;

@@ -1,5 +1,6 @@
 // The part of Cluster that sorts all nodes, pods and claims into the pools' books.
 #include "controllers/cluster.h"
+#include "lifecycle/idle_spend.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -41,6 +42,7 @@ void Cluster::takeStock(Time now) {
   sights_.clear();
   for (auto& [name, entry] : poolsByName_) {
     writeBook(*entry, claims[name], now);
+    noteIdleRate(*entry, now);
     sights_.push_back({&*entry->book, entry->cloud && !entry->cloud->error.empty(),
                        &entry->tracked.resource().status.history});
   }
@@ -132,6 +134,15 @@ void Cluster::writeBook(PoolEntry& entry, const std::vector<lifecycle::Claim>& c
   entry.book.emplace(entry.pool, entry.releases.correct(entry.nodes), claims,
                      lifecycle::shortageOf(entry.tracked.resource().status, entry.cloud, now),
                      now + scope_.maintenanceLead);
+}
+
+// A job pays from the moment it takes chips, but its pool's next step may have to wait for a slow call.
+void Cluster::noteIdleRate(PoolEntry& entry, Time now) const {
+  // A batch that fails takes the meter back, so nothing is dropped while one runs.
+  const Time metered = entry.tracked.busy() ? Time{} : entry.tracked.resource().status.idleMeter.since;
+  std::erase_if(entry.idleRates, [&](const lifecycle::RateChange& each) { return each.at < metered; });
+  const HourlyRate rate = lifecycle::idleRate(observe(entry));
+  if (entry.idleRates.empty() || entry.idleRates.back().rate != rate) entry.idleRates.push_back({now, rate});
 }
 
 void Cluster::rewriteBook(PoolEntry& entry, Time now) {

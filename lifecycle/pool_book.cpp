@@ -47,6 +47,7 @@ PoolBook::PoolBook(const planner::Pool& pool, std::vector<NodeView> nodes, const
   for (const NodeView& node : nodes_) {
     const bool leaves = node.ready && node.maintenanceAt && node.maintenanceAt <= horizon;
     if (leaves) leaving.push_back(node.name);
+    busyChips_ += busyChipsOn(node.name);
     barred_ += leaves || node.cordoned ? 1 : 0;
     if (!node.ready || node.cordoned || node.retiring || leaves) continue;
     slotByName_[node.name] = addSlot(node);
@@ -257,8 +258,10 @@ void PoolBook::enterPinned(const Claim& claim) {
   for (const std::string& name : claim.nodeNames) {
     claimed_.insert(name);
     if (hold) holds_.insert(name);
+    busyChips_ -= busyChipsOn(name);
     int& charged = chargedByNode_[name][claim.jobUid];
     charged = std::max(charged, claim.placement.chipsPerPod());
+    busyChips_ += busyChipsOn(name);
     if (slotByName_.contains(name)) add(slotByName_.at(name), claim);
   }
   if (isTarget(claim)) granted_[claim.jobUid] = ownNodes(claim);
@@ -359,16 +362,14 @@ int PoolBook::spareChips() const {
   return spare;
 }
 
-int PoolBook::busyChips() const {
-  int busy = 0;
-  for (const NodeView& node : nodes_) {
-    int chips = node.foreignChips - node.strayChips;
-    if (chargedByNode_.contains(node.name)) {
-      for (const auto& [uid, charged] : chargedByNode_.at(node.name)) chips += charged;
-    }
-    busy += std::min(chips, pool_->chipsPerNode);
+int PoolBook::busyChipsOn(const std::string& name) const {
+  const NodeView* view = node(name);
+  if (view == nullptr) return 0;
+  int chips = view->foreignChips - view->strayChips;
+  if (chargedByNode_.contains(name)) {
+    for (const auto& [uid, charged] : chargedByNode_.at(name)) chips += charged;
   }
-  return busy;
+  return std::min(chips, pool_->chipsPerNode);
 }
 
 }  // namespace trimtab::lifecycle

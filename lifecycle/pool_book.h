@@ -71,7 +71,7 @@ class PoolBook {
 
   bool claimed(const std::string& node) const { return claimed_.contains(node); }
   bool needsHold(const std::string& node) const { return holds_.contains(node); }
-  int busyChips() const;
+  int busyChips() const { return busyChips_; }
   // Chips that nobody has claimed, on nodes that exist or may be added.
   int spareChips() const;
   int attempts() const { return attempts_; }
@@ -115,6 +115,7 @@ class PoolBook {
   std::vector<std::string> ownNodes(const Claim& claim) const;
   bool mustYield(const std::string& jobUid, int chips, int priority) const;
   bool stillFits(const Claim& claim) const;
+  int busyChipsOn(const std::string& name) const;
   void enterPinned(const Claim& claim);
   void enterWaiting(const Claim& claim);
 
@@ -137,6 +138,7 @@ class PoolBook {
   std::set<std::string> claimed_;
   std::set<std::string> holds_;
   std::map<std::string, std::map<std::string, int>> chargedByNode_;
+  int busyChips_ = 0;
 };
 
 }  // namespace trimtab::lifecycle

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "lifecycle/autoscaler_steering.h"
+#include "lifecycle/idle_spend.h"
 #include "lifecycle/pool_history.h"
 #include "lifecycle/pool_scaling.h"
 
@@ -183,22 +184,7 @@ void abandonRemovals(PoolDecision& decision, const PoolBook& book) {
   if (!reprieve.names.empty()) decision.actions.emplace_back(reprieve);
 }
 
-// A job stops paying when its pods end, but its chips were taken for busy until that was seen. Nothing is
-// known of a node that has gone since.
-void addUnseenIdleTime(api::PoolStatus& status, const PoolObservation& seen) {
-  const auto counted = status.releaseTime;
-  for (const api::Attempt& attempt : seen.lateReleases) {
-    if (attempt.releaseTime <= counted) continue;
-    const auto nodes = std::ranges::count_if(
-        attempt.nodeNames, [&](const std::string& name) { return seen.book->node(name) != nullptr; });
-    status.idleMeter.settled +=
-        seen.book->pool().rateFor(static_cast<int>(nodes) * attempt.placement.chipsPerPod()) *
-        (*attempt.releaseTime - *attempt.endTime);
-    status.releaseTime = std::max(status.releaseTime, attempt.releaseTime);
-  }
-}
-
-void takeStock(api::PoolStatus& status, const PoolObservation& seen, Time now) {
+void takeStock(api::PoolStatus& status, const PoolObservation& seen) {
   const PoolBook& book = *seen.book;
   const planner::Pool& pool = book.pool();
   status.accelerator = pool.accelerator;
@@ -215,14 +201,6 @@ void takeStock(api::PoolStatus& status, const PoolObservation& seen, Time now) {
   }
   status.busyChips = book.busyChips();
   status.idleChips = status.nodes * pool.chipsPerNode - status.busyChips;
-
-  const auto booting = [&](const InstanceView& instance) {
-    return !instance.deleting && !instance.elsewhere && instance.error.empty() &&
-           book.node(instance.name) == nullptr;
-  };
-  const int bootingNodes =
-      seen.cloud ? static_cast<int>(std::ranges::count_if(seen.cloud->instances, booting)) : 0;
-  status.idleMeter.changeRate(pool.rateFor(status.idleChips + bootingNodes * pool.chipsPerNode), now);
 }
 
 api::PoolStatus essentials(api::PoolStatus status) {
@@ -238,13 +216,6 @@ void notePreemptions(const api::JobStatus& job, std::map<std::string, std::vecto
   for (const api::Attempt& attempt : job.attempts) {
     if (attempt.end != api::AttemptEnd::Preempted || !attempt.endTime) continue;
     for (const std::string& pool : attempt.placement.pools()) byPool[pool].push_back(*attempt.endTime);
-  }
-}
-
-void noteLateReleases(const api::JobStatus& job, std::map<std::string, std::vector<api::Attempt>>& byPool) {
-  for (const api::Attempt& attempt : job.attempts) {
-    if (!attempt.releaseTime || !attempt.endTime) continue;
-    for (const std::string& pool : attempt.placement.pools()) byPool[pool].push_back(attempt);
   }
 }
 
@@ -272,8 +243,8 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
 
   learnFromPool(decision, pool.status, observation, now);
   forgetOldFailures(decision, tuning, now);
-  takeStock(decision.record, observation, now);
-  addUnseenIdleTime(decision.record, observation);
+  takeStock(decision.record, observation);
+  meterIdleTime(decision.record, observation, now);
   notePrice(decision.record, observation, now);
   setReady(decision, pool, observation, now);
   flagMistakes(decision, pool, book.pool(), now);

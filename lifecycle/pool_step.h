@@ -31,6 +31,11 @@ struct CloudView {
   std::vector<InstanceView> instances;
 };
 
+struct RateChange {
+  Time at;
+  HourlyRate rate;
+};
+
 struct PoolObservation {
   const PoolBook* book = nullptr;
   std::optional<CloudView> cloud;
@@ -42,6 +47,7 @@ struct PoolObservation {
   std::string autoscalerRefusal;                  // its last word on a placeholder, if that is no
   const planner::SkuPrices* skuPrices = nullptr;  // null if they are not refreshed, and empty until they are
   int unsettledPods = 0;                          // in any pool, that a finalizer still keeps
+  std::span<const RateChange> idleRates;          // between its steps, oldest first
 };
 
 // Keep other pods off these nodes, or stop doing so.
@@ -80,9 +86,6 @@ using PoolDecision = Decision<api::PoolStatus, PoolAction>;
 
 // Adds the times at which the job was preempted to each pool's list.
 void notePreemptions(const api::JobStatus& job, std::map<std::string, std::vector<Time>>& byPool);
-
-// The same for attempts whose end was noticed late.
-void noteLateReleases(const api::JobStatus& job, std::map<std::string, std::vector<api::Attempt>>& byPool);
 
 // Why the pool can supply no new nodes now; empty if it can. PoolBook takes this.
 std::string shortageOf(const api::PoolStatus& status, const std::optional<CloudView>& cloud, Time now);

@@ -57,7 +57,7 @@ GUARDS = [
     Guard("Unknown is not zero", "lifecycle/profile.cpp", "kIntervalsUntilStale = 3", "kIntervalsUntilStale = 1000"),
     Guard("Unknown is not zero", "planner/ranking.cpp", "if (!pool.price) {", "if (false) {"),
     Guard("Honest spend", "base/money.cpp", "settled = at(now);", "settled = rate * (now - since);"),
-    Guard("Honest spend", "lifecycle/pool_step.cpp", "- status.busyChips;", ";"),
+    Guard("Honest spend", "lifecycle/idle_spend.cpp", "- book.busyChips()", ""),
 ]
 
 

@@ -107,6 +107,18 @@ TEST_F(PoolTest, GrowsInTheZoneOfAJobsVolume) {
   EXPECT_EQ(*actionIn<AddNodes>(step()), (AddNodes{"b", 1}));
 }
 
+TEST_F(PoolTest, DoesNotBillAsIdleWhatAJobPaidForBetweenTwoSteps) {
+  addNode("n1");
+  const HourlyRate whole = step().record.idleMeter.rate;
+  const std::vector<RateChange> changes{{now - 1h, {}}, {now + 10min, {}}, {now + 50min, whole}};
+  const PoolBook current = book();
+  for (int pass = 0; pass < 2; ++pass) {
+    resource.status =
+        lifecycle::step(resource, {.book = &current, .idleRates = changes}, {}, now + 1h).record;
+    EXPECT_EQ(resource.status.idleMeter.settled, Money::fromUsd(4));
+  }
+}
+
 TEST_F(PoolTest, BillsOnceAsIdleTheTimeUntilAJobsEndWasNoticed) {
   addNode("n1");
   const std::vector<api::Attempt> late{{.placement = planner::placementIn(pool, 8),

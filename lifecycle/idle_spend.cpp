@@ -1,0 +1,49 @@
+#include "lifecycle/idle_spend.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+// A job stops paying when its pods end, but its chips were taken for busy until that was seen. Nothing is
+// known of a node that has gone since.
+void addUnseenIdleTime(api::PoolStatus& status, const PoolObservation& seen) {
+  const auto counted = status.releaseTime;
+  for (const api::Attempt& attempt : seen.lateReleases) {
+    if (attempt.releaseTime <= counted) continue;
+    const auto nodes = std::ranges::count_if(
+        attempt.nodeNames, [&](const std::string& name) { return seen.book->node(name) != nullptr; });
+    status.idleMeter.settled +=
+        seen.book->pool().rateFor(static_cast<int>(nodes) * attempt.placement.chipsPerPod()) *
+        (*attempt.releaseTime - *attempt.endTime);
+    status.releaseTime = std::max(status.releaseTime, attempt.releaseTime);
+  }
+}
+
+}  // namespace
+
+HourlyRate idleRate(const PoolObservation& seen) {
+  const PoolBook& book = *seen.book;
+  const auto booting = [&](const InstanceView& instance) {
+    return !instance.deleting && !instance.elsewhere && instance.error.empty() &&
+           book.node(instance.name) == nullptr;
+  };
+  const auto billed =
+      std::ssize(book.nodes()) + (seen.cloud ? std::ranges::count_if(seen.cloud->instances, booting) : 0);
+  return book.pool().rateFor(static_cast<int>(billed) * book.pool().chipsPerNode - book.busyChips());
+}
+
+void meterIdleTime(api::PoolStatus& status, const PoolObservation& seen, Time now) {
+  for (const RateChange& change : seen.idleRates) {
+    if (change.at >= status.idleMeter.since) status.idleMeter.changeRate(change.rate, change.at);
+  }
+  status.idleMeter.changeRate(idleRate(seen), now);
+  addUnseenIdleTime(status, seen);
+}
+
+void noteLateReleases(const api::JobStatus& job, std::map<std::string, std::vector<api::Attempt>>& byPool) {
+  for (const api::Attempt& attempt : job.attempts) {
+    if (!attempt.releaseTime || !attempt.endTime) continue;
+    for (const std::string& pool : attempt.placement.pools()) byPool[pool].push_back(attempt);
+  }
+}
+
+}  // namespace trimtab::lifecycle
