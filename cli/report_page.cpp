@@ -73,7 +73,7 @@ std::string timelineOf(const report::Report& report) {
 std::string totalsOf(const report::Report& report, const std::string& key) {
   const auto totals = totalsBy(report, key);
   std::string html = fmt::format(
-      R"(<section><h2>By {}</h2><table><tr><th></th><th></th><th class="number">COST</th><th class="number">SAVING</th></tr>)",
+      R"(<section><h2>By {}</h2><table><tr><th></th><th></th><th class="number">COST</th><th class="number"><i class="key held"></i>SAVING</th></tr>)",
       escapeMarkup(key));
   for (const report::Total& each : totals) {
     const auto share = [](Money part, Money whole) {

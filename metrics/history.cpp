@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
+#include <future>
 
 #include <fmt/core.h>
 
@@ -12,35 +14,56 @@ namespace trimtab::metrics {
 namespace {
 
 constexpr int kStepsWanted = 2016;  // five minutes each, over a week
-constexpr int kStepsAPiece = 288;
+constexpr int kStepsAPiece = 96;
+constexpr std::size_t kPiecesAtOnce = 3;  // Prometheus gives each query one core
 constexpr std::array kNodeLabels{"instance_id", "hostname", "Hostname", "node", "instance"};
 
-// Each chip counts once, however many exporters report it.
-std::string byHolder(const char* aggregate, const Source& source, std::string perChip) {
-  const bool tpu = source.family == api::Family::Tpu;
-  if (tpu)
-    perChip =
-        fmt::format(R"~(label_replace({}, "instance_id", "$1", "accelerator_id", "(.*)-.*"))~", perChip);
-  const std::string labels =
-      fmt::format("{}, {}", kWorkloadLabels,
-                  tpu ? "model, instance_id" : "modelName, hostname, Hostname, node, instance");
-  return fmt::format("{0} by ({1}) (max by ({1}, {2}) ({3}))", aggregate, labels, kChipLabels, perChip);
+std::string holderLabels(const Source& source) {
+  return fmt::format("{}, {}", kWorkloadLabels,
+                     source.family == api::Family::Tpu ? "model, instance_id"
+                                                       : "modelName, hostname, Hostname, node, instance");
 }
 
+std::string withNode(const Source& source, const std::string& perChip) {
+  if (source.family != api::Family::Tpu) return perChip;
+  return fmt::format(R"~(label_replace({}, "instance_id", "$1", "accelerator_id", "(.*)-.*"))~", perChip);
+}
+
+// Each chip counts once, however many exporters report it.
+std::string byHolder(const char* aggregate, const Source& source, const std::string& perChip) {
+  return fmt::format("{0} by ({1}) (max by ({1}, {2}) ({3}))", aggregate, holderLabels(source), kChipLabels,
+                     withNode(source, perChip));
+}
+
+// Of a holder's fullest chip. Its chips are of one model, so that is also the one with the least free.
+std::string memoryShare(const Prometheus& prometheus, const Source& source) {
+  const auto extreme = [&](const char* aggregate, const char* metric) {
+    const std::string perChip = prometheus.select(metric, source.matchers);
+    return fmt::format(
+        "{} by ({}) ({})", aggregate, holderLabels(source),
+        withNode(source, source.restIsTotal ? perChip : fmt::format("{} < {}", perChip, kDcgmNoValue)));
+  };
+  const std::string used = extreme("max", source.memoryUsed);
+  return source.restIsTotal ? fmt::format("{} / {}", used, extreme("max", source.memoryRest))
+                            : fmt::format("1 / (1 + {} / {})", extreme("min", source.memoryRest), used);
+}
+
+// Prometheus takes most of a report's time, so arithmetic comes after the chips are gathered.
 std::string historyQuery(const Prometheus& prometheus) {
   std::vector<std::string> parts;
   for (const Source& source : allSources()) {
-    const auto add = [&](const char* reading, const char* aggregate, const std::string& share) {
-      parts.push_back(tagged(reading, byHolder(aggregate, source, share + " >= 0 <= 1")));
-    };
-    const std::string busy = shareOf(prometheus, source, source.busy);
-    const std::string compute = shareOf(prometheus, source, source.compute);
-    add("busy", "avg", busy);
-    add("compute", "avg", compute);
-    add("memory", "max", memoryShareOf(prometheus, source));
-    // Partitioned GPUs have only the second, and some only the first. TPUs' series number their chips apart.
-    parts.push_back(tagged("chips", byHolder("count", source, busy)));
-    parts.push_back(tagged("chips", byHolder("count", source, compute)));
+    for (const auto& [reading, gauge] :
+         {std::pair("busy", source.busy), std::pair("compute", source.compute)}) {
+      const std::string perChip = prometheus.select(gauge.metric, source.matchers);
+      parts.push_back(tagged(
+          reading,
+          fmt::format("{} / {}", byHolder("avg", source, fmt::format("{} >= 0 <= {}", perChip, gauge.full)),
+                      gauge.full)));
+      // Partitioned GPUs have only the second, and some only the first. TPUs' series number their chips
+      // apart.
+      parts.push_back(tagged("chips", byHolder("count", source, perChip)));
+    }
+    parts.push_back(tagged("memory", memoryShare(prometheus, source) + " >= 0 <= 1"));
     if (source.everyChip != nullptr)
       parts.push_back(tagged(
           "nodeChips", byHolder("count", source, prometheus.select(source.everyChip, source.matchers))));
@@ -85,14 +108,23 @@ Span spanOf(Time end, Duration length) {
 Result<History> readHistory(const Prometheus& prometheus, const Span& span,
                             const std::function<void(double)>& onProgress) {
   const std::string query = historyQuery(prometheus);
+  const int pieces = (span.steps + kStepsAPiece - 1) / kStepsAPiece;
+  const auto read = [&](int piece) {
+    const int first = piece * kStepsAPiece;
+    return prometheus.queryRange(query, span.start + span.step * (first + 1),
+                                 span.start + span.step * std::min(span.steps, first + kStepsAPiece),
+                                 span.step);
+  };
   History history;
-  for (int first = 0; first < span.steps; first += kStepsAPiece) {
-    const int end = std::min(span.steps, first + kStepsAPiece);
-    const auto piece = prometheus.queryRange(query, span.start + span.step * (first + 1),
-                                             span.start + span.step * end, span.step);
+  std::deque<std::future<Result<std::vector<Series>>>> pending;
+  for (int asked = 0, done = 0; done < pieces; ++done) {
+    while (asked < pieces && pending.size() < kPiecesAtOnce)
+      pending.push_back(std::async(std::launch::async, read, asked++));
+    const auto piece = pending.front().get();
+    pending.pop_front();
     if (!piece) return fail(piece.error());
     for (const Series& series : *piece) add(history, series, span);
-    if (onProgress) onProgress(static_cast<double>(end) / span.steps);
+    if (onProgress) onProgress(static_cast<double>(done + 1) / pieces);
   }
   return history;
 }

@@ -57,12 +57,7 @@ Attribution attributionOf(const Labels& labels) {
   return {subject, subject == scraped || scraped.name.empty() ? PodName{} : scraped};
 }
 
-std::string shareOf(const Prometheus& prometheus, const Source& source, const Gauge& gauge) {
-  return fmt::format("{} / {}", prometheus.select(gauge.metric, source.matchers), gauge.full);
-}
-
 std::string memoryShareOf(const Prometheus& prometheus, const Source& source) {
-  constexpr const char* kDcgmNoValue = "2147483632";  // and anything above
   const std::string used = prometheus.select(source.memoryUsed, source.matchers);
   const std::string rest = prometheus.select(source.memoryRest, source.matchers);
   return source.restIsTotal ? fmt::format("{} / {}", used, rest)

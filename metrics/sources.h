@@ -10,6 +10,8 @@
 namespace trimtab::metrics {
 
 // A gauge with one series for each chip.
+inline constexpr const char* kDcgmNoValue = "2147483632";  // and anything above
+
 struct Gauge {
   const char* metric;
   double full = 1;  // its value at 100%
@@ -51,9 +53,7 @@ struct Attribution {
 
 Attribution attributionOf(const Labels& labels);
 
-// Expressions with a series for each chip, from 0 to 1. Markers for "no value" fall outside that, or are
-// dropped.
-std::string shareOf(const Prometheus& prometheus, const Source& source, const Gauge& gauge);
+// A series for each chip, from 0 to 1. Markers for "no value" fall outside that, or are dropped.
 std::string memoryShareOf(const Prometheus& prometheus, const Source& source);
 
 // Whether this could be the pod of a TrainingJob, which is no exporter even when it can no longer be looked
