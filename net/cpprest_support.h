@@ -25,8 +25,12 @@ inline Headers fromCpprest(const web::http::http_headers& headers) {
 }
 
 // For a request or a response.
-inline void fill(auto& message, const Headers& headers, std::string body) {
-  if (!body.empty()) message.set_body(std::move(body));
+inline void fill(auto& message, const Headers& headers, const std::string& body) {
+  if (!body.empty()) {
+    // Given a string, cpprestsdk reads it through a pointer of the wrong type.
+    message.set_body(std::vector<unsigned char>(body.begin(), body.end()));
+    message.headers().set_content_type("text/plain; charset=utf-8");
+  }
   for (const auto& [name, value] : headers) message.headers()[name] = value;
 }
 
