@@ -39,7 +39,8 @@ class Scaler {
   bool onItsWay(const InstanceView& instance) const {
     const NodeView* node = book_.node(instance.name);
     if (node == nullptr) return !instance.elsewhere;
-    return !node->ready && !node->cordoned && !node->retiring && !occupied(instance);
+    const bool stopping = node->maintenanceAt && node->maintenanceAt <= now_;
+    return !node->ready && !stopping && !node->cordoned && !node->retiring && !occupied(instance);
   }
 
   bool occupied(const InstanceView& instance) const {

@@ -107,6 +107,16 @@ TEST_F(PoolTest, GrowsInTheZoneOfAJobsVolume) {
   EXPECT_EQ(*actionIn<AddNodes>(step()), (AddNodes{"b", 1}));
 }
 
+TEST_F(PoolTest, DoesNotWaitForANodeThatItsHostIsStopping) {
+  addNode("n1").ready = false;
+  claim("job", 4);
+  EXPECT_EQ(actionIn<AddNodes>(step()), nullptr);
+  nodes.front().maintenanceAt = Time{};
+  const auto* added = actionIn<AddNodes>(step());
+  ASSERT_NE(added, nullptr);
+  EXPECT_EQ(*added, (AddNodes{"a", 2}));
+}
+
 TEST_F(PoolTest, DoesNotBillAsIdleWhatAJobPaidForBetweenTwoSteps) {
   addNode("n1");
   const HourlyRate whole = step().record.idleMeter.rate;
