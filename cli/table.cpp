@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
 #include "cli/terminal.h"
 
 namespace trimtab::cli {
@@ -21,7 +20,7 @@ std::string formatTable(const std::vector<Row>& rows) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column)
       line += fmt::format("{:{}}   ", printable(row[column]), widths[column]);
-    table += trim(line) + "\n";
+    table += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
   return table;
 }
