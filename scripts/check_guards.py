@@ -39,15 +39,16 @@ class Guard:
 GUARDS = [
     Guard("One writer", "lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
     Guard("Whole gangs", "lifecycle/job_step.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
+    # Two guards keep a gang in one zone, so the zones are hidden from both.
     Guard(
         "Whole gangs",
         "lifecycle/pool_book.cpp",
-        "Shelf& shelf = shelfByZone_[node.zone];",
-        'Shelf& shelf = shelfByZone_[node.zone = ""];',
+        "slots_.reserve(nodes_.size());",
+        "for (auto& n : nodes_) n.zone = {};",
     ),
     Guard("Whole gangs", "lifecycle/attempt_start.cpp", "!turn.reached(attempt.startTime + timeout)", "true"),
     Guard("Make before break", "lifecycle/job_turn.cpp", "&& std::ranges::all_of(target->nodeNames, held)", ""),
-    Guard("True success", "lifecycle/attempt.cpp", "disruption && (endedByItself(attempt)", "(false"),
+    Guard("Free preemptions", "lifecycle/attempt.cpp", "disruption && (endedByItself(attempt)", "(false"),
     Guard("True success", "lifecycle/outcome.cpp", "if (deletion != nullptr) return", "if (false) return"),
     Guard("Safe removal", "lifecycle/pool_scaling.cpp", "book_.claimed(instance.name) ||", ""),
     Guard("Safe removal", "lifecycle/pool_scaling.cpp", "node->foreignPods ||", ""),
@@ -100,7 +101,7 @@ def is_missed(guard: Guard, build: Build) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         found = breach_found_by(build.test_with(guard.file, guard.source_without(), Path(scratch)))
     verdict = "caught" if found == guard.invariant else f"MISSED (the test named {found or 'nothing'})"
-    print(f"{verdict}: {guard.invariant}, without `{guard.text}` in {guard.file}", flush=True)
+    print(f"{verdict}: {guard.invariant}, with `{guard.without}` for `{guard.text}` in {guard.file}", flush=True)
     return found != guard.invariant
 
 
