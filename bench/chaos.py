@@ -84,7 +84,8 @@ class Chaos:
         self.sandbox.command("start", "operator")
         return self.sandbox.items(*arguments)
 
-    def run(self, rounds: int) -> Object:
+    def run(self, rounds: int, let_recover: bool = False) -> Object:
+        """With `let_recover`, a fault waits until every unfinished job shows as running."""
         usual = {"machineType": "g2-standard-24", "scaling": "Operator", "idleTimeout": "5s", "provisionTimeout": "1m"}
         self.apply([manifest("AcceleratorPool", name, {**usual, **spec}) for name, spec in POOLS.items()])
         began = time.monotonic()
@@ -98,11 +99,16 @@ class Chaos:
                     lambda: any(phase_of(job) == "Running" for job in self.look("tj")) or self.finished(),
                 )
                 time.sleep(self.draw.uniform(1, 5))
+                if let_recover:
+                    wait_for("the jobs to recover", self.recovered)
                 self.strike(fault)
         wait_for("every job to end", self.finished, 900)
         with suppress(TimeoutError):
             wait_for("the cluster to empty", lambda: not self.leaks(), 180)
         return self.report(time.monotonic() - began)
+
+    def recovered(self) -> bool:
+        return all(phase_of(job) in ("Running", "Succeeded", "Failed") for job in self.look("tj"))
 
     def finished(self) -> bool:
         return all(phase_of(job) in ("Succeeded", "Failed") for job in self.look("tj"))
