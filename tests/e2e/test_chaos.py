@@ -10,7 +10,7 @@ from harness import SandboxTest
 
 class ChaosTest(SandboxTest):
     def test_every_job_finishes_and_the_books_match_the_bill(self):
-        # Nodes that come or go while no operator runs are not metered, and one such outage can be 4% of so small a bill.
+        # Nodes that come or go while no operator runs are not metered, which can be 4% of so small a bill.
         report = Chaos(self.sandbox, jobs=8, steps=800, seed=1).run(rounds=1, let_recover=True)
         self.assertTrue(passed(report), report)
         self.assertLessEqual({"operator", "apiserver", "prometheus", "preemption"}, set(report["faults"]))
