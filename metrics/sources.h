@@ -9,9 +9,9 @@
 
 namespace trimtab::metrics {
 
-// A gauge with one series for each chip.
 inline constexpr const char* kDcgmNoValue = "2147483632";  // and anything above
 
+// A gauge with one series for each chip.
 struct Gauge {
   const char* metric;
   double full = 1;  // its value at 100%
