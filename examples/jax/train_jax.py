@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import threading
 from typing import Any
 
 import jax
@@ -14,6 +15,17 @@ from prometheus_client import Gauge, start_http_server
 
 INPUTS, HIDDEN = 8, 64
 OPTIMIZER = optax.adamw(1e-3)
+
+
+class CheckpointManager(ocp.CheckpointManager):  # type: ignore[misc]
+    """Lets only the training loop tell JAX which step it has reached.
+
+    After SIGTERM, JAX stops at the step after the last one that it was asked about. Orbax also asks from the thread
+    that finishes a save, about that save's older step. JAX would then wait for a step that has already passed.
+    """
+
+    def reached_preemption(self, step: int) -> bool:
+        return threading.current_thread() is threading.main_thread() and bool(super().reached_preemption(step))
 
 
 def global_batch(step: int, size: int, sharding: NamedSharding) -> Any:
@@ -65,7 +77,7 @@ def main() -> None:
     policy = ocp.CheckpointManagerOptions(
         save_interval_steps=options.save_every, max_to_keep=2, cleanup_tmp_directories=True
     )
-    with ocp.CheckpointManager(options.checkpoint_dir, options=policy) as checkpoints:
+    with CheckpointManager(options.checkpoint_dir, options=policy) as checkpoints:
         step = checkpoints.latest_step() or 0
         if step:
             # Restoring into `state` lays the arrays out for these devices, whichever ones saved them.
