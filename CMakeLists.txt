@@ -24,7 +24,7 @@ find_package(spdlog REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
-foreach(folder base api planner lifecycle net kube metrics cloud report controllers operator simulator cli sandbox)
+foreach(folder base api planner lifecycle core/reconciler net kube metrics cloud report controllers operator simulator cli sandbox)
   add_subdirectory(${folder})
 endforeach()
 

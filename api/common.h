@@ -27,6 +27,13 @@ struct Meta {
   std::optional<Time> deleted;
 };
 
+struct NamespacedName {
+  std::string space;
+  std::string name;
+
+  auto operator<=>(const NamespacedName&) const = default;
+};
+
 struct LabelSelector {
   struct Requirement {
     std::string key;

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "api/names.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "controllers/lessons.h"
-#include "controllers/names.h"
 #include "controllers/workload.h"
 
 namespace trimtab::controllers {
@@ -50,10 +50,10 @@ Result<> tryMissingPod(kube::Client& client, const api::Meta& job, const api::At
   const auto tried = dryRun(client, path, samplePodOf(batchJob));
   if (tried) return {};
   int count = 0;
-  const auto listed = client.list(
-      kube::withParameter(path, "labelSelector",
-                          fmt::format("{}={},{}={}", kJobUidLabel, job.uid, kAttemptLabel, attempt.number)),
-      [&](const Json& /*pod*/) { ++count; });
+  const auto listed = client.list(kube::withParameter(path, "labelSelector",
+                                                      fmt::format("{}={},{}={}", api::kJobUidLabel, job.uid,
+                                                                  api::kAttemptLabel, attempt.number)),
+                                  [&](const Json& /*pod*/) { ++count; });
   return listed && count < attempt.placement.nodes ? outcomeOf(tried) : outcomeOf(listed);
 }
 
@@ -68,13 +68,13 @@ Result<> JobCalls::operator()(const lifecycle::CheckPod& action) {
   const api::Placement& placement = job.status.target->placement;
   const std::string key = PassedPods::keyOf(job, placement);
   if (const auto injected = passedPods.find(key, currentTime()); injected && !action.thorough) {
-    podCheck = {.targetSince = action.targetSince, .injected = *injected};
+    answers.podCheck = {.targetSince = action.targetSince, .injected = *injected};
     return {};
   }
   const auto batchJob = batchJobFor(job, pools.at(placement.pool),
                                     {.number = job.status.nextAttempt(), .placement = placement});
   if (!batchJob) {
-    podCheck = {action.targetSince, batchJob.error().message};
+    answers.podCheck = {action.targetSince, batchJob.error().message};
     return {};
   }
   // Pod Security accepts a Job whose pods it will refuse, so both are tried.
@@ -83,14 +83,14 @@ Result<> JobCalls::operator()(const lifecycle::CheckPod& action) {
                          ? dryRun(client, kube::pathOf("batch/v1", "jobs", job.meta.space), *batchJob)
                          : pod;
   if (!tried && !isRefusal(tried.error())) return fail(tried.error());
-  podCheck = {action.targetSince};
+  answers.podCheck = {action.targetSince};
   if (tried) {
     const auto asked = api::requestsOf(jsonAt(*batchJob, {"spec", "template", "spec"}));
-    podCheck->injected = api::requestsOf(jsonAt(*pod, {"spec"})).atLeast(asked) - asked;
-    passedPods.add(key, podCheck->injected, currentTime());
+    answers.podCheck->injected = api::requestsOf(jsonAt(*pod, {"spec"})).atLeast(asked) - asked;
+    passedPods.add(key, answers.podCheck->injected, currentTime());
   } else {
-    podCheck->refusal = tried.error().message;
-    podCheck->quota = quotaNamedIn(podCheck->refusal);
+    answers.podCheck->refusal = tried.error().message;
+    answers.podCheck->quota = quotaNamedIn(answers.podCheck->refusal);
   }
   return {};
 }
@@ -109,7 +109,7 @@ Result<> JobCalls::operator()(const lifecycle::Launch& action) {
     if (done && action.overdue) done = tryMissingPod(client, job.meta, attempt, *batchJob);
   }
   if (!done && (!action.overdue || !isRefusal(done.error()))) return done;
-  launch = {attempt.number, currentTime(), done ? "" : done.error().message};
+  answers.launch = {attempt.number, currentTime(), done ? "" : done.error().message};
   return {};
 }
 
@@ -118,11 +118,11 @@ Result<> JobCalls::operator()(const lifecycle::LimitAttempt& action) {
       action.limit ? Json(std::chrono::ceil<std::chrono::seconds>(*action.limit).count()) : Json();
   for (int slice = 0; slice < slicesOf(job.status, action.attempt); ++slice) {
     const auto patched = client.patch(
-        kube::pathOf("batch/v1", "jobs", job.meta.space, batchJobName(job.meta, action.attempt, slice)),
+        kube::pathOf("batch/v1", "jobs", job.meta.space, api::batchJobName(job.meta, action.attempt, slice)),
         kube::Patch::Merge, {{"spec", {{"activeDeadlineSeconds", seconds}}}});
     if (auto done = kube::unlessGone(patched); !done) return done;
   }
-  limit = action;
+  answers.limit = action;
   return {};
 }
 
@@ -132,10 +132,10 @@ Result<> JobCalls::operator()(const lifecycle::Remember& action) {
 
 Result<> JobCalls::operator()(const lifecycle::ReleasePods& action) {
   for (const std::string& name : action.names) {
-    const Pod& pod = pods.at(name);
+    const lifecycle::Pod& pod = pods.at(name);
     const Json release = {
-        {"metadata", {{"annotations", {{kRankAnnotation, std::to_string(pod.view.rank)}}}}},
-        {"spec", {{"schedulingGates", Json::array({{{"name", kGangGate}, {"$patch", "delete"}}})}}}};
+        {"metadata", {{"annotations", {{api::kRankAnnotation, std::to_string(pod.view.rank)}}}}},
+        {"spec", {{"schedulingGates", Json::array({{{"name", api::kGangGate}, {"$patch", "delete"}}})}}}};
     if (auto done = patchPod(client, job.meta.space, name, pod.uid, release); !done) return done;
   }
   return {};
@@ -146,7 +146,7 @@ Result<> JobCalls::operator()(const lifecycle::StopAttempt& action) {
   bool orphans = false;
   for (int slice = 0; slice < slicesOf(job.status, action.attempt); ++slice) {
     const std::string path =
-        kube::pathOf("batch/v1", "jobs", job.meta.space, batchJobName(job.meta, action.attempt, slice));
+        kube::pathOf("batch/v1", "jobs", job.meta.space, api::batchJobName(job.meta, action.attempt, slice));
     const auto found = client.get(path);
     orphans = orphans || found.failedWith(404);
     const auto removed =
@@ -182,7 +182,7 @@ Result<> dropOutcomeFinalizer(kube::Client& client, const std::string& space, co
                               const std::string& uid) {
   return patchPod(
       client, space, name, uid,
-      {{"metadata", {{"$deleteFromPrimitiveList/finalizers", Json::array({kOutcomeFinalizer})}}}});
+      {{"metadata", {{"$deleteFromPrimitiveList/finalizers", Json::array({api::kOutcomeFinalizer})}}}});
 }
 
 }  // namespace trimtab::controllers

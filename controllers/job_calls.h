@@ -1,8 +1,8 @@
-// Carries out a job's actions. Each is safe to repeat. Runs on a worker thread, with copies of what it needs.
+// Carries out a job's actions. Each is safe to repeat. Runs on a worker thread.
 #pragma once
 
-#include "controllers/objects.h"
 #include "controllers/passed_pods.h"
+#include "core/reconciler/batch.h"
 #include "kube/client.h"
 
 namespace trimtab::controllers {
@@ -11,12 +11,10 @@ struct JobCalls {
   kube::Client& client;
   const std::string& ownNamespace;
   PassedPods& passedPods;
-  api::TrainingJob job;
-  std::map<std::string, planner::Pool> pools;    // of its attempt and its target
-  std::map<std::string, Pod> pods;               // by name
-  std::optional<lifecycle::PodCheck> podCheck;   // the answer to a CheckPod
-  std::optional<lifecycle::LimitAttempt> limit;  // once carried out
-  std::optional<lifecycle::LaunchAnswer> launch;
+  const api::TrainingJob& job;
+  const std::map<std::string, planner::Pool>& pools;
+  const std::map<std::string, lifecycle::Pod>& pods;
+  lifecycle::Answers answers;
 
   Result<> operator()(const lifecycle::CheckPod& action);
   Result<> operator()(const lifecycle::Launch& action);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "api/names.h"
 #include "base/text.h"
-#include "controllers/names.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -24,8 +24,8 @@ std::vector<std::string> hostsOf(const api::Meta& job, const api::Placement& pla
   std::vector<std::string> hosts;
   hosts.reserve(static_cast<std::size_t>(placement.nodes));
   for (int rank = 0; rank < placement.nodes; ++rank) {
-    hosts.push_back(
-        fmt::format("{}-{}.{}", batchJobName(job, attempt, rank / perSlice), rank % perSlice, stemOf(job)));
+    hosts.push_back(fmt::format("{}-{}.{}", api::batchJobName(job, attempt, rank / perSlice), rank % perSlice,
+                                api::stemOf(job)));
   }
   return hosts;
 }
@@ -58,7 +58,7 @@ void describeSlice(Variables& variables, const api::Placement& placement,
   if (placement.slices() == 1) {
     variables.set("TPU_WORKER_ID", kRank);
   } else {
-    variables.setFromAnnotation("TPU_WORKER_ID", kIndexAnnotation);
+    variables.setFromAnnotation("TPU_WORKER_ID", api::kIndexAnnotation);
     variables.set("MEGASCALE_COORDINATOR_ADDRESS", hosts.front());
     variables.set("MEGASCALE_PORT", kMultislicePort);
     variables.set("MEGASCALE_NUM_SLICES", placement.slices());
@@ -96,7 +96,7 @@ Json launchVariables(const api::TrainingJob& job, const api::Placement& placemen
   if (const auto batch = job.spec.work.globalBatchSize)
     variables.set("TRIMTAB_BATCH_PER_CHIP", *batch / placement.chips);
   variables.set("TRIMTAB_NODES", placement.nodes);
-  variables.setFromAnnotation("TRIMTAB_NODE_RANK", slice == 0 ? kIndexAnnotation : kRankAnnotation);
+  variables.setFromAnnotation("TRIMTAB_NODE_RANK", slice == 0 ? api::kIndexAnnotation : api::kRankAnnotation);
   variables.set("TRIMTAB_COORDINATOR", coordinator);
   if (tpu && placement.nodes > 1) describeSlice(variables, placement, hosts, slice);
 

@@ -15,7 +15,7 @@ std::string lessonsPath(const std::string& ownNamespace) {
   return kube::withParameter(kube::pathOf("v1", "configmaps", ownNamespace), "labelSelector", kLessonsLabel);
 }
 
-StoredLessons parseStoredLessons(const Json& configMap) {
+lifecycle::StoredLessons parseStoredLessons(const Json& configMap) {
   return {textAt(configMap, {"data", "key"}),
           api::parseLessons(parseJson(textAt(configMap, {"data", "lessons"})).value_or(Json()))};
 }

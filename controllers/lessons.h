@@ -2,19 +2,14 @@
 // the jobs, and so that no job can write another's.
 #pragma once
 
-#include "api/job_status.h"
+#include "core/reconciler/objects.h"
 #include "kube/client.h"
 
 namespace trimtab::controllers {
 
-struct StoredLessons {
-  std::string key;
-  api::Lessons lessons;
-};
-
 // The collection to watch.
 std::string lessonsPath(const std::string& ownNamespace);
-StoredLessons parseStoredLessons(const Json& configMap);
+lifecycle::StoredLessons parseStoredLessons(const Json& configMap);
 
 // The latest run's lessons replace those before it, which it inherited.
 Result<> storeLessons(kube::Client& client, const std::string& ownNamespace, const std::string& key,

@@ -1,15 +1,13 @@
 #include "controllers/pool_calls.h"
 
-#include <set>
-
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "api/names.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/threads.h"
-#include "controllers/names.h"
 #include "controllers/workload.h"
 
 namespace trimtab::controllers {
@@ -32,9 +30,9 @@ Result<> editNode(kube::Client& client, const std::string& name,
 }
 
 Json retiringPatch(const Json& node, bool retiring) {
-  const lifecycle::NodeView view = parseNode(node).view;
+  const lifecycle::NodeView view = lifecycle::parseNode(node).view;
   if (view.cordoned || view.retiring == retiring) return nullptr;
-  return {{"metadata", {{"annotations", {{kRetiringAnnotation, retiring ? Json("true") : Json()}}}}},
+  return {{"metadata", {{"annotations", {{api::kRetiringAnnotation, retiring ? Json("true") : Json()}}}}},
           {"spec", {{"unschedulable", retiring}}}};
 }
 
@@ -51,7 +49,7 @@ Result<bool> hasWorkload(kube::Client& client, const std::string& node) {
   bool busy = false;
   const auto listed =
       client.list(kube::withParameter(kube::pathOf("v1", "pods"), "fieldSelector", "spec.nodeName=" + node),
-                  [&](const Json& pod) { busy = busy || parsePod(pod).isWorkload(); });
+                  [&](const Json& pod) { busy = busy || lifecycle::parsePod(pod).isWorkload(); });
   if (!listed) return fail(listed.error());
   return busy;
 }
@@ -65,12 +63,12 @@ cloud::PoolId idOf(const planner::Pool& pool) {
 
 Result<> setHold(kube::Client& client, const std::string& node, bool held) {
   return editNode(client, node, [&](const Json& object) -> Json {
-    if (parseNode(object).view.held == held) return nullptr;
+    if (lifecycle::parseNode(object).view.held == held) return nullptr;
     Json taints = Json::array();
     for (const Json& taint : itemsAt(object, {"spec", "taints"})) {
-      if (textAt(taint, {"key"}) != kHoldTaint) taints.push_back(taint);
+      if (textAt(taint, {"key"}) != api::kHoldTaint) taints.push_back(taint);
     }
-    if (held) taints.push_back({{"key", kHoldTaint}, {"effect", "NoSchedule"}});
+    if (held) taints.push_back({{"key", api::kHoldTaint}, {"effect", "NoSchedule"}});
     return {{"spec", {{"taints", taints}}}};
   });
 }
@@ -90,38 +88,16 @@ Result<> PoolCalls::operator()(const lifecycle::CordonNodes& action) {
 
 Result<> PoolCalls::operator()(const lifecycle::SetPlaceholders& action) {
   const std::string& space = placeholderOptions.space;
-  // How many are still wanted in each zone; "" is any.
-  std::map<std::string, int> wanted = action.pinned;
-  wanted[""] = action.count;
-  for (const auto& [zone, count] : action.pinned) wanted[""] -= count;
-
-  // Those that have a node are given up first, since a job is about to need it.
-  std::ranges::partition(placeholders, [](const Pod& pod) { return pod.view.node.empty(); });
-  std::set<std::string> names;
-  for (const Pod& pod : placeholders) {
-    int& left = wanted[pod.zone] > 0 ? wanted[pod.zone] : wanted[""];
-    if (left == 0) spentPlaceholders.push_back(pod);
-    if (left > 0) names.insert(pod.view.name);
-    left = std::max(0, left - 1);
-  }
-  for (const Pod& pod : spentPlaceholders) {
-    if (auto done =
-            kube::unlessGone(client.remove(kube::pathOf("v1", "pods", space, pod.view.name), pod.uid));
+  for (const lifecycle::Placeholder& pod : action.remove) {
+    if (auto done = kube::unlessGone(client.remove(kube::pathOf("v1", "pods", space, pod.name), pod.uid));
         !done)
       return done;
   }
-
-  // Names are predictable, so a watch that is behind cannot cause twice the pods.
-  int index = 0;
-  for (auto& [zone, missing] : wanted) {
-    while (missing > 0) {
-      const std::string name = fmt::format("{}-{}", stemOf(meta), index++);
-      if (names.contains(name)) continue;
-      const auto created = client.create(kube::pathOf("v1", "pods", space),
-                                         placeholderFor(meta, pool, name, zone, placeholderOptions.image));
-      if (!created && !created.failedWith(409)) return fail(created.error());
-      --missing;
-    }
+  for (const lifecycle::NewPlaceholder& pod : action.create) {
+    const auto created =
+        client.create(kube::pathOf("v1", "pods", space),
+                      placeholderFor(meta, pool, pod.name, pod.zone, placeholderOptions.image));
+    if (!created && !created.failedWith(409)) return fail(created.error());
   }
   return {};
 }
@@ -158,7 +134,7 @@ Result<> PoolCalls::operator()(const lifecycle::RemoveNodes& action) {
   std::vector<std::string> kept;
   auto cordoned = onEach(action.names, [&](const std::string& name) {
     return editNode(client, name, [&](const Json& object) {
-      if (parseNode(object).view.keep) kept.push_back(name);
+      if (lifecycle::parseNode(object).view.keep) kept.push_back(name);
       Json patch = retiringPatch(object, true);
       fresh = fresh || !patch.is_null();
       return patch;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cloud/cloud.h"
-#include "controllers/objects.h"
+#include "core/reconciler/objects.h"
 #include "kube/client.h"
 #include "lifecycle/pool_step.h"
 
@@ -20,8 +20,6 @@ struct PoolCalls {
   const PlaceholderOptions& placeholderOptions;
   api::Meta meta;
   planner::Pool pool;
-  std::vector<Pod> placeholders;
-  std::vector<Pod> spentPlaceholders;
   Duration cordonSettle;
   std::optional<lifecycle::CloudView> cloudView;  // a fresh look, after any action on the cloud
 

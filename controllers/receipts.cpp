@@ -25,8 +25,7 @@ Json receiptOf(const api::TrainingJob& job, const api::Attempt& attempt, const c
 
 }  // namespace
 
-std::vector<Json> newReceipts(const api::TrainingJob& job, const api::JobStatus& before) {
-  const int first = before.live() != nullptr ? before.live()->number : before.nextAttempt();
+std::vector<Json> newReceipts(const api::TrainingJob& job, int first) {
   std::vector<Json> receipts;
   for (const api::Attempt& attempt : job.status.attempts) {
     if (attempt.endTime && attempt.number >= first)

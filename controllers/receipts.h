@@ -5,8 +5,8 @@
 
 namespace trimtab::controllers {
 
-// For the attempts that have ended in the job's status, and had not in `before`.
-std::vector<Json> newReceipts(const api::TrainingJob& job, const api::JobStatus& before);
+// For the attempts that have ended, from number `first` on.
+std::vector<Json> newReceipts(const api::TrainingJob& job, int first);
 
 // For the attempt that a job had when it was deleted, if any.
 std::vector<Json> lastReceipts(const api::TrainingJob& job, Time now);

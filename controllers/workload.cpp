@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/names.h"
 #include "api/pod_template.h"
 #include "controllers/launch_variables.h"
-#include "controllers/names.h"
 #include "lifecycle/job_step.h"
 
 namespace trimtab::controllers {
@@ -21,7 +21,7 @@ Json ownedBy(const char* kind, const api::Meta& owner) {
 }
 
 Json labelsOf(const api::Meta& job) {
-  return {{kJobLabel, jobLabelValue(job.name)}, {kJobUidLabel, job.uid}};
+  return {{api::kJobLabel, api::jobLabelValue(job.name)}, {api::kJobUidLabel, job.uid}};
 }
 
 void sendToPool(Json& podSpec, const planner::Pool& pool) {
@@ -50,7 +50,7 @@ void requestChips(Json& container, api::Family family, int chips) {
   for (const char* kind : {"requests", "limits"}) {
     Json& amounts = container["resources"][kind];
     amounts[resourceOf(family)] = std::to_string(chips);
-    amounts.erase(family == api::Family::Gpu ? kTpuResource : kGpuResource);
+    amounts.erase(family == api::Family::Gpu ? api::kTpuResource : api::kGpuResource);
   }
 }
 
@@ -101,9 +101,9 @@ void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Attempt
 
 void markPod(Json& metadata, const api::TrainingJob& job, const Json& labels) {
   metadata["labels"].update(labels);
-  metadata["finalizers"].push_back(kOutcomeFinalizer);
+  metadata["finalizers"].push_back(api::kOutcomeFinalizer);
   Json& annotations = metadata["annotations"];
-  annotations[kTrainerAnnotation] = job.spec.trainerContainer;
+  annotations[api::kTrainerAnnotation] = job.spec.trainerContainer;
   annotations.emplace("kubectl.kubernetes.io/default-container", job.spec.trainerContainer);
   annotations.emplace("cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
   annotations.emplace("prometheus.io/scrape", "true");
@@ -115,7 +115,7 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
   Json pod = api::templateFor(job.spec, attempt.placement.accelerator);
   markPod(pod["metadata"], job, labels);
   const int hosts = attempt.placement.nodes / attempt.placement.slices();
-  if (slice > 0) pod["metadata"]["annotations"][kFirstRankAnnotation] = std::to_string(slice * hosts);
+  if (slice > 0) pod["metadata"]["annotations"][api::kFirstRankAnnotation] = std::to_string(slice * hosts);
   Json& spec = pod["spec"];
   const auto graceSeconds = std::max<std::int64_t>(
       integerAt(spec, {"terminationGracePeriodSeconds"}),
@@ -126,13 +126,13 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
     enlargeSharedMemory(spec, container);
   }
   sendToPool(spec, pool);
-  spec["tolerations"].push_back({{"key", kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
+  spec["tolerations"].push_back({{"key", api::kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
   if (!attempt.nodeNames.empty())
     pinToNodes(spec, std::span(attempt.nodeNames).subspan(static_cast<std::size_t>(slice) * hosts, hosts));
   spec["restartPolicy"] = "Never";
-  spec["schedulingGates"].push_back({{"name", kGangGate}});
+  spec["schedulingGates"].push_back({{"name", api::kGangGate}});
   spec["terminationGracePeriodSeconds"] = graceSeconds;
-  if (attempt.placement.nodes > 1) spec["subdomain"] = stemOf(job.meta);
+  if (attempt.placement.nodes > 1) spec["subdomain"] = api::stemOf(job.meta);
   return pod;
 }
 
@@ -142,7 +142,7 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
                          int slice) {
   const int hosts = attempt.placement.nodes / attempt.placement.slices();
   Json labels = labelsOf(job.meta);
-  labels[kAttemptLabel] = std::to_string(attempt.number);
+  labels[api::kAttemptLabel] = std::to_string(attempt.number);
   try {
     Json pod = podTemplateFor(job, pool, attempt, slice, labels);
     if (findItem(itemsAt(pod, {"spec", "containers"}), "name", job.spec.trainerContainer).is_null()) {
@@ -152,7 +152,7 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
     return Json{{"apiVersion", "batch/v1"},
                 {"kind", "Job"},
                 {"metadata",
-                 {{"name", batchJobName(job.meta, attempt.number, slice)},
+                 {{"name", api::batchJobName(job.meta, attempt.number, slice)},
                   {"labels", labels},
                   {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
                 {"spec",
@@ -180,13 +180,13 @@ Json samplePodOf(const Json& batchJob) {
 Json serviceFor(const api::TrainingJob& job) {
   // Ranks look each other up before any of them is ready.
   return {{"metadata",
-           {{"name", stemOf(job.meta)},
+           {{"name", api::stemOf(job.meta)},
             {"labels", labelsOf(job.meta)},
             {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
           {"spec",
            {{"clusterIP", "None"},
             {"publishNotReadyAddresses", true},
-            {"selector", {{kJobUidLabel, job.meta.uid}}}}}};
+            {"selector", {{api::kJobUidLabel, job.meta.uid}}}}}};
 }
 
 Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std::string& name,
@@ -207,7 +207,7 @@ Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std
   if (!zone.empty()) spec["nodeSelector"][api::kZoneLabel] = zone;
   return {{"metadata",
            {{"name", name},
-            {"labels", {{kPlaceholderLabel, owner.uid}}},
+            {"labels", {{api::kPlaceholderLabel, owner.uid}}},
             {"ownerReferences", ownedBy(api::AcceleratorPool::kKind, owner)}}},
           {"spec", spec}};
 }

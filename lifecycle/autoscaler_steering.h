@@ -6,7 +6,7 @@
 namespace trimtab::lifecycle {
 
 // Unless `active`, it only removes placeholders.
-void steerAutoscaler(PoolDecision& decision, const PoolObservation& seen, bool active, const Tuning& tuning,
-                     Time now);
+void steerAutoscaler(PoolDecision& decision, const api::Meta& pool, const PoolObservation& seen, bool active,
+                     const Tuning& tuning, Time now);
 
 }  // namespace trimtab::lifecycle

@@ -26,7 +26,7 @@ struct Tuning {
   bool draining = false;          // before an uninstall: jobs save and wait, and pools empty
 };
 
-struct Event {
+struct Notice {
   bool warning = false;
   std::string reason;
   std::string message;
@@ -38,7 +38,7 @@ struct Decision {
   bool urgent = false;     // more than figures changed: store the record before acting
   bool tentative = false;  // nothing rests on the record yet, so it and its events wait for the next
   std::vector<Action> actions;
-  std::vector<Event> events;
+  std::vector<Notice> events;
   Time wakeAt = kNever;  // step again then, even if nothing is observed
 
   void wakeBy(Time time) { wakeAt = std::min(wakeAt, time); }

@@ -20,14 +20,13 @@ void addUnseenIdleTime(api::PoolStatus& status, const PoolObservation& seen) {
 
 }  // namespace
 
-HourlyRate idleRate(const PoolObservation& seen) {
-  const PoolBook& book = *seen.book;
+HourlyRate idleRate(const PoolBook& book, const std::optional<CloudView>& cloud) {
   const auto booting = [&](const InstanceView& instance) {
     return !instance.deleting && !instance.elsewhere && instance.error.empty() &&
            book.node(instance.name) == nullptr;
   };
   const auto billed =
-      std::ssize(book.nodes()) + (seen.cloud ? std::ranges::count_if(seen.cloud->instances, booting) : 0);
+      std::ssize(book.nodes()) + (cloud ? std::ranges::count_if(cloud->instances, booting) : 0);
   return book.pool().rateFor(static_cast<int>(billed) * book.pool().chipsPerNode - book.busyChips());
 }
 
@@ -35,15 +34,8 @@ void meterIdleTime(api::PoolStatus& status, const PoolObservation& seen, Time no
   for (const RateChange& change : seen.idleRates) {
     if (change.at >= status.idleMeter.since) status.idleMeter.changeRate(change.rate, change.at);
   }
-  status.idleMeter.changeRate(idleRate(seen), now);
+  status.idleMeter.changeRate(idleRate(*seen.book, seen.cloud), now);
   addUnseenIdleTime(status, seen);
-}
-
-void noteLateReleases(const api::JobStatus& job, std::map<std::string, std::vector<api::Attempt>>& byPool) {
-  for (const api::Attempt& attempt : job.attempts) {
-    if (!attempt.releaseTime || !attempt.endTime) continue;
-    for (const std::string& pool : attempt.placement.pools()) byPool[pool].push_back(attempt);
-  }
 }
 
 }  // namespace trimtab::lifecycle

@@ -6,11 +6,8 @@
 namespace trimtab::lifecycle {
 
 // Of the idle chips, and of nodes that are still booting.
-HourlyRate idleRate(const PoolObservation& seen);
+HourlyRate idleRate(const PoolBook& book, const std::optional<CloudView>& cloud);
 
 void meterIdleTime(api::PoolStatus& status, const PoolObservation& seen, Time now);
-
-// Adds the job's attempts whose end was noticed late to each pool's list.
-void noteLateReleases(const api::JobStatus& job, std::map<std::string, std::vector<api::Attempt>>& byPool);
 
 }  // namespace trimtab::lifecycle

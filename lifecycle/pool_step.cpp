@@ -78,7 +78,7 @@ std::string leftToDrain(const PoolObservation& seen) {
   const api::PoolSpec& spec = book.pool().spec;
   if (book.attempts() > 0)
     return counted(book.attempts(), "job") + " must still save, or finish for want of a checkpoint";
-  if (seen.unsettledPods + seen.placeholders + seen.spentPlaceholders > 0) return "pods are still ending";
+  if (seen.unsettledPods > 0 || !seen.placeholders.empty()) return "pods are still ending";
   for (const NodeView& node : book.nodes()) {
     if (node.held || node.retiring) return fmt::format("node {} is still being let go", node.name);
     if (spec.scaling == Scaling::Operator)
@@ -212,13 +212,6 @@ api::PoolStatus essentials(api::PoolStatus status) {
 
 }  // namespace
 
-void notePreemptions(const api::JobStatus& job, std::map<std::string, std::vector<Time>>& byPool) {
-  for (const api::Attempt& attempt : job.attempts) {
-    if (attempt.end != api::AttemptEnd::Preempted || !attempt.endTime) continue;
-    for (const std::string& pool : attempt.placement.pools()) byPool[pool].push_back(*attempt.endTime);
-  }
-}
-
 std::string shortageOf(const api::PoolStatus& status, const std::optional<CloudView>& cloud, Time now) {
   return supplyTrouble(status, cloud, now).value_or(Trouble{}).message;
 }
@@ -239,7 +232,8 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   } else {
     abandonRemovals(decision, book);
   }
-  steerAutoscaler(decision, observation, active && pool.spec.scaling == Scaling::Autoscaler, tuning, now);
+  steerAutoscaler(decision, pool.meta, observation, active && pool.spec.scaling == Scaling::Autoscaler,
+                  tuning, now);
 
   learnFromPool(decision, pool.status, observation, now);
   forgetOldFailures(decision, tuning, now);

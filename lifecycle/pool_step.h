@@ -31,6 +31,16 @@ struct CloudView {
   std::vector<InstanceView> instances;
 };
 
+struct Placeholder {
+  std::string name;
+  std::string uid;
+  std::string zone;    // Its node's zone, or else the one that it asks for.
+  bool bound = false;  // It has a node.
+  bool spent = false;  // It has ended, or sits on a node that a job now holds.
+
+  bool operator==(const Placeholder&) const = default;
+};
+
 struct RateChange {
   Time at;
   HourlyRate rate;
@@ -39,11 +49,9 @@ struct RateChange {
 struct PoolObservation {
   const PoolBook* book = nullptr;
   std::optional<CloudView> cloud;
-  int placeholders = 0;               // that may yet bring or keep a node
-  int spentPlaceholders = 0;          // that have ended, or sit on a node that a job now holds
-  std::span<const Time> preemptions;  // when attempts here were preempted, as far as jobs remember
-  std::span<const api::Attempt> lateReleases;
-  std::optional<std::map<std::string, int>> placeholdersByZone;  // unset where zones are not told apart
+  std::vector<Placeholder> placeholders;
+  std::vector<Time> preemptions;                  // When attempts here were preempted.
+  std::vector<api::Attempt> lateReleases;         // Attempts whose end was noticed late.
   std::string autoscalerRefusal;                  // its last word on a placeholder, if that is no
   const planner::SkuPrices* skuPrices = nullptr;  // null if they are not refreshed, and empty until they are
   int unsettledPods = 0;                          // in any pool, that a finalizer still keeps
@@ -61,10 +69,15 @@ struct CordonNodes {
   bool cordoned = false;
   bool operator==(const CordonNodes&) const = default;
 };
-// Whole-node pods, for which an autoscaler will bring nodes. Spent ones are removed.
+// A pod that takes a whole node, so that an autoscaler brings one.
+struct NewPlaceholder {
+  std::string name;
+  std::string zone;  // Empty for any zone.
+  bool operator==(const NewPlaceholder&) const = default;
+};
 struct SetPlaceholders {
-  int count = 0;
-  std::map<std::string, int> pinned;  // of those, how many must be in each zone
+  std::vector<Placeholder> remove;
+  std::vector<NewPlaceholder> create;
   bool operator==(const SetPlaceholders&) const = default;
 };
 struct LookAtCloud {
@@ -83,9 +96,6 @@ struct RemoveNodes {
 };
 using PoolAction = std::variant<HoldNodes, CordonNodes, SetPlaceholders, LookAtCloud, AddNodes, RemoveNodes>;
 using PoolDecision = Decision<api::PoolStatus, PoolAction>;
-
-// Adds the times at which the job was preempted to each pool's list.
-void notePreemptions(const api::JobStatus& job, std::map<std::string, std::vector<Time>>& byPool);
 
 // Why the pool can supply no new nodes now; empty if it can. PoolBook takes this.
 std::string shortageOf(const api::PoolStatus& status, const std::optional<CloudView>& cloud, Time now);

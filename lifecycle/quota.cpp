@@ -29,11 +29,13 @@ std::string amount(double value, const std::string& resource) {
 
 }  // namespace
 
-double quotaPromisedTo(const api::TrainingJob& job, const std::string& resource) {
+double quotaPromisedTo(const api::TrainingJob& job, int podsAlive, const std::string& resource) {
   const api::Attempt* live = job.status.live();
   const double next = job.status.target ? useOf(job, job.status.target->placement, resource) : 0;
   const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource) : 0;
-  return std::max(0.0, std::max(next, starting) - presentUse(job, resource));
+  // Each pod that ends gives its quota back, and the job's next pods will need that too.
+  const double present = live != nullptr ? presentUse(job, resource) * podsAlive / live->placement.nodes : 0;
+  return std::max(0.0, std::max(next, starting) - present);
 }
 
 std::optional<planner::Room> quotaObstacle(const api::TrainingJob& job, const api::Placement& placement,

@@ -15,8 +15,9 @@ struct QuotaLimit {
   double used = 0;  // with what other jobs have been promised
 };
 
-// What the job is about to add to the resource's use.
-double quotaPromisedTo(const api::TrainingJob& job, const std::string& resource);
+// What the job is about to add to the resource's use, when `podsAlive` of its live attempt's pods have not
+// ended.
+double quotaPromisedTo(const api::TrainingJob& job, int podsAlive, const std::string& resource);
 
 // Set if the gang would pass a limit, even once the job's present pods have gone.
 std::optional<planner::Room> quotaObstacle(const api::TrainingJob& job, const api::Placement& placement,

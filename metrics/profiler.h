@@ -19,7 +19,7 @@ struct Figures {
 };
 
 // Whether a scraped pod may speak for other pods, as an exporter does.
-using Trust = std::function<bool(const PodName& reporter)>;
+using Trust = std::function<bool(const api::NamespacedName& reporter)>;
 
 class Profile {
  public:
@@ -36,16 +36,17 @@ class Profile {
  private:
   struct Entry {
     const std::string* reading;
-    const PodName* reporter;
+    const api::NamespacedName* reporter;
     double value;
   };
 
   Time at_;
   Duration delay_{};
-  std::map<PodName, std::vector<Entry>> entries_;
+  std::map<api::NamespacedName, std::vector<Entry>> entries_;
   // Shared, so that a copy's entries stay valid.
   std::shared_ptr<std::set<std::string>> readings_ = std::make_shared<std::set<std::string>>();
-  std::shared_ptr<std::set<PodName>> reporters_ = std::make_shared<std::set<PodName>>();
+  std::shared_ptr<std::set<api::NamespacedName>> reporters_ =
+      std::make_shared<std::set<api::NamespacedName>>();
 };
 
 class Profiler {

@@ -51,10 +51,11 @@ Attribution attributionOf(const Labels& labels) {
     }
     return std::string();
   };
-  const PodName scraped{valueOf(labels, "namespace"), valueOf(labels, "pod")};
-  const PodName subject{firstOf({"exported_namespace", "pod_namespace", "namespace_name", "namespace"}),
-                        firstOf({"exported_pod", "pod_name", "pod"})};
-  return {subject, subject == scraped || scraped.name.empty() ? PodName{} : scraped};
+  const api::NamespacedName scraped{valueOf(labels, "namespace"), valueOf(labels, "pod")};
+  const api::NamespacedName subject{
+      firstOf({"exported_namespace", "pod_namespace", "namespace_name", "namespace"}),
+      firstOf({"exported_pod", "pod_name", "pod"})};
+  return {subject, subject == scraped || scraped.name.empty() ? api::NamespacedName{} : scraped};
 }
 
 std::string memoryShareOf(const Prometheus& prometheus, const Source& source) {

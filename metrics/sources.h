@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "api/enums.h"
+#include "api/common.h"
 #include "base/json.h"
 #include "metrics/prometheus.h"
 
@@ -37,16 +37,9 @@ inline constexpr const char* kWorkloadLabels =
 // And those that tell chips apart, whichever exporter names them.
 inline constexpr const char* kChipLabels = "UUID, GPU_I_ID, gpu, accelerator_id";
 
-struct PodName {
-  std::string space;
-  std::string name;
-
-  auto operator<=>(const PodName&) const = default;
-};
-
 struct Attribution {
-  PodName subject;   // the pod that the series is about; empty if none
-  PodName reporter;  // the pod that was scraped, if that is another
+  api::NamespacedName subject;   // the pod that the series is about; empty if none
+  api::NamespacedName reporter;  // the pod that was scraped, if that is another
 
   auto operator<=>(const Attribution&) const = default;
 };

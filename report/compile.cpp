@@ -130,7 +130,7 @@ class Compiler {
   }
 
   void addHolder(const metrics::Holder& holder, const Moments& moments) {
-    const metrics::PodName& reporter = holder.pod.reporter;
+    const api::NamespacedName& reporter = holder.pod.reporter;
     if (inventory_.ordinaryPods.contains(reporter) || metrics::isAttemptPodName(reporter.name)) return;
     const bool named = namesWorkload(holder.pod);
     NodeUse& use = useOf(holder);
@@ -138,7 +138,7 @@ class Compiler {
     for (const auto& [step, moment] : moments) {
       // Two exporters may report the same pod.
       if (moment.chips == 0 ||
-          !counted_[{named ? holder.pod.subject : metrics::PodName{}, &use}].insert(step).second)
+          !counted_[{named ? holder.pod.subject : api::NamespacedName{}, &use}].insert(step).second)
         continue;
       use.present[step] += moment.chips;
       if (!named && isIdle(moment)) continue;
@@ -228,9 +228,9 @@ class Compiler {
   const metrics::History& history_;
   std::string space_;
   Report report_;
-  std::set<metrics::PodName> exporters_;
-  std::set<metrics::PodName> measured_;
-  std::map<std::pair<metrics::PodName, const NodeUse*>, std::set<int>> counted_;
+  std::set<api::NamespacedName> exporters_;
+  std::set<api::NamespacedName> measured_;
+  std::map<std::pair<api::NamespacedName, const NodeUse*>, std::set<int>> counted_;
   std::map<std::string, NodeUse> uses_;
   std::map<std::tuple<std::string, std::string, std::string>, Tally> tallies_;
 };

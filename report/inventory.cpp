@@ -55,7 +55,7 @@ void addNode(Inventory& inventory, const Json& node, const std::vector<planner::
 }
 
 void addPod(Inventory& inventory, const Json& pod) {
-  const metrics::PodName name{textAt(pod, {"metadata", "namespace"}), textAt(pod, {"metadata", "name"})};
+  const api::NamespacedName name{textAt(pod, {"metadata", "namespace"}), textAt(pod, {"metadata", "name"})};
   const std::string node = textAt(pod, {"spec", "nodeName"});
   if (!api::isDaemon(jsonAt(pod, {"metadata"}))) {
     inventory.ordinaryPods.insert(name);
@@ -93,7 +93,7 @@ Hardware Inventory::guessHardware(const std::string& model) const {
   return guess;
 }
 
-Owner Inventory::ownerOf(const metrics::PodName& pod) const {
+Owner Inventory::ownerOf(const api::NamespacedName& pod) const {
   if (pods.contains(pod)) return pods.at(pod).owner;
   const auto stems = stemsOf(pod.name);
   for (const std::string& stem : stems) {
@@ -109,7 +109,8 @@ Result<Inventory> takeInventory(kube::Client& client, const std::string& space,
                                 std::vector<api::AcceleratorPool> pools) {
   Inventory inventory;
   const auto nameOf = [](const Json& object) {
-    return metrics::PodName{textAt(object, {"metadata", "namespace"}), textAt(object, {"metadata", "name"})};
+    return api::NamespacedName{textAt(object, {"metadata", "namespace"}),
+                               textAt(object, {"metadata", "name"})};
   };
   // These refine the report, which does without them.
   const auto listIfAllowed = [&](const std::string& path, const char* loss,

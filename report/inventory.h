@@ -33,18 +33,18 @@ struct PodFacts {
 };
 
 struct Inventory {
-  std::map<std::string, NodeFacts> nodes;          // those with chips
-  std::map<std::string, std::string> nodeByAlias;  // by name, instance ID and address
-  std::map<metrics::PodName, PodFacts> pods;       // the same
-  std::set<metrics::PodName> ordinaryPods;         // that are no DaemonSet's
-  std::map<metrics::PodName, Owner> jobs;          // batch Jobs
-  std::map<metrics::PodName, std::string> models;  // of TrainingJobs
+  std::map<std::string, NodeFacts> nodes;             // those with chips
+  std::map<std::string, std::string> nodeByAlias;     // by name, instance ID and address
+  std::map<api::NamespacedName, PodFacts> pods;       // the same
+  std::set<api::NamespacedName> ordinaryPods;         // that are no DaemonSet's
+  std::map<api::NamespacedName, Owner> jobs;          // batch Jobs
+  std::map<api::NamespacedName, std::string> models;  // of TrainingJobs
   std::vector<std::string> notes;
 
   const NodeFacts* node(const std::string& alias) const;
   // For a node that is gone. `model` is an exporter's name for its chip.
   Hardware guessHardware(const std::string& model) const;
-  Owner ownerOf(const metrics::PodName& pod) const;
+  Owner ownerOf(const api::NamespacedName& pod) const;
 };
 
 // `pools` price the nodes that they select, ahead of the cluster's own AcceleratorPools. An empty `space`

@@ -16,10 +16,11 @@ MAY_USE: dict[str, list[str]] = {
     "kube": ["net"],
     "metrics": ["api", "net"],
     "cloud": ["api", "net"],
-    "controllers": ["lifecycle", "kube", "metrics", "cloud"],
+    "core": ["lifecycle"],
+    "controllers": ["core", "kube", "metrics", "cloud"],
     "report": ["planner", "kube", "metrics"],
     "operator": ["controllers", "report"],
-    "simulator": ["lifecycle"],
+    "simulator": ["core"],
     "cli": ["simulator", "report"],
     "sandbox": ["kube"],
 }
@@ -34,7 +35,7 @@ CONFINED = {
     "yaml-cpp": "base",
 }
 
-PURE = {"api", "planner", "lifecycle", "simulator"}
+PURE = {"api", "core", "planner", "lifecycle", "simulator"}
 IMPURE_HEADERS = {
     *("base/clock.h", "base/files.h", "base/log.h", "base/process.h", "base/threads.h"),
     *("cstdio", "ctime", "filesystem", "fstream", "future", "iostream", "mutex", "random", "thread", "unistd.h"),

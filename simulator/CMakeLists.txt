@@ -1,1 +1,1 @@
-trimtab_library(simulator USES lifecycle)
+trimtab_library(simulator USES reconciler)

@@ -7,16 +7,17 @@ namespace {
 
 using api::Scaling;
 
-constexpr const char* kZone = "zone";
 constexpr Duration kRequestPause = 1min;
 
 }  // namespace
 
-VirtualPool::VirtualPool(const PoolTruth& truth, Duration refusalDelay, Ledger& ledger)
+VirtualPool::VirtualPool(const PoolTruth& truth, Duration refusalDelay, Ledger& ledger,
+                         lifecycle::Reconciler& reconciler)
     : truth_(truth),
       pool_(planner::resolvePool(truth.manifest)),
       refusalDelay_(refusalDelay),
-      ledger_(ledger) {}
+      ledger_(ledger),
+      reconciler_(reconciler) {}
 
 int VirtualPool::capacityAt(Time time) const {
   if (truth_.trace.empty()) return pool_.maxNodes;
@@ -29,20 +30,32 @@ bool VirtualPool::losesGangAround(Time time, int nodes) const {
   return capacityAt(time + 1s) < std::min(nodes, capacityAt(time - 1s));
 }
 
-std::vector<lifecycle::NodeView> VirtualPool::nodes(Time now) const {
-  std::vector<lifecycle::NodeView> joined;
-  for (const Node& node : nodes_) {
-    if (now >= node.grantedAt + truth_.boot) joined.push_back(node.view);
-  }
-  return joined;
+// A scenario does not say what labels its nodes have, so they are taken to suit any pod's selector.
+void VirtualPool::publish(const Node& node, bool deleted) {
+  if (!node.joined) return;
+  reconciler_.apply(
+      lifecycle::Changed<lifecycle::Node>{{node.view, labels_, pool_.chipsPerNode, true}, deleted});
 }
 
-std::optional<lifecycle::CloudView> VirtualPool::look(Time now) {
-  if (pool_.spec.scaling != Scaling::Operator) return std::nullopt;
-  lifecycle::CloudView view{.at = now, .busy = now < busyUntil_, .zones = {kZone}};
+void VirtualPool::reportCloud(Time now) {
+  if (pool_.spec.scaling != Scaling::Operator) return;
+  lifecycle::CloudView view{.at = now, .busy = now < busyUntil_, .zones = {zone_}};
   if (!view.busy && std::exchange(refused_, false)) view.refusal = "it is out of stock";
-  for (const Node& node : nodes_) view.instances.push_back({node.view.name, kZone});
-  return view;
+  for (const Node& node : nodes_) view.instances.push_back({node.view.name, zone_});
+  reconciler_.apply(lifecycle::CloudRead{truth_.manifest.meta.uid, std::move(view)});
+}
+
+void VirtualPool::setPlaceholders(const lifecycle::SetPlaceholders& wanted) {
+  using Change = lifecycle::Changed<lifecycle::WatchedPod>;
+  for (const lifecycle::Placeholder& pod : wanted.remove) {
+    placeholders_.erase(pod.name);
+    reconciler_.apply(Change{{{.name = pod.name}}, true});
+  }
+  for (const lifecycle::NewPlaceholder& pod : wanted.create) {
+    placeholders_.insert(pod.name);
+    reconciler_.apply(Change{lifecycle::summarize(
+        {.view = {.name = pod.name}, .placeholderFor = truth_.manifest.meta.uid, .zone = pod.zone})});
+  }
 }
 
 bool VirtualPool::holds(const std::string& node) const {
@@ -61,7 +74,7 @@ void VirtualPool::request(int total, Time now) {
     return;
   }
   while (std::ssize(nodes_) < total) {
-    nodes_.push_back({{.name = fmt::format("{}-{}", pool_.name, ++nodesMade_), .zone = kZone, .ready = true},
+    nodes_.push_back({{.name = fmt::format("{}-{}", pool_.name, ++nodesMade_), .zone = zone_, .ready = true},
                       now,
                       now + truth_.boot});
   }
@@ -70,6 +83,7 @@ void VirtualPool::request(int total, Time now) {
 bool VirtualPool::release(const std::function<bool(const Node&)>& doomed, Time now) {
   return std::erase_if(nodes_, [&](const Node& node) {
            if (!doomed(node)) return false;
+           publish(node, true);
            ledger_.nodes.push_back({node.view.name, pool_.name, node.grantedAt - kStart, now - kStart});
            ledger_.bill += pool_.rateFor(pool_.chipsPerNode) * (now - node.grantedAt);
            return true;
@@ -80,19 +94,21 @@ void VirtualPool::releaseAll(Time now) {
   release([](const Node& /*node*/) { return true; }, now);
 }
 
-int VirtualPool::sizeWantedByOwner(const lifecycle::PoolBook& book) const {
+int VirtualPool::sizeWantedByOwner(const NodeTest& hasPod) const {
   if (pool_.spec.scaling == Scaling::Fixed) return pool_.maxNodes;
   if (pool_.spec.scaling == Scaling::Operator) return 0;
-  const int wanted =
-      std::max(pool_.spec.minNodes,
-               placeholders_ > 0 ? static_cast<int>(book.nodes().size()) + book.missingCount() : 0);
+  // A placeholder takes a whole node, so it needs one that is neither in use nor held.
+  const auto taken = [&](const Node& node) { return node.view.held || hasPod(node.view.name); };
+  const auto needed =
+      placeholders_.empty() ? 0 : std::ranges::count_if(nodes_, taken) + std::ssize(placeholders_);
+  const int wanted = std::max(pool_.spec.minNodes, static_cast<int>(needed));
   return wanted > 0 && pool_.isSlice() ? pool_.sliceHosts : std::min(wanted, pool_.maxNodes);
 }
 
-bool VirtualPool::autoscaleDown(const lifecycle::PoolBook& book, Time now) {
+bool VirtualPool::autoscaleDown(const NodeTest& hasPod, Time now) {
   if (pool_.spec.scaling != Scaling::Autoscaler) return false;
   for (Node& node : nodes_) {
-    const bool needed = book.claimed(node.view.name) || placeholders_ > 0;
+    const bool needed = node.view.held || hasPod(node.view.name) || !placeholders_.empty();
     node.neededAt = needed ? kNever : std::min(node.neededAt, std::max(now, node.grantedAt + truth_.boot));
   }
   const auto unneeded = [&](const Node& node) { return node.neededAt <= now - pool_.spec.idleTimeout; };
@@ -101,11 +117,9 @@ bool VirtualPool::autoscaleDown(const lifecycle::PoolBook& book, Time now) {
   return release([&](const Node& node) { return unneeded(node) && spare-- > 0; }, now);
 }
 
-bool VirtualPool::advance(const lifecycle::PoolBook& book, Time now) {
+bool VirtualPool::advance(const NodeTest& hasPod, Time now) {
   const auto passed = [&](Time time) { return advancedTo_ < time && time <= now; };
-  bool changed = passed(busyUntil_) || std::ranges::any_of(nodes_, [&](const Node& node) {
-                   return passed(node.grantedAt + truth_.boot);
-                 });
+  bool changed = passed(busyUntil_);
   if (std::ranges::any_of(truth_.preemptions, passed)) {
     releaseAll(now);
     changed = true;
@@ -116,11 +130,19 @@ bool VirtualPool::advance(const lifecycle::PoolBook& book, Time now) {
   if (int kept = capacityAt(now); std::ssize(nodes_) > kept)
     changed = release([&](const Node& /*node*/) { return kept-- <= 0; }, now);
   const auto before = nodes_.size();
-  const int wanted = sizeWantedByOwner(book);
+  const int wanted = sizeWantedByOwner(hasPod);
   const int obtainable = pool_.spec.scaling == Scaling::Fixed ? std::min(wanted, capacityAt(now)) : wanted;
   if (obtainable > std::ssize(nodes_) && now >= mayRequestAt_) request(obtainable, now);
   ownerWaits_ = wanted > std::ssize(nodes_);
-  return autoscaleDown(book, now) || changed || nodes_.size() != before;
+  changed = autoscaleDown(hasPod, now) || changed || nodes_.size() != before;
+
+  for (Node& node : nodes_) {
+    if (node.joined || now < node.grantedAt + truth_.boot) continue;
+    changed = node.joined = true;
+    publish(node);
+  }
+  if (changed) reportCloud(now);
+  return changed;
 }
 
 Time VirtualPool::nextEvent(Time now) const {
@@ -148,17 +170,22 @@ void VirtualPool::perform(const lifecycle::PoolAction& action, Time now) {
   const auto named = [](const auto& order, const Node& node) {
     return std::ranges::count(order.names, node.view.name) > 0;
   };
-  for (Node& node : nodes_) {
-    if (const auto* hold = std::get_if<lifecycle::HoldNodes>(&action); hold != nullptr && named(*hold, node))
-      node.view.held = hold->held;
-    if (const auto* cordon = std::get_if<lifecycle::CordonNodes>(&action);
-        cordon != nullptr && named(*cordon, node))
-      node.view.retiring = cordon->cordoned;
-  }
-  if (const auto* set = std::get_if<lifecycle::SetPlaceholders>(&action)) placeholders_ = set->count;
+  const auto edit = [&](const auto& order, bool lifecycle::NodeView::* flag, bool value) {
+    for (Node& node : nodes_) {
+      if (!named(order, node)) continue;
+      node.view.*flag = value;
+      publish(node);
+    }
+  };
+  if (const auto* hold = std::get_if<lifecycle::HoldNodes>(&action))
+    return edit(*hold, &lifecycle::NodeView::held, hold->held);
+  if (const auto* cordon = std::get_if<lifecycle::CordonNodes>(&action))
+    return edit(*cordon, &lifecycle::NodeView::retiring, cordon->cordoned);
+  if (const auto* wanted = std::get_if<lifecycle::SetPlaceholders>(&action)) return setPlaceholders(*wanted);
   if (const auto* add = std::get_if<lifecycle::AddNodes>(&action)) request(add->total, now);
   if (const auto* removal = std::get_if<lifecycle::RemoveNodes>(&action))
     release([&](const Node& node) { return named(*removal, node); }, now);
+  reportCloud(now);
 }
 
 }  // namespace trimtab::simulator

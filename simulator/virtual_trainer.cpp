@@ -4,15 +4,65 @@
 
 #include <fmt/core.h>
 
+#include "api/names.h"
 #include "base/text.h"
 
 namespace trimtab::simulator {
 
-VirtualTrainer::VirtualTrainer(const JobTruth& truth, const Scenario& scenario, JobRecord& record)
+VirtualTrainer::VirtualTrainer(const JobTruth& truth, const Scenario& scenario, JobRecord& record,
+                               lifecycle::Reconciler& reconciler)
     : truth_(truth),
       scenario_(scenario),
       record_(record),
+      reconciler_(reconciler),
       random_(std::stoull(stableHash(record.name), nullptr, 16)) {}
+
+bool VirtualTrainer::runsOn(const std::string& node) const {
+  return running() && std::ranges::count(pods_, node, &lifecycle::PodView::node) > 0;
+}
+
+void VirtualTrainer::submit() {
+  using namespace lifecycle;
+  for (const auto& [accelerator, needs] : *job().spec.needs) {
+    for (const std::string& claim : needs.claims)
+      reconciler_.apply(Changed<VolumeClaim>{{job().meta.space + "/" + claim}});
+  }
+  if (const std::string& name = job().spec.priorityClassName; !name.empty())
+    reconciler_.apply(Changed<PriorityClass>{{name, truth_.priority}});
+  reconciler_.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(job())});
+}
+
+void VirtualTrainer::publishPods(bool deleted) {
+  for (const lifecycle::PodView& view : pods_) {
+    reconciler_.apply(lifecycle::Changed<lifecycle::WatchedPod>{
+        lifecycle::summarize({.space = job().meta.space,
+                              .view = view,
+                              .jobUid = job().meta.uid,
+                              .jobLabel = api::jobLabelValue(job().meta.name),
+                              .chips = chipsPerPod_}),
+        deleted});
+  }
+}
+
+void VirtualTrainer::perform(const lifecycle::JobAction& action, const api::TrainingJob& job,
+                             const VirtualPool* pool, lifecycle::Answers& answers, Time now) {
+  using namespace lifecycle;
+  const api::Attempt* live = job.status.live();
+  if (const auto* check = std::get_if<CheckPod>(&action)) answers.podCheck = {check->targetSince};
+  if (const auto* limit = std::get_if<LimitAttempt>(&action)) answers.limit = *limit;
+  if (const auto* remember = std::get_if<Remember>(&action))
+    reconciler_.apply(Changed<StoredLessons>{{lessonsKey(job), remember->lessons}});
+  if (std::holds_alternative<ForgetPods>(action)) forgetPods();
+  if (std::holds_alternative<Launch>(action)) createPods(*live);
+  if (std::holds_alternative<ReleasePods>(action)) start(*live, *pool, now);
+  if (std::holds_alternative<StopAttempt>(action)) stop(job.status.attempts.back().message, now);
+  publishPods();
+}
+
+void VirtualTrainer::forgetPods() {
+  publishPods(true);
+  pods_.clear();
+}
 
 // Twelve uniform draws sum to a near-normal one. The generator is spelt out, so that every platform gets the
 // same.
@@ -41,7 +91,8 @@ lifecycle::Reading VirtualTrainer::read(Time now, Duration window) {
 }
 
 void VirtualTrainer::createPods(const api::Attempt& attempt) {
-  pods_.clear();
+  forgetPods();
+  chipsPerPod_ = attempt.placement.chipsPerPod();
   for (const std::string& node : attempt.nodeNames) {
     pods_.push_back({.name = fmt::format("{}-on-{}", record_.name, node),
                      .attempt = attempt.number,
@@ -84,8 +135,8 @@ void VirtualTrainer::stop(const std::string& reason, Time now) {
   if (pool_->losesGangAround(endAt_, static_cast<int>(pods_.size()))) endAt_ += 1s;
 }
 
-bool VirtualTrainer::advance(Time now) {
-  if (!running()) return false;
+void VirtualTrainer::advance(Time now) {
+  if (!running()) return;
   const bool lost =
       std::ranges::any_of(pods_, [&](const lifecycle::PodView& pod) { return !pool_->holds(pod.node); });
   if (now >= endAt_ && !stoppedAt_) {
@@ -93,7 +144,6 @@ bool VirtualTrainer::advance(Time now) {
   } else if (lost || now >= endAt_) {
     end(lost ? RunEnd::Preempted : RunEnd::Stopped, now);
   }
-  return !running();
 }
 
 void VirtualTrainer::end(RunEnd how, Time now) {
@@ -114,6 +164,7 @@ void VirtualTrainer::end(RunEnd how, Time now) {
   record_.runs.back().end = now - kStart;
   record_.runs.back().how = how;
   pool_ = nullptr;
+  publishPods();
 }
 
 }  // namespace trimtab::simulator

@@ -2,30 +2,40 @@
 // ends.
 #pragma once
 
-#include "lifecycle/job_step.h"
 #include "simulator/virtual_pool.h"
 
 namespace trimtab::simulator {
 
 class VirtualTrainer {
  public:
-  VirtualTrainer(const JobTruth& truth, const Scenario& scenario, JobRecord& record);
+  // The trainer tells the `reconciler` of its job, and of every change to its pods.
+  VirtualTrainer(const JobTruth& truth, const Scenario& scenario, JobRecord& record,
+                 lifecycle::Reconciler& reconciler);
 
-  const std::vector<lifecycle::PodView>& pods() const { return pods_; }
+  const api::TrainingJob& job() const { return truth_.manifest; }
   bool running() const { return pool_ != nullptr; }
+  bool runsOn(const std::string& node) const;
+
+  // Applies the job, with the PriorityClass and the claims that it names.
+  void submit();
+
   // Noisy and late, as the scenario says.
   lifecycle::Reading read(Time now, Duration window);
 
-  void createPods(const api::Attempt& attempt);
-  void start(const api::Attempt& attempt, const VirtualPool& pool, Time now);
-  void stop(const std::string& reason, Time now);
-  void forgetPods() { pods_.clear(); }
+  // `job` has the status that the action follows from, and `pool` is its live attempt's.
+  void perform(const lifecycle::JobAction& action, const api::TrainingJob& job, const VirtualPool* pool,
+               lifecycle::Answers& answers, Time now);
 
-  // Lets all happen that is due. True if the run ended.
-  bool advance(Time now);
+  // Ends the run if that is due.
+  void advance(Time now);
   Time nextEvent() const { return running() ? endAt_ : kNever; }
 
  private:
+  void createPods(const api::Attempt& attempt);
+  void start(const api::Attempt& attempt, const VirtualPool& pool, Time now);
+  void stop(const std::string& reason, Time now);
+  void forgetPods();
+  void publishPods(bool deleted = false);
   double trainedSeconds(Time time) const;
   double noisy(double value);
   void end(RunEnd how, Time now);
@@ -33,6 +43,7 @@ class VirtualTrainer {
   const JobTruth& truth_;
   const Scenario& scenario_;
   JobRecord& record_;
+  lifecycle::Reconciler& reconciler_;
   std::uint64_t random_;
   std::vector<lifecycle::PodView> pods_;
   double savedSteps_ = 0;
@@ -41,6 +52,7 @@ class VirtualTrainer {
   const VirtualPool* pool_ = nullptr;
   const TrueSpeed* speed_ = nullptr;  // null if it will run out of memory
   int attempt_ = 0;
+  int chipsPerPod_ = 0;
   Time trainsFrom_;
   std::optional<Time> stoppedAt_;
   Time endAt_;

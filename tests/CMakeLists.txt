@@ -12,7 +12,7 @@ target_compile_definitions(trimtab_test_support PUBLIC
   TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
   TRIMTAB_REFERENCE_DATA="${TRIMTAB_REFERENCE_DATA}")
 
-foreach(folder base api planner lifecycle net kube metrics cloud report controllers simulator cli sandbox)
+foreach(folder base api planner lifecycle reconciler net kube metrics cloud report controllers simulator cli sandbox)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_test ${sources})
   set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -26,7 +26,7 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS invariants/*.cpp)
 add_executable(invariants_test ${sources})
 set_target_properties(invariants_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(invariants_test PRIVATE trimtab_lifecycle trimtab_test_support rapidcheck)
+target_link_libraries(invariants_test PRIVATE trimtab_reconciler trimtab_test_support rapidcheck)
 add_test(NAME invariants COMMAND invariants_test --gtest_brief=1)
 set_tests_properties(invariants PROPERTIES TIMEOUT 300)
 

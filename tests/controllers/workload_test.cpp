@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "api/names.h"
 #include "api/pod_template.h"
-#include "controllers/names.h"
 #include "planner/fit.h"
 #include "tests/support/resources.h"
 
@@ -43,7 +43,7 @@ TEST(Workload, ForOnDemandGpus) {
   const Json pod = podSpec("gpu: {}", kGpus, 2);
   EXPECT_EQ(pod["nodeSelector"],
             yaml("{cloud.google.com/gke-nodepool: p, cloud.google.com/gke-accelerator: nvidia-tesla-a100}"));
-  EXPECT_THAT(tolerated(pod), testing::ElementsAre("nvidia.com/gpu", kHoldTaint));
+  EXPECT_THAT(tolerated(pod), testing::ElementsAre("nvidia.com/gpu", api::kHoldTaint));
   EXPECT_EQ(pod["containers"][0]["resources"],
             yaml("{requests: {nvidia.com/gpu: '2'}, limits: {nvidia.com/gpu: '2'}}"));
   EXPECT_FALSE(pod.contains("subdomain"));
@@ -58,7 +58,7 @@ TEST(Workload, ForASpotSlice) {
             yaml("{cloud.google.com/gke-nodepool: p, cloud.google.com/gke-tpu-accelerator: tpu-v6e-slice, "
                  "cloud.google.com/gke-tpu-topology: 2x4, cloud.google.com/gke-spot: 'true'}"));
   EXPECT_THAT(tolerated(pod),
-              testing::ElementsAre("google.com/tpu", "cloud.google.com/gke-spot", kHoldTaint));
+              testing::ElementsAre("google.com/tpu", "cloud.google.com/gke-spot", api::kHoldTaint));
   EXPECT_EQ(pod["containers"][0]["resources"]["limits"], yaml("{google.com/tpu: '4', cpu: 2}"));
   const std::string stem = pod["subdomain"];
   EXPECT_EQ(serviceFor(test::job(spec))["metadata"]["name"], stem);
@@ -178,12 +178,12 @@ TEST(Overrides, MergeInOrderAndListsByName) {
 TEST(Names, AreLegalAndDistinctWhateverTheJobIsCalled) {
   const std::string longest(253, 'a');
   for (const std::string& name : {std::string("llama-3.1"), std::string("8b-llama"), longest}) {
-    EXPECT_THAT(batchJobName({.name = name, .uid = "1"}, 99999) + "-16383",
+    EXPECT_THAT(api::batchJobName({.name = name, .uid = "1"}, 99999) + "-16383",
                 testing::MatchesRegex("[a-z][-a-z0-9]{1,62}"));
-    EXPECT_NE(stemOf({.name = name, .uid = "1"}), stemOf({.name = name, .uid = "2"}));
+    EXPECT_NE(api::stemOf({.name = name, .uid = "1"}), api::stemOf({.name = name, .uid = "2"}));
   }
-  EXPECT_EQ(jobLabelValue(longest).size(), 63);
-  EXPECT_NE(jobLabelValue(longest), jobLabelValue(longest.substr(1) + "b"));
+  EXPECT_EQ(api::jobLabelValue(longest).size(), 63);
+  EXPECT_NE(api::jobLabelValue(longest), api::jobLabelValue(longest.substr(1) + "b"));
 }
 
 }  // namespace

@@ -28,15 +28,15 @@ HourlyRate billOf(const Truth& truth) {
 
 }  // namespace
 
-void Auditor::audit(const Truth& truth, Duration clearSighted) {
+void Auditor::audit(Truth& truth, Duration clearSighted) {
   auditRates(truth, clearSighted);
-  for (const auto& [name, job] : truth.jobs) auditJob(truth, *job.stored);
+  for (auto& [name, job] : truth.jobs) auditJob(truth, job);
 }
 
 void Auditor::auditRates(const Truth& truth, Duration clearSighted) {
   HourlyRate charged;
   for (const auto& [name, job] : truth.jobs) charged += job.stored->status.cost.meter.rate;
-  for (const auto& [name, pool] : truth.pools) charged += pool.stored.status.idleMeter.rate;
+  for (const auto& [name, pool] : truth.pools) charged += pool.stored->status.idleMeter.rate;
   const HourlyRate bill = billOf(truth);
   if (std::exchange(bill_, bill) != bill || charged == bill) agreedAt_ = truth.now;
   if (std::min(truth.now - agreedAt_, clearSighted) > kTimeToCatchUp) {
@@ -45,18 +45,18 @@ void Auditor::auditRates(const Truth& truth, Duration clearSighted) {
   }
 }
 
-void Auditor::auditJob(const Truth& truth, const api::TrainingJob& job) {
+void Auditor::auditJob(const Truth& truth, Job& modelled) {
+  const api::TrainingJob& job = *modelled.stored;
   const api::JobStatus& status = job.status;
   Bounds& bounds = bounds_[job.meta.uid];
+  bounds.most += std::exchange(modelled.heldBeforeStored, {});
   const Money spent = status.cost.meter.at(truth.now);
   if (spent + kRounding < bounds.least || spent > bounds.most + kRounding) {
     breach("Honest spend",
            fmt::format("{} is charged {}, and owes between {} and {}", job.meta.name, formatMoney(spent),
                        formatMoney(bounds.least), formatMoney(bounds.most)));
   }
-  if (status.live() != nullptr) bounds.most += status.live()->placement.hourly * kTick;
-  if (status.target && !status.target->nodeNames.empty())
-    bounds.most += status.target->placement.hourly * kTick;
+  bounds.most += heldRate(status) * kTick;
   for (const Pod& pod : truth.pods) {
     if (pod.owner != job.meta.uid || pod.process != Pod::Process::Running) continue;
     bounds.least += truth.pools.at(truth.machine(pod.view.node)->pool).facts.rateFor(pod.chips) * kTick;

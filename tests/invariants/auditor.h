@@ -8,7 +8,7 @@ namespace trimtab::invariants {
 class Auditor {
  public:
   // Once a tick. `clearSighted` is how long the operator has had a current view of everything.
-  void audit(const Truth& truth, Duration clearSighted);
+  void audit(Truth& truth, Duration clearSighted);
 
  private:
   // A job pays at least for the time its trainers ran, and at most for the time it claimed chips.
@@ -18,7 +18,7 @@ class Auditor {
   };
 
   void auditRates(const Truth& truth, Duration clearSighted);
-  void auditJob(const Truth& truth, const api::TrainingJob& job);
+  void auditJob(const Truth& truth, Job& modelled);
 
   std::map<std::string, Bounds> bounds_;
   HourlyRate bill_;

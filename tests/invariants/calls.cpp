@@ -3,23 +3,24 @@
 #include "base/text.h"
 #include "tests/invariants/cloud_model.h"
 #include "tests/invariants/kubernetes_model.h"
+#include "tests/invariants/scenario.h"
 
 namespace trimtab::invariants {
 namespace {
 
 template <class Change>
-bool editPods(Truth& truth, Fuse& fuse, const std::vector<std::string>& names, Change change) {
+bool editPods(Truth& truth, Line& line, const std::vector<std::string>& names, Change change) {
   for (const std::string& name : names) {
-    fuse.beforeCall();
+    if (!line.send(truth)) return false;
     if (Pod* pod = truth.pod(name)) change(*pod);
   }
   return true;
 }
 
 template <class Change>
-bool editNodes(Truth& truth, Fuse& fuse, const std::vector<std::string>& names, Change change) {
+bool editNodes(Truth& truth, Line& line, const std::vector<std::string>& names, Change change) {
   for (const std::string& name : names) {
-    fuse.beforeCall();
+    if (!line.send(truth)) return false;
     if (Machine* machine = truth.machine(name); machine != nullptr && machine->node) change(*machine->node);
   }
   return true;
@@ -32,25 +33,46 @@ bool mayResize(const Truth& truth, const NodePool& pool) {
 
 }  // namespace
 
+bool Line::send(Truth& truth) {
+  if (callsUntilCrash && --*callsUntilCrash < 0) throw Crash{};
+  return truth.now >= failingUntil || truth.roll(2) == 0;
+}
+
+bool Line::losesReply(Truth& truth) const { return truth.now < failingUntil && truth.roll(2) == 0; }
+
 bool JobCalls::operator()(const lifecycle::CheckPod& action) {
-  fuse.beforeCall();
-  podCheck = {.targetSince = action.targetSince};
+  if (!line.send(truth)) return false;
+  answers.podCheck = {.targetSince = action.targetSince};
+  if (!truth.quotaAdmits(job.meta.space, job.status.target->placement.chipsPerPod()))
+    answers.podCheck = {action.targetSince, "exceeded quota: gpus", "gpus"};
   return true;
 }
 
 bool JobCalls::operator()(const lifecycle::Launch& action) {
-  fuse.beforeCall();
+  if (!line.send(truth)) return false;
+  const api::Attempt& attempt = *job.status.live();
   if (truth.gang(job.meta.uid, action.attempt) == nullptr)
-    truth.gangs.push_back({.job = job.meta.uid, .attempt = *job.status.live()});
+    truth.gangs.push_back({.job = job.meta.uid, .attempt = attempt});
+  const bool refused = action.overdue &&
+                       truth.gang(job.meta.uid, action.attempt)->created < attempt.placement.nodes &&
+                       !truth.quotaAdmits(job.meta.space, attempt.placement.chipsPerPod());
+  answers.launch = {action.attempt, truth.now, refused ? "exceeded quota: gpus" : ""};
+  return true;
+}
+
+bool JobCalls::operator()(const lifecycle::LimitAttempt& action) {
+  if (!line.send(truth)) return false;
+  if (Gang* gang = truth.gang(job.meta.uid, action.attempt)) gang->activeDeadline = action.limit;
+  answers.limit = action;
   return true;
 }
 
 bool JobCalls::operator()(const lifecycle::ReleasePods& action) {
-  return editPods(truth, fuse, action.names, [](Pod& pod) { pod.view.gated = false; });
+  return editPods(truth, line, action.names, [](Pod& pod) { pod.view.gated = false; });
 }
 
 bool JobCalls::operator()(const lifecycle::StopAttempt& action) {
-  fuse.beforeCall();
+  if (!line.send(truth)) return false;
   Gang* gang = truth.gang(job.meta.uid, action.attempt);
   if (gang == nullptr) return (*this)(lifecycle::StopPods{action.names});
   gang->deleting = true;
@@ -58,41 +80,36 @@ bool JobCalls::operator()(const lifecycle::StopAttempt& action) {
 }
 
 bool JobCalls::operator()(const lifecycle::StopPods& action) {
-  return editPods(truth, fuse, action.names, [&](Pod& pod) { deletePod(pod, truth.now); });
+  return editPods(truth, line, action.names, [&](Pod& pod) { deletePod(pod, truth.now); });
 }
 
 bool JobCalls::operator()(const lifecycle::ForgetPods& action) {
-  return editPods(truth, fuse, action.names, [](Pod& pod) { pod.view.remembered = false; });
+  return editPods(truth, line, action.names, [](Pod& pod) { pod.view.remembered = false; });
 }
 
 bool PoolCalls::operator()(const lifecycle::HoldNodes& action) {
   truth.note((action.held ? "holding " : "no longer holding ") + join(action.names, ", "));
-  return editNodes(truth, fuse, action.names, [&](lifecycle::NodeView& node) { node.held = action.held; });
+  return editNodes(truth, line, action.names, [&](lifecycle::NodeView& node) { node.held = action.held; });
 }
 
 bool PoolCalls::operator()(const lifecycle::CordonNodes& action) {
-  return editNodes(truth, fuse, action.names,
+  return editNodes(truth, line, action.names,
                    [&](lifecycle::NodeView& node) { node.retiring = action.cordoned; });
 }
 
 bool PoolCalls::operator()(const lifecycle::SetPlaceholders& action) {
-  std::ranges::partition(placeholders, [](const Pod& pod) { return pod.view.node.empty(); });
-  for (; std::ssize(placeholders) > action.count; placeholders.pop_back())
-    spentPlaceholders.push_back(placeholders.back());
-  for (const Pod& spent : spentPlaceholders)
-    editPods(truth, fuse, {spent.view.name}, [&](Pod& pod) { deletePod(pod, truth.now); });
-
-  auto missing = action.count - std::ssize(placeholders);
-  for (int index = 0; missing > 0; ++index) {
-    const std::string name = pool.facts.name + "-placeholder-" + std::to_string(index);
-    if (std::ranges::any_of(placeholders, [&](const Pod& pod) { return pod.view.name == name; })) continue;
-    fuse.beforeCall();
-    --missing;
-    if (truth.pod(name) != nullptr) continue;
+  for (const lifecycle::Placeholder& spent : action.remove) {
+    if (!editPods(truth, line, {spent.name}, [&](Pod& pod) { deletePod(pod, truth.now); })) return false;
+  }
+  for (const lifecycle::NewPlaceholder& wanted : action.create) {
+    if (!line.send(truth)) return false;
+    if (truth.pod(wanted.name) != nullptr) continue;
     truth.pods.push_back({.kind = Pod::Kind::Placeholder,
-                          .owner = pool.facts.name,
+                          .space = kOwnNamespace,
+                          .owner = batch.object.meta.uid,
+                          .zone = wanted.zone,
                           .chips = pool.facts.chipsPerNode,
-                          .view = {.name = name}});
+                          .view = {.name = wanted.name}});
   }
   return true;
 }
@@ -104,7 +121,7 @@ bool PoolCalls::operator()(const lifecycle::LookAtCloud& /*action*/) {
 
 bool PoolCalls::operator()(const lifecycle::AddNodes& action) {
   judgeRequest(truth, pool, action, shown);
-  fuse.beforeCall();
+  if (!line.send(truth)) return false;
   const bool allowed = mayResize(truth, pool);
   if (allowed && truth.now >= pool.busyUntil) growPool(truth, pool.facts.name, action.zone, action.total);
   (*this)(lifecycle::LookAtCloud{});
@@ -114,7 +131,7 @@ bool PoolCalls::operator()(const lifecycle::AddNodes& action) {
 
 bool PoolCalls::operator()(const lifecycle::RemoveNodes& action) {
   judgeRequest(truth, pool, action, shown);
-  (*this)(lifecycle::CordonNodes{action.names, true});
+  if (!(*this)(lifecycle::CordonNodes{action.names, true})) return false;
   const auto inTheWay = [&](const Pod& pod) {
     return pod.isWorkload() && std::ranges::count(action.names, pod.view.node) > 0;
   };
@@ -123,7 +140,7 @@ bool PoolCalls::operator()(const lifecycle::RemoveNodes& action) {
     (*this)(lifecycle::CordonNodes{action.names, false});
     return false;
   }
-  fuse.beforeCall();
+  if (!line.send(truth)) return false;
   const bool allowed = mayResize(truth, pool);
   for (const std::string& name : action.names) {
     Machine* machine = truth.machine(name);

@@ -1,34 +1,40 @@
 // Carries actions out on the model, as controllers/job_calls.cpp and pool_calls.cpp do on a cluster.
 #pragma once
 
+#include "core/reconciler/batch.h"
 #include "tests/invariants/referee.h"
 
 namespace trimtab::invariants {
 
 struct Crash {};
 
-// Ends the operator after a number of calls.
-struct Fuse {
-  std::optional<int> callsLeft;
+// The operator's connection to the API server.
+struct Line {
+  std::optional<int> callsUntilCrash;
+  Time failingUntil;
 
-  void beforeCall() {
-    if (callsLeft && --*callsLeft < 0) throw Crash{};
-  }
+  // Returns whether the next call arrives, or throws Crash.
+  bool send(Truth& truth);
+  // Whether the call that has just taken effect seems to have failed.
+  bool losesReply(Truth& truth) const;
 };
 
+// Each call returns whether it succeeded.
 struct JobCalls {
   Truth& truth;
-  Fuse& fuse;
+  Line& line;
   const api::TrainingJob& job;
-  std::optional<lifecycle::PodCheck>& podCheck;
+  lifecycle::Answers answers;
 
   bool operator()(const lifecycle::CheckPod& action);
   bool operator()(const lifecycle::Launch& action);
+  bool operator()(const lifecycle::LimitAttempt& action);
   bool operator()(const lifecycle::ReleasePods& action);
   bool operator()(const lifecycle::StopAttempt& action);
   bool operator()(const lifecycle::StopPods& action);
   bool operator()(const lifecycle::ForgetPods& action);
-  // No job here has a budget, a model's name or a time to live.
+
+  // No job here has a model's name or a time to live.
   template <class Action>
   bool operator()(const Action& /*action*/) {
     throw std::logic_error("the model does not know this action");
@@ -37,12 +43,11 @@ struct JobCalls {
 
 struct PoolCalls {
   Truth& truth;
-  Fuse& fuse;
+  Line& line;
   NodePool& pool;
   Shown shown;
-  std::vector<Pod> placeholders;
-  std::vector<Pod> spentPlaceholders;
-  std::optional<lifecycle::CloudView>& cloud;
+  const lifecycle::PoolBatch& batch;
+  std::optional<lifecycle::CloudView> cloud;
 
   bool operator()(const lifecycle::HoldNodes& action);
   bool operator()(const lifecycle::CordonNodes& action);

@@ -51,7 +51,7 @@ void advanceMachine(Truth& truth, Machine& machine) {
 
 void autoscale(Truth& truth, const std::string& name, const NodePool& pool) {
   auto wanted = std::ranges::count_if(truth.pods, [&](const Pod& pod) {
-    return pod.kind == Pod::Kind::Placeholder && pod.owner == name && pod.view.node.empty();
+    return pod.kind == Pod::Kind::Placeholder && pod.owner == pool.stored->meta.uid && pod.view.node.empty();
   });
   int size = 0;
   for (Machine& machine : truth.machines) {
@@ -72,8 +72,10 @@ void autoscale(Truth& truth, const std::string& name, const NodePool& pool) {
 
 void createPools(Truth& truth) {
   for (const api::AcceleratorPool& resource : poolKinds()) {
-    NodePool& pool = truth.pools[resource.meta.name] = {resource, planner::resolvePool(resource), {"a", "b"}};
-    if (pool.facts.isSlice()) pool.zones = {"a"};
+    NodePool& pool = truth.pools[resource.meta.name] = {nullptr, planner::resolvePool(resource), {"a", "b"}};
+    pool.labels = std::make_shared<Labels>(pool.facts.selector);
+    truth.store(resource);
+    if (pool.facts.isSlice()) pool.zones = {resource.meta.name == kFarSlicePool ? "b" : "a"};
     if (resource.spec.scaling == api::Scaling::Autoscaler) pool.autoscaledSince = Time{};
     if (resource.spec.scaling != api::Scaling::Fixed) continue;
     for (int index = 0; index < pool.facts.maxNodes; ++index)
@@ -86,7 +88,12 @@ void advanceCloud(Truth& truth) {
     if (pool.autoscaledSince) autoscale(truth, name, pool);
   }
   std::erase_if(truth.machines, [](const Machine& each) { return each.deleting && !each.node; });
-  for (Machine& machine : truth.machines) advanceMachine(truth, machine);
+  for (Machine& machine : truth.machines) {
+    const bool serviced =
+        machine.node && machine.node->maintenanceAt && truth.now >= machine.node->maintenanceAt;
+    if (serviced && machine.vm == Vm::Running) preempt(truth, machine, true);
+    advanceMachine(truth, machine);
+  }
 }
 
 lifecycle::CloudView describePool(const Truth& truth, const std::string& pool) {

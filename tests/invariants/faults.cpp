@@ -11,6 +11,8 @@ using Kind = Fault::Kind;
 
 constexpr int kMostCallsBeforeCrash = 6;
 constexpr int kMostTicksBehind = 12;
+constexpr Duration kMinMaintenanceNotice = 1min;
+constexpr Duration kTimeToRaiseBudget = 2min;
 
 bool isAt(Cue cue, const api::JobStatus& status) {
   const api::Attempt* live = status.live();
@@ -35,6 +37,7 @@ class Strike {
       case Kind::Partition:
       case Kind::BadImage:
       case Kind::Stockout:
+      case Kind::Maintenance:
       case Kind::ForeignPod:
         return machine_ != nullptr && strikeMachine(*machine_);
       case Kind::Eviction:
@@ -44,8 +47,8 @@ class Strike {
       case Kind::Suspend:
         if (job_ != nullptr) job_->suspendedUntil = until_;
         return job_ != nullptr;
-      case Kind::Quota:
-        truth_.quotaUntil = until_;
+      case Kind::PodRefusals:
+        truth_.refusalsUntil = until_;
         break;
       case Kind::CloudOutage:
         truth_.cloudDownUntil = until_;
@@ -61,11 +64,17 @@ class Strike {
       case Kind::NodeWatchLag:
         ailments_.nodes = lag;
         break;
-      case Kind::JobWatchLag:
-        ailments_.jobs = lag;
+      case Kind::ResourceWatchLag:
+        ailments_.resources = lag;
+        break;
+      case Kind::ApiErrors:
+        ailments_.line.failingUntil = std::max(ailments_.line.failingUntil, until_);
+        break;
+      case Kind::SlowCalls:
+        ailments_.slowUntil = std::max(ailments_.slowUntil, until_);
         break;
       case Kind::Crash:
-        ailments_.fuse.callsLeft = fault_.victim % kMostCallsBeforeCrash;
+        ailments_.line.callsUntilCrash = fault_.victim % kMostCallsBeforeCrash;
         ailments_.downtime = fault_.ticks % 2 == 0 ? kTick : fault_.ticks * kTick / 2;
         break;
       default:
@@ -84,7 +93,7 @@ class Strike {
   bool concerns(const Machine& machine) const {
     if (!machine.node) return false;
     if (fault_.cue == Cue::Retiring)
-      return machine.node->retiring || !truth_.pools.at(machine.pool).stored.status.idleNodes.empty();
+      return machine.node->retiring || !truth_.pools.at(machine.pool).stored->status.idleNodes.empty();
     if (job_ == nullptr) return false;
     const api::JobStatus& status = job_->stored->status;
     if (status.target) return status.target->placement.pool == machine.pool;
@@ -115,6 +124,10 @@ class Strike {
       machine.cutOffUntil = until_;
     } else if (fault_.kind == Kind::BadImage) {
       machine.badImageUntil = until_;
+    } else if (fault_.kind == Kind::Maintenance) {
+      if (machine.node->maintenanceAt) return false;
+      machine.node->maintenanceAt = until_ + kMinMaintenanceNotice;
+      machine.maintenanceAnnouncedAt = truth_.now;
     } else if (fault_.kind == Kind::Stockout) {
       truth_.pools.at(machine.pool).stockoutUntil = until_;
     } else {
@@ -163,11 +176,25 @@ bool strike(const Fault& fault, Truth& truth, Ailments& ailments) {
   return true;
 }
 
-void editSuspensions(Truth& truth) {
-  for (const auto& [uid, job] : truth.jobs) {
-    if (job.stored->spec.suspend == (truth.now < job.suspendedUntil)) continue;
+void editJobs(Truth& truth) {
+  for (auto& [uid, job] : truth.jobs) {
+    const api::JobSpec& spec = job.stored->spec;
+    const bool suspends = truth.now < job.suspendedUntil;
+    if (spec.goal.budget && !spec.suspend && job.stored->status.phase == api::Phase::Suspended) {
+      job.outOfBudgetAt = job.outOfBudgetAt.value_or(truth.now);
+    } else {
+      job.outOfBudgetAt.reset();
+    }
+    const bool raises = job.outOfBudgetAt && truth.now >= *job.outOfBudgetAt + kTimeToRaiseBudget;
+    if (spec.suspend == suspends && !raises) continue;
+
     api::TrainingJob edited = *job.stored;
-    edited.spec.suspend = !edited.spec.suspend;
+    edited.spec.suspend = suspends;
+    if (raises) {
+      edited.spec.goal.budget = *spec.goal.budget * 2;
+      job.outOfBudgetAt.reset();
+      ++truth.tally["budget raised"];
+    }
     truth.store(std::move(edited));
   }
 }

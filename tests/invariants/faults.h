@@ -1,12 +1,13 @@
 #pragma once
 
-#include "tests/invariants/operator_model.h"
+#include "tests/invariants/driver.h"
 
 namespace trimtab::invariants {
 
 // False if it is not yet the fault's moment, or there is nothing for it to strike.
 bool strike(const Fault& fault, Truth& truth, Ailments& ailments);
-// Sets each job's spec.suspend as its user now wants it.
-void editSuspensions(Truth& truth);
+// Does what the jobs' owners would: sets spec.suspend as they now want it, and raises a budget that has run
+// out.
+void editJobs(Truth& truth);
 
 }  // namespace trimtab::invariants

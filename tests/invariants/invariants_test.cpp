@@ -33,7 +33,7 @@ rc::Gen<Scenario> scenarios() {
       gen::construct<Fault>(anyOf<Fault::Kind>(), between(0, kStormTicks - 1), anyOf<Fault::Cue>(),
                             between(0, 59), gen::oneOf(between(1, 10), between(1, 20), between(1, 60)));
   return gen::construct<Scenario>(
-      gen::resize(6, gen::nonEmpty(gen::container<std::vector<Arrival>>(arrival))),
+      gen::resize(8, gen::nonEmpty(gen::container<std::vector<Arrival>>(arrival))),
       gen::resize(60, gen::container<std::vector<Fault>>(fault)), between(kStormTicks / 10, kStormTicks / 3),
       gen::cast<unsigned>(between(0, 9999)));
 }
@@ -49,6 +49,11 @@ std::vector<std::string> statesWorthTesting() {
                                   "node removed",
                                   "slice host removed",
                                   "status conflict",
+                                  "start on two slices",
+                                  "urgent job queued",
+                                  "waiting for quota",
+                                  "budget raised",
+                                  "left before maintenance",
                                   "crash between storing and acting"};
   for (const api::AcceleratorPool& pool : poolKinds()) {
     if (pool.meta.name != kUnpricedPool) states.push_back("start in " + pool.meta.name);

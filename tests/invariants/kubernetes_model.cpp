@@ -11,6 +11,8 @@ constexpr Duration kOrphanQuarantine = 40s;
 constexpr Duration kUnreachableToleration = 340s;
 
 void controlGang(Truth& truth, Gang& gang) {
+  gang.startTime = gang.startTime.value_or(truth.now);
+  gang.failed = gang.failed || gang.pastDeadline(truth.now);
   // A pod that is terminating counts as failed.
   gang.failed = gang.failed || std::ranges::any_of(truth.pods, [&](const Pod& pod) {
                   return gang.owns(pod) && (pod.view.failed || pod.view.deleteTime);
@@ -19,9 +21,12 @@ void controlGang(Truth& truth, Gang& gang) {
     if (gang.owns(pod) && (gang.deleting || (gang.failed && !pod.view.ended))) deletePod(pod, truth.now);
   }
   const api::Placement& placement = gang.attempt.placement;
-  const int allowed = truth.now < truth.quotaUntil ? 1 : placement.nodes;
+  const int allowed = truth.now < truth.refusalsUntil ? 1 : placement.nodes;
   for (; !gang.failed && !gang.deleting && gang.created < allowed; ++gang.created) {
-    truth.pods.push_back({.owner = gang.job,
+    const std::string& space = truth.jobs.at(gang.job).stored->meta.space;
+    if (!truth.quotaAdmits(space, placement.chipsPerPod())) break;
+    truth.pods.push_back({.space = space,
+                          .owner = gang.job,
                           .chips = placement.chipsPerPod(),
                           .view = {.name = truth.newName(gang.job + "-pod"),
                                    .attempt = gang.attempt.number,
@@ -34,7 +39,8 @@ void schedule(Truth& truth, Pod& pod) {
   const Gang* gang = truth.gang(pod.owner, pod.view.attempt);
   for (const Machine& machine : truth.machines) {
     const bool selected = gang != nullptr ? std::ranges::count(gang->attempt.nodeNames, machine.name) > 0
-                                          : machine.pool == pod.owner;
+                                          : truth.pools.at(machine.pool).stored->meta.uid == pod.owner &&
+                                                (pod.zone.empty() || pod.zone == machine.zone);
     if (selected && tryToBind(truth, pod, machine)) return;
   }
   pod.view.trouble = "no node is available";

@@ -4,12 +4,13 @@
 
 #include <fmt/core.h>
 
+#include "tests/invariants/promises.h"
+
 namespace trimtab::invariants {
 namespace {
 
 using api::AttemptEnd;
 
-constexpr Duration kReactionTime = 3 * kTick;
 constexpr int kIntervalsUntilStale = 3;
 
 void judgeTargetHeld(const Truth& truth, const api::TrainingJob& job, const Shown& shown) {
@@ -25,12 +26,12 @@ void judgeTargetHeld(const Truth& truth, const api::TrainingJob& job, const Show
   }
 }
 
-void judgeGrounds(const Truth& truth, const api::TrainingJob& job, const std::string& reason,
-                  const Shown& shown) {
+void judgeGrounds(const api::TrainingJob& job, const std::string& reason, const Shown& shown) {
   if (job.deadline() && reason.starts_with("the deadline cannot be met")) return;
+  if (reason.find(" has maintenance at ") != std::string::npos) return;
   const auto& reading = shown.reading;
   if (!reading || !reading->stepsPerSecond || reading->attempt != job.status.attempts.back().number ||
-      truth.now >= reading->at + kIntervalsUntilStale * quickTuning().profileInterval) {
+      shown.decidedAt >= reading->at + kIntervalsUntilStale * quickTuning().profileInterval) {
     breach("Unknown is not zero",
            fmt::format("{} has no fresh reading of its attempt, yet acts as {}", job.meta.name, reason));
   }
@@ -43,9 +44,9 @@ void judgeMoves(const Truth& truth, const api::JobStatus& before, const api::Tra
     breach("Unknown is not zero", job.meta.name + " chose the pool with no price");
   const api::Attempt* live = job.status.live();
   if (live == nullptr || before.live() == nullptr || before.live()->end) return;
-  if (target && target->since == truth.now) judgeGrounds(truth, job, target->reason, shown);
+  if (target && target->since == shown.decidedAt) judgeGrounds(job, target->reason, shown);
   if (live->end == AttemptEnd::Moved || live->end == AttemptEnd::Paused)
-    judgeGrounds(truth, job, live->message, shown);
+    judgeGrounds(job, live->message, shown);
   if (live->end == AttemptEnd::Moved) judgeTargetHeld(truth, job, shown);
 }
 
@@ -55,7 +56,7 @@ void tallyProgress(Tally& tally, const api::JobStatus& before, const api::JobSta
     if (was != nullptr && attempt.number == was->number && attempt.endTime)
       ++tally[fmt::format("attempt {}", api::nameOf(*attempt.end))];
     if (before.attempts.empty() || attempt.number > before.attempts.back().number)
-      ++tally["start in " + attempt.placement.pool];
+      ++tally[attempt.placement.slices() > 1 ? "start on two slices" : "start in " + attempt.placement.pool];
   }
   if (api::findCondition(before.conditions, api::condition::kBlocked) == nullptr &&
       api::findCondition(after.conditions, api::condition::kBlocked) != nullptr)
@@ -115,11 +116,12 @@ void judgeStatus(Truth& truth, const api::TrainingJob& next, const Shown& shown)
   if (next.status.cost.meter.settled < before.cost.meter.settled)
     breach("Honest spend", "the spend of " + next.meta.name + " fell");
   judgeMoves(truth, before, next, shown);
+  judgeAdmission(truth, next, shown);
   tallyProgress(truth.tally, before, next.status);
 }
 
-void judgeStatus(const Truth& truth, const api::AcceleratorPool& next) {
-  if (next.status.idleMeter.settled < truth.pools.at(next.meta.name).stored.status.idleMeter.settled)
+void judgeStatus(const Truth& truth, const api::AcceleratorPool& next, const Shown& /*shown*/) {
+  if (next.status.idleMeter.settled < truth.pools.at(next.meta.name).stored->status.idleMeter.settled)
     breach("Honest spend", "the idle spend of " + next.meta.name + " fell");
 }
 

@@ -6,8 +6,12 @@
 
 namespace trimtab::invariants {
 
+// How long an operator that sees everything may take to react.
+inline constexpr Duration kReactionTime = 30s;
+
 // What the operator had been shown when it decided. It is not blamed for what it could not have known.
 struct Shown {
+  Time decidedAt;
   Time podsAsOf;
   Time nodesAsOf;
   Time cloudAsOf;
@@ -18,7 +22,7 @@ struct Shown {
 
 // Each is called just before the write or the call takes effect.
 void judgeStatus(Truth& truth, const api::TrainingJob& next, const Shown& shown);
-void judgeStatus(const Truth& truth, const api::AcceleratorPool& next);
+void judgeStatus(const Truth& truth, const api::AcceleratorPool& next, const Shown& shown);
 void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::AddNodes& request,
                   const Shown& shown);
 void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::RemoveNodes& request,

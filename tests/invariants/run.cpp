@@ -5,6 +5,7 @@
 #include "tests/invariants/cloud_model.h"
 #include "tests/invariants/faults.h"
 #include "tests/invariants/kubernetes_model.h"
+#include "tests/invariants/promises.h"
 #include "tests/invariants/trainer_model.h"
 
 namespace trimtab::invariants {
@@ -37,15 +38,15 @@ class Run {
   void tick() {
     std::erase_if(toCome_.jobs, [&](const Arrival& arrival) { return submit(arrival); });
     std::erase_if(toCome_.faults, [&](const Fault& fault) { return strike(fault, truth_, ailments_); });
-    editSuspensions(truth_);
+    editJobs(truth_);
     advanceCloud(truth_);
     advanceKubernetes(truth_);
     advanceTrainers(truth_);
     operate();
 
-    const Time blindUntil =
-        std::max({restartAt_, ailments_.pods.until, ailments_.nodes.until, ailments_.jobs.until});
+    const Time blindUntil = std::max(restartAt_, ailments_.handicappedUntil());
     judgeGangs(truth_, truth_.now - blindUntil);
+    judgePromises(truth_, truth_.now - blindUntil);
     auditor_.audit(truth_, truth_.now - std::max(blindUntil, truth_.cloudDownUntil));
     truth_.now += kTick;
   }
@@ -63,11 +64,11 @@ class Run {
     if (truth_.now < restartAt_) return;
     if (!operator_) operator_.emplace(truth_, ailments_);
     try {
-      operator_->pass();
+      operator_->advance();
     } catch (const Crash&) {
       truth_.note("the operator crashed");
       operator_.reset();
-      ailments_.fuse = {};
+      ailments_.line.callsUntilCrash.reset();
       restartAt_ = truth_.now + ailments_.downtime;
     }
   }
@@ -75,7 +76,7 @@ class Run {
   Scenario toCome_;
   Truth& truth_;
   Ailments ailments_;
-  std::optional<Operator> operator_;
+  std::optional<Driver> operator_;
   Time restartAt_ = kStart;
   Auditor auditor_;
 };

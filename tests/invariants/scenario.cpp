@@ -3,6 +3,8 @@
 #include <array>
 #include <ostream>
 
+#include <fmt/core.h>
+
 #include "tests/support/resources.h"
 
 namespace trimtab::invariants {
@@ -15,7 +17,7 @@ constexpr auto kFaultNames = std::to_array<const char*>({"graceful preemption",
                                                          "pod deletion",
                                                          "trainer failure",
                                                          "bad image",
-                                                         "quota",
+                                                         "pod refusals",
                                                          "stockout",
                                                          "cloud outage",
                                                          "autoscaling on",
@@ -27,7 +29,10 @@ constexpr auto kFaultNames = std::to_array<const char*>({"graceful preemption",
                                                          "Prometheus down",
                                                          "pod watch lag",
                                                          "node watch lag",
-                                                         "job watch lag",
+                                                         "resource watch lag",
+                                                         "API errors",
+                                                         "slow calls",
+                                                         "maintenance",
                                                          "crash"});
 constexpr auto kCueNames =
     std::to_array<const char*>({"any time", "securing", "starting", "stopping", "retiring"});
@@ -42,12 +47,31 @@ api::AcceleratorPool gpuPool(const std::string& name, const std::string& spec) {
   return pool(name, "machineType: a2-highgpu-4g, " + spec);
 }
 
+api::AcceleratorPool slicePool(const std::string& name) {
+  return pool(
+      name,
+      "machineType: ct5lp-hightpu-4t, topology: 2x4, capacity: Spot, nodeHourlyUSD: 3, scaling: Operator");
+}
+
 api::TrainingJob job(const std::string& spec) {
   return test::job(spec + ", work: {steps: 1500, expectedRuntime: 25m}");
 }
 
 api::TrainingJob resumable(const std::string& spec) {
   return job(spec + ", checkpoint: {path: /c, interval: 2m, saveTime: 30s, portable: true}");
+}
+
+api::TrainingJob limited(api::TrainingJob job) {
+  job.meta.space = kLimitedNamespace;
+  return job;
+}
+
+// These compete for the three nodes of one pool.
+api::TrainingJob contender(int chips, const std::string& priorityClass) {
+  return resumable(
+      fmt::format("gpu: {{chips: {}}}, poolSelector: {{matchLabels: {{id: fixed}}}}, "
+                  "template: {{spec: {{priorityClassName: '{}', containers: [{{name: t}}]}}}}",
+                  chips, priorityClass));
 }
 
 }  // namespace
@@ -59,9 +83,9 @@ const std::vector<api::AcceleratorPool>& poolKinds() {
       gpuPool(kHandedOverPool, "nodeHourlyUSD: 12, scaling: Operator, maxNodes: 2"),
       gpuPool("on-demand", "nodeHourlyUSD: 16, scaling: Operator, maxNodes: 4"),
       gpuPool("fixed", "nodeHourlyUSD: 14, scaling: Fixed, maxNodes: 3"),
-      pool("slice",
-           "machineType: ct5lp-hightpu-4t, topology: 2x4, capacity: Spot, nodeHourlyUSD: 3, scaling: "
-           "Operator"),
+      slicePool("slice"),
+      slicePool("second-slice"),
+      slicePool(kFarSlicePool),
       pool(kUnpricedPool, "accelerator: nvidia-tesla-a100, chipsPerNode: 4, scaling: Operator, maxNodes: 4")};
   return pools;
 }
@@ -73,7 +97,14 @@ const std::vector<api::TrainingJob>& jobKinds() {
                                 resumable("gpu: {chips: 8}, tpu: {chips: 8}"),
                                 resumable("tpu: {chips: 8}"),
                                 resumable("gpu: {chips: 4, maxChips: 8}, goal: {deadline: 45m}"),
-                                job("gpu: {chips: 4}")};
+                                job("gpu: {chips: 4}"),
+                                resumable("tpu: {chips: 16, slices: 2}"),
+                                resumable("gpu: {chips: 4}, goal: {budgetUSD: 1}"),
+                                limited(resumable("gpu: {chips: 8}")),
+                                limited(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
+                                contender(8, kUrgent),
+                                contender(8, ""),
+                                contender(4, "")};
   return jobs;
 }
 
@@ -82,7 +113,8 @@ lifecycle::Tuning quickTuning() {
           .profileInterval = 20s,
           .mostBackoff = 2min,
           .queuePatience = 10min,
-          .cloudInterval = 15s};
+          .cloudInterval = 15s,
+          .maintenanceLead = 5min};
 }
 
 const char* nameOf(Fault::Kind kind) { return kFaultNames.at(static_cast<std::size_t>(kind)); }

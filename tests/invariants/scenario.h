@@ -13,6 +13,13 @@ inline constexpr Duration kTick = 10s;
 inline constexpr int kStormTicks = 200;
 inline constexpr const char* kUnpricedPool = "unpriced";
 inline constexpr const char* kHandedOverPool = "handed-over";
+inline constexpr const char* kFarSlicePool = "far-slice";  // It is in another zone than the other slices.
+inline constexpr const char* kOwnNamespace = "trimtab-system";
+inline constexpr const char* kUrgent = "urgent";  // A PriorityClass.
+
+// This namespace has a ResourceQuota of so many GPUs.
+inline constexpr const char* kLimitedNamespace = "limited";
+inline constexpr int kQuotaChips = 8;
 
 struct Fault {
   enum class Kind {
@@ -23,7 +30,7 @@ struct Fault {
     PodDeletion,
     TrainerFailure,
     BadImage,
-    Quota,
+    PodRefusals,
     Stockout,
     CloudOutage,
     AutoscalingOn,
@@ -35,7 +42,10 @@ struct Fault {
     PrometheusDown,
     PodWatchLag,
     NodeWatchLag,
-    JobWatchLag,
+    ResourceWatchLag,
+    ApiErrors,
+    SlowCalls,
+    Maintenance,
     Crash,
     Count
   };

@@ -1,5 +1,7 @@
 #include "tests/invariants/truth.h"
 
+#include "tests/invariants/scenario.h"
+
 namespace trimtab::invariants {
 namespace {
 
@@ -41,8 +43,41 @@ int Truth::freeChips(const Machine& host) const {
 
 void Truth::store(api::TrainingJob job) {
   job.meta.resourceVersion = std::to_string(++serial);
-  auto& stored = jobs[job.meta.uid].stored;
-  stored = std::make_shared<const api::TrainingJob>(std::move(job));
+  Job& own = jobs[job.meta.uid];
+  if (own.stored && heldRate(job.status) > heldRate(own.stored->status))
+    own.heldBeforeStored +=
+        (heldRate(job.status) - heldRate(own.stored->status)) * (now - job.status.cost.meter.since);
+  own.stored = std::make_shared<const api::TrainingJob>(std::move(job));
+}
+
+void Truth::store(api::AcceleratorPool pool) {
+  pool.meta.resourceVersion = std::to_string(++serial);
+  auto& stored = pools[pool.meta.name].stored;
+  stored = std::make_shared<const api::AcceleratorPool>(std::move(pool));
+}
+
+const std::string& Truth::versionOf(const api::TrainingJob& job) const {
+  return jobs.at(job.meta.uid).stored->meta.resourceVersion;
+}
+
+const std::string& Truth::versionOf(const api::AcceleratorPool& pool) const {
+  return pools.at(pool.meta.name).stored->meta.resourceVersion;
+}
+
+bool Truth::quotaAdmits(const std::string& space, int chips) const {
+  return space != kLimitedNamespace || quotaUsedBy(pods) + chips <= kQuotaChips;
+}
+
+HourlyRate heldRate(const api::JobStatus& status) {
+  HourlyRate held = status.live() != nullptr ? status.live()->placement.hourly : HourlyRate{};
+  if (status.target && !status.target->nodeNames.empty()) held += status.target->placement.hourly;
+  return held;
+}
+
+int quotaUsedBy(const std::vector<Pod>& pods) {
+  int used = 0;
+  for (const Pod& pod : pods) used += pod.space == kLimitedNamespace && !pod.view.ended ? pod.chips : 0;
+  return used;
 }
 
 void Truth::note(const std::string& what) {

@@ -26,14 +26,16 @@ struct Machine {
   Time usedAt;
   Time cutOffUntil;  // from the API server; its processes run on
   Time badImageUntil;
+  Time maintenanceAnnouncedAt;
 
   bool alive() const { return vm == Vm::Running || vm == Vm::ShuttingDown; }
 };
 
 struct NodePool {
-  api::AcceleratorPool stored;
+  std::shared_ptr<const api::AcceleratorPool> stored;
   planner::Pool facts;
   std::vector<std::string> zones;
+  std::shared_ptr<const Labels> labels;  // Its nodes have these.
   std::optional<Time> autoscaledSince;
   Time stockoutUntil;
   Time busyUntil;
@@ -44,7 +46,9 @@ struct Pod {
   enum class Process { Waiting, Running, Exited, Lost };
 
   Kind kind = Kind::Trainer;
-  std::string owner;  // a trainer's job, or a placeholder's pool
+  std::string space;
+  std::string owner;  // The UID of a trainer's job, or of a placeholder's pool.
+  std::string zone;   // The zone that a placeholder asks for.
   int chips = 0;
   lifecycle::PodView view;  // what the API server says
   Time boundAt;
@@ -65,10 +69,15 @@ struct Gang {
   int created = 0;
   bool failed = false;
   bool deleting = false;
+  std::optional<Time> startTime;  // When the Job controller first saw it.
+  std::optional<Duration> activeDeadline;
   std::optional<Time> trainsFrom;
   double step = 0;
   Time savedAt;
 
+  bool pastDeadline(Time now) const {
+    return startTime && activeDeadline && now >= *startTime + *activeDeadline;
+  }
   bool owns(const Pod& pod) const { return pod.view.attempt == attempt.number && pod.owner == job; }
 };
 
@@ -78,6 +87,11 @@ struct Job {
   bool trained = false;  // to its last step
   int ownFailures = 0;
   Time suspendedUntil;
+  Time queuedAt;                    // When its status last named a new pool to queue for.
+  std::optional<Time> overtakenAt;  // When a job of lower priority took chips in that pool.
+  std::optional<Time> outOfBudgetAt;
+  Money
+      heldBeforeStored;  // A job takes its chips when that is decided, and a slow call stores it only later.
 };
 
 // How often each state worth testing was reached.
@@ -91,7 +105,7 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   std::vector<Gang> gangs;
   std::vector<Pod> pods;
   std::map<std::string, Time> nodeGoneAt;
-  Time quotaUntil;  // each gang gets one pod
+  Time refusalsUntil;  // Until then, a webhook lets each gang have only one pod.
   Time cloudDownUntil;
 
   std::minstd_rand dice;
@@ -104,12 +118,23 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   Pod* pod(const std::string& name);
   Gang* gang(const std::string& job, int attempt);
   int freeChips(const Machine& host) const;
-  // Gives the job a new resourceVersion.
+  bool quotaAdmits(const std::string& space, int chips) const;
+
+  // These give the object a new resourceVersion.
   void store(api::TrainingJob job);
+  void store(api::AcceleratorPool pool);
+  const std::string& versionOf(const api::TrainingJob& job) const;
+  const std::string& versionOf(const api::AcceleratorPool& pool) const;
 
   int roll(int sides) { return static_cast<int>(dice() % static_cast<unsigned>(sides)); }
   std::string newName(const std::string& stem) { return stem + "-" + std::to_string(++serial); }
   void note(const std::string& what);
 };
+
+// The price of all the chips that the status shows the job to hold.
+HourlyRate heldRate(const api::JobStatus& status);
+
+// The chips that count against the ResourceQuota.
+int quotaUsedBy(const std::vector<Pod>& pods);
 
 }  // namespace trimtab::invariants

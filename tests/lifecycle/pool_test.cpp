@@ -10,6 +10,12 @@ using testing::HasSubstr;
 using Names = std::vector<std::string>;
 using Stage = Claim::Stage;
 
+Names zonesAskedFor(const PoolDecision& decision) {
+  Names zones;
+  for (const NewPlaceholder& pod : actionIn<SetPlaceholders>(decision)->create) zones.push_back(pod.zone);
+  return zones;
+}
+
 class PoolTest : public testing::Test {
  protected:
   void use(const std::string& spec) {
@@ -33,15 +39,12 @@ class PoolTest : public testing::Test {
   const PoolDecision& step(Duration later = 1s) {
     cloud.at = now += later;
     const PoolBook current = book();
+    const bool resized = pool.spec.scaling == api::Scaling::Operator;
     last = lifecycle::step(resource,
-                           {&current,
-                            pool.spec.scaling == api::Scaling::Operator ? std::optional(cloud) : std::nullopt,
-                            0,
-                            0,
-                            {},
-                            {},
-                            {},
-                            refusal},
+                           {.book = &current,
+                            .cloud = resized ? std::optional(cloud) : std::nullopt,
+                            .placeholders = placeholders,
+                            .autoscalerRefusal = refusal},
                            {}, now);
     resource.status = last.record;
     return last;
@@ -61,6 +64,7 @@ class PoolTest : public testing::Test {
   planner::Pool pool;
   std::vector<NodeView> nodes;
   std::vector<Claim> claims;
+  std::vector<Placeholder> placeholders;
   std::string refusal;
   CloudView cloud{.zones = {"a", "b"}};
   Time now{1'800'000'000s};
@@ -273,7 +277,17 @@ TEST_F(PoolTest, SteersAnAutoscalerByPlaceholdersAlone) {
   use("machineType: a2-highgpu-4g");
   addNode("n1");
   claim("job", 12);
-  EXPECT_THAT(step().actions, ElementsAre(SetPlaceholders{3, {{"a", 3}}}));
+  EXPECT_THAT(zonesAskedFor(step()), ElementsAre("a", "a", "a"));
+  EXPECT_EQ(last.actions.size(), 1);
+}
+
+TEST_F(PoolTest, KeepsThePlaceholdersThatStillWaitAndRemovesTheRest) {
+  use("machineType: a2-highgpu-4g");
+  claim("job", 4);
+  placeholders = {{.name = "bound", .bound = true}, {.name = "spent", .spent = true}, {.name = "waiting"}};
+  const auto* changes = actionIn<SetPlaceholders>(step());
+  EXPECT_THAT(changes->remove, testing::UnorderedElementsAre(placeholders[0], placeholders[1]));
+  EXPECT_TRUE(changes->create.empty());
 }
 
 TEST_F(PoolTest, LetsACordonSettleAndCapsRemovalsAMinute) {
@@ -297,11 +311,11 @@ TEST_F(PoolTest, KeepsAnInstanceWhoseNodeIsNotItsOwn) {
 TEST_F(PoolTest, PinsPlaceholdersToOneZoneAndTriesTheNextWhenTheAutoscalerFails) {
   use("machineType: a2-highgpu-4g, zones: [a, b]");
   claim("gang", 8);
-  EXPECT_EQ(*actionIn<SetPlaceholders>(step()), (SetPlaceholders{2, {{"a", 2}}}));
+  EXPECT_THAT(zonesAskedFor(step()), ElementsAre("a", "a"));
   refusal = "GCE out of resources";
   EXPECT_THAT(step().record.backoff->message, HasSubstr(refusal));
   refusal.clear();
-  EXPECT_EQ(*actionIn<SetPlaceholders>(step(2min)), (SetPlaceholders{2, {{"b", 2}}}));
+  EXPECT_THAT(zonesAskedFor(step(2min)), ElementsAre("b", "b"));
 }
 
 TEST_F(PoolTest, PassesOverNodesWithATaintOrMaintenanceSoon) {

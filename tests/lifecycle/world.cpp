@@ -106,7 +106,7 @@ std::string World::condition(const char* type) const {
 }
 
 std::string World::lastEvent(const std::string& reason) const {
-  const auto found = std::ranges::find(events_.rbegin(), events_.rend(), reason, &Event::reason);
+  const auto found = std::ranges::find(events_.rbegin(), events_.rend(), reason, &Notice::reason);
   return found == events_.rend() ? "" : found->message;
 }
 

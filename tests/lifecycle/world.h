@@ -52,7 +52,7 @@ class World {
   JobDecision last;
 
  private:
-  std::vector<Event> events_;
+  std::vector<Notice> events_;
 };
 
 }  // namespace trimtab::lifecycle

@@ -35,10 +35,11 @@ TEST(Profiler, CombinesAGangsPodsUnderEitherLabelLayoutAndLeavesTheRestUnknown) 
       {"metric":{"reading":"speed step","namespace":"team","pod":"a"},"value":[0,"+Inf"]},
       {"metric":{"reading":"step step","namespace":"team","pod":"a"},"value":[0,"7"]},
       {"metric":{"reading":"step step","namespace":"team","pod":"b"},"value":[0,"8"]})");
-  const Figures figures = Profiler({prometheus, "", {}}, 10min)
-                              .read({"step"}, {})
-                              .value()
-                              .of("team", {"a", "b"}, "step", [](const PodName&) { return true; });
+  const Figures figures =
+      Profiler({prometheus, "", {}}, 10min)
+          .read({"step"}, {})
+          .value()
+          .of("team", {"a", "b"}, "step", [](const api::NamespacedName&) { return true; });
   EXPECT_DOUBLE_EQ(figures.compute.value(), 0.3);
   EXPECT_EQ(figures.step, 8);
   EXPECT_FALSE(figures.memory);

@@ -150,7 +150,8 @@ class RealPrometheus : public testing::Test {
     return Profiler(connect(with), 5min, delay)
         .read({"step"}, currentTime())
         .value()
-        .of(space, {pod}, "step", [](const PodName& reporter) { return reporter.name != "forger"; });
+        .of(space, {pod}, "step",
+            [](const api::NamespacedName& reporter) { return reporter.name != "forger"; });
   }
 
   static inline std::unique_ptr<test::TemporaryFolder> folder;

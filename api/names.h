@@ -1,0 +1,32 @@
+// The names and marks that Trimtab puts on Kubernetes objects. Running jobs carry them, so they never change.
+#pragma once
+
+#include "api/common.h"
+
+namespace trimtab::api {
+
+inline constexpr const char* kJobLabel = "trimtab.dev/job";
+inline constexpr const char* kJobUidLabel = "trimtab.dev/job-uid";
+inline constexpr const char* kAttemptLabel = "trimtab.dev/attempt";
+inline constexpr const char* kPlaceholderLabel = "trimtab.dev/placeholder-for";  // the pool's UID
+inline constexpr const char* kTrainerAnnotation = "trimtab.dev/trainer";
+inline constexpr const char* kFirstRankAnnotation = "trimtab.dev/first-rank";  // of the pod's slice
+inline constexpr const char* kRankAnnotation = "trimtab.dev/rank";             // set as the pod is released
+inline constexpr const char* kIndexAnnotation = "batch.kubernetes.io/job-completion-index";
+inline constexpr const char* kRetiringAnnotation = "trimtab.dev/retiring";
+inline constexpr const char* kGangGate = "trimtab.dev/gang";
+inline constexpr const char* kOutcomeFinalizer = "trimtab.dev/outcome";
+// The prefix tells the cluster autoscaler that new nodes will not have this taint.
+inline constexpr const char* kHoldTaint = "status-taint.cluster-autoscaler.kubernetes.io/trimtab-hold";
+
+inline constexpr const char* kGpuResource = resourceOf(Family::Gpu);
+inline constexpr const char* kTpuResource = resourceOf(Family::Tpu);
+
+// The job's name, or, if that is too long for a label, its start and a hash.
+std::string jobLabelValue(const std::string& jobName);
+
+// A DNS label that is unique to this object, with room left for an attempt and a rank.
+std::string stemOf(const Meta& meta);
+std::string batchJobName(const Meta& job, int attempt, int slice = 0);
+
+}  // namespace trimtab::api

@@ -1,0 +1,81 @@
+#include "controllers/periodic_tasks.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cloud/billing.h"
+#include "controllers/discovery.h"
+#include "controllers/samples.h"
+#include "core/reconciler/node_pools.h"
+
+namespace trimtab::controllers {
+namespace {
+
+// Google changes spot prices at most once a day.
+constexpr Duration kPriceLife = 24h;
+
+bool take(Time& dueAt, Time now) {
+  const bool due = now >= dueAt;
+  if (due) dueAt = kNever;
+  return due;
+}
+
+}  // namespace
+
+PeriodicTasks::PeriodicTasks(const Connections& connections, Mailbox& mailbox,
+                             lifecycle::Reconciler& reconciler, const lifecycle::Tuning& tuning,
+                             std::vector<std::string> discover)
+    : to_(connections),
+      mailbox_(mailbox),
+      reconciler_(reconciler),
+      tuning_(tuning),
+      patterns_(std::move(discover)) {
+  if (to_.profiler == nullptr)
+    reconciler_.apply(lifecycle::MetricsRead{.error = "the operator has no --prometheus-url"});
+}
+
+Time PeriodicTasks::startDue(Time now, const std::stop_token& stop) {
+  if (take(metricsAt_, now)) readMetrics(now);
+  if (take(discoveryAt_, now)) discover();
+  if (take(pricesAt_, now)) readPrices(now, stop);
+  return std::min({metricsAt_, discoveryAt_, pricesAt_});
+}
+
+void PeriodicTasks::readMetrics(Time now) {
+  metricsWorker_.submit([this, now, stepMetrics = stepMetricsOf(reconciler_.cluster())] {
+    mailbox_.post([this, now, profile = to_.profiler->read(stepMetrics, now)] {
+      metricsAt_ = now + tuning_.profileInterval;
+      if (profile) {
+        to_.exporter.countProfile(now);
+        return reconciler_.apply(samplesOf(*profile, reconciler_.cluster()));
+      }
+      to_.exporter.countError("prometheus");
+      if (reconciler_.cluster().metricsError().value_or("").empty())
+        log::warning("{}", profile.error().message);
+      reconciler_.apply(lifecycle::MetricsRead{.at = now, .error = profile.error().message});
+    });
+  });
+}
+
+void PeriodicTasks::discover() {
+  cloudWorker_.submit([this, fromLabels = lifecycle::nodePoolsOf(reconciler_.cluster().nodes())] {
+    if (const auto done = discoverPools(to_.client, to_.cloud, fromLabels, patterns_); !done) {
+      to_.exporter.countError("cloud");
+      log::warning("{}", done.error().message);
+    }
+    mailbox_.post(
+        [this] { discoveryAt_ = currentTime() + lifecycle::kRestingIntervals * tuning_.cloudInterval; });
+  });
+}
+
+void PeriodicTasks::readPrices(Time now, const std::stop_token& stop) {
+  cloudWorker_.submit([this, now, stop] {
+    mailbox_.post([this, now, prices = cloud::readSkuPrices(*to_.billing, planner::skusOfInterest(), stop)] {
+      pricesAt_ = currentTime() + (prices ? kPriceLife : tuning_.mostBackoff);
+      if (prices) return reconciler_.apply(lifecycle::PricesRead{{*prices, formatDate(now)}});
+      to_.exporter.countError("cloud");
+      log::warning("{}", prices.error().message);
+    });
+  });
+}
+
+}  // namespace trimtab::controllers

@@ -1,0 +1,39 @@
+// The reads that run on timers: Prometheus, the cluster's node pools, and Google's prices. Each runs on a
+// worker and reports through the mailbox, and none starts again before it has ended.
+#pragma once
+
+#include "base/threads.h"
+#include "controllers/connections.h"
+#include "core/reconciler/reconciler.h"
+
+namespace trimtab::controllers {
+
+class PeriodicTasks {
+ public:
+  // `discover` holds patterns for the names of the node pools to make AcceleratorPools of.
+  PeriodicTasks(const Connections& connections, Mailbox& mailbox, lifecycle::Reconciler& reconciler,
+                const lifecycle::Tuning& tuning, std::vector<std::string> discover);
+
+  // Starts the tasks that are due, and returns when the next one is.
+  Time startDue(Time now, const std::stop_token& stop);
+
+ private:
+  void readMetrics(Time now);
+  void discover();
+  void readPrices(Time now, const std::stop_token& stop);
+
+  Connections to_;
+  Mailbox& mailbox_;
+  lifecycle::Reconciler& reconciler_;
+  lifecycle::Tuning tuning_;
+  std::vector<std::string> patterns_;
+  // Each is kNever while its task runs, or if it is not wanted.
+  Time metricsAt_ = to_.profiler != nullptr ? Time{} : kNever;
+  Time discoveryAt_ = patterns_.empty() ? kNever : Time{};
+  Time pricesAt_ = to_.billing != nullptr ? Time{} : kNever;
+  // They are separate so that a slow cloud delays no metrics, and last so that they stop first.
+  WorkerPool metricsWorker_{1};
+  WorkerPool cloudWorker_{1};
+};
+
+}  // namespace trimtab::controllers

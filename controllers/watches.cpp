@@ -1,0 +1,53 @@
+#include "controllers/watches.h"
+
+#include "controllers/lessons.h"
+#include "kube/feed.h"
+
+namespace trimtab::controllers {
+
+// Returns a function that says whether the collection has been listed.
+template <class Parser>
+std::function<bool()> Watches::watch(const std::string& path, Parser parse) {
+  using Object = std::invoke_result_t<Parser, const Json&>;
+  const auto reflector = std::make_shared<kube::Feed<Object>>(
+      client_, path, mailbox_, parse,
+      typename kube::Feed<Object>::Listener{
+          [this](std::deque<Object> all) { sink_(lifecycle::Listed<Object>{std::move(all)}); },
+          [this](Object object, bool deleted) {
+            sink_(lifecycle::Changed<Object>{std::move(object), deleted});
+          }});
+  reflectors_.push_back(reflector);
+  return [watched = reflector.get()] { return watched->synced(); };
+}
+
+Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink)
+    : client_(client), mailbox_(mailbox), sink_(std::move(sink)) {
+  using kube::pathOf;
+  required_ = {
+      watch(pathOf(api::kApiVersion, "trainingjobs"),
+            [](const Json& job) {
+              return std::make_shared<const api::TrainingJob>(api::parseTrainingJob(job));
+            }),
+      watch(pathOf(api::kApiVersion, "acceleratorpools"),
+            [](const Json& pool) {
+              return std::make_shared<const api::AcceleratorPool>(api::parseAcceleratorPool(pool));
+            }),
+      watch(pathOf("v1", "pods"), [](const Json& pod) { return summarize(lifecycle::parsePod(pod)); }),
+      watch(pathOf("v1", "nodes"), lifecycle::parseNode),
+      watch(pathOf("v1", "namespaces"), lifecycle::parseNamespace),
+      watch(pathOf("v1", "persistentvolumeclaims"), lifecycle::parseVolumeClaim),
+      watch(pathOf("v1", "persistentvolumes"), lifecycle::parseVolume),
+      watch(pathOf("v1", "resourcequotas"), lifecycle::parseResourceQuota),
+      watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), lifecycle::parsePriorityClass),
+      watch(lessonsPath(ownNamespace), parseStoredLessons)};
+  // These only bring news of a stockout sooner, so nothing waits for them.
+  watch(kube::withParameter(pathOf("v1", "events", ownNamespace), "fieldSelector",
+                            "involvedObject.kind=Pod,source=cluster-autoscaler"),
+        lifecycle::parseAutoscalerEvent);
+}
+
+bool Watches::synced() const {
+  return std::ranges::all_of(required_, [](const auto& synced) { return synced(); });
+}
+
+}  // namespace trimtab::controllers

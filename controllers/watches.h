@@ -1,0 +1,33 @@
+// Turns the API server's watches into the Reconciler's events.
+#pragma once
+
+#include <memory>
+
+#include "base/threads.h"
+#include "core/reconciler/events.h"
+#include "kube/client.h"
+
+namespace trimtab::controllers {
+
+class Watches {
+ public:
+  using Sink = std::function<void(lifecycle::Event)>;
+
+  // Objects are parsed on each watch's own thread. The `sink` runs on the thread that reads the `mailbox`.
+  Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink);
+
+  // Whether every collection that decisions rest on has been listed once.
+  bool synced() const;
+
+ private:
+  template <class Parser>
+  std::function<bool()> watch(const std::string& path, Parser parse);
+
+  kube::Client& client_;
+  Mailbox& mailbox_;
+  Sink sink_;
+  std::vector<std::shared_ptr<void>> reflectors_;
+  std::vector<std::function<bool()>> required_;
+};
+
+}  // namespace trimtab::controllers

@@ -1,0 +1,212 @@
+#include "core/reconciler/cluster_cache.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+// Returns the keys of `known` that the list lacks.
+template <class Map, class Object, class KeyOf>
+auto missingFrom(Listed<Object>& list, const Map& known, KeyOf keyOf) {
+  std::ranges::sort(list.objects, {}, keyOf);
+  std::vector<typename Map::key_type> missing;
+  for (const auto& [key, value] : known) {
+    if (!std::ranges::binary_search(list.objects, key, {}, keyOf)) missing.push_back(key);
+  }
+  return missing;
+}
+
+// Each object is freed as it is taken in, so that a large list is never held twice.
+template <class Object>
+void applyEach(Listed<Object>& list, ClusterCache& cache) {
+  for (; !list.objects.empty(); list.objects.pop_front())
+    cache.apply(Changed<Object>{std::move(list.objects.front())});
+}
+
+const auto kUidOf = [](const auto& resource) -> const std::string& { return resource->meta.uid; };
+
+}  // namespace
+
+void ClusterCache::apply(Listed<JobPointer> list) {
+  for (const std::string& uid : missingFrom(list, jobs_.all(), kUidOf)) removeJob(*jobs_.find(uid));
+  applyEach(list, *this);
+}
+
+void ClusterCache::apply(Listed<PoolPointer> list) {
+  for (const std::string& uid : missingFrom(list, pools_, kUidOf)) removePool(uid);
+  applyEach(list, *this);
+}
+
+void ClusterCache::apply(Listed<WatchedPod> list) {
+  for (auto& key : missingFrom(list, pods_.all(), &WatchedPod::key))
+    apply(Changed<WatchedPod>{{std::move(key)}, true});
+  applyEach(list, *this);
+}
+
+void ClusterCache::apply(Listed<Node> list) {
+  const auto nameOf = [](const Node& each) -> const std::string& { return each.view.name; };
+  for (const std::string& name : missingFrom(list, nodes_, nameOf))
+    apply(Changed<Node>{nodes_.at(name), true});
+  applyEach(list, *this);
+}
+
+void ClusterCache::apply(Changed<JobPointer> change) {
+  const api::Meta& meta = change.object->meta;
+  if (!options_.serves(meta.space)) return;
+  JobEntry* known = jobs_.find(meta.uid);
+  if (change.deleted || meta.deleted) {
+    if (known != nullptr) removeJob(*known);
+    return;
+  }
+  JobEntry& entry = known != nullptr ? *known : jobs_.add(meta.uid);
+  entry.cache.watched(std::move(change.object));
+  if (entry.cache.catchUp()) jobAdopted(entry);
+}
+
+void ClusterCache::amend(JobEntry& entry, const std::function<void()>& change) {
+  change();
+  if (entry.cache.catchUp()) return jobAdopted(entry);
+  jobs_.reindex(entry, false);
+  jobs_.queue().add(entry);
+  if (claimsOf(entry.job()) == entry.claims) return;
+  changes_.jobs.insert(entry.job().meta.uid);
+  changes_.note(Staleness::Stale);
+}
+
+void ClusterCache::jobAdopted(JobEntry& entry) {
+  jobs_.reindex(entry, true);
+  jobs_.queue().add(entry);
+  changes_.jobs.insert(entry.job().meta.uid);
+  changes_.note(claimsOf(entry.job()) == entry.claims ? Staleness::Figures : Staleness::Stale);
+}
+
+void ClusterCache::removeJob(JobEntry& entry) {
+  const api::Meta meta = entry.job().meta;
+  if (options_.observer.jobDeleted) options_.observer.jobDeleted(entry.job());
+  jobs_.remove(entry);
+  changes_.jobs.insert(meta.uid);
+  changes_.note(Staleness::Stale);
+  for (const PodInfo* pod : pods_.ofJob(meta)) podChanged({meta.space, pod->own->view.name}, *pod);
+}
+
+void ClusterCache::apply(Changed<PoolPointer> change) {
+  const api::Meta& meta = change.object->meta;
+  if (change.deleted || meta.deleted) return removePool(meta.uid);
+  PoolEntry& entry = pools_[meta.uid];
+  entry.cache.watched(std::move(change.object));
+  if (entry.cache.catchUp()) changes_.notePoolSet();
+}
+
+void ClusterCache::removePool(const std::string& uid) {
+  const auto gone = pools_.extract(uid);
+  if (!gone) return;
+  if (options_.observer.poolDeleted) options_.observer.poolDeleted(gone.mapped().resource());
+  changes_.notePoolSet();
+}
+
+void ClusterCache::apply(Changed<WatchedPod> change) {
+  const PodInfo* before = pods_.find(change.object.key);
+  if (before != nullptr && !change.deleted && before->sameAs(change.object.info)) return;
+  if (before != nullptr) podChanged(change.object.key, *before);
+  if (change.deleted) return pods_.erase(change.object.key);
+  podChanged(change.object.key, change.object.info);
+  pods_.store(std::move(change.object));
+}
+
+// It is called with the pod both as it was and as it is.
+void ClusterCache::podChanged(const api::NamespacedName& key, const PodInfo& pod) {
+  if (!pod.ended && nodes_.contains(pod.node)) {
+    changes_.nodes.insert(pod.node);
+    // A pod of a live attempt is already counted, and no job can use a node that has no chips.
+    const bool counts = placementOf(pod) == nullptr && nodes_.at(pod.node).chips > 0;
+    changes_.note(counts ? Staleness::Stale : Staleness::Figures);
+  }
+  if (!pod.own) return;
+
+  if (JobEntry* entry = jobs_.find(pod.own->jobUid)) {
+    jobs_.queue().add(*entry);
+  } else {
+    // A job of the same name may be waiting for this pod to end.
+    changes_.allowances = changes_.allowances || !pod.own->jobUid.empty();
+    changes_.note(Staleness::Stale);
+    if (pod.own->view.remembered && options_.serves(key.space)) mayBeOrphaned_.insert(key);
+  }
+  for (auto& [uid, pool] : pools_) {
+    if (options_.tuning.draining || uid == pod.own->placeholderFor) pool.dueAt = {};
+  }
+}
+
+void ClusterCache::apply(Changed<Node> change) {
+  const std::string name = change.object.view.name;
+  const Node* before = node(name);
+  if (before != nullptr && !change.deleted && before->sameAs(change.object)) return;
+  nodes_.erase(name);
+  if (!change.deleted) nodes_.emplace(name, std::move(change.object));
+  changes_.nodes.insert(name);
+  changes_.alteredNodes.insert(name);
+  changes_.note(Staleness::Stale);
+}
+
+void ClusterCache::apply(MetricsRead read) {
+  metricsError_ = std::move(read.error);
+  for (JobEntry* entry : jobs_.unfinished()) {
+    entry->sample.reset();
+    if (entry->job().status.live() != nullptr) jobs_.queue().add(*entry, read.at);
+  }
+  for (const auto& [uid, sample] : read.samples) {
+    if (JobEntry* entry = jobs_.find(uid)) entry->sample = sample;
+  }
+}
+
+void ClusterCache::apply(CloudRead read) {
+  const auto pool = pools_.find(read.poolUid);
+  if (pool == pools_.end()) return;
+  pool->second.cloud = std::move(read.view);
+  pool->second.dueAt = {};
+  changes_.note(Staleness::Figures);
+}
+
+void ClusterCache::apply(PricesRead read) {
+  prices_ = std::move(read.prices);
+  for (auto& [uid, pool] : pools_) pool.dueAt = {};
+}
+
+void ClusterCache::consultedChanged(bool concernsPools, bool altersAllocations) {
+  changes_.note(Staleness::Stale);
+  changes_.allowances = changes_.allowances || !concernsPools;
+  if (concernsPools) {
+    for (auto& [uid, pool] : pools_) {
+      if (!pods_.placeholdersOf(uid).empty()) pool.dueAt = {};
+    }
+  }
+  changes_.allJobs = changes_.allJobs || altersAllocations;
+}
+
+const Node* ClusterCache::node(const std::string& name) const {
+  const auto found = nodes_.find(name);
+  return found == nodes_.end() ? nullptr : &found->second;
+}
+
+std::vector<Claim> ClusterCache::claimsOf(const api::TrainingJob& job) const {
+  return lifecycle::claimsOf(job, listers_.priorityOf(job), listers_.volumesOf(job));
+}
+
+const api::Placement* ClusterCache::placementOf(const PodInfo& pod) const {
+  const JobEntry* entry = pod.own ? jobs_.find(pod.own->jobUid) : nullptr;
+  const api::Attempt* live = entry != nullptr ? entry->job().status.live() : nullptr;
+  const bool belongs =
+      live != nullptr && entry->job().meta.space == pod.own->space && live->number == pod.own->view.attempt;
+  return belongs ? &live->placement : nullptr;
+}
+
+std::vector<Pod> ClusterCache::orphanedPods() {
+  std::vector<Pod> orphans;
+  std::erase_if(mayBeOrphaned_, [&](const api::NamespacedName& key) {
+    const PodInfo* pod = pods_.find(key);
+    if (pod == nullptr || !pod->own || !pod->own->view.remembered || jobs_.find(pod->own->jobUid) != nullptr)
+      return true;
+    orphans.push_back(*pod->own);
+    return false;
+  });
+  return orphans;
+}
+
+}  // namespace trimtab::lifecycle

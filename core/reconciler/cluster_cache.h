@@ -1,0 +1,102 @@
+// The cluster as the watches have shown it. Each event is taken in at a cost that does not grow with the
+// cluster. The cache notes what the event may have changed, and leaves the Snapshot to the next pass.
+#pragma once
+
+#include "core/reconciler/job_index.h"
+#include "core/reconciler/listers.h"
+#include "core/reconciler/options.h"
+#include "core/reconciler/pod_index.h"
+#include "core/reconciler/rate_limiter.h"
+
+namespace trimtab::lifecycle {
+
+// What has changed since the last pass.
+struct Changes {
+  Staleness staleness = Staleness::Stale;
+  bool poolSet = true;          // A pool was added, edited or deleted, so everything must be rebuilt.
+  bool allowances = false;      // A quota or a label changed, which may let a waiting job start.
+  bool allJobs = false;         // A volume or a priority changed, which may alter any job's allocations.
+  std::set<std::string> jobs;   // The UIDs of the jobs whose allocations may differ.
+  std::set<std::string> nodes;  // The nodes whose object or pods differ.
+  std::set<std::string> alteredNodes;  // Of those, the ones whose own object differs.
+
+  void note(Staleness level) { staleness = std::max(staleness, level); }
+  void notePoolSet() {
+    poolSet = true;
+    note(Staleness::Stale);
+  }
+};
+
+class ClusterCache {
+ public:
+  // The options must outlive the cache.
+  explicit ClusterCache(const ReconcilerOptions& options) : options_(options) {}
+
+  void apply(Changed<JobPointer> change);
+  void apply(Changed<PoolPointer> change);
+  void apply(Changed<WatchedPod> change);
+  void apply(Changed<Node> change);
+  void apply(Listed<JobPointer> list);
+  void apply(Listed<PoolPointer> list);
+  void apply(Listed<WatchedPod> list);
+  void apply(Listed<Node> list);
+  void apply(MetricsRead read);
+  void apply(CloudRead read);
+  void apply(PricesRead read);
+
+  // Takes a Changed or a Listed of any object that the Listers keep.
+  template <template <class> class Update, class Object>
+  void apply(Update<Object> update) {
+    listers_.apply(std::move(update));
+    consultedChanged(std::is_same_v<Object, AutoscalerEvent>, std::is_same_v<Object, PriorityClass> ||
+                                                                  std::is_same_v<Object, VolumeClaim> ||
+                                                                  std::is_same_v<Object, Volume>);
+  }
+
+  // Runs a `change` that may alter the job's status, adopts what anyone else wrote, and queues the job.
+  void amend(JobEntry& entry, const std::function<void()>& change);
+
+  JobIndex& jobs() { return jobs_; }
+  const JobIndex& jobs() const { return jobs_; }
+  // The key is the pool's UID.
+  std::map<std::string, PoolEntry>& pools() { return pools_; }
+  const std::map<std::string, PoolEntry>& pools() const { return pools_; }
+  const std::map<std::string, Node>& nodes() const { return nodes_; }
+  const Node* node(const std::string& name) const;
+  const PodIndex& pods() const { return pods_; }
+  const Listers& listers() const { return listers_; }
+  Changes& changes() { return changes_; }
+  const Changes& changes() const { return changes_; }
+
+  // Unset until the first round of queries has returned, and empty if it succeeded.
+  const std::optional<std::string>& metricsError() const { return metricsError_; }
+  const planner::SkuPrices& prices() const { return prices_; }
+
+  std::vector<Claim> claimsOf(const api::TrainingJob& job) const;
+  // Returns the live attempt's placement if this pod belongs to it, and otherwise null.
+  const api::Placement* placementOf(const PodInfo& pod) const;
+
+  // The pods that still carry Trimtab's finalizer though their job is gone.
+  std::vector<Pod> orphanedPods();
+  bool mayHaveOrphanedPods() const { return !mayBeOrphaned_.empty(); }
+
+ private:
+  void jobAdopted(JobEntry& entry);
+  void removeJob(JobEntry& entry);
+  void removePool(const std::string& uid);
+  void podChanged(const api::NamespacedName& key, const PodInfo& pod);
+  void consultedChanged(bool concernsPools, bool altersAllocations);
+
+  const ReconcilerOptions& options_;
+  JobIndex jobs_;
+  std::map<std::string, PoolEntry> pools_;
+  std::map<std::string, Node> nodes_;
+  PodIndex pods_;
+  Listers listers_;
+  std::optional<std::string> metricsError_;
+  planner::SkuPrices prices_;
+  std::set<api::NamespacedName> mayBeOrphaned_;
+  Changes changes_;
+};
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,40 @@
+// What the Reconciler keeps for each job and each pool. None of it has to survive a restart.
+#pragma once
+
+#include <set>
+
+#include "core/reconciler/assume_cache.h"
+#include "core/reconciler/batch.h"
+#include "core/reconciler/expectations.h"
+
+namespace trimtab::lifecycle {
+
+struct JobEntry {
+  AssumeCache<api::TrainingJob, JobAction> cache;
+  Answers answers;
+  std::optional<Reading> sample;
+  std::vector<Claim> claims;
+  std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
+  Time dueAt = kNever;       // The WorkQueue sets this.
+
+  const api::TrainingJob& job() const { return cache.resource(); }
+};
+
+struct PoolEntry {
+  AssumeCache<api::AcceleratorPool, PoolAction> cache;
+  planner::Pool pool;
+  std::optional<CloudView> cloud;
+  Expectations expectations;
+  std::set<std::string> jobsToLearnFrom;  // The UIDs of jobs whose ended attempts it may not have counted.
+  std::vector<RateChange> idleRates;
+  Time dueAt;
+
+  std::map<std::string, NodeView> nodes;
+  std::map<std::string, std::vector<Claim>> claims;
+  std::optional<PoolBook> book;
+  bool changed = true;
+
+  const api::AcceleratorPool& resource() const { return cache.resource(); }
+};
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,46 @@
+// Everything that the Reconciler can be told about the world.
+#pragma once
+
+#include <deque>
+#include <variant>
+
+#include "core/reconciler/objects.h"
+#include "lifecycle/pool_step.h"
+
+namespace trimtab::lifecycle {
+
+template <class Object>
+struct Changed {
+  Object object;
+  bool deleted = false;
+};
+
+// The whole collection. Any object that is not in it is gone.
+template <class Object>
+struct Listed {
+  std::deque<Object> objects;
+};
+
+// One round of queries to Prometheus has returned. It replaces the round before it.
+struct MetricsRead {
+  Time at;                                               // When they were sent.
+  std::vector<std::pair<std::string, Reading>> samples;  // Each comes after its job's UID.
+  std::string error;                                     // Why there can be no samples, if so.
+};
+
+struct CloudRead {
+  std::string poolUid;
+  CloudView view;
+};
+
+struct PricesRead {
+  planner::SkuPrices prices;
+};
+
+template <class... Watched>
+using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead>;
+
+using Event = EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim,
+                         Volume, ResourceQuota, AutoscalerEvent, StoredLessons>;
+
+}  // namespace trimtab::lifecycle

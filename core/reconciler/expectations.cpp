@@ -1,0 +1,34 @@
+#include "core/reconciler/expectations.h"
+
+namespace trimtab::lifecycle {
+
+std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>& actions) {
+  std::vector<std::string> changed;
+  for (const PoolAction& action : actions) {
+    const auto* hold = std::get_if<HoldNodes>(&action);
+    if (hold == nullptr || hold->held) continue;
+    for (const std::string& name : hold->names) {
+      if (lifted_.insert(name).second) changed.push_back(name);
+    }
+  }
+  return changed;
+}
+
+std::vector<std::string> Expectations::endBatch(const std::vector<PoolAction>& actions, bool succeeded) {
+  std::vector<std::string> changed;
+  for (const PoolAction& action : actions) {
+    const auto* hold = std::get_if<HoldNodes>(&action);
+    if (hold == nullptr || hold->held != succeeded) continue;
+    for (const std::string& name : hold->names) {
+      if (lifted_.erase(name) > 0) changed.push_back(name);
+    }
+  }
+  return changed;
+}
+
+bool Expectations::isHeld(const std::string& node, bool shownHeld) {
+  if (!shownHeld) lifted_.erase(node);
+  return shownHeld && !lifted_.contains(node);
+}
+
+}  // namespace trimtab::lifecycle

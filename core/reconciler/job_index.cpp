@@ -1,0 +1,101 @@
+#include "core/reconciler/job_index.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+// A bucket is the same everywhere, but a local path means the same only within a namespace.
+std::vector<std::string> checkpointPlacesOf(const api::TrainingJob& job) {
+  std::set<std::string> places;
+  for (const auto& [accelerator, needs] : *job.spec.needs) {
+    const std::string& place = needs.checkpointPlace;
+    if (!place.empty()) places.insert(place.starts_with('/') ? "/" + job.meta.space + place : place);
+  }
+  return {places.begin(), places.end()};
+}
+
+}  // namespace
+
+JobEntry* JobIndex::find(const std::string& uid) {
+  const auto found = entries_.find(uid);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+const JobEntry* JobIndex::find(const std::string& uid) const {
+  const auto found = entries_.find(uid);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+JobEntry& JobIndex::add(const std::string& uid) {
+  JobEntry& entry = entries_[uid];
+  entry.serial = ++arrivals_;
+  return entry;
+}
+
+void JobIndex::remove(JobEntry& entry) {
+  listCheckpoints(entry, {});
+  listPromise(entry, false);
+  unfinished_.erase(&entry);
+  queue_.remove(entry);
+  entries_.erase(entries_.find(entry.job().meta.uid));
+}
+
+void JobIndex::reindex(JobEntry& entry, bool specChanged) {
+  const api::JobStatus& status = entry.job().status;
+  listPromise(entry, status.target || isStarting(status));
+  if (status.finished()) {
+    if (unfinished_.erase(&entry) > 0) listCheckpoints(entry, {});
+  } else if (unfinished_.insert(&entry).second || specChanged) {
+    listCheckpoints(entry, checkpointPlacesOf(entry.job()));
+  }
+}
+
+const JobIndex::Group& JobIndex::promisedQuotaIn(const std::string& space) const {
+  static const Group kNone;
+  const auto found = promisedByNamespace_.find(space);
+  return found == promisedByNamespace_.end() ? kNone : found->second;
+}
+
+std::string JobIndex::sharesCheckpointWith(const JobEntry& entry) const {
+  const auto places = checkpointsOf_.find(&entry);
+  if (places == checkpointsOf_.end()) return "";
+  for (const std::string& place : places->second) {
+    for (const JobEntry* other : byCheckpoint_.at(place)) {
+      if (other == &entry) continue;
+      const api::Meta& meta = other->job().meta;
+      return meta.space == entry.job().meta.space ? "job " + meta.name : "a job in another namespace";
+    }
+  }
+  return "";
+}
+
+// A job needs a step only when it gains its first rival for a path, or loses its last.
+void JobIndex::listCheckpoints(JobEntry& entry, std::vector<std::string> places) {
+  auto& listed = checkpointsOf_[&entry];
+  if (listed != places) {
+    for (const std::string& place : listed) {
+      Group& users = byCheckpoint_.at(place);
+      users.erase(&entry);
+      if (users.size() == 1) queue_.add(**users.begin());
+      if (users.empty()) byCheckpoint_.erase(place);
+    }
+    for (const std::string& place : places) {
+      Group& users = byCheckpoint_[place];
+      if (users.size() == 1) queue_.add(**users.begin());
+      users.insert(&entry);
+    }
+    listed = std::move(places);
+  }
+  if (listed.empty()) checkpointsOf_.erase(&entry);
+}
+
+void JobIndex::listPromise(JobEntry& entry, bool promised) {
+  const std::string& space = entry.job().meta.space;
+  if (promised) {
+    promisedByNamespace_[space].insert(&entry);
+  } else if (const auto group = promisedByNamespace_.find(space); group != promisedByNamespace_.end()) {
+    group->second.erase(&entry);
+    if (group->second.empty()) promisedByNamespace_.erase(group);
+  }
+}
+
+}  // namespace trimtab::lifecycle

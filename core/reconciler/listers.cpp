@@ -1,0 +1,68 @@
+#include "core/reconciler/listers.h"
+
+namespace trimtab::lifecycle {
+
+int Listers::priorityOf(const api::TrainingJob& job) const {
+  const std::string& wanted = job.spec.priorityClassName;
+  for (const auto& [name, priority] : std::get<Store<PriorityClass>>(stores_)) {
+    if (wanted.empty() ? priority.isDefault : name == wanted) return priority.value;
+  }
+  return 0;
+}
+
+Labels Listers::labelsOf(const std::string& space) const {
+  const auto* found = find<Namespace>(space);
+  return found != nullptr ? found->labels : Labels{};
+}
+
+const api::Lessons* Listers::lessonsFor(const api::TrainingJob& job) const {
+  const auto* found = job.spec.model.name.empty() ? nullptr : find<StoredLessons>(lessonsKey(job));
+  return found != nullptr ? &found->lessons : nullptr;
+}
+
+Volumes Listers::volumesOf(const api::TrainingJob& job) const {
+  Volumes views;
+  for (const auto& [accelerator, needs] : *job.spec.needs) {
+    for (const std::string& name : needs.claims) {
+      const auto* claim = find<VolumeClaim>(job.meta.space + "/" + name);
+      const auto* volume = claim != nullptr ? find<Volume>(claim->volume) : nullptr;
+      views[name] = {claim == nullptr, claim != nullptr && claim->oneNode,
+                     volume != nullptr ? volume->nodes : std::nullopt};
+    }
+  }
+  return views;
+}
+
+std::vector<QuotaLimit> Listers::quotaOf(const std::string& space) const {
+  const auto& quotas = std::get<Store<ResourceQuota>>(stores_);
+  const std::string prefix = space + "/";
+  std::vector<QuotaLimit> limits;
+  for (auto each = quotas.lower_bound(prefix); each != quotas.end() && each->first.starts_with(prefix);
+       ++each)
+    limits.insert(limits.end(), each->second.limits.begin(), each->second.limits.end());
+  return limits;
+}
+
+std::string Listers::autoscalerRefusal(const std::vector<Placeholder>& placeholders) const {
+  std::map<std::string, const AutoscalerEvent*> latest;
+  for (const Placeholder& pod : placeholders) {
+    if (!pod.bound && !pod.spent) latest[pod.uid] = nullptr;
+  }
+  if (latest.empty()) return "";
+  // Events are timed only to the second, and a failure comes after the scale-up that it is about.
+  const auto order = [](const AutoscalerEvent& event) {
+    return std::tuple(event.at, event.reason == "FailedScaleUp", event.reason == "TriggeredScaleUp");
+  };
+  for (const auto& [key, event] : std::get<Store<AutoscalerEvent>>(stores_)) {
+    const auto last = latest.find(event.podUid);
+    if (last != latest.end() && (last->second == nullptr || order(*last->second) < order(event)))
+      last->second = &event;
+  }
+  for (const auto& [uid, event] : latest) {
+    if (event != nullptr && (event->reason == "FailedScaleUp" || event->reason == "NotTriggerScaleUp"))
+      return event->message;
+  }
+  return "";
+}
+
+}  // namespace trimtab::lifecycle

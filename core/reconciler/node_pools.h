@@ -1,0 +1,12 @@
+// Works out the cluster's node pools from its nodes, for discovery where there is no cloud to ask.
+#pragma once
+
+#include "api/node_pool.h"
+#include "core/reconciler/objects.h"
+
+namespace trimtab::lifecycle {
+
+// A node pool that has no nodes at the moment cannot be found in this way.
+std::vector<api::NodePoolFacts> nodePoolsOf(const std::map<std::string, Node>& nodes);
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,175 @@
+#include "core/reconciler/objects.h"
+
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "api/names.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "lifecycle/trainer_state.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+constexpr const char* kTerminationTaint = "cloud.google.com/impending-node-termination";
+
+std::string keyOf(const Json& object) {
+  const std::string space = textAt(object, {"metadata", "namespace"});
+  return space + (space.empty() ? "" : "/") + textAt(object, {"metadata", "name"});
+}
+
+// Those of a node that is starting, in trouble, or about to be removed.
+bool isPassing(const api::Taint& taint) {
+  constexpr std::array kPrefixes{"node.kubernetes.io/",
+                                 "node.cloudprovider.kubernetes.io/",
+                                 "node.cilium.io/",
+                                 "readiness.k8s.io/",
+                                 "karpenter.sh/",
+                                 "startup-taint.cluster-autoscaler.",
+                                 "ignore-taint.cluster-autoscaler.",
+                                 "status-taint.cluster-autoscaler.",
+                                 "ToBeDeletedByClusterAutoscaler",
+                                 kTerminationTaint};
+  return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return taint.key.starts_with(prefix); });
+}
+
+// Trimtab's hold and a cordon are told by other means.
+std::vector<api::Taint> taintsOf(const Json& node) {
+  std::vector<api::Taint> taints;
+  for (const Json& each : itemsAt(node, {"spec", "taints"})) {
+    api::Taint taint{textAt(each, {"key"}), textAt(each, {"value"}), textAt(each, {"effect"})};
+    if (taint.effect != "PreferNoSchedule" && taint.key != api::kHoldTaint &&
+        taint.key != "node.kubernetes.io/unschedulable")
+      taints.push_back(std::move(taint));
+  }
+  return taints;
+}
+
+std::optional<Time> maintenanceOf(const Json& node, const Labels& labels) {
+  if (!findItem(itemsAt(node, {"spec", "taints"}), "key", kTerminationTaint).is_null() ||
+      labels.contains("cloud.google.com/active-node-maintenance"))
+    return Time{};
+  auto soonest = timeAt(node, {"metadata", "annotations", "node.gke.io/machine-termination-datetime"});
+  if (const auto seconds = parseQuantity(valueOf(labels, "cloud.google.com/scheduled-maintenance-time"));
+      seconds && *seconds > 0)
+    soonest = std::min(soonest.value_or(kNever), Time(fromSeconds(*seconds)));
+  return soonest;
+}
+
+}  // namespace
+
+Pod parsePod(const Json& object) {
+  const Json& metadata = jsonAt(object, {"metadata"});
+  Pod pod{.space = textAt(metadata, {"namespace"}),
+          .uid = textAt(metadata, {"uid"}),
+          .view = {.name = textAt(metadata, {"name"}), .node = textAt(object, {"spec", "nodeName"})},
+          .jobUid = textAt(metadata, {"labels", api::kJobUidLabel}),
+          .jobLabel = textAt(metadata, {"labels", api::kJobLabel}),
+          .placeholderFor = textAt(metadata, {"labels", api::kPlaceholderLabel}),
+          .zone = textAt(object, {"spec", "nodeSelector", api::kZoneLabel}),
+          .chips = api::chipsOf(jsonAt(object, {"spec"})),
+          .requests = api::requestsOf(jsonAt(object, {"spec"})),
+          .daemon = api::isDaemon(metadata)};
+  // deletionTimestamp is when the grace period ends.
+  if (const auto deadline = timeAt(metadata, {"deletionTimestamp"})) {
+    pod.view.deleteTime =
+        *deadline - std::chrono::seconds(integerAt(metadata, {"deletionGracePeriodSeconds"}));
+  }
+  // A pod that is being deleted can no longer be bound.
+  const std::string phase = textAt(object, {"status", "phase"});
+  pod.view.ended =
+      phase == "Succeeded" || phase == "Failed" || (pod.view.deleteTime && pod.view.node.empty());
+  if (!pod.jobUid.empty()) readTrainerState(object, pod.view);
+  return pod;
+}
+
+Node parseNode(const Json& object) {
+  const Json& annotations = jsonAt(object, {"metadata", "annotations"});
+  const auto taints = itemsAt(object, {"spec", "taints"});
+  const bool unschedulable = flagAt(object, {"spec", "unschedulable"});
+  Labels labels = labelsAt(object, {"metadata", "labels"});
+  labels[api::kNodeNameKey] = textAt(object, {"metadata", "name"});
+  Node node{.chips = api::chipsIn(jsonAt(object, {"status", "allocatable"})),
+            .up = textAt(findItem(itemsAt(object, {"status", "conditions"}), "type", "Ready"), {"status"}) ==
+                  "True"};
+  auto lasting = taintsOf(object);
+  const bool starting = std::erase_if(lasting, isPassing) > 0;
+  const auto maintenance = maintenanceOf(object, labels);
+  node.view = {
+      .name = textAt(object, {"metadata", "name"}),
+      .zone = valueOf(labels, api::kZoneLabel),
+      .ready = node.up && !starting,
+      .cordoned = unschedulable && !annotations.contains(api::kRetiringAnnotation),
+      .retiring = unschedulable && annotations.contains(api::kRetiringAnnotation),
+      .held = !findItem(taints, "key", api::kHoldTaint).is_null(),
+      .keep = textAt(annotations, {"cluster-autoscaler.kubernetes.io/scale-down-disabled"}) == "true",
+      .allocatable = api::amountsIn(jsonAt(object, {"status", "allocatable"})),
+      .labels = std::make_shared<const Labels>(std::move(labels)),
+      .taints = std::move(lasting),
+      .maintenanceAt = maintenance};
+  node.labels = node.view.labels;
+  return node;
+}
+
+bool Node::sameAs(const Node& other) const {
+  NodeView sharingLabels = view;
+  sharingLabels.labels = other.view.labels;
+  return chips == other.chips && up == other.up && sharingLabels == other.view && *labels == *other.labels;
+}
+
+bool PodInfo::sameAs(const PodInfo& other) const {
+  if (own || other.own) return own && other.own && *own == *other.own;
+  return std::tie(node, requests, chips, daemon, ended) ==
+         std::tie(other.node, other.requests, other.chips, other.daemon, other.ended);
+}
+
+WatchedPod summarize(Pod pod) {
+  WatchedPod watched{{pod.space, pod.view.name},
+                     {pod.view.node, pod.requests, pod.chips, pod.daemon, pod.view.ended, pod.isWorkload()}};
+  if (!pod.jobUid.empty() || !pod.placeholderFor.empty())
+    watched.info.own = std::make_shared<const Pod>(std::move(pod));
+  return watched;
+}
+
+Namespace parseNamespace(const Json& object) {
+  return {keyOf(object), labelsAt(object, {"metadata", "labels"})};
+}
+
+PriorityClass parsePriorityClass(const Json& object) {
+  return {keyOf(object), static_cast<int>(integerAt(object, {"value"})), flagAt(object, {"globalDefault"})};
+}
+
+VolumeClaim parseVolumeClaim(const Json& object) {
+  const auto modes = itemsAt(object, {"spec", "accessModes"});
+  return {keyOf(object), textAt(object, {"spec", "volumeName"}),
+          std::ranges::none_of(modes, [](const Json& mode) { return textAt(mode, {}).ends_with("Many"); })};
+}
+
+Volume parseVolume(const Json& object) {
+  const auto terms = itemsAt(object, {"spec", "nodeAffinity", "required", "nodeSelectorTerms"});
+  if (terms.empty()) return {keyOf(object)};
+  const std::string claim = textAt(object, {"spec", "claimRef", "name"});
+  return {keyOf(object), api::ruleOf("the node affinity of the volume behind claim " + claim, terms)};
+}
+
+// A quota with scopes is left to the API server, which refuses the pod if the scope covers it.
+ResourceQuota parseResourceQuota(const Json& object) {
+  ResourceQuota quota{keyOf(object)};
+  if (!itemsAt(object, {"spec", "scopes"}).empty() || !jsonAt(object, {"spec", "scopeSelector"}).is_null())
+    return quota;
+  const Labels used = labelsAt(object, {"status", "used"});
+  for (const auto& [resource, hard] : labelsAt(object, {"spec", "hard"})) {
+    quota.limits.push_back({textAt(object, {"metadata", "name"}), resource, parseQuantity(hard).value_or(0),
+                            parseQuantity(valueOf(used, resource)).value_or(0)});
+  }
+  return quota;
+}
+
+AutoscalerEvent parseAutoscalerEvent(const Json& object) {
+  return {keyOf(object), textAt(object, {"involvedObject", "uid"}), textAt(object, {"reason"}),
+          textAt(object, {"message"}),
+          std::max(timeAt(object, {"lastTimestamp"}), timeAt(object, {"eventTime"})).value_or(Time{})};
+}
+
+}  // namespace trimtab::lifecycle

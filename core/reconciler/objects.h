@@ -1,0 +1,111 @@
+// The Kubernetes objects that the Reconciler watches, cut down to what decisions need.
+#pragma once
+
+#include "api/accelerator_pool.h"
+#include "api/training_job.h"
+#include "lifecycle/job_step.h"
+
+namespace trimtab::lifecycle {
+
+using JobPointer = std::shared_ptr<const api::TrainingJob>;
+using PoolPointer = std::shared_ptr<const api::AcceleratorPool>;
+
+struct Pod {
+  std::string space;
+  std::string uid;
+  PodView view;  // A pod that belongs to no job has only its name, node, ended and deleteTime.
+  std::string jobUid;
+  std::string jobLabel;
+  std::string placeholderFor;  // The UID of its pool.
+  std::string zone;            // The zone that a placeholder asks for.
+  int chips = 0;
+  api::Requests requests;
+  bool daemon = false;
+
+  // Whether its node must stay for it. A daemon runs on every node, so it keeps none unless it takes chips.
+  bool isWorkload() const { return !view.ended && placeholderFor.empty() && (!daemon || chips > 0); }
+  bool operator==(const Pod&) const = default;
+};
+
+// What a pod means to its node. A cluster has far more pods than jobs, so only Trimtab's own are kept whole.
+struct PodInfo {
+  std::string node;
+  api::Requests requests;
+  int chips = 0;
+  bool daemon = false;
+  bool ended = false;
+  bool workload = false;
+  std::shared_ptr<const Pod> own;  // Null unless it is a job's pod or a placeholder.
+
+  bool sameAs(const PodInfo& other) const;
+};
+
+struct WatchedPod {
+  api::NamespacedName key;
+  PodInfo info;
+};
+
+struct Node {
+  NodeView view;                         // It lacks whatever depends on the node's pods or on its pool.
+  std::shared_ptr<const Labels> labels;  // Pools select it by these.
+  int chips = 0;
+  bool up = false;  // Its Ready condition holds.
+
+  bool sameAs(const Node& other) const;
+};
+
+// Each of the rest is known by its `key`: its name, after "namespace/" if it has one.
+struct Namespace {
+  std::string key;
+  Labels labels;
+};
+
+struct PriorityClass {
+  std::string key;
+  int value = 0;
+  bool isDefault = false;
+};
+
+struct VolumeClaim {
+  std::string key;
+  std::string volume;
+  bool oneNode = false;  // Its access modes let only one node mount it.
+};
+
+struct Volume {
+  std::string key;
+  std::optional<api::NodeRule> nodes;
+};
+
+struct ResourceQuota {
+  std::string key;
+  std::vector<QuotaLimit> limits;
+};
+
+// An Event that the cluster autoscaler recorded about a pod.
+struct AutoscalerEvent {
+  std::string key;
+  std::string podUid;
+  std::string reason;
+  std::string message;
+  Time at;
+};
+
+struct StoredLessons {
+  std::string key;  // See lessonsKey().
+  api::Lessons lessons;
+};
+
+WatchedPod summarize(Pod pod);
+
+// These read an object as the API server sends it. A missing or mistyped field counts as unset.
+Pod parsePod(const Json& object);
+Node parseNode(const Json& object);
+Namespace parseNamespace(const Json& object);
+PriorityClass parsePriorityClass(const Json& object);
+VolumeClaim parseVolumeClaim(const Json& object);
+Volume parseVolume(const Json& object);
+ResourceQuota parseResourceQuota(const Json& object);
+AutoscalerEvent parseAutoscalerEvent(const Json& object);
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,128 @@
+#include "core/reconciler/observations.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+bool isIn(const api::Placement& placement, const std::string& pool) {
+  return placement.pool == pool || std::ranges::count(placement.otherSlices, pool) > 0;
+}
+
+std::vector<QuotaLimit> quotaFor(const ClusterCache& cluster, const JobEntry& entry) {
+  const std::string& space = entry.job().meta.space;
+  auto limits = cluster.listers().quotaOf(space);
+  if (limits.empty()) return limits;
+  const auto isAlive = [&](const PodInfo* pod) {
+    return !pod->ended && cluster.placementOf(*pod) != nullptr;
+  };
+  for (const JobEntry* other : cluster.jobs().promisedQuotaIn(space)) {
+    if (other == &entry) continue;
+    const auto alive =
+        static_cast<int>(std::ranges::count_if(cluster.pods().ofJob(other->job().meta), isAlive));
+    for (QuotaLimit& limit : limits) limit.used += quotaPromisedTo(other->job(), alive, limit.resource);
+  }
+  return limits;
+}
+
+void addPods(JobObservation& seen, const ClusterCache& cluster, const api::Meta& job) {
+  for (const PodInfo* pod : cluster.pods().ofJob(job)) {
+    if (pod->own->jobUid != job.uid) {
+      if (!pod->ended) seen.predecessors.push_back(pod->own->view.name);
+      continue;
+    }
+    PodView& view = seen.pods.emplace_back(pod->own->view);
+    const Node* node = cluster.node(view.node);
+    view.nodeGone = !view.node.empty() && node == nullptr;
+    view.nodeDown = node != nullptr && !node->up;
+  }
+  std::ranges::sort(seen.pods, {}, &PodView::name);
+}
+
+std::vector<Placeholder> placeholdersOf(const ClusterCache& cluster, const PoolEntry& entry,
+                                        const std::string& ownNamespace) {
+  std::vector<Placeholder> placeholders;
+  for (const PodInfo* pod : cluster.pods().placeholdersOf(entry.resource().meta.uid)) {
+    if (pod->own->space != ownNamespace || pod->own->view.deleteTime) continue;
+    const Node* host = cluster.node(pod->node);
+    placeholders.push_back({.name = pod->own->view.name,
+                            .uid = pod->own->uid,
+                            .zone = host != nullptr ? host->view.zone : pod->own->zone,
+                            .bound = !pod->node.empty(),
+                            .spent = pod->ended || (host != nullptr && host->view.held)});
+  }
+  return placeholders;
+}
+
+// Returns whether the job had any ended attempt that the pool's status does not count yet.
+bool addEndedAttempts(PoolObservation& seen, const api::JobStatus& job, const api::AcceleratorPool& pool) {
+  const std::size_t before = seen.preemptions.size() + seen.lateReleases.size();
+  for (const api::Attempt& attempt : job.attempts) {
+    if (!attempt.endTime || !isIn(attempt.placement, pool.meta.name)) continue;
+    if (attempt.end == api::AttemptEnd::Preempted && attempt.endTime > pool.status.history.preemptionTime)
+      seen.preemptions.push_back(*attempt.endTime);
+    if (attempt.releaseTime > pool.status.releaseTime) seen.lateReleases.push_back(attempt);
+  }
+  return seen.preemptions.size() + seen.lateReleases.size() > before;
+}
+
+}  // namespace
+
+NodeView observeNode(const ClusterCache& cluster, const Node& node, const planner::Pool& pool) {
+  NodeView view = node.view;
+  view.ready = view.ready && node.chips >= pool.chipsPerNode;
+  for (const api::Toleration& toleration : pool.tolerations())
+    std::erase_if(view.taints, [&](const api::Taint& taint) { return toleration.tolerates(taint); });
+
+  for (const PodInfo* pod : cluster.pods().on(view.name)) {
+    const api::Placement* placement = cluster.placementOf(*pod);
+    if (placement != nullptr && isIn(*placement, pool.name)) continue;
+    if (pod->workload) {
+      view.foreignPods = true;
+      view.foreignChips += pod->chips;
+      view.strayChips += pod->own ? pod->chips : 0;
+      view.foreignRequests = view.foreignRequests + pod->requests;
+    } else if (pod->daemon && !pod->ended && view.allocatable) {
+      view.allocatable = *view.allocatable - pod->requests;
+    }
+  }
+  return view;
+}
+
+JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry,
+                          std::span<const PoolSight> pools) {
+  const api::TrainingJob& job = entry.job();
+  const Listers& listers = cluster.listers();
+  JobObservation seen{.pools = pools,
+                      .namespaceLabels = listers.labelsOf(job.meta.space),
+                      .reading = entry.sample,
+                      .metricsError = cluster.metricsError().value_or(""),
+                      .podCheck = entry.answers.podCheck,
+                      .limit = entry.answers.limit,
+                      .lessons = job.status.attempts.empty() ? listers.lessonsFor(job) : nullptr,
+                      .priority = listers.priorityOf(job),
+                      .launch = entry.answers.launch,
+                      .volumes = listers.volumesOf(job),
+                      .quota = quotaFor(cluster, entry),
+                      .sharesCheckpointWith = cluster.jobs().sharesCheckpointWith(entry),
+                      .readingAwaited = !cluster.metricsError()};
+  addPods(seen, cluster, job.meta);
+  return seen;
+}
+
+PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const ReconcilerOptions& options) {
+  PoolObservation seen{.book = &*entry.book,
+                       .cloud = entry.cloud,
+                       .placeholders = placeholdersOf(cluster, entry, options.ownNamespace),
+                       .skuPrices = options.refreshesPrices ? &cluster.prices() : nullptr,
+                       .idleRates = entry.idleRates};
+  seen.autoscalerRefusal = cluster.listers().autoscalerRefusal(seen.placeholders);
+  std::erase_if(entry.jobsToLearnFrom, [&](const std::string& uid) {
+    const JobEntry* job = cluster.jobs().find(uid);
+    return job == nullptr || !addEndedAttempts(seen, job->job().status, entry.resource());
+  });
+  if (!options.tuning.draining) return seen;
+  for (const auto& [key, pod] : cluster.pods().all())
+    seen.unsettledPods += pod.own && pod.own->view.remembered && options.serves(key.space) ? 1 : 0;
+  return seen;
+}
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,19 @@
+// Gathers from the ClusterCache what one job's or one pool's step needs to know. An observation points into
+// the cache, and is valid until the next event.
+#pragma once
+
+#include "core/reconciler/cluster_cache.h"
+
+namespace trimtab::lifecycle {
+
+// The node as this pool sees it, with what its other pods take.
+NodeView observeNode(const ClusterCache& cluster, const Node& node, const planner::Pool& pool);
+
+JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry,
+                          std::span<const PoolSight> pools);
+
+// Requires that no batch of the pool is in flight. It drops the jobs that the pool has learned all it can
+// from.
+PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const ReconcilerOptions& options);
+
+}  // namespace trimtab::lifecycle

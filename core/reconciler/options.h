@@ -1,0 +1,33 @@
+// How a driver sets up the Reconciler.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+
+#include "api/accelerator_pool.h"
+#include "api/training_job.h"
+#include "lifecycle/decision.h"
+
+namespace trimtab::lifecycle {
+
+// Lets a driver follow jobs and pools between status writes, as the exported metrics do. Any may be unset.
+struct Observer {
+  std::function<void(const api::TrainingJob&)> jobDecided;
+  std::function<void(const api::TrainingJob&)> jobDeleted;
+  std::function<void(const api::AcceleratorPool&)> poolDecided;
+  std::function<void(const api::AcceleratorPool&)> poolDeleted;
+};
+
+struct ReconcilerOptions {
+  Tuning tuning;
+  std::string ownNamespace;             // Placeholder pods live here.
+  std::vector<std::string> namespaces;  // Only jobs in these are served, or all if there are none.
+  bool refreshesPrices = false;         // PricesRead events will come.
+  Observer observer;
+
+  bool serves(const std::string& space) const {
+    return namespaces.empty() || std::ranges::count(namespaces, space) > 0;
+  }
+};
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,33 @@
+// Every pod of the cluster, indexed by its node and by the job or pool that it belongs to.
+#pragma once
+
+#include "core/reconciler/objects.h"
+
+namespace trimtab::lifecycle {
+
+class PodIndex {
+ public:
+  const std::map<api::NamespacedName, PodInfo>& all() const { return byName_; }
+  // Returns null if there is no such pod.
+  const PodInfo* find(const api::NamespacedName& key) const;
+
+  void store(WatchedPod pod);
+  void erase(const api::NamespacedName& key);
+
+  std::span<const PodInfo* const> on(const std::string& node) const;
+  // The result includes the pods of deleted jobs that had the same name.
+  std::span<const PodInfo* const> ofJob(const api::Meta& job) const;
+  std::span<const PodInfo* const> placeholdersOf(const std::string& poolUid) const;
+
+ private:
+  using Index = std::map<std::string, std::vector<const PodInfo*>>;
+
+  void index(const PodInfo& pod, bool present);
+
+  std::map<api::NamespacedName, PodInfo> byName_;
+  Index byNode_;
+  Index byJob_;  // The key is the namespace and the job label.
+  Index byPool_;
+};
+
+}  // namespace trimtab::lifecycle

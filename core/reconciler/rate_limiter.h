@@ -1,0 +1,28 @@
+// A pass updates the Snapshot, steps the pools, and ranks every waiting job again, so its cost grows with the
+// queue. This limiter keeps passes to a share of the thread's time, however fast changes come.
+#pragma once
+
+#include "base/time.h"
+
+namespace trimtab::lifecycle {
+
+// How far the Snapshot is behind what the Reconciler has been told.
+enum class Staleness {
+  Fresh,
+  Figures,  // Only its figures are behind, so jobs may go on deciding by it.
+  Stale,    // No job decides until it is updated.
+};
+
+class RateLimiter {
+ public:
+  Time nextPassAt(Staleness staleness) const;
+
+  // Takes the processor time of a pass that ended at `now`.
+  void charge(std::chrono::microseconds cost, Time now);
+
+ private:
+  Time restUntil_;
+  Time figuresAt_;
+};
+
+}  // namespace trimtab::lifecycle

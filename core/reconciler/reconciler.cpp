@@ -1,0 +1,162 @@
+#include "core/reconciler/reconciler.h"
+
+#include "core/reconciler/observations.h"
+#include "lifecycle/turns.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+// Routine steps wait while this many batches are in flight. Each holds a copy of its job, and delays any
+// urgent batch behind it.
+constexpr std::size_t kMaxJobsInFlight = 200;
+// The watch needs a moment to show that a clean-up has worked.
+constexpr Duration kCleanupPause = 1s;
+
+// The parts of a pool's status that planner::resolvePool() reads.
+auto resolvedParts(const api::PoolStatus& status) {
+  return std::tuple(status.zones, status.provisioning, status.billingPrice);
+}
+
+}  // namespace
+
+void Reconciler::apply(Event event) {
+  std::visit([this](auto& each) { cluster_.apply(std::move(each)); }, event);
+}
+
+std::vector<Batch> Reconciler::tick(Time now) {
+  Changes& changes = cluster_.changes();
+  if (now >= poolsDueAt()) changes.note(Staleness::Stale);
+  madePass_ = now >= limiter_.nextPassAt(changes.staleness);
+  if (madePass_) {
+    updater_.update(now);
+    for (auto& [uid, entry] : cluster_.pools()) stepPool(entry, now);
+  }
+  if (madePass_ || changes.staleness != Staleness::Stale) stepJobs(now);
+  if (now >= cleanupDueAt()) cleanUp();
+  return std::exchange(batches_, {});
+}
+
+Time Reconciler::nextTick() const {
+  const Staleness staleness = cluster_.changes().staleness;
+  const Time next = std::min(limiter_.nextPassAt(staleness), cleanupDueAt());
+  if (staleness == Staleness::Stale) return next;
+  const Time jobs = cluster_.jobs().queue().nextDue();
+  return std::min({next, poolsDueAt(), roomForRoutine() > 0 || jobs == WorkQueue::kAtOnce ? jobs : kNever});
+}
+
+void Reconciler::charge(std::chrono::microseconds cost, Time now) {
+  if (std::exchange(madePass_, false)) limiter_.charge(cost, now);
+}
+
+Time Reconciler::poolsDueAt() const {
+  Time soonest = kNever;
+  for (const auto& [uid, pool] : cluster_.pools()) {
+    if (!pool.cache.busy()) soonest = std::min(soonest, std::max(pool.dueAt, pool.cache.retryAt()));
+  }
+  return soonest;
+}
+
+Time Reconciler::cleanupDueAt() const {
+  return cluster_.mayHaveOrphanedPods() || !updater_.orphanedNodes().empty() ? cleanupAt_ : kNever;
+}
+
+std::size_t Reconciler::roomForRoutine() const {
+  return kMaxJobsInFlight - std::min(kMaxJobsInFlight, jobsInFlight_.size());
+}
+
+void Reconciler::stepPool(PoolEntry& entry, Time now) {
+  if (entry.cache.busy() || now < std::max(entry.dueAt, entry.cache.retryAt())) return;
+  const auto resolvedFrom = resolvedParts(entry.resource().status);
+  PoolDecision decision =
+      step(entry.resource(), observePool(cluster_, entry, options_), options_.tuning, now);
+  // A refusal is news of one request, and would otherwise start a second back-off when the first ends.
+  if (entry.cloud) entry.cloud->refusal.clear();
+
+  std::vector<std::string> released;
+  if (PoolBatch batch; writer_.commit(entry, decision, batch, now)) {
+    released = entry.expectations.beginBatch(batch.actions);
+    batch.pool = entry.pool;
+    batches_.emplace_back(std::move(batch));
+  }
+  entry.dueAt = decision.wakeAt;
+  if (options_.observer.poolDecided) options_.observer.poolDecided(entry.resource());
+  updater_.poolDecided(entry, released, now);
+  if (resolvedParts(entry.resource().status) != resolvedFrom) cluster_.changes().notePoolSet();
+}
+
+void Reconciler::stepJobs(Time now) {
+  std::vector<Player> players;
+  for (JobEntry* entry : cluster_.jobs().queue().takeDue(now, roomForRoutine())) {
+    const auto decide = [this, entry, now](const std::optional<api::Placement>& allotment) {
+      JobObservation seen = observeJob(cluster_, *entry, updater_.sights());
+      seen.allotment = allotment;
+      return step(entry->job(), seen, options_.tuning, now);
+    };
+    players.push_back({decide,
+                       [this, entry, now](JobDecision decision) { accept(*entry, std::move(decision), now); },
+                       cluster_.listers().priorityOf(entry->job())});
+  }
+  takeTurns(players, updater_.sights());
+}
+
+void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
+  JobBatch batch;
+  const bool hasBatch = writer_.commit(entry, decision, batch, now);
+  if (options_.observer.jobDecided) options_.observer.jobDecided(entry.job());
+  // An earlier job's decision in this tick may have queued this one again.
+  cluster_.jobs().queue().remove(entry);
+  cluster_.jobs().queue().add(entry, decision.wakeAt);
+  updater_.jobDecided(entry, now);
+  if (!hasBatch) return;
+
+  if (!batch.actions.empty()) {
+    for (const PoolSight& sight : updater_.sights()) {
+      const planner::Pool& pool = sight.book->pool();
+      if (std::ranges::any_of(entry.claims,
+                              [&](const Claim& each) { return each.placement.pool == pool.name; }))
+        batch.pools[pool.name] = pool;
+    }
+    for (const PodInfo* pod : cluster_.pods().ofJob(entry.job().meta))
+      batch.pods[pod->own->view.name] = *pod->own;
+  }
+  jobsInFlight_.insert(entry.job().meta.uid);
+  batches_.emplace_back(std::move(batch));
+}
+
+void Reconciler::cleanUp() {
+  const auto& nodes = updater_.orphanedNodes();
+  CleanupBatch batch{cluster_.orphanedPods(), {nodes.begin(), nodes.end()}};
+  if (batch.pods.empty() && batch.nodes.empty()) return;
+  cleanupAt_ = kNever;
+  batches_.emplace_back(std::move(batch));
+}
+
+void Reconciler::complete(const BatchResult& result, Time now) {
+  if (result.uid.empty()) cleanupAt_ = now + kCleanupPause;
+  jobsInFlight_.erase(result.uid);
+  // The object may have been deleted while its batch ran.
+  if (JobEntry* job = cluster_.jobs().find(result.uid); job != nullptr && job->cache.busy())
+    return completeJob(*job, result, now);
+  if (const auto pool = cluster_.pools().find(result.uid);
+      pool != cluster_.pools().end() && pool->second.cache.busy())
+    completePool(pool->second, result, now);
+}
+
+void Reconciler::completeJob(JobEntry& entry, const BatchResult& result, Time now) {
+  if (result.answers.podCheck) entry.answers.podCheck = result.answers.podCheck;
+  if (result.answers.limit) entry.answers.limit = result.answers.limit;
+  if (result.answers.launch) entry.answers.launch = result.answers.launch;
+  cluster_.amend(entry, [&] { entry.cache.endBatch(result.storedVersion, result.succeeded, now); });
+}
+
+void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time now) {
+  Changes& changes = cluster_.changes();
+  if (!result.succeeded || !entry.cache.actionsInFlight().empty()) entry.dueAt = {};
+  for (const std::string& node : entry.expectations.endBatch(entry.cache.actionsInFlight(), result.succeeded))
+    changes.nodes.insert(node);
+  const auto resolvedFrom = resolvedParts(entry.resource().status);
+  entry.cache.endBatch(result.storedVersion, result.succeeded, now);
+  if (entry.cache.catchUp() || resolvedParts(entry.resource().status) != resolvedFrom) changes.notePoolSet();
+}
+
+}  // namespace trimtab::lifecycle

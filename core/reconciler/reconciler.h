@@ -1,0 +1,61 @@
+// Trimtab's decision loop. It takes the cluster's state in and gives batches of actions out, with no I/O,
+// clock or threads of its own. The operator, the simulator and the tests all drive it in the same way:
+//
+//   for (Event& event : whatHappened) reconciler.apply(std::move(event));
+//   for (Batch& batch : reconciler.tick(now)) reconciler.complete(carryOut(batch), now);
+//   sleepUntil(reconciler.nextTick());
+//
+// A driver must list every watched collection before the first tick, and must complete every batch, though it
+// may take its time. Each job and pool has at most one batch in flight. Calls must come from one thread.
+#pragma once
+
+#include "core/reconciler/snapshot_updater.h"
+#include "core/reconciler/status_writer.h"
+
+namespace trimtab::lifecycle {
+
+class Reconciler {
+ public:
+  explicit Reconciler(ReconcilerOptions options) : options_(std::move(options)) {}
+  Reconciler(const Reconciler&) = delete;
+  Reconciler& operator=(const Reconciler&) = delete;
+
+  void apply(Event event);
+
+  // Steps every pool and job that is due.
+  std::vector<Batch> tick(Time now);
+
+  void complete(const BatchResult& result, Time now);
+
+  // When tick() will next have something to do, unless an event or a result comes first. It may be past.
+  Time nextTick() const;
+
+  // A driver on a real clock reports the processor time of each tick, and costly passes are then spaced out.
+  void charge(std::chrono::microseconds cost, Time now);
+
+  // Everything that it knows, with the latest decisions assumed.
+  const ClusterCache& cluster() const { return cluster_; }
+
+ private:
+  Time poolsDueAt() const;
+  Time cleanupDueAt() const;
+  std::size_t roomForRoutine() const;
+  void stepPool(PoolEntry& entry, Time now);
+  void stepJobs(Time now);
+  void accept(JobEntry& entry, JobDecision decision, Time now);
+  void cleanUp();
+  void completeJob(JobEntry& entry, const BatchResult& result, Time now);
+  void completePool(PoolEntry& entry, const BatchResult& result, Time now);
+
+  const ReconcilerOptions options_;
+  ClusterCache cluster_{options_};
+  SnapshotUpdater updater_{cluster_, options_.tuning};
+  StatusWriter writer_{options_.tuning.statusInterval};
+  RateLimiter limiter_;
+  bool madePass_ = false;  // The last tick included a pass.
+  std::set<std::string> jobsInFlight_;
+  Time cleanupAt_;
+  std::vector<Batch> batches_;
+};
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,47 @@
+// Keeps the Snapshot in step with the ClusterCache. It touches only the jobs and nodes that have changed, and
+// makes due the pools and the jobs that those changes concern.
+#pragma once
+
+#include "core/reconciler/cluster_cache.h"
+
+namespace trimtab::lifecycle {
+
+class SnapshotUpdater {
+ public:
+  // Both must outlive the updater.
+  SnapshotUpdater(ClusterCache& cluster, const Tuning& tuning) : cluster_(cluster), tuning_(tuning) {}
+
+  // Takes in all of the cache's changes. The other functions require that the cache is not Stale since.
+  void update(Time now);
+
+  // Adds what a job has just been promised, so that the next job finds that room gone. What the job gave up
+  // stays taken until the next update, when the jobs that wait for it get their turn too.
+  void jobDecided(JobEntry& entry, Time now);
+  // Takes in whether the pool can still supply nodes, and the `nodes` whose hold it is lifting.
+  void poolDecided(PoolEntry& entry, const std::vector<std::string>& nodes, Time now);
+
+  std::span<const PoolSight> sights() const { return sights_; }
+  // The nodes that are in no pool, but still have Trimtab's hold or cordon.
+  const std::set<std::string>& orphanedNodes() const { return orphanedNodes_; }
+
+ private:
+  void resolvePools();
+  PoolEntry* ownerOf(const Node& node) const;
+  bool isContested(const std::string& name) const;
+  void updateJob(const std::string& uid);
+  void updateNode(const std::string& name);
+  bool updatePool(PoolEntry& entry, Time now);
+  void noteIdleRate(PoolEntry& entry, Time now) const;
+  void queueJobs(bool waitingJobs, bool allJobs, Time now);
+
+  ClusterCache& cluster_;
+  const Tuning& tuning_;
+  std::map<std::string, PoolEntry*> poolsByName_;
+  std::vector<PoolEntry*> poolsByAge_;
+  std::map<std::string, PoolEntry*> ownerByNode_;
+  std::set<std::string> contestedNodes_;  // More than one pool selects each of these.
+  std::set<std::string> orphanedNodes_;
+  std::vector<PoolSight> sights_;
+};
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,50 @@
+#include "core/reconciler/status_writer.h"
+
+namespace trimtab::lifecycle {
+namespace {
+
+// Ten such writes per second leave most of a small API server's capacity, about 170, to everyone else.
+constexpr Duration kSlotLength = 100ms;
+
+}  // namespace
+
+template <class Cache, class Decision>
+bool StatusWriter::mustStore(Cache& cache, Decision& decision, bool takesTurns, Time now) {
+  if (!cache.hasUnstoredChanges() || decision.tentative) return false;
+  if (decision.urgent) return true;
+  if (!decision.reached(cache.storedAt() + statusInterval_, now)) return false;
+  if (!takesTurns) return true;
+  // A job keeps its slot through an urgent write, so the line is never longer than the number of jobs.
+  if (cache.writeSlot <= cache.storedAt())
+    cache.writeSlot = lastSlot_ = std::max(lastSlot_ + kSlotLength, now);
+  return decision.reached(cache.writeSlot, now);
+}
+
+template <class Cache, class Decision, class Batch>
+bool StatusWriter::commit(Cache& cache, Decision& decision, Batch& batch, bool takesTurns, Time now) {
+  auto replaced = cache.assume(std::move(decision.record));
+  batch.store = mustStore(cache, decision, takesTurns, now);
+  if (decision.tentative) cache.heldNotices = std::exchange(decision.events, {});
+  if (batch.store) batch.notices = cache.heldNotices;
+  if (decision.urgent || decision.reached(cache.mayActAt(decision.actions), now)) {
+    batch.actions = decision.actions;
+    std::ranges::move(decision.events, std::back_inserter(batch.notices));
+  }
+  if (!batch.store && batch.actions.empty() && batch.notices.empty()) return false;
+
+  batch.object = cache.resource();
+  cache.beginBatch(batch.actions, batch.store ? std::optional(std::move(replaced)) : std::nullopt);
+  return true;
+}
+
+bool StatusWriter::commit(JobEntry& entry, JobDecision& decision, JobBatch& batch, Time now) {
+  const api::JobStatus& before = entry.job().status;
+  batch.firstOpenAttempt = before.live() != nullptr ? before.live()->number : before.nextAttempt();
+  return commit(entry.cache, decision, batch, true, now);
+}
+
+bool StatusWriter::commit(PoolEntry& entry, PoolDecision& decision, PoolBatch& batch, Time now) {
+  return commit(entry.cache, decision, batch, false, now);
+}
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,25 @@
+// When each job is next due for a step. A job is in the queue at most once, at its earliest time.
+#pragma once
+
+#include "core/reconciler/entries.h"
+
+namespace trimtab::lifecycle {
+
+class WorkQueue {
+ public:
+  // The time for a job to which something has happened. A job that is due at any other time is routine.
+  static constexpr Time kAtOnce{};
+
+  // A job is never due before its retry. One with a batch in flight is left out, as the batch's end adds it.
+  void add(JobEntry& entry, Time at = kAtOnce);
+  void remove(JobEntry& entry);
+
+  // Takes every job that is due at once, and up to `maxRoutine` others. They come oldest first.
+  std::vector<JobEntry*> takeDue(Time now, std::size_t maxRoutine);
+  Time nextDue() const { return due_.empty() ? kNever : due_.begin()->first.first; }
+
+ private:
+  std::map<std::pair<Time, std::uint64_t>, JobEntry*> due_;
+};
+
+}  // namespace trimtab::lifecycle

@@ -1,0 +1,178 @@
+#include "tests/invariants/driver.h"
+
+#include "tests/invariants/trainer_model.h"
+
+namespace trimtab::invariants {
+namespace {
+
+using namespace lifecycle;
+
+// The watches deliver once per tick. In between, the Reconciler may act this often on its own results.
+constexpr int kMaxRoundsPerTick = 3;
+constexpr int kMaxTicksInFlight = 3;
+// The Reconciler's longest pause after a failed batch.
+constexpr Duration kRetryPause = 10s;
+
+WatchedPod watched(const Pod& pod) {
+  const bool trainer = pod.kind == Pod::Kind::Trainer;
+  return summarize({.space = pod.space,
+                    .uid = pod.view.name,
+                    .view = pod.view,
+                    .jobUid = trainer ? pod.owner : "",
+                    .jobLabel = trainer ? pod.owner : "",
+                    .placeholderFor = pod.kind == Pod::Kind::Placeholder ? pod.owner : "",
+                    .zone = pod.zone,
+                    .chips = pod.chips});
+}
+
+}  // namespace
+
+Time Ailments::handicappedUntil() const {
+  return std::max({pods.until, nodes.until, resources.until, slowUntil + kMaxTicksInFlight * kTick,
+                   line.failingUntil + kRetryPause});
+}
+
+Driver::Driver(Truth& truth, Ailments& ailments)
+    : truth_(truth),
+      ailments_(ailments),
+      reconciler_({.tuning = quickTuning(), .ownNamespace = kOwnNamespace}) {
+  reconciler_.apply(Changed<PriorityClass>{{kUrgent, 100}});
+}
+
+void Driver::advance() {
+  deliverWatches();
+  readMetrics();
+  runDueBatches();
+  const bool slow = truth_.now < ailments_.slowUntil;
+  for (int round = 0; round < kMaxRoundsPerTick && reconciler_.nextTick() <= truth_.now; ++round) {
+    for (Batch& batch : reconciler_.tick(truth_.now)) {
+      const Shown shown = shownFor(batch);
+      inFlight_.push_back(
+          {std::move(batch), shown, truth_.now + (slow ? truth_.roll(kMaxTicksInFlight + 1) : 0) * kTick});
+    }
+    if (slow) reconciler_.charge(truth_.roll(2) * 1s, truth_.now);
+    runDueBatches();
+  }
+}
+
+void Driver::deliverWatches() {
+  Resources resources;
+  for (const auto& [uid, job] : truth_.jobs) resources.jobs.push_back(job.stored);
+  for (const auto& [name, pool] : truth_.pools) resources.pools.push_back(pool.stored);
+  resourceWatch_.publish(std::move(resources), ailments_.resources, truth_.now);
+  podWatch_.publish(truth_.pods, ailments_.pods, truth_.now);
+  nodeWatch_.publish(truth_.machines, ailments_.nodes, truth_.now);
+
+  const Resources& seen = resourceWatch_.seen();
+  reconciler_.apply(Listed<JobPointer>{{seen.jobs.begin(), seen.jobs.end()}});
+  reconciler_.apply(Listed<PoolPointer>{{seen.pools.begin(), seen.pools.end()}});
+
+  Listed<WatchedPod> pods;
+  std::ranges::transform(podWatch_.seen(), std::back_inserter(pods.objects), watched);
+  reconciler_.apply(std::move(pods));
+  if (const int used = quotaUsedBy(podWatch_.seen()); std::exchange(quotaShown_, used) != used) {
+    reconciler_.apply(
+        Changed<ResourceQuota>{{std::string(kLimitedNamespace) + "/gpus",
+                                {{"gpus", "requests.nvidia.com/gpu", kQuotaChips, 1.0 * used}}}});
+  }
+
+  Listed<Node> nodes;
+  for (const Machine& machine : nodeWatch_.seen()) {
+    const NodePool& pool = truth_.pools.at(machine.pool);
+    if (machine.node)
+      nodes.objects.push_back({*machine.node, pool.labels, pool.facts.chipsPerNode, machine.node->ready});
+  }
+  reconciler_.apply(std::move(nodes));
+}
+
+void Driver::readMetrics() {
+  const auto ails = [&](Fault::Kind kind) {
+    return truth_.now < ailments_.readingsUntil && ailments_.readings == kind;
+  };
+  if (truth_.now < metricsAt_) return;
+  metricsAt_ = truth_.now + quickTuning().profileInterval;
+  if (ails(Fault::Kind::StaleReadings)) return;
+  if (ails(Fault::Kind::PrometheusDown))
+    return reconciler_.apply(MetricsRead{.at = truth_.now, .error = "connection refused"});
+
+  MetricsRead read{.at = truth_.now};
+  for (const auto& [uid, entry] : reconciler_.cluster().jobs().all()) {
+    const api::Attempt* live = entry.job().status.live();
+    if (live == nullptr) continue;
+    Reading sample = measure(truth_, uid, live->number);
+    if (ails(Fault::Kind::MissingReadings)) sample = {.attempt = live->number, .at = truth_.now};
+    if (ails(Fault::Kind::EarlierReadings)) --sample.attempt;
+    read.samples.emplace_back(uid, sample);
+  }
+  reconciler_.apply(std::move(read));
+}
+
+Shown Driver::shownFor(const Batch& batch) const {
+  Shown shown{.decidedAt = truth_.now, .podsAsOf = podWatch_.asOf(), .nodesAsOf = nodeWatch_.asOf()};
+  if (const auto* job = std::get_if<JobBatch>(&batch))
+    shown.reading = reconciler_.cluster().jobs().find(job->object.meta.uid)->sample;
+  if (const auto* pool = std::get_if<PoolBatch>(&batch)) {
+    const auto& cloud = reconciler_.cluster().pools().at(pool->object.meta.uid).cloud;
+    shown.cloudAsOf = cloud ? cloud->at : Time{};
+  }
+  return shown;
+}
+
+// They run in any order, as the operator's workers would run them.
+void Driver::runDueBatches() {
+  auto due = std::ranges::partition(inFlight_, [&](const InFlight& each) { return each.runAt > truth_.now; });
+  for (auto left = std::ssize(due); left > 0; --left, inFlight_.pop_back()) {
+    std::iter_swap(inFlight_.end() - 1 - truth_.roll(static_cast<int>(left)), inFlight_.end() - 1);
+    const InFlight& next = inFlight_.back();
+    reconciler_.complete(
+        std::visit([&](const auto& batch) { return carryOut(batch, next.shown); }, next.batch), truth_.now);
+  }
+}
+
+template <class Batch, class Calls>
+BatchResult Driver::storeAndAct(const Batch& batch, Calls& calls, const Shown& shown) {
+  const api::Meta& meta = batch.object.meta;
+  BatchResult result{.uid = meta.uid};
+  if (batch.store) {
+    if (!ailments_.line.send(truth_)) return result;
+    if (truth_.versionOf(batch.object) != meta.resourceVersion) {
+      ++truth_.tally["status conflict"];
+      return result;
+    }
+    judgeStatus(truth_, batch.object, shown);
+    truth_.store(batch.object);
+    if (ailments_.line.losesReply(truth_)) return result;
+    result.storedVersion = truth_.versionOf(batch.object);
+  }
+  for (const Notice& notice : batch.notices)
+    truth_.note(meta.name + " " + notice.reason + ": " + notice.message);
+
+  result.succeeded = true;
+  try {
+    for (const auto& action : batch.actions) result.succeeded = std::visit(calls, action) && result.succeeded;
+  } catch (const Crash&) {
+    if (batch.store) ++truth_.tally["crash between storing and acting"];
+    throw;
+  }
+  return result;
+}
+
+BatchResult Driver::carryOut(const JobBatch& batch, const Shown& shown) {
+  JobCalls calls{truth_, ailments_.line, batch.object};
+  BatchResult result = storeAndAct(batch, calls, shown);
+  result.answers = calls.answers;
+  return result;
+}
+
+BatchResult Driver::carryOut(const PoolBatch& batch, const Shown& shown) {
+  PoolCalls calls{truth_, ailments_.line, truth_.pools.at(batch.pool.name), shown, batch};
+  const BatchResult result = storeAndAct(batch, calls, shown);
+  if (calls.cloud) reconciler_.apply(CloudRead{result.uid, *calls.cloud});
+  return result;
+}
+
+BatchResult Driver::carryOut(const CleanupBatch& /*batch*/, const Shown& /*shown*/) {
+  throw std::logic_error("no job or pool is ever deleted, so there is nothing to clean up");
+}
+
+}  // namespace trimtab::invariants

@@ -1,0 +1,66 @@
+// One life of the operator process. It drives the real Reconciler, with the model for a cluster, and
+// everything that it has not stored dies with it.
+#pragma once
+
+#include "core/reconciler/reconciler.h"
+#include "tests/invariants/calls.h"
+#include "tests/invariants/scenario.h"
+#include "tests/invariants/watch.h"
+
+namespace trimtab::invariants {
+
+// What is wrong with the operator's own senses and process.
+struct Ailments {
+  Lag pods;
+  Lag nodes;
+  Lag resources;  // Jobs and pools.
+  Fault::Kind readings = Fault::Kind::MissingReadings;
+  Time readingsUntil;
+  Time slowUntil;  // Until then, batches stay in flight for several ticks, and passes are costly.
+  Line line;
+  Duration downtime{};  // How long the operator stays down after a crash.
+
+  // When the operator can next be expected to see everything, and to act on it at once.
+  Time handicappedUntil() const;
+};
+
+class Driver {
+ public:
+  Driver(Truth& truth, Ailments& ailments);
+
+  // Throws Crash if the operator dies.
+  void advance();
+
+ private:
+  struct Resources {
+    std::vector<lifecycle::JobPointer> jobs;
+    std::vector<lifecycle::PoolPointer> pools;
+  };
+  struct InFlight {
+    lifecycle::Batch batch;
+    Shown shown;
+    Time runAt;
+  };
+
+  void deliverWatches();
+  void readMetrics();
+  Shown shownFor(const lifecycle::Batch& batch) const;
+  void runDueBatches();
+  lifecycle::BatchResult carryOut(const lifecycle::JobBatch& batch, const Shown& shown);
+  lifecycle::BatchResult carryOut(const lifecycle::PoolBatch& batch, const Shown& shown);
+  lifecycle::BatchResult carryOut(const lifecycle::CleanupBatch& batch, const Shown& shown);
+  template <class Batch, class Calls>
+  lifecycle::BatchResult storeAndAct(const Batch& batch, Calls& calls, const Shown& shown);
+
+  Truth& truth_;
+  Ailments& ailments_;
+  lifecycle::Reconciler reconciler_;
+  Watch<std::vector<Pod>> podWatch_;
+  Watch<std::vector<Machine>> nodeWatch_;
+  Watch<Resources> resourceWatch_;
+  int quotaShown_ = -1;
+  Time metricsAt_;
+  std::vector<InFlight> inFlight_;
+};
+
+}  // namespace trimtab::invariants

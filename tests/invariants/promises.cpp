@@ -1,0 +1,116 @@
+#include "tests/invariants/promises.h"
+
+#include <fmt/core.h>
+
+#include "tests/invariants/scenario.h"
+
+namespace trimtab::invariants {
+namespace {
+
+bool isUrgent(const api::TrainingJob& job) { return job.spec.priorityClassName == kUrgent; }
+
+// The pool of the reservation or attempt that this write is the first to show, if there is one.
+std::optional<std::string> newlyTaken(const api::JobStatus& before, const api::JobStatus& after,
+                                      Time decidedAt) {
+  if (!after.target || after.target->since != decidedAt) return std::nullopt;
+  const std::string& pool = after.target->placement.pool;
+  const bool hadChips = (before.live() != nullptr && before.live()->placement.pool == pool) ||
+                        (before.target && before.target->placement.pool == pool);
+  return hadChips ? std::nullopt : std::optional(pool);
+}
+
+// An urgent job that leaves the queue may do so in a write that is still in flight.
+void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& shown) {
+  Job& job = truth.jobs.at(next.meta.uid);
+  const api::JobStatus& before = job.stored->status;
+  const auto& queued = next.status.queued;
+  if (queued && (!before.queued || before.queued->pool != queued->pool)) job.queuedAt = truth.now;
+  if (isUrgent(next)) {
+    if (queued && !before.queued) ++truth.tally["urgent job queued"];
+    if (queued && job.overtakenAt && shown.decidedAt > *job.overtakenAt)
+      breach("Priority", "a job of lower priority took chips that " + next.meta.name + " was queued for");
+    job.overtakenAt.reset();
+    return;
+  }
+  const auto pool = newlyTaken(before, next.status, shown.decidedAt);
+  for (auto& [uid, other] : truth.jobs) {
+    const auto& waiting = other.stored->status.queued;
+    if (isUrgent(*other.stored) && waiting && waiting->pool == pool && other.queuedAt < shown.decidedAt)
+      other.overtakenAt = shown.decidedAt;
+  }
+}
+
+// A job's next pods replace its present ones, so the two count once.
+int chipsPromisedTo(const api::JobStatus& status) {
+  const api::Attempt* live = status.live();
+  return std::max(status.target && status.target->checked ? status.target->placement.chips : 0,
+                  live != nullptr && !live->end ? live->placement.chips : 0);
+}
+
+void judgeQuota(const Truth& truth, Duration clearSighted) {
+  int promised = 0;
+  for (const auto& [uid, job] : truth.jobs)
+    promised += job.stored->meta.space == kLimitedNamespace ? chipsPromisedTo(job.stored->status) : 0;
+  if (promised > kQuotaChips && clearSighted > kReactionTime)
+    breach("Within quota",
+           fmt::format("nodes are held for {} GPUs, and the quota is {}", promised, kQuotaChips));
+}
+
+void judgeBudget(const Truth& truth, const Gang& gang, Duration clearSighted) {
+  const api::TrainingJob& job = *truth.jobs.at(gang.job).stored;
+  const api::Attempt* live = job.status.live();
+  if (!job.spec.goal.budget || live == nullptr || live->number != gang.attempt.number || live->end ||
+      !live->runningTime || std::min(clearSighted, truth.now - *live->runningTime) <= kReactionTime)
+    return;
+  if (!gang.activeDeadline)
+    breach("Within budget", "nothing would stop " + gang.job + " if the operator died");
+  if (gang.pastDeadline(truth.now) || job.status.cost.meter.at(truth.now) > *job.spec.goal.budget)
+    breach("Within budget", gang.job + " was not stopped in time to save");
+}
+
+void judgeMaintenance(const Truth& truth, const Machine& machine, Duration clearSighted) {
+  const Time stop = *machine.node->maintenanceAt;
+  for (const auto& [uid, job] : truth.jobs) {
+    const api::Attempt* live = job.stored->status.live();
+    if (live == nullptr || live->end || std::ranges::count(live->nodeNames, machine.name) == 0) continue;
+    const Time known = std::max({machine.maintenanceAnnouncedAt, stop - quickTuning().maintenanceLead,
+                                 truth.now - clearSighted}) +
+                       kReactionTime;
+    if (live->startTime > known)
+      breach("Maintenance", uid + " was started on " + machine.name + " just before it");
+    if (job.stored->spec.checkpoint && live->runningTime && truth.now > std::max(known, stop - kReactionTime))
+      breach("Maintenance", uid + " has no time left to save before " + machine.name + " stops");
+  }
+}
+
+}  // namespace
+
+void judgeAdmission(Truth& truth, const api::TrainingJob& next, const Shown& shown) {
+  judgePriority(truth, next, shown);
+  const api::JobStatus& before = truth.jobs.at(next.meta.uid).stored->status;
+  const bool starts = next.status.nextAttempt() > before.nextAttempt();
+  if (starts && next.spec.goal.budget && next.status.cost.meter.settled >= *next.spec.goal.budget)
+    breach("Within budget", next.meta.name + " starts with its budget spent");
+
+  const api::Attempt* live = next.status.live();
+  if (live != nullptr && live->stopTime == shown.decidedAt &&
+      live->message.find("maintenance") != std::string::npos)
+    ++truth.tally["left before maintenance"];
+  const api::Condition* placed = api::findCondition(next.status.conditions, api::condition::kPlaced);
+  if (placed != nullptr && placed->message.find("ResourceQuota") != std::string::npos)
+    ++truth.tally["waiting for quota"];
+}
+
+void judgePromises(const Truth& truth, Duration clearSighted) {
+  judgeQuota(truth, clearSighted);
+  for (const auto& [uid, job] : truth.jobs) {
+    if (job.overtakenAt && std::min(clearSighted, truth.now - *job.overtakenAt) > kReactionTime)
+      breach("Priority", "a job of lower priority took chips that " + uid + " is queued for");
+  }
+  for (const Gang& gang : truth.gangs) judgeBudget(truth, gang, clearSighted);
+  for (const Machine& machine : truth.machines) {
+    if (machine.node && machine.node->maintenanceAt) judgeMaintenance(truth, machine, clearSighted);
+  }
+}
+
+}  // namespace trimtab::invariants
