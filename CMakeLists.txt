@@ -24,7 +24,9 @@ find_package(spdlog REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
-foreach(folder base api planner lifecycle core/reconciler net kube metrics cloud report controllers operator simulator cli sandbox)
+foreach(folder base api core/planner core/state core/scheduler core/capacity core/lifecycle core/reconciler
+    clients/http clients/kube clients/google metrics controllers operator
+    cli cli/convert cli/report cli/simulator sandbox)
   add_subdirectory(${folder})
 endforeach()
 

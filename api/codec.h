@@ -144,7 +144,7 @@ class Writer {
 
 inline void fields(Reader& io, Meta& meta) {
   io("name", meta.name);
-  io("namespace", meta.space);
+  io("namespace", meta.ns);
   io("uid", meta.uid);
   io("resourceVersion", meta.resourceVersion);
   io("generation", meta.generation);

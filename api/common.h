@@ -18,7 +18,7 @@ inline constexpr const char* kZoneLabel = "topology.kubernetes.io/zone";
 
 struct Meta {
   std::string name;
-  std::string space;  // the namespace
+  std::string ns;  // the namespace
   std::string uid;
   std::string resourceVersion;
   std::int64_t generation = 0;
@@ -28,7 +28,7 @@ struct Meta {
 };
 
 struct NamespacedName {
-  std::string space;
+  std::string ns;
   std::string name;
 
   auto operator<=>(const NamespacedName&) const = default;

@@ -7,7 +7,7 @@
 namespace trimtab::api {
 namespace {
 
-constexpr double kLeastMemoryBytes = 1e6;
+constexpr double kMinMemoryBytes = 1e6;
 
 bool isMetricName(std::string_view name) {
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_:0123456789";
@@ -62,7 +62,7 @@ static void fields(Reader& io, Model& model) {
   readAmount(io, "memory", parseQuantity, model.memoryBytes);
 
   io.check(!model.parameters || model.parameters > 0, "parameters", "must be above zero; write it like 8B");
-  io.check(!model.memoryBytes || model.memoryBytes > kLeastMemoryBytes, "memory",
+  io.check(!model.memoryBytes || model.memoryBytes > kMinMemoryBytes, "memory",
            "must be more than a megabyte; write it like 160Gi");
 }
 

@@ -31,6 +31,13 @@ std::string messageText(const JobStatus& status) {
   return "";
 }
 
+// The first release kept these three facts only as conditions.
+void migrateConditions(JobStatus& status) {
+  status.resumeFailed = conditionHolds(status.conditions, condition::kResumeFailed);
+  status.deadlineAtRisk = conditionHolds(status.conditions, condition::kDeadlineAtRisk);
+  if (Attempt* live = status.live()) live->profiled = conditionHolds(status.conditions, condition::kProfiled);
+}
+
 }  // namespace
 
 static void fields(auto& io, Placement& placement) {
@@ -47,13 +54,13 @@ static void fields(auto& io, Placement& placement) {
   io("hourlyUSD", placement.hourly);
 }
 
-static void fields(auto& io, Target& target) {
-  io("placement", target.placement);
-  io("reason", target.reason);
-  io("since", target.since);
-  io("checked", target.checked);
-  io("nodeNames", target.nodeNames);
-  io("purpose", target.purpose);
+static void fields(auto& io, Reservation& reservation) {
+  io("placement", reservation.placement);
+  io("reason", reservation.reason);
+  io("since", reservation.since);
+  io("checked", reservation.checked);
+  io("nodeNames", reservation.nodeNames);
+  io("purpose", reservation.purpose);
 }
 
 static void fields(auto& io, Failure& failure) {
@@ -61,7 +68,7 @@ static void fields(auto& io, Failure& failure) {
   io("pod", failure.pod);
   io("exitCode", failure.exitCode);
   io("reason", failure.reason);
-  io("lastWords", failure.lastWords);
+  io("lastWords", failure.terminationMessage);
 }
 
 static void fields(auto& io, Requests& requests) {
@@ -91,6 +98,7 @@ static void fields(auto& io, Attempt& attempt) {
   io("advanceTime", attempt.advanceTime);
   io("releaseTime", attempt.releaseTime);
   io("failure", attempt.failure);
+  io("profiled", attempt.profiled);
 }
 
 static void fields(auto& io, Progress& progress) {
@@ -135,9 +143,9 @@ static void fields(auto& io, Measurement& measurement) {
   io("samples", measurement.samples);
 }
 
-static void fields(auto& io, Lessons& lessons) {
-  io("measurements", lessons.measurements);
-  io("startupSeconds", lessons.startupSeconds);
+static void fields(auto& io, ProfileHistory& profileHistory) {
+  io("measurements", profileHistory.measurements);
+  io("startupSeconds", profileHistory.startupSeconds);
 }
 
 static void fields(auto& io, Queued& queued) {
@@ -165,7 +173,7 @@ static void fields(auto& io, AvoidedPool& avoided) {
 static void fields(auto& io, JobStatus& status) {
   io("phase", status.phase);
   io("placement", status.placement);
-  io("target", status.target);
+  io("target", status.reservation);
   io("progress", status.progress);
   io("utilization", status.utilization);
   io("cost", status.cost);
@@ -180,6 +188,8 @@ static void fields(auto& io, JobStatus& status) {
   io("injected", status.injected);
   io("origin", status.origin);
   io("avoid", status.avoid);
+  io("resumeFailed", status.resumeFailed);
+  io("deadlineAtRisk", status.deadlineAtRisk);
   io("conditions", status.conditions);
 }
 
@@ -202,6 +212,8 @@ JobStatus parseJobStatus(const Json& status, std::vector<FieldError>& errors) {
   JobStatus parsed;
   Reader io(status, "status", errors);
   fields(io, parsed);
+  // Every later release writes this field, even when it is false.
+  if (io.raw("resumeFailed").is_null()) migrateConditions(parsed);
   return parsed;
 }
 
@@ -213,15 +225,15 @@ Json toJson(const JobStatus& status) {
   return json;
 }
 
-Lessons parseLessons(const Json& lessons) {
-  Lessons parsed;
+ProfileHistory parseProfileHistory(const Json& profileHistory) {
+  ProfileHistory parsed;
   std::vector<FieldError> errors;
-  Reader io(lessons, "", errors);
+  Reader io(profileHistory, "", errors);
   fields(io, parsed);
-  return errors.empty() ? parsed : Lessons{};
+  return errors.empty() ? parsed : ProfileHistory{};
 }
 
-Json toJson(const Lessons& lessons) { return Writer::toJson(lessons); }
+Json toJson(const ProfileHistory& profileHistory) { return Writer::toJson(profileHistory); }
 
 Json toJson(const Placement& placement) { return Writer::toJson(placement); }
 

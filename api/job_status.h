@@ -46,7 +46,7 @@ struct Placement {
 // "16 × nvidia-l4 in l4-spot ($7.68/h)".
 std::string describe(const Placement& placement);
 
-struct Target {
+struct Reservation {
   Placement placement;
   std::string reason;
   Time since;
@@ -54,7 +54,7 @@ struct Target {
   std::vector<std::string> nodeNames;
   std::optional<MovePurpose> purpose;  // of a move that is about nodes, and so may keep its placement
 
-  bool operator==(const Target&) const = default;
+  bool operator==(const Reservation&) const = default;
 };
 
 // The rank that failed first.
@@ -63,7 +63,7 @@ struct Failure {
   std::string pod;
   std::optional<int> exitCode;
   std::string reason;
-  std::string lastWords;
+  std::string terminationMessage;
 
   bool operator==(const Failure&) const = default;
 };
@@ -89,7 +89,8 @@ struct Attempt {
   bool limited = false;
   std::optional<Time> advanceTime;
   std::optional<Failure> failure;
-  std::optional<Time> releaseTime;  // only if later than endTime
+  std::optional<Time> releaseTime;  // It is set only if it is later than endTime.
+  bool profiled = false;            // Its speed has been measured, and the samples are still fresh.
 
   bool operator==(const Attempt&) const = default;
 };
@@ -148,11 +149,11 @@ struct Measurement {
 };
 
 // What a run leaves for later runs of the same model.
-struct Lessons {
+struct ProfileHistory {
   std::vector<Measurement> measurements;
   std::optional<double> startupSeconds;
 
-  bool operator==(const Lessons&) const = default;
+  bool operator==(const ProfileHistory&) const = default;
 };
 
 struct Queued {
@@ -186,7 +187,7 @@ struct AvoidedPool {
 struct JobStatus {
   Phase phase = Phase::Pending;
   std::optional<Placement> placement;
-  std::optional<Target> target;
+  std::optional<Reservation> reservation;
   Progress progress;
   Utilization utilization;
   Cost cost;
@@ -202,6 +203,8 @@ struct JobStatus {
   std::optional<double> outOfMemoryGiB;
   std::optional<Queued> queued;
   std::optional<Requests> injected;
+  bool resumeFailed = false;
+  bool deadlineAtRisk = false;
 
   int nextAttempt() const { return attempts.empty() ? 1 : attempts.back().number + 1; }
   bool finished() const { return phase == Phase::Succeeded || phase == Phase::Failed; }
@@ -216,7 +219,7 @@ struct JobStatus {
 JobStatus parseJobStatus(const Json& status, std::vector<FieldError>& errors);
 Json toJson(const JobStatus& status);
 Json toJson(const Placement& placement);
-Lessons parseLessons(const Json& lessons);
-Json toJson(const Lessons& lessons);
+ProfileHistory parseProfileHistory(const Json& profileHistory);
+Json toJson(const ProfileHistory& profileHistory);
 
 }  // namespace trimtab::api

@@ -1,6 +1,7 @@
 #include "api/names.h"
 
 #include <algorithm>
+#include <span>
 
 #include <fmt/core.h>
 
@@ -24,6 +25,18 @@ std::string stemOf(const Meta& meta) {
 
 std::string batchJobName(const Meta& job, int attempt, int slice) {
   return fmt::format("{}-{}{}", stemOf(job), attempt, slice == 0 ? "" : fmt::format("s{}", slice));
+}
+
+bool isAttemptPodName(const std::string& name) {
+  // NAME-HASH-ATTEMPT-INDEX-RANDOM
+  const auto parts = split(name, '-');
+  if (parts.size() < 5) return false;
+  const auto only = [](const std::string& part, const char* characters) {
+    return !part.empty() && part.find_first_not_of(characters) == std::string::npos;
+  };
+  const auto tail = std::span(parts).last(4);
+  return tail[0].size() == 8 && only(tail[0], "0123456789abcdef") && only(tail[1], "0123456789s") &&
+         only(tail[2], "0123456789");
 }
 
 }  // namespace trimtab::api

@@ -28,5 +28,7 @@ std::string jobLabelValue(const std::string& jobName);
 // A DNS label that is unique to this object, with room left for an attempt and a rank.
 std::string stemOf(const Meta& meta);
 std::string batchJobName(const Meta& job, int attempt, int slice = 0);
+// Whether a pod of this name could belong to a TrainingJob.
+bool isAttemptPodName(const std::string& name);
 
 }  // namespace trimtab::api

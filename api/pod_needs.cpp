@@ -74,9 +74,9 @@ void locateCheckpoint(PodNeeds& needs, const Json& podSpec, const Json& trainer,
     const std::string name = textAt(mount, {"name"});
     const Json& volume = findItem(itemsAt(podSpec, {"volumes"}), "name", name);
     // A volume with a name and nothing else is an emptyDir too.
-    const bool fleeting = volume.contains("emptyDir") || volume.contains("ephemeral") || volume.size() == 1;
-    needs.fleetingVolume = fleeting ? name : "";
-    needs.checkpointPlace = fleeting
+    const bool ephemeral = volume.contains("emptyDir") || volume.contains("ephemeral") || volume.size() == 1;
+    needs.ephemeralVolume = ephemeral ? name : "";
+    needs.checkpointPlace = ephemeral
                                 ? ""
                                 : asFolder(fmt::format("{}/{}/{}", storageOf(volume),
                                                        textAt(mount, {"subPath"}), path.substr(deepest)));

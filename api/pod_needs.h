@@ -70,7 +70,7 @@ struct PodNeeds {
   std::vector<std::string> images;
   // The same for paths that are the same storage. One that starts with "/" means so only within a namespace.
   std::string checkpointPlace;
-  std::string fleetingVolume;  // holds the checkpoint, and ends with the pod
+  std::string ephemeralVolume;  // holds the checkpoint, and ends with the pod
 };
 
 // "8 CPUs and 32 GiB".

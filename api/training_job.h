@@ -13,11 +13,6 @@ struct TrainingJob {
   JobStatus status;
   std::vector<FieldError> errors;  // the spec is usable only if there are none
 
-  // Whether Trimtab may stop a healthy attempt to run it elsewhere.
-  bool movable() const {
-    return spec.checkpoint && spec.rightsizing == Rightsizing::Auto &&
-           findCondition(status.conditions, condition::kResumeFailed) == nullptr;
-  }
   std::optional<Time> deadline() const {
     return spec.goal.within ? meta.created + *spec.goal.within : spec.goal.by;
   }

@@ -11,7 +11,7 @@
 
 namespace trimtab {
 
-Result<std::string> readFile(const std::string& path, std::size_t mostMiB) {
+Result<std::string> readFile(const std::string& path, std::size_t maxMiB) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored))
     return fail(fmt::format("{} is a folder, not a file", path));
@@ -21,8 +21,8 @@ Result<std::string> readFile(const std::string& path, std::size_t mostMiB) {
   std::array<char, 16384> piece{};
   while (file.read(piece.data(), piece.size()) || file.gcount() > 0) {
     content.append(piece.data(), static_cast<std::size_t>(file.gcount()));
-    if (content.size() > mostMiB << 20U)
-      return fail(fmt::format("{} is larger than the limit of {} MiB", path, mostMiB));
+    if (content.size() > maxMiB << 20U)
+      return fail(fmt::format("{} is larger than the limit of {} MiB", path, maxMiB));
   }
   return content;
 }

@@ -13,7 +13,7 @@ namespace trimtab::log {
 namespace {
 
 std::atomic<Format> activeFormat = Format::Text;
-std::atomic<Level> leastLevel = Level::Info;
+std::atomic<Level> minLevel = Level::Info;
 
 spdlog::logger& logger() {
   static spdlog::logger instance("trimtab", std::make_shared<spdlog::sinks::stderr_sink_mt>());
@@ -28,9 +28,9 @@ spdlog::level::level_enum toSpdlog(Level level) {
 
 }  // namespace
 
-void configure(Format format, Level least) {
+void configure(Format format, Level minimum) {
   activeFormat = format;
-  leastLevel = least;
+  minLevel = minimum;
   logger().set_level(spdlog::level::debug);
   // Cloud Logging reads the keys time, severity and message.
   logger().set_pattern(format == Format::Json ? R"({"time":"%Y-%m-%dT%T.%eZ","severity":"%l","message":%v})"
@@ -39,7 +39,7 @@ void configure(Format format, Level least) {
 }
 
 void write(Level level, const std::string& message) {
-  if (level < leastLevel) return;
+  if (level < minLevel) return;
   logger().log(toSpdlog(level), activeFormat == Format::Json ? dumpJson(message) : message);
 }
 

@@ -13,7 +13,7 @@ namespace trimtab::log {
 enum class Level { Debug, Info, Warning, Error };
 enum class Format { Text, Json };
 
-void configure(Format format, Level least);
+void configure(Format format, Level minimum);
 void write(Level level, const std::string& message);
 // Data to keep, so it is written at any level. In JSON, it is the value of `kind`.
 void record(const std::string& kind, const Json& fields);

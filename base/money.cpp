@@ -8,8 +8,8 @@
 namespace trimtab {
 
 std::int64_t toMicros(double usd) {
-  constexpr double kMostUsd = 1e11;
-  return std::llround(std::clamp(std::isnan(usd) ? kMostUsd : usd, -kMostUsd, kMostUsd) * 1e6);
+  constexpr double kMaxUsd = 1e11;
+  return std::llround(std::clamp(std::isnan(usd) ? kMaxUsd : usd, -kMaxUsd, kMaxUsd) * 1e6);
 }
 
 std::string formatMoney(Money money) {

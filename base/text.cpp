@@ -32,9 +32,9 @@ std::string counted(long count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string shorten(std::string text, std::size_t most) {
-  if (text.size() <= most) return text;
-  std::size_t end = most - 3;
+std::string shorten(std::string text, std::size_t maximum) {
+  if (text.size() <= maximum) return text;
+  std::size_t end = maximum - 3;
   while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
   text.resize(end);
   return text + "...";

@@ -14,7 +14,7 @@ std::string trim(std::string_view text);
 std::string counted(long count, std::string_view noun);
 
 // At most `most` bytes, cut between characters, ending in "..." when cut.
-std::string shorten(std::string text, std::size_t most);
+std::string shorten(std::string text, std::size_t maximum);
 
 // Eight hex digits that are the same in every release, for use in object names.
 std::string stableHash(std::string_view text);

@@ -47,8 +47,8 @@ Duration fromSeconds(double seconds) {
   return Duration(std::llround(std::clamp(seconds, -kCenturySeconds, kCenturySeconds) * 1e3));
 }
 
-Duration doubling(Duration first, int tries, Duration most) {
-  return std::min(most, fromSeconds(std::ldexp(inSeconds(first), std::clamp(tries - 1, 0, 40))));
+Duration doubling(Duration first, int tries, Duration maximum) {
+  return std::min(maximum, fromSeconds(std::ldexp(inSeconds(first), std::clamp(tries - 1, 0, 40))));
 }
 
 Result<Duration> parseDuration(std::string_view text) {

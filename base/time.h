@@ -22,7 +22,7 @@ constexpr double inHours(Duration duration) { return inSeconds(duration) / 3600;
 Duration fromSeconds(double seconds);
 
 // first, 2 × first, 4 × first... for tries 1, 2, 3, never above `most`.
-Duration doubling(Duration first, int tries, Duration most);
+Duration doubling(Duration first, int tries, Duration maximum);
 
 // "90s", "1h30m", "1.5d", "250ms".
 Result<Duration> parseDuration(std::string_view text);

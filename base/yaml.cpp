@@ -13,9 +13,9 @@ namespace trimtab {
 namespace {
 
 // Aliases can nest without end, or multiply a small file into a huge one.
-constexpr int kMostDepth = 100;
-constexpr int kMostValues = 200'000;
-constexpr std::size_t kMostTextMiB = 32;
+constexpr int kMaxDepth = 100;
+constexpr int kMaxValues = 200'000;
+constexpr std::size_t kMaxTextMiB = 32;
 
 constexpr std::array<std::string_view, 9> kTrue{"true", "True", "TRUE", "yes", "Yes",
                                                 "YES",  "on",   "On",   "ON"};
@@ -47,14 +47,14 @@ class Converter {
 
  private:
   Json value(const YAML::Node& node, const std::string& path, int depth) {
-    if (depth > kMostDepth || ++values_ > kMostValues) {
+    if (depth > kMaxDepth || ++values_ > kMaxValues) {
       throw YAML::Exception(node.Mark(), fmt::format("more than {} levels or {} values, aliases included",
-                                                     kMostDepth, kMostValues));
+                                                     kMaxDepth, kMaxValues));
     }
     textBytes_ += path.size() + (node.IsScalar() ? node.Scalar().size() : 0);
-    if (textBytes_ > kMostTextMiB << 20U)
+    if (textBytes_ > kMaxTextMiB << 20U)
       throw YAML::Exception(node.Mark(),
-                            fmt::format("more than {} MiB of text, aliases included", kMostTextMiB));
+                            fmt::format("more than {} MiB of text, aliases included", kMaxTextMiB));
     document_.lines.try_emplace(path, node.Mark().line + 1);
     if (node.IsScalar()) return typedScalar(node);
     if (node.IsMap()) return object(node, path, depth);

@@ -1,7 +1,7 @@
 // The advice of trimtab plan, and the assumptions behind it, as they are read and shown.
 #pragma once
 
-#include "planner/advice.h"
+#include "core/planner/advice.h"
 
 namespace trimtab::cli {
 

@@ -16,7 +16,7 @@ struct Setting {
   std::string name;
   std::variant<double*, Duration*, std::string*> value;
   const char* meaning;
-  double most = 1e9;
+  double maximum = 1e9;
 };
 
 std::vector<Setting> settingsOf(Assumed& assumed) {
@@ -45,8 +45,8 @@ Result<> assign(const Setting& setting, const std::string& text) {
     **duration = *parsed;
   } else {
     const double number = parseQuantity(text).value_or(-1);
-    if (number < 0 || number > setting.most || std::isalpha(static_cast<unsigned char>(text.back())) != 0)
-      return fail(fmt::format("must be a plain number from 0 to {}", setting.most));
+    if (number < 0 || number > setting.maximum || std::isalpha(static_cast<unsigned char>(text.back())) != 0)
+      return fail(fmt::format("must be a plain number from 0 to {}", setting.maximum));
     *std::get<double*>(setting.value) = number;
   }
   return {};

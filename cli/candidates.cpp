@@ -9,7 +9,7 @@
 namespace trimtab::cli {
 
 using planner::Candidate;
-using planner::Obstacle;
+using planner::RejectReason;
 
 Json toJson(const Candidate& candidate, const api::Work& work) {
   Json json = api::toJson(candidate.placement);
@@ -25,19 +25,19 @@ Json toJson(const Candidate& candidate, const api::Work& work) {
     }
   }
   if (!candidate.priced) json["costUSD"] = json["hourlyUSD"] = nullptr;
-  if (candidate.obstacle != Obstacle::None) json["rejected"] = candidate.rejected;
+  if (candidate.rejectReason != RejectReason::None) json["rejected"] = candidate.rejected;
   return json;
 }
 
-std::string candidateTables(const planner::Ranking& ranking, std::size_t most) {
+std::string candidateTables(const planner::Ranking& ranking, std::size_t maximum) {
   std::vector<Row> open{
       {"POOL", "ACCELERATOR", "CHIPS", "NODES", "CAPACITY", "PRICE", "STEPS/S", "TIME", "COST", "SPEED"}};
   std::vector<Row> ruledOut{{"POOL", "CHIPS", "RULED OUT BECAUSE"}};
   bool stranded = false;
   for (const Candidate& each : ranking.candidates) {
     const api::Placement& placement = each.placement;
-    if ((each.obstacle == Obstacle::None ? open : ruledOut).size() > most) continue;
-    if (each.obstacle != Obstacle::None) {
+    if ((each.rejectReason == RejectReason::None ? open : ruledOut).size() > maximum) continue;
+    if (each.rejectReason != RejectReason::None) {
       ruledOut.push_back({placement.pool, std::to_string(placement.chips), each.rejected});
       continue;
     }

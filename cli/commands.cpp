@@ -6,20 +6,20 @@
 #include "api/manifests.h"
 #include "base/clock.h"
 #include "base/files.h"
-#include "cli/convert.h"
+#include "cli/convert/convert.h"
 #include "cli/doctor.h"
 #include "cli/explain.h"
 #include "cli/report.h"
 #include "cli/simulate.h"
+#include "cli/simulator/scenario.h"
+#include "cli/simulator/simulation.h"
 #include "cli/terminal.h"
 #include "cli/wait.h"
-#include "simulator/scenario.h"
-#include "simulator/simulation.h"
 
 namespace trimtab::cli {
 namespace {
 
-constexpr std::size_t kMostScenarioMiB = 64;
+constexpr std::size_t kMaxScenarioMiB = 64;
 constexpr Duration kLongestReport = 400 * 24h;
 
 Result<int> print(const Result<std::string>& text, int exitCode = 0) {
@@ -52,7 +52,7 @@ Result<int> runPlan(const Arguments& arguments) {
 }
 
 Result<int> runSimulate(const Arguments& arguments) {
-  const auto scenario = readInput(arguments.subject, kMostScenarioMiB);
+  const auto scenario = readInput(arguments.subject, kMaxScenarioMiB);
   if (!scenario) return fail(scenario.error());
   const auto ledger = simulator::readScenario(scenario->text, scenario->name).map(simulator::simulate);
   if (!ledger) return fail(ledger.error());
@@ -84,8 +84,8 @@ Result<int> runReport(Session& session, const Arguments& arguments) {
   const ClusterFlags& cluster = arguments.cluster;
   const auto gathered =
       report::gather(session.client(), *prometheus,
-                     {metrics::spanOf(currentTime(), *since), cluster.allNamespaces ? "" : cluster.space,
-                      *pools, *since >= 1h ? showProgress : nullptr});
+                     {metrics::spanOf(currentTime(), *since), cluster.allNamespaces ? "" : cluster.ns, *pools,
+                      *since >= 1h ? showProgress : nullptr});
   if (!gathered) return fail(gathered.error());
   const std::map<std::string, decltype(&reportTable)> formats{
       {"table", reportTable}, {"json", reportJson}, {"csv", reportCsv}, {"html", reportHtml}};

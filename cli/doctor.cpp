@@ -8,7 +8,8 @@
 #include "api/training_job.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "planner/pool.h"
+#include "core/capacity/providers.h"
+#include "core/planner/pool.h"
 
 namespace trimtab::cli {
 namespace {
@@ -78,28 +79,27 @@ class Doctor {
     deployment_ = *found;
     if (deployment_.is_null())
       return add(Verdict::Fail, "Operator", "the chart's Deployment is in no namespace", kInstall);
-    const std::string space = textAt(deployment_, {"metadata", "namespace"});
-    const Json lease =
-        client_.get(kube::pathOf("coordination.k8s.io/v1", "leases", space, "trimtab-operator"))
-            .value_or(Json());
+    const std::string ns = textAt(deployment_, {"metadata", "namespace"});
+    const Json lease = client_.get(kube::pathOf("coordination.k8s.io/v1", "leases", ns, "trimtab-operator"))
+                           .value_or(Json());
     const std::string holder = textAt(lease, {"spec", "holderIdentity"});
     if (holder.empty() || timeAt(lease, {"spec", "renewTime"}) < now_ - 1min) {
       add(Verdict::Fail, "Operator", "no replica leads",
-          fmt::format("kubectl describe pods -n {} -l app.kubernetes.io/name=trimtab", space));
+          fmt::format("kubectl describe pods -n {} -l app.kubernetes.io/name=trimtab", ns));
     } else if (!flagOf(deployment_, "--drain").empty()) {
       add(Verdict::Warn, "Operator", "draining, so no job starts", "helm upgrade with --set drain=false");
     } else {
       add(Verdict::Ok, "Operator", fmt::format("{} leads{}", holder, observes() ? ", in Observe mode" : ""));
     }
-    checkRights(space);
+    checkRights(ns);
   }
 
-  void checkRights(const std::string& ownSpace) {
+  void checkRights(const std::string& ownNamespace) {
     const std::string account = textAt(deployment_, {"spec", "template", "spec", "serviceAccountName"});
     std::vector<std::pair<Right, std::string>> needed{
         {{"list", "", "pods"}, ""},
         {{"list", "", "nodes"}, ""},
-        {{"create", "coordination.k8s.io", "leases"}, ownSpace}};
+        {{"create", "coordination.k8s.io", "leases"}, ownNamespace}};
     if (!observes()) {
       for (const Right& right : {Right{"watch", "trimtab.dev", "trainingjobs"},
                                  {"update", "trimtab.dev", "acceleratorpools", "status"},
@@ -108,28 +108,28 @@ class Doctor {
                                  {"watch", "", "events"},
                                  {"create", "", "events"}})
         needed.emplace_back(right, "");
-      for (const std::string& space : split(flagOf(deployment_, "--job-namespaces"), ',')) {
+      for (const std::string& ns : split(flagOf(deployment_, "--job-namespaces"), ',')) {
         for (const Right& right : {Right{"update", "trimtab.dev", "trainingjobs", "status"},
                                    {"create", "batch", "jobs"},
                                    {"patch", "", "pods"},
                                    {"create", "", "services"}})
-          needed.emplace_back(right, space);
+          needed.emplace_back(right, ns);
       }
     }
     std::vector<std::string> lacking;
-    for (const auto& [right, space] : needed) {
+    for (const auto& [right, ns] : needed) {
       const auto review = client_.create(
           kube::pathOf("authorization.k8s.io/v1", "subjectaccessreviews"),
           {{"spec",
-            {{"user", fmt::format("system:serviceaccount:{}:{}", ownSpace, account)},
+            {{"user", fmt::format("system:serviceaccount:{}:{}", ownNamespace, account)},
              {"groups",
-              {"system:serviceaccounts", "system:serviceaccounts:" + ownSpace, "system:authenticated"}},
+              {"system:serviceaccounts", "system:serviceaccounts:" + ownNamespace, "system:authenticated"}},
              {"resourceAttributes",
               {{"verb", right.verb},
                {"group", right.group},
                {"resource", right.resource},
                {"subresource", right.subresource},
-               {"namespace", space}}}}}});
+               {"namespace", ns}}}}}});
       if (!review) return cannotTell("RBAC", review.error());
       if (!flagAt(*review, {"status", "allowed"}))
         lacking.push_back(fmt::format("{} {}", right.verb, right.resource));
@@ -156,15 +156,15 @@ class Doctor {
     };
     if (quiet("Pool")) add(Verdict::Ok, "Pools", counted(std::ssize(pools), "pool") + ", all usable");
     if (quiet("Price")) add(Verdict::Ok, "Prices", "every pool has one");
-    const auto operated =
-        std::ranges::count(pools, api::Scaling::Operator, [](const auto& each) { return each.spec.scaling; });
+    const auto operated = std::ranges::count_if(
+        pools, [](const auto& each) { return core::providerFor(each.spec).traits().resizesNodePool; });
     if (quiet("Cloud"))
       add(Verdict::Ok, "Cloud access",
           operated > 0 ? "the operator reaches every pool that it scales" : "no pool needs it");
   }
 
   void checkPool(const api::AcceleratorPool& resource) {
-    const planner::Pool pool = planner::resolvePool(resource);
+    const planner::Pool pool = core::resolvePool(resource);
     const std::string edit = "kubectl edit acceleratorpool " + pool.name;
     if (!pool.problem.empty()) return add(Verdict::Fail, "Pool " + pool.name, pool.problem, edit);
     if (!pool.price) return add(Verdict::Fail, "Price of " + pool.name, pool.price.error().message, edit);

@@ -6,8 +6,10 @@
 
 #include "base/text.h"
 #include "cli/candidates.h"
+#include "cli/status_offering.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "core/capacity/providers.h"
 
 namespace trimtab::cli {
 namespace {
@@ -23,7 +25,7 @@ std::string messageOf(const api::JobStatus& status, const char* type) {
 std::string podTrouble(Session& session, const api::TrainingJob& job) {
   std::string trouble;
   const auto listed = session.client().list(
-      kube::withParameter(kube::pathOf("v1", "pods", job.meta.space), "labelSelector",
+      kube::withParameter(kube::pathOf("v1", "pods", job.meta.ns), "labelSelector",
                           "trimtab.dev/job-uid=" + job.meta.uid),
       [&](const Json& pod) {
         std::string why =
@@ -48,9 +50,9 @@ std::string waitsFor(Session& session, const api::TrainingJob& job) {
     if (live->end) return "its trainers to end, as " + live->message;
     if (!live->runningTime) return "its pods to start" + podTrouble(session, job);
   }
-  if (status.target)
-    return fmt::format("nodes for {}, since {}", describe(status.target->placement),
-                       formatTime(status.target->since));
+  if (status.reservation)
+    return fmt::format("nodes for {}, since {}", describe(status.reservation->placement),
+                       formatTime(status.reservation->since));
   if (status.live() != nullptr) return "";
   const api::Condition* admitted = api::findCondition(status.conditions, kAdmitted);
   return messageOf(status, admitted != nullptr && !admitted->holds ? kAdmitted : kPlaced);
@@ -65,8 +67,8 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
   if (const api::Attempt* live = status.live()) {
     add("Runs on", describe(live->placement));
     add("Chosen as", live->reason);
-  } else if (status.target) {
-    add("Chosen", status.target->reason);
+  } else if (status.reservation) {
+    add("Chosen", status.reservation->reason);
   }
   add("Waits for", waiting);
   add("Progress", textAt(api::toJson(status), {"display", "progress"}) +
@@ -87,7 +89,7 @@ std::string receiptOf(const api::JobStatus& status, Time now) {
   if (status.attempts.empty()) return "";
   std::vector<Row> rows{{"ATTEMPT", "START", "LENGTH", "PLACEMENT", "COST", "END"}};
   Money listed;
-  std::string lastWords;
+  std::string terminationMessage;
   for (const api::Attempt& each : status.attempts) {
     listed += each.cost;
     rows.push_back({std::to_string(each.number),
@@ -97,7 +99,7 @@ std::string receiptOf(const api::JobStatus& status, Time now) {
                     each.end ? fmt::format("{}: {}", api::nameOf(*each.end),
                                            each.message.substr(0, each.message.find(": finishing")))
                              : "-"});
-    if (each.failure) lastWords = each.failure->lastWords;
+    if (each.failure) terminationMessage = each.failure->terminationMessage;
   }
   const api::Cost& cost = status.cost;
   const auto total = [&](const char* label, Money money) {
@@ -109,9 +111,9 @@ std::string receiptOf(const api::JobStatus& status, Time now) {
   if (cost.projected && !status.finished()) total("Projected", *cost.projected);
   if (cost.baseline) total("As first asked, on on-demand", *cost.baseline);
   std::string text = "\n" + paint(Colour::Bold, "Receipt") + "\n" + formatTable(rows);
-  if (lastWords.empty()) return text;
+  if (terminationMessage.empty()) return text;
   text += "\n" + paint(Colour::Bold, "The last failure's last words") + "\n";
-  for (const std::string& line : split(lastWords, '\n')) text += printable(line) + "\n";
+  for (const std::string& line : split(terminationMessage, '\n')) text += printable(line) + "\n";
   return text;
 }
 
@@ -123,23 +125,24 @@ Result<std::string> explain(Session& session, const std::string& name, bool asJs
   const api::TrainingJob job = api::parseTrainingJob(*object);
 
   // A researcher may be allowed neither of these.
-  const auto space = session.client().get(kube::pathOf("v1", "namespaces", "", job.meta.space));
+  const auto ns = session.client().get(kube::pathOf("v1", "namespaces", "", job.meta.ns));
   std::deque<std::pair<api::AcceleratorPool, planner::Pool>> pools;
-  std::vector<planner::Offer> offers;
+  std::vector<planner::Offering> offerings;
   const auto listed =
       session.client().list(kube::pathOf(api::kApiVersion, "acceleratorpools"), [&](const Json& each) {
         const api::AcceleratorPool parsed = api::parseAcceleratorPool(each);
-        auto& [resource, pool] = pools.emplace_back(parsed, planner::resolvePool(parsed));
-        if (space && !pool.spec.namespaceSelector.matches(labelsAt(*space, {"metadata", "labels"})))
+        auto& [resource, pool] = pools.emplace_back(parsed, core::resolvePool(parsed));
+        if (ns && !pool.spec.namespaceSelector.matches(labelsAt(*ns, {"metadata", "labels"})))
           pool.problem = "its namespaceSelector does not admit this namespace";
-        offers.push_back(planner::offerByStatus(pool, resource.status, job, now));
+        offerings.push_back(offeringByStatus(pool, resource.status, job, now));
       });
-  const planner::Ranking ranking =
-      job.errors.empty() && !job.status.finished() ? planner::rank(job, offers, {}, now) : planner::Ranking{};
+  const planner::Ranking ranking = job.errors.empty() && !job.status.finished()
+                                       ? planner::rank(job, offerings, {}, now)
+                                       : planner::Ranking{};
   const std::string waiting = waitsFor(session, job);
 
   if (asJson) {
-    Json json = {{"namespace", job.meta.space},
+    Json json = {{"namespace", job.meta.ns},
                  {"name", job.meta.name},
                  {"waitsFor", waiting},
                  {"status", jsonAt(*object, {"status"})},
@@ -148,7 +151,7 @@ Result<std::string> explain(Session& session, const std::string& name, bool asJs
       json["alternatives"].push_back(toJson(each, job.spec.work));
     return dumpJson(json, 2) + "\n";
   }
-  std::string text = paint(Colour::Bold, fmt::format("{}/{} is {}.", job.meta.space, job.meta.name,
+  std::string text = paint(Colour::Bold, fmt::format("{}/{} is {}.", job.meta.ns, job.meta.name,
                                                      api::nameOf(job.status.phase))) +
                      "\n" + formatTable(factsOf(job, waiting));
   if (!listed) text += "\nAlternatives are not shown: " + printable(listed.error().message) + "\n";

@@ -4,8 +4,8 @@
 
 namespace trimtab::cli {
 
-Result<Input> readInput(const std::string& path, std::size_t mostMiB) {
-  const auto text = readFile(path == "-" ? "/dev/stdin" : path, mostMiB);
+Result<Input> readInput(const std::string& path, std::size_t maxMiB) {
+  const auto text = readFile(path == "-" ? "/dev/stdin" : path, maxMiB);
   if (!text) return fail(text.error());
   return Input{path == "-" ? "standard input" : path, *text};
 }

@@ -9,9 +9,9 @@ struct Input {
   std::string text;
 };
 
-inline constexpr std::size_t kMostManifestMiB = 4;
+inline constexpr std::size_t kMaxManifestMiB = 4;
 
 // "-" is standard input.
-Result<Input> readInput(const std::string& path, std::size_t mostMiB = kMostManifestMiB);
+Result<Input> readInput(const std::string& path, std::size_t maxMiB = kMaxManifestMiB);
 
 }  // namespace trimtab::cli

@@ -40,7 +40,7 @@ class CommandLine {
         ->group(group);
     command.add_option("--context", flags.context, "The kubeconfig context; default: the current one")
         ->group(group);
-    command.add_option("-n,--namespace", flags.space, "The namespace")->group(group);
+    command.add_option("-n,--namespace", flags.ns, "The namespace")->group(group);
   }
 
   // The first format is the default.

@@ -10,8 +10,9 @@
 #include "base/text.h"
 #include "cli/advice.h"
 #include "cli/candidates.h"
-#include "planner/catalog_pools.h"
-#include "planner/fit.h"
+#include "core/capacity/providers.h"
+#include "core/planner/catalog_pools.h"
+#include "core/planner/fit.h"
 
 namespace trimtab::cli {
 namespace {
@@ -30,7 +31,7 @@ Json toJson(const Ranking& ranking, const api::TrainingJob& job) {
     output["candidates"].push_back(cli::toJson(candidate, job.spec.work));
   if (ranking.choice() != nullptr) output["choice"] = output["candidates"][0];
   if (const planner::MemoryNeed need = planner::memoryNeeded(job); need.likely > 0)
-    output["memoryGiB"] = {{"least", need.least / kGibibyte}, {"likely", need.likely / kGibibyte}};
+    output["memoryGiB"] = {{"least", need.minimum / kGibibyte}, {"likely", need.likely / kGibibyte}};
   return output;
 }
 
@@ -54,12 +55,12 @@ std::string summary(const Ranking& ranking, const api::TrainingJob& job) {
 
 struct Offers {
   std::map<std::string, planner::Pool> pools;
-  std::vector<planner::Offer> all;
+  std::vector<planner::Offering> all;
 
   // False if it already has one of that name.
   bool add(const api::AcceleratorPool& resource) {
-    const auto [pool, isNew] = pools.emplace(resource.meta.name, planner::resolvePool(resource));
-    if (isNew) all.push_back(planner::emptyPoolOffer(pool->second, resource.status.history));
+    const auto [pool, isNew] = pools.emplace(resource.meta.name, core::resolvePool(resource));
+    if (isNew) all.push_back(planner::emptyPoolOffering(pool->second, resource.status.history));
     return isNew;
   }
 };
@@ -86,17 +87,17 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
   if (!assumed) return fail(assumed.error());
   if (const auto known = checkRegions(options.regions); !known) return fail(known.error());
 
-  Offers offers;
+  Offers offerings;
   Offers catalog;
   for (const api::AcceleratorPool& resource : *given) {
-    if (!offers.add(resource))
+    if (!offerings.add(resource))
       return fail(fmt::format("{}: two AcceleratorPools have metadata.name {}; rename one", pools->name,
                               resource.meta.name));
   }
   const bool fromCatalog = !pools || options.catalog;
   for (const api::AcceleratorPool& resource : planner::catalogPools(options.regions)) {
     catalog.add(resource);
-    if (fromCatalog) offers.add(resource);
+    if (fromCatalog) offerings.add(resource);
   }
 
   Json plans = Json::array();
@@ -107,9 +108,9 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
     if (job.meta.created == Time{}) job.meta.created = now;
     // The catalog's pools have no labels.
     if (!pools) job.spec.poolSelector = {};
-    const Ranking ranking = planner::rank(job, offers.all, assumed->ranking, now);
+    const Ranking ranking = planner::rank(job, offerings.all, assumed->ranking, now);
     const planner::Advice advice =
-        planner::advise(job, ranking, {offers.all, catalog.all}, assumed->ranking, assumed->advice, now);
+        planner::advise(job, ranking, {offerings.all, catalog.all}, assumed->ranking, assumed->advice, now);
     plans.push_back(toJson(ranking, job));
     plans.back().update(
         {{"advice", adviceJson(advice, job.spec.work)}, {"assumptions", assumptionsJson(*assumed)}});

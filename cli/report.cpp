@@ -14,8 +14,8 @@ namespace {
 
 using report::Entry;
 
-constexpr std::size_t kMostRows = 50;
-constexpr std::size_t kMostAdvice = 10;
+constexpr std::size_t kMaxRows = 50;
+constexpr std::size_t kMaxAdvice = 10;
 
 Json orNull(std::optional<double> value) { return value ? Json(*value) : Json(); }
 Json orNull(std::optional<Money> money) { return money ? Json(money->usd()) : Json(); }
@@ -35,7 +35,7 @@ Json toJson(const planner::Finding& finding) {
 
 Json toJson(const Entry& entry) {
   const planner::Usage& usage = entry.usage;
-  Json json = {{"namespace", entry.space},
+  Json json = {{"namespace", entry.ns},
                {"kind", entry.owner.kind},
                {"name", entry.owner.name},
                {"model", entry.model},
@@ -103,7 +103,7 @@ std::vector<std::string> cellsOf(const Entry& entry) {
   const auto money = [](std::optional<Money> each) { return each ? formatMoney(*each) : "-"; };
   const planner::Finding* finding = entry.findings.empty() ? nullptr : &entry.findings.front();
   const char* verdict = usage.idleShare ? "-" : "unknown";
-  return {entry.space.empty() ? "-" : entry.space,
+  return {entry.ns.empty() ? "-" : entry.ns,
           entry.owner.kind + "/" + entry.owner.name,
           fmt::format("{} x {}", usage.chips, usage.accelerator),
           fmt::format("{:.{}f}", usage.chipHours, usage.chipHours < 10 ? 2 : 0),
@@ -120,15 +120,15 @@ std::string reportTable(const report::Report& report, const std::vector<std::str
   const auto entries = entriesToShow(report);
   std::vector<Row> rows{kReportColumns};
   std::vector<Row> advice;
-  for (const Entry* entry : std::span(entries).first(std::min(entries.size(), kMostRows))) {
+  for (const Entry* entry : std::span(entries).first(std::min(entries.size(), kMaxRows))) {
     rows.push_back(cellsOf(*entry));
-    if (!entry->findings.empty() && advice.size() < kMostAdvice)
+    if (!entry->findings.empty() && advice.size() < kMaxAdvice)
       advice.push_back({rows.back()[1], entry->findings.front().advice + "."});
   }
   std::string text = paint(Colour::Bold, headline(report)) + "\n";
   if (!entries.empty()) text += "\n" + formatTable(rows);
-  if (entries.size() > kMostRows)
-    text += fmt::format("The other formats list {} more.\n", entries.size() - kMostRows);
+  if (entries.size() > kMaxRows)
+    text += fmt::format("The other formats list {} more.\n", entries.size() - kMaxRows);
   if (!advice.empty()) text += "\n" + formatTable(advice);
   for (const std::string& key : keys) {
     std::vector<Row> totals{{"BY " + key, "COST", "SAVING"}};

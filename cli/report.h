@@ -1,7 +1,7 @@
 // trimtab report, in each of its formats.
 #pragma once
 
-#include "report/report.h"
+#include "cli/report/report.h"
 
 namespace trimtab::cli {
 

@@ -27,12 +27,12 @@ td,th{padding:4px 10px 4px 0;vertical-align:top;overflow-wrap:anywhere}
 )";
 
 std::string timelineOf(const report::Report& report) {
-  constexpr std::size_t kMostBars = 84;
+  constexpr std::size_t kMaxBars = 84;
   constexpr double kLeft = 80;
   constexpr double kWidth = 1090;
   constexpr double kHeight = 150;
   const auto& steps = report.timeline;
-  const std::size_t stepsABar = (steps.size() + kMostBars - 1) / kMostBars;
+  const std::size_t stepsABar = (steps.size() + kMaxBars - 1) / kMaxBars;
   // In dollars an hour.
   std::vector<std::array<double, 3>> bars((steps.size() + stepsABar - 1) / stepsABar);
   for (std::size_t step = 0; step < steps.size(); ++step) {

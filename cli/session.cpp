@@ -7,7 +7,7 @@
 namespace trimtab::cli {
 
 Session::Session(ClusterFlags flags, const kube::Config& config)
-    : flags_(std::move(flags)), space_(flags_.space.empty() ? config.space : flags_.space), client_(config) {}
+    : flags_(std::move(flags)), ns_(flags_.ns.empty() ? config.ns : flags_.ns), client_(config) {}
 
 Result<Json> Session::deployment() {
   Json found;
@@ -36,10 +36,10 @@ Result<metrics::Prometheus> Session::prometheus() {
 Result<Json> Session::job(const std::string& name) {
   // As "kubectl get -o name" prints it.
   const std::string bare = name.substr(name.find('/') + 1);
-  auto found = client_.get(kube::pathOf(api::kApiVersion, "trainingjobs", space_, bare));
+  auto found = client_.get(kube::pathOf(api::kApiVersion, "trainingjobs", ns_, bare));
   if (bare.empty() || found.failedWith(404))
     return fail(fmt::format(
-        "there is no TrainingJob \"{}\" in namespace {}; \"kubectl get tj -A\" lists them", bare, space_));
+        "there is no TrainingJob \"{}\" in namespace {}; \"kubectl get tj -A\" lists them", bare, ns_));
   return found;
 }
 

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "kube/client.h"
+#include "clients/kube/client.h"
 #include "metrics/prometheus.h"
 
 namespace trimtab::cli {
@@ -11,7 +11,7 @@ namespace trimtab::cli {
 struct ClusterFlags {
   std::string kubeconfig;
   std::string context;
-  std::string space;
+  std::string ns;
   bool allNamespaces = false;
   metrics::PrometheusOptions prometheus;
 };
@@ -22,7 +22,7 @@ class Session {
 
   kube::Client& client() { return client_; }
   // The flag's, or else the context's.
-  const std::string& space() const { return space_; }
+  const std::string& ns() const { return ns_; }
   // The operator's Deployment, or null if there is none.
   Result<Json> deployment();
   // By the flags, or else by the operator's own.
@@ -31,7 +31,7 @@ class Session {
 
  private:
   ClusterFlags flags_;
-  std::string space_;
+  std::string ns_;
   kube::Client client_;
 };
 

@@ -68,7 +68,7 @@ std::string ledgerJson(const simulator::Ledger& ledger) {
 }
 
 std::string ledgerSummary(const simulator::Ledger& ledger) {
-  constexpr std::size_t kMostStories = 5;
+  constexpr std::size_t kMaxStories = 5;
   std::string text;
   Money charged;
   for (const JobRecord& job : ledger.jobs) {
@@ -80,7 +80,7 @@ std::string ledgerSummary(const simulator::Ledger& ledger) {
                             : "",
                         counted(job.status.migrations, "move"), counted(job.status.preemptions, "preemption"),
                         endingOf(job));
-    if (ledger.jobs.size() <= kMostStories && !job.runs.empty()) text += "\n" + storyOf(job) + "\n";
+    if (ledger.jobs.size() <= kMaxStories && !job.runs.empty()) text += "\n" + storyOf(job) + "\n";
   }
   return text + fmt::format("Simulated bill: {}, of which {} is for chips booting or idle.\n",
                             formatMoney(ledger.bill), formatMoney(std::max(Money{}, ledger.bill - charged)));

@@ -1,7 +1,7 @@
 // trimtab simulate: a ledger for programs, for people, and as a picture.
 #pragma once
 
-#include "simulator/simulation.h"
+#include "cli/simulator/simulation.h"
 
 namespace trimtab::cli {
 

@@ -7,7 +7,7 @@
 #include "api/common.h"
 #include "base/clock.h"
 #include "cli/terminal.h"
-#include "kube/cache.h"
+#include "clients/kube/informer.h"
 
 namespace trimtab::cli {
 
@@ -21,9 +21,9 @@ Result<Ending> waitFor(Session& session, const std::string& name, Time deadline,
 
   // By the listener, since a job with a short TTL may end and go between two looks.
   Mailbox mailbox;
-  const kube::Cache<Json> watched(
+  const kube::Informer<Json> watched(
       session.client(),
-      kube::withParameter(kube::pathOf(api::kApiVersion, "trainingjobs", session.space()), "fieldSelector",
+      kube::withParameter(kube::pathOf(api::kApiVersion, "trainingjobs", session.ns()), "fieldSelector",
                           "metadata.name=" + bare),
       mailbox, [](const Json& object) { return object; },
       [&](const auto& /*before*/, const auto& after) {

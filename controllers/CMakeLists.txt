@@ -1,1 +1,1 @@
-trimtab_library(controllers USES reconciler kube metrics cloud)
+trimtab_library(controllers USES reconciler kube metrics google)

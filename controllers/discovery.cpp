@@ -1,14 +1,14 @@
 #include "controllers/discovery.h"
 
 #include "base/log.h"
-#include "lifecycle/discovery.h"
+#include "core/capacity/discovery.h"
 
 namespace trimtab::controllers {
 namespace {
 
-using Kind = lifecycle::PoolChange::Kind;
+using Kind = core::PoolChange::Kind;
 
-Result<Json> apply(kube::Client& client, const lifecycle::PoolChange& change) {
+Result<Json> apply(kube::Client& client, const core::PoolChange& change) {
   const std::string path =
       kube::pathOf(api::kApiVersion, "acceleratorpools", "", change.kind == Kind::Create ? "" : change.name);
   if (change.kind == Kind::Create) return client.create(path, change.body);
@@ -18,7 +18,7 @@ Result<Json> apply(kube::Client& client, const lifecycle::PoolChange& change) {
 
 }  // namespace
 
-Result<> discoverPools(kube::Client& client, cloud::Cloud* cloud,
+Result<> discoverPools(kube::Client& client, google::Cloud* cloud,
                        const std::vector<api::NodePoolFacts>& fromLabels,
                        const std::vector<std::string>& patterns) {
   const auto nodePools = cloud != nullptr ? cloud->list() : fromLabels;
@@ -29,8 +29,7 @@ Result<> discoverPools(kube::Client& client, cloud::Cloud* cloud,
   if (!listed) return fail(listed.error());
 
   Result<> outcome;
-  for (const lifecycle::PoolChange& change :
-       lifecycle::discover({*nodePools, cloud != nullptr}, patterns, existing)) {
+  for (const core::PoolChange& change : core::discover({*nodePools, cloud != nullptr}, patterns, existing)) {
     const auto done = apply(client, change);
     constexpr std::array kVerbs{"created", "updated", "deleted"};
     if (done)

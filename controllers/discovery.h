@@ -1,13 +1,13 @@
 // Brings the AcceleratorPools in line with the cluster's node pools. Runs on a worker thread.
 #pragma once
 
-#include "cloud/cloud.h"
-#include "kube/client.h"
+#include "clients/google/cloud.h"
+#include "clients/kube/client.h"
 
 namespace trimtab::controllers {
 
 // `fromLabels` is used if there is no cloud to ask.
-Result<> discoverPools(kube::Client& client, cloud::Cloud* cloud,
+Result<> discoverPools(kube::Client& client, google::Cloud* cloud,
                        const std::vector<api::NodePoolFacts>& fromLabels,
                        const std::vector<std::string>& patterns);
 

@@ -17,7 +17,7 @@ std::chrono::microseconds threadTime() {
   return std::chrono::seconds(spent.tv_sec) + std::chrono::microseconds(spent.tv_nsec / 1000);
 }
 
-lifecycle::Observer exportingTo(metrics::Exporter& exporter) {
+core::Observer exportingTo(metrics::Exporter& exporter) {
   return {.jobDecided = [&](const api::TrainingJob& job) { exporter.show(job); },
           .jobDeleted =
               [&](const api::TrainingJob& job) {
@@ -32,10 +32,10 @@ lifecycle::Observer exportingTo(metrics::Exporter& exporter) {
 
 Engine::Engine(const Connections& connections, const EngineOptions& options)
     : exporter_(connections.exporter),
-      reconciler_({options.tuning, options.placeholders.space, options.namespaces,
+      reconciler_({options.tuning, options.placeholders.ns, options.namespaces,
                    connections.billing != nullptr, exportingTo(exporter_)}),
-      watches_(connections.client, mailbox_, options.placeholders.space,
-               [this](lifecycle::Event event) { reconciler_.apply(std::move(event)); }),
+      watches_(connections.client, mailbox_, options.placeholders.ns,
+               [this](core::Event event) { reconciler_.apply(std::move(event)); }),
       executor_(connections, options.placeholders, options.tuning.cordonSettle),
       periodicTasks_(connections, mailbox_, reconciler_, options.tuning, options.discover) {}
 
@@ -53,13 +53,13 @@ void Engine::tick() {
   const auto usedBefore = threadTime();
   auto batches = reconciler_.tick(currentTime());
   reconciler_.charge(threadTime() - usedBefore, currentTime());
-  for (lifecycle::Batch& batch : batches) submit(std::move(batch));
+  for (core::Batch& batch : batches) submit(std::move(batch));
   exporter_.observePass(std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
   exporter_.setQueueDepth(jobWorkers_.queued() + poolWorkers_.queued());
 }
 
-void Engine::submit(lifecycle::Batch batch) {
-  WorkerPool& workers = std::holds_alternative<lifecycle::PoolBatch>(batch) ? poolWorkers_ : jobWorkers_;
+void Engine::submit(core::Batch batch) {
+  WorkerPool& workers = std::holds_alternative<core::PoolBatch>(batch) ? poolWorkers_ : jobWorkers_;
   workers.submit([this, batch = std::move(batch)] {
     mailbox_.post([this, executed = std::visit(executor_, batch)] {
       if (executed.cloud) reconciler_.apply(*executed.cloud);

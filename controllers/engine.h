@@ -9,7 +9,7 @@
 namespace trimtab::controllers {
 
 struct EngineOptions {
-  lifecycle::Tuning tuning;
+  core::Tuning tuning;
   PlaceholderOptions placeholders;
   std::vector<std::string> discover;    // Patterns for the names of node pools.
   std::vector<std::string> namespaces;  // Only jobs in these are served, or all if there are none.
@@ -24,11 +24,11 @@ class Engine {
 
  private:
   void tick();
-  void submit(lifecycle::Batch batch);
+  void submit(core::Batch batch);
 
   metrics::Exporter& exporter_;
   Mailbox mailbox_;
-  lifecycle::Reconciler reconciler_;
+  core::Reconciler reconciler_;
   Watches watches_;
   Executor executor_;
   PeriodicTasks periodicTasks_;

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "clients/kube/events.h"
 #include "controllers/job_calls.h"
 #include "controllers/receipts.h"
-#include "kube/events.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -23,17 +23,16 @@ Result<> performAll(Calls& calls, const std::vector<Action>& actions) {
 }  // namespace
 
 template <class Batch, class Calls>
-lifecycle::BatchResult Executor::run(const Batch& batch, const char* plural, Calls& calls,
-                                     const std::function<void()>& onStored) {
+core::BatchResult Executor::run(const Batch& batch, const char* plural, Calls& calls,
+                                const std::function<void()>& onStored) {
   const api::Meta& meta = batch.object.meta;
   const char* kind = batch.object.kKind;
-  const std::string subject =
-      fmt::format("{} {}{}{}", kind, meta.space, meta.space.empty() ? "" : "/", meta.name);
-  lifecycle::BatchResult result{.uid = meta.uid};
+  const std::string subject = fmt::format("{} {}{}{}", kind, meta.ns, meta.ns.empty() ? "" : "/", meta.name);
+  core::BatchResult result{.uid = meta.uid};
 
   if (batch.store) {
     const auto stored = to_.client.store(
-        kube::pathOf(api::kApiVersion, plural, meta.space, meta.name) + "/status",
+        kube::pathOf(api::kApiVersion, plural, meta.ns, meta.name) + "/status",
         {{"apiVersion", api::kApiVersion},
          {"kind", kind},
          {"metadata", {{"name", meta.name}, {"uid", meta.uid}, {"resourceVersion", meta.resourceVersion}}},
@@ -55,25 +54,25 @@ lifecycle::BatchResult Executor::run(const Batch& batch, const char* plural, Cal
   if (!done) log::warning("{}: {}", subject, done.error().message);
   if (!done && !done.failedWith(409)) to_.exporter.countError("kubernetes");
 
-  for (const lifecycle::Notice& notice : batch.notices) {
+  for (const core::Notice& notice : batch.notices) {
     log::info("{}: {}: {}", subject, notice.reason, notice.message);
     const auto recorded =
-        kube::recordEvent(to_.client, {api::kApiVersion, kind, meta.space, meta.name, meta.uid}, "trimtab",
+        kube::recordEvent(to_.client, {api::kApiVersion, kind, meta.ns, meta.name, meta.uid}, "trimtab",
                           notice.warning, notice.reason, notice.message);
     if (!recorded) log::warning("{}: cannot record the event: {}", subject, recorded.error().message);
   }
   return result;
 }
 
-Executed Executor::operator()(const lifecycle::JobBatch& batch) {
-  JobCalls calls{to_.client, placeholders_.space, passedPods_, batch.object, batch.pools, batch.pods};
+Executed Executor::operator()(const core::JobBatch& batch) {
+  JobCalls calls{to_.client, placeholders_.ns, dryRuns_, batch.object, batch.pools, batch.pods};
   Executed executed{run(batch, "trainingjobs", calls,
                         [&] { logReceipts(newReceipts(batch.object, batch.firstOpenAttempt)); })};
   executed.result.answers = std::move(calls.answers);
   return executed;
 }
 
-Executed Executor::operator()(const lifecycle::PoolBatch& batch) {
+Executed Executor::operator()(const core::PoolBatch& batch) {
   PoolCalls calls{to_.client, to_.cloud, placeholders_, batch.object.meta, batch.pool, cordonSettle_};
   Executed executed{run(batch, "acceleratorpools", calls, [] {})};
   if (!calls.cloudView) return executed;
@@ -82,12 +81,12 @@ Executed Executor::operator()(const lifecycle::PoolBatch& batch) {
   return executed;
 }
 
-Executed Executor::operator()(const lifecycle::CleanupBatch& batch) {
+Executed Executor::operator()(const core::CleanupBatch& batch) {
   const auto report = [](const Result<>& done) {
     if (!done) log::warning("cannot clean up after a deleted job or pool: {}", done.error().message);
   };
-  for (const lifecycle::Pod& pod : batch.pods)
-    report(dropOutcomeFinalizer(to_.client, pod.space, pod.view.name, pod.uid));
+  for (const core::Pod& pod : batch.pods)
+    report(dropOutcomeFinalizer(to_.client, pod.ns, pod.view.name, pod.uid));
   for (const std::string& node : batch.nodes) {
     report(setHold(to_.client, node, false));
     report(setRetiring(to_.client, node, false));

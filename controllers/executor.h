@@ -2,7 +2,7 @@
 #pragma once
 
 #include "controllers/connections.h"
-#include "controllers/passed_pods.h"
+#include "controllers/dry_run_cache.h"
 #include "controllers/pool_calls.h"
 #include "core/reconciler/batch.h"
 #include "core/reconciler/events.h"
@@ -10,8 +10,8 @@
 namespace trimtab::controllers {
 
 struct Executed {
-  lifecycle::BatchResult result;
-  std::optional<lifecycle::CloudRead> cloud;  // A pool's batch ends with a fresh look if it used the cloud.
+  core::BatchResult result;
+  std::optional<core::CloudRead> cloud;  // A pool's batch ends with a fresh look if it used the cloud.
 };
 
 // Its calls block, and may come from several threads.
@@ -20,19 +20,19 @@ class Executor {
   Executor(const Connections& connections, PlaceholderOptions placeholders, Duration cordonSettle)
       : to_(connections), placeholders_(std::move(placeholders)), cordonSettle_(cordonSettle) {}
 
-  Executed operator()(const lifecycle::JobBatch& batch);
-  Executed operator()(const lifecycle::PoolBatch& batch);
-  Executed operator()(const lifecycle::CleanupBatch& batch);
+  Executed operator()(const core::JobBatch& batch);
+  Executed operator()(const core::PoolBatch& batch);
+  Executed operator()(const core::CleanupBatch& batch);
 
  private:
   template <class Batch, class Calls>
-  lifecycle::BatchResult run(const Batch& batch, const char* plural, Calls& calls,
-                             const std::function<void()>& onStored);
+  core::BatchResult run(const Batch& batch, const char* plural, Calls& calls,
+                        const std::function<void()>& onStored);
 
   Connections to_;
   PlaceholderOptions placeholders_;
   Duration cordonSettle_;
-  PassedPods passedPods_;
+  DryRunCache dryRuns_;
 };
 
 }  // namespace trimtab::controllers

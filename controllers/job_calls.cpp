@@ -6,18 +6,18 @@
 #include "api/names.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "controllers/lessons.h"
+#include "controllers/profile_store.h"
 #include "controllers/workload.h"
+#include "core/lifecycle/profile.h"
 
 namespace trimtab::controllers {
 namespace {
 
 // The UID keeps the change off another pod of the same name.
-Result<> patchPod(kube::Client& client, const std::string& space, const std::string& name,
+Result<> patchPod(kube::Client& client, const std::string& ns, const std::string& name,
                   const std::string& uid, Json change) {
   change["metadata"]["uid"] = uid;
-  return kube::unlessGone(
-      client.patch(kube::pathOf("v1", "pods", space, name), kube::Patch::Strategic, change));
+  return kube::unlessGone(client.patch(kube::pathOf("v1", "pods", ns, name), kube::Patch::Strategic, change));
 }
 
 Result<> createOnce(kube::Client& client, const std::string& path, const Json& object) {
@@ -46,7 +46,7 @@ Result<Json> dryRun(kube::Client& client, const std::string& path, const Json& o
 // may be behind.
 Result<> tryMissingPod(kube::Client& client, const api::Meta& job, const api::Attempt& attempt,
                        const Json& batchJob) {
-  const std::string path = kube::pathOf("v1", "pods", job.space);
+  const std::string path = kube::pathOf("v1", "pods", job.ns);
   const auto tried = dryRun(client, path, samplePodOf(batchJob));
   if (tried) return {};
   int count = 0;
@@ -64,30 +64,29 @@ int slicesOf(const api::JobStatus& status, int attempt) {
 
 }  // namespace
 
-Result<> JobCalls::operator()(const lifecycle::CheckPod& action) {
-  const api::Placement& placement = job.status.target->placement;
-  const std::string key = PassedPods::keyOf(job, placement);
-  if (const auto injected = passedPods.find(key, currentTime()); injected && !action.thorough) {
-    answers.podCheck = {.targetSince = action.targetSince, .injected = *injected};
+Result<> JobCalls::operator()(const core::CheckPod& action) {
+  const api::Placement& placement = job.status.reservation->placement;
+  const std::string key = DryRunCache::keyOf(job, placement);
+  if (const auto injected = dryRuns.find(key, currentTime()); injected && !action.thorough) {
+    answers.podCheck = {.reservedAt = action.reservedAt, .injected = *injected};
     return {};
   }
   const auto batchJob = batchJobFor(job, pools.at(placement.pool),
                                     {.number = job.status.nextAttempt(), .placement = placement});
   if (!batchJob) {
-    answers.podCheck = {action.targetSince, batchJob.error().message};
+    answers.podCheck = {action.reservedAt, batchJob.error().message};
     return {};
   }
   // Pod Security accepts a Job whose pods it will refuse, so both are tried.
-  const auto pod = dryRun(client, kube::pathOf("v1", "pods", job.meta.space), samplePodOf(*batchJob));
-  const auto tried = pod && action.thorough
-                         ? dryRun(client, kube::pathOf("batch/v1", "jobs", job.meta.space), *batchJob)
-                         : pod;
+  const auto pod = dryRun(client, kube::pathOf("v1", "pods", job.meta.ns), samplePodOf(*batchJob));
+  const auto tried =
+      pod && action.thorough ? dryRun(client, kube::pathOf("batch/v1", "jobs", job.meta.ns), *batchJob) : pod;
   if (!tried && !isRefusal(tried.error())) return fail(tried.error());
-  answers.podCheck = {action.targetSince};
+  answers.podCheck = {action.reservedAt};
   if (tried) {
     const auto asked = api::requestsOf(jsonAt(*batchJob, {"spec", "template", "spec"}));
     answers.podCheck->injected = api::requestsOf(jsonAt(*pod, {"spec"})).atLeast(asked) - asked;
-    passedPods.add(key, answers.podCheck->injected, currentTime());
+    dryRuns.add(key, answers.podCheck->injected, currentTime());
   } else {
     answers.podCheck->refusal = tried.error().message;
     answers.podCheck->quota = quotaNamedIn(answers.podCheck->refusal);
@@ -95,16 +94,16 @@ Result<> JobCalls::operator()(const lifecycle::CheckPod& action) {
   return {};
 }
 
-Result<> JobCalls::operator()(const lifecycle::Launch& action) {
+Result<> JobCalls::operator()(const core::Launch& action) {
   const api::Attempt& attempt = *job.status.live();
   Result<> done;
   if (attempt.placement.nodes > 1)
-    done = createOnce(client, kube::pathOf("v1", "services", job.meta.space), serviceFor(job));
+    done = createOnce(client, kube::pathOf("v1", "services", job.meta.ns), serviceFor(job));
   const auto names = attempt.placement.pools();
   for (int slice = 0; done && slice < std::ssize(names); ++slice) {
     const auto batchJob = batchJobFor(job, pools.at(names[static_cast<std::size_t>(slice)]), attempt, slice);
     if (!batchJob) return fail(batchJob.error());
-    done = createOnce(client, kube::pathOf("batch/v1", "jobs", job.meta.space) + "?fieldValidation=Strict",
+    done = createOnce(client, kube::pathOf("batch/v1", "jobs", job.meta.ns) + "?fieldValidation=Strict",
                       *batchJob);
     if (done && action.overdue) done = tryMissingPod(client, job.meta, attempt, *batchJob);
   }
@@ -113,12 +112,12 @@ Result<> JobCalls::operator()(const lifecycle::Launch& action) {
   return {};
 }
 
-Result<> JobCalls::operator()(const lifecycle::LimitAttempt& action) {
+Result<> JobCalls::operator()(const core::LimitAttempt& action) {
   const Json seconds =
       action.limit ? Json(std::chrono::ceil<std::chrono::seconds>(*action.limit).count()) : Json();
   for (int slice = 0; slice < slicesOf(job.status, action.attempt); ++slice) {
     const auto patched = client.patch(
-        kube::pathOf("batch/v1", "jobs", job.meta.space, api::batchJobName(job.meta, action.attempt, slice)),
+        kube::pathOf("batch/v1", "jobs", job.meta.ns, api::batchJobName(job.meta, action.attempt, slice)),
         kube::Patch::Merge, {{"spec", {{"activeDeadlineSeconds", seconds}}}});
     if (auto done = kube::unlessGone(patched); !done) return done;
   }
@@ -126,27 +125,27 @@ Result<> JobCalls::operator()(const lifecycle::LimitAttempt& action) {
   return {};
 }
 
-Result<> JobCalls::operator()(const lifecycle::Remember& action) {
-  return storeLessons(client, ownNamespace, lifecycle::lessonsKey(job), action.lessons);
+Result<> JobCalls::operator()(const core::SaveProfileHistory& action) {
+  return storeProfileHistory(client, ownNamespace, core::profileKey(job), action.profileHistory);
 }
 
-Result<> JobCalls::operator()(const lifecycle::ReleasePods& action) {
+Result<> JobCalls::operator()(const core::UngatePods& action) {
   for (const std::string& name : action.names) {
-    const lifecycle::Pod& pod = pods.at(name);
+    const core::Pod& pod = pods.at(name);
     const Json release = {
         {"metadata", {{"annotations", {{api::kRankAnnotation, std::to_string(pod.view.rank)}}}}},
         {"spec", {{"schedulingGates", Json::array({{{"name", api::kGangGate}, {"$patch", "delete"}}})}}}};
-    if (auto done = patchPod(client, job.meta.space, name, pod.uid, release); !done) return done;
+    if (auto done = patchPod(client, job.meta.ns, name, pod.uid, release); !done) return done;
   }
   return {};
 }
 
 // A plain DELETE of a Job would orphan its pods.
-Result<> JobCalls::operator()(const lifecycle::StopAttempt& action) {
+Result<> JobCalls::operator()(const core::StopAttempt& action) {
   bool orphans = false;
   for (int slice = 0; slice < slicesOf(job.status, action.attempt); ++slice) {
     const std::string path =
-        kube::pathOf("batch/v1", "jobs", job.meta.space, api::batchJobName(job.meta, action.attempt, slice));
+        kube::pathOf("batch/v1", "jobs", job.meta.ns, api::batchJobName(job.meta, action.attempt, slice));
     const auto found = client.get(path);
     orphans = orphans || found.failedWith(404);
     const auto removed =
@@ -155,33 +154,33 @@ Result<> JobCalls::operator()(const lifecycle::StopAttempt& action) {
     if (auto done = kube::unlessGone(removed); !done) return done;
   }
   // Someone else's plain DELETE leaves pods that no Job will stop.
-  return orphans ? (*this)(lifecycle::StopPods{action.names}) : Result<>();
+  return orphans ? (*this)(core::StopPods{action.names}) : Result<>();
 }
 
-Result<> JobCalls::operator()(const lifecycle::Expire& /*action*/) {
+Result<> JobCalls::operator()(const core::Expire& /*action*/) {
   return kube::unlessGone(client.remove(
-      kube::pathOf(api::kApiVersion, "trainingjobs", job.meta.space, job.meta.name), job.meta.uid));
+      kube::pathOf(api::kApiVersion, "trainingjobs", job.meta.ns, job.meta.name), job.meta.uid));
 }
 
-Result<> JobCalls::operator()(const lifecycle::StopPods& action) {
+Result<> JobCalls::operator()(const core::StopPods& action) {
   for (const std::string& name : action.names) {
-    const auto removed = client.remove(kube::pathOf("v1", "pods", job.meta.space, name), pods.at(name).uid);
+    const auto removed = client.remove(kube::pathOf("v1", "pods", job.meta.ns, name), pods.at(name).uid);
     if (auto done = kube::unlessGone(removed); !done) return done;
   }
   return {};
 }
 
-Result<> JobCalls::operator()(const lifecycle::ForgetPods& action) {
+Result<> JobCalls::operator()(const core::RemoveFinalizers& action) {
   for (const std::string& name : action.names) {
-    if (auto done = dropOutcomeFinalizer(client, job.meta.space, name, pods.at(name).uid); !done) return done;
+    if (auto done = dropOutcomeFinalizer(client, job.meta.ns, name, pods.at(name).uid); !done) return done;
   }
   return {};
 }
 
-Result<> dropOutcomeFinalizer(kube::Client& client, const std::string& space, const std::string& name,
+Result<> dropOutcomeFinalizer(kube::Client& client, const std::string& ns, const std::string& name,
                               const std::string& uid) {
   return patchPod(
-      client, space, name, uid,
+      client, ns, name, uid,
       {{"metadata", {{"$deleteFromPrimitiveList/finalizers", Json::array({api::kOutcomeFinalizer})}}}});
 }
 

@@ -1,34 +1,34 @@
 // Carries out a job's actions. Each is safe to repeat. Runs on a worker thread.
 #pragma once
 
-#include "controllers/passed_pods.h"
+#include "clients/kube/client.h"
+#include "controllers/dry_run_cache.h"
 #include "core/reconciler/batch.h"
-#include "kube/client.h"
 
 namespace trimtab::controllers {
 
 struct JobCalls {
   kube::Client& client;
   const std::string& ownNamespace;
-  PassedPods& passedPods;
+  DryRunCache& dryRuns;
   const api::TrainingJob& job;
   const std::map<std::string, planner::Pool>& pools;
-  const std::map<std::string, lifecycle::Pod>& pods;
-  lifecycle::Answers answers;
+  const std::map<std::string, core::Pod>& pods;
+  core::Answers answers;
 
-  Result<> operator()(const lifecycle::CheckPod& action);
-  Result<> operator()(const lifecycle::Launch& action);
-  Result<> operator()(const lifecycle::LimitAttempt& action);
-  Result<> operator()(const lifecycle::Remember& action);
-  Result<> operator()(const lifecycle::ReleasePods& action);
-  Result<> operator()(const lifecycle::StopAttempt& action);
-  Result<> operator()(const lifecycle::StopPods& action);
-  Result<> operator()(const lifecycle::ForgetPods& action);
-  Result<> operator()(const lifecycle::Expire& action);
+  Result<> operator()(const core::CheckPod& action);
+  Result<> operator()(const core::Launch& action);
+  Result<> operator()(const core::LimitAttempt& action);
+  Result<> operator()(const core::SaveProfileHistory& action);
+  Result<> operator()(const core::UngatePods& action);
+  Result<> operator()(const core::StopAttempt& action);
+  Result<> operator()(const core::StopPods& action);
+  Result<> operator()(const core::RemoveFinalizers& action);
+  Result<> operator()(const core::Expire& action);
 };
 
 // Lets the pod disappear.
-Result<> dropOutcomeFinalizer(kube::Client& client, const std::string& space, const std::string& name,
+Result<> dropOutcomeFinalizer(kube::Client& client, const std::string& ns, const std::string& name,
                               const std::string& uid);
 
 }  // namespace trimtab::controllers

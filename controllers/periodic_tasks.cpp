@@ -2,16 +2,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cloud/billing.h"
+#include "clients/google/billing.h"
 #include "controllers/discovery.h"
 #include "controllers/samples.h"
 #include "core/reconciler/node_pools.h"
 
 namespace trimtab::controllers {
 namespace {
-
-// Google changes spot prices at most once a day.
-constexpr Duration kPriceLife = 24h;
 
 bool take(Time& dueAt, Time now) {
   const bool due = now >= dueAt;
@@ -21,16 +18,15 @@ bool take(Time& dueAt, Time now) {
 
 }  // namespace
 
-PeriodicTasks::PeriodicTasks(const Connections& connections, Mailbox& mailbox,
-                             lifecycle::Reconciler& reconciler, const lifecycle::Tuning& tuning,
-                             std::vector<std::string> discover)
+PeriodicTasks::PeriodicTasks(const Connections& connections, Mailbox& mailbox, core::Reconciler& reconciler,
+                             const core::Tuning& tuning, std::vector<std::string> discover)
     : to_(connections),
       mailbox_(mailbox),
       reconciler_(reconciler),
       tuning_(tuning),
       patterns_(std::move(discover)) {
   if (to_.profiler == nullptr)
-    reconciler_.apply(lifecycle::MetricsRead{.error = "the operator has no --prometheus-url"});
+    reconciler_.apply(core::MetricsRead{.error = "the operator has no --prometheus-url"});
 }
 
 Time PeriodicTasks::startDue(Time now, const std::stop_token& stop) {
@@ -51,27 +47,26 @@ void PeriodicTasks::readMetrics(Time now) {
       to_.exporter.countError("prometheus");
       if (reconciler_.cluster().metricsError().value_or("").empty())
         log::warning("{}", profile.error().message);
-      reconciler_.apply(lifecycle::MetricsRead{.at = now, .error = profile.error().message});
+      reconciler_.apply(core::MetricsRead{.at = now, .error = profile.error().message});
     });
   });
 }
 
 void PeriodicTasks::discover() {
-  cloudWorker_.submit([this, fromLabels = lifecycle::nodePoolsOf(reconciler_.cluster().nodes())] {
+  cloudWorker_.submit([this, fromLabels = core::nodePoolsOf(reconciler_.cluster().nodes())] {
     if (const auto done = discoverPools(to_.client, to_.cloud, fromLabels, patterns_); !done) {
       to_.exporter.countError("cloud");
       log::warning("{}", done.error().message);
     }
-    mailbox_.post(
-        [this] { discoveryAt_ = currentTime() + lifecycle::kRestingIntervals * tuning_.cloudInterval; });
+    mailbox_.post([this] { discoveryAt_ = currentTime() + tuning_.restingInterval(); });
   });
 }
 
 void PeriodicTasks::readPrices(Time now, const std::stop_token& stop) {
   cloudWorker_.submit([this, now, stop] {
-    mailbox_.post([this, now, prices = cloud::readSkuPrices(*to_.billing, planner::skusOfInterest(), stop)] {
-      pricesAt_ = currentTime() + (prices ? kPriceLife : tuning_.mostBackoff);
-      if (prices) return reconciler_.apply(lifecycle::PricesRead{{*prices, formatDate(now)}});
+    mailbox_.post([this, now, prices = google::readSkuPrices(*to_.billing, planner::skusOfInterest(), stop)] {
+      pricesAt_ = currentTime() + (prices ? core::Tuning::kPriceInterval : tuning_.maxBackoff);
+      if (prices) return reconciler_.apply(core::PricesRead{{*prices, formatDate(now)}});
       to_.exporter.countError("cloud");
       log::warning("{}", prices.error().message);
     });

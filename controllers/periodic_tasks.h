@@ -11,8 +11,8 @@ namespace trimtab::controllers {
 class PeriodicTasks {
  public:
   // `discover` holds patterns for the names of the node pools to make AcceleratorPools of.
-  PeriodicTasks(const Connections& connections, Mailbox& mailbox, lifecycle::Reconciler& reconciler,
-                const lifecycle::Tuning& tuning, std::vector<std::string> discover);
+  PeriodicTasks(const Connections& connections, Mailbox& mailbox, core::Reconciler& reconciler,
+                const core::Tuning& tuning, std::vector<std::string> discover);
 
   // Starts the tasks that are due, and returns when the next one is.
   Time startDue(Time now, const std::stop_token& stop);
@@ -24,8 +24,8 @@ class PeriodicTasks {
 
   Connections to_;
   Mailbox& mailbox_;
-  lifecycle::Reconciler& reconciler_;
-  lifecycle::Tuning tuning_;
+  core::Reconciler& reconciler_;
+  core::Tuning tuning_;
   std::vector<std::string> patterns_;
   // Each is kNever while its task runs, or if it is not wanted.
   Time metricsAt_ = to_.profiler != nullptr ? Time{} : kNever;

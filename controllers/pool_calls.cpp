@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "controllers/workload.h"
+#include "core/capacity/pool_scaling.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -30,7 +31,7 @@ Result<> editNode(kube::Client& client, const std::string& name,
 }
 
 Json retiringPatch(const Json& node, bool retiring) {
-  const lifecycle::NodeView view = lifecycle::parseNode(node).view;
+  const core::NodeView view = core::parseNode(node).view;
   if (view.cordoned || view.retiring == retiring) return nullptr;
   return {{"metadata", {{"annotations", {{api::kRetiringAnnotation, retiring ? Json("true") : Json()}}}}},
           {"spec", {{"unschedulable", retiring}}}};
@@ -49,12 +50,12 @@ Result<bool> hasWorkload(kube::Client& client, const std::string& node) {
   bool busy = false;
   const auto listed =
       client.list(kube::withParameter(kube::pathOf("v1", "pods"), "fieldSelector", "spec.nodeName=" + node),
-                  [&](const Json& pod) { busy = busy || lifecycle::parsePod(pod).isWorkload(); });
+                  [&](const Json& pod) { busy = busy || core::parsePod(pod).isWorkload(); });
   if (!listed) return fail(listed.error());
   return busy;
 }
 
-cloud::PoolId idOf(const planner::Pool& pool) {
+google::PoolId idOf(const planner::Pool& pool) {
   const std::string name = valueOf(pool.selector, api::kNodePoolLabel);
   return {name.empty() ? pool.name : name, pool.isSlice()};
 }
@@ -63,7 +64,7 @@ cloud::PoolId idOf(const planner::Pool& pool) {
 
 Result<> setHold(kube::Client& client, const std::string& node, bool held) {
   return editNode(client, node, [&](const Json& object) -> Json {
-    if (lifecycle::parseNode(object).view.held == held) return nullptr;
+    if (core::parseNode(object).view.held == held) return nullptr;
     Json taints = Json::array();
     for (const Json& taint : itemsAt(object, {"spec", "taints"})) {
       if (textAt(taint, {"key"}) != api::kHoldTaint) taints.push_back(taint);
@@ -77,32 +78,31 @@ Result<> setRetiring(kube::Client& client, const std::string& node, bool retirin
   return editNode(client, node, [&](const Json& object) { return retiringPatch(object, retiring); });
 }
 
-Result<> PoolCalls::operator()(const lifecycle::HoldNodes& action) {
+Result<> PoolCalls::operator()(const core::HoldNodes& action) {
   return onEach(action.names, [&](const std::string& node) { return setHold(client, node, action.held); });
 }
 
-Result<> PoolCalls::operator()(const lifecycle::CordonNodes& action) {
+Result<> PoolCalls::operator()(const core::CordonNodes& action) {
   return onEach(action.names,
                 [&](const std::string& node) { return setRetiring(client, node, action.cordoned); });
 }
 
-Result<> PoolCalls::operator()(const lifecycle::SetPlaceholders& action) {
-  const std::string& space = placeholderOptions.space;
-  for (const lifecycle::Placeholder& pod : action.remove) {
-    if (auto done = kube::unlessGone(client.remove(kube::pathOf("v1", "pods", space, pod.name), pod.uid));
-        !done)
+Result<> PoolCalls::operator()(const core::SetPlaceholders& action) {
+  const std::string& ns = placeholderOptions.ns;
+  for (const core::Placeholder& pod : action.remove) {
+    if (auto done = kube::unlessGone(client.remove(kube::pathOf("v1", "pods", ns, pod.name), pod.uid)); !done)
       return done;
   }
-  for (const lifecycle::NewPlaceholder& pod : action.create) {
+  for (const core::NewPlaceholder& pod : action.create) {
     const auto created =
-        client.create(kube::pathOf("v1", "pods", space),
+        client.create(kube::pathOf("v1", "pods", ns),
                       placeholderFor(meta, pool, pod.name, pod.zone, placeholderOptions.image));
     if (!created && !created.failedWith(409)) return fail(created.error());
   }
   return {};
 }
 
-Result<> PoolCalls::operator()(const lifecycle::LookAtCloud& /*action*/) {
+Result<> PoolCalls::operator()(const core::DescribeNodePool& /*action*/) {
   const auto described = cloud != nullptr
                              ? cloud->describe(idOf(pool))
                              : fail("the operator has no --gke-cluster; give it one, or change spec.scaling");
@@ -115,26 +115,26 @@ Result<> PoolCalls::operator()(const lifecycle::LookAtCloud& /*action*/) {
   cloudView->autoscaled = described->autoscaled;
   cloudView->busy = described->busy;
   cloudView->zones = described->zones;
-  for (const cloud::Instance& instance : described->instances) {
+  for (const google::Instance& instance : described->instances) {
     cloudView->instances.push_back({instance.name, instance.zone, instance.deleting, instance.error});
   }
   return {};
 }
 
-Result<> PoolCalls::operator()(const lifecycle::AddNodes& action) {
+Result<> PoolCalls::operator()(const core::AddNodes& action) {
   const auto grown = cloud->grow(idOf(pool), action.zone, action.total);
-  auto looked = (*this)(lifecycle::LookAtCloud{});
+  auto looked = (*this)(core::DescribeNodePool{});
   if (!grown) cloudView->refusal = grown.error().message;
   return looked;
 }
 
-Result<> PoolCalls::operator()(const lifecycle::RemoveNodes& action) {
+Result<> PoolCalls::operator()(const core::RemoveNodes& action) {
   // One may have joined, or come back under its name, since the decision.
   bool fresh = false;
-  std::vector<std::string> kept;
+  std::set<std::string> inUse;
   auto cordoned = onEach(action.names, [&](const std::string& name) {
     return editNode(client, name, [&](const Json& object) {
-      if (lifecycle::parseNode(object).view.keep) kept.push_back(name);
+      if (core::parseNode(object).view.keep) inUse.insert(name);
       Json patch = retiringPatch(object, true);
       fresh = fresh || !patch.is_null();
       return patch;
@@ -143,20 +143,21 @@ Result<> PoolCalls::operator()(const lifecycle::RemoveNodes& action) {
   if (!cordoned) return cordoned;
   if (fresh) sleepFor(cordonSettle, {});
 
-  std::vector<std::string> idle;
   for (const std::string& node : action.names) {
     const auto busy = hasWorkload(client, node);
     if (!busy) return fail(busy.error());
-    (*busy || std::ranges::count(kept, node) > 0 ? kept : idle).push_back(node);
+    if (*busy) inUse.insert(node);
   }
-  if (!kept.empty()) {
-    log::info("AcceleratorPool {}: keeping {}, in use after all", pool.name, join(kept, ", "));
-    if (auto restored = (*this)(lifecycle::CordonNodes{pool.isSlice() ? action.names : kept, false});
-        !restored || pool.isSlice() || idle.empty())
+  const core::Removal removal = core::recheckRemoval(pool, action, inUse);
+  if (!removal.uncordon.empty()) {
+    log::info("AcceleratorPool {}: keeping {}, in use after all", pool.name, join(removal.uncordon, ", "));
+    if (auto restored = (*this)(core::CordonNodes{removal.uncordon, false});
+        !restored || removal.remove.empty())
       return restored;
   }
-  const auto removed = cloud->remove(idOf(pool), idle);
-  const auto looked = (*this)(lifecycle::LookAtCloud{});
+
+  const auto removed = cloud->remove(idOf(pool), removal.remove);
+  const auto looked = (*this)(core::DescribeNodePool{});
   return removed ? looked : removed;
 }
 

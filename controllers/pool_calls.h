@@ -2,33 +2,33 @@
 // needs.
 #pragma once
 
-#include "cloud/cloud.h"
+#include "clients/google/cloud.h"
+#include "clients/kube/client.h"
+#include "core/capacity/pool_step.h"
 #include "core/reconciler/objects.h"
-#include "kube/client.h"
-#include "lifecycle/pool_step.h"
 
 namespace trimtab::controllers {
 
 struct PlaceholderOptions {
-  std::string space;
+  std::string ns;
   std::string image;
 };
 
 struct PoolCalls {
   kube::Client& client;
-  cloud::Cloud* cloud;  // null if the operator was given no cluster
+  google::Cloud* cloud;  // null if the operator was given no cluster
   const PlaceholderOptions& placeholderOptions;
   api::Meta meta;
   planner::Pool pool;
   Duration cordonSettle;
-  std::optional<lifecycle::CloudView> cloudView;  // a fresh look, after any action on the cloud
+  std::optional<core::CloudView> cloudView;  // a fresh look, after any action on the cloud
 
-  Result<> operator()(const lifecycle::HoldNodes& action);
-  Result<> operator()(const lifecycle::CordonNodes& action);
-  Result<> operator()(const lifecycle::SetPlaceholders& action);
-  Result<> operator()(const lifecycle::LookAtCloud& action);
-  Result<> operator()(const lifecycle::AddNodes& action);
-  Result<> operator()(const lifecycle::RemoveNodes& action);
+  Result<> operator()(const core::HoldNodes& action);
+  Result<> operator()(const core::CordonNodes& action);
+  Result<> operator()(const core::SetPlaceholders& action);
+  Result<> operator()(const core::DescribeNodePool& action);
+  Result<> operator()(const core::AddNodes& action);
+  Result<> operator()(const core::RemoveNodes& action);
 };
 
 Result<> setHold(kube::Client& client, const std::string& node, bool held);

@@ -11,7 +11,7 @@ namespace {
 Json receiptOf(const api::TrainingJob& job, const api::Attempt& attempt, const char* end) {
   Json receipt = api::toJson(attempt.placement);
   receipt.update({{"id", fmt::format("{}/{}", job.meta.uid, attempt.number)},
-                  {"namespace", job.meta.space},
+                  {"namespace", job.meta.ns},
                   {"job", job.meta.name},
                   {"model", job.spec.model.name},
                   {"labels", job.meta.labels},

@@ -7,8 +7,8 @@
 namespace trimtab::controllers {
 
 // The step gauges that the live attempts serve.
-std::set<std::string> stepMetricsOf(const lifecycle::ClusterCache& cluster);
+std::set<std::string> stepMetricsOf(const core::ClusterCache& cluster);
 
-lifecycle::MetricsRead samplesOf(const metrics::Profile& profile, const lifecycle::ClusterCache& cluster);
+core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cluster);
 
 }  // namespace trimtab::controllers

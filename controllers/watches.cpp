@@ -1,7 +1,7 @@
 #include "controllers/watches.h"
 
-#include "controllers/lessons.h"
-#include "kube/feed.h"
+#include "clients/kube/reflector.h"
+#include "controllers/profile_store.h"
 
 namespace trimtab::controllers {
 
@@ -9,13 +9,11 @@ namespace trimtab::controllers {
 template <class Parser>
 std::function<bool()> Watches::watch(const std::string& path, Parser parse) {
   using Object = std::invoke_result_t<Parser, const Json&>;
-  const auto reflector = std::make_shared<kube::Feed<Object>>(
+  const auto reflector = std::make_shared<kube::Reflector<Object>>(
       client_, path, mailbox_, parse,
-      typename kube::Feed<Object>::Listener{
-          [this](std::deque<Object> all) { sink_(lifecycle::Listed<Object>{std::move(all)}); },
-          [this](Object object, bool deleted) {
-            sink_(lifecycle::Changed<Object>{std::move(object), deleted});
-          }});
+      typename kube::Reflector<Object>::Listener{
+          [this](std::deque<Object> all) { sink_(core::Listed<Object>{std::move(all)}); },
+          [this](Object object, bool deleted) { sink_(core::Changed<Object>{std::move(object), deleted}); }});
   reflectors_.push_back(reflector);
   return [watched = reflector.get()] { return watched->synced(); };
 }
@@ -23,27 +21,26 @@ std::function<bool()> Watches::watch(const std::string& path, Parser parse) {
 Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink)
     : client_(client), mailbox_(mailbox), sink_(std::move(sink)) {
   using kube::pathOf;
-  required_ = {
-      watch(pathOf(api::kApiVersion, "trainingjobs"),
-            [](const Json& job) {
-              return std::make_shared<const api::TrainingJob>(api::parseTrainingJob(job));
-            }),
-      watch(pathOf(api::kApiVersion, "acceleratorpools"),
-            [](const Json& pool) {
-              return std::make_shared<const api::AcceleratorPool>(api::parseAcceleratorPool(pool));
-            }),
-      watch(pathOf("v1", "pods"), [](const Json& pod) { return summarize(lifecycle::parsePod(pod)); }),
-      watch(pathOf("v1", "nodes"), lifecycle::parseNode),
-      watch(pathOf("v1", "namespaces"), lifecycle::parseNamespace),
-      watch(pathOf("v1", "persistentvolumeclaims"), lifecycle::parseVolumeClaim),
-      watch(pathOf("v1", "persistentvolumes"), lifecycle::parseVolume),
-      watch(pathOf("v1", "resourcequotas"), lifecycle::parseResourceQuota),
-      watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), lifecycle::parsePriorityClass),
-      watch(lessonsPath(ownNamespace), parseStoredLessons)};
+  required_ = {watch(pathOf(api::kApiVersion, "trainingjobs"),
+                     [](const Json& job) {
+                       return std::make_shared<const api::TrainingJob>(api::parseTrainingJob(job));
+                     }),
+               watch(pathOf(api::kApiVersion, "acceleratorpools"),
+                     [](const Json& pool) {
+                       return std::make_shared<const api::AcceleratorPool>(api::parseAcceleratorPool(pool));
+                     }),
+               watch(pathOf("v1", "pods"), [](const Json& pod) { return summarize(core::parsePod(pod)); }),
+               watch(pathOf("v1", "nodes"), core::parseNode),
+               watch(pathOf("v1", "namespaces"), core::parseNamespace),
+               watch(pathOf("v1", "persistentvolumeclaims"), core::parseVolumeClaim),
+               watch(pathOf("v1", "persistentvolumes"), core::parseVolume),
+               watch(pathOf("v1", "resourcequotas"), core::parseResourceQuota),
+               watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), core::parsePriorityClass),
+               watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory)};
   // These only bring news of a stockout sooner, so nothing waits for them.
   watch(kube::withParameter(pathOf("v1", "events", ownNamespace), "fieldSelector",
                             "involvedObject.kind=Pod,source=cluster-autoscaler"),
-        lifecycle::parseAutoscalerEvent);
+        core::parseAutoscalerEvent);
 }
 
 bool Watches::synced() const {

@@ -4,14 +4,14 @@
 #include <memory>
 
 #include "base/threads.h"
+#include "clients/kube/client.h"
 #include "core/reconciler/events.h"
-#include "kube/client.h"
 
 namespace trimtab::controllers {
 
 class Watches {
  public:
-  using Sink = std::function<void(lifecycle::Event)>;
+  using Sink = std::function<void(core::Event)>;
 
   // Objects are parsed on each watch's own thread. The `sink` runs on the thread that reads the `mailbox`.
   Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink);

@@ -5,7 +5,7 @@
 #include "api/names.h"
 #include "api/pod_template.h"
 #include "controllers/launch_variables.h"
-#include "lifecycle/job_step.h"
+#include "core/state/grace_period.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -117,9 +117,9 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
   const int hosts = attempt.placement.nodes / attempt.placement.slices();
   if (slice > 0) pod["metadata"]["annotations"][api::kFirstRankAnnotation] = std::to_string(slice * hosts);
   Json& spec = pod["spec"];
-  const auto graceSeconds = std::max<std::int64_t>(
-      integerAt(spec, {"terminationGracePeriodSeconds"}),
-      std::chrono::ceil<std::chrono::seconds>(lifecycle::gracePeriod(job.spec)).count());
+  const auto graceSeconds =
+      std::max<std::int64_t>(integerAt(spec, {"terminationGracePeriodSeconds"}),
+                             std::chrono::ceil<std::chrono::seconds>(core::gracePeriod(job.spec)).count());
   for (Json& container : spec["containers"]) {
     if (textAt(container, {"name"}) != job.spec.trainerContainer) continue;
     equipTrainer(container, job, attempt, slice, graceSeconds);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/training_job.h"
-#include "planner/pool.h"
+#include "core/planner/pool.h"
 
 namespace trimtab::controllers {
 

@@ -550,6 +550,7 @@ spec:
                     releaseTime: {<<: *time, description: 'When that was noticed, if later. The time between is the idle time of its pool.'}
                     readingTime: {<<: *time, description: The latest reading that went into measurements.}
                     limited: {type: boolean, description: Its batch Job has a deadline that backs the budget.}
+                    profiled: {type: boolean, description: 'Its speed has been measured, and the metrics are still fresh.'}
                     firstStep: {type: integer, description: The first step read during it.}
                     startStep: {type: integer, description: The last step read before it.}
                     endStep: {type: integer, description: The last step read during it.}
@@ -580,6 +581,8 @@ spec:
                     samples: {type: integer, description: Readings averaged; 0 if it comes from an earlier run.}
               startupSeconds: {type: number, description: The measured time from taking nodes to training.}
               outOfMemoryGiB: {type: number, description: The most accelerator memory that has proved too little.}
+              resumeFailed: {type: boolean, description: 'An attempt began far behind its checkpoint, so the job is no longer moved.'}
+              deadlineAtRisk: {type: boolean, description: 'The job is expected to miss its deadline, or has missed it.'}
               queued:
                 type: object
                 description: The full pool that the job waits for, and keeps less urgent jobs out of.

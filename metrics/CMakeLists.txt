@@ -1,1 +1,1 @@
-trimtab_library(metrics USES api net LINKS prometheus-cpp::core)
+trimtab_library(metrics USES api http LINKS prometheus-cpp::core)

@@ -48,13 +48,13 @@ void Profile::add(const Series& series) {
                                &*reporters_->insert(reporter).first, value});
 }
 
-Figures Profile::of(const std::string& space, const std::vector<std::string>& pods,
+Figures Profile::of(const std::string& ns, const std::vector<std::string>& pods,
                     const std::string& stepMetric, const Trust& trusted) const {
   // One value for each pod that has any.
   const auto values = [&](const std::string& reading) {
     std::vector<double> found;
     for (const std::string& pod : pods) {
-      const auto entries = entries_.find({space, pod});
+      const auto entries = entries_.find({ns, pod});
       if (entries == entries_.end()) continue;
       std::vector<double> own;
       for (const Entry& entry : entries->second) {

@@ -30,7 +30,7 @@ class Profile {
   Time at() const { return at_; }
   void add(const Series& series);
   // Over one gang: the furthest step, and the mean utilisation.
-  Figures of(const std::string& space, const std::vector<std::string>& pods, const std::string& stepMetric,
+  Figures of(const std::string& ns, const std::vector<std::string>& pods, const std::string& stepMetric,
              const Trust& trusted) const;
 
  private:

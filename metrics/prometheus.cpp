@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/json_sieve.h"
 #include "base/text.h"
-#include "net/encoding.h"
+#include "clients/http/encoding.h"
 
 namespace trimtab::metrics {
 namespace {
@@ -23,8 +23,8 @@ void addPoint(Series& series, const Json& point) {
                              std::strtod(point[1].get_ref<const std::string&>().c_str(), nullptr));
 }
 
-Result<net::Headers> parseHeaders(const std::vector<std::string>& pairs) {
-  net::Headers headers;
+Result<http::Headers> parseHeaders(const std::vector<std::string>& pairs) {
+  http::Headers headers;
   for (const std::string& pair : pairs) {
     const auto equals = pair.find('=');
     std::string name = pair.substr(0, equals);
@@ -60,7 +60,7 @@ std::string Prometheus::select(const std::string& metric, const std::string& mat
 
 Result<> Prometheus::scan(const std::string& expression, std::optional<Time> at,
                           const OnSeries& onSeries) const {
-  return post("/api/v1/query", "query=" + net::escape(expression) + (at ? "&time=" + secondsOf(*at) : ""),
+  return post("/api/v1/query", "query=" + http::escape(expression) + (at ? "&time=" + secondsOf(*at) : ""),
               onSeries);
 }
 
@@ -75,7 +75,7 @@ Result<std::vector<Series>> Prometheus::queryRange(const std::string& expression
                                                    Duration step) const {
   std::vector<Series> all;
   const auto done = post("/api/v1/query_range",
-                         fmt::format("query={}&start={}&end={}&step={}", net::escape(expression),
+                         fmt::format("query={}&start={}&end={}&step={}", http::escape(expression),
                                      secondsOf(first), secondsOf(last), inSeconds(step)),
                          [&](Series series) { all.push_back(std::move(series)); });
   if (!done) return fail(done.error());
@@ -85,7 +85,7 @@ Result<std::vector<Series>> Prometheus::queryRange(const std::string& expression
 Result<> Prometheus::post(const char* path, const std::string& form, const OnSeries& onSeries) const {
   const auto response =
       http_->send({"POST", path, {{"content-type", "application/x-www-form-urlencoded"}}, form},
-                  {.silence = 2min, .stop = stop_, .mostBytes = kLargestReply});
+                  {.silence = 2min, .stop = stop_, .maxBytes = kLargestReply});
   if (!response) return fail("cannot query Prometheus", response.error());
 
   const auto take = [&](const Json& value) {
@@ -104,7 +104,7 @@ Result<> Prometheus::post(const char* path, const std::string& form, const OnSer
                     response->status});
 }
 
-Result<Prometheus> connectToPrometheus(const PrometheusOptions& options, std::shared_ptr<net::Secret> token,
+Result<Prometheus> connectToPrometheus(const PrometheusOptions& options, std::shared_ptr<http::Secret> token,
                                        std::stop_token stop) {
   if (const auto host = split(options.url, '/'); host.size() > 2 && host[2].find('@') != std::string::npos)
     return fail(
@@ -112,15 +112,15 @@ Result<Prometheus> connectToPrometheus(const PrometheusOptions& options, std::sh
         "--prometheus-password-file");
   const auto authority = options.caFile.empty() ? std::string() : readFile(options.caFile);
   if (!authority) return fail("--prometheus-ca-file", authority.error());
-  const auto http = net::connect(options.url, {*authority});
+  const auto http = http::connect(options.url, {*authority});
   if (!http)
     return fail(options.caFile.empty() ? "--prometheus-url" : "--prometheus-url or --prometheus-ca-file",
                 http.error());
   const auto headers = parseHeaders(options.headers);
   if (!headers) return fail(headers.error());
   const std::string& file = options.user.empty() ? options.tokenFile : options.passwordFile;
-  return Prometheus(net::authorized(*http, {file.empty() ? std::move(token) : net::secretInFile(file),
-                                            options.user, *headers}),
+  return Prometheus(http::authorized(*http, {file.empty() ? std::move(token) : http::secretInFile(file),
+                                             options.user, *headers}),
                     options.cluster, std::move(stop));
 }
 

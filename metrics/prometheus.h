@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "net/auth.h"
+#include "clients/http/auth.h"
 
 namespace trimtab::metrics {
 
@@ -25,7 +25,7 @@ class Prometheus {
  public:
   using OnSeries = std::function<void(Series)>;
 
-  Prometheus(std::shared_ptr<net::HttpClient> http, std::string cluster, std::stop_token stop)
+  Prometheus(std::shared_ptr<http::HttpClient> http, std::string cluster, std::stop_token stop)
       : http_(std::move(http)), cluster_(std::move(cluster)), stop_(std::move(stop)) {}
 
   // One metric of this cluster. `matchers` are PromQL, such as make="cloud-tpu".
@@ -42,13 +42,13 @@ class Prometheus {
  private:
   Result<> post(const char* path, const std::string& form, const OnSeries& onSeries) const;
 
-  std::shared_ptr<net::HttpClient> http_;
+  std::shared_ptr<http::HttpClient> http_;
   std::string cluster_;
   std::stop_token stop_;
 };
 
 // `token`, if not null, is used where the options name no credentials. An error names the flag at fault.
-Result<Prometheus> connectToPrometheus(const PrometheusOptions& options, std::shared_ptr<net::Secret> token,
+Result<Prometheus> connectToPrometheus(const PrometheusOptions& options, std::shared_ptr<http::Secret> token,
                                        std::stop_token stop);
 
 // A PromQL string literal.

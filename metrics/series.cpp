@@ -39,7 +39,7 @@ constexpr Definition kPoolFailures{"trimtab_pool_supply_failures", "Failures in 
 constexpr Definition kFinding{"trimtab_finding_saving_usd",
                               "What acting on a finding would have saved in the window."};
 
-constexpr std::size_t kMostSamplesOfAJob = 32;
+constexpr std::size_t kMaxSamplesOfAJob = 32;
 
 using LabelList = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
@@ -117,8 +117,8 @@ void addOutlook(Shown& shown, const api::TrainingJob& job) {
 Shown seriesOf(const api::TrainingJob& job) {
   const api::JobStatus& status = job.status;
   Shown shown{labelText(
-      {{"model", job.spec.model.name}, {"namespace", job.meta.space}, {"training_job", job.meta.name}})};
-  shown.samples.reserve(kMostSamplesOfAJob);
+      {{"model", job.spec.model.name}, {"namespace", job.meta.ns}, {"training_job", job.meta.name}})};
+  shown.samples.reserve(kMaxSamplesOfAJob);
   const char* phase = api::nameOf(status.phase);
   if (const auto& placement = status.placement) {
     add(shown, kInfo, 1,

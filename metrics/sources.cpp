@@ -65,16 +65,4 @@ std::string memoryShareOf(const Prometheus& prometheus, const Source& source) {
                             : fmt::format("({0} < {2}) / ({0} + ({1} < {2}))", used, rest, kDcgmNoValue);
 }
 
-bool isAttemptPodName(const std::string& name) {
-  // NAME-HASH-ATTEMPT-INDEX-RANDOM
-  const auto parts = split(name, '-');
-  if (parts.size() < 5) return false;
-  const auto only = [](const std::string& part, const char* characters) {
-    return !part.empty() && part.find_first_not_of(characters) == std::string::npos;
-  };
-  const auto tail = std::span(parts).last(4);
-  return tail[0].size() == 8 && only(tail[0], "0123456789abcdef") && only(tail[1], "0123456789s") &&
-         only(tail[2], "0123456789");
-}
-
 }  // namespace trimtab::metrics

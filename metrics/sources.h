@@ -49,8 +49,4 @@ Attribution attributionOf(const Labels& labels);
 // A series for each chip, from 0 to 1. Markers for "no value" fall outside that, or are dropped.
 std::string memoryShareOf(const Prometheus& prometheus, const Source& source);
 
-// Whether this could be the pod of a TrainingJob, which is no exporter even when it can no longer be looked
-// up.
-bool isAttemptPodName(const std::string& name);
-
 }  // namespace trimtab::metrics

@@ -7,12 +7,12 @@ namespace {
 
 using namespace trimtab;
 
-void addDuration(CLI::App& app, const std::string& flag, Duration& value, Duration least,
+void addDuration(CLI::App& app, const std::string& flag, Duration& value, Duration minimum,
                  const std::string& description) {
-  const auto assign = [&value, flag, least](const std::string& text) {
+  const auto assign = [&value, flag, minimum](const std::string& text) {
     const auto parsed = parseDuration(text);
     if (!parsed) throw CLI::ValidationError(flag, parsed.error().message);
-    if (*parsed < least) throw CLI::ValidationError(flag, "must be at least " + formatDuration(least));
+    if (*parsed < minimum) throw CLI::ValidationError(flag, "must be at least " + formatDuration(minimum));
     value = *parsed;
   };
   app.add_option_function<std::string>(flag, assign, description)
@@ -25,7 +25,7 @@ void addConnections(CLI::App& app, Settings& settings) {
   app.add_option("--kubeconfig", settings.kubeconfig,
                  "Default: KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config");
   app.add_option("--context", settings.context, "The kubeconfig context; default: the current one");
-  app.add_option("--namespace", settings.space,
+  app.add_option("--namespace", settings.ns,
                  "For the lease and placeholder pods; default: the pod's or the context's");
   app.add_option("--listen", settings.listen, "ADDRESS:PORT for /metrics, /healthz and /readyz")
       ->capture_default_str();
@@ -72,7 +72,7 @@ void addGoogle(CLI::App& app, Settings& settings) {
 }
 
 void addTimings(CLI::App& app, Settings& settings) {
-  lifecycle::Tuning& tuning = settings.tuning;
+  core::Tuning& tuning = settings.tuning;
   addDuration(app, "--assumed-boot", tuning.assumptions.boot, 0s,
               "From asking for a node to its being usable");
   addDuration(app, "--assumed-startup", tuning.assumptions.startup, 0s,
@@ -86,12 +86,12 @@ void addTimings(CLI::App& app, Settings& settings) {
   addDuration(app, "--retry-delay", tuning.retryDelay, 0s, "After a trainer's first failure; doubles");
   addDuration(app, "--stockout-backoff", tuning.stockoutBackoff, 1s,
               "After a pool fails to supply nodes; doubles");
-  addDuration(app, "--max-backoff", tuning.mostBackoff, 1s, "The limit of both doublings");
-  addDuration(app, "--queue-patience", tuning.queuePatience, 0s,
+  addDuration(app, "--max-backoff", tuning.maxBackoff, 1s, "The limit of both doublings");
+  addDuration(app, "--queue-patience", tuning.starvationTimeout, 0s,
               "Before a job waiting for a full pool keeps smaller ones out");
   addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
               "Between looks at a node pool that is changing");
-  addDuration(app, "--image-patience", tuning.imagePatience, 0s,
+  addDuration(app, "--image-patience", tuning.imagePullTimeout, 0s,
               "Before an attempt whose image cannot be pulled lets go of its nodes");
   addDuration(app, "--cordon-settle", tuning.cordonSettle, 0s,
               "Between a node's cordon and the last look for pods on it");

@@ -3,25 +3,25 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/threads.h"
-#include "report/report.h"
+#include "cli/report/report.h"
 
 namespace trimtab {
 namespace {
 
-constexpr std::size_t kMostOfEachKind = 100;
+constexpr std::size_t kMaxOfEachKind = 100;
 constexpr int kReportsAWindow = 96;
 
 std::vector<metrics::Saving> savingsIn(const report::Report& report,
                                        const std::vector<std::string>& namespaces) {
   std::vector<metrics::Saving> savings;
   for (const auto* entries : {&report.workloads, &report.nodes}) {
-    const std::size_t most = savings.size() + kMostOfEachKind;
+    const std::size_t maximum = savings.size() + kMaxOfEachKind;
     for (const report::Entry& entry : *entries) {
       const bool served =
-          namespaces.empty() || entry.space.empty() || std::ranges::count(namespaces, entry.space) > 0;
-      if (entry.saving() == Money{} || !served || savings.size() == most) continue;
+          namespaces.empty() || entry.ns.empty() || std::ranges::count(namespaces, entry.ns) > 0;
+      if (entry.saving() == Money{} || !served || savings.size() == maximum) continue;
       const planner::Finding& finding = entry.findings.front();
-      savings.push_back({{{"namespace", entry.space},
+      savings.push_back({{{"namespace", entry.ns},
                           {"workload", entry.owner.kind + "/" + entry.owner.name},
                           {"finding", api::nameOf(finding.waste)},
                           {"confidence", api::nameOf(finding.confidence)}},

@@ -1,7 +1,7 @@
 // Observe mode: the report, again and again, as metrics. It writes nothing.
 #pragma once
 
-#include "kube/client.h"
+#include "clients/kube/client.h"
 #include "metrics/exporter.h"
 #include "metrics/prometheus.h"
 #include "operator/settings.h"

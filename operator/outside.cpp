@@ -1,19 +1,19 @@
 #include "operator/outside.h"
 
 #include "base/clock.h"
-#include "cloud/gke.h"
+#include "clients/google/gke.h"
 
 namespace trimtab {
 namespace {
 
-using Token = std::shared_ptr<net::Secret>;
+using Token = std::shared_ptr<http::Secret>;
 
 Result<Token> googleToken(const Settings& settings, const std::stop_token& stop) {
-  if (!settings.googleTokenFile.empty()) return net::secretInFile(settings.googleTokenFile);
+  if (!settings.googleTokenFile.empty()) return http::secretInFile(settings.googleTokenFile);
   if (settings.workloadIdentity) {
-    const auto server = net::connect(settings.metadataUrl);
+    const auto server = http::connect(settings.metadataUrl);
     if (!server) return fail("--metadata-url", server.error());
-    return net::workloadIdentityToken(*server, stop, currentTime);
+    return http::workloadIdentityToken(*server, stop, currentTime);
   }
   if (settings.gkeCluster.empty() && !settings.refreshPrices && !settings.prometheusGoogleAuth)
     return nullptr;
@@ -22,11 +22,11 @@ Result<Token> googleToken(const Settings& settings, const std::stop_token& stop)
       "--google-token-file");
 }
 
-Result<std::shared_ptr<net::HttpClient>> googleApi(const char* flag, const std::string& url,
-                                                   const Token& token) {
-  const auto http = net::connect(url);
+Result<std::shared_ptr<http::HttpClient>> googleApi(const char* flag, const std::string& url,
+                                                    const Token& token) {
+  const auto http = http::connect(url);
   if (!http) return fail(flag, http.error());
-  return net::authorized(*http, {token});
+  return http::authorized(*http, {token});
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ Result<Outside> connectOutside(const Settings& settings, const std::function<boo
     const auto container = googleApi("--gke-url", settings.gkeUrl, *token);
     const auto compute = googleApi("--compute-url", settings.computeUrl, *token);
     if (!container || !compute) return fail((container ? compute : container).error());
-    auto gke = cloud::connectToGke({settings.gkeCluster, *container, *compute, mayWrite, stop});
+    auto gke = google::connectToGke({settings.gkeCluster, *container, *compute, mayWrite, stop});
     if (!gke) return fail("--gke-cluster", gke.error());
     outside.cloud = std::move(*gke);
   }

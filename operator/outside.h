@@ -1,15 +1,15 @@
 // The operator's connections to Google Cloud and Prometheus. Each is null unless the settings ask for it.
 #pragma once
 
-#include "cloud/cloud.h"
+#include "clients/google/cloud.h"
 #include "metrics/profiler.h"
 #include "operator/settings.h"
 
 namespace trimtab {
 
 struct Outside {
-  std::shared_ptr<cloud::Cloud> cloud;
-  std::shared_ptr<net::HttpClient> billing;
+  std::shared_ptr<google::Cloud> cloud;
+  std::shared_ptr<http::HttpClient> billing;
   std::shared_ptr<metrics::Profiler> profiler;
 };
 

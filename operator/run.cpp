@@ -7,9 +7,9 @@
 #include <random>
 
 #include "base/text.h"
+#include "clients/http/gzip.h"
+#include "clients/kube/lease.h"
 #include "controllers/engine.h"
-#include "kube/lease.h"
-#include "net/gzip.h"
 #include "operator/memory.h"
 #include "operator/observe.h"
 #include "operator/outside.h"
@@ -26,18 +26,18 @@ std::string uniqueIdentity() {
 }
 
 // The server keeps a connection's last reply, and with 5,000 jobs the plain text is 10 MB.
-net::Response answerScrape(const net::Request& request, const metrics::Exporter& exporter) {
-  net::Response response{200, {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}}};
+http::Response answerScrape(const http::Request& request, const metrics::Exporter& exporter) {
+  http::Response response{200, {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}}};
   if (valueOf(request.headers, "accept-encoding").find("gzip") == std::string::npos) {
     response.body = exporter.render();
   } else {
     response.headers["content-encoding"] = "gzip";
-    response.body = net::gzip([&](const net::Sink& write) { exporter.render(write); });
+    response.body = http::gzip([&](const http::Sink& write) { exporter.render(write); });
   }
   return response;
 }
 
-net::Response answerProbe(const net::Request& request, const metrics::Exporter& exporter, bool ready) {
+http::Response answerProbe(const http::Request& request, const metrics::Exporter& exporter, bool ready) {
   const std::string path = split(request.target, '?').front();
   if (path == "/metrics") return answerScrape(request, exporter);
   if (path == "/healthz" || (path == "/readyz" && ready)) return {.body = "ok\n"};
@@ -54,8 +54,8 @@ Result<> runOperator(const Settings& settings) {
   const std::stop_source shutdown;
   const auto config = kube::findConfig(settings.kubeconfig, settings.context);
   if (!config) return fail(config.error());
-  const std::string space = settings.space.empty() ? config->space : settings.space;
-  kube::Lease lease(*config, {space, "trimtab-operator", uniqueIdentity(), settings.leaseDuration});
+  const std::string ns = settings.ns.empty() ? config->ns : settings.ns;
+  kube::Lease lease(*config, {ns, "trimtab-operator", uniqueIdentity(), settings.leaseDuration});
   const auto leads = [&] { return lease.leads(); };
   const auto outside = connectOutside(settings, leads, shutdown.get_token());
   if (!outside) return fail(outside.error());
@@ -67,14 +67,14 @@ Result<> runOperator(const Settings& settings) {
 
   // A standby is ready too, or a rolling update could never finish.
   std::atomic<Role> role = Role::Standby;
-  const auto server = net::serve("http://" + settings.listen, [&](const net::Request& request) {
+  const auto server = http::serve("http://" + settings.listen, [&](const http::Request& request) {
     return answerProbe(request, exporter, lease.reachable() && role != Role::Syncing);
   });
   if (!server) return fail("--listen", server.error());
 
   bool lost = false;
   std::jthread election([&] {
-    log::info("waiting for the lease {}/trimtab-operator", space);
+    log::info("waiting for the lease {}/trimtab-operator", ns);
     if (!lease.acquire(shutdown.get_token())) return;
     role = Role::Syncing;
     exporter.setLeader(true);
@@ -85,7 +85,7 @@ Result<> runOperator(const Settings& settings) {
       }
       controllers::Engine engine(
           {client, outside->cloud.get(), outside->profiler.get(), exporter, outside->billing.get()},
-          {settings.tuning, {space, settings.placeholderImage}, settings.discover, settings.namespaces});
+          {settings.tuning, {ns, settings.placeholderImage}, settings.discover, settings.namespaces});
       engine.run(shutdown.get_token(), [&] {
         role = Role::Leading;
         log::info("leading");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "lifecycle/decision.h"
+#include "core/state/decision.h"
 #include "metrics/prometheus.h"
 
 namespace trimtab {
@@ -10,7 +10,7 @@ namespace trimtab {
 struct Settings {
   std::string kubeconfig;
   std::string context;
-  std::string space;
+  std::string ns;
   std::string listen = "0.0.0.0:8080";
   metrics::PrometheusOptions prometheus;
   bool prometheusGoogleAuth = false;
@@ -29,7 +29,7 @@ struct Settings {
   Duration observeWindow = 24h;
   std::string placeholderImage = "registry.k8s.io/pause:3.10";
   Duration leaseDuration = 15s;
-  lifecycle::Tuning tuning;
+  core::Tuning tuning;
 };
 
 }  // namespace trimtab

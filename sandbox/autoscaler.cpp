@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
-#include "kube/events.h"
+#include "clients/kube/events.h"
 
 namespace trimtab::sandbox {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "net/http.h"
+#include "clients/http/http.h"
 #include "sandbox/deployment.h"
 
 namespace trimtab::sandbox {
@@ -69,7 +69,7 @@ Result<> waitUntilReady(const Layout& layout, const std::string& name) {
   std::function<bool()> ready = [] { return true; };
   if (probes.contains(name)) {
     const auto http =
-        net::connect(layout.url(probes.at(name).first), {readFile(layout.path("pki/ca.crt")).value_or("")});
+        http::connect(layout.url(probes.at(name).first), {readFile(layout.path("pki/ca.crt")).value_or("")});
     if (!http) return fail(http.error());
     ready = [client = *http, path = probes.at(name).second] {
       const auto response = client->send({.target = path}, {.silence = 5s});

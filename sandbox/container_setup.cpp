@@ -11,9 +11,9 @@
 namespace trimtab::sandbox {
 namespace {
 
-Result<> unpackConfigMap(kube::Client& client, const std::string& space, const std::string& name,
+Result<> unpackConfigMap(kube::Client& client, const std::string& ns, const std::string& name,
                          const std::string& folder) {
-  const auto configMap = client.get(kube::pathOf("v1", "configmaps", space, name));
+  const auto configMap = client.get(kube::pathOf("v1", "configmaps", ns, name));
   if (!configMap) return fail(configMap.error());
   for (const auto& [file, content] : labelsAt(*configMap, {"data"})) {
     if (auto written = writeFile(fmt::format("{}/{}", folder, file), content); !written) return written;
@@ -95,7 +95,7 @@ std::string rewritePaths(const std::string& text, const Labels& localByMountPath
 
 Result<Labels> prepareVolumes(kube::Client& client, const Layout& layout, const Json& pod,
                               const PodSite& site) {
-  const std::string space = textAt(pod, {"metadata", "namespace"});
+  const std::string ns = textAt(pod, {"metadata", "namespace"});
   Labels folders;
   for (const Json& volume : itemsAt(pod, {"spec", "volumes"})) {
     const std::string name = textAt(volume, {"name"});
@@ -103,12 +103,12 @@ Result<Labels> prepareVolumes(kube::Client& client, const Layout& layout, const 
     if (volume.contains("hostPath")) folder = textAt(volume, {"hostPath", "path"});
     if (volume.contains("persistentVolumeClaim")) {
       folder = layout.path(
-          fmt::format("volumes/{}/{}", space, textAt(volume, {"persistentVolumeClaim", "claimName"})));
+          fmt::format("volumes/{}/{}", ns, textAt(volume, {"persistentVolumeClaim", "claimName"})));
     }
     std::error_code mayBeAFile;
     std::filesystem::create_directories(folder, mayBeAFile);
     if (!volume.contains("configMap")) continue;
-    const auto unpacked = unpackConfigMap(client, space, textAt(volume, {"configMap", "name"}), folder);
+    const auto unpacked = unpackConfigMap(client, ns, textAt(volume, {"configMap", "name"}), folder);
     if (!unpacked && !flagAt(volume, {"configMap", "optional"})) return fail(unpacked.error());
   }
   return folders;

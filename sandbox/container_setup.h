@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/process.h"
-#include "kube/client.h"
+#include "clients/kube/client.h"
 #include "sandbox/layout.h"
 
 namespace trimtab::sandbox {

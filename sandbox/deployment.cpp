@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
-#include "kube/client.h"
+#include "clients/kube/client.h"
 #include "sandbox/identities.h"
 
 namespace trimtab::sandbox {

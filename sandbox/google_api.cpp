@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "net/encoding.h"
+#include "clients/http/encoding.h"
 #include "sandbox/google_replies.h"
 
 namespace trimtab::sandbox {
@@ -15,15 +15,15 @@ namespace {
 using State = Instance::State;
 
 constexpr Duration kOperationDelay = 300ms;
-constexpr Duration kStockoutPatience = 3s;  // GKE is reported to take about 35 minutes
-constexpr Duration kTokenLife = 20s;        // an hour on GKE
+constexpr Duration kStockoutTimeout = 3s;  // GKE is reported to take about 35 minutes
+constexpr Duration kTokenLife = 20s;       // an hour on GKE
 
 std::size_t numberOf(const std::string& operation) {
   return static_cast<std::size_t>(std::max(0.0, parseQuantity(split(operation, '-').back()).value_or(0)));
 }
 
 // A Compute operation is done once the change is scheduled, before any VM exists or is gone.
-net::Response computeOperation(const std::string& zone, std::size_t number, const char* status) {
+http::Response computeOperation(const std::string& zone, std::size_t number, const char* status) {
   return ok({{"kind", "compute#operation"},
              {"name", fmt::format("operation-{}", number)},
              {"zone", zoneUrl(zone)},
@@ -32,7 +32,7 @@ net::Response computeOperation(const std::string& zone, std::size_t number, cons
 
 }  // namespace
 
-net::Response GoogleApi::answer(const net::Request& request, Time now) {
+http::Response GoogleApi::answer(const http::Request& request, Time now) {
   const std::string path = split(request.target, '?').front();
   if (path.starts_with("/computeMetadata/")) return issueToken(request, now);
   if (down_) return error(503, "UNAVAILABLE", "The service is currently unavailable.");
@@ -47,7 +47,7 @@ net::Response GoogleApi::answer(const net::Request& request, Time now) {
   return notFound(request);
 }
 
-net::Response GoogleApi::issueToken(const net::Request& request, Time now) {
+http::Response GoogleApi::issueToken(const http::Request& request, Time now) {
   if (valueOf(request.headers, "metadata-flavor") != "Google")
     return {.status = 403, .body = "Missing Metadata-Flavor:Google header"};
   if (request.target != "/computeMetadata/v1/instance/service-accounts/default/token")
@@ -58,8 +58,8 @@ net::Response GoogleApi::issueToken(const net::Request& request, Time now) {
   return ok({{"access_token", token}, {"expires_in", kTokenLife / 1s}, {"token_type", "Bearer"}});
 }
 
-net::Response GoogleApi::container(const net::Request& request, const std::vector<std::string>& path,
-                                   Time now) {
+http::Response GoogleApi::container(const http::Request& request, const std::vector<std::string>& path,
+                                    Time now) {
   const bool reads = request.method == "GET";
   if (reads && path == std::vector<std::string>{"operations"}) {
     Json body = Json::object();
@@ -88,7 +88,7 @@ net::Response GoogleApi::container(const net::Request& request, const std::vecto
   return notFound(request);
 }
 
-net::Response GoogleApi::setSize(NodePool& pool, const net::Request& request, Time now) {
+http::Response GoogleApi::setSize(NodePool& pool, const http::Request& request, Time now) {
   if (auto refusal = checkBody(request, {{"nodeCount", "int32"},
                                          {"name", "string"},
                                          {"projectId", "string"},
@@ -142,7 +142,7 @@ void GoogleApi::tick(Time now) {
       for (const std::string& zone : pool.zones) fleet_.resize(pool, zone, resizing.size, now);
     }
     const auto failed = std::ranges::find_if(pool.instances, &Instance::failed);
-    if (now >= resizing.startAt + kStockoutPatience && resizing.size > 0 && failed != pool.instances.end())
+    if (now >= resizing.startAt + kStockoutTimeout && resizing.size > 0 && failed != pool.instances.end())
       resizing.error = failed->error;
     resizing.done = !resizing.error.empty() || std::ranges::all_of(pool.instances, [](const Instance& each) {
       return each.state == State::Running;
@@ -150,8 +150,8 @@ void GoogleApi::tick(Time now) {
   }
 }
 
-net::Response GoogleApi::compute(const net::Request& request, const std::vector<std::string>& path,
-                                 Time now) {
+http::Response GoogleApi::compute(const http::Request& request, const std::vector<std::string>& path,
+                                  Time now) {
   const std::string& zone = path.front();
   if (path.size() == 3 && path[1] == "operations" && numberOf(path[2]) - 1 < computeOperations_)
     return computeOperation(zone, numberOf(path[2]), "DONE");
@@ -172,15 +172,15 @@ net::Response GoogleApi::compute(const net::Request& request, const std::vector<
   if (call == "POST deleteInstances") return deleteInstances(pool, zone, request);
   if (call != "POST resize") return notFound(request);
 
-  const std::string size = net::parameter(request.target, "size");
+  const std::string size = http::parameter(request.target, "size");
   if (size.empty() || size.size() > 3 || size.find_first_not_of("0123456789") != std::string::npos)
     return error(400, "INVALID_ARGUMENT", "Invalid value for field 'size'.");
   fleet_.resize(pool, zone, std::stoi(size), now);
   return computeOperation(zone, ++computeOperations_, "RUNNING");
 }
 
-net::Response GoogleApi::deleteInstances(NodePool& pool, const std::string& zone,
-                                         const net::Request& request) {
+http::Response GoogleApi::deleteInstances(NodePool& pool, const std::string& zone,
+                                          const http::Request& request) {
   if (auto refusal =
           checkBody(request, {{"instances", "strings"}, {"skipInstancesOnValidationError", "bool"}}))
     return *refusal;

@@ -2,7 +2,7 @@
 // tokens.
 #pragma once
 
-#include "net/http.h"
+#include "clients/http/http.h"
 #include "sandbox/fleet.h"
 
 namespace trimtab::sandbox {
@@ -11,7 +11,7 @@ class GoogleApi {
  public:
   GoogleApi(Fleet& fleet, std::string token) : fleet_(fleet), token_(std::move(token)) {}
 
-  net::Response answer(const net::Request& request, Time now);
+  http::Response answer(const http::Request& request, Time now);
   void setOutage(bool down) { down_ = down; }
   // An operation of GKE's own, which turns others away.
   void setUpgrading(bool on) { upgrading_ = on; }
@@ -30,11 +30,11 @@ class GoogleApi {
     std::string error;
   };
 
-  net::Response container(const net::Request& request, const std::vector<std::string>& path, Time now);
-  net::Response setSize(NodePool& pool, const net::Request& request, Time now);
-  net::Response compute(const net::Request& request, const std::vector<std::string>& path, Time now);
-  net::Response deleteInstances(NodePool& pool, const std::string& zone, const net::Request& request);
-  net::Response issueToken(const net::Request& request, Time now);
+  http::Response container(const http::Request& request, const std::vector<std::string>& path, Time now);
+  http::Response setSize(NodePool& pool, const http::Request& request, Time now);
+  http::Response compute(const http::Request& request, const std::vector<std::string>& path, Time now);
+  http::Response deleteInstances(NodePool& pool, const std::string& zone, const http::Request& request);
+  http::Response issueToken(const http::Request& request, Time now);
   Json containerOperation(std::size_t number) const;
   bool isBusy(const std::string& pool) const;
 

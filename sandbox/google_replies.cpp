@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/quantity.h"
-#include "net/encoding.h"
+#include "clients/http/encoding.h"
 #include "sandbox/layout.h"
 
 namespace trimtab::sandbox {
@@ -43,20 +43,20 @@ Json describeInstance(const Instance& instance) {
 
 }  // namespace
 
-net::Response ok(const Json& body) { return {200, {{"content-type", "application/json"}}, dumpJson(body)}; }
+http::Response ok(const Json& body) { return {200, {{"content-type", "application/json"}}, dumpJson(body)}; }
 
-net::Response error(int code, const char* status, const std::string& message, const Json& details) {
-  net::Response response =
+http::Response error(int code, const char* status, const std::string& message, const Json& details) {
+  http::Response response =
       ok({{"error", {{"code", code}, {"status", status}, {"message", message}, {"details", details}}}});
   response.status = code;
   return response;
 }
 
-net::Response notFound(const net::Request& request) {
+http::Response notFound(const http::Request& request) {
   return error(404, "NOT_FOUND", fmt::format("Not found: {} {}", request.method, request.target));
 }
 
-std::optional<net::Response> checkBody(const net::Request& request, const Labels& types) {
+std::optional<http::Response> checkBody(const http::Request& request, const Labels& types) {
   const Json body = parseJson(request.body).value_or(Json());
   if (!body.is_object()) return error(400, "INVALID_ARGUMENT", "Invalid JSON payload received.");
   for (const auto& [name, value] : body.items()) {
@@ -99,10 +99,10 @@ Json describePool(const NodePool& pool, bool reconciling) {
   return body;
 }
 
-Json describeInstances(const NodePool& pool, const std::string& zone, const net::Request& request) {
+Json describeInstances(const NodePool& pool, const std::string& zone, const http::Request& request) {
   const auto number = [&](const char* name, double fallback) {
     return static_cast<int>(
-        std::clamp(parseQuantity(net::parameter(request.target, name)).value_or(fallback), 0.0, 1e6));
+        std::clamp(parseQuantity(http::parameter(request.target, name)).value_or(fallback), 0.0, 1e6));
   };
   const int first = number("pageToken", 0);
   const int end = first + std::max(1, number("maxResults", 500));

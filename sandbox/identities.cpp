@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
-#include "kube/client.h"
+#include "clients/kube/client.h"
 
 namespace trimtab::sandbox {
 namespace {
 
-Result<> writeKubeconfig(const Layout& layout, const std::string& file, const std::string& space,
+Result<> writeKubeconfig(const Layout& layout, const std::string& file, const std::string& ns,
                          const Json& user) {
   const auto named = [](const char* kind, const Json& fields) {
     return Json::array({{{"name", "sandbox"}, {kind, fields}}});
@@ -17,7 +17,7 @@ Result<> writeKubeconfig(const Layout& layout, const std::string& file, const st
       {"apiVersion", "v1"},
       {"kind", "Config"},
       {"current-context", "sandbox"},
-      {"contexts", named("context", {{"cluster", "sandbox"}, {"user", "sandbox"}, {"namespace", space}})},
+      {"contexts", named("context", {{"cluster", "sandbox"}, {"user", "sandbox"}, {"namespace", ns}})},
       {"clusters", named("cluster", {{"server", layout.url("apiserver")},
                                      {"certificate-authority", layout.path("pki/ca.crt")}})},
       {"users", named("user", user)}};
@@ -62,17 +62,17 @@ Result<> createIdentities(const Layout& layout) {
       {{"client-certificate", folder + "/admin.crt"}, {"client-key", folder + "/admin.key"}});
 }
 
-Result<> createOperatorIdentity(const Layout& layout, const std::string& space, const std::string& account) {
+Result<> createOperatorIdentity(const Layout& layout, const std::string& ns, const std::string& account) {
   const auto config = layout.adminConfig();
   if (!config) return fail(config.error());
   constexpr int kYearInSeconds = 365 * 24 * 3600;
   const auto token =
-      kube::Client(*config).create(kube::pathOf("v1", "serviceaccounts", space, account) + "/token",
+      kube::Client(*config).create(kube::pathOf("v1", "serviceaccounts", ns, account) + "/token",
                                    {{"spec", {{"expirationSeconds", kYearInSeconds}}}});
   if (!token) return fail(token.error());
   const std::string tokenFile = layout.path("pki/operator.token");
   if (auto written = writeFile(tokenFile, textAt(*token, {"status", "token"})); !written) return written;
-  return writeKubeconfig(layout, "operator.kubeconfig", space, {{"tokenFile", tokenFile}});
+  return writeKubeconfig(layout, "operator.kubeconfig", ns, {{"tokenFile", tokenFile}});
 }
 
 }  // namespace trimtab::sandbox

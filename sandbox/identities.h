@@ -8,6 +8,6 @@ namespace trimtab::sandbox {
 Result<> createIdentities(const Layout& layout);
 
 // A kubeconfig with a token of the chart's ServiceAccount, which must exist.
-Result<> createOperatorIdentity(const Layout& layout, const std::string& space, const std::string& account);
+Result<> createOperatorIdentity(const Layout& layout, const std::string& ns, const std::string& account);
 
 }  // namespace trimtab::sandbox

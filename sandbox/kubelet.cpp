@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "net/encoding.h"
+#include "clients/http/encoding.h"
 
 namespace trimtab::sandbox {
 namespace {
@@ -251,14 +251,14 @@ void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
   publishScrapeTargets();
 }
 
-net::Response Kubelet::serveLogs(const net::Request& request) const {
+http::Response Kubelet::serveLogs(const http::Request& request) const {
   const auto path = split(split(request.target, '?').front(), '/');
   for (const auto& [uid, pod] : pods_) {
     if (path.size() != 5 || path[1] != "containerLogs" || path[2] != namespaceOf(pod.run->pod()) ||
         path[3] != nameOf(pod.run->pod()))
       continue;
     std::string log = readFile(fmt::format("{}/{}.log", pod.run->site().folder, path[4])).value_or("");
-    if (const auto tail = parseQuantity(net::parameter(request.target, "tailLines"))) {
+    if (const auto tail = parseQuantity(http::parameter(request.target, "tailLines"))) {
       auto lines = split(log, '\n');
       lines.erase(lines.begin(),
                   lines.end() - std::clamp<long>(static_cast<long>(*tail) + 1, 1, std::ssize(lines)));

@@ -46,7 +46,7 @@ class Kubelet {
   const std::map<std::string, Pod>& pods() const { return pods_; }
 
   // For "kubectl logs".
-  net::Response serveLogs(const net::Request& request) const;
+  http::Response serveLogs(const http::Request& request) const;
 
  private:
   bool setReady(const std::string& name, bool ready);

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
-#include "net/ports.h"
+#include "clients/http/ports.h"
 
 namespace trimtab::sandbox {
 
@@ -17,7 +17,7 @@ Result<> Layout::chooseEndpoints() {
                        {"kubelet", "https"}, {"cloud", "http"},      {"prometheus", "http"},
                        {"operator", "http"}};
   for (const auto& [server, scheme] : schemes) {
-    const auto free = net::freeLoopbackPort();
+    const auto free = http::freeLoopbackPort();
     if (!free) return fail(free.error());
     endpoints_[server] = fmt::format("{}://127.0.0.1:{}", scheme, *free);
   }

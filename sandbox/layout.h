@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/json.h"
-#include "kube/config.h"
+#include "clients/kube/config.h"
 
 namespace trimtab::sandbox {
 

@@ -155,7 +155,7 @@ void PodRun::loseVm(Time now) {
   killAt_ = now;
 }
 
-std::string PodRun::lastWords(const Container& container) const {
+std::string PodRun::terminationMessage(const Container& container) const {
   constexpr std::size_t kLogBytes = 2048;
   const std::string message = readFile(fileOf(container, "termination")).value_or(container.problem);
   if (!message.empty() || container.exitCode == 0 ||
@@ -175,7 +175,7 @@ Json PodRun::statusOf(const Container& container) const {
     if (container.lost) reason = "ContainerStatusUnknown";
     state["terminated"] = {{"exitCode", *container.exitCode},
                            {"reason", container.problem.empty() ? reason : "StartError"},
-                           {"message", lastWords(container)},
+                           {"message", terminationMessage(container)},
                            {"startedAt", inWholeSeconds(*container.startTime)},
                            {"finishedAt", inWholeSeconds(container.exitTime)}};
   } else {

@@ -51,7 +51,7 @@ class PodRun {
   void start(Container& container, Time now);
   void startDue(Time now);
   void reap(Time now);
-  std::string lastWords(const Container& container) const;
+  std::string terminationMessage(const Container& container) const;
   Json statusOf(const Container& container) const;
   std::string phase() const;
 

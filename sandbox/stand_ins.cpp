@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/yaml.h"
-#include "kube/cache.h"
+#include "clients/kube/informer.h"
 #include "sandbox/autoscaler.h"
 #include "sandbox/exporters.h"
 #include "sandbox/google_api.h"
@@ -39,29 +39,29 @@ class StandIns {
   }
 
   // Each handler runs on the thread that owns the state.
-  net::Handler cloudHandler() {
-    return onOwnThread([this](const net::Request& request) { return answer(request); });
+  http::Handler cloudHandler() {
+    return onOwnThread([this](const http::Request& request) { return answer(request); });
   }
-  net::Handler kubeletHandler() {
-    return onOwnThread([this](const net::Request& request) { return kubelet_.serveLogs(request); });
+  http::Handler kubeletHandler() {
+    return onOwnThread([this](const http::Request& request) { return kubelet_.serveLogs(request); });
   }
 
  private:
-  net::Handler onOwnThread(const net::Handler& handler) {
-    return [this, handler](const net::Request& request) {
-      const auto task = std::make_shared<std::packaged_task<net::Response()>>(
+  http::Handler onOwnThread(const http::Handler& handler) {
+    return [this, handler](const http::Request& request) {
+      const auto task = std::make_shared<std::packaged_task<http::Response()>>(
           [handler, request] { return handler(request); });
       auto response = task->get_future();
       mailbox_.post([task] { (*task)(); });
       return response.wait_for(3s) == std::future_status::ready
                  ? response.get()
-                 : net::Response{.status = 503, .body = "busy"};
+                 : http::Response{.status = 503, .body = "busy"};
     };
   }
 
-  net::Response answer(const net::Request& request) {
+  http::Response answer(const http::Request& request) {
     const std::string path = split(request.target, '?').front();
-    const net::Headers exposition{{"content-type", "text/plain; version=0.0.4"}};
+    const http::Headers exposition{{"content-type", "text/plain; version=0.0.4"}};
     if (path == "/dcgm/metrics") return {200, exposition, dcgmMetrics(kubelet_)};
     if (path == "/tpu/metrics") return {200, exposition, tpuMetrics(kubelet_)};
     if (path == "/sandbox/ready") return {.status = isReady() ? 200 : 503};
@@ -71,7 +71,7 @@ class StandIns {
     const auto obeyed =
         obey({path.substr(path.rfind('/') + 1), textAt(order, {"subject"}), flagAt(order, {"on"}),
               textAt(order, {"zone"}), static_cast<int>(integerAt(order, {"count"}))});
-    return obeyed ? net::Response{} : net::Response{.status = 400, .body = obeyed.error().message};
+    return obeyed ? http::Response{} : http::Response{.status = 400, .body = obeyed.error().message};
   }
 
   bool isReady() {
@@ -132,7 +132,7 @@ class StandIns {
   void provisionVolume(const Json* claim) {
     if (claim == nullptr || !textAt(*claim, {"spec", "volumeName"}).empty()) return;
     const Json& metadata = jsonAt(*claim, {"metadata"});
-    const std::string space = textAt(metadata, {"namespace"});
+    const std::string ns = textAt(metadata, {"namespace"});
     const std::string name = textAt(metadata, {"name"});
     const auto created = client_.create(
         kube::pathOf("v1", "persistentvolumes"),
@@ -141,10 +141,10 @@ class StandIns {
           {{"accessModes", jsonAt(*claim, {"spec", "accessModes"})},
            {"capacity", jsonAt(*claim, {"spec", "resources", "requests"})},
            {"storageClassName", textAt(*claim, {"spec", "storageClassName"})},
-           {"claimRef", {{"namespace", space}, {"name", name}, {"uid", textAt(metadata, {"uid"})}}},
-           {"hostPath", {{"path", layout_.path(fmt::format("volumes/{}/{}", space, name))}}}}}});
+           {"claimRef", {{"namespace", ns}, {"name", name}, {"uid", textAt(metadata, {"uid"})}}},
+           {"hostPath", {{"path", layout_.path(fmt::format("volumes/{}/{}", ns, name))}}}}}});
     if (!created && !created.failedWith(409))
-      log::warning("volume for {}/{}: {}", space, name, created.error().message);
+      log::warning("volume for {}/{}: {}", ns, name, created.error().message);
   }
 
   const Layout& layout_;
@@ -154,12 +154,12 @@ class StandIns {
   Fleet fleet_{kubelet_};
   GoogleApi google_;
   Autoscaler autoscaler_{client_, fleet_};
-  kube::Cache<Json> pods_{client_, kube::pathOf("v1", "pods"), mailbox_, whole};
-  kube::Cache<Json> services_{client_, kube::pathOf("v1", "services"), mailbox_, whole};
-  kube::Cache<Json> pools_{
+  kube::Informer<Json> pods_{client_, kube::pathOf("v1", "pods"), mailbox_, whole};
+  kube::Informer<Json> services_{client_, kube::pathOf("v1", "services"), mailbox_, whole};
+  kube::Informer<Json> pools_{
       client_, kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools"), mailbox_, whole,
       [this](const auto& /*before*/, const auto& after) { createNodePool(after.get()); }};
-  kube::Cache<Json> claims_{
+  kube::Informer<Json> claims_{
       client_, kube::pathOf("v1", "persistentvolumeclaims"), mailbox_, whole,
       [this](const auto& /*before*/, const auto& after) { provisionVolume(after.get()); }};
 };
@@ -175,9 +175,9 @@ Result<> runStandIns(const Layout& layout) {
   StandIns standIns(layout, *config, shutdown.get_token());
 
   const auto pem = [&](const std::string& name) { return readFile(layout.path("pki/" + name)).value_or(""); };
-  const auto cloud = net::serve(layout.url("cloud"), standIns.cloudHandler());
-  const auto kubelet = net::serve(layout.url("kubelet"), standIns.kubeletHandler(),
-                                  {pem("ca.crt"), pem("server.crt"), pem("server.key")});
+  const auto cloud = http::serve(layout.url("cloud"), standIns.cloudHandler());
+  const auto kubelet = http::serve(layout.url("kubelet"), standIns.kubeletHandler(),
+                                   {pem("ca.crt"), pem("server.crt"), pem("server.key")});
   if (!cloud || !kubelet) return fail((cloud ? kubelet : cloud).error());
 
   const std::jthread owner([&] { standIns.run(shutdown.get_token()); });
@@ -187,7 +187,7 @@ Result<> runStandIns(const Layout& layout) {
 }
 
 Result<std::string> sendOrder(const Layout& layout, const Order& order) {
-  const auto http = net::connect(layout.url("cloud"));
+  const auto http = http::connect(layout.url("cloud"));
   if (!http) return fail(http.error());
   const Json body = {
       {"subject", order.subject}, {"on", order.on}, {"zone", order.zone}, {"count", order.count}};

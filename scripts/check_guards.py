@@ -37,28 +37,35 @@ class Guard:
 
 
 GUARDS = [
-    Guard("One writer", "lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
-    Guard("Whole gangs", "lifecycle/job_step.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
+    Guard("One writer", "core/lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
+    Guard("Whole gangs", "core/lifecycle/job_step.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
     # Two guards keep a gang in one zone, so the zones are hidden from both.
     Guard(
         "Whole gangs",
-        "lifecycle/pool_book.cpp",
+        "core/scheduler/pool_snapshot.cpp",
         "slots_.reserve(nodes_.size());",
         "for (auto& n : nodes_) n.zone = {};",
     ),
-    Guard("Whole gangs", "lifecycle/attempt_start.cpp", "!turn.reached(attempt.startTime + timeout)", "true"),
-    Guard("Make before break", "lifecycle/job_turn.cpp", "&& std::ranges::all_of(target->nodeNames, held)", ""),
-    Guard("Free preemptions", "lifecycle/attempt.cpp", "disruption && (endedByItself(attempt)", "(false"),
-    Guard("True success", "lifecycle/outcome.cpp", "if (deletion != nullptr) return", "if (false) return"),
-    Guard("Safe removal", "lifecycle/pool_scaling.cpp", "book_.claimed(instance.name) ||", ""),
-    Guard("Safe removal", "lifecycle/pool_scaling.cpp", "node->foreignPods ||", ""),
-    Guard("One owner", "lifecycle/pool_step.cpp", "&& !cloud->autoscaled", ""),
-    Guard("Unknown is not zero", "lifecycle/rightsizing.cpp", "return turn.profiled &&", "return"),
-    Guard("Unknown is not zero", "lifecycle/profile.cpp", "|| reading->attempt != attempt.number", ""),
-    Guard("Unknown is not zero", "lifecycle/profile.cpp", "kIntervalsUntilStale = 3", "kIntervalsUntilStale = 1000"),
-    Guard("Unknown is not zero", "planner/ranking.cpp", "if (!pool.price) {", "if (false) {"),
+    Guard("Whole gangs", "core/lifecycle/attempt_start.cpp", "!turn.reached(attempt.startTime + timeout)", "true"),
+    Guard(
+        "Make before break",
+        "core/lifecycle/reconcile_context.cpp",
+        "&& std::ranges::all_of(target->nodeNames, held)",
+        "",
+    ),
+    Guard("Free preemptions", "core/lifecycle/attempt.cpp", "disruption && (endedByItself(attempt)", "(false"),
+    Guard("True success", "core/lifecycle/outcome.cpp", "if (deletion != nullptr) return", "if (false) return"),
+    Guard("Safe removal", "core/capacity/pool_scaling.cpp", "book_.claimed(instance.name) ||", ""),
+    Guard("Safe removal", "core/capacity/pool_scaling.cpp", "node->foreignPods ||", ""),
+    Guard("One owner", "core/capacity/pool_step.cpp", "&& !cloud->autoscaled", ""),
+    Guard("Unknown is not zero", "core/scheduler/rightsize_policy.cpp", "return turn.profiled &&", "return"),
+    Guard("Unknown is not zero", "core/lifecycle/profile.cpp", "|| reading->attempt != attempt.number", ""),
+    Guard(
+        "Unknown is not zero", "core/lifecycle/profile.cpp", "kIntervalsUntilStale = 3", "kIntervalsUntilStale = 1000"
+    ),
+    Guard("Unknown is not zero", "core/planner/ranking.cpp", "if (!pool.price) {", "if (false) {"),
     Guard("Honest spend", "base/money.cpp", "settled = at(now);", "settled = rate * (now - since);"),
-    Guard("Honest spend", "lifecycle/idle_spend.cpp", "- book.busyChips()", ""),
+    Guard("Honest spend", "core/capacity/idle_spend.cpp", "- book.busyChips()", ""),
 ]
 
 

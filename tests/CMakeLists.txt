@@ -7,12 +7,13 @@ set(TRIMTAB_REFERENCE_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(trimtab_test_support STATIC ${support})
-target_link_libraries(trimtab_test_support PUBLIC trimtab_planner trimtab_net GTest::gmock GTest::gtest_main)
+target_link_libraries(trimtab_test_support PUBLIC trimtab_capacity trimtab_http GTest::gmock GTest::gtest_main)
 target_compile_definitions(trimtab_test_support PUBLIC
   TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
   TRIMTAB_REFERENCE_DATA="${TRIMTAB_REFERENCE_DATA}")
 
-foreach(folder base api planner lifecycle reconciler net kube metrics cloud report controllers simulator cli sandbox)
+foreach(folder base api planner scheduler capacity lifecycle reconciler http kube google metrics
+    report controllers simulator cli sandbox)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_test ${sources})
   set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

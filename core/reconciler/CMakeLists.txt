@@ -1,2 +1,2 @@
-trimtab_library(reconciler USES lifecycle)
+trimtab_library(reconciler USES capacity lifecycle)
 target_compile_options(trimtab_reconciler PRIVATE $<$<CONFIG:>:-O2>)

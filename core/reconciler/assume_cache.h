@@ -7,9 +7,9 @@
 #include <memory>
 #include <utility>
 
-#include "lifecycle/decision.h"
+#include "core/state/decision.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 template <class Resource, class Action>
 class AssumeCache {
@@ -115,4 +115,4 @@ class AssumeCache {
   Time repeatAt_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

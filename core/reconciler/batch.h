@@ -9,10 +9,11 @@
 
 #include <variant>
 
+#include "core/capacity/pool_step.h"
 #include "core/reconciler/objects.h"
-#include "lifecycle/pool_step.h"
+#include "core/state/job_decision.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 template <class Resource, class Action>
 struct BatchFor {
@@ -54,4 +55,4 @@ struct BatchResult {
   Answers answers;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

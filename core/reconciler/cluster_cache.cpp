@@ -1,6 +1,6 @@
 #include "core/reconciler/cluster_cache.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 // Returns the keys of `known` that the list lacks.
@@ -50,7 +50,7 @@ void ClusterCache::apply(Listed<Node> list) {
 
 void ClusterCache::apply(Changed<JobPointer> change) {
   const api::Meta& meta = change.object->meta;
-  if (!options_.serves(meta.space)) return;
+  if (!options_.serves(meta.ns)) return;
   JobEntry* known = jobs_.find(meta.uid);
   if (change.deleted || meta.deleted) {
     if (known != nullptr) removeJob(*known);
@@ -66,7 +66,7 @@ void ClusterCache::amend(JobEntry& entry, const std::function<void()>& change) {
   if (entry.cache.catchUp()) return jobAdopted(entry);
   jobs_.reindex(entry, false);
   jobs_.queue().add(entry);
-  if (claimsOf(entry.job()) == entry.claims) return;
+  if (allocationsOf(entry.job()) == entry.allocations) return;
   changes_.jobs.insert(entry.job().meta.uid);
   changes_.note(Staleness::Stale);
 }
@@ -75,7 +75,7 @@ void ClusterCache::jobAdopted(JobEntry& entry) {
   jobs_.reindex(entry, true);
   jobs_.queue().add(entry);
   changes_.jobs.insert(entry.job().meta.uid);
-  changes_.note(claimsOf(entry.job()) == entry.claims ? Staleness::Figures : Staleness::Stale);
+  changes_.note(allocationsOf(entry.job()) == entry.allocations ? Staleness::Figures : Staleness::Stale);
 }
 
 void ClusterCache::removeJob(JobEntry& entry) {
@@ -84,7 +84,7 @@ void ClusterCache::removeJob(JobEntry& entry) {
   jobs_.remove(entry);
   changes_.jobs.insert(meta.uid);
   changes_.note(Staleness::Stale);
-  for (const PodInfo* pod : pods_.ofJob(meta)) podChanged({meta.space, pod->own->view.name}, *pod);
+  for (const PodInfo* pod : pods_.ofJob(meta)) podChanged({meta.ns, pod->own->view.name}, *pod);
 }
 
 void ClusterCache::apply(Changed<PoolPointer> change) {
@@ -127,7 +127,7 @@ void ClusterCache::podChanged(const api::NamespacedName& key, const PodInfo& pod
     // A job of the same name may be waiting for this pod to end.
     changes_.allowances = changes_.allowances || !pod.own->jobUid.empty();
     changes_.note(Staleness::Stale);
-    if (pod.own->view.remembered && options_.serves(key.space)) mayBeOrphaned_.insert(key);
+    if (pod.own->view.hasFinalizer && options_.serves(key.ns)) mayBeOrphaned_.insert(key);
   }
   for (auto& [uid, pool] : pools_) {
     if (options_.tuning.draining || uid == pod.own->placeholderFor) pool.dueAt = {};
@@ -185,15 +185,15 @@ const Node* ClusterCache::node(const std::string& name) const {
   return found == nodes_.end() ? nullptr : &found->second;
 }
 
-std::vector<Claim> ClusterCache::claimsOf(const api::TrainingJob& job) const {
-  return lifecycle::claimsOf(job, listers_.priorityOf(job), listers_.volumesOf(job));
+std::vector<Allocation> ClusterCache::allocationsOf(const api::TrainingJob& job) const {
+  return core::allocationsOf(job, listers_.priorityOf(job), listers_.volumesOf(job));
 }
 
 const api::Placement* ClusterCache::placementOf(const PodInfo& pod) const {
   const JobEntry* entry = pod.own ? jobs_.find(pod.own->jobUid) : nullptr;
   const api::Attempt* live = entry != nullptr ? entry->job().status.live() : nullptr;
   const bool belongs =
-      live != nullptr && entry->job().meta.space == pod.own->space && live->number == pod.own->view.attempt;
+      live != nullptr && entry->job().meta.ns == pod.own->ns && live->number == pod.own->view.attempt;
   return belongs ? &live->placement : nullptr;
 }
 
@@ -201,7 +201,8 @@ std::vector<Pod> ClusterCache::orphanedPods() {
   std::vector<Pod> orphans;
   std::erase_if(mayBeOrphaned_, [&](const api::NamespacedName& key) {
     const PodInfo* pod = pods_.find(key);
-    if (pod == nullptr || !pod->own || !pod->own->view.remembered || jobs_.find(pod->own->jobUid) != nullptr)
+    if (pod == nullptr || !pod->own || !pod->own->view.hasFinalizer ||
+        jobs_.find(pod->own->jobUid) != nullptr)
       return true;
     orphans.push_back(*pod->own);
     return false;
@@ -209,4 +210,4 @@ std::vector<Pod> ClusterCache::orphanedPods() {
   return orphans;
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -8,7 +8,7 @@
 #include "core/reconciler/pod_index.h"
 #include "core/reconciler/rate_limiter.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 // What has changed since the last pass.
 struct Changes {
@@ -72,7 +72,7 @@ class ClusterCache {
   const std::optional<std::string>& metricsError() const { return metricsError_; }
   const planner::SkuPrices& prices() const { return prices_; }
 
-  std::vector<Claim> claimsOf(const api::TrainingJob& job) const;
+  std::vector<Allocation> allocationsOf(const api::TrainingJob& job) const;
   // Returns the live attempt's placement if this pod belongs to it, and otherwise null.
   const api::Placement* placementOf(const PodInfo& pod) const;
 
@@ -99,4 +99,4 @@ class ClusterCache {
   Changes changes_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -7,13 +7,13 @@
 #include "core/reconciler/batch.h"
 #include "core/reconciler/expectations.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 struct JobEntry {
   AssumeCache<api::TrainingJob, JobAction> cache;
   Answers answers;
-  std::optional<Reading> sample;
-  std::vector<Claim> claims;
+  std::optional<MetricsSample> sample;
+  std::vector<Allocation> allocations;
   std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
   Time dueAt = kNever;       // The WorkQueue sets this.
 
@@ -29,12 +29,7 @@ struct PoolEntry {
   std::vector<RateChange> idleRates;
   Time dueAt;
 
-  std::map<std::string, NodeView> nodes;
-  std::map<std::string, std::vector<Claim>> claims;
-  std::optional<PoolBook> book;
-  bool changed = true;
-
   const api::AcceleratorPool& resource() const { return cache.resource(); }
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -4,10 +4,10 @@
 #include <deque>
 #include <variant>
 
+#include "core/capacity/pool_step.h"
 #include "core/reconciler/objects.h"
-#include "lifecycle/pool_step.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 template <class Object>
 struct Changed {
@@ -23,9 +23,9 @@ struct Listed {
 
 // One round of queries to Prometheus has returned. It replaces the round before it.
 struct MetricsRead {
-  Time at;                                               // When they were sent.
-  std::vector<std::pair<std::string, Reading>> samples;  // Each comes after its job's UID.
-  std::string error;                                     // Why there can be no samples, if so.
+  Time at;                                                     // When they were sent.
+  std::vector<std::pair<std::string, MetricsSample>> samples;  // Each comes after its job's UID.
+  std::string error;                                           // Why there can be no samples, if so.
 };
 
 struct CloudRead {
@@ -41,6 +41,6 @@ template <class... Watched>
 using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead>;
 
 using Event = EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim,
-                         Volume, ResourceQuota, AutoscalerEvent, StoredLessons>;
+                         Volume, ResourceQuota, AutoscalerEvent, StoredProfileHistory>;
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -1,6 +1,6 @@
 #include "core/reconciler/expectations.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>& actions) {
   std::vector<std::string> changed;
@@ -31,4 +31,4 @@ bool Expectations::isHeld(const std::string& node, bool shownHeld) {
   return shownHeld && !lifted_.contains(node);
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "lifecycle/pool_step.h"
+#include "core/capacity/pool_step.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 class Expectations {
  public:
@@ -22,4 +22,4 @@ class Expectations {
   std::set<std::string> lifted_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -1,6 +1,8 @@
 #include "core/reconciler/job_index.h"
 
-namespace trimtab::lifecycle {
+#include "core/state/job_state.h"
+
+namespace trimtab::core {
 namespace {
 
 // A bucket is the same everywhere, but a local path means the same only within a namespace.
@@ -8,7 +10,7 @@ std::vector<std::string> checkpointPlacesOf(const api::TrainingJob& job) {
   std::set<std::string> places;
   for (const auto& [accelerator, needs] : *job.spec.needs) {
     const std::string& place = needs.checkpointPlace;
-    if (!place.empty()) places.insert(place.starts_with('/') ? "/" + job.meta.space + place : place);
+    if (!place.empty()) places.insert(place.starts_with('/') ? "/" + job.meta.ns + place : place);
   }
   return {places.begin(), places.end()};
 }
@@ -41,7 +43,7 @@ void JobIndex::remove(JobEntry& entry) {
 
 void JobIndex::reindex(JobEntry& entry, bool specChanged) {
   const api::JobStatus& status = entry.job().status;
-  listPromise(entry, status.target || isStarting(status));
+  listPromise(entry, status.reservation || inState<state::Starting>(status));
   if (status.finished()) {
     if (unfinished_.erase(&entry) > 0) listCheckpoints(entry, {});
   } else if (unfinished_.insert(&entry).second || specChanged) {
@@ -49,9 +51,9 @@ void JobIndex::reindex(JobEntry& entry, bool specChanged) {
   }
 }
 
-const JobIndex::Group& JobIndex::promisedQuotaIn(const std::string& space) const {
+const JobIndex::Group& JobIndex::promisedQuotaIn(const std::string& ns) const {
   static const Group kNone;
-  const auto found = promisedByNamespace_.find(space);
+  const auto found = promisedByNamespace_.find(ns);
   return found == promisedByNamespace_.end() ? kNone : found->second;
 }
 
@@ -62,7 +64,7 @@ std::string JobIndex::sharesCheckpointWith(const JobEntry& entry) const {
     for (const JobEntry* other : byCheckpoint_.at(place)) {
       if (other == &entry) continue;
       const api::Meta& meta = other->job().meta;
-      return meta.space == entry.job().meta.space ? "job " + meta.name : "a job in another namespace";
+      return meta.ns == entry.job().meta.ns ? "job " + meta.name : "a job in another namespace";
     }
   }
   return "";
@@ -89,13 +91,13 @@ void JobIndex::listCheckpoints(JobEntry& entry, std::vector<std::string> places)
 }
 
 void JobIndex::listPromise(JobEntry& entry, bool promised) {
-  const std::string& space = entry.job().meta.space;
+  const std::string& ns = entry.job().meta.ns;
   if (promised) {
-    promisedByNamespace_[space].insert(&entry);
-  } else if (const auto group = promisedByNamespace_.find(space); group != promisedByNamespace_.end()) {
+    promisedByNamespace_[ns].insert(&entry);
+  } else if (const auto group = promisedByNamespace_.find(ns); group != promisedByNamespace_.end()) {
     group->second.erase(&entry);
     if (group->second.empty()) promisedByNamespace_.erase(group);
   }
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -3,7 +3,7 @@
 
 #include "core/reconciler/work_queue.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 class JobIndex {
  public:
@@ -30,7 +30,7 @@ class JobIndex {
   void reindex(JobEntry& entry, bool specChanged);
 
   // The jobs in this namespace that have been promised quota which their pods do not use yet.
-  const Group& promisedQuotaIn(const std::string& space) const;
+  const Group& promisedQuotaIn(const std::string& ns) const;
 
   // Names another unfinished job that has the same checkpoint path, or returns empty.
   std::string sharesCheckpointWith(const JobEntry& entry) const;
@@ -48,4 +48,4 @@ class JobIndex {
   std::map<const JobEntry*, std::vector<std::string>> checkpointsOf_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

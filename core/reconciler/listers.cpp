@@ -1,6 +1,8 @@
 #include "core/reconciler/listers.h"
 
-namespace trimtab::lifecycle {
+#include "core/lifecycle/profile.h"
+
+namespace trimtab::core {
 
 int Listers::priorityOf(const api::TrainingJob& job) const {
   const std::string& wanted = job.spec.priorityClassName;
@@ -10,21 +12,21 @@ int Listers::priorityOf(const api::TrainingJob& job) const {
   return 0;
 }
 
-Labels Listers::labelsOf(const std::string& space) const {
-  const auto* found = find<Namespace>(space);
+Labels Listers::labelsOf(const std::string& ns) const {
+  const auto* found = find<Namespace>(ns);
   return found != nullptr ? found->labels : Labels{};
 }
 
-const api::Lessons* Listers::lessonsFor(const api::TrainingJob& job) const {
-  const auto* found = job.spec.model.name.empty() ? nullptr : find<StoredLessons>(lessonsKey(job));
-  return found != nullptr ? &found->lessons : nullptr;
+const api::ProfileHistory* Listers::profileHistoryFor(const api::TrainingJob& job) const {
+  const auto* found = job.spec.model.name.empty() ? nullptr : find<StoredProfileHistory>(profileKey(job));
+  return found != nullptr ? &found->profileHistory : nullptr;
 }
 
 Volumes Listers::volumesOf(const api::TrainingJob& job) const {
   Volumes views;
   for (const auto& [accelerator, needs] : *job.spec.needs) {
     for (const std::string& name : needs.claims) {
-      const auto* claim = find<VolumeClaim>(job.meta.space + "/" + name);
+      const auto* claim = find<VolumeClaim>(job.meta.ns + "/" + name);
       const auto* volume = claim != nullptr ? find<Volume>(claim->volume) : nullptr;
       views[name] = {claim == nullptr, claim != nullptr && claim->oneNode,
                      volume != nullptr ? volume->nodes : std::nullopt};
@@ -33,9 +35,9 @@ Volumes Listers::volumesOf(const api::TrainingJob& job) const {
   return views;
 }
 
-std::vector<QuotaLimit> Listers::quotaOf(const std::string& space) const {
+std::vector<QuotaLimit> Listers::quotaOf(const std::string& ns) const {
   const auto& quotas = std::get<Store<ResourceQuota>>(stores_);
-  const std::string prefix = space + "/";
+  const std::string prefix = ns + "/";
   std::vector<QuotaLimit> limits;
   for (auto each = quotas.lower_bound(prefix); each != quotas.end() && each->first.starts_with(prefix);
        ++each)
@@ -65,4 +67,4 @@ std::string Listers::autoscalerRefusal(const std::vector<Placeholder>& placehold
   return "";
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

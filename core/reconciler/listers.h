@@ -5,7 +5,7 @@
 
 #include "core/reconciler/events.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 class Listers {
  public:
@@ -24,11 +24,11 @@ class Listers {
   }
 
   int priorityOf(const api::TrainingJob& job) const;
-  Labels labelsOf(const std::string& space) const;
+  Labels labelsOf(const std::string& ns) const;
   // Returns null if no earlier run has left any.
-  const api::Lessons* lessonsFor(const api::TrainingJob& job) const;
+  const api::ProfileHistory* profileHistoryFor(const api::TrainingJob& job) const;
   Volumes volumesOf(const api::TrainingJob& job) const;
-  std::vector<QuotaLimit> quotaOf(const std::string& space) const;
+  std::vector<QuotaLimit> quotaOf(const std::string& ns) const;
 
   // Why the autoscaler brings no node for one of these pods, if that is its last word on it.
   std::string autoscalerRefusal(const std::vector<Placeholder>& placeholders) const;
@@ -45,8 +45,8 @@ class Listers {
   }
 
   std::tuple<Store<Namespace>, Store<PriorityClass>, Store<VolumeClaim>, Store<Volume>, Store<ResourceQuota>,
-             Store<AutoscalerEvent>, Store<StoredLessons>>
+             Store<AutoscalerEvent>, Store<StoredProfileHistory>>
       stores_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

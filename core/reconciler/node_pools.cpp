@@ -1,6 +1,6 @@
 #include "core/reconciler/node_pools.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 std::vector<api::NodePoolFacts> nodePoolsOf(const std::map<std::string, Node>& nodes) {
   std::map<std::string, api::NodePoolFacts> byName;
@@ -32,4 +32,4 @@ std::vector<api::NodePoolFacts> nodePoolsOf(const std::map<std::string, Node>& n
   return all;
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -4,9 +4,9 @@
 #include "api/node_pool.h"
 #include "core/reconciler/objects.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 // A node pool that has no nodes at the moment cannot be found in this way.
 std::vector<api::NodePoolFacts> nodePoolsOf(const std::map<std::string, Node>& nodes);
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

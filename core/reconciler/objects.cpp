@@ -7,16 +7,16 @@
 #include "api/names.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "lifecycle/trainer_state.h"
+#include "core/lifecycle/trainer_state.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 constexpr const char* kTerminationTaint = "cloud.google.com/impending-node-termination";
 
 std::string keyOf(const Json& object) {
-  const std::string space = textAt(object, {"metadata", "namespace"});
-  return space + (space.empty() ? "" : "/") + textAt(object, {"metadata", "name"});
+  const std::string ns = textAt(object, {"metadata", "namespace"});
+  return ns + (ns.empty() ? "" : "/") + textAt(object, {"metadata", "name"});
 }
 
 // Those of a node that is starting, in trouble, or about to be removed.
@@ -61,7 +61,7 @@ std::optional<Time> maintenanceOf(const Json& node, const Labels& labels) {
 
 Pod parsePod(const Json& object) {
   const Json& metadata = jsonAt(object, {"metadata"});
-  Pod pod{.space = textAt(metadata, {"namespace"}),
+  Pod pod{.ns = textAt(metadata, {"namespace"}),
           .uid = textAt(metadata, {"uid"}),
           .view = {.name = textAt(metadata, {"name"}), .node = textAt(object, {"spec", "nodeName"})},
           .jobUid = textAt(metadata, {"labels", api::kJobUidLabel}),
@@ -125,7 +125,7 @@ bool PodInfo::sameAs(const PodInfo& other) const {
 }
 
 WatchedPod summarize(Pod pod) {
-  WatchedPod watched{{pod.space, pod.view.name},
+  WatchedPod watched{{pod.ns, pod.view.name},
                      {pod.view.node, pod.requests, pod.chips, pod.daemon, pod.view.ended, pod.isWorkload()}};
   if (!pod.jobUid.empty() || !pod.placeholderFor.empty())
     watched.info.own = std::make_shared<const Pod>(std::move(pod));
@@ -172,4 +172,4 @@ AutoscalerEvent parseAutoscalerEvent(const Json& object) {
           std::max(timeAt(object, {"lastTimestamp"}), timeAt(object, {"eventTime"})).value_or(Time{})};
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -3,15 +3,16 @@
 
 #include "api/accelerator_pool.h"
 #include "api/training_job.h"
-#include "lifecycle/job_step.h"
+#include "core/state/job_observation.h"
+#include "core/state/node_view.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 using JobPointer = std::shared_ptr<const api::TrainingJob>;
 using PoolPointer = std::shared_ptr<const api::AcceleratorPool>;
 
 struct Pod {
-  std::string space;
+  std::string ns;
   std::string uid;
   PodView view;  // A pod that belongs to no job has only its name, node, ended and deleteTime.
   std::string jobUid;
@@ -91,9 +92,9 @@ struct AutoscalerEvent {
   Time at;
 };
 
-struct StoredLessons {
-  std::string key;  // See lessonsKey().
-  api::Lessons lessons;
+struct StoredProfileHistory {
+  std::string key;  // See profileKey().
+  api::ProfileHistory profileHistory;
 };
 
 WatchedPod summarize(Pod pod);
@@ -108,4 +109,4 @@ Volume parseVolume(const Json& object);
 ResourceQuota parseResourceQuota(const Json& object);
 AutoscalerEvent parseAutoscalerEvent(const Json& object);
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

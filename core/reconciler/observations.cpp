@@ -1,6 +1,8 @@
 #include "core/reconciler/observations.h"
 
-namespace trimtab::lifecycle {
+#include "core/scheduler/quota.h"
+
+namespace trimtab::core {
 namespace {
 
 bool isIn(const api::Placement& placement, const std::string& pool) {
@@ -8,13 +10,13 @@ bool isIn(const api::Placement& placement, const std::string& pool) {
 }
 
 std::vector<QuotaLimit> quotaFor(const ClusterCache& cluster, const JobEntry& entry) {
-  const std::string& space = entry.job().meta.space;
-  auto limits = cluster.listers().quotaOf(space);
+  const std::string& ns = entry.job().meta.ns;
+  auto limits = cluster.listers().quotaOf(ns);
   if (limits.empty()) return limits;
   const auto isAlive = [&](const PodInfo* pod) {
     return !pod->ended && cluster.placementOf(*pod) != nullptr;
   };
-  for (const JobEntry* other : cluster.jobs().promisedQuotaIn(space)) {
+  for (const JobEntry* other : cluster.jobs().promisedQuotaIn(ns)) {
     if (other == &entry) continue;
     const auto alive =
         static_cast<int>(std::ranges::count_if(cluster.pods().ofJob(other->job().meta), isAlive));
@@ -41,7 +43,7 @@ std::vector<Placeholder> placeholdersOf(const ClusterCache& cluster, const PoolE
                                         const std::string& ownNamespace) {
   std::vector<Placeholder> placeholders;
   for (const PodInfo* pod : cluster.pods().placeholdersOf(entry.resource().meta.uid)) {
-    if (pod->own->space != ownNamespace || pod->own->view.deleteTime) continue;
+    if (pod->own->ns != ownNamespace || pod->own->view.deleteTime) continue;
     const Node* host = cluster.node(pod->node);
     placeholders.push_back({.name = pod->own->view.name,
                             .uid = pod->own->uid,
@@ -87,29 +89,29 @@ NodeView observeNode(const ClusterCache& cluster, const Node& node, const planne
   return view;
 }
 
-JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry,
-                          std::span<const PoolSight> pools) {
+JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry) {
   const api::TrainingJob& job = entry.job();
   const Listers& listers = cluster.listers();
-  JobObservation seen{.pools = pools,
-                      .namespaceLabels = listers.labelsOf(job.meta.space),
-                      .reading = entry.sample,
-                      .metricsError = cluster.metricsError().value_or(""),
-                      .podCheck = entry.answers.podCheck,
-                      .limit = entry.answers.limit,
-                      .lessons = job.status.attempts.empty() ? listers.lessonsFor(job) : nullptr,
-                      .priority = listers.priorityOf(job),
-                      .launch = entry.answers.launch,
-                      .volumes = listers.volumesOf(job),
-                      .quota = quotaFor(cluster, entry),
-                      .sharesCheckpointWith = cluster.jobs().sharesCheckpointWith(entry),
-                      .readingAwaited = !cluster.metricsError()};
+  JobObservation seen{
+      .namespaceLabels = listers.labelsOf(job.meta.ns),
+      .sample = entry.sample,
+      .metricsError = cluster.metricsError().value_or(""),
+      .podCheck = entry.answers.podCheck,
+      .limit = entry.answers.limit,
+      .profileHistory = job.status.attempts.empty() ? listers.profileHistoryFor(job) : nullptr,
+      .priority = listers.priorityOf(job),
+      .launch = entry.answers.launch,
+      .volumes = listers.volumesOf(job),
+      .quota = quotaFor(cluster, entry),
+      .sharesCheckpointWith = cluster.jobs().sharesCheckpointWith(entry),
+      .sampleAwaited = !cluster.metricsError()};
   addPods(seen, cluster, job.meta);
   return seen;
 }
 
-PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const ReconcilerOptions& options) {
-  PoolObservation seen{.book = &*entry.book,
+PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const PoolSnapshot& snapshot,
+                            const ReconcilerOptions& options) {
+  PoolObservation seen{.snapshot = &snapshot,
                        .cloud = entry.cloud,
                        .placeholders = placeholdersOf(cluster, entry, options.ownNamespace),
                        .skuPrices = options.refreshesPrices ? &cluster.prices() : nullptr,
@@ -121,8 +123,8 @@ PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const
   });
   if (!options.tuning.draining) return seen;
   for (const auto& [key, pod] : cluster.pods().all())
-    seen.unsettledPods += pod.own && pod.own->view.remembered && options.serves(key.space) ? 1 : 0;
+    seen.unsettledPods += pod.own && pod.own->view.hasFinalizer && options.serves(key.ns) ? 1 : 0;
   return seen;
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -4,16 +4,16 @@
 
 #include "core/reconciler/cluster_cache.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 // The node as this pool sees it, with what its other pods take.
 NodeView observeNode(const ClusterCache& cluster, const Node& node, const planner::Pool& pool);
 
-JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry,
-                          std::span<const PoolSight> pools);
+JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry);
 
 // Requires that no batch of the pool is in flight. It drops the jobs that the pool has learned all it can
 // from.
-PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const ReconcilerOptions& options);
+PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const PoolSnapshot& snapshot,
+                            const ReconcilerOptions& options);
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -6,9 +6,9 @@
 
 #include "api/accelerator_pool.h"
 #include "api/training_job.h"
-#include "lifecycle/decision.h"
+#include "core/state/tuning.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 // Lets a driver follow jobs and pools between status writes, as the exported metrics do. Any may be unset.
 struct Observer {
@@ -25,9 +25,9 @@ struct ReconcilerOptions {
   bool refreshesPrices = false;         // PricesRead events will come.
   Observer observer;
 
-  bool serves(const std::string& space) const {
-    return namespaces.empty() || std::ranges::count(namespaces, space) > 0;
+  bool serves(const std::string& ns) const {
+    return namespaces.empty() || std::ranges::count(namespaces, ns) > 0;
   }
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

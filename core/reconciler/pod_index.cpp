@@ -2,7 +2,7 @@
 
 #include "api/names.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 std::span<const PodInfo* const> lookUp(const auto& index, const std::string& key) {
@@ -31,11 +31,18 @@ void PodIndex::erase(const api::NamespacedName& key) {
 std::span<const PodInfo* const> PodIndex::on(const std::string& node) const { return lookUp(byNode_, node); }
 
 std::span<const PodInfo* const> PodIndex::ofJob(const api::Meta& job) const {
-  return lookUp(byJob_, job.space + "/" + api::jobLabelValue(job.name));
+  return lookUp(byJob_, job.ns + "/" + api::jobLabelValue(job.name));
 }
 
 std::span<const PodInfo* const> PodIndex::placeholdersOf(const std::string& poolUid) const {
   return lookUp(byPool_, poolUid);
+}
+
+// An exporter is a DaemonSet's pod, or no pod of this cluster. A trainer's series may outlive its pod, so its
+// name is checked too.
+bool PodIndex::mayBeExporter(const api::NamespacedName& reporter) const {
+  const PodInfo* pod = find(reporter);
+  return (pod == nullptr || pod->daemon) && !api::isAttemptPodName(reporter.name);
 }
 
 void PodIndex::index(const PodInfo& pod, bool present) {
@@ -46,8 +53,8 @@ void PodIndex::index(const PodInfo& pod, bool present) {
   };
   if (!pod.node.empty()) update(byNode_, pod.node);
   if (!pod.own) return;
-  if (!pod.own->jobUid.empty()) update(byJob_, pod.own->space + "/" + pod.own->jobLabel);
+  if (!pod.own->jobUid.empty()) update(byJob_, pod.own->ns + "/" + pod.own->jobLabel);
   if (!pod.own->placeholderFor.empty()) update(byPool_, pod.own->placeholderFor);
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

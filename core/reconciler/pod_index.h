@@ -3,7 +3,7 @@
 
 #include "core/reconciler/objects.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 class PodIndex {
  public:
@@ -19,6 +19,9 @@ class PodIndex {
   std::span<const PodInfo* const> ofJob(const api::Meta& job) const;
   std::span<const PodInfo* const> placeholdersOf(const std::string& poolUid) const;
 
+  // Whether a series that this pod reports about other pods' chips can be believed.
+  bool mayBeExporter(const api::NamespacedName& reporter) const;
+
  private:
   using Index = std::map<std::string, std::vector<const PodInfo*>>;
 
@@ -30,4 +33,4 @@ class PodIndex {
   Index byPool_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 // Each pass buys a rest this many times as long, which holds passes to about a tenth of one thread.
@@ -28,4 +28,4 @@ void RateLimiter::charge(std::chrono::microseconds cost, Time now) {
   figuresAt_ = now + std::min(times(kFiguresRestFactor), kMaxFiguresRest);
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

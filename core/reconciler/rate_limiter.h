@@ -4,7 +4,7 @@
 
 #include "base/time.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 // How far the Snapshot is behind what the Reconciler has been told.
 enum class Staleness {
@@ -25,4 +25,4 @@ class RateLimiter {
   Time figuresAt_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -1,9 +1,10 @@
 #include "core/reconciler/reconciler.h"
 
+#include "core/lifecycle/job_step.h"
 #include "core/reconciler/observations.h"
-#include "lifecycle/turns.h"
+#include "core/scheduler/schedule.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 // Routine steps wait while this many batches are in flight. Each holds a copy of its job, and delays any
@@ -12,7 +13,7 @@ constexpr std::size_t kMaxJobsInFlight = 200;
 // The watch needs a moment to show that a clean-up has worked.
 constexpr Duration kCleanupPause = 1s;
 
-// The parts of a pool's status that planner::resolvePool() reads.
+// The parts of a pool's status that resolvePool() reads.
 auto resolvedParts(const api::PoolStatus& status) {
   return std::tuple(status.zones, status.provisioning, status.billingPrice);
 }
@@ -67,8 +68,9 @@ std::size_t Reconciler::roomForRoutine() const {
 void Reconciler::stepPool(PoolEntry& entry, Time now) {
   if (entry.cache.busy() || now < std::max(entry.dueAt, entry.cache.retryAt())) return;
   const auto resolvedFrom = resolvedParts(entry.resource().status);
-  PoolDecision decision =
-      step(entry.resource(), observePool(cluster_, entry, options_), options_.tuning, now);
+  PoolDecision decision = step(
+      entry.resource(), observePool(cluster_, entry, *updater_.snapshot().pool(entry.pool.name), options_),
+      options_.tuning, now);
   // A refusal is news of one request, and would otherwise start a second back-off when the first ends.
   if (entry.cloud) entry.cloud->refusal.clear();
 
@@ -85,18 +87,18 @@ void Reconciler::stepPool(PoolEntry& entry, Time now) {
 }
 
 void Reconciler::stepJobs(Time now) {
-  std::vector<Player> players;
+  std::vector<PendingJob> pending;
   for (JobEntry* entry : cluster_.jobs().queue().takeDue(now, roomForRoutine())) {
     const auto decide = [this, entry, now](const std::optional<api::Placement>& allotment) {
-      JobObservation seen = observeJob(cluster_, *entry, updater_.sights());
+      JobObservation seen = observeJob(cluster_, *entry);
       seen.allotment = allotment;
-      return step(entry->job(), seen, options_.tuning, now);
+      return step(entry->job(), seen, updater_.snapshot(), options_.tuning, now);
     };
-    players.push_back({decide,
+    pending.push_back({decide,
                        [this, entry, now](JobDecision decision) { accept(*entry, std::move(decision), now); },
                        cluster_.listers().priorityOf(entry->job())});
   }
-  takeTurns(players, updater_.sights());
+  schedule(pending, updater_.snapshot());
 }
 
 void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
@@ -110,11 +112,9 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
   if (!hasBatch) return;
 
   if (!batch.actions.empty()) {
-    for (const PoolSight& sight : updater_.sights()) {
-      const planner::Pool& pool = sight.book->pool();
-      if (std::ranges::any_of(entry.claims,
-                              [&](const Claim& each) { return each.placement.pool == pool.name; }))
-        batch.pools[pool.name] = pool;
+    for (const Allocation& allocation : entry.allocations) {
+      if (const PoolSnapshot* pool = updater_.snapshot().pool(allocation.placement.pool))
+        batch.pools[pool->pool().name] = pool->pool();
     }
     for (const PodInfo* pod : cluster_.pods().ofJob(entry.job().meta))
       batch.pods[pod->own->view.name] = *pod->own;
@@ -159,4 +159,4 @@ void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time 
   if (entry.cache.catchUp() || resolvedParts(entry.resource().status) != resolvedFrom) changes.notePoolSet();
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

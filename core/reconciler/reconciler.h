@@ -12,7 +12,7 @@
 #include "core/reconciler/snapshot_updater.h"
 #include "core/reconciler/status_writer.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 class Reconciler {
  public:
@@ -58,4 +58,4 @@ class Reconciler {
   std::vector<Batch> batches_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -1,9 +1,12 @@
 #include "core/reconciler/snapshot_updater.h"
 
+#include "core/capacity/backoff.h"
+#include "core/capacity/idle_spend.h"
+#include "core/capacity/providers.h"
 #include "core/reconciler/observations.h"
-#include "lifecycle/idle_spend.h"
+#include "core/state/job_state.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 void SnapshotUpdater::update(Time now) {
   Changes& changes = cluster_.changes();
@@ -19,24 +22,18 @@ void SnapshotUpdater::update(Time now) {
   for (const std::string& name : changes.nodes) updateNode(name);
 
   bool roomChanged = rebuilds || changes.allowances;
-  sights_.clear();
-  for (const auto& [name, entry] : poolsByName_) {
-    if (entry->changed || entry->dueAt <= now) roomChanged = updatePool(*entry, now) || roomChanged;
-    sights_.push_back(
-        {&*entry->book, entry->cloud && !entry->cloud->error.empty(), &entry->resource().status.history});
-  }
+  for (const auto& [name, entry] : poolsByName_) roomChanged = updatePool(*entry, now) || roomChanged;
   queueJobs(roomChanged, rebuilds, now);
   changes = {.staleness = Staleness::Fresh, .poolSet = false};
 }
 
 void SnapshotUpdater::resolvePools() {
+  snapshot_ = {};
   poolsByName_.clear();
   poolsByAge_.clear();
   for (auto& [uid, entry] : cluster_.pools()) {
-    entry.pool = planner::resolvePool(entry.resource());
-    entry.nodes.clear();
-    entry.claims.clear();
-    entry.changed = true;
+    entry.pool = resolvePool(entry.resource());
+    snapshot_.addPool(entry.pool);
     poolsByName_[entry.pool.name] = &entry;
     poolsByAge_.push_back(&entry);
   }
@@ -77,17 +74,9 @@ bool SnapshotUpdater::isContested(const std::string& name) const {
 
 void SnapshotUpdater::updateJob(const std::string& uid) {
   JobEntry* entry = cluster_.jobs().find(uid);
-  if (entry != nullptr) entry->claims = cluster_.claimsOf(entry->job());
-  for (const auto& [name, pool] : poolsByName_) {
-    std::vector<Claim> own;
-    if (entry != nullptr)
-      std::ranges::copy_if(entry->claims, std::back_inserter(own),
-                           [&](const Claim& claim) { return claim.placement.pool == pool->pool.name; });
-    pool->changed = pool->changed || pool->claims[uid] != own;
-    pool->claims[uid] = own;
-    if (own.empty()) pool->claims.erase(uid);
-  }
-  if (entry == nullptr) return;
+  if (entry == nullptr) return snapshot_.setAllocations(uid, {});
+  entry->allocations = cluster_.allocationsOf(entry->job());
+  snapshot_.setAllocations(uid, entry->allocations);
 
   // Whether a pod counts against its node depends on whether its attempt is the live one.
   for (const PodInfo* pod : cluster_.pods().ofJob(entry->job().meta)) {
@@ -111,8 +100,7 @@ void SnapshotUpdater::updateNode(const std::string& name) {
                                                            : ownerOf(*node);
 
   if (before != nullptr && before != owner) {
-    before->nodes.erase(name);
-    before->changed = true;
+    snapshotOf(*before).removeNode(name);
     before->expectations.isHeld(name, false);
     ownerByNode_.erase(known);
   }
@@ -121,7 +109,7 @@ void SnapshotUpdater::updateNode(const std::string& name) {
     ownerByNode_[name] = owner;
     NodeView view = observeNode(cluster_, *node, owner->pool);
     view.held = owner->expectations.isHeld(name, view.held);
-    owner->changed = std::exchange(owner->nodes[name], view) != view || owner->changed;
+    snapshotOf(*owner).setNode(view);
   } else if (node != nullptr && (node->view.held || node->view.retiring)) {
     orphanedNodes_.insert(name);
   }
@@ -129,24 +117,20 @@ void SnapshotUpdater::updateNode(const std::string& name) {
 
 // Returns whether what the pool can offer has changed.
 bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
-  if (entry.pool.spec.scaling != api::Scaling::Operator || entry.pool.spec.paused) entry.cloud.reset();
-  const std::string shortage = shortageOf(entry.resource().status, entry.cloud, now);
-  const bool maintained = std::ranges::any_of(
-      entry.nodes, [](const auto& each) { return each.second.maintenanceAt.has_value(); });
-  const bool changed =
-      std::exchange(entry.changed, false) || shortage != entry.book->shortage() || maintained;
-  if (changed) {
-    std::vector<NodeView> nodes;
-    std::vector<Claim> claims;
-    for (const auto& [name, view] : entry.nodes) nodes.push_back(view);
-    for (const auto& [uid, own] : entry.claims) claims.insert(claims.end(), own.begin(), own.end());
-    entry.book.emplace(entry.pool, std::move(nodes), claims, shortage, now + tuning_.maintenanceLead);
-    entry.dueAt = {};
-  }
+  PoolSnapshot& pool = snapshotOf(entry);
+  if (!entry.pool.traits.resizesNodePool || entry.pool.spec.paused) entry.cloud.reset();
+  const api::PoolStatus& status = entry.resource().status;
+  pool.setSupply(
+      {shortageOf(status, entry.cloud, now), entry.cloud && !entry.cloud->error.empty(), status.history});
+  // A pool is due whenever one of its nodes comes near its maintenance.
+  if (entry.dueAt <= now || pool.changed()) pool.setHorizon(now + tuning_.maintenanceLead);
+  const bool changed = pool.repack();
+  if (changed) entry.dueAt = {};
+  if (entry.dueAt > now) return false;
+
   if (entry.cloud) {
     for (InstanceView& instance : entry.cloud->instances)
-      instance.elsewhere =
-          cluster_.node(instance.name) != nullptr && entry.book->node(instance.name) == nullptr;
+      instance.elsewhere = cluster_.node(instance.name) != nullptr && pool.node(instance.name) == nullptr;
   }
   noteIdleRate(entry, now);
   return changed;
@@ -170,18 +154,18 @@ void SnapshotUpdater::queueJobs(bool waitingJobs, bool allJobs, Time now) {
 
 void SnapshotUpdater::jobDecided(JobEntry& entry, Time now) {
   cluster_.jobs().reindex(entry, false);
-  auto claims = cluster_.claimsOf(entry.job());
-  if (claims == entry.claims) return;
-  for (const Claim& claim : claims) {
-    const auto pool = poolsByName_.find(claim.placement.pool);
+  auto allocations = cluster_.allocationsOf(entry.job());
+  if (allocations == entry.allocations) return;
+  for (const Allocation& allocation : allocations) {
+    const auto pool = poolsByName_.find(allocation.placement.pool);
     if (pool == poolsByName_.end()) continue;
-    pool->second->book->enter(claim);
-    pool->second->changed = true;
+    snapshot_.add(allocation);
     noteIdleRate(*pool->second, now);
   }
   cluster_.changes().jobs.insert(entry.job().meta.uid);
-  cluster_.changes().note(onlyFirmsUp(entry.claims, claims) ? Staleness::Figures : Staleness::Stale);
-  entry.claims = std::move(claims);
+  cluster_.changes().note(onlyFirmsUp(entry.allocations, allocations) ? Staleness::Figures
+                                                                      : Staleness::Stale);
+  entry.allocations = std::move(allocations);
 }
 
 void SnapshotUpdater::poolDecided(PoolEntry& entry, const std::vector<std::string>& nodes, Time now) {
@@ -190,12 +174,12 @@ void SnapshotUpdater::poolDecided(PoolEntry& entry, const std::vector<std::strin
 }
 
 // A job pays from the moment it takes chips, but its pool's next step may have to wait for a slow call.
-void SnapshotUpdater::noteIdleRate(PoolEntry& entry, Time now) const {
+void SnapshotUpdater::noteIdleRate(PoolEntry& entry, Time now) {
   // A batch that fails takes the meter back, so no change is dropped while one is in flight.
   const Time metered = entry.cache.busy() ? Time{} : entry.resource().status.idleMeter.since;
   std::erase_if(entry.idleRates, [&](const RateChange& each) { return each.at < metered; });
-  const HourlyRate rate = idleRate(*entry.book, entry.cloud);
+  const HourlyRate rate = idleRate(snapshotOf(entry), entry.cloud);
   if (entry.idleRates.empty() || entry.idleRates.back().rate != rate) entry.idleRates.push_back({now, rate});
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

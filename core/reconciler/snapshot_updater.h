@@ -3,8 +3,9 @@
 #pragma once
 
 #include "core/reconciler/cluster_cache.h"
+#include "core/scheduler/snapshot.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 class SnapshotUpdater {
  public:
@@ -20,18 +21,19 @@ class SnapshotUpdater {
   // Takes in whether the pool can still supply nodes, and the `nodes` whose hold it is lifting.
   void poolDecided(PoolEntry& entry, const std::vector<std::string>& nodes, Time now);
 
-  std::span<const PoolSight> sights() const { return sights_; }
+  Snapshot& snapshot() { return snapshot_; }
   // The nodes that are in no pool, but still have Trimtab's hold or cordon.
   const std::set<std::string>& orphanedNodes() const { return orphanedNodes_; }
 
  private:
+  PoolSnapshot& snapshotOf(const PoolEntry& entry) { return *snapshot_.pool(entry.pool.name); }
   void resolvePools();
   PoolEntry* ownerOf(const Node& node) const;
   bool isContested(const std::string& name) const;
   void updateJob(const std::string& uid);
   void updateNode(const std::string& name);
   bool updatePool(PoolEntry& entry, Time now);
-  void noteIdleRate(PoolEntry& entry, Time now) const;
+  void noteIdleRate(PoolEntry& entry, Time now);
   void queueJobs(bool waitingJobs, bool allJobs, Time now);
 
   ClusterCache& cluster_;
@@ -41,7 +43,7 @@ class SnapshotUpdater {
   std::map<std::string, PoolEntry*> ownerByNode_;
   std::set<std::string> contestedNodes_;  // More than one pool selects each of these.
   std::set<std::string> orphanedNodes_;
-  std::vector<PoolSight> sights_;
+  Snapshot snapshot_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

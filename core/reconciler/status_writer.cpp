@@ -1,6 +1,6 @@
 #include "core/reconciler/status_writer.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 // Ten such writes per second leave most of a small API server's capacity, about 170, to everyone else.
@@ -47,4 +47,4 @@ bool StatusWriter::commit(PoolEntry& entry, PoolDecision& decision, PoolBatch& b
   return commit(entry.cache, decision, batch, false, now);
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -6,7 +6,7 @@
 
 #include "core/reconciler/entries.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 class StatusWriter {
  public:
@@ -27,4 +27,4 @@ class StatusWriter {
   Time lastSlot_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -1,6 +1,6 @@
 #include "core/reconciler/work_queue.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 void WorkQueue::add(JobEntry& entry, Time at) {
   at = std::max(at, entry.cache.retryAt());
@@ -24,4 +24,4 @@ std::vector<JobEntry*> WorkQueue::takeDue(Time now, std::size_t maxRoutine) {
   return taken;
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

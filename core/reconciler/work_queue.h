@@ -3,7 +3,7 @@
 
 #include "core/reconciler/entries.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 
 class WorkQueue {
  public:
@@ -22,4 +22,4 @@ class WorkQueue {
   std::map<std::pair<Time, std::uint64_t>, JobEntry*> due_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -78,7 +78,7 @@ TEST(Status, OfAJobSurvivesStorageWhole) {
   const Placement placement{"pool", "tpu7x", 16, 4, Capacity::Spot, HourlyRate::fromUsd(8.7072)};
   const JobStatus status{Phase::Migrating,
                          placement,
-                         Target{placement, "cheaper", now, true, {"n1"}, MovePurpose::Maintenance},
+                         Reservation{placement, "cheaper", now, true, {"n1"}, MovePurpose::Maintenance},
                          {8200, 0.41, 0.027, SpeedSource::Measured, now, now, 113246.0, 0.4},
                          {0.4, 0.7},
                          {{usd, now, placement.hourly}, usd, usd, usd, usd, {usd, usd * 2, usd * 3, usd * 4}},

@@ -45,10 +45,10 @@ volumes:
 TEST(Checkpoint, IsFleetingIfItsDeepestMountIsAnEmptyDir) {
   for (const char* path : {"/scratch", "/scratch/run", "run", "file:///scratch/run", "/disk/../scratch/run",
                            "/scratch/kept-not"})
-    EXPECT_EQ(withCheckpoint(path).fleetingVolume, "scratch") << path;
-  EXPECT_EQ(withCheckpoint("/bare/run").fleetingVolume, "bare");
+    EXPECT_EQ(withCheckpoint(path).ephemeralVolume, "scratch") << path;
+  EXPECT_EQ(withCheckpoint("/bare/run").ephemeralVolume, "bare");
   for (const char* path : {"/scratch/kept/run", "/scratchy", "gs://b/scratch"})
-    EXPECT_EQ(withCheckpoint(path).fleetingVolume, "") << path;
+    EXPECT_EQ(withCheckpoint(path).ephemeralVolume, "") << path;
 }
 
 TEST(Checkpoint, HasOnePlaceHoweverItIsReached) {

@@ -4,7 +4,7 @@
 
 #include "api/manifests.h"
 #include "base/yaml.h"
-#include "cli/convert.h"
+#include "cli/convert/convert.h"
 #include "cli/plan.h"
 #include "cli/report.h"
 #include "tests/support/resources.h"

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "api/names.h"
-#include "controllers/passed_pods.h"
+#include "controllers/dry_run_cache.h"
 #include "controllers/pool_calls.h"
 #include "metrics/sources.h"
 #include "tests/support/resources.h"
@@ -14,14 +14,14 @@ using testing::HasSubstr;
 
 constexpr Time kNow{1'800'000'000s};
 
-TEST(PassedPods, ServeASweepForAMomentAndNoOtherPod) {
-  const auto keyOf = [](const std::string& fields, const char* space = "a") {
+TEST(DryRunCache, ServeASweepForAMomentAndNoOtherPod) {
+  const auto keyOf = [](const std::string& fields, const char* ns = "a") {
     api::TrainingJob job =
         test::job("gpu: {chips: 1}, template: {spec: {containers: [{name: t, image: i, " + fields + "}]}}");
-    job.meta.space = space;
-    return PassedPods::keyOf(job, {.pool = "p", .accelerator = "nvidia-l4", .chips = 1});
+    job.meta.ns = ns;
+    return DryRunCache::keyOf(job, {.pool = "p", .accelerator = "nvidia-l4", .chips = 1});
   };
-  PassedPods passed;
+  DryRunCache passed;
   passed.add(keyOf("args: [a]"), {.cpus = 2}, kNow);
   EXPECT_EQ(passed.find(keyOf("args: [b]"), kNow), api::Requests{.cpus = 2});
   EXPECT_FALSE(passed.find(keyOf("args: [a]", "b"), kNow));
@@ -29,11 +29,11 @@ TEST(PassedPods, ServeASweepForAMomentAndNoOtherPod) {
   EXPECT_FALSE(passed.find(keyOf("args: [a]"), kNow + 10s));
 }
 
-class UntouchableCloud final : public cloud::Cloud {
+class UntouchableCloud final : public google::Cloud {
   Result<std::vector<api::NodePoolFacts>> list() override { return fail("not here"); }
-  Result<cloud::NodePool> describe(const cloud::PoolId&) override { return cloud::NodePool{}; }
-  Result<> grow(const cloud::PoolId&, const std::string&, int) override { return {}; }
-  Result<> remove(const cloud::PoolId&, const std::vector<std::string>&) override {
+  Result<google::NodePool> describe(const google::PoolId&) override { return google::NodePool{}; }
+  Result<> grow(const google::PoolId&, const std::string&, int) override { return {}; }
+  Result<> remove(const google::PoolId&, const std::vector<std::string>&) override {
     ADD_FAILURE() << "a busy node was removed";
     return {};
   }
@@ -48,15 +48,14 @@ TEST(Removal, IsCalledOffByAPodThatTheWatchHasNotShownYet) {
   kube::Client client({server.url()});
   UntouchableCloud cloud;
   const PlaceholderOptions options;
-  EXPECT_TRUE((PoolCalls{client, &cloud, options}(lifecycle::RemoveNodes{{"n1"}})));
+  EXPECT_TRUE((PoolCalls{client, &cloud, options}(core::RemoveNodes{{"n1"}})));
   EXPECT_THAT(server.requests(4)[1], HasSubstr("fieldSelector=spec.nodeName%3Dn1"));
   EXPECT_THAT(server.requests(4)[3], HasSubstr("PATCH /api/v1/nodes/n1"));
 }
 
 TEST(Observing, KnowsATrainersPodByItsNameAlone) {
-  EXPECT_TRUE(
-      metrics::isAttemptPodName(api::batchJobName({.name = "8b.run", .uid = "u"}, 12, 1) + "-3-x7k2p"));
-  EXPECT_FALSE(metrics::isAttemptPodName("nvidia-dcgm-exporter-5f7d8c9b-x7k2p"));
+  EXPECT_TRUE(api::isAttemptPodName(api::batchJobName({.name = "8b.run", .uid = "u"}, 12, 1) + "-3-x7k2p"));
+  EXPECT_FALSE(api::isAttemptPodName("nvidia-dcgm-exporter-5f7d8c9b-x7k2p"));
 }
 
 }  // namespace

@@ -5,7 +5,8 @@
 
 #include "api/names.h"
 #include "api/pod_template.h"
-#include "planner/fit.h"
+#include "core/capacity/providers.h"
+#include "core/planner/fit.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::controllers {
@@ -18,7 +19,7 @@ constexpr const char* kGpus = "machineType: a2-highgpu-4g";
 constexpr const char* kSlice = "machineType: ct6e-standard-4t, topology: 2x4, capacity: Spot";
 
 Result<Json> build(const std::string& jobSpec, const char* poolSpec, int chips) {
-  const planner::Pool pool = planner::resolvePool(test::pool("p", poolSpec));
+  const planner::Pool pool = core::resolvePool(test::pool("p", poolSpec));
   api::Attempt attempt{.number = 3, .placement = planner::placementIn(pool, chips)};
   for (int node = 1; node <= attempt.placement.nodes; ++node)
     attempt.nodeNames.push_back("n" + std::to_string(node));

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/quantity.h"
-#include "kube/framing.h"
+#include "clients/kube/framing.h"
 
 namespace trimtab {
 namespace {

@@ -49,17 +49,17 @@ void Auditor::auditJob(const Truth& truth, Job& modelled) {
   const api::TrainingJob& job = *modelled.stored;
   const api::JobStatus& status = job.status;
   Bounds& bounds = bounds_[job.meta.uid];
-  bounds.most += std::exchange(modelled.heldBeforeStored, {});
+  bounds.maximum += std::exchange(modelled.heldBeforeStored, {});
   const Money spent = status.cost.meter.at(truth.now);
-  if (spent + kRounding < bounds.least || spent > bounds.most + kRounding) {
+  if (spent + kRounding < bounds.minimum || spent > bounds.maximum + kRounding) {
     breach("Honest spend",
            fmt::format("{} is charged {}, and owes between {} and {}", job.meta.name, formatMoney(spent),
-                       formatMoney(bounds.least), formatMoney(bounds.most)));
+                       formatMoney(bounds.minimum), formatMoney(bounds.maximum)));
   }
-  bounds.most += heldRate(status) * kTick;
+  bounds.maximum += heldRate(status) * kTick;
   for (const Pod& pod : truth.pods) {
     if (pod.owner != job.meta.uid || pod.process != Pod::Process::Running) continue;
-    bounds.least += truth.pools.at(truth.machine(pod.view.node)->pool).facts.rateFor(pod.chips) * kTick;
+    bounds.minimum += truth.pools.at(truth.machine(pod.view.node)->pool).facts.rateFor(pod.chips) * kTick;
   }
 }
 

@@ -13,8 +13,8 @@ class Auditor {
  private:
   // A job pays at least for the time its trainers ran, and at most for the time it claimed chips.
   struct Bounds {
-    Money least;
-    Money most;
+    Money minimum;
+    Money maximum;
   };
 
   void auditRates(const Truth& truth, Duration clearSighted);

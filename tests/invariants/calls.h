@@ -24,15 +24,15 @@ struct JobCalls {
   Truth& truth;
   Line& line;
   const api::TrainingJob& job;
-  lifecycle::Answers answers;
+  core::Answers answers;
 
-  bool operator()(const lifecycle::CheckPod& action);
-  bool operator()(const lifecycle::Launch& action);
-  bool operator()(const lifecycle::LimitAttempt& action);
-  bool operator()(const lifecycle::ReleasePods& action);
-  bool operator()(const lifecycle::StopAttempt& action);
-  bool operator()(const lifecycle::StopPods& action);
-  bool operator()(const lifecycle::ForgetPods& action);
+  bool operator()(const core::CheckPod& action);
+  bool operator()(const core::Launch& action);
+  bool operator()(const core::LimitAttempt& action);
+  bool operator()(const core::UngatePods& action);
+  bool operator()(const core::StopAttempt& action);
+  bool operator()(const core::StopPods& action);
+  bool operator()(const core::RemoveFinalizers& action);
 
   // No job here has a model's name or a time to live.
   template <class Action>
@@ -46,15 +46,15 @@ struct PoolCalls {
   Line& line;
   NodePool& pool;
   Shown shown;
-  const lifecycle::PoolBatch& batch;
-  std::optional<lifecycle::CloudView> cloud;
+  const core::PoolBatch& batch;
+  std::optional<core::CloudView> cloud;
 
-  bool operator()(const lifecycle::HoldNodes& action);
-  bool operator()(const lifecycle::CordonNodes& action);
-  bool operator()(const lifecycle::SetPlaceholders& action);
-  bool operator()(const lifecycle::LookAtCloud& action);
-  bool operator()(const lifecycle::AddNodes& action);
-  bool operator()(const lifecycle::RemoveNodes& action);
+  bool operator()(const core::HoldNodes& action);
+  bool operator()(const core::CordonNodes& action);
+  bool operator()(const core::SetPlaceholders& action);
+  bool operator()(const core::DescribeNodePool& action);
+  bool operator()(const core::AddNodes& action);
+  bool operator()(const core::RemoveNodes& action);
 };
 
 }  // namespace trimtab::invariants

@@ -1,11 +1,13 @@
 #include "tests/invariants/cloud_model.h"
 
+#include "core/capacity/providers.h"
+
 namespace trimtab::invariants {
 namespace {
 
 using Vm = Machine::Vm;
 
-constexpr Duration kLeastBoot = 50s;
+constexpr Duration kMinBoot = 50s;
 constexpr Duration kShutdownNotice = 30s;
 constexpr Duration kNodeMonitorGrace = 40s;
 constexpr Duration kUnneededTime = 3min;
@@ -29,7 +31,7 @@ Machine& addMachine(Truth& truth, const std::string& pool, const std::string& zo
 void advanceMachine(Truth& truth, Machine& machine) {
   const Time now = truth.now;
   if (machine.vm == Vm::OutOfStock && now >= truth.pools.at(machine.pool).stockoutUntil) {
-    become(machine, Vm::Booting, now + kLeastBoot + truth.roll(3) * kTick);
+    become(machine, Vm::Booting, now + kMinBoot + truth.roll(3) * kTick);
   } else if (machine.vm == Vm::Booting && now >= machine.changeAt) {
     join(machine, now);
   } else if (machine.vm == Vm::ShuttingDown && now >= machine.changeAt) {
@@ -72,7 +74,7 @@ void autoscale(Truth& truth, const std::string& name, const NodePool& pool) {
 
 void createPools(Truth& truth) {
   for (const api::AcceleratorPool& resource : poolKinds()) {
-    NodePool& pool = truth.pools[resource.meta.name] = {nullptr, planner::resolvePool(resource), {"a", "b"}};
+    NodePool& pool = truth.pools[resource.meta.name] = {nullptr, core::resolvePool(resource), {"a", "b"}};
     pool.labels = std::make_shared<Labels>(pool.facts.selector);
     truth.store(resource);
     if (pool.facts.isSlice()) pool.zones = {resource.meta.name == kFarSlicePool ? "b" : "a"};
@@ -96,13 +98,13 @@ void advanceCloud(Truth& truth) {
   }
 }
 
-lifecycle::CloudView describePool(const Truth& truth, const std::string& pool) {
+core::CloudView describePool(const Truth& truth, const std::string& pool) {
   if (truth.now < truth.cloudDownUntil) return {.at = truth.now, .error = "HTTP 503"};
   const NodePool& described = truth.pools.at(pool);
-  lifecycle::CloudView view{.at = truth.now,
-                            .autoscaled = described.autoscaledSince.has_value(),
-                            .busy = truth.now < described.busyUntil,
-                            .zones = described.zones};
+  core::CloudView view{.at = truth.now,
+                       .autoscaled = described.autoscaledSince.has_value(),
+                       .busy = truth.now < described.busyUntil,
+                       .zones = described.zones};
   for (const Machine& machine : truth.machines) {
     if (machine.pool != pool) continue;
     const bool failed = machine.vm == Vm::OutOfStock && truth.now < described.stockoutUntil;

@@ -1,7 +1,7 @@
 // GKE: instance groups that boot and recreate VMs, the Nodes of those VMs, and the cluster autoscaler.
 #pragma once
 
-#include "lifecycle/pool_step.h"
+#include "core/capacity/pool_step.h"
 #include "tests/invariants/truth.h"
 
 namespace trimtab::invariants {
@@ -9,7 +9,7 @@ namespace trimtab::invariants {
 void createPools(Truth& truth);
 void advanceCloud(Truth& truth);
 
-lifecycle::CloudView describePool(const Truth& truth, const std::string& pool);
+core::CloudView describePool(const Truth& truth, const std::string& pool);
 void growPool(Truth& truth, const std::string& pool, const std::string& zone, int total);
 void deleteMachine(Truth& truth, Machine& machine);
 // A slice loses all its hosts at once.

@@ -5,7 +5,7 @@
 namespace trimtab::invariants {
 namespace {
 
-using namespace lifecycle;
+using namespace core;
 
 // The watches deliver once per tick. In between, the Reconciler may act this often on its own results.
 constexpr int kMaxRoundsPerTick = 3;
@@ -15,7 +15,7 @@ constexpr Duration kRetryPause = 10s;
 
 WatchedPod watched(const Pod& pod) {
   const bool trainer = pod.kind == Pod::Kind::Trainer;
-  return summarize({.space = pod.space,
+  return summarize({.ns = pod.ns,
                     .uid = pod.view.name,
                     .view = pod.view,
                     .jobUid = trainer ? pod.owner : "",
@@ -87,11 +87,11 @@ void Driver::deliverWatches() {
 
 void Driver::readMetrics() {
   const auto ails = [&](Fault::Kind kind) {
-    return truth_.now < ailments_.readingsUntil && ailments_.readings == kind;
+    return truth_.now < ailments_.samplesUntil && ailments_.samples == kind;
   };
   if (truth_.now < metricsAt_) return;
   metricsAt_ = truth_.now + quickTuning().profileInterval;
-  if (ails(Fault::Kind::StaleReadings)) return;
+  if (ails(Fault::Kind::StaleSamples)) return;
   if (ails(Fault::Kind::PrometheusDown))
     return reconciler_.apply(MetricsRead{.at = truth_.now, .error = "connection refused"});
 
@@ -99,9 +99,9 @@ void Driver::readMetrics() {
   for (const auto& [uid, entry] : reconciler_.cluster().jobs().all()) {
     const api::Attempt* live = entry.job().status.live();
     if (live == nullptr) continue;
-    Reading sample = measure(truth_, uid, live->number);
-    if (ails(Fault::Kind::MissingReadings)) sample = {.attempt = live->number, .at = truth_.now};
-    if (ails(Fault::Kind::EarlierReadings)) --sample.attempt;
+    MetricsSample sample = measure(truth_, uid, live->number);
+    if (ails(Fault::Kind::MissingSamples)) sample = {.attempt = live->number, .at = truth_.now};
+    if (ails(Fault::Kind::EarlierSamples)) --sample.attempt;
     read.samples.emplace_back(uid, sample);
   }
   reconciler_.apply(std::move(read));
@@ -110,7 +110,7 @@ void Driver::readMetrics() {
 Shown Driver::shownFor(const Batch& batch) const {
   Shown shown{.decidedAt = truth_.now, .podsAsOf = podWatch_.asOf(), .nodesAsOf = nodeWatch_.asOf()};
   if (const auto* job = std::get_if<JobBatch>(&batch))
-    shown.reading = reconciler_.cluster().jobs().find(job->object.meta.uid)->sample;
+    shown.sample = reconciler_.cluster().jobs().find(job->object.meta.uid)->sample;
   if (const auto* pool = std::get_if<PoolBatch>(&batch)) {
     const auto& cloud = reconciler_.cluster().pools().at(pool->object.meta.uid).cloud;
     shown.cloudAsOf = cloud ? cloud->at : Time{};

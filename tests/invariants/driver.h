@@ -14,8 +14,8 @@ struct Ailments {
   Lag pods;
   Lag nodes;
   Lag resources;  // Jobs and pools.
-  Fault::Kind readings = Fault::Kind::MissingReadings;
-  Time readingsUntil;
+  Fault::Kind samples = Fault::Kind::MissingSamples;
+  Time samplesUntil;
   Time slowUntil;  // Until then, batches stay in flight for several ticks, and passes are costly.
   Line line;
   Duration downtime{};  // How long the operator stays down after a crash.
@@ -33,28 +33,28 @@ class Driver {
 
  private:
   struct Resources {
-    std::vector<lifecycle::JobPointer> jobs;
-    std::vector<lifecycle::PoolPointer> pools;
+    std::vector<core::JobPointer> jobs;
+    std::vector<core::PoolPointer> pools;
   };
   struct InFlight {
-    lifecycle::Batch batch;
+    core::Batch batch;
     Shown shown;
     Time runAt;
   };
 
   void deliverWatches();
   void readMetrics();
-  Shown shownFor(const lifecycle::Batch& batch) const;
+  Shown shownFor(const core::Batch& batch) const;
   void runDueBatches();
-  lifecycle::BatchResult carryOut(const lifecycle::JobBatch& batch, const Shown& shown);
-  lifecycle::BatchResult carryOut(const lifecycle::PoolBatch& batch, const Shown& shown);
-  lifecycle::BatchResult carryOut(const lifecycle::CleanupBatch& batch, const Shown& shown);
+  core::BatchResult carryOut(const core::JobBatch& batch, const Shown& shown);
+  core::BatchResult carryOut(const core::PoolBatch& batch, const Shown& shown);
+  core::BatchResult carryOut(const core::CleanupBatch& batch, const Shown& shown);
   template <class Batch, class Calls>
-  lifecycle::BatchResult storeAndAct(const Batch& batch, Calls& calls, const Shown& shown);
+  core::BatchResult storeAndAct(const Batch& batch, Calls& calls, const Shown& shown);
 
   Truth& truth_;
   Ailments& ailments_;
-  lifecycle::Reconciler reconciler_;
+  core::Reconciler reconciler_;
   Watch<std::vector<Pod>> podWatch_;
   Watch<std::vector<Machine>> nodeWatch_;
   Watch<Resources> resourceWatch_;

@@ -9,14 +9,14 @@ namespace {
 using Cue = Fault::Cue;
 using Kind = Fault::Kind;
 
-constexpr int kMostCallsBeforeCrash = 6;
-constexpr int kMostTicksBehind = 12;
+constexpr int kMaxCallsBeforeCrash = 6;
+constexpr int kMaxTicksBehind = 12;
 constexpr Duration kMinMaintenanceNotice = 1min;
 constexpr Duration kTimeToRaiseBudget = 2min;
 
 bool isAt(Cue cue, const api::JobStatus& status) {
   const api::Attempt* live = status.live();
-  if (cue == Cue::Securing) return status.target.has_value();
+  if (cue == Cue::Securing) return status.reservation.has_value();
   if (cue == Cue::Starting) return live != nullptr && !live->runningTime;
   if (cue == Cue::Stopping) return live != nullptr && live->end;
   return cue == Cue::AnyTime && !status.finished();
@@ -30,7 +30,7 @@ class Strike {
   bool run() {
     findVictims();
     if (fault_.cue == Cue::Retiring ? machine_ == nullptr : job_ == nullptr) return false;
-    const Lag lag{(1 + fault_.victim % kMostTicksBehind) * kTick, until_};
+    const Lag lag{(1 + fault_.victim % kMaxTicksBehind) * kTick, until_};
     switch (fault_.kind) {
       case Kind::GracefulPreemption:
       case Kind::AbruptPreemption:
@@ -74,12 +74,12 @@ class Strike {
         ailments_.slowUntil = std::max(ailments_.slowUntil, until_);
         break;
       case Kind::Crash:
-        ailments_.line.callsUntilCrash = fault_.victim % kMostCallsBeforeCrash;
+        ailments_.line.callsUntilCrash = fault_.victim % kMaxCallsBeforeCrash;
         ailments_.downtime = fault_.ticks % 2 == 0 ? kTick : fault_.ticks * kTick / 2;
         break;
       default:
-        ailments_.readings = fault_.kind;
-        ailments_.readingsUntil = until_;
+        ailments_.samples = fault_.kind;
+        ailments_.samplesUntil = until_;
     }
     return true;
   }
@@ -96,7 +96,7 @@ class Strike {
       return machine.node->retiring || !truth_.pools.at(machine.pool).stored->status.idleNodes.empty();
     if (job_ == nullptr) return false;
     const api::JobStatus& status = job_->stored->status;
-    if (status.target) return status.target->placement.pool == machine.pool;
+    if (status.reservation) return status.reservation->placement.pool == machine.pool;
     return status.live() != nullptr && std::ranges::count(status.live()->nodeNames, machine.name) > 0;
   }
 

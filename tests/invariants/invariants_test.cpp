@@ -13,11 +13,11 @@ namespace {
 namespace gen = rc::gen;
 
 constexpr const char* kDefaultParameters = "seed=2 max_success=100";
-constexpr int kLeastVisits = 5;
+constexpr int kMinVisits = 5;
 
 // RapidCheck's own ranges start narrow, and grow over the test.
-rc::Gen<int> between(int least, int most) {
-  return gen::resize(rc::kNominalSize, gen::inRange(least, most + 1));
+rc::Gen<int> between(int minimum, int maximum) {
+  return gen::resize(rc::kNominalSize, gen::inRange(minimum, maximum + 1));
 }
 
 template <class Enum>
@@ -74,7 +74,7 @@ TEST(Invariants, HoldThroughAnyFaultsAndEverythingEnds) {
   };
   ASSERT_TRUE(rc::check(property));
   for (const auto& [state, count] : tally) std::cout << count << "\t" << state << "\n";
-  for (const std::string& state : statesWorthTesting()) EXPECT_GE(tally[state], kLeastVisits) << state;
+  for (const std::string& state : statesWorthTesting()) EXPECT_GE(tally[state], kMinVisits) << state;
 }
 
 }  // namespace

@@ -23,15 +23,15 @@ void controlGang(Truth& truth, Gang& gang) {
   const api::Placement& placement = gang.attempt.placement;
   const int allowed = truth.now < truth.refusalsUntil ? 1 : placement.nodes;
   for (; !gang.failed && !gang.deleting && gang.created < allowed; ++gang.created) {
-    const std::string& space = truth.jobs.at(gang.job).stored->meta.space;
-    if (!truth.quotaAdmits(space, placement.chipsPerPod())) break;
-    truth.pods.push_back({.space = space,
+    const std::string& ns = truth.jobs.at(gang.job).stored->meta.ns;
+    if (!truth.quotaAdmits(ns, placement.chipsPerPod())) break;
+    truth.pods.push_back({.ns = ns,
                           .owner = gang.job,
                           .chips = placement.chipsPerPod(),
                           .view = {.name = truth.newName(gang.job + "-pod"),
                                    .attempt = gang.attempt.number,
                                    .gated = true,
-                                   .remembered = true}});
+                                   .hasFinalizer = true}});
   }
 }
 
@@ -68,7 +68,7 @@ void runProcess(Truth& truth, Pod& pod, const Machine* machine) {
 
 // A container's exit shows one status update before the pod's phase, and the reason for it, do.
 void syncPod(Truth& truth, Pod& pod, const Machine& machine) {
-  lifecycle::PodView& view = pod.view;
+  core::PodView& view = pod.view;
   if (view.exited) {
     endPod(pod, pod.exitCode != 0);
   } else if (pod.process == Process::Exited) {
@@ -125,7 +125,8 @@ void advanceKubernetes(Truth& truth) {
     pod.view.node.empty() ? schedule(truth, pod) : advanceBoundPod(truth, pod);
   }
   std::erase_if(truth.pods, [](const Pod& pod) {
-    return pod.view.ended && !pod.view.remembered && (pod.view.deleteTime || pod.kind == Pod::Kind::Foreign);
+    return pod.view.ended && !pod.view.hasFinalizer &&
+           (pod.view.deleteTime || pod.kind == Pod::Kind::Foreign);
   });
   std::erase_if(truth.gangs, [&](const Gang& gang) {
     return gang.deleting && std::ranges::none_of(truth.pods, [&](const Pod& pod) { return gang.owns(pod); });

@@ -12,10 +12,10 @@ bool isUrgent(const api::TrainingJob& job) { return job.spec.priorityClassName =
 // The pool of the reservation or attempt that this write is the first to show, if there is one.
 std::optional<std::string> newlyTaken(const api::JobStatus& before, const api::JobStatus& after,
                                       Time decidedAt) {
-  if (!after.target || after.target->since != decidedAt) return std::nullopt;
-  const std::string& pool = after.target->placement.pool;
+  if (!after.reservation || after.reservation->since != decidedAt) return std::nullopt;
+  const std::string& pool = after.reservation->placement.pool;
   const bool hadChips = (before.live() != nullptr && before.live()->placement.pool == pool) ||
-                        (before.target && before.target->placement.pool == pool);
+                        (before.reservation && before.reservation->placement.pool == pool);
   return hadChips ? std::nullopt : std::optional(pool);
 }
 
@@ -43,14 +43,14 @@ void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& show
 // A job's next pods replace its present ones, so the two count once.
 int chipsPromisedTo(const api::JobStatus& status) {
   const api::Attempt* live = status.live();
-  return std::max(status.target && status.target->checked ? status.target->placement.chips : 0,
+  return std::max(status.reservation && status.reservation->checked ? status.reservation->placement.chips : 0,
                   live != nullptr && !live->end ? live->placement.chips : 0);
 }
 
 void judgeQuota(const Truth& truth, Duration clearSighted) {
   int promised = 0;
   for (const auto& [uid, job] : truth.jobs)
-    promised += job.stored->meta.space == kLimitedNamespace ? chipsPromisedTo(job.stored->status) : 0;
+    promised += job.stored->meta.ns == kLimitedNamespace ? chipsPromisedTo(job.stored->status) : 0;
   if (promised > kQuotaChips && clearSighted > kReactionTime)
     breach("Within quota",
            fmt::format("nodes are held for {} GPUs, and the quota is {}", promised, kQuotaChips));

@@ -13,11 +13,11 @@ using api::AttemptEnd;
 
 constexpr int kIntervalsUntilStale = 3;
 
-void judgeTargetHeld(const Truth& truth, const api::TrainingJob& job, const Shown& shown) {
-  const auto& target = job.status.target;
-  if (!target || std::ssize(target->nodeNames) != target->placement.nodes)
+void judgeReservationHeld(const Truth& truth, const api::TrainingJob& job, const Shown& shown) {
+  const auto& reservation = job.status.reservation;
+  if (!reservation || std::ssize(reservation->nodeNames) != reservation->placement.nodes)
     breach("Make before break", job.meta.name + " is stopped for a move with nowhere to go");
-  for (const std::string& name : target->nodeNames) {
+  for (const std::string& name : reservation->nodeNames) {
     const Machine* machine = truth.machine(name);
     const bool held = machine != nullptr && machine->node && machine->node->held;
     const bool lostUnseen = truth.nodeGoneAt.contains(name) && truth.nodeGoneAt.at(name) > shown.nodesAsOf;
@@ -29,9 +29,9 @@ void judgeTargetHeld(const Truth& truth, const api::TrainingJob& job, const Show
 void judgeGrounds(const api::TrainingJob& job, const std::string& reason, const Shown& shown) {
   if (job.deadline() && reason.starts_with("the deadline cannot be met")) return;
   if (reason.find(" has maintenance at ") != std::string::npos) return;
-  const auto& reading = shown.reading;
-  if (!reading || !reading->stepsPerSecond || reading->attempt != job.status.attempts.back().number ||
-      shown.decidedAt >= reading->at + kIntervalsUntilStale * quickTuning().profileInterval) {
+  const auto& sample = shown.sample;
+  if (!sample || !sample->stepsPerSecond || sample->attempt != job.status.attempts.back().number ||
+      shown.decidedAt >= sample->at + kIntervalsUntilStale * quickTuning().profileInterval) {
     breach("Unknown is not zero",
            fmt::format("{} has no fresh reading of its attempt, yet acts as {}", job.meta.name, reason));
   }
@@ -39,15 +39,15 @@ void judgeGrounds(const api::TrainingJob& job, const std::string& reason, const 
 
 void judgeMoves(const Truth& truth, const api::JobStatus& before, const api::TrainingJob& job,
                 const Shown& shown) {
-  const auto& target = job.status.target;
-  if (target && target->placement.pool == kUnpricedPool)
+  const auto& reservation = job.status.reservation;
+  if (reservation && reservation->placement.pool == kUnpricedPool)
     breach("Unknown is not zero", job.meta.name + " chose the pool with no price");
   const api::Attempt* live = job.status.live();
   if (live == nullptr || before.live() == nullptr || before.live()->end) return;
-  if (target && target->since == shown.decidedAt) judgeGrounds(job, target->reason, shown);
+  if (reservation && reservation->since == shown.decidedAt) judgeGrounds(job, reservation->reason, shown);
   if (live->end == AttemptEnd::Moved || live->end == AttemptEnd::Paused)
     judgeGrounds(job, live->message, shown);
-  if (live->end == AttemptEnd::Moved) judgeTargetHeld(truth, job, shown);
+  if (live->end == AttemptEnd::Moved) judgeReservationHeld(truth, job, shown);
 }
 
 void tallyProgress(Tally& tally, const api::JobStatus& before, const api::JobStatus& after) {
@@ -125,14 +125,14 @@ void judgeStatus(const Truth& truth, const api::AcceleratorPool& next, const Sho
     breach("Honest spend", "the idle spend of " + next.meta.name + " fell");
 }
 
-void judgeRequest(const Truth& /*truth*/, const NodePool& pool, const lifecycle::AddNodes& request,
+void judgeRequest(const Truth& /*truth*/, const NodePool& pool, const core::AddNodes& request,
                   const Shown& shown) {
   judgeOwner(pool, shown);
   if (pool.facts.isSlice() && request.total != pool.facts.sliceHosts)
     breach("Safe removal", "part of a slice is asked for");
 }
 
-void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::RemoveNodes& request,
+void judgeRequest(const Truth& truth, const NodePool& pool, const core::RemoveNodes& request,
                   const Shown& shown) {
   judgeOwner(pool, shown);
   // A pod that either watch has yet to show is left to the last read before the removal.
@@ -152,10 +152,11 @@ void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::Rem
 void judgeRemoval(const Truth& truth, const Machine& machine) {
   for (const auto& [name, job] : truth.jobs) {
     const api::JobStatus& status = job.stored->status;
-    const auto names = [&](const auto& claim) {
-      return std::ranges::count(claim.nodeNames, machine.name) > 0;
+    const auto names = [&](const auto& allocation) {
+      return std::ranges::count(allocation.nodeNames, machine.name) > 0;
     };
-    if ((status.live() != nullptr && names(*status.live())) || (status.target && names(*status.target)))
+    if ((status.live() != nullptr && names(*status.live())) ||
+        (status.reservation && names(*status.reservation)))
       breach("Safe removal", fmt::format("{} is removed, and {} has a claim on it", machine.name, name));
   }
 }
@@ -177,7 +178,7 @@ std::string unfinishedBusiness(const Truth& truth) {
     if (machine.node && machine.node->held) return machine.name + " is still held";
   }
   for (const Pod& pod : truth.pods) {
-    if (!pod.view.ended || pod.view.remembered) return pod.view.name + " is still there";
+    if (!pod.view.ended || pod.view.hasFinalizer) return pod.view.name + " is still there";
   }
   return "";
 }

@@ -1,7 +1,7 @@
 // Holds what the operator stores and asks for against the truth. A breach throws, naming the invariant.
 #pragma once
 
-#include "lifecycle/pool_step.h"
+#include "core/capacity/pool_step.h"
 #include "tests/invariants/truth.h"
 
 namespace trimtab::invariants {
@@ -15,7 +15,7 @@ struct Shown {
   Time podsAsOf;
   Time nodesAsOf;
   Time cloudAsOf;
-  std::optional<lifecycle::Reading> reading;
+  std::optional<core::MetricsSample> sample;
 };
 
 [[noreturn]] void breach(const std::string& invariant, const std::string& how);
@@ -23,9 +23,9 @@ struct Shown {
 // Each is called just before the write or the call takes effect.
 void judgeStatus(Truth& truth, const api::TrainingJob& next, const Shown& shown);
 void judgeStatus(const Truth& truth, const api::AcceleratorPool& next, const Shown& shown);
-void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::AddNodes& request,
+void judgeRequest(const Truth& truth, const NodePool& pool, const core::AddNodes& request,
                   const Shown& shown);
-void judgeRequest(const Truth& truth, const NodePool& pool, const lifecycle::RemoveNodes& request,
+void judgeRequest(const Truth& truth, const NodePool& pool, const core::RemoveNodes& request,
                   const Shown& shown);
 void judgeRemoval(const Truth& truth, const Machine& machine);
 

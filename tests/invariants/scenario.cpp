@@ -62,7 +62,7 @@ api::TrainingJob resumable(const std::string& spec) {
 }
 
 api::TrainingJob limited(api::TrainingJob job) {
-  job.meta.space = kLimitedNamespace;
+  job.meta.ns = kLimitedNamespace;
   return job;
 }
 
@@ -108,11 +108,11 @@ const std::vector<api::TrainingJob>& jobKinds() {
   return jobs;
 }
 
-lifecycle::Tuning quickTuning() {
+core::Tuning quickTuning() {
   return {.assumptions = {.boot = 1min, .startup = 40s, .profile = 1min},
           .profileInterval = 20s,
-          .mostBackoff = 2min,
-          .queuePatience = 10min,
+          .maxBackoff = 2min,
+          .starvationTimeout = 10min,
           .cloudInterval = 15s,
           .maintenanceLead = 5min};
 }

@@ -5,7 +5,7 @@
 
 #include "api/accelerator_pool.h"
 #include "api/training_job.h"
-#include "lifecycle/decision.h"
+#include "core/state/tuning.h"
 
 namespace trimtab::invariants {
 
@@ -36,9 +36,9 @@ struct Fault {
     AutoscalingOn,
     ForeignPod,
     Suspend,
-    MissingReadings,
-    StaleReadings,
-    EarlierReadings,
+    MissingSamples,
+    StaleSamples,
+    EarlierSamples,
     PrometheusDown,
     PodWatchLag,
     NodeWatchLag,
@@ -74,7 +74,7 @@ struct Scenario {
 const std::vector<api::AcceleratorPool>& poolKinds();
 const std::vector<api::TrainingJob>& jobKinds();
 // Short, so that a job of half an hour is measured and moved.
-lifecycle::Tuning quickTuning();
+core::Tuning quickTuning();
 
 const char* nameOf(Fault::Kind kind);
 std::ostream& operator<<(std::ostream& out, const Scenario& scenario);

@@ -71,7 +71,7 @@ void terminate(Truth& truth, Pod& pod) {
   pod.exitBy(exitAt, 0);
 }
 
-lifecycle::Reading measure(Truth& truth, const std::string& job, int attempt) {
+core::MetricsSample measure(Truth& truth, const std::string& job, int attempt) {
   const Gang* gang = truth.gang(job, attempt);
   if (gang == nullptr || !gang->trainsFrom) return {.attempt = attempt, .at = truth.now};
   return {.attempt = attempt,

@@ -9,6 +9,6 @@ void advanceTrainers(Truth& truth);
 // SIGTERM.
 void terminate(Truth& truth, Pod& pod);
 // What a working Prometheus would say of the attempt.
-lifecycle::Reading measure(Truth& truth, const std::string& job, int attempt);
+core::MetricsSample measure(Truth& truth, const std::string& job, int attempt);
 
 }  // namespace trimtab::invariants

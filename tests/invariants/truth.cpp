@@ -64,19 +64,20 @@ const std::string& Truth::versionOf(const api::AcceleratorPool& pool) const {
   return pools.at(pool.meta.name).stored->meta.resourceVersion;
 }
 
-bool Truth::quotaAdmits(const std::string& space, int chips) const {
-  return space != kLimitedNamespace || quotaUsedBy(pods) + chips <= kQuotaChips;
+bool Truth::quotaAdmits(const std::string& ns, int chips) const {
+  return ns != kLimitedNamespace || quotaUsedBy(pods) + chips <= kQuotaChips;
 }
 
 HourlyRate heldRate(const api::JobStatus& status) {
   HourlyRate held = status.live() != nullptr ? status.live()->placement.hourly : HourlyRate{};
-  if (status.target && !status.target->nodeNames.empty()) held += status.target->placement.hourly;
+  if (status.reservation && !status.reservation->nodeNames.empty())
+    held += status.reservation->placement.hourly;
   return held;
 }
 
 int quotaUsedBy(const std::vector<Pod>& pods) {
   int used = 0;
-  for (const Pod& pod : pods) used += pod.space == kLimitedNamespace && !pod.view.ended ? pod.chips : 0;
+  for (const Pod& pod : pods) used += pod.ns == kLimitedNamespace && !pod.view.ended ? pod.chips : 0;
   return used;
 }
 

@@ -4,7 +4,8 @@
 #include <memory>
 #include <random>
 
-#include "lifecycle/job_step.h"
+#include "core/state/job_observation.h"
+#include "core/state/node_view.h"
 #include "tests/invariants/scenario.h"
 
 namespace trimtab::invariants {
@@ -21,7 +22,7 @@ struct Machine {
   Vm vm = Vm::OutOfStock;
   Time changeAt;  // when it has booted, has shut down, or loses its Node
   bool deleting = false;
-  std::optional<lifecycle::NodeView> node;
+  std::optional<core::NodeView> node;
   Time heardAt;  // its kubelet's last heartbeat
   Time usedAt;
   Time cutOffUntil;  // from the API server; its processes run on
@@ -46,11 +47,11 @@ struct Pod {
   enum class Process { Waiting, Running, Exited, Lost };
 
   Kind kind = Kind::Trainer;
-  std::string space;
+  std::string ns;
   std::string owner;  // The UID of a trainer's job, or of a placeholder's pool.
   std::string zone;   // The zone that a placeholder asks for.
   int chips = 0;
-  lifecycle::PodView view;  // what the API server says
+  core::PodView view;  // what the API server says
   Time boundAt;
   Process process = Process::Waiting;
   Time exitAt = kNever;
@@ -118,7 +119,7 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   Pod* pod(const std::string& name);
   Gang* gang(const std::string& job, int attempt);
   int freeChips(const Machine& host) const;
-  bool quotaAdmits(const std::string& space, int chips) const;
+  bool quotaAdmits(const std::string& ns, int chips) const;
 
   // These give the object a new resourceVersion.
   void store(api::TrainingJob job);

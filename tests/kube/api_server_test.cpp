@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "kube/cache.h"
-#include "kube/events.h"
-#include "kube/lease.h"
+#include "clients/kube/events.h"
+#include "clients/kube/informer.h"
+#include "clients/kube/lease.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
 
@@ -63,7 +63,7 @@ TEST_F(ApiServer, KeepsACacheTrueAcrossPagesAndARestart) {
   Mailbox mailbox;
   const Cache<std::string> cache(
       client, withParameter(pathOf("v1", "configmaps", "default"), "labelSelector", "test=cache"), mailbox,
-      [](const Json& object) { return textAt(object, {"metadata", "name"}); }, {}, {.mostBackoff = 1s});
+      [](const Json& object) { return textAt(object, {"metadata", "name"}); }, {}, {.maxBackoff = 1s});
   const auto comesToHold = [&](std::size_t size) {
     for (const Time end = currentTime() + 1min; cache.items().size() != size && currentTime() < end;)
       mailbox.runPending(end, {});

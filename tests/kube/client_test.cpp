@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
-#include "kube/cache.h"
+#include "clients/kube/informer.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
 
@@ -111,7 +111,7 @@ class Kubeconfig : public testing::Test {
 TEST_F(Kubeconfig, ReadsARotatedTokenFileAtOnceIfTheOldTokenIsRefused) {
   Server server({ok, Server::whole(401, "{}"), ok});
   const Config config = load(server.url(), "tokenFile: token").value();
-  EXPECT_EQ(config.space, "team");
+  EXPECT_EQ(config.ns, "team");
   Client client(config);
   for (const char* token : {"old\n", "new\n"}) {
     folder.write("token", token);
@@ -144,7 +144,7 @@ TEST_F(Kubeconfig, ReadsInlineDataAndMergesFiles) {
       folder.write("first", "contexts: [{name: other, context: {cluster: k, user: u}}]");
   const Config config = loadKubeconfig(first + ":/missing:" + folder.path() + "/config", "other").value();
   EXPECT_EQ(config.authority, "ca");
-  EXPECT_EQ(config.space, "default");
+  EXPECT_EQ(config.ns, "default");
   EXPECT_EQ(config.credentials->current().value().key, "key");
 }
 

@@ -1,6 +1,6 @@
 #include "tests/lifecycle/world.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 using api::AttemptEnd;
@@ -31,14 +31,14 @@ TEST(Start, ChecksThePodThenWaitsForNodesThenReleasesOnlyAWholeGang) {
   EXPECT_THAT(world.lastEvent("Placed"),
               testing::MatchesRegex(R"(Chose 2 × nvidia-l4 in spot .*\$10[0-9].* next best .*\$20[0-9].*)"));
 
-  world.supplyTarget();
+  world.supplyReservation();
   EXPECT_TRUE(actionIn<Launch>(world.step()));
   EXPECT_TRUE(world.last.urgent);
   world.createPods();
   world.seen.pods.pop_back();
-  EXPECT_FALSE(actionIn<ReleasePods>(world.step()));
+  EXPECT_FALSE(actionIn<UngatePods>(world.step()));
   world.createPods();
-  EXPECT_EQ(actionIn<ReleasePods>(world.step())->names.size(), 2);
+  EXPECT_EQ(actionIn<UngatePods>(world.step())->names.size(), 2);
   EXPECT_TRUE(world.last.urgent);
 }
 
@@ -47,7 +47,7 @@ TEST(Start, FallsBackOnAStockoutAndSaysWhatThatCosts) {
   world.step();
   world.pools["spot"].shortage = "no stock";
   world.step();
-  EXPECT_EQ(world.target(), "steady/2");
+  EXPECT_EQ(world.reservation(), "steady/2");
   EXPECT_THAT(world.lastEvent("Placed"),
               testing::ContainsRegex(R"(spot would cost \$10[0-9.]+, but no stock)"));
 }
@@ -62,7 +62,7 @@ TEST(Start, WaitsForSpotUnderSpotOnly) {
   EXPECT_EQ(world.step(1h).record, before);
   world.pools["spot"].shortage = "";
   world.step();
-  EXPECT_EQ(world.target(), "spot/2");
+  EXPECT_EQ(world.reservation(), "spot/2");
 }
 
 TEST(Start, LeavesAPoolWhoseNodesNeverCome) {
@@ -70,9 +70,9 @@ TEST(Start, LeavesAPoolWhoseNodesNeverCome) {
   world.step();
   world.seen.podCheck = PodCheck{world.now};
   world.step(9min);
-  EXPECT_EQ(world.target(), "spot/2");
+  EXPECT_EQ(world.reservation(), "spot/2");
   world.step(2min);
-  EXPECT_EQ(world.target(), "steady/2");
+  EXPECT_EQ(world.reservation(), "steady/2");
 }
 
 TEST(Start, ReportsARefusedPodAndTriesAgainLater) {
@@ -82,7 +82,7 @@ TEST(Start, ReportsARefusedPodAndTriesAgainLater) {
   world.step();
   EXPECT_THAT(world.condition("Admitted"),
               testing::AllOf(StartsWith("PodRefused"), HasSubstr("violates PodSecurity")));
-  EXPECT_TRUE(claimsOf(world.job).empty());
+  EXPECT_TRUE(allocationsOf(world.job).empty());
   EXPECT_TRUE(actionIn<CheckPod>(world.step(world.last.wakeAt - world.now)));
 }
 
@@ -90,7 +90,7 @@ TEST(Start, LetsGoOfHalfAGangButWaitsForASlowImage) {
   for (const bool whole : {false, true}) {
     World world = gang();
     world.step();
-    world.supplyTarget();
+    world.supplyReservation();
     world.step();
     world.createPods();
     for (PodView& pod : world.seen.pods) pod.node = whole ? "spot-0" : "";
@@ -105,7 +105,7 @@ TEST(Start, LetsGoOfHalfAGangButWaitsForASlowImage) {
 TEST(Start, GivesUpAtLastOnPodsThatShowNoErrorAndAvoidsThePoolForLonger) {
   World world = gang();
   world.step();
-  world.supplyTarget();
+  world.supplyReservation();
   world.step();
   world.createPods();
   for (PodView& pod : world.seen.pods) pod.node = "spot-0";
@@ -118,8 +118,8 @@ TEST(Start, ReachesAWorkingPoolPastAnyNumberOfSlowFailures) {
   const char* spot = "machineType: g2-standard-8, capacity: Spot";
   World world("gpu: {}, checkpoint: {path: /c}",
               {{"a", spot}, {"b", spot}, {"c", spot}, {"d", spot}, {"steady", "machineType: g2-standard-8"}});
-  for (int tries = 0; tries < 20 && world.target() != "steady/1"; ++tries) world.step(11min);
-  EXPECT_EQ(world.target(), "steady/1");
+  for (int tries = 0; tries < 20 && world.reservation() != "steady/1"; ++tries) world.step(11min);
+  EXPECT_EQ(world.reservation(), "steady/1");
 }
 
 TEST(Start, WaitsOutAFailedLookAtTheCloud) {
@@ -128,7 +128,7 @@ TEST(Start, WaitsOutAFailedLookAtTheCloud) {
   world.pools["spot"].shortage = "HTTP 503";
   world.pools["spot"].cloudDown = true;
   world.step();
-  EXPECT_EQ(world.target(), "spot/2");
+  EXPECT_EQ(world.reservation(), "spot/2");
 }
 
 TEST(End, IsNoSuccessIfADisruptionShowsAfterTheExit) {
@@ -158,7 +158,7 @@ TEST(End, ThatIsBlockedHoldsOnlyTheNodeInDoubt) {
   world.seen.pods[1].ended = true;
   world.step();
   world.step(1h);
-  EXPECT_THAT(claimsOf(world.job).at(0).nodeNames, testing::ElementsAre("spot-0"));
+  EXPECT_THAT(allocationsOf(world.job).at(0).nodeNames, testing::ElementsAre("spot-0"));
 }
 
 TEST(Budget, IsBackedByALimitThatFollowsEdits) {
@@ -174,11 +174,11 @@ TEST(Start, WaitsForThePodsOfADeletedJobOfTheSameName) {
   World world = gang();
   world.seen.predecessors = {"old-pod"};
   world.step();
-  EXPECT_EQ(world.target(), "nothing");
+  EXPECT_EQ(world.reservation(), "nothing");
   EXPECT_THAT(world.condition("Blocked"), HasSubstr("old-pod"));
   world.seen.predecessors.clear();
   world.step();
-  EXPECT_EQ(world.target(), "spot/2");
+  EXPECT_EQ(world.reservation(), "spot/2");
   EXPECT_EQ(world.condition("Blocked"), "");
 }
 
@@ -189,7 +189,7 @@ TEST(End, IsASuccessOnlyWhenEveryRankExitsZero) {
   EXPECT_EQ(world.step().record.phase, Phase::Running);
   world.endPods(0);
   EXPECT_EQ(world.step().record.phase, Phase::Succeeded);
-  EXPECT_EQ(actionIn<ForgetPods>(world.last)->names.size(), 2);
+  EXPECT_EQ(actionIn<RemoveFinalizers>(world.last)->names.size(), 2);
 }
 
 TEST(End, StopsASidecarThatOutlivesItsTrainer) {
@@ -215,7 +215,7 @@ TEST(End, IsAPreemptionInEachOfItsDisguisesWhateverTheExitCodes) {
       world.step(gracePeriod(world.job.spec));
       EXPECT_EQ(world.status().preemptions, 1);
       EXPECT_EQ(world.status().failures, 0);
-      EXPECT_EQ(world.target(), "spot/2");
+      EXPECT_EQ(world.reservation(), "spot/2");
     }
   }
 }
@@ -236,13 +236,13 @@ TEST(End, OfAFailingTrainerUsesARetryAfterAPauseAndThenFailsTheJob) {
   World world = running(", retries: 1");
   world.endPods(3);
   world.step();
-  EXPECT_EQ(world.target(), "nothing");
+  EXPECT_EQ(world.reservation(), "nothing");
   world.step(world.tuning.retryDelay);
   world.start();
   world.endPods(3);
   EXPECT_EQ(world.step().record.phase, Phase::Failed);
   EXPECT_THAT(world.condition("Failed"), HasSubstr("exited with code 3"));
-  EXPECT_TRUE(claimsOf(world.job).empty());
+  EXPECT_TRUE(allocationsOf(world.job).empty());
 }
 
 TEST(End, MustBeConfirmedBeforeAnythingElseStarts) {
@@ -251,7 +251,7 @@ TEST(End, MustBeConfirmedBeforeAnythingElseStarts) {
   world.step();
   world.step(1h);
   EXPECT_EQ(world.status().attempts.size(), 1);
-  EXPECT_FALSE(actionIn<ForgetPods>(world.last));
+  EXPECT_FALSE(actionIn<RemoveFinalizers>(world.last));
   EXPECT_THAT(world.condition("Blocked"), HasSubstr("kubectl delete node spot-0"));
   world.endPods(137);
   world.step();
@@ -264,7 +264,7 @@ TEST(Suspend, SavesReleasesAndResumes) {
   EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
   world.endPods(0);
   EXPECT_EQ(world.step().record.phase, Phase::Suspended);
-  EXPECT_TRUE(claimsOf(world.job).empty());
+  EXPECT_TRUE(allocationsOf(world.job).empty());
   world.job.spec.suspend = false;
   world.start();
   EXPECT_EQ(world.status().live()->number, 2);
@@ -305,4 +305,4 @@ TEST(Spend, IsUsefulOnceSavedAndAtMostOneIntervalIsLost) {
 }
 
 }  // namespace
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

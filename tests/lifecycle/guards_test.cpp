@@ -1,6 +1,7 @@
+#include "core/planner/moves.h"
 #include "tests/lifecycle/world.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 using api::AttemptEnd;
@@ -17,7 +18,8 @@ World running(const std::string& more = "") {
 }
 
 void read(World& world, std::int64_t step, Duration later = 1min) {
-  world.seen.reading = Reading{world.status().attempts.back().number, world.now + later, step, 1.0, 1.0, 0.5};
+  world.seen.sample =
+      MetricsSample{world.status().attempts.back().number, world.now + later, step, 1.0, 1.0, 0.5};
   world.step(later);
 }
 
@@ -28,14 +30,14 @@ TEST(Stall, IsOnlyReportedWithoutATimeoutAndNeverGrowsTheJob) {
   world.job.spec.goal.within = 6h;
   for (int minute = 0; minute < 30; ++minute) {
     read(world, 103);
-    ASSERT_EQ(world.target(), "nothing");
+    ASSERT_EQ(world.reservation(), "nothing");
   }
   EXPECT_THAT(world.condition("Stalled"), HasSubstr("set spec.stallTimeout"));
   EXPECT_FALSE(world.status().live()->end);
 
   read(world, 104);
   EXPECT_EQ(world.condition("Stalled"), "");
-  EXPECT_THAT(world.target(), StartsWith("p/"));
+  EXPECT_THAT(world.reservation(), StartsWith("p/"));
 }
 
 TEST(Stall, RestartsTheAttemptAtItsTimeoutButNotForMissingReadings) {
@@ -66,7 +68,7 @@ TEST(Resume, MayLoseAnIntervalOrTwoButNoMore) {
     world.start();
     world.measure(1, 0.4, resumedAt);
     EXPECT_EQ(!world.condition("ResumeFailed").empty(), failed) << resumedAt;
-    EXPECT_EQ(world.job.movable(), !failed);
+    EXPECT_EQ(planner::isMovable(world.job), !failed);
   }
 }
 
@@ -104,15 +106,15 @@ TEST(UnsuitedNodes, AreNotBoughtAgainOnceTheyHaveGone) {
   World world("gpu: {}, template: {spec: {nodeSelector: {team: vision}, containers: [{name: t}]}}",
               {{"p", "machineType: g2-standard-8"}});
   world.step();
-  world.seen.podCheck = PodCheck{world.status().target->since};
+  world.seen.podCheck = PodCheck{world.status().reservation->since};
   world.step();
   world.pools.at("p").nodes = {{.name = "n", .ready = true, .labels = std::make_shared<Labels>()}};
   world.step();
   world.pools.at("p").nodes.clear();
   world.step();
-  EXPECT_EQ(world.target(), "nothing");
+  EXPECT_EQ(world.reservation(), "nothing");
   EXPECT_THAT(world.condition("Admitted"), HasSubstr("do not match the template's nodeSelector team=vision"));
 }
 
 }  // namespace
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

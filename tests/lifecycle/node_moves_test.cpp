@@ -3,7 +3,7 @@
 
 #include "tests/lifecycle/world.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 using api::AttemptEnd;
@@ -19,7 +19,7 @@ World running(const std::string& more = "", std::int64_t steps = 100000) {
 }
 
 void passDryRun(World& world) {
-  world.seen.podCheck = PodCheck{world.status().target->since};
+  world.seen.podCheck = PodCheck{world.status().reservation->since};
   world.step();
 }
 
@@ -27,8 +27,8 @@ TEST(Maintenance, MovesAJobToOtherNodesOnceTheyAreHeld) {
   World world = running();
   auto& nodes = world.pools.at("p").nodes;
   nodes[0].maintenanceAt = world.now + 2h;
-  EXPECT_FALSE(world.step().record.target);
-  EXPECT_EQ(world.step(1h).record.target->purpose, api::MovePurpose::Maintenance);
+  EXPECT_FALSE(world.step().record.reservation);
+  EXPECT_EQ(world.step(1h).record.reservation->purpose, api::MovePurpose::Maintenance);
   passDryRun(world);
   EXPECT_FALSE(world.status().live()->end);
 
@@ -52,9 +52,9 @@ TEST(Maintenance, SavesInTimeEvenWithNowhereToGo) {
 TEST(Maintenance, ThatIsCalledOffOrMeetsAJobThatMayNotMoveStopsNothing) {
   World world = running();
   world.pools.at("p").nodes[0].maintenanceAt = world.now + 10min;
-  ASSERT_TRUE(world.step().record.target);
+  ASSERT_TRUE(world.step().record.reservation);
   world.pools.at("p").nodes[0].maintenanceAt.reset();
-  EXPECT_FALSE(world.step().record.target);
+  EXPECT_FALSE(world.step().record.reservation);
 
   World fixed = running(", rightsizing: Disabled");
   fixed.pools.at("p").nodes[0].maintenanceAt = Time{};
@@ -68,7 +68,7 @@ const NodeView kHalfFull{
 TEST(Consolidation, FreesANodeWhenThatRepaysTheMove) {
   World world = running();
   world.pools.at("p").nodes.push_back(kHalfFull);
-  EXPECT_THAT(world.step().record.target->reason, HasSubstr("frees it, saving $"));
+  EXPECT_THAT(world.step().record.reservation->reason, HasSubstr("frees it, saving $"));
   passDryRun(world);
   EXPECT_EQ(world.step().record.live()->end, AttemptEnd::Moved);
   world.endPods(0);
@@ -82,23 +82,24 @@ TEST(Consolidation, IsNotWorthItNearTheEndOrWhereNodesStay) {
   World hurried = running(", goal: {optimize: Time}");
   for (World* world : {&ending, &kept, &hurried}) {
     world->pools.at("p").nodes.push_back(kHalfFull);
-    EXPECT_FALSE(world->step().record.target);
+    EXPECT_FALSE(world->step().record.reservation);
   }
 }
 
 TEST(Consolidation, IsGivenUpIfTheRoomIsTaken) {
   World world = running();
   world.pools.at("p").nodes.push_back(kHalfFull);
-  ASSERT_TRUE(world.step().record.target);
+  ASSERT_TRUE(world.step().record.reservation);
   world.pools.at("p").nodes.back().foreignChips = 4;
-  EXPECT_FALSE(world.step().record.target || world.status().live()->end);
+  EXPECT_FALSE(world.step().record.reservation || world.status().live()->end);
 }
 
 TEST(Lag, DelaysAMeasurementUntilItsSamplesAreFromAfterTheWarmUp) {
   World world("gpu: {chips: 1}, work: {expectedRuntime: 24h}", {{"p", "machineType: g2-standard-8"}});
   world.start();
   const auto read = [&](Duration later, Duration lag) {
-    world.seen.reading = Reading{.attempt = 1, .at = world.now + later - lag, .compute = 0.4, .lag = lag};
+    world.seen.sample =
+        MetricsSample{.attempt = 1, .at = world.now + later - lag, .compute = 0.4, .lag = lag};
     world.step(later);
     return world.condition("Profiled");
   };
@@ -116,4 +117,4 @@ TEST(Price, ThatChangesAppliesToARunningJob) {
 }
 
 }  // namespace
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -1,6 +1,6 @@
 #include "tests/lifecycle/world.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 using api::Phase;
@@ -23,14 +23,14 @@ World stranded(const std::string& spec = kResumable) {
 TEST(Move, SecuresTheTargetThenStopsThenWaitsForTheSaveThenResumes) {
   World world = stranded();
   world.measure(1, 0.45);
-  EXPECT_EQ(world.target(), "spot/8");
+  EXPECT_EQ(world.reservation(), "spot/8");
   EXPECT_THAT(world.lastEvent("MovePlanned"),
               testing::ContainsRegex(R"(cheaper capacity.* saving \$3[0-9][0-9])"));
 
-  world.supplyTarget(false);
+  world.supplyReservation(false);
   EXPECT_FALSE(actionIn<StopAttempt>(world.step()));
   EXPECT_EQ(world.status().cost.meter.rate.usd(), 28 + 14);
-  world.supplyTarget(true);
+  world.supplyReservation(true);
   EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
   EXPECT_EQ(world.status().phase, Phase::Migrating);
 
@@ -48,7 +48,7 @@ TEST(Move, SecuresTheTargetThenStopsThenWaitsForTheSaveThenResumes) {
 TEST(Move, DoesNotTrustAHoldLeftFromAnEarlierClaim) {
   World world = stranded();
   world.measure(1, 0.45);
-  world.supplyTarget(true);
+  world.supplyReservation(true);
   // The pool's step has yet to see this claim, and is lifting the hold.
   EXPECT_FALSE(actionIn<StopAttempt>(world.step()));
   EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
@@ -57,7 +57,7 @@ TEST(Move, DoesNotTrustAHoldLeftFromAnEarlierClaim) {
 TEST(Move, IsNotMadeTooNearTheEndAndSaysWhy) {
   World world = stranded();
   world.measure(1, 0.45, 99500);
-  EXPECT_EQ(world.target(), "nothing");
+  EXPECT_EQ(world.reservation(), "nothing");
   EXPECT_THAT(world.lastEvent("Staying"), testing::ContainsRegex(R"(no move repays itself.*\$)"));
 }
 
@@ -66,66 +66,66 @@ TEST(Move, IsDroppedWithoutHarmIfTheTargetRunsOut) {
   world.measure(1, 0.45);
   world.pools["spot"].shortage = "no stock";
   world.step();
-  EXPECT_EQ(world.target(), "nothing");
+  EXPECT_EQ(world.reservation(), "nothing");
   EXPECT_FALSE(world.status().live()->end);
 }
 
 TEST(Move, IsWeighedAgainOnceTheTargetIsHeld) {
   World world = stranded();
   world.measure(1, 0.45);
-  world.supplyTarget();
+  world.supplyReservation();
   world.step();
-  world.seen.reading->step = 99900;
+  world.seen.sample->step = 99900;
   world.step();
-  EXPECT_EQ(world.target(), "nothing");
+  EXPECT_EQ(world.reservation(), "nothing");
   EXPECT_FALSE(world.status().live()->end);
 }
 
 TEST(Move, NeedsAFreshReadingOfThisAttemptAndAReachableCloud) {
   const std::vector<std::function<void(World&)>> faults{
-      [](World& world) { world.seen.reading.reset(); },
-      [](World& world) { world.seen.reading->at -= 5min; },
-      [](World& world) { world.seen.reading->attempt = 0; },
-      [](World& world) { world.seen.reading = Reading{1, world.now}; },
-      [](World& world) { world.seen.reading->stepsPerSecond = 0; },
+      [](World& world) { world.seen.sample.reset(); },
+      [](World& world) { world.seen.sample->at -= 5min; },
+      [](World& world) { world.seen.sample->attempt = 0; },
+      [](World& world) { world.seen.sample = MetricsSample{1, world.now}; },
+      [](World& world) { world.seen.sample->stepsPerSecond = 0; },
       [](World& world) { world.seen.metricsError = "Prometheus is down"; },
       [](World& world) { world.pools["steady"].cloudDown = true; },
       [](World& world) { world.pools["spot"].cloudDown = true; }};
   for (const auto& fault : faults) {
     World world = stranded();
     world.measure(1, 0.45);
-    ASSERT_EQ(world.target(), "spot/8");
-    world.supplyTarget();
+    ASSERT_EQ(world.reservation(), "spot/8");
+    world.supplyReservation();
     fault(world);
     world.step();
-    EXPECT_EQ(world.target(), "nothing");
+    EXPECT_EQ(world.reservation(), "nothing");
     EXPECT_FALSE(world.status().live()->end);
   }
 }
 
 TEST(Move, IgnoresTheWarmUp) {
   World world = stranded();
-  world.seen.reading = Reading{1, world.now + 5min, 3, 0.01, 0.02};
+  world.seen.sample = MetricsSample{1, world.now + 5min, 3, 0.01, 0.02};
   world.step(5min);
   EXPECT_TRUE(world.status().measurements.empty());
-  EXPECT_EQ(world.target(), "nothing");
+  EXPECT_EQ(world.reservation(), "nothing");
 }
 
 TEST(Move, IsOnlyRecommendedOrNotConsideredAsTheSpecSays) {
   World recommend = stranded(kResumable + ", rightsizing: Recommend");
   recommend.measure(1, 0.45);
   EXPECT_THAT(recommend.condition("Rightsized"), StartsWith("MoveRecommended"));
-  EXPECT_EQ(recommend.target(), "nothing");
+  EXPECT_EQ(recommend.reservation(), "nothing");
   World disabled = stranded(kResumable + ", rightsizing: Disabled");
   disabled.measure(1, 0.45);
   EXPECT_EQ(disabled.condition("Rightsized"), "");
-  EXPECT_EQ(disabled.target(), "nothing");
+  EXPECT_EQ(disabled.reservation(), "nothing");
 }
 
 TEST(Move, NeverHappensWithoutACheckpointWhoseWorthIsStated) {
   World world = stranded(kLong);
   world.measure(1, 0.45);
-  EXPECT_EQ(world.target(), "nothing");
+  EXPECT_EQ(world.reservation(), "nothing");
   EXPECT_THAT(world.condition("Rightsized"), testing::ContainsRegex(R"(NoCheckpoint.* save \$3[0-9][0-9])"));
 }
 
@@ -135,7 +135,7 @@ TEST(Move, FollowsAnEditOfCapacityWhateverItCosts) {
   world.start();
   world.job.spec.capacity = api::CapacityPolicy::OnDemand;
   world.step();
-  EXPECT_EQ(world.target(), "steady/8");
+  EXPECT_EQ(world.reservation(), "steady/8");
 }
 
 TEST(Move, ShrinksAnUnderUsedJobOntoItsOwnNodesButLeavesABusyOne) {
@@ -144,10 +144,10 @@ TEST(Move, ShrinksAnUnderUsedJobOntoItsOwnNodesButLeavesABusyOne) {
                 {{"a100", "machineType: a2-highgpu-4g, maxNodes: 4"}});
     world.start();
     world.measure(1, compute);
-    ASSERT_EQ(world.target(), compute < 0.2 ? "a100/8" : "nothing");
+    ASSERT_EQ(world.reservation(), compute < 0.2 ? "a100/8" : "nothing");
     if (compute > 0.2) continue;
     const HourlyRate before = world.status().cost.meter.rate;
-    world.supplyTarget();
+    world.supplyReservation();
     world.step();
     world.step();
     EXPECT_THAT(world.lastEvent("Migrating"), HasSubstr("under-used (15% tensor activity)"));
@@ -163,7 +163,7 @@ TEST(Move, CrossesToATpuAndReturnsIfThatMeasuresWorse) {
   world.start();
   world.pools["v5e"].shortage = "";
   world.measure(1, 0.45);
-  world.supplyTarget();
+  world.supplyReservation();
   world.step();
   world.step();
   world.endPods(0);
@@ -171,12 +171,12 @@ TEST(Move, CrossesToATpuAndReturnsIfThatMeasuresWorse) {
   world.start();
   ASSERT_EQ(world.runsOn(), "v5e/16");
   world.measure(0.05, 0.03);
-  EXPECT_EQ(world.target(), "a100/8");
+  EXPECT_EQ(world.reservation(), "a100/8");
 }
 
 TEST(Profile, NamesTheMetricsThatAreMissing) {
   World world = stranded();
-  world.seen.reading = Reading{1, world.now + 1h};
+  world.seen.sample = MetricsSample{1, world.now + 1h};
   world.step(1h);
   EXPECT_THAT(world.condition("Profiled"),
               HasSubstr("neither training_step nor DCGM_FI_PROF_PIPE_TENSOR_ACTIVE"));
@@ -185,11 +185,11 @@ TEST(Profile, NamesTheMetricsThatAreMissing) {
 TEST(Move, OutlivesAChangeOfLeader) {
   World world = stranded();
   world.measure(1, 0.45);
-  world.seen.reading.reset();
-  world.seen.readingAwaited = true;
-  EXPECT_TRUE(world.step().record.target);
+  world.seen.sample.reset();
+  world.seen.sampleAwaited = true;
+  EXPECT_TRUE(world.step().record.reservation);
   EXPECT_THAT(world.condition("Profiled"), HasSubstr("Measured"));
 }
 
 }  // namespace
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -2,35 +2,49 @@
 
 #include <fmt/core.h>
 
-namespace trimtab::lifecycle {
+#include "core/capacity/providers.h"
+
+namespace trimtab::core {
 namespace {
 
 std::string nameOf(const api::Placement& placement) {
   return fmt::format("{}/{}", placement.pool, placement.chips);
 }
 
+api::TrainingJob withoutConditions(api::TrainingJob job) {
+  job.status.conditions.clear();
+  return job;
+}
+
+// Conditions are output, so every step of every test must decide the same without them.
+void expectSameWithoutConditions(JobDecision with, JobDecision without) {
+  with.record.conditions.clear();
+  without.record.conditions.clear();
+  EXPECT_TRUE(with.record == without.record);
+  EXPECT_EQ(with.wakeAt, without.wakeAt);
+  // Events that are sent again make the first dry run a thorough one, and change nothing else.
+  EXPECT_TRUE(with.tentative != without.tentative || with.actions == without.actions);
+}
+
 }  // namespace
 
 World::World(const std::string& jobSpec, std::initializer_list<std::pair<const char*, const char*>> poolSpecs)
     : job(test::job(jobSpec)) {
-  for (const auto& [name, spec] : poolSpecs) pools[name] = {planner::resolvePool(test::pool(name, spec))};
+  for (const auto& [name, spec] : poolSpecs) pools[name] = {resolvePool(test::pool(name, spec))};
   job.meta.created = now;
 }
 
 const JobDecision& World::step(Duration later) {
   now += later;
-  std::deque<PoolBook> books;
-  std::vector<PoolSight> sights;
+  Snapshot snapshot;
   for (const auto& [name, state] : pools) {
-    auto claims = claimsOf(job);
-    std::erase_if(claims, [&](const Claim& claim) { return claim.placement.pool != name; });
-    sights.push_back(
-        {&books.emplace_back(state.pool, state.nodes, claims, state.shortage, now + tuning.maintenanceLead),
-         state.cloudDown});
+    PoolSnapshot& pool = snapshot.addPool(state.pool);
+    pool.setSupply({state.shortage, state.cloudDown});
+    pool.setHorizon(now + tuning.maintenanceLead);
+    fill(pool, state.nodes, allocationsOf(job));
   }
-  JobObservation observation = seen;
-  observation.pools = sights;
-  last = lifecycle::step(job, observation, tuning, now);
+  last = core::step(job, seen, snapshot, tuning, now);
+  expectSameWithoutConditions(last, core::step(withoutConditions(job), seen, snapshot, tuning, now));
   EXPECT_GE(last.record.cost.meter.settled, job.status.cost.meter.settled);
   EXPECT_GT(last.wakeAt, now);
   job.status = last.record;
@@ -38,8 +52,8 @@ const JobDecision& World::step(Duration later) {
   return last;
 }
 
-void World::supplyTarget(bool held) {
-  const api::Target wanted = status().target.value();
+void World::supplyReservation(bool held) {
+  const api::Reservation wanted = status().reservation.value();
   seen.podCheck = PodCheck{wanted.since};
   auto& nodes = pools.at(wanted.placement.pool).nodes;
   while (std::ssize(nodes) < wanted.placement.nodes) {
@@ -55,14 +69,14 @@ void World::createPods() {
     seen.pods.push_back({.name = fmt::format("pod-{}-{}", attempt.number, node),
                          .attempt = attempt.number,
                          .gated = true,
-                         .remembered = true});
+                         .hasFinalizer = true});
   }
 }
 
 void World::start() {
   if (status().live() == nullptr) {
-    if (!status().target) step();
-    supplyTarget();
+    if (!status().reservation) step();
+    supplyReservation();
     step();
   }
   createPods();
@@ -78,8 +92,8 @@ void World::start() {
 void World::measure(double stepsPerSecond, double compute, std::int64_t atStep) {
   for (const Duration later : {tuning.assumptions.startup, tuning.profileInterval, tuning.assumptions.profile,
                                tuning.profileInterval}) {
-    seen.reading =
-        Reading{status().attempts.back().number, now + later, atStep++, stepsPerSecond, compute, 0.5};
+    seen.sample =
+        MetricsSample{status().attempts.back().number, now + later, atStep++, stepsPerSecond, compute, 0.5};
     step(later);
   }
 }
@@ -98,7 +112,9 @@ std::string World::runsOn() const {
   return status().live() == nullptr ? "nothing" : nameOf(status().live()->placement);
 }
 
-std::string World::target() const { return status().target ? nameOf(status().target->placement) : "nothing"; }
+std::string World::reservation() const {
+  return status().reservation ? nameOf(status().reservation->placement) : "nothing";
+}
 
 std::string World::condition(const char* type) const {
   const api::Condition* found = api::findCondition(status().conditions, type);
@@ -110,4 +126,4 @@ std::string World::lastEvent(const std::string& reason) const {
   return found == events_.rend() ? "" : found->message;
 }
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

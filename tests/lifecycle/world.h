@@ -3,18 +3,12 @@
 
 #include <gmock/gmock.h>
 
-#include "lifecycle/job_step.h"
+#include "core/lifecycle/job_step.h"
+#include "core/state/grace_period.h"
+#include "tests/support/decisions.h"
 #include "tests/support/resources.h"
 
-namespace trimtab::lifecycle {
-
-template <class Action, class Decision>
-const Action* actionIn(const Decision& decision) {
-  for (const auto& action : decision.actions) {
-    if (const auto* found = std::get_if<Action>(&action)) return found;
-  }
-  return nullptr;
-}
+namespace trimtab::core {
 
 class World {
  public:
@@ -29,7 +23,7 @@ class World {
 
   const JobDecision& step(Duration later = 1s);
   // Brings the target's nodes, held or not.
-  void supplyTarget(bool held = true);
+  void supplyReservation(bool held = true);
   // Passes the target's dry run, supplies it, and brings its pods up to running.
   void start();
   void createPods();
@@ -39,7 +33,7 @@ class World {
 
   const api::JobStatus& status() const { return job.status; }
   std::string runsOn() const;
-  std::string target() const;
+  std::string reservation() const;
   // "Reason: message", or empty.
   std::string condition(const char* type) const;
   std::string lastEvent(const std::string& reason) const;
@@ -55,4 +49,4 @@ class World {
   std::vector<Notice> events_;
 };
 
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

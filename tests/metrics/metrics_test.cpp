@@ -13,8 +13,8 @@ using testing::HasSubstr;
 using testing::Not;
 
 std::shared_ptr<test::RecordingClient> prometheusWith(const std::string& series) {
-  return std::make_shared<test::RecordingClient>([series](const net::Request&) {
-    return net::Response{.body = R"({"status":"success","data":{"result":[)" + series + "]}}"};
+  return std::make_shared<test::RecordingClient>([series](const http::Request&) {
+    return http::Response{.body = R"({"status":"success","data":{"result":[)" + series + "]}}"};
   });
 }
 
@@ -47,9 +47,9 @@ TEST(Profiler, CombinesAGangsPodsUnderEitherLabelLayoutAndLeavesTheRestUnknown) 
 }
 
 TEST(Profiler, LosesOnlyTheGaugeThatTheServerRefuses) {
-  const auto picky = std::make_shared<test::RecordingClient>([](const net::Request& request) {
-    if (request.body.find("histogram") != std::string::npos) return net::Response{.status = 400};
-    return net::Response{
+  const auto picky = std::make_shared<test::RecordingClient>([](const http::Request& request) {
+    if (request.body.find("histogram") != std::string::npos) return http::Response{.status = 400};
+    return http::Response{
         .body =
             R"({"status":"success","data":{"result":[{"metric":{"reading":"step good","namespace":"n","pod":"a"},"value":[0,"7"]}]}})"};
   });
@@ -79,7 +79,7 @@ TEST(Prometheus, SendsItsTokenAndTenantUnderThePathOfItsUrl) {
 
 TEST(Profiler, FailsOnAReplyThatIsNotPrometheuss) {
   const auto proxy = std::make_shared<test::RecordingClient>(
-      [](const net::Request&) { return net::Response{.body = "<html>sign in"}; });
+      [](const http::Request&) { return http::Response{.body = "<html>sign in"}; });
   EXPECT_EQ(test::errorOf(Profiler({proxy, "", {}}, 10min).read({}, {})),
             "cannot query Prometheus: HTTP 200: <html>sign in");
 }

@@ -12,8 +12,8 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/process.h"
+#include "clients/http/ports.h"
 #include "metrics/profiler.h"
-#include "net/ports.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
 
@@ -27,7 +27,7 @@ const std::string kCaptures = TRIMTAB_REFERENCE_DATA "/telemetry";
 constexpr const char* kPasswordHash =
     "$2b$04$OWocHj1GxVeeQLhSwC1Ix.IxMyb21uFY0kquOYX4dnzJfKm.onjyS";  // of "open sesame"
 
-struct Target {
+struct Reservation {
   std::string text;
   Labels labels;
   bool honoured = true;
@@ -47,12 +47,12 @@ std::string tpu(const std::string& prefix, const std::string& labels) {
       labels);
 }
 
-std::vector<Target> targets() {
+std::vector<Reservation> targets() {
   const Labels exporter{{"namespace", "gpu"}, {"pod", "exporter"}};
   const auto ago = [](Duration age) {
     return std::to_string((currentTime() - age).time_since_epoch().count());
   };
-  std::vector<Target> all{
+  std::vector<Reservation> all{
       {gpu(R"(namespace="n",pod="plain")", 0.4), exporter},
       {gpu(R"(namespace="n",pod="exported")", 0.4), exporter, false},
       {gpu(R"(pod_namespace="n",pod_name="legacy")", 0.4), exporter, false},
@@ -84,15 +84,15 @@ class RealPrometheus : public testing::Test {
  protected:
   static void SetUpTestSuite() {
     folder = std::make_unique<test::TemporaryFolder>();
-    const std::string address = fmt::format("127.0.0.1:{}", net::freeLoopbackPort().value());
+    const std::string address = fmt::format("127.0.0.1:{}", http::freeLoopbackPort().value());
     const auto served = targets();
-    exporters = net::serve("http://" + address, [served](const net::Request& request) {
-                  return net::Response{200,
-                                       {{"content-type", "text/plain; version=0.0.4"}},
-                                       served.at(std::stoul(request.target.substr(1))).text};
+    exporters = http::serve("http://" + address, [served](const http::Request& request) {
+                  return http::Response{200,
+                                        {{"content-type", "text/plain; version=0.0.4"}},
+                                        served.at(std::stoul(request.target.substr(1))).text};
                 }).value();
     Json config = {{"global", {{"scrape_interval", "1s"}}}};
-    for (const Target& target : served) {
+    for (const Reservation& target : served) {
       const std::string name = std::to_string(config["scrape_configs"].size());
       config["scrape_configs"].push_back(
           {{"job_name", name},
@@ -109,7 +109,7 @@ class RealPrometheus : public testing::Test {
         .value();
     const Json web = {{"tls_server_config", {{"cert_file", "certificate"}, {"key_file", "key"}}},
                       {"basic_auth_users", {{"reader", kPasswordHash}}}};
-    const std::string listen = fmt::format("127.0.0.1:{}", net::freeLoopbackPort().value());
+    const std::string listen = fmt::format("127.0.0.1:{}", http::freeLoopbackPort().value());
     options = {.url = "https://" + listen,
                .user = "reader",
                .passwordFile = folder->write("password", "open sesame\n"),
@@ -143,19 +143,18 @@ class RealPrometheus : public testing::Test {
     return connectToPrometheus(with, nullptr, {}).value();
   }
 
-  static Figures figuresOf(const std::string& pod, const std::string& space = "n",
+  static Figures figuresOf(const std::string& pod, const std::string& ns = "n",
                            const std::string& cluster = "", Duration delay = {}) {
     PrometheusOptions with = options;
     with.cluster = cluster;
     return Profiler(connect(with), 5min, delay)
         .read({"step"}, currentTime())
         .value()
-        .of(space, {pod}, "step",
-            [](const api::NamespacedName& reporter) { return reporter.name != "forger"; });
+        .of(ns, {pod}, "step", [](const api::NamespacedName& reporter) { return reporter.name != "forger"; });
   }
 
   static inline std::unique_ptr<test::TemporaryFolder> folder;
-  static inline std::unique_ptr<net::HttpServer> exporters;
+  static inline std::unique_ptr<http::HttpServer> exporters;
   static inline PrometheusOptions options;
   static inline double targetCount = 0;
   static inline pid_t pid = 0;

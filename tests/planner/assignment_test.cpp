@@ -1,4 +1,4 @@
-#include "planner/assignment.h"
+#include "core/planner/assignment.h"
 
 #include <algorithm>
 #include <random>
@@ -29,7 +29,9 @@ TEST(Assignment, NeverOverbooksAndIsNearTheOptimum) {
     Jobs jobs;
     for (int job = 0; job < 8; ++job) {
       const int chips = 1 << (random() % 4);
-      const auto cost = [&](unsigned least) { return chips * static_cast<double>(least + random() % 40); };
+      const auto cost = [&](unsigned minimum) {
+        return chips * static_cast<double>(minimum + random() % 40);
+      };
       jobs.push_back({{0, chips, cost(20)}, {1, chips, cost(30)}, {-1, 0, cost(70)}});
     }
     std::vector<int> spare{8, 12};

@@ -1,4 +1,4 @@
-#include "planner/forecast.h"
+#include "core/planner/forecast.h"
 
 #include <gmock/gmock.h>
 

@@ -21,7 +21,7 @@ std::vector<std::string> openTo(const std::string& podSpec, const std::string& m
       kMarket.rank(job("gpu: {}, checkpoint: {path: 'gs://b'}, template: {spec: {containers: [{name: t}], " +
                        podSpec + "}}" + more));
   for (const Candidate& each : ranking.candidates) {
-    if (each.obstacle == Obstacle::None) pools.push_back(each.placement.pool);
+    if (each.rejectReason == RejectReason::None) pools.push_back(each.placement.pool);
   }
   return pools;
 }

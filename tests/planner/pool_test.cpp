@@ -1,7 +1,8 @@
-#include "planner/pool.h"
+#include "core/planner/pool.h"
 
 #include <gmock/gmock.h>
 
+#include "core/capacity/providers.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::planner {
@@ -9,7 +10,7 @@ namespace {
 
 using testing::HasSubstr;
 
-Pool resolved(const std::string& spec) { return resolvePool(test::pool("p", spec)); }
+Pool resolved(const std::string& spec) { return core::resolvePool(test::pool("p", spec)); }
 
 TEST(Catalog, HasAChipAndAPriceForEveryMachine) {
   for (const Machine& machine : allMachines()) {

@@ -1,4 +1,4 @@
-#include "planner/ranking.h"
+#include "core/planner/ranking.h"
 
 #include <gmock/gmock.h>
 
@@ -147,7 +147,7 @@ TEST(Ranking, BelievesMeasuredMemoryUnlessItLooksPreallocated) {
   for (const auto& [share, fits] : std::map<double, bool>{{0.1, true}, {0.75, false}}) {
     api::TrainingJob llama = job(kLlama + "gpu: {chips: 4, minChips: 2}");
     llama.status.measurements = {{"nvidia-tesla-a100", 4, 0.01, 0.4, share}};
-    EXPECT_EQ(candidate(kMarket.rank(llama), "a100", 2).obstacle != Obstacle::Unfit, fits) << share;
+    EXPECT_EQ(candidate(kMarket.rank(llama), "a100", 2).rejectReason != RejectReason::Unfit, fits) << share;
   }
 }
 

@@ -3,10 +3,10 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "lifecycle/outcome.h"
+#include "core/lifecycle/outcome.h"
 #include "tests/support/resources.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 using test::yaml;
@@ -103,7 +103,7 @@ TEST(Pods, ThatPassALimitOfTheirOwnHaveFailedEvenAfterExitingZero) {
 TEST(Pods, KeepTheLastWordsOfWhateverFailed) {
   const auto outcome =
       endOf("phase: Failed" + exited(R"(exitCode: 1, message: "Traceback\nValueError: no\n=====\n\n")"));
-  EXPECT_EQ(outcome.failure->lastWords, "Traceback\nValueError: no");
+  EXPECT_EQ(outcome.failure->terminationMessage, "Traceback\nValueError: no");
   EXPECT_THAT(outcome.message, testing::EndsWith("exited with code 1: ValueError: no"));
   EXPECT_THAT(endOf("phase: Failed, initContainerStatuses: [{name: fetch, state: {terminated: {exitCode: 2, "
                     "message: no data}}}]")
@@ -149,4 +149,4 @@ TEST(Observing, ReadsMaintenanceInEachOfItsFormsAndPassingTaintsAsNotReady) {
 }
 
 }  // namespace
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

@@ -5,7 +5,7 @@
 #include "core/reconciler/rate_limiter.h"
 #include "tests/support/resources.h"
 
-namespace trimtab::lifecycle {
+namespace trimtab::core {
 namespace {
 
 using testing::ElementsAre;
@@ -13,10 +13,10 @@ using testing::IsEmpty;
 
 constexpr Time kNow{1'800'000'000s};
 
-JobEntry& add(JobIndex& jobs, const std::string& name, const std::string& space = "a",
+JobEntry& add(JobIndex& jobs, const std::string& name, const std::string& ns = "a",
               const std::string& more = "") {
   api::TrainingJob job = test::job("gpu: {chips: 1}" + more);
-  job.meta = {.name = name, .space = space, .uid = name};
+  job.meta = {.name = name, .ns = ns, .uid = name};
   JobEntry& entry = jobs.add(name);
   entry.cache.watched(std::make_shared<api::TrainingJob>(job));
   entry.cache.catchUp();
@@ -117,4 +117,4 @@ TEST_F(AssumeCacheTest, ForgetsADecisionThatWasNotStored) {
 }
 
 }  // namespace
-}  // namespace trimtab::lifecycle
+}  // namespace trimtab::core

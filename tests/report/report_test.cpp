@@ -1,4 +1,4 @@
-#include "report/report.h"
+#include "cli/report/report.h"
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
@@ -29,8 +29,8 @@ class Compiling : public testing::Test {
       history.holders[{about, node, "NVIDIA A100-SXM4-40GB"}][step] = moment;
   }
 
-  Report run(const std::string& space = "") const {
-    return compile(inventory, history, {Time{}, 6min, 100}, space);
+  Report run(const std::string& ns = "") const {
+    return compile(inventory, history, {Time{}, 6min, 100}, ns);
   }
 
   std::vector<std::string> findingsFor(Moment moment, const Owner& owner = {"Job", "j"}) {

@@ -1,7 +1,8 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
-#include "planner/pool.h"
+#include "core/capacity/providers.h"
+#include "core/planner/pool.h"
 #include "sandbox/container_setup.h"
 #include "sandbox/node_pool.h"
 #include "tests/support/resources.h"
@@ -23,7 +24,7 @@ TEST(NodePools, AgreeWithThePlannersCatalogOnEveryMachine) {
     const std::string spec = "capacity: Spot, machineType: " + std::string(machine.name);
     const NodePool nodes = nodePoolFor(test::yaml(test::poolManifest("p", spec))).value();
     EXPECT_EQ(nodes.chips, machine.chips) << machine.name;
-    EXPECT_TRUE(hasAll(nodes.labels, planner::resolvePool(test::pool("p", spec)).selector)) << machine.name;
+    EXPECT_TRUE(hasAll(nodes.labels, core::resolvePool(test::pool("p", spec)).selector)) << machine.name;
   }
 }
 

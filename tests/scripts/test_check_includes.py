@@ -21,8 +21,8 @@ class IncludeTest(unittest.TestCase):
         self.assertIsNone(complaint("net", "<cpprest/http_client.h>"))
 
     def test_each_kind_of_breach_is_named(self):
-        self.assertIn("sandbox/ may use only", complaint("sandbox", '"planner/catalog.h"'))
-        self.assertIn("api/ may use only", complaint("api", "<kube/client.h>"))
+        self.assertIn("sandbox/ may use only", complaint("sandbox", '"core/planner/catalog.h"'))
+        self.assertIn("api/ may use only", complaint("api", "<clients/kube/client.h>"))
         self.assertIn("only net/ may see cpprest", complaint("kube", "<cpprest/http_client.h>"))
         self.assertIn("planner/ is pure", complaint("planner", '"base/clock.h"'))
 

@@ -1,11 +1,11 @@
 // The lifecycle and planner over days of virtual time.
-#include "simulator/simulation.h"
+#include "cli/simulator/simulation.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "lifecycle/decision.h"
+#include "core/state/decision.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::simulator {
@@ -71,7 +71,7 @@ TEST(World, BillsFromTheGrantAndLosesWorkSinceTheLastCheckpoint) {
   const Ledger ledger = play.run();
   const Duration end = 2 * (120s + 300s) + 400s + 10h;
   EXPECT_EQ(ledger.jobs[0].finished(), end);
-  EXPECT_NEAR(ledger.bill.usd(), inHours(end + lifecycle::Tuning().cordonSettle), 1e-5);
+  EXPECT_NEAR(ledger.bill.usd(), inHours(end + core::Tuning().cordonSettle), 1e-5);
   EXPECT_NEAR(ledger.jobs[0].status.cost.meter.settled.usd(), inHours(end - 240s), 1e-3);
 }
 
@@ -174,7 +174,7 @@ TEST(Pilot, IsNotWorthItForAShortJob) {
       ElementsAre("gpu/1 Finished"));
 }
 
-TEST(Lessons, SpareALaterRunThePilotInTheSameNamespaceOnly) {
+TEST(ProfileHistory, SpareALaterRunThePilotInTheSameNamespaceOnly) {
   Play play;
   play.pool("gpu", kSteady).pool("tpu", kSlice);
   for (const Duration submit : {0h, 20h, 40h})

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/yaml.h"
+#include "core/capacity/providers.h"
 
 namespace trimtab::test {
 namespace {
@@ -41,14 +42,14 @@ api::AcceleratorPool pool(const std::string& name, const std::string& spec) {
 }
 
 Market::Market(std::initializer_list<std::pair<const char*, const char*>> pools) {
-  for (const auto& [name, spec] : pools) pools_.push_back(planner::resolvePool(pool(name, spec)));
+  for (const auto& [name, spec] : pools) pools_.push_back(core::resolvePool(pool(name, spec)));
 }
 
 planner::Ranking Market::rank(const api::TrainingJob& trainingJob) const {
-  std::vector<planner::Offer> offers;
-  offers.reserve(pools_.size());
-  for (const planner::Pool& each : pools_) offers.push_back(planner::emptyPoolOffer(each));
-  return planner::rank(trainingJob, offers, {}, Time{});
+  std::vector<planner::Offering> offerings;
+  offerings.reserve(pools_.size());
+  for (const planner::Pool& each : pools_) offerings.push_back(planner::emptyPoolOffering(each));
+  return planner::rank(trainingJob, offerings, {}, Time{});
 }
 
 const planner::Candidate& candidate(const planner::Ranking& ranking, const std::string& pool, int chips) {

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "api/manifests.h"
-#include "planner/ranking.h"
+#include "core/planner/ranking.h"
 
 namespace trimtab::test {
 

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "net/http.h"
+#include "clients/http/http.h"
 
 namespace trimtab::test {
 
@@ -59,16 +59,16 @@ class ScriptedServer {
 };
 
 // Answers in process, and keeps what it was asked.
-class RecordingClient final : public net::HttpClient {
+class RecordingClient final : public http::HttpClient {
  public:
-  explicit RecordingClient(net::Handler answer) : handler(std::move(answer)) {}
-  Result<net::Response> send(const net::Request& request, const net::Transfer& /*transfer*/) override {
+  explicit RecordingClient(http::Handler answer) : handler(std::move(answer)) {}
+  Result<http::Response> send(const http::Request& request, const http::Transfer& /*transfer*/) override {
     requests.push_back(request);
     return handler(request);
   }
 
-  net::Handler handler;
-  std::vector<net::Request> requests;
+  http::Handler handler;
+  std::vector<http::Request> requests;
 };
 
 }  // namespace trimtab::test

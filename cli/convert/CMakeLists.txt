@@ -1,0 +1,1 @@
+trimtab_library(convert USES api)

@@ -1,0 +1,1 @@
+trimtab_library(report USES capacity kube metrics)

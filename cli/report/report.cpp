@@ -1,0 +1,43 @@
+#include "cli/report/report.h"
+
+#include <algorithm>
+
+namespace trimtab::report {
+std::string groupOf(const Entry& entry, const std::string& key) {
+  if (key == "accelerator") return entry.usage.accelerator;
+  if (key == "finding") return entry.findings.empty() ? "" : api::nameOf(entry.findings.front().waste);
+  if (entry.owner.kind == "Node") return "(no pod)";
+  if (key == "namespace") return entry.ns;
+  if (key == "model") return entry.model;
+  if (key == "kind") return entry.owner.kind;
+  return valueOf(entry.owner.labels, key.starts_with("label:") ? key.substr(key.find(':') + 1) : key);
+}
+
+Result<Report> gather(kube::Client& client, const metrics::Prometheus& prometheus, const Request& request) {
+  const auto inventory = takeInventory(client, request.ns, request.pools);
+  if (!inventory) return fail(inventory.error());
+  const auto history = metrics::readHistory(prometheus, request.span, request.onProgress);
+  if (!history) return fail(history.error());
+  return compile(*inventory, *history, request.span, request.ns);
+}
+
+std::vector<Total> totalsBy(const Report& report, const std::string& key) {
+  std::map<std::string, Total> groups;
+  for (const auto* entries : {&report.workloads, &report.nodes}) {
+    for (const Entry& entry : *entries) {
+      Total& total = groups[groupOf(entry, key)];
+      ++total.entries;
+      total.cost += entry.usage.cost.value_or(Money{});
+      total.saving += entry.saving();
+    }
+  }
+  std::vector<Total> totals;
+  for (auto& [group, total] : groups) {
+    total.group = group.empty() ? "(none)" : group;
+    totals.push_back(std::move(total));
+  }
+  std::ranges::stable_sort(totals, std::greater<>(), &Total::cost);
+  return totals;
+}
+
+}  // namespace trimtab::report

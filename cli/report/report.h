@@ -1,0 +1,64 @@
+// What every accelerator workload in a cluster cost and wasted.
+#pragma once
+
+#include "cli/report/inventory.h"
+#include "core/planner/findings.h"
+#include "metrics/history.h"
+
+namespace trimtab::report {
+
+// A workload, or the chips of a node that no pod had.
+struct Entry {
+  std::string ns;  // empty for a node
+  Owner owner;
+  std::string model;
+  planner::Usage usage;
+  std::vector<planner::Finding> findings;
+
+  // By the first finding, so that savings add up over entries.
+  Money saving() const { return findings.empty() ? Money{} : findings.front().saving.value_or(Money{}); }
+};
+
+// What one step of the span cost.
+struct Slice {
+  Money working;
+  Money held;  // by a pod, with no work
+  Money unallocated;
+};
+
+struct Report {
+  metrics::Span span;
+  std::vector<Entry> workloads;  // both by saving, then by cost
+  std::vector<Entry> nodes;
+  std::vector<Slice> timeline;
+  std::vector<std::string> notes;
+};
+
+// `space`, if not empty, keeps to one namespace and leaves nodes out.
+Report compile(const Inventory& inventory, const metrics::History& history, const metrics::Span& span,
+               const std::string& ns);
+
+struct Request {
+  metrics::Span span;
+  std::string ns;
+  std::vector<api::AcceleratorPool> pools;
+  std::function<void(double)> onProgress;
+};
+
+Result<Report> gather(kube::Client& client, const metrics::Prometheus& prometheus, const Request& request);
+
+struct Total {
+  std::string group;
+  int entries = 0;
+  Money cost;
+  Money saving;
+};
+
+// Empty if the entry has no such value.
+std::string groupOf(const Entry& entry, const std::string& key);
+
+// `key` is namespace, model, kind, accelerator or finding, or else a label, with or without "label:". Dearest
+// first.
+std::vector<Total> totalsBy(const Report& report, const std::string& key);
+
+}  // namespace trimtab::report

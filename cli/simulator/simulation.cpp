@@ -1,0 +1,167 @@
+#include "cli/simulator/simulation.h"
+
+#include <deque>
+
+#include "cli/simulator/virtual_pool.h"
+#include "cli/simulator/virtual_trainer.h"
+#include "core/reconciler/reconciler.h"
+
+namespace trimtab::simulator {
+namespace {
+
+using namespace core;
+
+// A scenario ends when no job has trained for this long, which is longer than any trace's stockout.
+constexpr Duration kMaxStandstill = 24h * 14;
+// It also ends here, so that a job with an absurd length cannot keep the simulator busy.
+constexpr Duration kHorizon = 24h * 730;
+
+// These are the operator's defaults, except for two that only pace its calls. The simulated cloud reports
+// each change by itself, so it is never polled.
+Tuning simulatedTuning() { return {.statusInterval = 10min, .cloudInterval = kHorizon}; }
+
+class Simulation {
+ public:
+  explicit Simulation(const Scenario& scenario) {
+    ledger_.jobs.reserve(scenario.jobs.size());
+    for (const PoolTruth& truth : scenario.pools) {
+      reconciler_.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(truth.manifest)});
+      poolsByName_[truth.manifest.meta.name] =
+          &pools_.emplace_back(truth, scenario.refusalDelay, ledger_, reconciler_);
+    }
+    for (const JobTruth& truth : scenario.jobs) {
+      const api::TrainingJob& job = truth.manifest;
+      JobRecord& record = ledger_.jobs.emplace_back(job.meta.name, job.meta.created - kStart);
+      if (job.deadline()) record.deadline = *job.deadline() - kStart;
+      trainersByUid_[job.meta.uid] = &trainers_.emplace_back(truth, scenario, record, reconciler_);
+      unsubmitted_.emplace(job.meta.created, &trainers_.back());
+    }
+  }
+
+  Ledger run() && {
+    for (Time next = now_;
+         next < std::min(kStart + kHorizon, std::max(trainedAt_, lastSubmission()) + kMaxStandstill);
+         next = nextEvent()) {
+      now_ = next;
+      submitDueJobs();
+      readMetrics();
+      while (advanceWorld() || operate()) {
+      }
+      std::erase_if(active_, [&](const VirtualTrainer* each) { return statusOf(*each).finished(); });
+      if (isOver()) break;
+    }
+    for (VirtualPool& pool : pools_) pool.releaseAll(now_);
+    for (std::size_t index = 0; index < trainers_.size(); ++index) {
+      trainers_[index].advance(now_);
+      if (reconciler_.cluster().jobs().find(trainers_[index].job().meta.uid) != nullptr)
+        ledger_.jobs[index].status = statusOf(trainers_[index]);
+    }
+    return std::move(ledger_);
+  }
+
+ private:
+  const api::JobStatus& statusOf(const VirtualTrainer& trainer) const {
+    return reconciler_.cluster().jobs().find(trainer.job().meta.uid)->job().status;
+  }
+
+  Time lastSubmission() const { return unsubmitted_.empty() ? kStart : unsubmitted_.rbegin()->first; }
+
+  // A job that only its owner could help ends the scenario as a finished one does.
+  bool isOver() const {
+    const auto stuck = [&](const VirtualTrainer* trainer) {
+      const api::JobStatus& status = statusOf(*trainer);
+      const api::Condition* admitted = api::findCondition(status.conditions, api::condition::kAdmitted);
+      return status.phase == api::Phase::Suspended ||
+             (admitted != nullptr && !admitted->holds && !trainer->running());
+    };
+    return unsubmitted_.empty() && std::ranges::all_of(active_, stuck) &&
+           std::ranges::none_of(pools_, &VirtualPool::isDraining);
+  }
+
+  Time nextEvent() const {
+    Time next = std::min(reconciler_.nextTick(), unsubmitted_.empty() ? kNever : unsubmitted_.begin()->first);
+    for (const VirtualPool& pool : pools_) next = std::min(next, pool.nextEvent(now_));
+    for (const VirtualTrainer* trainer : active_)
+      next = std::min({next, trainer->nextEvent(), trainer->running() ? readAt_ : kNever});
+    return next;
+  }
+
+  void submitDueJobs() {
+    for (; !unsubmitted_.empty() && unsubmitted_.begin()->first <= now_;
+         unsubmitted_.erase(unsubmitted_.begin())) {
+      active_.push_back(unsubmitted_.begin()->second);
+      active_.back()->submit();
+      trainedAt_ = now_;
+    }
+  }
+
+  void readMetrics() {
+    if (now_ < readAt_) return;
+    readAt_ = now_ + tuning_.profileInterval;
+    MetricsRead read{.at = now_};
+    for (VirtualTrainer* trainer : active_) {
+      if (!trainer->running()) continue;
+      read.samples.emplace_back(trainer->job().meta.uid, trainer->read(now_, tuning_.assumptions.profile));
+      trainedAt_ = now_;
+    }
+    reconciler_.apply(std::move(read));
+  }
+
+  bool advanceWorld() {
+    const auto hasPod = [&](const std::string& node) {
+      return std::ranges::any_of(active_, [&](const VirtualTrainer* each) { return each->runsOn(node); });
+    };
+    bool changed = false;
+    for (VirtualPool& pool : pools_) changed = pool.advance(hasPod, now_) || changed;
+    for (VirtualTrainer* trainer : active_) trainer->advance(now_);
+    return changed;
+  }
+
+  // Every call succeeds, and takes no time. Returns whether the Reconciler had anything to do.
+  bool operate() {
+    if (reconciler_.nextTick() > now_) return false;
+    for (const Batch& batch : reconciler_.tick(now_))
+      reconciler_.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now_);
+    return true;
+  }
+
+  BatchResult stored(const auto& batch) {
+    return {batch.object.meta.uid, batch.store ? std::optional(std::string()) : std::nullopt, true};
+  }
+
+  BatchResult carryOut(const JobBatch& batch) {
+    BatchResult result = stored(batch);
+    const api::Attempt* live = batch.object.status.live();
+    const VirtualPool* pool = live != nullptr ? poolsByName_.at(live->placement.pool) : nullptr;
+    for (const JobAction& action : batch.actions)
+      trainersByUid_.at(result.uid)->perform(action, batch.object, pool, result.answers, now_);
+    return result;
+  }
+
+  BatchResult carryOut(const PoolBatch& batch) {
+    for (const PoolAction& action : batch.actions) poolsByName_.at(batch.pool.name)->perform(action, now_);
+    return stored(batch);
+  }
+
+  // No job or pool is ever deleted here, so nothing is left behind.
+  static BatchResult carryOut(const CleanupBatch& /*batch*/) { return {}; }
+
+  const Tuning tuning_ = simulatedTuning();
+  Reconciler reconciler_{{.tuning = tuning_}};
+  Time now_ = kStart;
+  Time readAt_;
+  Time trainedAt_ = kStart;
+  Ledger ledger_;
+  std::deque<VirtualPool> pools_;
+  std::map<std::string, VirtualPool*> poolsByName_;
+  std::deque<VirtualTrainer> trainers_;
+  std::map<std::string, VirtualTrainer*> trainersByUid_;
+  std::multimap<Time, VirtualTrainer*> unsubmitted_;
+  std::vector<VirtualTrainer*> active_;
+};
+
+}  // namespace
+
+Ledger simulate(const Scenario& scenario) { return Simulation(scenario).run(); }
+
+}  // namespace trimtab::simulator

@@ -1,0 +1,1 @@
+trimtab_library(google USES api http)

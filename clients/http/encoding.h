@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace trimtab::http {
+
+// Makes text safe as one path segment, query value or form value.
+std::string escape(std::string_view text);
+
+// The decoded value of one parameter of a query or a form, or empty.
+std::string parameter(std::string_view query, std::string_view name);
+
+std::string encodeBase64(std::string_view bytes);
+Result<std::string> decodeBase64(std::string_view text);
+
+}  // namespace trimtab::http

@@ -1,0 +1,160 @@
+#include <atomic>
+#include <condition_variable>
+
+#include <cpprest/http_client.h>
+#include <fmt/core.h>
+
+#include "clients/http/cpprest_support.h"
+
+namespace trimtab::http {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// When bytes last came. The library's threads set it.
+using Pulse = std::atomic<Clock::time_point>;
+
+// Waits for the task, and throws what it threw. The continuation also keeps an abandoned task's
+// exception from going unobserved, which would abort the program.
+template <class T>
+T await(const pplx::task<T>& task, const Transfer& transfer, const Pulse* pulse = nullptr) {
+  struct State {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    bool done = false;
+  };
+  if (!task.is_done()) {
+    const auto state = std::make_shared<State>();
+    task.then([state](const pplx::task<T>& finished) {
+      try {
+        finished.wait();
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): get() below throws it again
+      }
+      const std::scoped_lock lock(state->mutex);
+      state->done = true;
+      state->changed.notify_all();
+    });
+    std::unique_lock lock(state->mutex);
+    const auto began = Clock::now();
+    const auto end = pulse != nullptr ? began + transfer.longest : Clock::time_point::max();
+    const auto silentAt = [&] { return (pulse != nullptr ? pulse->load() : began) + transfer.silence; };
+    while (!state->changed.wait_until(lock, transfer.stop, std::min(silentAt(), end),
+                                      [&] { return state->done; })) {
+      if (transfer.stop.stop_requested()) throw std::runtime_error("cancelled");
+      if (Clock::now() >= silentAt())
+        throw std::runtime_error("silent for " + formatDuration(transfer.silence));
+      if (Clock::now() >= end)
+        throw std::runtime_error("the reply has not ended after " + formatDuration(transfer.longest));
+    }
+  }
+  return task.get();
+}
+
+void checkSize(std::size_t bytes, std::size_t maximum) {
+  if (bytes > maximum)
+    throw std::runtime_error(fmt::format("the reply is larger than {} MiB", maximum >> 20U));
+}
+
+std::string takeArrived(concurrency::streams::streambuf<std::uint8_t> buffer) {
+  std::string piece(buffer.in_avail(), '\0');
+  if (!piece.empty())
+    piece.resize(buffer.getn(reinterpret_cast<std::uint8_t*>(piece.data()), piece.size()).get());
+  return piece;
+}
+
+// Read once, and only if a server without an authority of its own is called.
+X509_STORE* systemAuthorities() {
+  static X509_STORE* const kStore = [] {
+    X509_STORE* store = X509_STORE_new();
+    X509_STORE_set_default_paths(store);
+    return store;
+  }();
+  return kStore;
+}
+
+class CpprestClient final : public HttpClient {
+ public:
+  CpprestClient(std::string baseUrl, const web::http::client::http_client_config& config)
+      : baseUrl_(std::move(baseUrl)), client_(baseUrl_, config) {}
+
+  Result<Response> send(const Request& request, const Transfer& transfer) override {
+    const pplx::cancellation_token_source cancellation;
+    try {
+      web::http::http_request outgoing(request.method);
+      outgoing.set_request_uri(request.target);
+      fill(outgoing, request.headers, request.body);
+      return transfer.onData ? stream(outgoing, transfer, cancellation)
+                             : fetch(outgoing, transfer, cancellation);
+    } catch (const std::exception& error) {
+      cancellation.cancel();
+      return fail(baseUrl_ + ": " + error.what());
+    }
+  }
+
+ private:
+  // One wait for the whole reply, as each hand-over between threads costs more than parsing it does.
+  Response fetch(web::http::http_request& outgoing, const Transfer& transfer,
+                 const pplx::cancellation_token_source& cancellation) {
+    const auto pulse = std::make_shared<Pulse>(Clock::now());
+    outgoing.set_progress_handler([pulse, maximum = transfer.maxBytes](auto direction, std::size_t bytes) {
+      *pulse = Clock::now();
+      if (direction == web::http::message_direction::download) checkSize(bytes, maximum);
+    });
+    const auto whole =
+        client_.request(outgoing, cancellation.get_token()).then([](const web::http::http_response& head) {
+          return head.content_ready();
+        });
+    const auto incoming = await(whole, transfer, pulse.get());
+    return {incoming.status_code(), fromCpprest(incoming.headers()),
+            takeArrived(incoming.body().streambuf())};
+  }
+
+  Response stream(const web::http::http_request& outgoing, const Transfer& transfer,
+                  const pplx::cancellation_token_source& cancellation) {
+    const auto incoming = await(client_.request(outgoing, cancellation.get_token()), transfer);
+    Response response{incoming.status_code(), fromCpprest(incoming.headers())};
+    auto buffer = incoming.body().streambuf();
+    // getn() waits until it can fill its buffer, so wait for one byte, then take what is there.
+    while (await(buffer.getc(), transfer) != concurrency::streams::char_traits<std::uint8_t>::eof()) {
+      if (!response.ok()) {
+        checkSize((response.body += takeArrived(buffer)).size(), transfer.maxBytes);
+      } else if (!transfer.onData(takeArrived(buffer)) || transfer.stop.stop_requested()) {
+        cancellation.cancel();
+        return response;
+      }
+    }
+    await(incoming.content_ready(), transfer);
+    return response;
+  }
+
+  std::string baseUrl_;
+  web::http::client::http_client client_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<HttpClient>> connect(const std::string& baseUrl, const Tls& tls) {
+  if (const auto usable = checkTls(tls); !usable) return fail(usable.error());
+  startIoThreads();
+  web::http::client::http_client_config config;
+  config.set_timeout(24h);  // await() does the timing, with a clearer message
+  config.set_max_redirects(0);
+  config.set_ssl_context_callback([tls](boost::asio::ssl::context& context) {
+    if (tls.authority.empty()) SSL_CTX_set1_cert_store(context.native_handle(), systemAuthorities());
+    applyTls(context, tls);
+  });
+  try {
+    if (!baseUrl.starts_with("http://") && !baseUrl.starts_with("https://"))
+      throw std::invalid_argument("no scheme");
+    return std::shared_ptr<HttpClient>(std::make_shared<CpprestClient>(baseUrl, config));
+  } catch (const std::exception&) {
+    return fail("\"" + baseUrl + "\" is not a URL; write it like https://host:port");
+  }
+}
+
+}  // namespace trimtab::http
+
+// cpprestsdk calls this for every new connection, and OpenSSL's own then parses all the system's
+// certificates: 50 ms and a megabyte. This one takes its place, and trusts nothing; connect() says what to
+// trust. NOLINTNEXTLINE(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+extern "C" int SSL_CTX_set_default_verify_paths(SSL_CTX* /*context*/) { return 1; }

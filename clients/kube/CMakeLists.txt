@@ -1,0 +1,1 @@
+trimtab_library(kube USES http)

@@ -1,0 +1,29 @@
+// Lists a collection, then follows it through dropped connections, silence and expired versions.
+#pragma once
+
+#include "clients/kube/client.h"
+
+namespace trimtab::kube {
+
+struct WatchOptions {
+  Duration span = 5min;  // the server is asked to end each watch after this
+  Duration slack = 10s;  // silence beyond the span means the connection is dead
+  Duration firstBackoff = 500ms;
+  Duration maxBackoff = 15s;
+};
+
+class WatchSink {
+ public:
+  virtual ~WatchSink() = default;
+  // A list that fails part-way never finishes, and begins again.
+  virtual void beginList() = 0;
+  virtual void listed(const Json& object) = 0;
+  virtual void finishList() = 0;
+  virtual void changed(const Json& object, bool deleted) = 0;
+};
+
+// Returns only when stopped.
+void watch(Client& client, const std::string& path, WatchSink& sink, const WatchOptions& options,
+           const std::stop_token& stop);
+
+}  // namespace trimtab::kube

@@ -1,1 +1,0 @@
-trimtab_library(cloud USES api net)

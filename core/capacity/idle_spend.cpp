@@ -1,0 +1,42 @@
+#include "core/capacity/idle_spend.h"
+
+namespace trimtab::core {
+namespace {
+
+// A job stops paying when its pods end, but its chips were taken for busy until that was seen. Nothing is
+// known of a node that has gone since.
+void addUnseenIdleTime(api::PoolStatus& status, const PoolObservation& seen) {
+  const auto counted = status.releaseTime;
+  for (const api::Attempt& attempt : seen.lateReleases) {
+    if (attempt.releaseTime <= counted) continue;
+    const auto nodes = std::ranges::count_if(
+        attempt.nodeNames, [&](const std::string& name) { return seen.snapshot->node(name) != nullptr; });
+    status.idleMeter.settled +=
+        seen.snapshot->pool().rateFor(static_cast<int>(nodes) * attempt.placement.chipsPerPod()) *
+        (*attempt.releaseTime - *attempt.endTime);
+    status.releaseTime = std::max(status.releaseTime, attempt.releaseTime);
+  }
+}
+
+}  // namespace
+
+HourlyRate idleRate(const PoolSnapshot& snapshot, const std::optional<CloudView>& cloud) {
+  const auto booting = [&](const InstanceView& instance) {
+    return !instance.deleting && !instance.elsewhere && instance.error.empty() &&
+           snapshot.node(instance.name) == nullptr;
+  };
+  const auto billed =
+      std::ssize(snapshot.nodes()) + (cloud ? std::ranges::count_if(cloud->instances, booting) : 0);
+  return snapshot.pool().rateFor(static_cast<int>(billed) * snapshot.pool().chipsPerNode -
+                                 snapshot.busyChips());
+}
+
+void meterIdleTime(api::PoolStatus& status, const PoolObservation& seen, Time now) {
+  for (const RateChange& change : seen.idleRates) {
+    if (change.at >= status.idleMeter.since) status.idleMeter.changeRate(change.rate, change.at);
+  }
+  status.idleMeter.changeRate(idleRate(*seen.snapshot, seen.cloud), now);
+  addUnseenIdleTime(status, seen);
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,81 @@
+#include "core/capacity/pool_conditions.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "core/capacity/backoff.h"
+#include "core/capacity/providers.h"
+
+namespace trimtab::core {
+namespace {
+
+void setReady(PoolDecision& decision, const api::AcceleratorPool& resource, const PoolObservation& seen,
+              Time now) {
+  const planner::Pool& pool = seen.snapshot->pool();
+  auto trouble = supplyTrouble(decision.record, seen.cloud, now);
+  if (pool.spec.paused) trouble = {"Paused", "spec.paused is set"};
+  if (!pool.price) trouble = {"NoPrice", pool.price.error().message};
+  if (!pool.problem.empty()) trouble = {pool.overlaps.empty() ? "InvalidSpec" : "Overlapping", pool.problem};
+
+  const auto [reason, message] = trouble.value_or(Trouble{"Ready", "the pool can take jobs"});
+  const bool changed = api::setCondition(decision.record.conditions,
+                                         {"Ready", !trouble, reason, message, now, resource.meta.generation});
+  if (changed && trouble && reason != "BackingOff")
+    decision.events.push_back({!pool.spec.paused, reason, message});
+}
+
+// A condition that is there only while it holds.
+void flag(PoolDecision& decision, const api::AcceleratorPool& resource, const char* type,
+          const std::string& message, Time now) {
+  if (message.empty()) return api::removeCondition(decision.record.conditions, type);
+  if (api::setCondition(decision.record.conditions,
+                        {type, true, type, message, now, resource.meta.generation}))
+    decision.events.push_back({true, type, message});
+}
+
+void flagMistakes(PoolDecision& decision, const api::AcceleratorPool& resource, const planner::Pool& pool,
+                  Time now) {
+  flag(decision, resource, "Overlapping",
+       pool.overlaps.empty() ? ""
+                             : fmt::format("AcceleratorPool {} may select the same nodes, so only the older "
+                                           "is used; delete one, or change spec.nodeSelector",
+                                           pool.overlaps),
+       now);
+  flag(decision, resource, "CapacityDiffers",
+       pool.spec.capacity == resource.spec.capacity
+           ? ""
+           : fmt::format("its nodes are {0}, so it is priced and used as such; set spec.capacity to {0}",
+                         api::nameOf(pool.spec.capacity)),
+       now);
+}
+
+// Describes what an uninstall would leave behind now, or returns empty.
+std::string leftToDrain(const PoolContext& context) {
+  const PoolSnapshot& snapshot = *context.seen.snapshot;
+  if (snapshot.attempts() > 0)
+    return counted(snapshot.attempts(), "job") + " must still save, or finish for want of a checkpoint";
+  if (context.seen.unsettledPods > 0 || !context.seen.placeholders.empty()) return "pods are still ending";
+  for (const NodeView& node : snapshot.nodes()) {
+    if (node.held || node.retiring) return fmt::format("node {} is still being let go", node.name);
+  }
+  return providerFor(context.resource.spec).leftToDrain(context);
+}
+
+void setDrained(PoolDecision& decision, const PoolContext& context) {
+  if (!context.tuning.draining) return api::removeCondition(decision.record.conditions, "Drained");
+  const std::string left = leftToDrain(context);
+  api::setCondition(
+      decision.record.conditions,
+      {"Drained", left.empty(), left.empty() ? "Drained" : "Draining",
+       left.empty() ? "Trimtab may be uninstalled" : left, context.now, context.resource.meta.generation});
+}
+
+}  // namespace
+
+void setConditions(PoolDecision& decision, const PoolContext& context) {
+  setReady(decision, context.resource, context.seen, context.now);
+  flagMistakes(decision, context.resource, context.seen.snapshot->pool(), context.now);
+  setDrained(decision, context);
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,51 @@
+// What one step of a pool decides. Its actions are safe to repeat.
+#pragma once
+
+#include <variant>
+
+#include "core/capacity/pool_observation.h"
+#include "core/state/decision.h"
+
+namespace trimtab::core {
+
+// Keep other pods off these nodes, or stop doing so.
+struct HoldNodes {
+  std::vector<std::string> names;
+  bool held = false;
+  bool operator==(const HoldNodes&) const = default;
+};
+struct CordonNodes {
+  std::vector<std::string> names;
+  bool cordoned = false;
+  bool operator==(const CordonNodes&) const = default;
+};
+// A pod that takes a whole node, so that an autoscaler brings one.
+struct NewPlaceholder {
+  std::string name;
+  std::string zone;  // Empty for any zone.
+  bool operator==(const NewPlaceholder&) const = default;
+};
+struct SetPlaceholders {
+  std::vector<Placeholder> remove;
+  std::vector<NewPlaceholder> create;
+  bool operator==(const SetPlaceholders&) const = default;
+};
+struct DescribeNodePool {
+  Time lastRead;
+  bool operator==(const DescribeNodePool&) const = default;
+};
+struct AddNodes {
+  std::string zone;
+  int total = 0;  // the size that the pool should reach in that zone
+  bool operator==(const AddNodes&) const = default;
+};
+// The driver reads the nodes afresh first, and follows recheckRemoval().
+struct RemoveNodes {
+  std::vector<std::string> names;
+  bool operator==(const RemoveNodes&) const = default;
+};
+using PoolAction =
+    std::variant<HoldNodes, CordonNodes, SetPlaceholders, DescribeNodePool, AddNodes, RemoveNodes>;
+using PoolDecision = Decision<api::PoolStatus, PoolAction>;
+
+}  // namespace trimtab::core

@@ -1,0 +1,66 @@
+#include "core/capacity/pool_history.h"
+
+#include <cmath>
+
+namespace trimtab::core {
+namespace {
+
+// So that a pool which was bad yesterday is tried again.
+constexpr Duration kHalfLife = 24h;
+constexpr Duration kRestingUpdate = 1h;
+constexpr double kForgotten = 0.01;
+constexpr double kNewBootWeight = 0.3;
+
+void learnBoot(api::PoolHistory& history, const api::PoolStatus& before, const PoolSnapshot& snapshot,
+               Time now) {
+  if (snapshot.shortfall().count() > 0) {
+    history.requestTime = history.requestTime.value_or(now);
+    return;
+  }
+  // The wait may also have ended because the job left, or another gave up its nodes.
+  if (history.requestTime && snapshot.supply().shortage.empty() &&
+      std::ssize(snapshot.nodes()) > before.nodes) {
+    const double took = inSeconds(now - *history.requestTime);
+    history.bootSeconds = std::lerp(history.bootSeconds.value_or(took), took, kNewBootWeight);
+  }
+  history.requestTime.reset();
+}
+
+void addTimeSinceUpdate(api::PoolHistory& history, const api::PoolStatus& before, Time now) {
+  const Time since = std::min(now, history.updateTime.value_or(now));
+  const double kept = std::exp2(-inHours(now - since) / inHours(kHalfLife));
+  for (double* sum :
+       {&history.runHours, &history.preemptions, &history.inStockHours, &history.outOfStockHours})
+    *sum *= kept;
+  history.runHours += history.attempts * inHours(now - since);
+  if (before.backoff && before.backoff->until > since) {
+    history.outOfStockHours += inHours(std::min(now, before.backoff->until) - since);
+  } else if (history.attempts > 0) {
+    history.inStockHours += inHours(now - since);
+  }
+  history.updateTime = now;
+}
+
+}  // namespace
+
+void learnFromPool(PoolDecision& decision, const api::PoolStatus& before, const PoolObservation& seen,
+                   Time now) {
+  api::PoolHistory& history = decision.record.history;
+  learnBoot(history, before, *seen.snapshot, now);
+
+  const Time counted = history.preemptionTime.value_or(Time{});
+  const auto fresh = std::ranges::count_if(seen.preemptions, [&](Time time) { return time > counted; });
+  const bool eventful = fresh > 0 || history.attempts > 0 || seen.snapshot->attempts() > 0 ||
+                        before.backoff || decision.record.backoff;
+  const bool remembers = history.runHours + history.preemptions + history.outOfStockHours > kForgotten;
+  if (!eventful && !(remembers && decision.reached(history.updateTime.value_or(now) + kRestingUpdate, now)))
+    return;
+
+  addTimeSinceUpdate(history, before, now);
+  history.attempts = seen.snapshot->attempts();
+  history.preemptions += static_cast<double>(fresh);
+  if (fresh > 0) history.preemptionTime = std::ranges::max(seen.preemptions);
+  decision.wakeBy(now + kRestingUpdate);
+}
+
+}  // namespace trimtab::core

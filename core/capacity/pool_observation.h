@@ -1,0 +1,58 @@
+// What one step of a pool is told about the world.
+#pragma once
+
+#include "api/accelerator_pool.h"
+#include "core/planner/billing_prices.h"
+#include "core/scheduler/pool_snapshot.h"
+
+namespace trimtab::core {
+
+// A VM of the node pool.
+struct InstanceView {
+  std::string name;  // Its Node has the same name.
+  std::string zone;
+  bool deleting = false;
+  std::string error;       // Why the cloud could not create it.
+  bool elsewhere = false;  // Its Node has joined, but the pool does not select it.
+};
+
+// What the cloud last said of a node pool that Trimtab resizes.
+struct CloudView {
+  Time at;
+  std::string error;    // If this is set, the read failed and the other fields mean nothing.
+  std::string refusal;  // Why the cloud turned down the last request for nodes.
+  bool autoscaled = false;
+  bool busy = false;  // An operation on the node pool is under way.
+  std::vector<std::string> zones;
+  std::vector<InstanceView> instances;
+};
+
+struct Placeholder {
+  std::string name;
+  std::string uid;
+  std::string zone;    // Its node's zone, or else the one that it asks for.
+  bool bound = false;  // It has a node.
+  bool spent = false;  // It has ended, or sits on a node that a job now holds.
+
+  bool operator==(const Placeholder&) const = default;
+};
+
+struct RateChange {
+  Time at;
+  HourlyRate rate;
+};
+
+struct PoolObservation {
+  const PoolSnapshot* snapshot = nullptr;
+  std::optional<CloudView> cloud;
+  std::vector<Placeholder> placeholders;
+  std::vector<Time> preemptions;           // When attempts here were preempted.
+  std::vector<api::Attempt> lateReleases;  // These attempts' ends were noticed late.
+  std::string autoscalerRefusal;           // Why the cluster autoscaler brings no node for a placeholder.
+  const planner::SkuPrices* skuPrices =
+      nullptr;                            // It is null if prices are not refreshed, and empty until they are.
+  int unsettledPods = 0;                  // A finalizer still keeps this many pods, in any pool.
+  std::span<const RateChange> idleRates;  // These came between the pool's steps. The oldest is first.
+};
+
+}  // namespace trimtab::core

@@ -1,0 +1,219 @@
+#include "core/capacity/pool_scaling.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "core/capacity/backoff.h"
+
+namespace trimtab::core {
+namespace {
+
+// Tuning::removalsPerMinute counts the removals that began within this time.
+constexpr Duration kRemovalWindow = 1min;
+
+class Scaler {
+ public:
+  Scaler(PoolDecision& decision, const PoolSnapshot& snapshot, const CloudView& cloud, const Tuning& tuning,
+         Time now)
+      : decision_(decision),
+        snapshot_(snapshot),
+        pool_(snapshot.pool()),
+        cloud_(cloud),
+        tuning_(tuning),
+        now_(now) {
+    for (const InstanceView& instance : cloud.instances) {
+      if (!instance.deleting) instances_.push_back(&instance);
+    }
+    std::ranges::copy_if(cloud.zones, std::back_inserter(zones_), [&](const std::string& zone) {
+      return pool_.spec.zones.empty() || std::ranges::count(pool_.spec.zones, zone) > 0;
+    });
+  }
+
+  void run() {
+    trackIdle();
+    std::erase_if(decision_.record.removals, [&](const api::IdleNode& each) {
+      return decision_.reached(each.since + kRemovalWindow, now_);
+    });
+    if (!cloud_.refusal.empty()) backOff(decision_, cloud_.refusal, tuning_, now_);
+    const auto failed =
+        std::ranges::find_if(instances_, [](const InstanceView* each) { return !each->error.empty(); });
+    if (failed != instances_.end()) backOff(decision_, (*failed)->error, tuning_, now_);
+    if (cloud_.busy || (failed != instances_.end() && cancelFailed()) || removeIdle()) return;
+    if (!backingOff(decision_.record, now_)) grow();
+  }
+
+ private:
+  bool onItsWay(const InstanceView& instance) const {
+    const NodeView* node = snapshot_.node(instance.name);
+    if (node == nullptr) return !instance.elsewhere;
+    const bool stopping = node->maintenanceAt && node->maintenanceAt <= now_;
+    return !node->ready && !stopping && !node->cordoned && !node->retiring && !occupied(instance);
+  }
+
+  bool occupied(const InstanceView& instance) const {
+    const NodeView* node = snapshot_.node(instance.name);
+    return snapshot_.isAllocated(instance.name) || instance.elsewhere ||
+           (node != nullptr && (node->foreignPods || node->keep));
+  }
+
+  bool inUse(const InstanceView& instance) const {
+    return occupied(instance) || (onItsWay(instance) && snapshot_.shortfall().count() > 0);
+  }
+
+  void trackIdle() {
+    const bool wholeSliceInUse =
+        pool_.isSlice() &&
+        std::ranges::any_of(instances_, [&](const InstanceView* each) { return inUse(*each); });
+    const auto before = std::exchange(decision_.record.idleNodes, {});
+    for (const InstanceView* instance : instances_) {
+      if (wholeSliceInUse || inUse(*instance)) continue;
+      const auto known = std::ranges::find(before, instance->name, &api::IdleNode::name);
+      decision_.record.idleNodes.push_back({instance->name, known == before.end() ? now_ : known->since});
+    }
+  }
+
+  // The cloud would go on retrying these, and bill for them whenever it succeeded.
+  bool cancelFailed() {
+    std::vector<std::string> names;
+    for (const InstanceView* instance : instances_) {
+      if (!pool_.isSlice() && instance->error.empty()) continue;
+      if (!occupied(*instance)) names.push_back(instance->name);
+    }
+    if (names.empty() || (pool_.isSlice() && names.size() < instances_.size())) return false;
+    decision_.actions.emplace_back(RemoveNodes{names});
+    return true;
+  }
+
+  std::vector<std::string> dueForRemoval() {
+    std::vector<std::string> due;
+    for (const api::IdleNode& idle : decision_.record.idleNodes) {
+      if (decision_.reached(idle.since + idleTimeout_, now_)) due.push_back(idle.name);
+    }
+    const auto spare = static_cast<std::size_t>(std::max(0, static_cast<int>(instances_.size()) - minNodes_));
+    due.resize(std::min(due.size(), spare));
+    if (pool_.isSlice() && due.size() < instances_.size()) due.clear();
+    std::erase_if(
+        due, [&](const std::string& name) { return !mayBeginRemoval(pool_.isSlice() ? pool_.name : name); });
+    return due;
+  }
+
+  // The cap bounds the harm that a mistake, here or in the cluster, can do before someone notices.
+  bool mayBeginRemoval(const std::string& name) {
+    auto& removals = decision_.record.removals;
+    if (std::ranges::count(removals, name, &api::IdleNode::name) > 0) return true;
+    if (std::ssize(removals) >= tuning_.removalsPerMinute) return false;
+    removals.push_back({name, now_});
+    decision_.wakeBy(now_ + kRemovalWindow);
+    return true;
+  }
+
+  Time& cordonTimeOf(const std::string& node) {
+    return std::ranges::find(decision_.record.removals, pool_.isSlice() ? pool_.name : node,
+                             &api::IdleNode::name)
+        ->since;
+  }
+
+  // Cordons first, and removes only what is still idle once the scheduler must have seen that.
+  bool removeIdle() {
+    const auto due = dueForRemoval();
+    CordonNodes cordon{.cordoned = true};
+    CordonNodes uncordon;
+    for (const InstanceView* instance : instances_) {
+      const NodeView* node = snapshot_.node(instance->name);
+      const bool leaving = std::ranges::count(due, instance->name) > 0;
+      if (node == nullptr || leaving == node->retiring || (leaving && node->cordoned)) continue;
+      (leaving ? cordon : uncordon).names.push_back(node->name);
+      // Not at every step, each of which would be a write.
+      if (leaving && now_ - cordonTimeOf(node->name) > tuning_.cordonSettle / 4)
+        cordonTimeOf(node->name) = now_;
+    }
+    if (!uncordon.names.empty()) decision_.actions.emplace_back(uncordon);
+    if (!cordon.names.empty()) decision_.actions.emplace_back(cordon);
+
+    RemoveNodes removal{due};
+    std::erase_if(removal.names, [&](const std::string& name) {
+      return (pool_.isSlice() ? !cordon.names.empty() : std::ranges::count(cordon.names, name) > 0) ||
+             !decision_.reached(cordonTimeOf(name) + tuning_.cordonSettle, now_);
+    });
+    if (const long nodes = std::ssize(removal.names); nodes > 0) {
+      decision_.actions.emplace_back(removal);
+      decision_.events.push_back(
+          {false, "RemovingNodes",
+           fmt::format("Removing {} idle for {}, which saves {}: {}", counted(nodes, "node"),
+                       formatDuration(idleTimeout_), formatRate(rateOf(nodes)), join(removal.names, ", "))});
+    }
+    return !due.empty() || !uncordon.names.empty();
+  }
+
+  int count(const std::string& zone, bool onlyOnTheirWay) const {
+    return static_cast<int>(std::ranges::count_if(instances_, [&](const InstanceView* each) {
+      return (zone.empty() || each->zone == zone) && (!onlyOnTheirWay || onItsWay(*each));
+    }));
+  }
+
+  // Where nodes are already coming, so that a gang gathers in one zone; else a new zone after each failure.
+  std::string openZone() const {
+    for (const InstanceView* instance : instances_) {
+      if (onItsWay(*instance)) return instance->zone;
+    }
+    return zoneToTry(zones_, decision_.record);
+  }
+
+  void grow() {
+    if (zones_.empty()) return;
+    const int size = count("", false);
+    if (pool_.isSlice()) {
+      const bool wanted = snapshot_.shortfall().count() > 0 || minNodes_ > 0;
+      if (wanted && cloud_.instances.empty()) add(zones_.front(), pool_.sliceHosts);
+      return;
+    }
+    std::map<std::string, int> missing;
+    for (const auto& [zone, nodes] : snapshot_.shortfall().missing)
+      missing[zone.empty() ? openZone() : zone] += nodes;
+    for (const auto& [zone, nodes] : missing) {
+      const int more = std::min(nodes - count(zone, true), pool_.maxNodes - size);
+      if (more > 0) return add(zone, more);
+    }
+    if (size < minNodes_) add(openZone(), minNodes_ - size);
+  }
+
+  void add(const std::string& zone, int nodes) {
+    decision_.actions.emplace_back(AddNodes{zone, count(zone, false) + nodes});
+    decision_.events.push_back({false, "AddingNodes",
+                                fmt::format("Adding {} in {} for {}, at {}", counted(nodes, "node"), zone,
+                                            snapshot_.shortfall().count() > 0 ? "waiting jobs" : "minNodes",
+                                            formatRate(rateOf(nodes)))});
+  }
+
+  HourlyRate rateOf(long nodes) const { return pool_.rateFor(static_cast<int>(nodes) * pool_.chipsPerNode); }
+
+  PoolDecision& decision_;
+  const PoolSnapshot& snapshot_;
+  const planner::Pool& pool_;
+  const CloudView& cloud_;
+  const Tuning& tuning_;
+  Time now_;
+  int minNodes_ = tuning_.draining ? 0 : pool_.spec.minNodes;
+  Duration idleTimeout_ = tuning_.draining ? 0s : pool_.spec.idleTimeout;
+  std::vector<const InstanceView*> instances_;  // those not being deleted
+  std::vector<std::string> zones_;
+};
+
+}  // namespace
+
+void scalePool(PoolDecision& decision, const PoolSnapshot& snapshot, const CloudView& cloud,
+               const Tuning& tuning, Time now) {
+  Scaler(decision, snapshot, cloud, tuning, now).run();
+}
+
+Removal recheckRemoval(const planner::Pool& pool, const RemoveNodes& action,
+                       const std::set<std::string>& inUse) {
+  Removal removal;
+  for (const std::string& name : action.names) {
+    const bool stays = pool.isSlice() ? !inUse.empty() : inUse.contains(name);
+    (stays ? removal.uncordon : removal.remove).push_back(name);
+  }
+  return removal;
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,98 @@
+#include "core/capacity/pool_step.h"
+
+#include <fmt/core.h>
+
+#include "core/capacity/backoff.h"
+#include "core/capacity/idle_spend.h"
+#include "core/capacity/pool_conditions.h"
+#include "core/capacity/pool_history.h"
+#include "core/capacity/providers.h"
+
+namespace trimtab::core {
+namespace {
+
+void notePrice(api::PoolStatus& status, const PoolObservation& seen, Time now) {
+  const planner::Pool& pool = seen.snapshot->pool();
+  if (seen.skuPrices == nullptr || !seen.skuPrices->usd.empty())
+    status.billingPrice = seen.skuPrices != nullptr ? billingPrice(*seen.skuPrices, pool.spec) : std::nullopt;
+
+  const auto price = pool.price ? std::optional(pool.price->node) : std::nullopt;
+  const bool changed = std::exchange(status.nodeHourly, price) != price;
+  status.priceSource = pool.price ? pool.price->source : "";
+  if (!pool.spec.nodeHourly) {
+    status.priceDate = pool.price ? pool.price->date : "";
+  } else if (changed || status.priceDate.empty()) {
+    status.priceDate = formatDate(now);
+  }
+}
+
+void holdNodes(PoolDecision& decision, const PoolSnapshot& snapshot) {
+  HoldNodes hold{.held = true};
+  HoldNodes release;
+  for (const NodeView& node : snapshot.nodes()) {
+    if (node.held != snapshot.needsHold(node.name)) (node.held ? release : hold).names.push_back(node.name);
+  }
+  if (!hold.names.empty()) decision.actions.emplace_back(hold);
+  if (!release.names.empty()) decision.actions.emplace_back(release);
+}
+
+void recordInventory(api::PoolStatus& status, const PoolObservation& seen) {
+  const PoolSnapshot& snapshot = *seen.snapshot;
+  const planner::Pool& pool = snapshot.pool();
+  status.accelerator = pool.accelerator;
+  status.nodes = static_cast<int>(snapshot.nodes().size());
+  if (seen.cloud && !seen.cloud->zones.empty()) {
+    status.zones = seen.cloud->zones;
+  } else if (pool.isSlice() && status.nodes > 0 && !snapshot.nodes().front().zone.empty()) {
+    status.zones = {snapshot.nodes().front().zone};
+  }
+  if (!pool.isGke()) {
+    status.provisioning.reset();
+  } else if (status.nodes > 0 && snapshot.nodes().front().labels) {
+    status.provisioning = api::provisioningOf(*snapshot.nodes().front().labels);
+  }
+  status.busyChips = snapshot.busyChips();
+  status.idleChips = status.nodes * pool.chipsPerNode - status.busyChips;
+}
+
+api::PoolStatus essentials(api::PoolStatus status) {
+  status.idleMeter = {.rate = status.idleMeter.rate};
+  status.history = {.preemptionTime = status.history.preemptionTime};
+  status.conditions = withoutMessages(status.conditions);
+  return status;
+}
+
+}  // namespace
+
+PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& observation, const Tuning& tuning,
+                  Time now) {
+  PoolDecision decision{.record = pool.status};
+  const PoolSnapshot& snapshot = *observation.snapshot;
+  const bool active = !pool.spec.paused && snapshot.pool().problem.empty();
+
+  holdNodes(decision, snapshot);
+  for (const NodeView& node : snapshot.nodes()) {
+    if (node.maintenanceAt) decision.reached(*node.maintenanceAt - tuning.maintenanceLead, now);
+  }
+  checkProvisionTimeout(decision, snapshot, tuning, now);
+  const PoolContext context{pool, observation, tuning, now};
+  for (const CapacityProvider* provider : allProviders()) {
+    if (active && provider->serves(pool.spec)) {
+      provider->advance(decision, context);
+    } else {
+      provider->standDown(decision, context);
+    }
+  }
+
+  learnFromPool(decision, pool.status, observation, now);
+  forgetOldFailures(decision, tuning, now);
+  recordInventory(decision.record, observation);
+  meterIdleTime(decision.record, observation, now);
+  notePrice(decision.record, observation, now);
+  setConditions(decision, context);
+  if (decision.record.idleMeter.rate > HourlyRate{}) decision.wakeBy(now + tuning.statusInterval);
+  decision.urgent = essentials(decision.record) != essentials(pool.status);
+  return decision;
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,137 @@
+#include "core/lifecycle/accounts.h"
+
+#include <cmath>
+
+#include "core/lifecycle/outcome.h"
+
+namespace trimtab::core {
+namespace {
+
+// Chips that the target shares with the live attempt are paid for once.
+HourlyRate heldRate(const api::JobStatus& status) {
+  const api::Attempt* live = status.live();
+  HourlyRate rate;
+  if (live != nullptr)
+    rate = live->placement.hourly * (static_cast<double>(live->nodeNames.size()) / live->placement.nodes);
+  if (!status.reservation) return rate;
+  const api::Placement& next = status.reservation->placement;
+  for (const std::string& name : status.reservation->nodeNames) {
+    const bool own = live != nullptr && std::ranges::count(live->nodeNames, name) > 0;
+    const int more = std::max(0, next.chipsPerPod() - (own ? live->placement.chipsPerPod() : 0));
+    rate += next.hourly * (static_cast<double>(more) / next.chips);
+  }
+  return rate;
+}
+
+// A pool's price may change under a running job.
+void reprice(const ReconcileContext& context, api::Placement& placement) {
+  HourlyRate rate;
+  for (const std::string& name : placement.pools()) {
+    const PoolSnapshot* pool = context.snapshot.pool(name);
+    if (pool == nullptr || !pool->pool().price) return;
+    rate += pool->pool().rateFor(placement.chips / placement.slices());
+  }
+  placement.hourly = rate;
+}
+
+void deriveRates(const api::JobSpec& spec, const planner::Candidate& course, api::Progress& progress) {
+  const auto speed = course.speed.stepsPerSecond;
+  const auto operations = planner::operationsPerStep(spec);
+  progress.tokensPerSecond = progress.mfu = std::nullopt;
+  if (speed && spec.work.tokensPerStep)
+    progress.tokensPerSecond = *speed * static_cast<double>(*spec.work.tokensPerStep);
+  if (speed && operations && course.speed.tried &&
+      planner::findChip(course.placement.accelerator) != nullptr) {
+    progress.mfu = *speed * *operations /
+                   planner::peakThroughput({course.placement.accelerator, course.placement.chips});
+  }
+}
+
+void project(ReconcileContext& context) {
+  api::JobStatus& status = context.status;
+  if (status.live() == nullptr && !status.reservation) return;
+  const planner::Ranking& ranking = context.rank();
+  const planner::Candidate* course =
+      status.reservation ? ranking.find(status.reservation->placement) : nullptr;
+  if (ranking.staying) course = &*ranking.staying;
+  if (course == nullptr) return;
+
+  status.cost.baseline = ranking.baseline;
+  status.progress.stepsPerSecond = course->speed.stepsPerSecond;
+  status.progress.source = course->speed.source;
+  deriveRates(context.spec, *course, status.progress);
+  if (course->speed.source == api::SpeedSource::Unknown) return;
+  status.progress.eta = std::chrono::floor<std::chrono::seconds>(context.now + course->time);
+  status.cost.projected = status.cost.meter.settled + course->placement.hourly * course->time;
+}
+
+void deriveUnitCosts(const api::Work& work, api::Cost& cost) {
+  if (!cost.projected || !work.steps) return;
+  const auto perSteps = [&](double steps) {
+    return *cost.projected * (steps / static_cast<double>(*work.steps));
+  };
+  if (work.stepsPerEpoch) cost.perEpoch = perSteps(static_cast<double>(*work.stepsPerEpoch));
+  if (work.tokensPerStep) cost.perMillionTokens = perSteps(1e6 / static_cast<double>(*work.tokensPerStep));
+}
+
+// Until the next attempt shows where it resumes, a whole checkpoint interval is taken as lost.
+void forgetUnsavedSteps(ReconcileContext& context, const api::Attempt& attempt) {
+  api::Progress& progress = context.status.progress;
+  if (!attempt.endStep || !attempt.firstStep || !progress.stepsPerSecond || !context.spec.work.steps) return;
+  const auto unsaved = std::llround(*progress.stepsPerSecond * inSeconds(context.spec.checkpoint->interval));
+  progress.step = std::max<std::int64_t>(*attempt.endStep - unsaved,
+                                         std::min(attempt.startStep.value_or(0), *attempt.firstStep));
+  progress.done = static_cast<double>(*progress.step) / static_cast<double>(*context.spec.work.steps);
+}
+
+}  // namespace
+
+void advanceProgress(ReconcileContext& context) {
+  api::Progress& progress = context.status.progress;
+  const api::Attempt* live = context.status.live();
+  if (context.spec.work.steps && progress.step) {
+    progress.done = static_cast<double>(*progress.step) / static_cast<double>(*context.spec.work.steps);
+  } else if (live != nullptr && live->runningTime && !live->end) {
+    const Duration ran =
+        context.now - std::max(*live->runningTime, progress.updateTime.value_or(context.now));
+    if (const auto& staying = context.rank().staying)
+      progress.done += staying->speed.pace * std::max(0.0, inSeconds(ran));
+    context.rankAgain();
+  }
+  if (live != nullptr) progress.updateTime = context.now;
+}
+
+void closeAccounts(ReconcileContext& context, api::Attempt& attempt, Time endTime) {
+  api::JobStatus& status = context.status;
+  attempt.cost += status.cost.meter.at(endTime) - status.cost.meter.settled;
+  attempt.endTime = std::max(endTime, attempt.startTime);
+  if (*attempt.endTime < context.now) attempt.releaseTime = context.now;
+  status.cost.meter.changeRate(heldRate(status), endTime);
+  status.progress.eta.reset();
+
+  if (attempt.end == api::AttemptEnd::Finished) {
+    status.progress.done = 1;
+    if (context.spec.work.steps && attempt.endStep)
+      status.progress.step = attempt.endStep = context.spec.work.steps;
+    status.cost.projected = status.cost.meter.settled;
+  } else if (!context.spec.checkpoint) {
+    status.progress.done = 0;
+    status.progress.step.reset();
+  } else if (!wasPlanned(attempt)) {
+    forgetUnsavedSteps(context, attempt);
+  }
+}
+
+void settleAccounts(ReconcileContext& context) {
+  api::JobStatus& status = context.status;
+  Meter& meter = status.cost.meter;
+  if (!status.attempts.empty()) status.attempts.back().cost += meter.at(context.now) - meter.settled;
+  if (api::Attempt* live = status.live()) reprice(context, live->placement);
+  meter.changeRate(heldRate(status), context.now);
+  if (meter.rate > HourlyRate{}) context.decision.wakeBy(context.now + context.tuning.statusInterval);
+
+  project(context);
+  deriveUnitCosts(context.spec.work, status.cost);
+}
+
+}  // namespace trimtab::core

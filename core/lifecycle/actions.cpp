@@ -1,0 +1,72 @@
+#include "core/lifecycle/actions.h"
+
+#include <algorithm>
+
+#include "core/lifecycle/budget.h"
+#include "core/lifecycle/outcome.h"
+
+namespace trimtab::core {
+namespace {
+
+// The Job controller needs less than this to create a gang that nothing refuses.
+constexpr Duration kLaunchTimeout = 3s;
+
+void actOnPods(ReconcileContext& context) {
+  const api::JobStatus& status = context.status;
+  UngatePods ungate;
+  StopPods stop;
+  RemoveFinalizers settled;
+  std::map<int, std::vector<std::string>> toStop;
+  for (const PodView& pod : context.seen.pods) {
+    const auto attempt = std::ranges::find(status.attempts, pod.attempt, &api::Attempt::number);
+    const bool known = attempt != status.attempts.end();
+    if (known && !attempt->end) {
+      if (pod.gated && attempt->gangComplete) ungate.names.push_back(pod.name);
+      continue;
+    }
+    if (pod.hasFinalizer && (!known || attempt->endTime)) settled.names.push_back(pod.name);
+    if (pod.ended || pod.exited || pod.deleteTime) continue;
+    if (known && endedByItself(*attempt)) {
+      stop.names.push_back(pod.name);
+    } else {
+      toStop[pod.attempt].push_back(pod.name);
+    }
+  }
+
+  for (const auto& [attempt, names] : toStop) context.act(StopAttempt{attempt, names});
+  if (!stop.names.empty()) context.act(stop);
+  if (!settled.names.empty()) context.act(settled);
+  if (!ungate.names.empty()) context.act(ungate);
+}
+
+// Less and less often, as a Job controller that is far behind gains nothing from more requests. The pod
+// passed its dry run, so little but a quota that fills up meanwhile can refuse it.
+bool launchIsDue(ReconcileContext& context, const api::Attempt& attempt) {
+  const auto& last = context.seen.launch;
+  if (!last || last->attempt != attempt.number) return true;
+  const bool mayMeetQuota = attempt.placement.nodes > 1 || !context.seen.quota.empty();
+  return context.reached(last->at + std::max(mayMeetQuota ? kLaunchTimeout : context.tuning.maxBackoff,
+                                             last->at - attempt.startTime));
+}
+
+}  // namespace
+
+void deriveActions(ReconcileContext& context) {
+  const api::JobStatus& status = context.status;
+  if (const api::Attempt* live = status.live(); live != nullptr && !live->end) {
+    const LimitAttempt limit{live->number, attemptLimit(context.job)};
+    if (!live->gangComplete && launchIsDue(context, *live))
+      context.act(Launch{live->number, context.now >= live->startTime + kLaunchTimeout});
+    if (live->gangComplete && live->limited && context.seen.limit != limit) context.act(limit);
+  }
+  actOnPods(context);
+  if (status.reservation && stateOf(*status.reservation) == ReservationState::Checking)
+    context.act(CheckPod{status.reservation->since, !context.startsAtOnce});
+  if (const auto ttl = context.spec.ttlSeconds;
+      ttl && status.finished() && !status.attempts.empty() &&
+      context.reached(status.attempts.back().endTime.value_or(context.now) + std::chrono::seconds(*ttl))) {
+    context.act(Expire{});
+  }
+}
+
+}  // namespace trimtab::core

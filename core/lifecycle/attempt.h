@@ -1,0 +1,13 @@
+// The live attempt: what ends it, and what follows once every one of its pods is confirmed ended.
+#pragma once
+
+#include "core/lifecycle/reconcile_context.h"
+
+namespace trimtab::core {
+
+// Takes a job from Starting to Running, from either of those or Moving to Stopping, and out of Stopping.
+void superviseAttempt(ReconcileContext& context);
+// Whether the attempt's end counts against spec.retries.
+bool usesRetry(const api::Attempt& attempt);
+
+}  // namespace trimtab::core

@@ -1,0 +1,49 @@
+#include "core/lifecycle/deadline_watch.h"
+
+#include <fmt/core.h>
+
+#include "core/planner/moves.h"
+
+namespace trimtab::core {
+
+void watchDeadline(ReconcileContext& context) {
+  using api::condition::kDeadlineAtRisk;
+  const auto deadline = context.job.deadline();
+  context.status.deadlineAtRisk = false;
+  if (!deadline) return api::removeCondition(context.status.conditions, kDeadlineAtRisk);
+  const auto report = [&](bool atRisk, const char* reason, const std::string& message) {
+    context.status.deadlineAtRisk = atRisk;
+    if (context.setCondition(kDeadlineAtRisk, atRisk, reason, message) && atRisk)
+      context.warn(kDeadlineAtRisk, message);
+  };
+  const bool finished = context.status.finished();
+  if (finished ? context.status.attempts.back().endTime > deadline : context.reached(*deadline)) {
+    return report(true, "Missed",
+                  fmt::format("the deadline passed at {}, with {} spent{}", formatTime(*deadline),
+                              formatMoney(context.status.cost.meter.settled),
+                              finished ? "" : "; the job goes on for the least money"));
+  }
+  if (finished) return report(false, "Ended", "the job ended before its deadline");
+
+  const planner::Ranking& ranking = context.rank();
+  const planner::Candidate* soonest = ranking.staying ? &*ranking.staying : nullptr;
+  const bool mayMove = soonest == nullptr || planner::isMovable(context.job);
+  for (const planner::Candidate& each : ranking.candidates) {
+    if (mayMove && isAttainable(each.rejectReason) && (soonest == nullptr || each.time < soonest->time))
+      soonest = &each;
+  }
+  if (soonest == nullptr)
+    return report(true, "CannotRun", "no pool can run the job; see its other conditions");
+  if (soonest->speed.source == api::SpeedSource::Unknown)
+    return report(false, "LengthUnknown",
+                  "the deadline steers nothing until spec.work gives the job's length");
+  if (!ranking.deadlineAtRisk && context.now + soonest->time <= *deadline)
+    return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));
+  report(
+      true, "NothingFastEnough",
+      fmt::format("{} is left, and no open placement is fast enough; the fastest, {}, needs {}. Allow "
+                  "more chips, or move the deadline",
+                  formatDuration(*deadline - context.now), describe(soonest->placement), costOf(*soonest)));
+}
+
+}  // namespace trimtab::core

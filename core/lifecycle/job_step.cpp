@@ -1,0 +1,87 @@
+#include "core/lifecycle/job_step.h"
+
+#include <fmt/core.h>
+
+#include "core/lifecycle/accounts.h"
+#include "core/lifecycle/actions.h"
+#include "core/lifecycle/attempt.h"
+#include "core/lifecycle/deadline_watch.h"
+#include "core/lifecycle/placing.h"
+#include "core/lifecycle/profile.h"
+#include "core/lifecycle/spend_split.h"
+
+namespace trimtab::core {
+namespace {
+
+void showPlacement(api::JobStatus& status) {
+  if (const api::Attempt* live = status.live()) {
+    status.placement = live->placement;
+  } else if (status.reservation) {
+    status.placement = status.reservation->placement;
+  } else if (!status.finished()) {
+    status.placement.reset();
+  }
+}
+
+// The record without the figures that drift as the job runs.
+api::JobStatus essentials(api::JobStatus status) {
+  status.progress = {};
+  status.utilization = {};
+  status.cost = {.meter = {.rate = status.cost.meter.rate}};
+  status.conditions = withoutMessages(status.conditions);
+  for (api::Attempt& attempt : status.attempts) {
+    attempt.cost = {};
+    attempt.endStep = attempt.firstStep = std::nullopt;
+    attempt.readingTime = attempt.advanceTime = std::nullopt;
+  }
+  for (api::Measurement& measurement : status.measurements)
+    measurement = {measurement.accelerator, measurement.chips};
+  return status;
+}
+
+void flagSharedCheckpoint(ReconcileContext& context) {
+  using api::condition::kCheckpointShared;
+  const std::string& other = context.seen.sharesCheckpointWith;
+  if (other.empty() || context.status.finished())
+    return api::removeCondition(context.status.conditions, kCheckpointShared);
+  const std::string message = other +
+                              " has the same spec.checkpoint.path, so each may overwrite or resume from the "
+                              "other's work; delete one, and give it a path of its own";
+  if (context.setCondition(kCheckpointShared, true, "SamePath", message))
+    context.warn(kCheckpointShared, message);
+}
+
+void advance(ReconcileContext& context) {
+  inheritProfileHistory(context);
+  absorbSample(context);
+  advanceProgress(context);
+  superviseAttempt(context);
+  if (!inState<state::Finished>(context.status)) placeJob(context);
+  settleAccounts(context);
+  watchDeadline(context);
+  flagSharedCheckpoint(context);
+}
+
+}  // namespace
+
+JobDecision step(const api::TrainingJob& job, const JobObservation& observation, Snapshot& snapshot,
+                 const Tuning& tuning, Time now) {
+  ReconcileContext context(job, observation, snapshot, tuning, now);
+  if (!job.errors.empty()) {
+    const std::string message = job.errors.front().path + ": " + job.errors.front().message;
+    if (context.setCondition(api::condition::kAdmitted, false, "InvalidSpec", message))
+      context.warn("InvalidSpec", message);
+  } else {
+    if (!inState<state::Finished>(job.status)) advance(context);
+    splitSpend(context, job.status);
+    context.status.phase = phaseOf(context.status);
+    showPlacement(context.status);
+    deriveActions(context);
+  }
+  context.decision.urgent =
+      !context.decision.tentative && essentials(context.status) != essentials(job.status);
+  context.decision.record = std::move(context.status);
+  return std::move(context.decision);
+}
+
+}  // namespace trimtab::core

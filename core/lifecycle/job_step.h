@@ -1,0 +1,15 @@
+// One step in a job's life. It takes the stored status and what has been observed, and returns the next
+// status and the actions that follow from it. docs/architecture.md shows the states that a job goes through.
+#pragma once
+
+#include "core/scheduler/snapshot.h"
+#include "core/state/job_decision.h"
+#include "core/state/tuning.h"
+
+namespace trimtab::core {
+
+// It may try changes on the snapshot, but leaves it as it was.
+JobDecision step(const api::TrainingJob& job, const JobObservation& observation, Snapshot& snapshot,
+                 const Tuning& tuning, Time now);
+
+}  // namespace trimtab::core

@@ -1,0 +1,51 @@
+#include "core/planner/catalog_pools.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/planner/prices.h"
+
+namespace trimtab::planner {
+namespace {
+
+// "" is a single host.
+std::vector<std::string> topologiesOf(const Machine& machine) {
+  std::vector<std::string> all{""};
+  const Chip& chip = *findChip(machine.accelerator);
+  for (const char* each : {"2x4", "4x4", "4x8", "8x8", "8x16", "16x16", "2x2x2", "2x2x4", "2x4x4", "4x4x4",
+                           "4x4x8", "4x8x8", "8x8x8"}) {
+    if (chip.dimensions > 0 && api::chipsInTopology(each) > machine.chips &&
+        offersTopology(chip, machine.chips, each))
+      all.emplace_back(each);
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions) {
+  std::vector<api::AcceleratorPool> pools;
+  for (const Machine& machine : allMachines()) {
+    for (const std::string& region : regionsOf(machine)) {
+      if (!regions.empty() && std::ranges::count(regions, region) == 0) continue;
+      for (const api::Capacity capacity : {api::Capacity::Spot, api::Capacity::OnDemand}) {
+        if (!listPrice(machine, region, capacity)) continue;
+        for (const std::string& topology : topologiesOf(machine)) {
+          const std::string name =
+              fmt::format("{}{}{}.{}{}", machine.name, topology.empty() ? "" : ".", topology, region,
+                          capacity == api::Capacity::Spot ? ".spot" : "");
+          pools.push_back({{.name = name},
+                           {.machineType = std::string(machine.name),
+                            .topology = topology,
+                            .capacity = capacity,
+                            .region = region,
+                            .nodeSelector = {{api::kNodePoolLabel, name}}}});
+        }
+      }
+    }
+  }
+  return pools;
+}
+
+}  // namespace trimtab::planner

@@ -1,0 +1,231 @@
+#include "core/planner/deadline.h"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "core/planner/moves.h"
+#include "core/planner/work_price.h"
+
+namespace trimtab::planner {
+namespace {
+
+constexpr double kForEver = std::numeric_limits<double>::infinity();
+
+// How long a second-best placement, or a wait, is expected to last before something better turns up.
+constexpr double kInterludeSeconds = 3 * 3600;
+// With nothing able to make the deadline, a move must save this share of the time.
+constexpr double kClearlySooner = 0.95;
+// The share of its price that a move must gain.
+constexpr double kMoveMargin = 0.07;
+// The pace aims to finish this share of the remaining time early, which pays for later moves.
+constexpr double kReserve = 0.07;
+// Spot pools run out together, and a job does not catch every spell of stock.
+constexpr double kUsableAvailability = 0.75;
+// For a pool that others fill, or that refuses though it is not spot.
+constexpr double kBusyAvailability = 0.25;
+
+double usdASecond(const Candidate& candidate) { return candidate.bill.usd() / 3600; }
+
+class Steering {
+ public:
+  Steering(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions, Duration left)
+      : ranking_(ranking),
+        job_(job),
+        left_(inSeconds(left)),
+        startup_(inSeconds(startupOf(job, assumptions))),
+        save_(job.spec.checkpoint && ranking.staying ? inSeconds(job.spec.checkpoint->saveTime) : 0),
+        profile_(inSeconds(assumptions.profile)),
+        movable_(isMovable(job)) {
+    for (Candidate& each : ranking.candidates) {
+      if (each.rejectReason == RejectReason::None) open_.push_back(&each);
+    }
+    if (ranking.staying && ranking.staying->rejectReason == RejectReason::None)
+      open_.push_back(&*ranking.staying);
+    onlySpot_ = std::ranges::all_of(open_, [](const Candidate* each) { return each->spot(); });
+  }
+
+  void steer() {
+    if (open_.empty()) return;
+    if (std::ranges::none_of(open_, [&](const Candidate* each) { return makesIt(*each); })) return hurry();
+    if (job_.spec.goal.optimize == api::Optimize::Time) return;
+    keepToTheDeadline();
+    if (movable_ && slack_ > pad()) pace();
+  }
+
+ private:
+  bool isStaying(const Candidate& candidate) const {
+    return ranking_.staying && &candidate == &*ranking_.staying;
+  }
+  bool makesIt(const Candidate& candidate) const {
+    return inSeconds(candidate.time) + (isStaying(candidate) ? 0 : save_) <= left_;
+  }
+  // For readings that lag, and the time between decisions.
+  double pad() const { return 1.5 * profile_; }
+
+  // Spot is relied on only by a job that has nothing else.
+  double sureTraining(const Candidate& candidate) const {
+    if (candidate.spot() && !onlySpot_) return kForEver;
+    return ranking_.remaining / (candidate.speed.cautious * candidate.efficiency * candidate.availability);
+  }
+  bool isSure(const Candidate& candidate) const {
+    return inSeconds(candidate.delay) + (isStaying(candidate) ? 0 : save_ + pad() / 4) +
+               sureTraining(candidate) <=
+           left_;
+  }
+
+  // The slack that a placement can use up before the job is free to leave it.
+  double risk(const Candidate& candidate) const {
+    const double unsaved = candidate.spot() ? inSeconds(job_.spec.checkpoint->interval) : 0;
+    if (isStaying(candidate)) return unsaved + inSeconds(candidate.delay) + save_ + pad() / 2;
+    return unsaved + inSeconds(candidate.delay) + 2 * save_ + pad() +
+           (candidate.speed.tried || job_.status.attempts.empty() ? 0 : 2 * profile_);
+  }
+
+  void tooSlow(Candidate& candidate) const {
+    candidate.rejectReason = RejectReason::TooSlow;
+    candidate.rejected =
+        makesIt(candidate) ? "too little time is left to rely on it for spec.goal.deadline"
+                           : fmt::format("it needs {}, and spec.goal.deadline leaves {}",
+                                         formatDuration(candidate.time), formatDuration(fromSeconds(left_)));
+  }
+
+  void hurry() {
+    ranking_.deadlineAtRisk = true;
+    for (Candidate* each : open_) each->score = inHours(each->time);
+    const Candidate* fastest = std::ranges::min(open_, {}, &Candidate::time);
+    if (ranking_.staying &&
+        inSeconds(fastest->time) + save_ < inSeconds(ranking_.staying->time) * kClearlySooner)
+      tooSlow(*ranking_.staying);
+  }
+
+  // Anything goes while a sure way to finish remains behind it. When none is sure, what should make it must
+  // do.
+  void keepToTheDeadline() {
+    for (const Candidate* each : open_)
+      slack_ = std::max(slack_, left_ - inSeconds(each->boot) - startup_ - sureTraining(*each) - save_);
+    ranking_.slack = fromSeconds(std::max(0.0, slack_));
+    const bool anySure = std::ranges::any_of(open_, [&](const Candidate* each) { return isSure(*each); });
+    const bool measured = !job_.status.measurements.empty();
+    const Candidate* surest = std::ranges::min(open_, {}, [&](const Candidate* each) {
+      return isStaying(*each) ? sureTraining(*each) * kClearlySooner
+                              : inSeconds(each->delay) + save_ + sureTraining(*each);
+    });
+    const bool anySteady =
+        std::ranges::any_of(open_, [&](const Candidate* each) { return !each->spot() && makesIt(*each); });
+    for (Candidate* each : open_) {
+      bool allowed = makesIt(*each);
+      if (movable_ && anySure) {
+        allowed = isSure(*each) || (slack_ > risk(*each) && (allowed || !job_.status.attempts.empty()));
+      } else if (movable_ && measured && anySteady) {
+        allowed = each == surest;
+      }
+      if (!allowed) tooSlow(*each);
+    }
+  }
+
+  // Dollars a second that running here gains, when a whole job's worth of progress is valued at `price`.
+  static double gain(const Candidate& candidate, double pace, double price) {
+    return price * pace * candidate.efficiency - usdASecond(candidate);
+  }
+
+  double priceNow() const {
+    std::vector<Supply> supplies;
+    const std::string* pool = nullptr;
+    for (const Candidate& each : ranking_.candidates) {
+      if (!isAttainable(each.rejectReason)) continue;
+      const int number = supplies.empty() ? 0 : supplies.back().pool + (*pool != each.placement.pool ? 1 : 0);
+      pool = &each.placement.pool;
+      const double availability =
+          each.rejectReason == RejectReason::Busy || (isTemporary(each.rejectReason) && !each.spot())
+              ? kBusyAvailability
+              : each.availability;
+      supplies.push_back({number, each.speed.pace * each.efficiency, usdASecond(each),
+                          availability * (each.spot() ? kUsableAvailability : 1)});
+    }
+    return priceOfWork(supplies,
+                       ranking_.remaining / std::max(1.0, left_ * (1 - kReserve) - startup_ - pad()));
+  }
+
+  void pace() {
+    const double price = priceNow();
+    const Candidate* awaited = nullptr;
+    for (const Candidate& each : ranking_.candidates) {
+      const double hope = gain(each, each.speed.pace, price);
+      if (isTemporary(each.rejectReason) && hope > 0 &&
+          (awaited == nullptr || hope > gain(*awaited, awaited->speed.pace, price)))
+        awaited = &each;
+    }
+    const Candidate* current = ranking_.staying ? &*ranking_.staying : nullptr;
+    const double currentGain = current != nullptr ? gain(*current, current->speed.pace, price) : 0;
+
+    double best = -kForEver;
+    for (Candidate* each : open_) {
+      if (each == current || each->rejectReason != RejectReason::None) continue;
+      const bool interlude = awaited != nullptr && gain(*awaited, awaited->speed.pace, price) >
+                                                       gain(*each, each->speed.pace, price);
+      const double rate = gainAfterEntry(*each, current, price, interlude);
+      const double margin = kMoveMargin * ranking_.inertia() * usdASecond(*each);
+      const bool slowerAndNoCheaper = current != nullptr && each->speed.hopeful <= current->speed.pace &&
+                                      each->cost * (each->speed.pace / each->speed.hopeful) >= current->cost;
+      each->worthMoving = rate - currentGain > margin && !slowerAndNoCheaper;
+      best = std::max(best, rate);
+      // A first start goes to the cheapest that makes it, as "trimtab plan" shows.
+      if (!job_.status.attempts.empty()) each->score = -rate;
+    }
+    ranking_.paced = !job_.status.attempts.empty();
+    if (current != nullptr) ranking_.staying->score = -currentGain;
+
+    const double restart =
+        current != nullptr ? usdASecond(*current) * (save_ + inSeconds(current->boot) + startup_) : 0;
+    // A job that has only just started, or would soon have to start again, does not stop to wait.
+    const bool running =
+        current != nullptr &&
+        (!ranking_.settled || -currentGain * std::min(kInterludeSeconds, slack_ / 2) <= restart);
+    if (awaited != nullptr && best <= 0 && !running) ranking_.waitFor = awaited->placement.pool;
+  }
+
+  // The gain of a stay on `next`, with the cost of getting there spread over it.
+  double gainAfterEntry(const Candidate& next, const Candidate* current, double price, bool interlude) const {
+    const double pace = next.speed.hopeful;
+    const double toFinish = std::max(1.0, ranking_.remaining / pace);
+    const double stay = std::min({toFinish, left_, interlude ? kInterludeSeconds : kForEver,
+                                  next.spot() ? inSeconds(next.lifetime) : kForEver});
+    const double bill = usdASecond(next);
+    // A spot placement's efficiency already pays for one start in each lifetime.
+    const double paid = next.spot() ? stay / std::max(1.0, inSeconds(next.lifetime)) : 0;
+    double entry = (1 - paid) * (bill * (inSeconds(next.delay) - startup_) + price * pace * startup_);
+    if (current == nullptr) return gain(next, pace, price) - (stay < toFinish ? entry / stay : 0);
+
+    const double worth = price * current->speed.pace;
+    entry += (bill + worth) * save_;
+    if (next.spot() && !current->spot())
+      entry += paid * (worth * startup_ + usdASecond(*current) * inSeconds(current->boot));
+    return gain(next, pace, price) - entry / stay;
+  }
+
+  Ranking& ranking_;
+  const api::TrainingJob& job_;
+  // In seconds.
+  double left_;
+  double startup_;
+  double save_;
+  double profile_;
+  double slack_ = -kForEver;
+  bool movable_;
+  bool onlySpot_ = false;
+  std::vector<Candidate*> open_;  // the live attempt's placement included
+};
+
+}  // namespace
+
+void steerByDeadline(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions,
+                     Time now) {
+  const auto deadline = job.deadline();
+  const auto unknown = [](const Candidate& each) { return each.speed.source == api::SpeedSource::Unknown; };
+  if (!deadline || now >= *deadline || std::ranges::any_of(ranking.candidates, unknown)) return;
+  Steering(ranking, job, assumptions, *deadline - now).steer();
+}
+
+}  // namespace trimtab::planner

@@ -1,0 +1,12 @@
+// Bends a ranking to the job's deadline. docs/placement.md explains the method.
+#pragma once
+
+#include "core/planner/ranking.h"
+
+namespace trimtab::planner {
+
+// Rules out what would endanger the deadline and, for a job that can move, scores the rest by the worth of
+// the progress they buy. Does nothing without a deadline still ahead, or for a job of unknown length.
+void steerByDeadline(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions, Time now);
+
+}  // namespace trimtab::planner

@@ -1,0 +1,193 @@
+#include "core/planner/fit.h"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "core/planner/pod_fit.h"
+
+namespace trimtab::planner {
+namespace {
+
+using api::Family;
+
+constexpr int kMaxChips = 65536;
+
+int sliceChips(const Pool& pool) { return std::max(1, pool.sliceHosts) * pool.chipsPerNode; }
+
+// JAX takes three quarters of a GPU at once and TensorFlow nearly all, whatever they need.
+bool looksPreallocated(double share) { return (share > 0.73 && share < 0.8) || share > 0.88; }
+
+std::optional<int> settledChips(const api::TrainingJob& job, Family family) {
+  const auto& request = job.spec.request(family);
+  if (request && request->chips) return request->chips;
+  if (!job.status.origin) return std::nullopt;
+  return family == Family::Gpu ? job.status.origin->gpuChips : job.status.origin->tpuChips;
+}
+
+std::vector<int> allowedSizes(const api::TrainingJob& job, const Pool& pool) {
+  const auto request = job.spec.request(pool.family()).value_or(api::ChipRequest{});
+  const int asked = askedChips(job, pool);
+  const int minimum = request.minChips.value_or(std::min(asked, request.maxChips.value_or(asked)));
+  const int maximum = request.maxChips.value_or(std::max(asked, minimum));
+  int size = asked;
+  while (size % 2 == 0) size /= 2;
+  std::vector<int> sizes;
+  for (; size <= maximum; size *= 2) {
+    if (size >= minimum) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+Result<> checkKind(const api::JobSpec& spec, const Pool& pool) {
+  const char* family = api::nameOf(pool.family());
+  const auto& request = spec.request(pool.family());
+  if (!request) return fail(fmt::format("the job has no spec.{}", family));
+  if (!request->types.empty() && std::ranges::count(request->types, pool.accelerator) == 0) {
+    const auto shortened = std::ranges::find_if(request->types, [&](const std::string& type) {
+      return findChip(type) == nullptr && pool.accelerator.find(type) != std::string::npos;
+    });
+    return fail(fmt::format("{} is not in spec.{}.types{}", pool.accelerator, family,
+                            shortened == request->types.end()
+                                ? ""
+                                : fmt::format("; write it in full, in place of \"{}\"", *shortened)));
+  }
+  if (!request->topology.empty() && request->topology != pool.topology) {
+    return fail(fmt::format("the slice is {}, not spec.tpu.topology {}", pool.topology, request->topology));
+  }
+  if (!spec.poolSelector.matches(pool.labels)) return fail("its labels do not match spec.poolSelector");
+  return {};
+}
+
+Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
+  if (auto kind = checkKind(job.spec, pool); !kind) return kind;
+  const auto& origin = job.status.origin;
+  if (origin && job.spec.checkpoint && !job.spec.checkpoint->portable &&
+      api::familyOf(origin->accelerator) != pool.family()) {
+    return fail(fmt::format("the checkpoint was written on {}, and spec.checkpoint.portable is not set",
+                            origin->accelerator));
+  }
+  const Chip* chip = findChip(pool.accelerator);
+  const auto precision = job.spec.model.precision;
+  if (chip != nullptr && ((precision == api::Precision::Bf16 && !chip->hasBf16) ||
+                          (precision == api::Precision::Fp8 && !chip->hasFp8))) {
+    return fail(
+        fmt::format("{} has no {} (spec.model.precision)", pool.accelerator, api::nameOf(*precision)));
+  }
+  return {};
+}
+
+Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
+  const api::JobSpec& spec = job.spec;
+  const char* family = api::nameOf(pool.family());
+  const double memory = memoryOf({pool.accelerator, chips});
+  if (memory / kGibibyte <= job.status.outOfMemoryGiB) {
+    return fail(fmt::format(
+        "the trainer ran out of memory with {:.0f} GiB, and {} here hold {:.0f}; raise spec.{}.maxChips",
+        *job.status.outOfMemoryGiB, counted(chips, "chip"), memory / kGibibyte, family));
+  }
+  // A size that the user named is tried unless it certainly cannot fit.
+  const MemoryNeed need = memoryNeeded(job);
+  if (memory < (spec.request(pool.family())->chips == chips ? need.minimum : need.likely)) {
+    return fail(
+        fmt::format("the model needs {:.0f} GiB of memory and {} here hold {:.0f}; raise spec.{}.chips or "
+                    "set spec.model.memory",
+                    need.likely / kGibibyte, counted(chips, "chip"), memory / kGibibyte, family));
+  }
+  if (spec.work.globalBatchSize && *spec.work.globalBatchSize % chips != 0) {
+    return fail(fmt::format("{} chips do not divide spec.work.globalBatchSize {}", chips,
+                            *spec.work.globalBatchSize));
+  }
+  const int nodes = placementIn(pool, chips).nodes;
+  if (chips % nodes != 0) {
+    return fail(fmt::format("{} chips do not spread evenly over {} nodes; ask for a multiple of {}", chips,
+                            nodes, pool.chipsPerNode));
+  }
+  if (nodes > pool.maxNodes) {
+    return fail(fmt::format("{} need {}, and the pool's maxNodes is {}", counted(chips, "chip"),
+                            counted(nodes, "node"), pool.maxNodes));
+  }
+  return {};
+}
+
+}  // namespace
+
+double memoryOf(const Shape& shape) {
+  const Chip* chip = findChip(shape.accelerator);
+  return chip == nullptr ? std::numeric_limits<double>::infinity()
+                         : chip->memoryGiB * kGibibyte * shape.chips;
+}
+
+MemoryNeed memoryNeeded(const api::TrainingJob& job) {
+  constexpr double kHeadroom = 1.2;
+  MemoryNeed need = expectedMemory(job.spec.model);
+  for (const api::Measurement& each : job.status.measurements) {
+    const double held = memoryOf({each.accelerator, each.chips});
+    const bool telling = each.memory > 0 && !looksPreallocated(*each.memory) && !job.spec.model.memoryBytes;
+    need.likely = std::min(need.likely, telling ? held * std::min(1.0, *each.memory * kHeadroom) : held);
+  }
+  need.minimum = std::min(need.minimum, need.likely);
+  if (job.status.outOfMemoryGiB)
+    need.likely = std::max(need.likely, *job.status.outOfMemoryGiB * kGibibyte + 1);
+  return need;
+}
+
+bool isChosenKind(const api::JobSpec& spec, const Pool& pool) { return checkKind(spec, pool).has_value(); }
+
+int askedChips(const api::TrainingJob& job, const Pool& pool) {
+  if (const auto settled = settledChips(job, pool.family())) return *settled;
+  if (pool.family() == Family::Tpu) return sliceChips(pool);
+  const auto request = job.spec.gpu.value_or(api::ChipRequest{});
+  int chips = request.minChips.value_or(1);
+  const double need = memoryNeeded(job).likely;
+  while (memoryOf({pool.accelerator, chips}) < need && chips * 2 <= request.maxChips.value_or(kMaxChips))
+    chips *= 2;
+  return chips;
+}
+
+std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool) {
+  if (pool.family() == Family::Tpu) return {sliceChips(pool)};
+  const auto sizes = allowedSizes(job, pool);
+  return sizes.empty() || !checkChoices(job, pool) ? std::vector{askedChips(job, pool)} : sizes;
+}
+
+api::Placement placementIn(const Pool& pool, int chips) {
+  return {.pool = pool.name,
+          .accelerator = pool.accelerator,
+          .chips = chips,
+          .nodes = (chips + pool.chipsPerNode - 1) / pool.chipsPerNode,
+          .capacity = pool.spec.capacity,
+          .hourly = pool.rateFor(chips),
+          .otherSlices = pool.otherSlices};
+}
+
+Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips) {
+  const auto refusing = pool.spec.capacity == api::Capacity::Spot ? api::CapacityPolicy::OnDemand
+                                                                  : api::CapacityPolicy::SpotOnly;
+  if (job.spec.capacity == refusing) {
+    return fail(fmt::format("the pool is {}, and spec.capacity is {}", api::nameOf(pool.spec.capacity),
+                            api::nameOf(refusing)));
+  }
+  if (const auto maximum = job.spec.goal.maxHourly; maximum && pool.rateFor(chips) > *maximum) {
+    return fail(fmt::format("it costs {}, and spec.goal.maxHourlyUSD is {}", formatRate(pool.rateFor(chips)),
+                            formatRate(*maximum)));
+  }
+  if (std::ranges::count(allowedSizes(job, pool), chips) == 0) {
+    return fail(fmt::format("{} is not a size that spec.{} allows; see its chips, minChips and maxChips",
+                            counted(chips, "chip"), api::nameOf(pool.family())));
+  }
+  return {};
+}
+
+Result<> checkFit(const api::TrainingJob& job, const Pool& pool, int chips) {
+  if (!pool.problem.empty()) return fail(pool.problem);
+  if (auto chosen = checkChoices(job, pool); !chosen) return chosen;
+  if (auto suited = checkPodFit(job, pool); !suited) return suited;
+  if (auto allowed = checkEditableLimits(job, pool, chips); !allowed) return allowed;
+  return checkSize(job, pool, chips);
+}
+
+}  // namespace trimtab::planner

@@ -1,0 +1,33 @@
+// Which sizes a job may take in a pool, and what rules a size out whatever the pool's state.
+#pragma once
+
+#include "api/training_job.h"
+#include "core/planner/pool.h"
+#include "core/planner/prior.h"
+
+namespace trimtab::planner {
+
+// In bytes. Infinite for a chip that the catalog does not list, which is given the benefit of the doubt.
+double memoryOf(const Shape& shape);
+
+// From the spec, narrowed by what the job's attempts have shown.
+MemoryNeed memoryNeeded(const api::TrainingJob& job);
+
+// The size the job asked for in this pool's family, or the fewest of its chips that hold the model.
+int askedChips(const api::TrainingJob& job, const Pool& pool);
+
+// The sizes worth listing for the pool. Never empty, so that every pool gets a verdict.
+std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool);
+
+api::Placement placementIn(const Pool& pool, int chips);
+
+// Whether the job's types, topology and selector admit the pool.
+bool isChosenKind(const api::JobSpec& spec, const Pool& pool);
+
+// The limits a user can edit while the job runs: capacity, minChips, maxChips and goal.maxHourlyUSD.
+Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips);
+
+// Everything in the two specs, those limits included. An error says what to change.
+Result<> checkFit(const api::TrainingJob& job, const Pool& pool, int chips);
+
+}  // namespace trimtab::planner

@@ -1,0 +1,223 @@
+#include "core/planner/forecast.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <span>
+
+#include <fmt/core.h>
+
+namespace trimtab::planner {
+namespace {
+
+using api::Measurement;
+
+// A job of unknown length is ranked by the cost of this much of its work at the size it asked for.
+constexpr Duration kNominalRuntime = 24h;
+constexpr double kMinShareLeft = 1.0 / 24;
+
+constexpr double kNotTraining = 0.01;  // tensor activity below this says nothing about speed
+
+// Doubt about the job as a whole: how it compares with tuned runs, and, without utilisation, how much work it
+// is.
+constexpr double kTuningSpread = 0.25;
+constexpr double kWorkSpread = 0.7;
+
+constexpr double kCeilingPrior = 0.2;
+constexpr double kCeilingRange = 1.5;  // of its logarithm
+constexpr double kAtCeiling = 0.9;     // paces this near the fastest may share its cause
+constexpr double kCeilingNoise = 0.04;
+
+constexpr double kCautiousSpreads = 1.65;
+constexpr double kUnmeasuredCaution = 0.7;
+constexpr double kGuessCaution = 0.9;
+// The middles of five equally likely bands of a normal distribution.
+constexpr std::array kQuintiles{-1.28, -0.52, 0.0, 0.52, 1.28};
+
+Shape shapeOf(const Measurement& measurement) { return {measurement.accelerator, measurement.chips}; }
+bool hasSpeed(const Measurement& each) { return each.stepsPerSecond > 0 && each.chips > 0; }
+bool hasActivity(const Measurement& each) { return each.compute >= kNotTraining && each.chips > 0; }
+double activeThroughput(const Measurement& each) { return *each.compute * peakThroughput(shapeOf(each)); }
+
+struct Outcome {
+  double pace;
+  double odds;
+};
+
+// The pace at which the gain from a better outcome, kept for the rest of the job, equals the loss from a
+// worse one, borne for the length of the trial.
+double breakEven(std::span<const Outcome> outcomes, double pace, double restOverTrial) {
+  for (int round = 0; round < 4; ++round) {
+    double sum = 0;
+    double weights = 0;
+    for (const Outcome& outcome : outcomes) {
+      const double weight = outcome.odds * (outcome.pace > pace ? restOverTrial : 1);
+      sum += weight * outcome.pace;
+      weights += weight;
+    }
+    pace = sum / weights;
+  }
+  return pace;
+}
+
+}  // namespace
+
+Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration trial)
+    : job_(job), trial_(trial) {
+  const api::Work& work = job.spec.work;
+  const auto perStep = operationsPerStep(job.spec);
+  const bool counted = !work.expectedRuntime && work.steps && perStep;
+  operations_ = counted ? *perStep * static_cast<double>(*work.steps)
+                        : inSeconds(work.expectedRuntime.value_or(kNominalRuntime)) *
+                              expectedThroughput(job.spec, asked);
+  lengthKnown_ = counted || work.expectedRuntime ||
+                 (work.steps && std::ranges::any_of(job.status.measurements, hasSpeed));
+  gatherEvidence();
+
+  // Tensor activity says how much work a step really is, whatever the spec implied.
+  double logOperations = 0;
+  int active = 0;
+  for (const Evidence& each : evidence_) {
+    if (!hasActivity(*each.measurement)) continue;
+    logOperations += std::log(activeThroughput(*each.measurement) / each.pace);
+    ++active;
+  }
+  if (active > 0) operations_ = std::exp(logOperations / active);
+  if (evidence_.empty() && !counted) evidence_.push_back({asked, priorPace(asked)});
+  chipBound_ = belowCeiling_ = GaussianProcess(active > 0 || counted ? kTuningSpread : kWorkSpread);
+  weighAccounts();
+}
+
+// Without work.steps, or without a step gauge, paces are relative to the first that was measured.
+void Forecast::gatherEvidence() {
+  const auto& all = job_.status.measurements;
+  for (const Measurement& each : all) {
+    if (!hasSpeed(each)) continue;
+    const Measurement& first = *std::ranges::find_if(all, hasSpeed);
+    const double steps = job_.spec.work.steps ? static_cast<double>(*job_.spec.work.steps)
+                                              : *first.stepsPerSecond / priorPace(shapeOf(first));
+    evidence_.push_back({shapeOf(each), *each.stepsPerSecond / steps, &each});
+  }
+  for (const Measurement& each : all) {
+    if (hasSpeed(each) || !hasActivity(each)) continue;
+    const auto like = std::ranges::find_if(
+        evidence_, [](const Evidence& other) { return hasActivity(*other.measurement); });
+    const double pace = like == evidence_.end()
+                            ? priorPace(shapeOf(each))
+                            : like->pace * activeThroughput(each) / activeThroughput(*like->measurement);
+    evidence_.push_back({shapeOf(each), pace, &each});
+  }
+}
+
+double Forecast::offset(const Evidence& evidence) const {
+  return std::log(evidence.pace / priorPace(evidence.shape));
+}
+
+void Forecast::weighAccounts() {
+  for (const Evidence& each : evidence_) fastest_ = std::max(fastest_, each.pace);
+  double chipBoundOdds = 1 - kCeilingPrior;
+  double ceilingOdds = kCeilingPrior / kCeilingRange;
+  for (const Evidence& each : evidence_) {
+    chipBoundOdds *= chipBound_.observe(each.shape, offset(each));
+    if (each.pace < fastest_ * kAtCeiling) ceilingOdds *= belowCeiling_.observe(each.shape, offset(each));
+  }
+  int atCeiling = 0;
+  for (const Evidence& each : evidence_) {
+    if (each.pace < fastest_ * kAtCeiling) continue;
+    // The chips must have been able to go faster, and the runs that met the ceiling must agree on it.
+    const Gaussian able = belowCeiling_.at(each.shape);
+    ceilingOdds *= std::erfc((offset(each) - able.mean) / (able.spread * std::numbers::sqrt2)) / 2;
+    const double gap = std::log(each.pace / fastest_) / kCeilingNoise;
+    ceilingOdds *=
+        std::exp(-gap * gap / 2) / (atCeiling++ > 0 ? kCeilingNoise * std::sqrt(2 * std::numbers::pi) : 1);
+  }
+  const bool measured = !evidence_.empty() && evidence_.front().measurement != nullptr;
+  if (measured && ceilingOdds > 0) ceilingOdds_ = ceilingOdds / (ceilingOdds + chipBoundOdds);
+}
+
+Speed Forecast::estimate(const Shape& shape) const {
+  const double prior = priorPace(shape);
+  const Gaussian free = chipBound_.at(shape);
+  const Gaussian capped = belowCeiling_.at(shape);
+  const auto freeAt = [&](double spreads) { return prior * std::exp(free.mean + spreads * free.spread); };
+  const auto cappedAt = [&](double spreads) {
+    return std::min(fastest_, prior * std::exp(capped.mean + spreads * capped.spread));
+  };
+
+  Speed speed{.pace = freeAt(0), .cautious = freeAt(-kCautiousSpreads)};
+  if (evidence_.empty()) speed.cautious *= kUnmeasuredCaution;
+  speed.hopeful = speed.pace;
+  if (ceilingOdds_ == 0) return speed;
+
+  speed.pace = std::pow(speed.pace, 1 - ceilingOdds_) * std::pow(cappedAt(0), ceilingOdds_);
+  if (ceilingOdds_ > 0.8) speed.cautious = cappedAt(-kCautiousSpreads);
+  // A ceiling may lie anywhere above the fastest run so far.
+  if (speed.cautious > fastest_)
+    speed.cautious = fastest_ * std::pow(speed.cautious / fastest_, (1 - ceilingOdds_) / 3);
+  speed.cautious = std::min(speed.cautious, speed.pace);
+
+  std::array<Outcome, 2 * kQuintiles.size()> outcomes{};
+  for (std::size_t band = 0; band < kQuintiles.size(); ++band) {
+    outcomes.at(2 * band) = {freeAt(kQuintiles.at(band)), 1 - ceilingOdds_};
+    outcomes.at(2 * band + 1) = {cappedAt(kQuintiles.at(band)), ceilingOdds_};
+  }
+  const double restOverTrial = remaining() / speed.pace / std::max(1.0, inSeconds(trial_));
+  speed.hopeful =
+      restOverTrial > 1 ? std::max(speed.pace, breakEven(outcomes, speed.pace, restOverTrial)) : speed.pace;
+  return speed;
+}
+
+Speed Forecast::speedOn(const Shape& shape) const {
+  const auto known = std::ranges::find(evidence_, shape, &Evidence::shape);
+  const Measurement* measurement = known != evidence_.end() ? known->measurement : nullptr;
+  Speed speed;
+  if (known == evidence_.end()) {
+    speed = estimate(shape);
+  } else {
+    const bool gauged = measurement != nullptr && hasSpeed(*measurement) && job_.spec.work.steps;
+    const double caution =
+        gauged ? 0.995 - 0.05 / std::sqrt(std::max(1, measurement->samples)) : kGuessCaution;
+    speed = {.pace = known->pace,
+             .cautious = known->pace * caution,
+             .hopeful = known->pace,
+             .tried = measurement != nullptr};
+    if (gauged) speed.source = api::SpeedSource::Measured;
+  }
+  if (speed.source != api::SpeedSource::Measured && lengthKnown_) speed.source = api::SpeedSource::Estimated;
+  if (job_.spec.work.steps && lengthKnown_)
+    speed.stepsPerSecond = speed.pace * static_cast<double>(*job_.spec.work.steps);
+  if (measurement != nullptr && hasSpeed(*measurement)) speed.stepsPerSecond = measurement->stepsPerSecond;
+  return speed;
+}
+
+double Forecast::remaining() const {
+  const api::Progress& progress = job_.status.progress;
+  if (job_.spec.work.steps && progress.step) return std::max(0.0, 1 - progress.done);
+  // With no end in sight, expect a job to run as long again as it has overrun, or as it has run.
+  if (lengthKnown_) return std::abs(1 - progress.done);
+  return progress.done > 0 ? std::max(kMinShareLeft, progress.done) : 1;
+}
+
+std::string Forecast::diagnose(const Shape& shape) const {
+  constexpr double kClearlyBelow = -0.2;
+  const auto here = std::ranges::find(evidence_, shape, &Evidence::shape);
+  if (here == evidence_.end() || here->measurement == nullptr) return "";
+  const std::string activity = here->measurement->compute ? fmt::format(" ({:.0f}% tensor activity)",
+                                                                        *here->measurement->compute * 100)
+                                                          : "";
+  if (ceilingOdds_ > 0.5 && here->pace >= fastest_ * kAtCeiling && offset(*here) < kClearlyBelow) {
+    return fmt::format("the chips are under-used{}, probably waiting for input", activity);
+  }
+  for (const Evidence& other : evidence_) {
+    if (other.shape.accelerator == shape.accelerator && other.shape.chips < shape.chips &&
+        offset(*here) - offset(other) < kClearlyBelow / 2) {
+      return fmt::format("the job scales poorly beyond {} chips{}", other.shape.chips, activity);
+    }
+  }
+  if (offset(*here) >= kClearlyBelow) return "";
+  return fmt::format("the code looks untuned for {}{}",
+                     api::familyOf(shape.accelerator) == api::Family::Tpu ? "TPUs" : "GPUs", activity);
+}
+
+}  // namespace trimtab::planner

@@ -1,0 +1,100 @@
+#include "core/planner/moves.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace trimtab::planner {
+namespace {
+
+Duration saveTimeOf(const api::TrainingJob& job) {
+  return job.spec.checkpoint ? job.spec.checkpoint->saveTime : 0s;
+}
+
+// The share of what is left, in money or in time as the goal says, that the move saves if its speed is as
+// hoped.
+double shareSaved(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  const Candidate& from = *ranking.staying;
+  const Duration time =
+      to.delay + fromSeconds(inSeconds(to.time - to.delay) * to.speed.pace / to.speed.hopeful);
+  if (job.spec.goal.optimize == api::Optimize::Time || ranking.deadlineAtRisk) {
+    return 1 - inSeconds(time + saveTimeOf(job)) / std::max(1.0, inSeconds(from.time));
+  }
+  const Money cost = costWithMove(job, ranking, to) - to.bill * (to.time - time);
+  return from.cost > Money{} ? 1 - cost.usd() / from.cost.usd() : -1;
+}
+
+std::string cause(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  const Candidate& from = *ranking.staying;
+  if (from.rejectReason == RejectReason::TooSlow)
+    return fmt::format("the deadline cannot be met as it runs now ({})", from.rejected);
+  if (from.rejectReason != RejectReason::None)
+    return fmt::format("the spec no longer allows this placement ({})", from.rejected);
+  if (job.spec.goal.optimize == api::Optimize::Time) return "it can finish sooner";
+  const bool sameChip = from.placement.accelerator == to.placement.accelerator;
+  if (sameChip && from.placement.chips == to.placement.chips)
+    return to.bill < from.bill ? "cheaper capacity is available" : "its pool is preempted too often";
+  if (ranking.paced && to.cost > from.cost && to.speed.pace > from.speed.pace)
+    return "the deadline calls for more speed";
+  if (!ranking.diagnosis.empty()) return ranking.diagnosis;
+  return fmt::format("{} {} the job for less", sameChip ? "another size" : to.placement.accelerator,
+                     to.speed.tried ? "finishes" : "may finish");
+}
+
+}  // namespace
+
+bool isMovable(const api::TrainingJob& job) {
+  return job.spec.checkpoint && job.spec.rightsizing == api::Rightsizing::Auto && !job.status.resumeFailed;
+}
+
+void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions) {
+  if (!ranking.staying) return;
+  for (Candidate& to : ranking.candidates) {
+    // Two measurements leave less room for error than an estimate does.
+    const double margin =
+        assumptions.margin * ranking.inertia() * (to.speed.tried && ranking.staying->speed.tried ? 0.7 : 1);
+    to.worthMoving = to.rejectReason == RejectReason::None && shareSaved(job, ranking, to) > margin;
+  }
+}
+
+Money costWithMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  return to.cost + (ranking.staying->bill + to.bill) * saveTimeOf(job);
+}
+
+bool isWorthwhile(const Ranking& ranking, const Candidate& to) {
+  return to.rejectReason == RejectReason::None && !to.placement.sameAs(ranking.staying->placement) &&
+         (to.worthMoving || ranking.staying->rejectReason != RejectReason::None);
+}
+
+bool isStillWorthwhile(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  return isWorthwhile(ranking, to) ||
+         (ranking.paced ? to.score < ranking.staying->score : shareSaved(job, ranking, to) > 0);
+}
+
+const Candidate* bestMove(const Ranking& ranking) {
+  const Candidate* nearest = nullptr;
+  for (const Candidate& to : ranking.candidates) {
+    if (isWorthwhile(ranking, to)) return &to;
+    if (nearest == nullptr && to.rejectReason == RejectReason::None &&
+        !to.placement.sameAs(ranking.staying->placement))
+      nearest = &to;
+  }
+  return nearest;
+}
+
+std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,
+                        bool worthwhile) {
+  const Candidate& from = *ranking.staying;
+  const Money total = costWithMove(job, ranking, to);
+  std::string text =
+      fmt::format("{}: finishing on {} {} {} and {} with the move, against {} and {} on {}",
+                  worthwhile ? cause(job, ranking, to) : "no move repays itself", describe(to.placement),
+                  to.speed.tried ? "takes" : "should take", formatMoney(total), formatDuration(to.time),
+                  formatMoney(from.cost), formatDuration(from.time), describe(from.placement));
+  if (worthwhile && total < from.cost) text += ", saving " + formatMoney(from.cost - total);
+  if (worthwhile && !to.speed.tried && from.rejectReason == RejectReason::None)
+    text += "; this is a pilot, and the job goes back if it measures worse";
+  return text;
+}
+
+}  // namespace trimtab::planner

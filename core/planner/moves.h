@@ -1,0 +1,29 @@
+// Whether leaving a running placement repays the training and money that the move costs.
+#pragma once
+
+#include "core/planner/ranking.h"
+
+namespace trimtab::planner {
+
+// Whether Trimtab may stop a healthy attempt of this job to run it elsewhere.
+bool isMovable(const api::TrainingJob& job);
+
+// For a ranking that no deadline paces: sets each candidate's worthMoving.
+void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions);
+
+// The rest need `ranking.staying`.
+
+// To finish on `to`, with both placements paid for while the trainer saves.
+Money costWithMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to);
+bool isWorthwhile(const Ranking& ranking, const Candidate& to);
+// Once its nodes are bought, a move needs no margin.
+bool isStillWorthwhile(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to);
+
+// The best worthwhile move; or else the nearest miss; or null, with nowhere else to go.
+const Candidate* bestMove(const Ranking& ranking);
+
+// Why the job should move there, or should not, in dollars.
+std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,
+                        bool worthwhile);
+
+}  // namespace trimtab::planner

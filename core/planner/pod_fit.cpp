@@ -1,0 +1,112 @@
+#include "core/planner/pod_fit.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+namespace trimtab::planner {
+namespace {
+
+// Persistent disks are tied to the second.
+constexpr std::array<std::string_view, 2> kZoneKeys{api::kZoneLabel, "topology.gke.io/zone"};
+
+bool isZoneKey(const std::string& key) { return std::ranges::count(kZoneKeys, key) > 0; }
+
+std::vector<std::string> zonesNamedBy(const api::Demand& demand) {
+  std::vector<std::string> zones;
+  for (const api::NodeRule& rule : demand.nodeRules) {
+    for (const api::LabelSelector& selector : rule.anyOf) {
+      for (const auto& [key, value] : selector.matchLabels) {
+        if (isZoneKey(key)) zones.push_back(value);
+      }
+      for (const auto& wanted : selector.matchExpressions) {
+        if (isZoneKey(wanted.key) && wanted.relation == api::SelectorOperator::In)
+          zones.insert(zones.end(), wanted.values.begin(), wanted.values.end());
+      }
+    }
+  }
+  return zones;
+}
+
+const api::NodeRule* brokenByNewNode(const api::Demand& demand, const Pool& pool, const Labels* example,
+                                     const std::string& zone) {
+  Labels labels = example != nullptr ? *example : pool.nodeLabels;
+  labels[api::kNodeNameKey] = labels["kubernetes.io/hostname"] = "(new)";
+  for (const std::string_view key : kZoneKeys) labels[std::string(key)] = zone;
+  const auto unknown = [&](const std::string& key) {
+    if (isZoneKey(key)) return zone.empty();
+    return example == nullptr && !labels.contains(key) && std::ranges::count(pool.absentLabels, key) == 0;
+  };
+  const auto mayMatch = [&](api::LabelSelector selector) {
+    std::erase_if(selector.matchLabels, [&](const auto& each) { return unknown(each.first); });
+    std::erase_if(selector.matchExpressions, [&](const auto& each) { return unknown(each.key); });
+    return selector.matches(labels);
+  };
+  const auto broken = std::ranges::find_if(demand.nodeRules, [&](const api::NodeRule& rule) {
+    return std::ranges::none_of(rule.anyOf, mayMatch);
+  });
+  return broken == demand.nodeRules.end() ? nullptr : &*broken;
+}
+
+// A rule that names nodes can be met only by ones that exist, which the pool's book knows.
+bool namesNodes(const api::NodeRule& rule) {
+  const auto isName = [](const std::string& key) {
+    return key == api::kNodeNameKey || key == "kubernetes.io/hostname";
+  };
+  return std::ranges::any_of(rule.anyOf, [&](const api::LabelSelector& selector) {
+    return std::ranges::any_of(selector.matchLabels, [&](const auto& each) { return isName(each.first); }) ||
+           std::ranges::any_of(selector.matchExpressions, [&](const auto& each) { return isName(each.key); });
+  });
+}
+
+}  // namespace
+
+api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator) {
+  api::Demand demand = job.spec.needsOn(accelerator).demand;
+  demand.requests = demand.requests + job.status.injected.value_or(api::Requests{});
+  return demand;
+}
+
+const api::NodeRule* brokenRule(const api::Demand& demand, const Labels& labels) {
+  const auto broken = std::ranges::find_if(demand.nodeRules, [&](const api::NodeRule& rule) {
+    return std::ranges::none_of(rule.anyOf,
+                                [&](const api::LabelSelector& each) { return each.matches(labels); });
+  });
+  return broken == demand.nodeRules.end() ? nullptr : &*broken;
+}
+
+Result<std::vector<std::string>> zonesForNewNode(const api::Demand& demand, const Pool& pool,
+                                                 const Labels* example) {
+  if (demand.nodeRules.empty()) return std::vector<std::string>{""};
+  std::vector<std::string> zones = pool.zones.empty() ? zonesNamedBy(demand) : pool.zones;
+  if (zones.empty()) zones = {""};
+  const api::NodeRule* broken = brokenByNewNode(demand, pool, example, zones.front());
+  const auto unsuited = std::erase_if(zones, [&](const std::string& zone) {
+    return brokenByNewNode(demand, pool, example, zone) != nullptr;
+  });
+  if (zones.empty()) return fail("its nodes do not match " + broken->source);
+  return unsuited == 0 && !pool.zones.empty() ? std::vector<std::string>{""} : zones;
+}
+
+Result<> checkPodFit(const api::TrainingJob& job, const Pool& pool) {
+  if (const std::string& volume = job.spec.needsOn(pool.accelerator).ephemeralVolume; !volume.empty()) {
+    return fail(
+        fmt::format("spec.checkpoint.path is on volume {}, an emptyDir or ephemeral one that ends with its "
+                    "pod; use a bucket or a PersistentVolumeClaim",
+                    volume));
+  }
+  api::Demand demand = demandOf(job, pool.accelerator);
+  if (pool.host &&
+      (demand.requests.cpus >= pool.host->cpus || demand.requests.memoryBytes >= pool.host->memoryBytes)) {
+    return fail(
+        fmt::format("the pod requests {}{}, and a {} has {}, some of which the node keeps; lower the "
+                    "template's resources",
+                    describe(demand.requests), job.status.injected ? " (status.injected included)" : "",
+                    pool.spec.machineType, describe(*pool.host)));
+  }
+  std::erase_if(demand.nodeRules, namesNodes);
+  return demand.nodeRules.empty() ? Result<>() : outcomeOf(zonesForNewNode(demand, pool));
+}
+
+}  // namespace trimtab::planner

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "api/accelerator_pool.h"
+#include "api/pod_needs.h"
+#include "core/planner/prices.h"
+
+namespace trimtab::planner {
+
+// What the rest of the core must know about the way in which a pool gets its nodes. Its CapacityProvider
+// says.
+struct CapacityTraits {
+  bool elastic = false;  // Nodes are added for jobs, and removed when they are idle.
+  bool usesPlaceholders =
+      false;  // Placeholder pods bring the nodes, and must be kept off those that jobs hold.
+  bool resizesNodePool = false;  // Trimtab itself calls the cloud to size the whole node pool.
+};
+
+// An AcceleratorPool with the catalog's facts filled in.
+struct Pool {
+  std::string name;
+  Labels labels;
+  api::PoolSpec spec;   // with the capacity that its nodes have shown
+  std::string problem;  // why it cannot be used at all, and what to change
+
+  CapacityTraits traits;
+  std::string accelerator;
+  int chipsPerNode = 1;
+  std::string topology;
+  int sliceHosts = 0;  // above 1 for a multi-host TPU slice, else 0
+  int maxNodes = 0;
+  Labels selector;                        // what its nodes have, and its pods ask for
+  Labels nodeLabels;                      // all that its nodes are known to have
+  std::vector<std::string> absentLabels;  // and known not to
+  std::vector<std::string> zones;         // empty if unknown
+  std::optional<api::Requests> host;      // the whole machine, some of which the node keeps
+  std::vector<std::string> otherSlices;   // set when it stands for several slices; see multislice.h
+  Result<Price> price;
+  std::optional<HourlyRate> onDemandListPrice;  // of a node
+  std::string overlaps;                         // another pool that may select the same nodes
+
+  api::Family family() const { return api::familyOf(accelerator); }
+  bool isGke() const { return selector.contains(api::kNodePoolLabel); }
+  bool isSlice() const { return sliceHosts > 0; }
+  // Whether the node is one of its own, even if it is not of the capacity that the spec says.
+  bool selects(const Labels& node) const;
+  // What every pod that is sent here tolerates.
+  std::vector<api::Toleration> tolerations() const;
+  // The price of some of its chips; zero if it has no price.
+  HourlyRate rateFor(int chips) const;
+};
+
+// Callers use core::resolvePool(), which supplies the traits.
+Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& traits);
+// Flags both pools if they may select the same nodes, and keeps the newer from being used.
+void checkOverlap(Pool& older, Pool& newer, bool shareANode);
+
+}  // namespace trimtab::planner

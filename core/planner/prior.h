@@ -1,0 +1,32 @@
+// What to expect of a job before it has been measured. docs/estimates.md explains the figures.
+#pragma once
+
+#include "api/job_spec.h"
+
+namespace trimtab::planner {
+
+// What speed depends on. Pools that differ only in price or capacity share a shape.
+struct Shape {
+  std::string accelerator;
+  int chips = 0;
+
+  bool operator==(const Shape&) const = default;
+};
+
+// Bytes over all chips.
+struct MemoryNeed {
+  double minimum = 0;  // with less, it certainly does not fit
+  double likely = 0;   // with less, it may not
+};
+
+// Both zero if the spec does not say enough.
+MemoryNeed expectedMemory(const api::Model& model);
+
+// Operations in one step, attention aside, if the spec says enough.
+std::optional<double> operationsPerStep(const api::JobSpec& spec);
+
+// Operations a second: the chips' 16-bit peak, and what tuned training gets of it.
+double peakThroughput(const Shape& shape);
+double expectedThroughput(const api::JobSpec& spec, const Shape& shape);
+
+}  // namespace trimtab::planner

@@ -1,0 +1,301 @@
+#include "core/planner/ranking.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <tuple>
+
+#include <fmt/core.h>
+
+#include "core/planner/deadline.h"
+#include "core/planner/fit.h"
+#include "core/planner/moves.h"
+#include "core/planner/multislice.h"
+
+namespace trimtab::planner {
+namespace {
+
+using api::Capacity;
+
+// A job that cannot resume takes spot only if restarts from zero are expected to waste less than this.
+constexpr double kBearableEfficiency = 0.9;
+constexpr double kMinEfficiency = 1e-4;
+
+constexpr Duration kSettlingTime = 1h;
+
+// How much evidence a starting belief counts for: the assumption about all spot, and all spot about one pool.
+constexpr double kAssumedPreemptions = 0.25;
+constexpr double kFleetPreemptions = 3;
+constexpr double kAssumedStockHours = 1;
+constexpr double kAssumedAvailability = 0.5;
+
+// The shape the user had in mind: GPUs before TPUs, then the first type listed, or else the fastest that
+// fits.
+Shape askedShape(const api::TrainingJob& job, std::span<const Offering> offerings) {
+  Shape best{.chips = 1};
+  std::optional<std::tuple<bool, bool, bool, double>> bestScore;
+  for (const Offering& offering : offerings) {
+    const Pool& pool = *offering.pool;
+    const auto& request = job.spec.request(pool.family());
+    if (!request || !pool.problem.empty()) continue;
+    const std::tuple score(isChosenKind(job.spec, pool), pool.family() == api::Family::Gpu,
+                           !request->types.empty() && request->types.front() == pool.accelerator,
+                           peakThroughput({pool.accelerator, 1}));
+    if (score > bestScore)
+      std::tie(best, bestScore) = std::pair(Shape{pool.accelerator, askedChips(job, pool)}, score);
+  }
+  return best;
+}
+
+struct UsualSpot {
+  double lifetimeHours = 0;
+  double availability = 0;
+};
+
+// What all spot pools have shown together is the starting point for each one.
+UsualSpot usualSpot(std::span<const Offering> offerings, const Assumptions& assumptions) {
+  api::PoolHistory all{.runHours = inHours(assumptions.spotLifetime) * kAssumedPreemptions,
+                       .preemptions = kAssumedPreemptions,
+                       .inStockHours = kAssumedStockHours * kAssumedAvailability,
+                       .outOfStockHours = kAssumedStockHours * (1 - kAssumedAvailability)};
+  for (const Offering& offering : offerings) {
+    if (offering.pool->spec.capacity != Capacity::Spot) continue;
+    all.runHours += offering.history.runHours;
+    all.preemptions += offering.history.preemptions;
+    all.inStockHours += offering.history.inStockHours;
+    all.outOfStockHours += offering.history.outOfStockHours;
+  }
+  return {all.runHours / all.preemptions, all.inStockHours / (all.inStockHours + all.outOfStockHours)};
+}
+
+void ruleOut(Candidate& candidate, RejectReason rejectReason, std::string why) {
+  candidate.rejectReason = rejectReason;
+  candidate.rejected = std::move(why);
+}
+
+class Ranker {
+ public:
+  Ranker(const api::TrainingJob& job, std::span<const Offering> offerings, const Assumptions& assumptions)
+      : job_(job),
+        offerings_(offerings),
+        assumptions_(assumptions),
+        startup_(startupOf(job, assumptions)),
+        usualSpot_(usualSpot(offerings, assumptions)),
+        asked_(askedShape(job, offerings)),
+        forecast_(job, asked_, assumptions.profile + 2 * (assumptions.boot + startup_)) {}
+
+  Ranking rank(Time now) {
+    Ranking ranking{.baseline = baseline(), .remaining = forecast_.remaining()};
+    const api::Attempt* live = job_.status.live();
+    for (const Offering& offering : offerings_) {
+      for (const int chips : sizesToConsider(job_, *offering.pool))
+        ranking.candidates.push_back(consider(offering, chips));
+      if (live == nullptr || live->placement.pool != offering.pool->name) continue;
+      ranking.staying = stay(offering, *live, now);
+      ranking.settled = now - live->startTime > kSettlingTime;
+      ranking.diagnosis = forecast_.diagnose({live->placement.accelerator, live->placement.chips});
+    }
+    steerByDeadline(ranking, job_, assumptions_, now);
+    if (!ranking.paced) {
+      if (job_.spec.goal.optimize == api::Optimize::Cost && !ranking.deadlineAtRisk)
+        keepUsualSize(ranking.candidates);
+      markWorthwhileMoves(ranking, job_, assumptions_);
+    }
+    std::ranges::sort(ranking.candidates, {}, [](const Candidate& each) {
+      return std::tuple(severityOf(each.rejectReason), each.score, each.placement.hourly * each.time,
+                        each.placement.capacity, std::string_view(each.placement.pool));
+    });
+    return ranking;
+  }
+
+ private:
+  const Speed& speedOn(const Shape& shape) {
+    const auto known = std::ranges::find(speeds_, shape, &std::pair<Shape, Speed>::first);
+    return known != speeds_.end() ? known->second
+                                  : speeds_.emplace_back(shape, forecast_.speedOn(shape)).second;
+  }
+
+  // Lifetimes are taken as exponential. Each life pays for a restart, and keeps only whole checkpoint
+  // intervals.
+  void allowForPreemptions(Candidate& candidate, const api::PoolHistory& history, double training) const {
+    candidate.lifetime =
+        fromSeconds(3600 * (history.runHours + usualSpot_.lifetimeHours * kFleetPreemptions) /
+                    (history.preemptions + kFleetPreemptions));
+    candidate.availability = (history.inStockHours + usualSpot_.availability * kAssumedStockHours) /
+                             (history.inStockHours + history.outOfStockHours + kAssumedStockHours);
+    const double lifetime = std::max(1.0, inSeconds(candidate.lifetime));
+    const double unsaved =
+        job_.spec.checkpoint ? std::min(training, inSeconds(job_.spec.checkpoint->interval)) : training;
+    const double exposure = std::clamp(unsaved / lifetime, 1e-9, 20.0);
+    candidate.efficiency =
+        std::max(kMinEfficiency, std::exp(-inSeconds(startup_) / lifetime) * exposure / std::expm1(exposure) /
+                                     (1 + inSeconds(candidate.boot) / lifetime));
+  }
+
+  Candidate estimate(const Offering& offering, const api::Placement& placement, const Fit& fit,
+                     Duration startup) {
+    const Pool& pool = *offering.pool;
+    Candidate candidate{
+        .placement = placement,
+        .speed = speedOn({placement.accelerator, placement.chips}),
+        .bill = pool.rateFor(fit.shared ? placement.chips : placement.nodes * pool.chipsPerNode),
+        .priced = pool.price.has_value(),
+
+        .boot =
+            offering.history.bootSeconds ? fromSeconds(*offering.history.bootSeconds) : assumptions_.boot};
+    if (pool.spec.capacity == Capacity::Reserved) candidate.bill = {};
+    const double training = forecast_.remaining() / candidate.speed.pace;
+    if (candidate.spot()) allowForPreemptions(candidate, offering.history, training);
+    candidate.delay = startup + (fit.newNodes > 0 ? candidate.boot : 0s);
+    candidate.time = candidate.delay + fromSeconds(training / candidate.efficiency);
+    candidate.cost = candidate.bill * candidate.time;
+    candidate.score =
+        job_.spec.goal.optimize == api::Optimize::Time ? inHours(candidate.time) : candidate.cost.usd();
+    return candidate;
+  }
+
+  Candidate consider(const Offering& offering, int chips) {
+    const Pool& pool = *offering.pool;
+    const api::Placement placement = placementIn(pool, chips);
+    const auto allowed = checkFit(job_, pool, chips);
+    const Fit fit = allowed ? offering.fit(placement)
+                            : Fit{placement.nodes, false, RejectReason::Unfit, allowed.error().message};
+    Candidate candidate = estimate(offering, placement, fit, startup_);
+    ruleOut(candidate, fit.rejectReason, fit.why);
+    if (fit.rejectReason == RejectReason::Unfit) return candidate;
+
+    if (!pool.price) {
+      ruleOut(candidate, RejectReason::NoPrice, "no price: " + pool.price.error().message);
+    } else if (tooLongForSpot(candidate)) {
+      ruleOut(candidate, RejectReason::Unfit,
+              "with no spec.checkpoint a preemption loses everything; add one, give a short "
+              "spec.work.expectedRuntime, or "
+              "set spec.capacity to SpotOnly");
+    }
+    return candidate;
+  }
+
+  bool tooLongForSpot(const Candidate& candidate) const {
+    return candidate.spot() && !job_.spec.checkpoint && job_.spec.capacity != api::CapacityPolicy::SpotOnly &&
+           (candidate.speed.source == api::SpeedSource::Unknown ||
+            candidate.efficiency < kBearableEfficiency);
+  }
+
+  Candidate stay(const Offering& offering, const api::Attempt& live, Time now) {
+    const Duration stillStarting =
+        live.trainingTime ? 0s : std::clamp<Duration>(live.startTime + startup_ - now, 0s, startup_);
+    Candidate candidate =
+        estimate(offering, live.placement, {.shared = offering.fit(live.placement).shared}, stillStarting);
+    if (const auto allowed = checkEditableLimits(job_, *offering.pool, live.placement.chips); !allowed) {
+      ruleOut(candidate, RejectReason::Unfit, allowed.error().message);
+    }
+    return candidate;
+  }
+
+  // The size the job last ran at in this family, or else the one it asked for.
+  bool hasUsualSize(const api::Placement& placement) const {
+    for (const api::Attempt& attempt : job_.status.attempts | std::views::reverse) {
+      if (attempt.placement.family() == placement.family()) return attempt.placement.chips == placement.chips;
+    }
+    const auto offering = std::ranges::find_if(
+        offerings_, [&](const Offering& each) { return each.pool->name == placement.pool; });
+    return askedChips(job_, *offering->pool) == placement.chips;
+  }
+
+  // Fewer chips nearly always look a little cheaper, and would quietly make every job several times slower.
+  void keepUsualSize(std::vector<Candidate>& candidates) const {
+    const Candidate* usual = nullptr;
+    for (const Candidate& each : candidates) {
+      if (each.rejectReason == RejectReason::None && (usual == nullptr || each.cost < usual->cost) &&
+          hasUsualSize(each.placement))
+        usual = &each;
+    }
+    if (usual == nullptr) return;
+    for (Candidate& each : candidates) {
+      const Money saving = usual->cost - each.cost;
+      if (each.rejectReason != RejectReason::None || saving < Money{} ||
+          saving > usual->cost * assumptions_.margin || hasUsualSize(each.placement))
+        continue;
+      ruleOut(each, RejectReason::NotWorthIt,
+              fmt::format("saves only {} against {} chips; a change of size must save {:.0f}%",
+                          formatMoney(saving), usual->placement.chips, assumptions_.margin * 100));
+    }
+  }
+
+  // On the first type listed; a job that lists none is not flattered by a dear one. A pool's own on-demand
+  // price is preferred to a list price.
+  std::optional<Money> baseline() {
+    const api::Family family = api::familyOf(asked_.accelerator);
+    const auto& request = job_.spec.request(family);
+    const double memory = memoryNeeded(job_).minimum;
+    std::optional<std::pair<bool, Money>> cheapest;
+    for (const Offering& offering : offerings_) {
+      const Pool& pool = *offering.pool;
+      const bool fromList = pool.spec.capacity != Capacity::OnDemand || !pool.price;
+      const auto node = fromList ? pool.onDemandListPrice : pool.price->node;
+      if (!request || !node || pool.family() != family || !isChosenKind(job_.spec, pool)) continue;
+      const Shape shape{pool.accelerator, askedChips(job_, pool)};
+      const bool fits = memoryOf(shape) >= memory && placementIn(pool, shape.chips).nodes <= pool.maxNodes;
+      if (pool.accelerator != asked_.accelerator && !(request->types.empty() && fits)) continue;
+      const Speed speed = speedOn(shape);
+      if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
+      const std::pair cost(fromList, *node * (static_cast<double>(shape.chips) / pool.chipsPerNode) *
+                                         fromSeconds(1 / speed.pace));
+      cheapest = std::min(cost, cheapest.value_or(cost));
+    }
+    return cheapest ? std::optional(cheapest->second) : std::nullopt;
+  }
+
+  const api::TrainingJob& job_;
+  std::span<const Offering> offerings_;
+  const Assumptions& assumptions_;
+  Duration startup_;
+  UsualSpot usualSpot_;
+  Shape asked_;
+  Forecast forecast_;
+  std::vector<std::pair<Shape, Speed>> speeds_;
+};
+
+}  // namespace
+
+Offering emptyPoolOffering(const Pool& pool, const api::PoolHistory& history) {
+  return {&pool, history, [&pool](const api::Placement& placement) -> Fit {
+            if (pool.spec.paused) return {.rejectReason = RejectReason::Paused, .why = "the pool is paused"};
+            if (!pool.traits.elastic) return {.shared = true};
+            return {.newNodes = placement.nodes};
+          }};
+}
+
+const Candidate* Ranking::choice() const {
+  return waitFor.empty() && !candidates.empty() && candidates.front().rejectReason == RejectReason::None
+             ? &candidates.front()
+             : nullptr;
+}
+
+const Candidate* Ranking::find(const api::Placement& placement) const {
+  const auto found = std::ranges::find_if(
+      candidates, [&](const Candidate& each) { return each.placement.sameAs(placement); });
+  return found == candidates.end() ? nullptr : &*found;
+}
+
+std::string budgetWarning(const api::TrainingJob& job, const Candidate& candidate) {
+  const auto budget = job.spec.goal.budget;
+  const Money total = job.status.cost.meter.settled + candidate.placement.hourly * candidate.time;
+  if (!budget || total <= *budget || candidate.speed.source == api::SpeedSource::Unknown) return "";
+  return fmt::format("The job should cost {}, so it will be suspended at spec.goal.budgetUSD {}{}",
+                     formatMoney(total), formatMoney(*budget),
+                     job.spec.checkpoint ? "" : "; with no spec.checkpoint, all its work is then lost");
+}
+
+Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions) {
+  return job.status.startupSeconds ? fromSeconds(*job.status.startupSeconds) : assumptions.startup;
+}
+
+Ranking rank(const api::TrainingJob& job, std::span<const Offering> offerings, const Assumptions& assumptions,
+             Time now) {
+  if (!job.spec.tpu || job.spec.tpu->slices == 1) return Ranker(job, offerings, assumptions).rank(now);
+  std::deque<Pool> combined;
+  return Ranker(job, combineSlices(job, offerings, combined), assumptions).rank(now);
+}
+
+}  // namespace trimtab::planner

@@ -1,0 +1,111 @@
+#include "core/scheduler/admission.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "core/scheduler/packing.h"
+#include "core/scheduler/quota.h"
+#include "core/state/grace_period.h"
+
+namespace trimtab::core {
+namespace {
+
+using planner::Objection;
+using planner::RejectReason;
+
+struct Proposed {
+  const SchedulingContext& context;
+  const api::TrainingJob& job;
+  const PoolSnapshot& pool;
+  const api::Placement& placement;
+};
+
+std::optional<Objection> checkNamespace(const Proposed& proposed) {
+  if (proposed.pool.pool().spec.namespaceSelector.matches(proposed.context.seen.namespaceLabels))
+    return std::nullopt;
+  return Objection{RejectReason::Unfit,
+                   "the pool's namespaceSelector does not admit namespace " + proposed.job.meta.ns};
+}
+
+std::optional<Objection> checkVolumes(const Proposed& proposed) {
+  const Volumes& volumes = proposed.context.seen.volumes;
+  const int nodes = proposed.placement.nodes;
+  for (const std::string& claim : proposed.job.spec.needsOn(proposed.placement.accelerator).claims) {
+    if (!volumes.contains(claim)) continue;
+    if (volumes.at(claim).missing)
+      return Objection{RejectReason::Unfit,
+                       fmt::format("PersistentVolumeClaim {} does not exist; create it", claim)};
+    if (volumes.at(claim).oneNode && nodes > 1) {
+      return Objection{RejectReason::Unfit, fmt::format("it needs {} nodes, and PersistentVolumeClaim {} "
+                                                        "mounts on only one; use ReadWriteMany or a bucket",
+                                                        nodes, claim)};
+    }
+  }
+  return std::nullopt;
+}
+
+// An attempt that could do no more than start and stop would only waste what is left of the budget.
+std::optional<Objection> checkBudget(const Proposed& proposed) {
+  const auto& [context, job, pool, placement] = proposed;
+  const auto budget = job.spec.goal.budget;
+  if (!budget) return std::nullopt;
+  const api::Attempt* live = job.status.live();
+  const Money needed =
+      placement.hourly * (planner::startupOf(job, context.tuning.assumptions) + 2 * timeToStop(job.spec)) +
+      (live != nullptr ? (live->placement.hourly + placement.hourly) * timeToStop(job.spec) : Money{});
+  const Money spent = job.status.cost.meter.at(context.now);
+  if (spent + needed <= *budget) return std::nullopt;
+  return Objection{
+      RejectReason::OverBudget,
+      fmt::format("{} of spec.goal.budgetUSD {} is spent, and starting on {} needs {}; raise it to go on",
+                  formatMoney(spent), formatMoney(*budget), describe(placement), formatMoney(needed))};
+}
+
+std::optional<Objection> checkAvoided(const Proposed& proposed) {
+  const auto& avoid = proposed.job.status.avoid;
+  const auto entry = std::ranges::find(avoid, proposed.placement.pool, &api::AvoidedPool::pool);
+  if (entry == avoid.end() || proposed.context.now >= entry->until) return std::nullopt;
+  return Objection{entry->refused ? RejectReason::PodRefused : RejectReason::Avoided, entry->message};
+}
+
+bool isPartOf(const api::Placement& part, const std::optional<api::Reservation>& reservation) {
+  return reservation && std::ranges::count(reservation->placement.pools(), part.pool) > 0 &&
+         reservation->placement.partIn(part.pool).sameAs(part);
+}
+
+// A reservation keeps the quota that was free when it was made.
+std::optional<Objection> checkQuota(const Proposed& proposed) {
+  const auto& [context, job, pool, placement] = proposed;
+  if (context.seen.quota.empty() || isPartOf(placement, job.status.reservation)) return std::nullopt;
+  api::Placement gang = placement;
+  const int slices = placement.family() == api::Family::Tpu ? job.spec.tpu->slices : 1;
+  gang.chips *= slices;
+  gang.nodes *= slices;
+  return quotaObjection(job, gang, context.seen.quota);
+}
+
+// While the cloud is unreachable, the nodes that a move frees could not be removed, so it would save nothing.
+std::optional<Objection> checkCloud(const Proposed& proposed) {
+  if (!proposed.pool.supply().cloudDown || proposed.job.status.live() == nullptr) return std::nullopt;
+  return Objection{RejectReason::CloudUnreachable, proposed.pool.supply().shortage};
+}
+
+constexpr std::array kChecks{checkNamespace, checkVolumes, checkBudget, checkAvoided, checkQuota, checkCloud};
+
+}  // namespace
+
+planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
+                   const api::Placement& placement) {
+  const api::Demand demand = core::demandOf(context.job, placement.accelerator, context.seen.volumes);
+  planner::Fit fit = fitIn(pool, {context.job.meta.uid, placement, demand, context.seen.priority});
+  if (fit.rejectReason == RejectReason::Unfit) return fit;
+  for (const auto check : kChecks) {
+    if (auto objection = check({context, context.job, pool, placement}))
+      return {fit.newNodes, fit.shared, objection->reason, std::move(objection->why)};
+  }
+  return fit;
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,13 @@
+// Whether one job may take one placement now. The pool must have room, and the job must pass each check in
+// turn.
+#pragma once
+
+#include "core/scheduler/scheduling_context.h"
+
+namespace trimtab::core {
+
+// The placement must lie wholly in this pool. Each slice of a multislice placement is admitted by itself.
+planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
+                   const api::Placement& placement);
+
+}  // namespace trimtab::core

@@ -1,0 +1,92 @@
+#include "core/scheduler/node_info.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/planner/pod_fit.h"
+
+namespace trimtab::core {
+
+NodeInfo::NodeInfo(const planner::Pool& pool, NodeView view, std::string key)
+    : pool_(&pool),
+      view_(std::move(view)),
+      key_(std::move(key)),
+      freeChips_(pool.chipsPerNode - view_.foreignChips) {}
+
+int NodeInfo::freeChipsFor(const std::string& jobUid) const {
+  const auto own = loads_.find(jobUid);
+  return freeChips_ + (own != loads_.end() ? own->second.chips : 0);
+}
+
+bool NodeInfo::hasRoom(const Request& request) const {
+  if (freeChipsFor(request.jobUid) < request.placement.chipsPerPod() || mismatch(view_, request.demand))
+    return false;
+  api::Requests taken = view_.foreignRequests;
+  for (const auto& [uid, load] : loads_) {
+    if (uid != request.jobUid) taken = taken + load.requests;
+  }
+  const auto& capacity = view_.allocatable ? view_.allocatable : pool_->host;
+  return !capacity || request.demand.requests.fitsIn(*capacity - taken);
+}
+
+bool NodeInfo::isAnchored() const {
+  const auto stays = [](const auto& load) {
+    return !std::ranges::all_of(load.second.allocations, &Allocation::movable);
+  };
+  return view_.foreignPods || view_.keep || std::ranges::any_of(loads_, stays);
+}
+
+Time NodeInfo::lastFinish() const {
+  Time last;
+  for (const auto& [uid, load] : loads_) {
+    for (const Allocation* each : load.allocations) last = std::max(last, each->eta.value_or(each->since));
+  }
+  return last;
+}
+
+void NodeInfo::add(const Allocation& allocation) {
+  loads_[allocation.jobUid].allocations.push_back(&allocation);
+  recount(allocation.jobUid);
+}
+
+void NodeInfo::remove(const Allocation& allocation) {
+  std::erase(loads_[allocation.jobUid].allocations, &allocation);
+  recount(allocation.jobUid);
+}
+
+void NodeInfo::recount(const std::string& jobUid) {
+  Load& load = loads_.at(jobUid);
+  freeChips_ += load.chips;
+  load.chips = 0;
+  load.requests = {};
+  for (const Allocation* each : load.allocations) {
+    load.chips = std::max(load.chips, each->placement.chipsPerPod());
+    load.requests = load.requests.atLeast(each->demand.requests);
+  }
+  freeChips_ -= load.chips;
+  if (load.allocations.empty()) loads_.erase(jobUid);
+}
+
+const api::Taint* untolerated(const NodeView& node, const api::Demand& demand) {
+  const auto taint = std::ranges::find_if(node.taints, [&](const api::Taint& each) {
+    return std::ranges::none_of(demand.tolerations,
+                                [&](const api::Toleration& own) { return own.tolerates(each); });
+  });
+  return taint == node.taints.end() ? nullptr : &*taint;
+}
+
+std::optional<std::string> mismatch(const NodeView& node, const api::Demand& demand) {
+  if (node.allocatable && !demand.requests.fitsIn(*node.allocatable)) {
+    return fmt::format("the pod requests {}, and its nodes have {} to give; lower the template's resources",
+                       describe(demand.requests), describe(*node.allocatable));
+  }
+  if (const api::Taint* taint = untolerated(node, demand)) {
+    return fmt::format("its nodes have the taint {}={}:{}; add it to the pool's spec.tolerations", taint->key,
+                       taint->value, taint->effect);
+  }
+  const api::NodeRule* broken = node.labels ? planner::brokenRule(demand, *node.labels) : nullptr;
+  return broken == nullptr ? std::nullopt : std::optional("its nodes do not match " + broken->source);
+}
+
+}  // namespace trimtab::core

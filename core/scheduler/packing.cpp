@@ -1,0 +1,151 @@
+#include "core/scheduler/packing.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "core/planner/pod_fit.h"
+
+namespace trimtab::core {
+namespace {
+
+using Nodes = FreeNodeIndex::Nodes;
+
+std::pair<int, std::string_view> emptiness(const NodeInfo* node) { return {node->freeChips(), node->key()}; }
+
+// New nodes are taken to be like every one that is there.
+Result<std::vector<std::string>> zonesToGrowIn(const PoolSnapshot& pool, const api::Demand& demand) {
+  const auto tainted = [&](const NodeView& node) { return untolerated(node, demand) != nullptr; };
+  if (!pool.nodes().empty() && std::ranges::all_of(pool.nodes(), tainted))
+    return fail(*mismatch(pool.nodes().front(), demand));
+  auto zones = planner::zonesForNewNode(demand, pool.pool());
+  for (const auto& [key, info] : pool.index().all()) {
+    if (info.planned()) break;
+    const NodeView& node = info.view();
+    if (node.allocatable && !demand.requests.fitsIn(*node.allocatable)) return fail(*mismatch(node, demand));
+    if (!zones || demand.nodeRules.empty()) break;
+    zones = planner::zonesForNewNode(demand, pool.pool(), node.labels.get());
+  }
+  return zones;
+}
+
+}  // namespace
+
+Packing packGang(const PoolSnapshot& pool, const Request& request) {
+  const int size = request.placement.nodes;
+  const auto zones = zonesToGrowIn(pool, request.demand).value_or(std::vector<std::string>{});
+  const auto mayGrowIn = [&](const std::string& zone) {
+    return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
+  };
+  const auto isOwn = [&](const NodeInfo* node) { return node->loads().contains(request.jobUid); };
+  const auto suits = [&](const NodeInfo* node) {
+    return node->hasRoom(request) && (!node->planned() || mayGrowIn(node->view().zone));
+  };
+  const auto suitsAndIsNew = [&](const NodeInfo* node) { return !isOwn(node) && suits(node); };
+  // Nodes that exist come first, then the job's own, and then the fullest.
+  const auto preference = [&](const NodeInfo* node) {
+    return std::tuple(node->planned(), !isOwn(node), node->freeChipsFor(request.jobUid),
+                      std::string_view(node->key()));
+  };
+
+  Nodes own = pool.nodesOf(request.jobUid);
+  std::erase_if(own, std::not_fn(suits));
+  const auto isBesideFirst = [&](const NodeInfo* node) {
+    return !node->planned() && node->view().zone == own.front()->view().zone;
+  };
+  // No other node could come before these, which spares every running job the search.
+  const bool ownSuffice = std::ssize(own) >= size && std::ranges::all_of(own, isBesideFirst);
+  const auto choicesIn = [&](const std::string& name, const FreeNodeIndex::Zone& zone) {
+    Nodes nodes;
+    std::ranges::copy_if(own, std::back_inserter(nodes),
+                         [&](const NodeInfo* node) { return node->view().zone == name; });
+    if (ownSuffice) return nodes;
+    for (const bool planned : {false, true})
+      std::ranges::copy(
+          FreeNodeIndex::fullest(zone, planned, request.placement.chipsPerPod(), size, suitsAndIsNew),
+          std::back_inserter(nodes));
+    return nodes;
+  };
+
+  Packing best{.zone = zones.empty() ? "" : zones.front(), .newNodes = size, .mayGrow = !zones.empty()};
+  for (const auto& [name, zone] : pool.index().zones()) {
+    Nodes nodes = choicesIn(name, zone);
+    if (nodes.empty()) continue;
+    std::ranges::sort(nodes, {}, preference);
+    nodes.resize(std::min(nodes.size(), static_cast<std::size_t>(size)));
+    const int newNodes = size - static_cast<int>(nodes.size());
+    if (newNodes > 0 && !mayGrowIn(name)) continue;
+    if (newNodes < best.newNodes ||
+        (newNodes == best.newNodes && preference(nodes.front()) < preference(best.nodes.front())))
+      best = {nodes, name, newNodes};
+  }
+  return best;
+}
+
+Packing packAwayFrom(const PoolSnapshot& pool, const Request& request, const std::string& source) {
+  const NodeInfo* from = pool.index().find(source);
+  if (from == nullptr) return {.mayGrow = false};
+  // Jobs flow only towards fuller nodes, so that two nodes never swap theirs.
+  const auto suits = [&](const NodeInfo* host) {
+    return !host->planned() && host != from && !pool.isVacating(host->key()) &&
+           (host->isAnchored() || (!host->loads().empty() && emptiness(host) < emptiness(from))) &&
+           host->hasRoom(request);
+  };
+  Nodes hosts = pool.nodesOf(request.jobUid);
+  std::erase_if(hosts, std::not_fn(suits));
+  for (const auto& [name, zone] : pool.index().zones())
+    std::ranges::copy(FreeNodeIndex::fullest(zone, false, request.placement.chipsPerPod(), 1, suits),
+                      std::back_inserter(hosts));
+  if (hosts.empty()) return {.mayGrow = false};
+  const NodeInfo* best = std::ranges::min(hosts, {}, emptiness);
+  return {{best}, best->view().zone};
+}
+
+std::optional<std::string> objectionTo(const PoolSnapshot& pool, const api::Demand& demand) {
+  const auto zones = zonesToGrowIn(pool, demand);
+  if (zones && pool.pool().traits.elastic) return std::nullopt;
+  std::optional<std::string> why;
+  if (!zones) why = zones.error().message;
+  for (const NodeView& node : pool.nodes()) {
+    why = mismatch(node, demand);
+    if (!why) break;
+  }
+  return why;
+}
+
+planner::Fit fitIn(const PoolSnapshot& pool, const Request& request) {
+  using planner::RejectReason;
+  if (auto objection = objectionTo(pool, request.demand))
+    return {request.placement.nodes, false, RejectReason::Unfit, std::move(*objection)};
+
+  const Packing packing = packGang(pool, request);
+  const bool elastic = pool.pool().traits.elastic;
+  const auto keptUpByOthers = [&](const NodeInfo* node) {
+    return node->view().foreignPods || node->loads().size() > node->loads().count(request.jobUid);
+  };
+  const bool shared =
+      !elastic || (packing.newNodes == 0 && std::ranges::all_of(packing.nodes, keptUpByOthers));
+  const auto verdict = [&](RejectReason reason, std::string why) {
+    return planner::Fit{packing.newNodes, shared, reason, std::move(why)};
+  };
+
+  if (pool.pool().spec.paused) return verdict(RejectReason::Paused, "the pool is paused");
+  if (!packing.mayGrow)
+    return verdict(RejectReason::NoSuitableNode, "too few of the nodes that suit the pod are free");
+  if (packing.newNodes <= pool.nodesLeftToAdd()) {
+    if (!pool.mustYield(request)) return verdict(RejectReason::None, "");
+    return verdict(RejectReason::Busy,
+                   "what comes free is kept for a job of higher priority, or one that has waited longer");
+  }
+  if (const auto& supply = pool.supply(); !supply.shortage.empty())
+    return verdict(supply.cloudDown ? RejectReason::CloudUnreachable : RejectReason::Stockout,
+                   supply.shortage);
+  return verdict(RejectReason::Busy,
+                 fmt::format("the pool is full: {} needed in one zone and {} free, and {}",
+                             counted(request.placement.nodes, "node"), packing.nodes.size(),
+                             elastic ? fmt::format("its maxNodes is {}", pool.pool().maxNodes)
+                                     : "its scaling is Fixed"));
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,27 @@
+// Chooses the nodes for a gang within one pool. The method is best fit: a pod goes to the fullest node that
+// has room for it, which lets the other nodes empty. Nothing here changes the snapshot.
+#pragma once
+
+#include "core/planner/ranking.h"
+#include "core/scheduler/pool_snapshot.h"
+
+namespace trimtab::core {
+
+struct Packing {
+  FreeNodeIndex::Nodes nodes;
+  std::string zone;
+  int newNodes = 0;     // The gang needs this many more.
+  bool mayGrow = true;  // A new node in that zone would suit the pod.
+};
+
+// Finds the zone in which the gang needs the fewest new nodes.
+Packing packGang(const PoolSnapshot& pool, const Request& request);
+// Finds an existing node for a job of one pod that is to leave `source`, so that `source` can be removed.
+Packing packAwayFrom(const PoolSnapshot& pool, const Request& request, const std::string& source);
+
+// Says why, if neither the pool's nodes nor new ones would suit the pod.
+std::optional<std::string> objectionTo(const PoolSnapshot& pool, const api::Demand& demand);
+// What the pool would have to do to take the gang now.
+planner::Fit fitIn(const PoolSnapshot& pool, const Request& request);
+
+}  // namespace trimtab::core

@@ -1,0 +1,40 @@
+#include "core/scheduler/policies.h"
+
+#include <array>
+
+#include "core/scheduler/consolidate_policy.h"
+#include "core/scheduler/maintenance_policy.h"
+#include "core/scheduler/pin_policy.h"
+#include "core/scheduler/rightsize_policy.h"
+#include "core/scheduler/start_policy.h"
+#include "core/scheduler/stay_policy.h"
+
+namespace trimtab::core {
+namespace {
+
+template <class Kind>
+const Kind kInstance{};
+
+// The most pressing reason comes first. Those after PinPolicy see only jobs that may be moved to save money.
+constexpr auto kPolicies = std::to_array<const Policy*>({
+    &kInstance<StartPolicy>,
+    &kInstance<MaintenancePolicy>,
+    &kInstance<PinPolicy>,
+    &kInstance<RightsizePolicy>,
+    &kInstance<ConsolidatePolicy>,
+    &kInstance<StayPolicy>,
+});
+
+}  // namespace
+
+std::vector<Command> askPolicies(const SchedulingContext& context) {
+  std::vector<Command> commands;
+  for (const Policy* policy : kPolicies) {
+    Proposal proposal = policy->propose(context);
+    std::ranges::move(proposal.commands, std::back_inserter(commands));
+    if (proposal.decided) break;
+  }
+  return commands;
+}
+
+}  // namespace trimtab::core

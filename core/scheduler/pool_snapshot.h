@@ -1,0 +1,138 @@
+// Who has, or has been promised, which chips of one pool. Jobs ask it for room, and the pool's step asks it
+// how many nodes are missing and which are idle, so the two cannot disagree.
+//
+// An attempt stays on the nodes that it names. Where a reservation goes depends on everything else, so after
+// a round of changes repack() places the reservations again. Nothing else is touched but what has changed.
+#pragma once
+
+#include <list>
+#include <span>
+
+#include "core/scheduler/free_node_index.h"
+#include "core/scheduler/queue.h"
+
+namespace trimtab::core {
+
+class PoolSnapshot {
+  struct Entry {
+    Allocation allocation;
+    std::vector<std::string> nodes;    // The keys of the nodes that it takes chips on.
+    bool bound = false;                // It is on the nodes that it names, and its job pays for them.
+    std::vector<std::string> granted;  // A reservation's nodes, once all of them exist.
+  };
+  using Entries = std::list<Entry>;
+
+ public:
+  // What the pool's status and its cloud say about new nodes.
+  struct Supply {
+    std::string shortage;  // Why the pool can supply no new nodes now. It is empty if it can.
+    bool cloudDown = false;
+    api::PoolHistory history;
+  };
+
+  // The nodes that reservations wait for. The maps count them by zone, where "" is any zone.
+  struct Shortfall {
+    std::map<std::string, int> missing;
+    std::map<std::string, int>
+        gathered;  // These exist and are empty, and the same reservations count on them.
+    std::optional<Time> since;
+
+    int count() const;
+  };
+
+  class Undo {
+    friend PoolSnapshot;
+    std::string jobUid_;
+    Entries entries_;
+    int plannedNodes_ = 0;
+    bool changed_ = false;
+  };
+
+  // The pool must outlive the snapshot.
+  explicit PoolSnapshot(const planner::Pool& pool) : pool_(&pool), index_(pool) {}
+
+  // These take in a change. Call repack() after the last of them, before asking anything.
+  void setNode(const NodeView& node);
+  void removeNode(const std::string& name);
+  void setAllocations(const std::string& jobUid, std::vector<Allocation> allocations);
+  void setSupply(Supply supply);
+  // Nodes with maintenance by this time take no new allocations.
+  void setHorizon(Time horizon);
+  bool changed() const { return changed_; }
+  // Returns whether anything has changed since the last call.
+  bool repack();
+
+  // These take effect at once, and leave every other job where it is. An added allocation joins those that
+  // the job has here, and ends its wait in the queue. Only the shortfall waits for the next repack().
+  Undo add(const Allocation& allocation);
+  Undo remove(const std::string& jobUid);
+  // Changes must be undone in reverse order, with no other change in between.
+  void undo(Undo change);
+
+  const planner::Pool& pool() const { return *pool_; }
+  const Supply& supply() const { return supply_; }
+  const Shortfall& shortfall() const { return shortfall_; }
+  const FreeNodeIndex& index() const { return index_; }
+  // All of the pool's nodes by name, whether or not they can take jobs.
+  const std::vector<NodeView>& nodes() const { return nodes_; }
+  const NodeView* node(const std::string& name) const;
+
+  bool has(const std::string& jobUid) const { return jobs_.contains(jobUid); }
+  // The nodes of the index on which the job has chips.
+  FreeNodeIndex::Nodes nodesOf(const std::string& jobUid) const;
+  // The nodes for the job's reservation. There are none until all of them exist.
+  std::vector<std::string> grantedTo(const std::string& jobUid) const;
+  // A job that already has chips here yields to nobody.
+  bool mustYield(const Request& request) const;
+
+  bool isAllocated(const std::string& node) const;
+  // Whether other pods must be kept off the node.
+  bool needsHold(const std::string& node) const;
+  // Whether a consolidation is meant to empty the node.
+  bool isVacating(const std::string& node) const { return vacating_.contains(node); }
+
+  int attempts() const { return attempts_; }
+  int busyChips() const { return busyChips_; }
+  // The chips that nobody has been promised, on nodes that exist or may be added.
+  int spareChips() const;
+  int nodesLeftToAdd() const;
+
+ private:
+  // Every entry is linked into the indexes, and must be unlinked before it is changed or dropped.
+  void link(const Entry& entry);
+  void unlink(const Entry& entry);
+  Undo save(const std::string& jobUid) const;
+  void replace(const std::string& jobUid, Entries entries);
+
+  void liftReservations();
+  bool tryToBind(Entry& entry);
+  // Adds to the `shortfall` whatever the reservation must wait for.
+  void pack(Entry& entry, Shortfall& shortfall);
+
+  bool isLeaving(const NodeView& node) const;
+  void indexNode(const NodeView& node);
+  void unindexNode(const NodeView& node);
+  int busyChipsOn(const std::string& name) const;
+
+  const planner::Pool* pool_;
+  Supply supply_;
+  Time horizon_;
+  std::vector<NodeView> nodes_;
+  std::map<std::string, Entries> jobs_;
+  bool changed_ = true;
+
+  // The rest follows from the above.
+  FreeNodeIndex index_;
+  Queue queue_;
+  std::map<std::string, std::vector<const Allocation*>> boundByNode_;
+  std::multiset<std::string> reservingJobs_;
+  std::multiset<std::string> vacating_;
+  std::set<std::string> leaving_;  // Their maintenance is near.
+  std::set<std::string> barred_;   // They count against maxNodes, but take no allocations.
+  bool lifted_ = true;             // No reservation is on any node.
+  Shortfall shortfall_;
+  int attempts_ = 0;
+  int busyChips_ = 0;
+};
+
+}  // namespace trimtab::core

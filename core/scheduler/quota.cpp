@@ -1,0 +1,60 @@
+#include "core/scheduler/quota.h"
+
+#include <fmt/core.h>
+
+#include "base/quantity.h"
+#include "core/planner/pod_fit.h"
+
+namespace trimtab::core {
+namespace {
+
+double useOf(const api::TrainingJob& job, const api::Placement& placement, const std::string& resource) {
+  const api::Requests requests = planner::demandOf(job, placement.accelerator).requests;
+  const bool gpu = placement.family() == api::Family::Gpu;
+  if (resource == "pods" || resource == "count/pods") return placement.nodes;
+  if (resource == "cpu" || resource == "requests.cpu") return placement.nodes * requests.cpus;
+  if (resource == "memory" || resource == "requests.memory") return placement.nodes * requests.memoryBytes;
+  return resource == (gpu ? "requests.nvidia.com/gpu" : "requests.google.com/tpu") ? placement.chips : 0;
+}
+
+double presentUse(const api::TrainingJob& job, const std::string& resource) {
+  const api::Attempt* live = job.status.live();
+  return live != nullptr && live->gangComplete ? useOf(job, live->placement, resource) : 0;
+}
+
+std::string amount(double value, const std::string& resource) {
+  return resource.ends_with("memory") ? fmt::format("{:.4g}Gi", value / kGibibyte)
+                                      : fmt::format("{:g}", value);
+}
+
+}  // namespace
+
+double quotaPromisedTo(const api::TrainingJob& job, int podsAlive, const std::string& resource) {
+  const api::Attempt* live = job.status.live();
+  const double next = job.status.reservation ? useOf(job, job.status.reservation->placement, resource) : 0;
+  const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource) : 0;
+  // Each pod that ends gives its quota back, and the job's next pods will need that too.
+  const double present = live != nullptr ? presentUse(job, resource) * podsAlive / live->placement.nodes : 0;
+  return std::max(0.0, std::max(next, starting) - present);
+}
+
+std::optional<planner::Objection> quotaObjection(const api::TrainingJob& job, const api::Placement& placement,
+                                                 std::span<const QuotaLimit> limits) {
+  constexpr double kRounding = 1e-6;
+  for (const QuotaLimit& limit : limits) {
+    const double needed = useOf(job, placement, limit.resource);
+    const double left = std::max(0.0, limit.hard - limit.used + presentUse(job, limit.resource));
+    if (needed <= left + kRounding) continue;
+    const bool never = needed > limit.hard + kRounding;
+    return planner::Objection{
+        .reason = never ? planner::RejectReason::PodRefused : planner::RejectReason::OverQuota,
+        .why = fmt::format(
+            "it needs {} of {}, and ResourceQuota {} {}", amount(needed, limit.resource), limit.resource,
+            limit.quota,
+            never ? fmt::format("allows {}; raise it, or ask for less", amount(limit.hard, limit.resource))
+                  : fmt::format("has {} left", amount(left, limit.resource)))};
+  }
+  return std::nullopt;
+}
+
+}  // namespace trimtab::core

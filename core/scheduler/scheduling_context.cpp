@@ -1,0 +1,77 @@
+#include "core/scheduler/scheduling_context.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/scheduler/admission.h"
+#include "core/state/job_state.h"
+
+namespace trimtab::core {
+
+using planner::Candidate;
+
+const planner::Ranking& SchedulingContext::rank() const {
+  if (!std::exchange(ranked_, true)) rankings_.push_back(rank(job));
+  return rankings_.back();
+}
+
+planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant) const {
+  std::vector<planner::Offering> offerings;
+  offerings.reserve(snapshot.pools().size());
+  for (const auto& [name, each] : snapshot.pools()) {
+    offerings.push_back(
+        {&each.pool(), each.supply().history,
+         [this, pool = &each](const api::Placement& placement) { return admit(*this, *pool, placement); }});
+  }
+  return planner::rank(variant, offerings, tuning.assumptions, now);
+}
+
+SchedulingContext::Choice SchedulingContext::choose(
+    const std::function<bool(const Candidate&)>& wanted) const {
+  Preferences preferences;
+  std::vector<Option>& options = preferences.options;
+  const Candidate* taken = nullptr;
+  for (const Candidate& each : rank().candidates) {
+    if (each.rejectReason != planner::RejectReason::None || (wanted && !wanted(each))) continue;
+    // A goal may rank a dearer placement higher, and the options' costs must keep that order.
+    const Money floor = options.empty() ? Money{} : options.back().cost + Money{1};
+    options.push_back({each.placement, std::max(each.cost, floor)});
+    if (taken == nullptr || (seen.allotment && seen.allotment->sameAs(each.placement))) taken = &each;
+  }
+  if (const auto deadline = job.deadline(); deadline && now + taken->time < *deadline)
+    preferences.urgency = inSeconds(taken->time) / inSeconds(*deadline - now);
+  return {*taken, std::move(preferences)};
+}
+
+// A taint that is left from an earlier allocation is about to be lifted, unless the snapshot already has this
+// one.
+bool SchedulingContext::reservationIsHeld() const {
+  const auto& reservation = job.status.reservation;
+  const auto held = [&](const std::string& name) {
+    const auto keeps = [&](const std::string& pool) { return snapshot.pool(pool)->needsHold(name); };
+    return snapshot.node(reservation->placement, name)->held &&
+           std::ranges::any_of(reservation->placement.pools(), keeps);
+  };
+  return reservation && stateOf(*reservation) == ReservationState::Ready &&
+         std::ranges::all_of(reservation->nodeNames, held);
+}
+
+std::string costOf(const Candidate& candidate) {
+  if (candidate.speed.source == api::SpeedSource::Unknown) {
+    return formatMoney(candidate.cost) + " for a nominal day of work, as spec.work gives no length";
+  }
+  return fmt::format("{} to finish in {}", formatMoney(candidate.cost), formatDuration(candidate.time));
+}
+
+std::string waitingReason(const planner::Ranking& ranking) {
+  const auto awaited = std::ranges::find_if(ranking.candidates, [&](const Candidate& each) {
+    return isTemporary(each.rejectReason) && each.placement.pool == ranking.waitFor;
+  });
+  return fmt::format("the deadline leaves {} of slack, so it waits for {}, which needs {}, but {}",
+                     formatDuration(ranking.slack.value_or(0s)), ranking.waitFor, costOf(*awaited),
+                     awaited->rejected);
+}
+
+}  // namespace trimtab::core

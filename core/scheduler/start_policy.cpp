@@ -1,0 +1,137 @@
+#include "core/scheduler/start_policy.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "core/state/job_state.h"
+
+namespace trimtab::core {
+namespace {
+
+using planner::Candidate;
+using planner::RejectReason;
+using namespace api::condition;
+
+std::string reasonForChoice(const planner::Ranking& ranking, const Candidate& choice) {
+  std::string reason = fmt::format("{}: {}", describe(choice.placement), costOf(choice));
+  const auto& all = ranking.candidates;
+  if (&choice != &all.front()) {
+    reason += fmt::format("; {} would cost {}, but other jobs gain more from it", all[0].placement.pool,
+                          formatMoney(all[0].cost));
+  } else if (all.size() > 1 && all[1].rejectReason == RejectReason::None) {
+    reason += fmt::format("; next best is {} at {}", describe(all[1].placement), formatMoney(all[1].cost));
+  }
+  for (const RejectReason kind : {RejectReason::TooSlow, RejectReason::Busy}) {
+    const auto missed = std::ranges::find(
+        all, severityOf(kind), [](const Candidate& each) { return severityOf(each.rejectReason); });
+    if (missed == all.end() || missed->cost >= choice.cost) continue;
+    reason += fmt::format("; {} would cost {}, but {}", missed->placement.pool, formatMoney(missed->cost),
+                          missed->rejected);
+  }
+  return reason;
+}
+
+Proposal reserveBest(const SchedulingContext& context) {
+  auto [choice, preferences] = context.choose();
+  const std::string reason = shorten(reasonForChoice(context.rank(), choice), kMaxMessageBytes);
+  Proposal proposal =
+      decide(Reserve{{choice.placement, reason, context.now}, std::move(preferences)},
+             SetCondition{kPlaced, false, "Provisioning", "waiting for " + describe(choice.placement)},
+             Notice{false, "Placed", "Chose " + reason});
+  if (std::string warning = budgetWarning(context.job, choice); !warning.empty())
+    proposal.commands.emplace_back(Notice{true, "BudgetTooSmall", std::move(warning)});
+  return proposal;
+}
+
+// Gives each pool's verdict once, beginning with the pools that come nearest to working.
+std::string verdicts(const planner::Ranking& ranking) {
+  std::vector<std::string> pools;
+  std::vector<std::string> lines;
+  const std::string& first = ranking.candidates.front().rejected;
+  bool unanimous = true;
+  for (const Candidate& each : ranking.candidates) {
+    if (std::ranges::count(pools, each.placement.pool) > 0) continue;
+    pools.push_back(each.placement.pool);
+    unanimous = unanimous && each.rejected == first;
+    lines.push_back(fmt::format("{}: {}", each.placement.pool, each.rejected));
+  }
+  return unanimous && pools.size() > 1 ? "every pool: " + first : join(lines, ". ");
+}
+
+// A job stays in the queue that it is in for as long as that pool is full.
+std::optional<api::Queued> placeInQueue(const SchedulingContext& context) {
+  const auto& candidates = context.rank().candidates;
+  const auto& before = context.job.status.queued;
+  auto wanted = std::ranges::find_if(candidates, [&](const Candidate& each) {
+    return each.rejectReason == RejectReason::Busy && before && each.placement.pool == before->pool;
+  });
+  if (wanted == candidates.end())
+    wanted = std::ranges::find(candidates, RejectReason::Busy, &Candidate::rejectReason);
+  if (wanted == candidates.end()) return std::nullopt;
+  const Time since = before ? before->since : context.now;
+  return api::Queued{wanted->placement.pool, since, context.now >= since + context.tuning.starvationTimeout,
+                     wanted->placement.chips};
+}
+
+SetCondition admitted() { return {kAdmitted, true, "Fits", "a pool can run the job"}; }
+
+Proposal waitForCapacity(const SchedulingContext& context, const std::string& message) {
+  const auto place = placeInQueue(context);
+  const Notice notice{false, "Waiting",
+                      fmt::format("Waiting at no cost; the cheapest that fits needs {}. {}",
+                                  costOf(context.rank().candidates.front()), message)};
+  return decide(Wait{place},
+                WakeAt{place && !place->overdue ? place->since + context.tuning.starvationTimeout : kNever},
+                admitted(), SetCondition{kPlaced, false, "WaitingForCapacity", message, notice});
+}
+
+// The reason for the Admitted condition of a job that cannot simply wait.
+std::string refusalOf(const SchedulingContext& context, const Candidate& nearest) {
+  if (nearest.rejectReason == RejectReason::NoPrice) return "NoPrice";
+  if (nearest.rejectReason != RejectReason::PodRefused) return "NothingFits";
+  const auto& avoid = context.job.status.avoid;
+  const auto entry = std::ranges::find(avoid, nearest.placement.pool, &api::AvoidedPool::pool);
+  return entry != avoid.end() && context.now < entry->until && !entry->reason.empty() ? entry->reason
+                                                                                      : "PodRefused";
+}
+
+Proposal refuse(const std::string& reason, const std::string& message) {
+  return decide(Wait{}, SetCondition{kPlaced, false, "NotAdmitted", "see the Admitted condition"},
+                SetCondition{kAdmitted, false, reason, message, Notice{true, reason, message}});
+}
+
+Proposal explainWait(const SchedulingContext& context) {
+  const planner::Ranking& ranking = context.rank();
+  if (!ranking.waitFor.empty()) {
+    const std::string why = waitingReason(ranking);
+    return decide(Wait{}, admitted(),
+                  SetCondition{kPlaced, false, "WaitingForCheaperCapacity", why,
+                               Notice{false, "Waiting", "Waiting at no cost: " + why}});
+  }
+  if (ranking.candidates.empty())
+    return refuse("NothingFits", "there is no AcceleratorPool; create one for each node pool");
+
+  const Candidate& nearest = ranking.candidates.front();
+  if (nearest.rejectReason == RejectReason::OverBudget) {
+    return decide(Suspend{}, SetCondition{kPlaced, false, "BudgetReached", nearest.rejected,
+                                          Notice{true, "BudgetReached", nearest.rejected}});
+  }
+  if (isAttainable(nearest.rejectReason)) return waitForCapacity(context, verdicts(ranking));
+  return refuse(refusalOf(context, nearest), verdicts(ranking));
+}
+
+}  // namespace
+
+Proposal StartPolicy::propose(const SchedulingContext& context) const {
+  if (!inState<state::Queued>(context.job.status)) return {};
+  if (context.rank().choice() != nullptr) return reserveBest(context);
+  Proposal proposal = explainWait(context);
+  // The best choice changes as the deadline comes nearer.
+  if (context.job.deadline() > context.now)
+    proposal.commands.emplace_back(WakeAt{context.now + context.tuning.profileInterval});
+  return proposal;
+}
+
+}  // namespace trimtab::core

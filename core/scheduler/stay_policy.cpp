@@ -1,0 +1,22 @@
+#include "core/scheduler/stay_policy.h"
+
+#include <fmt/core.h>
+
+#include "core/planner/moves.h"
+#include "core/state/job_state.h"
+
+namespace trimtab::core {
+
+Proposal StayPolicy::propose(const SchedulingContext& context) const {
+  if (!inState<state::Running>(context.job.status)) return {};
+  const planner::Ranking& ranking = context.rank();
+  const planner::Candidate* nearest = planner::bestMove(ranking);
+  const std::string why = nearest != nullptr
+                              ? explainMove(context.job, ranking, *nearest, false)
+                              : fmt::format("no other placement is open; finishing here costs {}",
+                                            formatMoney(ranking.staying->cost));
+  return decide(SetCondition{api::condition::kRightsized, true, "Staying", why,
+                             Notice{false, "Staying", "Staying, as " + why}});
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,75 @@
+// What one step of a job decides. Its actions are safe to repeat, and are repeated until their effect is
+// seen.
+#pragma once
+
+#include <variant>
+
+#include "core/state/decision.h"
+#include "core/state/job_observation.h"
+
+namespace trimtab::core {
+
+// Dry-run the reservation's pod.
+struct CheckPod {
+  Time reservedAt;
+  // Nodes will be bought, or a trainer stopped, on the strength of it. Otherwise the launch can find out the
+  // rest.
+  bool thorough = true;
+  bool operator==(const CheckPod&) const = default;
+};
+// Create the live attempt's pods, gated.
+struct Launch {
+  int attempt = 0;
+  bool overdue = false;  // so find out whether they are being refused
+  bool operator==(const Launch&) const = default;
+};
+struct UngatePods {
+  std::vector<std::string> names;
+  bool operator==(const UngatePods&) const = default;
+};
+// Ask every pod of an attempt to save and exit.
+struct StopAttempt {
+  int attempt = 0;
+  std::vector<std::string> names;
+  bool operator==(const StopAttempt&) const = default;
+};
+// Stop these alone, which leaves the logs of those that have ended.
+struct StopPods {
+  std::vector<std::string> names;
+  bool operator==(const StopPods&) const = default;
+};
+// Their outcome is recorded, so they may disappear.
+struct RemoveFinalizers {
+  std::vector<std::string> names;
+  bool operator==(const RemoveFinalizers&) const = default;
+};
+// Keep these for later runs.
+struct SaveProfileHistory {
+  api::ProfileHistory profileHistory;
+  bool operator==(const SaveProfileHistory&) const = default;
+};
+// Delete the job, whose TTL has passed.
+struct Expire {
+  bool operator==(const Expire&) const = default;
+};
+using JobAction = std::variant<CheckPod, Launch, LimitAttempt, UngatePods, StopAttempt, StopPods,
+                               RemoveFinalizers, SaveProfileHistory, Expire>;
+
+struct Option {
+  api::Placement placement;
+  Money cost;
+};
+
+// What a job that has just chosen a placement would settle for, if other jobs want the same chips.
+struct Preferences {
+  std::vector<Option> options;         // The best comes first.
+  std::optional<Money> costOfStaying;  // It is set if the job may also stay where it is.
+  // The share of the time to its deadline that the job needs. It is 0 if the job has none, or cannot meet it.
+  double urgency = 0;
+};
+
+struct JobDecision : Decision<api::JobStatus, JobAction> {
+  Preferences preferences;
+};
+
+}  // namespace trimtab::core

@@ -1,0 +1,112 @@
+// What one step of a job is told about the world, apart from the pools.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "api/job_status.h"
+
+namespace trimtab::core {
+
+struct PodView {
+  std::string name;
+  int attempt = 0;
+  std::string node;  // It is empty until the pod is scheduled.
+  bool nodeGone = false;
+  bool nodeDown = false;  // The node exists, but is not Ready.
+  bool gated = false;
+  bool hasFinalizer = false;    // The finalizer keeps the pod until its outcome is recorded.
+  bool started = false;         // The trainer is running, or has run.
+  bool exited = false;          // Every container has exited, though the phase may not show it yet.
+  bool ended = false;           // The phase shows that no container of it runs or ever will.
+  bool outOfMemory = false;     // The trainer's log says that its chips ran out of memory.
+  bool failed = false;          // The pod's phase is Failed.
+  std::optional<int> exitCode;  // This is the trainer container's.
+  std::optional<Time> exitTime;
+  std::optional<Time> deleteTime;  // When its deletion was asked for.
+  std::string disruption;          // Why Kubernetes took it away, if it did.
+  std::string terminationMessage;  // The last lines that a failed trainer wrote.
+  std::string rejection;           // Why the kubelet would not run it.
+  std::string trouble;             // Why it cannot be scheduled or started.
+  int rank = 0;
+  std::string exitReason;  // The failed container's reason, such as OOMKilled.
+  std::string killedFor;   // Which of its own limits the kubelet stopped it for.
+  std::string unpullable;  // The image that its kubelet cannot pull.
+  bool lostPeer = false;   // Its log blames another rank.
+
+  bool operator==(const PodView&) const = default;
+};
+
+// What Prometheus says of the pods of one attempt, averaged over Assumptions::profile.
+struct MetricsSample {
+  int attempt = 0;
+  Time at;  // When the newest value was scraped.
+  std::optional<std::int64_t> step;
+  std::optional<double> stepsPerSecond;
+  std::optional<double> compute;
+  std::optional<double> memory;
+  Duration lag{};       // The time from `at` until Prometheus was asked.
+  Duration usageLag{};  // How much older than `at` the compute and memory figures are.
+};
+
+// The answer to a CheckPod.
+struct PodCheck {
+  Time reservedAt;      // This says which reservation was checked.
+  std::string refusal;  // It is empty if the pod would be accepted.
+  std::string quota;    // The ResourceQuota that refused the pod, if one did.
+  api::Requests injected;
+};
+
+// The answer to a Launch.
+struct LaunchAnswer {
+  int attempt = 0;
+  Time at;
+  std::string refusal;  // Why its gang cannot be completed, if it cannot.
+};
+
+// An action, and also its own answer. Kubernetes stops the attempt's pods after this long, even if the
+// operator is down.
+struct LimitAttempt {
+  int attempt = 0;
+  std::optional<Duration> limit;
+
+  bool operator==(const LimitAttempt&) const = default;
+};
+
+// A PersistentVolumeClaim that the job's pods mount.
+struct VolumeView {
+  bool missing = false;
+  bool oneNode = false;  // Its access modes let only one node mount it.
+  std::optional<api::NodeRule> nodes;
+};
+using Volumes = std::map<std::string, VolumeView>;
+
+// One resource of one ResourceQuota that covers every pod in the job's namespace.
+struct QuotaLimit {
+  std::string quota;
+  std::string resource;
+  double hard = 0;
+  double used = 0;  // This includes what other jobs have been promised.
+};
+
+struct JobObservation {
+  Labels namespaceLabels;
+  std::vector<PodView> pods;
+  std::vector<std::string> predecessors;  // These pods of a deleted job of the same name are still alive.
+  std::optional<MetricsSample> sample;
+  std::string metricsError;  // Why there can be no sample.
+  std::optional<PodCheck> podCheck;
+  std::optional<LimitAttempt> limit;  // The last one that was carried out.
+  const api::ProfileHistory* profileHistory =
+      nullptr;  // What earlier runs with the same profileKey() measured.
+  int priority = 0;
+  std::optional<api::Placement> allotment;  // The option to take, when jobs compete.
+  std::optional<LaunchAnswer> launch;
+  Volumes volumes;
+  std::vector<QuotaLimit> quota;
+  std::string sharesCheckpointWith;  // It describes another unfinished job with the same path.
+  bool sampleAwaited =
+      false;  // The operator has just become the leader, and Prometheus has not answered yet.
+};
+
+}  // namespace trimtab::core

@@ -1,0 +1,31 @@
+// A node as one pool sees it.
+#pragma once
+
+#include <memory>
+
+#include "api/pod_needs.h"
+
+namespace trimtab::core {
+
+struct NodeView {
+  std::string name;
+  std::string zone;
+  bool ready = false;        // It is up, its chips are allocatable, and it is not being taken away.
+  bool cordoned = false;     // Someone else has cordoned it.
+  bool retiring = false;     // Trimtab has cordoned it, and will remove it.
+  bool held = false;         // It has Trimtab's taint, which keeps other pods off.
+  bool keep = false;         // It is annotated against scale-down.
+  bool foreignPods = false;  // It has pods that no allocation accounts for, other than daemons.
+  int foreignChips = 0;
+  int strayChips =
+      0;  // This many of the foreign chips are in Trimtab's own pods, which no job pays for any more.
+  api::Requests foreignRequests;
+  std::optional<api::Requests> allocatable;  // What daemons take has been subtracted.
+  std::shared_ptr<const Labels> labels;
+  std::vector<api::Taint> taints;     // These are the lasting ones that its pool does not tolerate.
+  std::optional<Time> maintenanceAt;  // When its host stops it. The time is long past if that has begun.
+
+  bool operator==(const NodeView&) const = default;
+};
+
+}  // namespace trimtab::core

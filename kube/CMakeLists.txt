@@ -1,1 +1,0 @@
-trimtab_library(kube USES net)

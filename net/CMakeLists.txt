@@ -1,3 +1,0 @@
-trimtab_library(net USES base LINKS cpprestsdk::cpprest OpenSSL::SSL ZLIB::ZLIB)
-# cpprestsdk's U() macro would break other libraries' templates.
-target_compile_definitions(trimtab_net PRIVATE _TURN_OFF_PLATFORM_STRING)

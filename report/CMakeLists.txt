@@ -1,1 +1,0 @@
-trimtab_library(report USES planner kube metrics)
