@@ -5,7 +5,8 @@
 namespace trimtab {
 namespace {
 
-// The library's own filter builds every key that it drops, which takes most of the time saved.
+// nlohmann's own filter still builds every key that it drops, which costs most of the time that filtering
+// saves.
 class Builder final : public nlohmann::json_sax<Json> {
  public:
   Builder(const JsonSieve& sieve, Json& root) : sieve_(sieve), root_(root) {}

@@ -13,7 +13,7 @@ std::string trim(std::string_view text);
 // "1 node", "4 nodes".
 std::string counted(long count, std::string_view noun);
 
-// At most `most` bytes, cut between characters, ending in "..." when cut.
+// Cuts the text to at most `maximum` bytes, between characters, and ends it with "..." if it was cut.
 std::string shorten(std::string text, std::size_t maximum);
 
 // Eight hex digits that are the same in every release, for use in object names.

@@ -1,10 +1,11 @@
 #include "base/time.h"
 
+#include <absl/time/time.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <ctime>
 
 #include <fmt/core.h>
 
@@ -30,15 +31,9 @@ bool readDecimal(std::string_view digits, double& value) {
   return !digits.empty() && std::from_chars(digits.begin(), digits.end(), value).ptr == digits.end();
 }
 
-std::string formatToSecond(Time time) {
-  const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
-  std::tm parts{};
-  gmtime_r(&seconds, &parts);
-  std::array<char, 40> buffer{};
-  return {buffer.data(), std::strftime(buffer.data(), buffer.size(), "%Y-%m-%dT%H:%M:%S", &parts)};
+std::string formatUtc(const char* format, Time time) {
+  return absl::FormatTime(format, absl::FromUnixMillis(time.time_since_epoch().count()), absl::UTCTimeZone());
 }
-
-Duration fractionOf(Time time) { return time - std::chrono::floor<std::chrono::seconds>(time); }
 
 }  // namespace
 
@@ -80,31 +75,18 @@ std::string formatDuration(Duration duration) {
 }
 
 Result<Time> parseTime(std::string_view text) {
-  const auto bad = [&] {
+  absl::Time parsed;
+  // Abseil also reads "infinite-future", and years that no Kubernetes timestamp has.
+  if (!absl::ParseTime(absl::RFC3339_full, std::string(text), &parsed, nullptr) ||
+      absl::AbsDuration(parsed - absl::UnixEpoch()) > absl::Hours(10'000 * 366 * 24))
     return fail(fmt::format("\"{}\" is not a time; write it like 2027-01-02T15:04:05Z", text));
-  };
-  const std::string terminated(text);
-  std::tm parts{};
-  const char* end = strptime(terminated.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (end == nullptr) return bad();
-
-  std::string_view rest(end);
-  double fraction = 0;
-  if (rest.starts_with('.') && !readDecimal(takeWhile(rest, "0123456789."), fraction)) return bad();
-
-  std::tm zone{};
-  end = strptime(terminated.c_str() + (terminated.size() - rest.size()), "%z", &zone);
-  if (end == nullptr || *end != '\0') return bad();
-  return Time(std::chrono::seconds(timegm(&parts) - zone.tm_gmtoff)) + fromSeconds(fraction);
+  return Time(Duration(absl::ToUnixMillis(parsed)));
 }
 
 std::string formatTime(Time time) {
-  if (fractionOf(time) == 0ms) return formatToSecond(time) + "Z";
-  return fmt::format("{}.{:03}Z", formatToSecond(time), fractionOf(time).count());
+  return formatUtc(time.time_since_epoch() % 1s == 0ms ? "%Y-%m-%dT%H:%M:%SZ" : "%Y-%m-%dT%H:%M:%E3SZ", time);
 }
 
-std::string formatMicroTime(Time time) {
-  return fmt::format("{}.{:03}000Z", formatToSecond(time), fractionOf(time).count());
-}
+std::string formatMicroTime(Time time) { return formatUtc("%Y-%m-%dT%H:%M:%E6SZ", time); }
 
 }  // namespace trimtab

@@ -21,7 +21,7 @@ constexpr double inHours(Duration duration) { return inSeconds(duration) / 3600;
 // Saturates at a century, so that adding the result to any real instant cannot overflow.
 Duration fromSeconds(double seconds);
 
-// first, 2 × first, 4 × first... for tries 1, 2, 3, never above `most`.
+// Returns `first` for the first try, and twice as much for each later one, but never more than `maximum`.
 Duration doubling(Duration first, int tries, Duration maximum);
 
 // "90s", "1h30m", "1.5d", "250ms".

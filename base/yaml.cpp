@@ -113,7 +113,7 @@ std::string scalarText(const Json& value) {
   return value.is_string() && isPlain(value.get<std::string>()) ? value.get<std::string>() : dumpJson(value);
 }
 
-// The first line continues the caller's.
+// The result's first line continues the line that the caller has begun.
 std::string blockText(const Json& value, const std::string& indent) {
   if (!value.is_structured() || value.empty()) return scalarText(value) + "\n";
   std::string text;

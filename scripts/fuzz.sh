@@ -9,7 +9,8 @@ source scripts/lib.sh
 apt_install "clang-$llvm" "libclang-rt-$llvm-dev"
 mkdir -p "$1"
 "clang++-$llvm" -std=c++20 -O1 -g1 -I. -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-  tests/fuzz/parsers.cpp base/{json,json_sieve,quantity,text,time}.cpp clients/kube/framing.cpp -lfmt -o "$1/parsers"
+  tests/fuzz/parsers.cpp base/{json,json_sieve,quantity,text,time}.cpp clients/kube/framing.cpp \
+  -lfmt -labsl_strings -labsl_time -labsl_time_zone -o "$1/parsers"
 
 declare -rA seeds=([quantities]='1.5Gi 500m 8B 1e-3' [durations]='1h30m 1.5d 250ms 2027-01-02T03:04:05.5+01:00' [framing]='{"a":[1]}\n{}\n')
 for parser in "${!seeds[@]}"; do

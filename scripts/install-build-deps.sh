@@ -5,5 +5,5 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 apt_install ca-certificates ccache cmake curl dpkg-dev file g++ mold ninja-build openssl python3 \
-  libcli11-dev libcpprest-dev libexpected-dev libfmt-dev libgmock-dev libgtest-dev libspdlog-dev libssl-dev \
-  librapidcheck-dev libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev libcurl4-openssl-dev zlib1g-dev
+  libabsl-dev libcli11-dev libcpprest-dev libexpected-dev libfmt-dev libgmock-dev libgtest-dev libspdlog-dev \
+  libssl-dev librapidcheck-dev libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev libcurl4-openssl-dev zlib1g-dev

@@ -53,6 +53,7 @@ class WorkloadIdentity final : public Secret {
   }
 
  private:
+  // A token is renewed this early, so that a short outage of the server goes unnoticed.
   static constexpr Duration kMargin = 225s;
   static constexpr Duration kPause = 10s;
 

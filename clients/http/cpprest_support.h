@@ -1,4 +1,4 @@
-// What the client and the server share. Private to net/.
+// What the client and the server share. Private to clients/http/.
 #pragma once
 
 #include <mutex>

@@ -44,8 +44,8 @@ struct Transfer {
   std::stop_token stop;
   // If set, takes a successful reply's body piece by piece; returning false ends the transfer.
   std::function<bool(std::string_view)> onData;
-  std::size_t maxBytes = 256UL << 20U;  // of a reply that is not taken piece by piece
-  Duration longest = 2min;              // the same
+  std::size_t maxBytes = 256UL << 20U;  // This limit and the next apply only when onData is not set.
+  Duration longest = 2min;
 };
 
 class HttpClient {

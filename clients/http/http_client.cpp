@@ -62,10 +62,15 @@ std::string takeArrived(concurrency::streams::streambuf<std::uint8_t> buffer) {
   return piece;
 }
 
-// Read once, and only if a server without an authority of its own is called.
+// cpprestsdk has OpenSSL parse its default bundle for every new connection, which takes 50 ms. The operator's
+// image therefore has no default bundle, and keeps the certificates only where this reads them, once.
+constexpr const char* kSystemBundle = "/etc/ssl/certs/ca-certificates.crt";
+
+// As in OpenSSL, SSL_CERT_FILE replaces the system's bundle.
 X509_STORE* systemAuthorities() {
   static X509_STORE* const kStore = [] {
     X509_STORE* store = X509_STORE_new();
+    if (std::getenv("SSL_CERT_FILE") == nullptr) X509_STORE_load_file(store, kSystemBundle);
     X509_STORE_set_default_paths(store);
     return store;
   }();
@@ -153,8 +158,3 @@ Result<std::shared_ptr<HttpClient>> connect(const std::string& baseUrl, const Tl
 }
 
 }  // namespace trimtab::http
-
-// cpprestsdk calls this for every new connection, and OpenSSL's own then parses all the system's
-// certificates: 50 ms and a megabyte. This one takes its place, and trusts nothing; connect() says what to
-// trust. NOLINTNEXTLINE(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
-extern "C" int SSL_CTX_set_default_verify_paths(SSL_CTX* /*context*/) { return 1; }

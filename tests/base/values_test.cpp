@@ -44,6 +44,9 @@ TEST(Time, ReadsOffsetsAndFractionsAndWritesUtc) {
   EXPECT_EQ(parseTime("1970-01-01T00:01:00Z"), Time(1min));
   EXPECT_FALSE(parseTime("2027-01-02T03:04:05"));
   EXPECT_FALSE(parseTime("tomorrow"));
+  EXPECT_FALSE(parseTime("infinite-future"));
+  EXPECT_FALSE(parseTime("999999999999-01-01T00:00:00Z"));
+  EXPECT_TRUE(parseTime("0001-01-01T00:00:00Z"));
 }
 
 template <class A, class B>
