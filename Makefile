@@ -2,9 +2,10 @@ BUILD := build
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 IMAGE ?= trimtab-operator:0.1.0
+RELEASED := 00b0d70
 PYTHON := PYTHONPATH=examples:tests/e2e TRIMTAB_BIN=$(abspath $(BUILD))/bin python3
 
-.PHONY: build demo test install image package release-test bench soak chaos guards fuzz asan ubsan tsan \
+.PHONY: build demo test install image package release-test upgrade-test bench soak chaos guards fuzz asan ubsan tsan \
   generate lint format clean configure programs test-tools
 
 build: programs  ## the three programs, and the tools the sandbox runs
@@ -30,6 +31,10 @@ package: build  ## a .deb, a tarball and the chart, in build/packages
 
 release-test: build  ## builds the image, and installs from a git URL, and runs a job with each; needs root
 	@$(PYTHON) tests/release/check_release.py --verbose
+
+upgrade-test: build  ## upgrades a local cluster from the released commit, with jobs in every phase
+	@scripts/build-release.sh $(RELEASED) $(BUILD)/released/$(RELEASED)
+	@TRIMTAB_RELEASED=$(abspath $(BUILD))/released/$(RELEASED) $(PYTHON) tests/upgrade/check_upgrade.py --verbose
 
 bench: build  ## the figures of docs/performance.md, soak aside
 	@$(PYTHON) bench/starts.py
