@@ -68,7 +68,7 @@ struct PoolHistory {
 };
 
 struct BillingPrice {
-  std::string subject;  // the machine type, region and capacity that it is for
+  std::string subject;  // The price holds only for this machine type, region and capacity.
   HourlyRate nodeHourly;
   std::string date;
 
@@ -103,7 +103,7 @@ struct AcceleratorPool {
   Meta meta;
   PoolSpec spec;
   PoolStatus status;
-  std::vector<FieldError> errors;  // the spec is usable only if there are none
+  std::vector<FieldError> errors;  // The spec is usable only if there are none.
 };
 
 // Never fails, so that one bad object cannot hide the others; see AcceleratorPool::errors.

@@ -18,7 +18,7 @@ inline constexpr const char* kZoneLabel = "topology.kubernetes.io/zone";
 
 struct Meta {
   std::string name;
-  std::string ns;  // the namespace
+  std::string ns;
   std::string uid;
   std::string resourceVersion;
   std::int64_t generation = 0;

@@ -53,7 +53,7 @@ struct Checkpoint {
 
 struct Goal {
   Optimize optimize = Optimize::Cost;
-  std::optional<Duration> within;  // a deadline is one of these two
+  std::optional<Duration> within;  // A deadline is either this or the next field.
   std::optional<Time> by;
   std::optional<Money> budget;
   std::optional<HourlyRate> maxHourly;
@@ -72,14 +72,14 @@ struct JobSpec {
   StepGauge progress;
   std::optional<Checkpoint> checkpoint;
   Goal goal;
-  std::string priorityClassName;  // the template's
+  std::string priorityClassName;  // This is copied from the template.
   CapacityPolicy capacity = CapacityPolicy::PreferSpot;
   Rightsizing rightsizing = Rightsizing::Auto;
   int retries = 3;
   bool suspend = false;
   std::optional<Duration> stallTimeout;
   std::optional<std::int64_t> ttlSeconds;
-  // By "gpu", "tpu" and each accelerator that an override names.
+  // What the pod needs, keyed by "gpu", "tpu" and each accelerator that an override names.
   std::shared_ptr<const std::map<std::string, PodNeeds>> needs;
 
   const PodNeeds& needsOn(const std::string& accelerator) const;

@@ -29,13 +29,14 @@ struct Placement {
   int nodes = 0;
   Capacity capacity = Capacity::OnDemand;
   HourlyRate hourly;
-  std::vector<std::string> otherSlices;  // the pools after the first, of a multislice placement
+  // A multislice placement has one more pool for each further slice.
+  std::vector<std::string> otherSlices;
 
   Family family() const { return familyOf(accelerator); }
   int chipsPerPod() const { return nodes > 0 ? chips / nodes : 0; }
   int slices() const { return static_cast<int>(otherSlices.size()) + 1; }
   std::vector<std::string> pools() const;
-  // The chips and nodes in one of its pools, at the price of the whole.
+  // Returns the chips and nodes in one of its pools. The price stays that of the whole placement.
   Placement partIn(const std::string& poolName) const;
   bool sameAs(const Placement& other) const {
     return pool == other.pool && chips == other.chips && otherSlices == other.otherSlices;
@@ -52,7 +53,8 @@ struct Reservation {
   Time since;
   bool checked = false;
   std::vector<std::string> nodeNames;
-  std::optional<MovePurpose> purpose;  // of a move that is about nodes, and so may keep its placement
+  // It is set for a move to other nodes, which may keep the same placement.
+  std::optional<MovePurpose> purpose;
 
   bool operator==(const Reservation&) const = default;
 };
@@ -82,7 +84,8 @@ struct Attempt {
   std::optional<std::int64_t> startStep;
   std::optional<std::int64_t> endStep;
   Money cost;
-  std::optional<AttemptEnd> end;  // set with stopTime; final only once endTime is set
+  // It is set together with stopTime, and may be revised until endTime is set.
+  std::optional<AttemptEnd> end;
   std::string message;
   std::optional<Time> readingTime;
   std::optional<std::int64_t> firstStep;
@@ -179,7 +182,7 @@ struct AvoidedPool {
   bool refused = false;
   std::string message;
   int strikes = 0;
-  std::string reason;  // for the Admitted condition, where "PodRefused" would mislead
+  std::string reason;  // The Admitted condition gives this reason in place of "PodRefused".
 
   bool operator==(const AvoidedPool&) const = default;
 };

@@ -10,9 +10,9 @@
 namespace trimtab::api {
 
 std::string jobLabelValue(const std::string& jobName) {
-  constexpr std::size_t kLongestLabel = 63;
-  return jobName.size() <= kLongestLabel ? jobName
-                                         : fmt::format("{}-{}", jobName.substr(0, 54), stableHash(jobName));
+  constexpr std::size_t kMaxLabel = 63;
+  return jobName.size() <= kMaxLabel ? jobName
+                                     : fmt::format("{}-{}", jobName.substr(0, 54), stableHash(jobName));
 }
 
 std::string stemOf(const Meta& meta) {
@@ -28,7 +28,7 @@ std::string batchJobName(const Meta& job, int attempt, int slice) {
 }
 
 bool isAttemptPodName(const std::string& name) {
-  // NAME-HASH-ATTEMPT-INDEX-RANDOM
+  // Such a name has the form NAME-HASH-ATTEMPT-INDEX-RANDOM.
   const auto parts = split(name, '-');
   if (parts.size() < 5) return false;
   const auto only = [](const std::string& part, const char* characters) {

@@ -8,10 +8,13 @@ namespace trimtab::api {
 inline constexpr const char* kJobLabel = "trimtab.dev/job";
 inline constexpr const char* kJobUidLabel = "trimtab.dev/job-uid";
 inline constexpr const char* kAttemptLabel = "trimtab.dev/attempt";
-inline constexpr const char* kPlaceholderLabel = "trimtab.dev/placeholder-for";  // the pool's UID
+// Its value is the pool's UID.
+inline constexpr const char* kPlaceholderLabel = "trimtab.dev/placeholder-for";
 inline constexpr const char* kTrainerAnnotation = "trimtab.dev/trainer";
-inline constexpr const char* kFirstRankAnnotation = "trimtab.dev/first-rank";  // of the pod's slice
-inline constexpr const char* kRankAnnotation = "trimtab.dev/rank";             // set as the pod is released
+// It is the lowest rank in the pod's slice.
+inline constexpr const char* kFirstRankAnnotation = "trimtab.dev/first-rank";
+// It is set when the pod is ungated.
+inline constexpr const char* kRankAnnotation = "trimtab.dev/rank";
 inline constexpr const char* kIndexAnnotation = "batch.kubernetes.io/job-completion-index";
 inline constexpr const char* kRetiringAnnotation = "trimtab.dev/retiring";
 inline constexpr const char* kGangGate = "trimtab.dev/gang";

@@ -8,17 +8,17 @@ namespace trimtab::api {
 struct NodePoolFacts {
   std::string name;
   std::string machineType;
-  std::string accelerator;  // the API gives none for TPUs
-  int chipsPerNode = 0;     // 0 if unknown
+  std::string accelerator;  // GKE's API leaves it empty for TPUs.
+  int chipsPerNode = 0;     // It is 0 if unknown.
   std::string topology;
   std::string region;
-  std::vector<std::string> zones;  // empty unless all are known
+  std::vector<std::string> zones;  // It is empty unless all of them are known.
   Provisioning provisioning = Provisioning::Standard;
   bool reserved = false;
   std::optional<bool> autoscaled;
   std::optional<int> maxNodes;
   std::vector<Taint> taints;
-  std::string unsupported;  // why Trimtab cannot use it, if so
+  std::string unsupported;  // Why Trimtab cannot use the node pool, if it cannot.
 };
 
 }  // namespace trimtab::api

@@ -37,7 +37,7 @@ void addRequirements(LabelSelector& selector, std::span<const Json> expressions)
   }
 }
 
-// Ends in a slash, so that a prefix is a parent.
+// The result ends in a slash, so that one path is a prefix of another only if it is its parent.
 std::string asFolder(const std::string& path) {
   std::vector<std::string> parts;
   for (const std::string& part : split(path, '/')) {

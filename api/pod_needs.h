@@ -32,7 +32,7 @@ struct NodeRule {
   bool operator==(const NodeRule&) const = default;
 };
 
-// Only those that keep pods off a node.
+// Only the taints that keep pods off a node are represented.
 struct Taint {
   std::string key;
   std::string value;
@@ -68,16 +68,17 @@ struct PodNeeds {
   Demand demand;
   std::vector<std::string> claims;  // PersistentVolumeClaims
   std::vector<std::string> images;
-  // The same for paths that are the same storage. One that starts with "/" means so only within a namespace.
+  // Two paths that name the same storage have the same place. A place that starts with "/" is on a volume, so
+  // it can be compared only within one namespace.
   std::string checkpointPlace;
-  std::string ephemeralVolume;  // holds the checkpoint, and ends with the pod
+  std::string ephemeralVolume;  // It names the checkpoint's volume if that ends with the pod.
 };
 
 // "8 CPUs and 32 GiB".
 std::string describe(const Requests& requests);
 // A list of resources, such as a node's allocatable ones.
 Requests amountsIn(const Json& resources);
-// As the scheduler counts them, with init containers, sidecars and overhead.
+// Adds up a pod's requests as the scheduler does, with init containers, sidecars and overhead.
 Requests requestsOf(const Json& podSpec);
 // From a pod's or a volume's nodeSelectorTerms. Comparisons by Gt and Lt are left to the scheduler.
 NodeRule ruleOf(std::string source, std::span<const Json> terms);
@@ -85,11 +86,11 @@ PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::str
 
 Json toJson(const std::vector<Toleration>& tolerations);
 
-// GPUs and TPU chips alike: in a list of resources, and in a whole pod.
+// These count GPUs and TPU chips together, in a list of resources and in a whole pod.
 int chipsIn(const Json& resources);
 int chipsOf(const Json& podSpec);
 
-// It runs on every node, and so keeps none.
+// A daemon's pod runs on every node, so it is no reason to keep one.
 bool isDaemon(const Json& podMetadata);
 
 }  // namespace trimtab::api

@@ -25,7 +25,7 @@ void mergeList(Json& base, const Json& change, const std::string& field) {
     } else if (same == base.end()) {
       base.push_back(item);
     } else if (field == "volumes" || field == "env") {
-      *same = item;  // each has exactly one source, which a merge could double
+      *same = item;  // A variable or a volume has exactly one source, and a merge could give it two.
     } else {
       merge(*same, item, "");
     }

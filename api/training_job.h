@@ -11,7 +11,7 @@ struct TrainingJob {
   Meta meta;
   JobSpec spec;
   JobStatus status;
-  std::vector<FieldError> errors;  // the spec is usable only if there are none
+  std::vector<FieldError> errors;  // The spec is usable only if there are none.
 
   std::optional<Time> deadline() const {
     return spec.goal.within ? meta.created + *spec.goal.within : spec.goal.by;

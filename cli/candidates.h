@@ -7,7 +7,7 @@ namespace trimtab::cli {
 
 Json toJson(const planner::Candidate& candidate, const api::Work& work);
 
-// The open candidates and then the others with their reasons, at most `most` of each.
+// Lists the open candidates, and then the others with their reasons. It shows at most `maximum` of each.
 std::string candidateTables(const planner::Ranking& ranking, std::size_t maximum);
 
 }  // namespace trimtab::cli

@@ -20,7 +20,7 @@ namespace trimtab::cli {
 namespace {
 
 constexpr std::size_t kMaxScenarioMiB = 64;
-constexpr Duration kLongestReport = 400 * 24h;
+constexpr Duration kMaxReport = 400 * 24h;
 
 Result<int> print(const Result<std::string>& text, int exitCode = 0) {
   if (!text) return fail(text.error());
@@ -75,7 +75,7 @@ Result<int> runConvert(const Arguments& arguments) {
 Result<int> runReport(Session& session, const Arguments& arguments) {
   const auto since = parseDuration(arguments.since);
   if (!since) return fail("--since", since.error());
-  if (*since < 1s || *since > kLongestReport) return fail("--since: must be from 1s to 400d");
+  if (*since < 1s || *since > kMaxReport) return fail("--since: must be from 1s to 400d");
   const auto pools = readPools(arguments.poolsFile);
   if (!pools) return fail(pools.error());
   const auto prometheus = session.prometheus();

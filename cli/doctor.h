@@ -19,7 +19,7 @@ struct Check {
 std::vector<Check> examine(Session& session, Time now);
 std::string checksText(const std::vector<Check>& checks, bool asJson);
 
-// doctor_metrics.cpp. `families` are those that have nodes now.
+// Checks Prometheus. `families` are the kinds of chip that have nodes now.
 void examineMetrics(std::vector<Check>& checks, Session& session, const std::set<api::Family>& families,
                     const std::set<std::string>& stepMetrics, bool installed);
 

@@ -18,7 +18,7 @@ bool hasSeries(const metrics::Prometheus& prometheus, const std::string& express
               .empty();
 }
 
-// Chips that no pod holds have none of a TPU's workload series, and name no pod in a GPU's.
+// A TPU that no pod holds has no workload series, and an unheld GPU's series names no pod.
 Check examineFamily(const metrics::Prometheus& prometheus, api::Family family, bool hasNodes) {
   const bool gpu = family == api::Family::Gpu;
   const std::string subject = gpu ? "GPU metrics" : "TPU metrics";

@@ -20,7 +20,7 @@ constexpr std::size_t kMaxAdvice = 10;
 Json orNull(std::optional<double> value) { return value ? Json(*value) : Json(); }
 Json orNull(std::optional<Money> money) { return money ? Json(money->usd()) : Json(); }
 
-// Over all its time, idle included.
+// This is averaged over all of its time, including the idle time.
 std::optional<double> overall(std::optional<double> whileActive, const planner::Usage& usage) {
   if (usage.idleShare == 1.0) return 0;
   return whileActive ? std::optional(*whileActive * (1 - usage.idleShare.value_or(0))) : std::nullopt;

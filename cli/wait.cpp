@@ -19,7 +19,8 @@ Result<Ending> waitFor(Session& session, const std::string& name, Time deadline,
   const auto phase = [&] { return textAt(*job, {"status", "phase"}); };
   const auto ended = [&] { return phase() == "Succeeded" || phase() == "Failed"; };
 
-  // By the listener, since a job with a short TTL may end and go between two looks.
+  // The listener keeps the last state, because a job with a short TTL may end and be deleted between two
+  // checks.
   Mailbox mailbox;
   const kube::Informer<Json> watched(
       session.client(),

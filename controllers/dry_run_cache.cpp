@@ -8,6 +8,8 @@
 namespace trimtab::controllers {
 namespace {
 
+// An answer is kept long enough for one sweep's jobs to arrive, and too briefly to miss a change of policy
+// for long.
 constexpr Duration kMemory = 10s;
 
 }  // namespace

@@ -25,12 +25,12 @@ Result<> createOnce(kube::Client& client, const std::string& path, const Json& o
   return created.failedWith(409) ? Result<>() : created;
 }
 
-// Says something about the object, and not about the connection or the server's health.
+// Whether the error is about the object itself, and not about the connection or the server's health.
 bool isRefusal(const Error& error) {
   return error.httpStatus == 400 || error.httpStatus == 403 || error.httpStatus == 422;
 }
 
-// From "exceeded quota: NAME, requested: ...".
+// Takes the name from a refusal of the form "exceeded quota: NAME, requested: ...".
 std::string quotaNamedIn(const std::string& refusal) {
   constexpr std::string_view kLead = "exceeded quota: ";
   const auto at = refusal.find(kLead);

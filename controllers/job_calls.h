@@ -27,7 +27,7 @@ struct JobCalls {
   Result<> operator()(const core::Expire& action);
 };
 
-// Lets the pod disappear.
+// Removes Trimtab's finalizer, so that the pod can disappear.
 Result<> dropOutcomeFinalizer(kube::Client& client, const std::string& ns, const std::string& name,
                               const std::string& uid);
 

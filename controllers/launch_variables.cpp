@@ -9,6 +9,7 @@
 namespace trimtab::controllers {
 namespace {
 
+// These are the ports that torchrun, libtpu and MegaScale use by default.
 constexpr int kCoordinatorPort = 29500;
 constexpr int kTpuWorkerPort = 8471;
 constexpr int kMultislicePort = 8080;

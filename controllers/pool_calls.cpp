@@ -17,6 +17,7 @@ namespace {
 // Patches the node as it is now; `change` returns null if there is nothing to do.
 Result<> editNode(kube::Client& client, const std::string& name,
                   const std::function<Json(const Json&)>& change) {
+  // Kubelets and controllers write nodes often, so a few conflicts in a row are normal.
   constexpr int kTries = 5;
   const std::string path = kube::pathOf("v1", "nodes", "", name);
   for (int tries = 1;; ++tries) {

@@ -16,12 +16,13 @@ struct PlaceholderOptions {
 
 struct PoolCalls {
   kube::Client& client;
-  google::Cloud* cloud;  // null if the operator was given no cluster
+  google::Cloud* cloud;  // It is null if the operator was given no GKE cluster.
   const PlaceholderOptions& placeholderOptions;
   api::Meta meta;
   planner::Pool pool;
   Duration cordonSettle;
-  std::optional<core::CloudView> cloudView;  // a fresh look, after any action on the cloud
+  // Any action on the cloud ends by reading the node pool into this.
+  std::optional<core::CloudView> cloudView;
 
   Result<> operator()(const core::HoldNodes& action);
   Result<> operator()(const core::CordonNodes& action);

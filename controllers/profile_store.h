@@ -11,7 +11,7 @@ namespace trimtab::controllers {
 std::string profileHistoryPath(const std::string& ownNamespace);
 core::StoredProfileHistory parseStoredProfileHistory(const Json& configMap);
 
-// The latest run's lessons replace those before it, which it inherited.
+// The latest run's history replaces the one before it, which that run inherited.
 Result<> storeProfileHistory(kube::Client& client, const std::string& ownNamespace, const std::string& key,
                              const api::ProfileHistory& profileHistory);
 

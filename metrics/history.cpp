@@ -35,7 +35,8 @@ std::string byHolder(const char* aggregate, const Source& source, const std::str
                      withNode(source, perChip));
 }
 
-// Of a holder's fullest chip. Its chips are of one model, so that is also the one with the least free.
+// Measures a holder's fullest chip. Its chips are all of one model, so that is also the one with the least
+// free.
 std::string memoryShare(const Prometheus& prometheus, const Source& source) {
   const auto extreme = [&](const char* aggregate, const char* metric) {
     const std::string perChip = prometheus.select(metric, source.matchers);
@@ -59,8 +60,8 @@ std::string historyQuery(const Prometheus& prometheus) {
           reading,
           fmt::format("{} / {}", byHolder("avg", source, fmt::format("{} >= 0 <= {}", perChip, gauge.full)),
                       gauge.full)));
-      // Partitioned GPUs have only the second, and some only the first. TPUs' series number their chips
-      // apart.
+      // Partitioned GPUs report only the second gauge, and some GPUs only the first. TPUs number their chips
+      // differently in each.
       parts.push_back(tagged("chips", byHolder("count", source, perChip)));
     }
     parts.push_back(tagged("memory", memoryShare(prometheus, source) + " >= 0 <= 1"));

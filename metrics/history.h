@@ -34,7 +34,7 @@ struct Holder {
 
 struct History {
   std::map<Holder, std::map<int, Moment>> holders;  // by step
-  // All of a node's chips, from exporters that give no series of the first kind for a free one.
+  // Counts all of a node's chips, for exporters that give no utilisation series for a chip that no pod holds.
   std::map<Holder, std::map<int, Moment>> nodes;
 };
 

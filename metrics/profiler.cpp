@@ -11,7 +11,7 @@
 namespace trimtab::metrics {
 namespace {
 
-constexpr double kLargestStep = 1e15;
+constexpr double kMaxStep = 1e15;
 
 // "and SERIES" drops one that is no longer scraped, whose samples linger in the window.
 std::string overWindow(const char* function, const std::string& series, Duration window) {
@@ -43,7 +43,7 @@ std::optional<double> mean(const std::vector<double>& values) {
 void Profile::add(const Series& series) {
   const double value = series.points.back().second;
   const auto [subject, reporter] = attributionOf(series.labels);
-  if (!(std::abs(value) < kLargestStep) || subject.name.empty()) return;
+  if (!(std::abs(value) < kMaxStep) || subject.name.empty()) return;
   entries_[subject].push_back({&*readings_->insert(valueOf(series.labels, "reading")).first,
                                &*reporters_->insert(reporter).first, value});
 }

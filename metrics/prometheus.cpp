@@ -13,7 +13,7 @@
 namespace trimtab::metrics {
 namespace {
 
-constexpr std::size_t kLargestReply = 64UL << 20U;
+constexpr std::size_t kMaxReply = 64UL << 20U;
 
 std::string secondsOf(Time time) { return fmt::format("{:.3f}", inSeconds(time.time_since_epoch())); }
 
@@ -85,7 +85,7 @@ Result<std::vector<Series>> Prometheus::queryRange(const std::string& expression
 Result<> Prometheus::post(const char* path, const std::string& form, const OnSeries& onSeries) const {
   const auto response =
       http_->send({"POST", path, {{"content-type", "application/x-www-form-urlencoded"}}, form},
-                  {.silence = 2min, .stop = stop_, .maxBytes = kLargestReply});
+                  {.silence = 2min, .stop = stop_, .maxBytes = kMaxReply});
   if (!response) return fail("cannot query Prometheus", response.error());
 
   const auto take = [&](const Json& value) {

@@ -9,7 +9,8 @@
 
 namespace trimtab::metrics {
 
-inline constexpr const char* kDcgmNoValue = "2147483632";  // and anything above
+// DCGM reports this or more when it has no value.
+inline constexpr const char* kDcgmNoValue = "2147483632";
 
 // A gauge with one series for each chip.
 struct Gauge {
@@ -26,7 +27,7 @@ struct Source {
   const char* memoryUsed;
   const char* memoryRest;  // in the same unit
   bool restIsTotal = false;
-  const char* everyChip = nullptr;  // has chips that no pod holds too, if `busy` does not
+  const char* everyChip = nullptr;  // This metric also covers unheld chips, if `busy` does not.
 };
 
 std::span<const Source> allSources();
@@ -34,7 +35,7 @@ std::span<const Source> allSources();
 // Every label that may say whose a series is, for a "by" clause.
 inline constexpr const char* kWorkloadLabels =
     "namespace, pod, exported_namespace, exported_pod, pod_name, pod_namespace, namespace_name";
-// And those that tell chips apart, whichever exporter names them.
+// The labels that tell chips apart, whichever exporter names them.
 inline constexpr const char* kChipLabels = "UUID, GPU_I_ID, gpu, accelerator_id";
 
 struct Attribution {

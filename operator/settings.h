@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "core/state/decision.h"
+#include "core/state/tuning.h"
 #include "metrics/prometheus.h"
 
 namespace trimtab {

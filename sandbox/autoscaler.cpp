@@ -10,7 +10,7 @@ namespace {
 
 using State = Instance::State;
 
-// GKE's are 10 s and 5 minutes.
+// These are shorter than GKE's, which are 10 s and 5 minutes, so that tests are quick.
 constexpr Duration kScanInterval = 1s;
 constexpr Duration kBackoff = 5s;
 

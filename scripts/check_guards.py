@@ -38,34 +38,44 @@ class Guard:
 
 GUARDS = [
     Guard("One writer", "core/lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
-    Guard("Whole gangs", "core/lifecycle/job_step.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
+    Guard("Whole gangs", "core/lifecycle/actions.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
     # Two guards keep a gang in one zone, so the zones are hidden from both.
     Guard(
         "Whole gangs",
-        "core/scheduler/pool_snapshot.cpp",
-        "slots_.reserve(nodes_.size());",
-        "for (auto& n : nodes_) n.zone = {};",
+        "core/reconciler/observations.cpp",
+        "NodeView view = node.view;",
+        "NodeView view = node.view; view.zone = {};",
     ),
-    Guard("Whole gangs", "core/lifecycle/attempt_start.cpp", "!turn.reached(attempt.startTime + timeout)", "true"),
+    # The slices of one job are in different pools, so only the second guard keeps them in one zone.
+    Guard("Whole gangs", "core/lifecycle/reservation.cpp", "names.back())->zone", "names.front())->zone"),
+    Guard("Whole gangs", "core/lifecycle/attempt_start.cpp", "!context.reached(attempt.startTime + timeout)", "true"),
     Guard(
         "Make before break",
-        "core/lifecycle/reconcile_context.cpp",
-        "&& std::ranges::all_of(target->nodeNames, held)",
+        "core/scheduler/scheduling_context.cpp",
+        "&& std::ranges::all_of(reservation->nodeNames, held)",
         "",
     ),
     Guard("Free preemptions", "core/lifecycle/attempt.cpp", "disruption && (endedByItself(attempt)", "(false"),
     Guard("True success", "core/lifecycle/outcome.cpp", "if (deletion != nullptr) return", "if (false) return"),
-    Guard("Safe removal", "core/capacity/pool_scaling.cpp", "book_.claimed(instance.name) ||", ""),
+    Guard("Safe removal", "core/capacity/pool_scaling.cpp", "snapshot_.isAllocated(instance.name) ||", ""),
     Guard("Safe removal", "core/capacity/pool_scaling.cpp", "node->foreignPods ||", ""),
-    Guard("One owner", "core/capacity/pool_step.cpp", "&& !cloud->autoscaled", ""),
-    Guard("Unknown is not zero", "core/scheduler/rightsize_policy.cpp", "return turn.profiled &&", "return"),
-    Guard("Unknown is not zero", "core/lifecycle/profile.cpp", "|| reading->attempt != attempt.number", ""),
+    Guard("One owner", "core/capacity/operator_provider.cpp", "&& !cloud->autoscaled", ""),
+    Guard("Unknown is not zero", "core/scheduler/pin_policy.cpp", "return context.profiled &&", "return"),
+    Guard("Unknown is not zero", "core/lifecycle/profile.cpp", "|| sample->attempt != attempt.number", ""),
     Guard(
         "Unknown is not zero", "core/lifecycle/profile.cpp", "kIntervalsUntilStale = 3", "kIntervalsUntilStale = 1000"
     ),
     Guard("Unknown is not zero", "core/planner/ranking.cpp", "if (!pool.price) {", "if (false) {"),
     Guard("Honest spend", "base/money.cpp", "settled = at(now);", "settled = rate * (now - since);"),
-    Guard("Honest spend", "core/capacity/idle_spend.cpp", "- book.busyChips()", ""),
+    Guard("Honest spend", "core/capacity/idle_spend.cpp", "- snapshot.busyChips()", ""),
+    Guard("Priority", "core/scheduler/queue.cpp", "other->priority > request.priority ||", ""),
+    Guard("Within quota", "core/scheduler/admission.cpp", "checkQuota,", ""),
+    Guard("Within quota", "core/reconciler/observations.cpp", "if (other == &entry) continue;", "continue;"),
+    Guard("Within budget", "core/lifecycle/attempt.cpp", "mustStopForBudget(context)", "false"),
+    Guard("Within budget", "core/lifecycle/actions.cpp", "live->gangComplete && live->limited", "false"),
+    Guard("Within budget", "core/scheduler/admission.cpp", "checkBudget,", ""),
+    Guard("Maintenance", "core/scheduler/policies.cpp", "&kInstance<MaintenancePolicy>,", ""),
+    Guard("Maintenance", "core/scheduler/pool_snapshot.cpp", "node.maintenanceAt <= horizon_", "false"),
 ]
 
 

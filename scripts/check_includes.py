@@ -10,32 +10,35 @@ from pathlib import Path
 MAY_USE: dict[str, list[str]] = {
     "base": [],
     "api": ["base"],
-    "planner": ["api"],
-    "lifecycle": ["planner"],
-    "net": ["base"],
-    "kube": ["net"],
-    "metrics": ["api", "net"],
-    "cloud": ["api", "net"],
-    "core": ["lifecycle"],
-    "controllers": ["core", "kube", "metrics", "cloud"],
-    "report": ["planner", "kube", "metrics"],
-    "operator": ["controllers", "report"],
-    "simulator": ["core"],
-    "cli": ["simulator", "report"],
-    "sandbox": ["kube"],
+    "core/planner": ["api"],
+    "core/state": ["core/planner"],
+    "core/scheduler": ["core/state"],
+    "core/capacity": ["core/scheduler"],
+    "core/lifecycle": ["core/scheduler"],
+    "core/reconciler": ["core/capacity", "core/lifecycle"],
+    "clients/http": ["base"],
+    "clients/kube": ["clients/http"],
+    "clients/google": ["api", "clients/http"],
+    "metrics": ["api", "clients/http"],
+    "controllers": ["core/reconciler", "clients/kube", "clients/google", "metrics"],
+    "operator": ["controllers", "cli/report"],
+    "cli/report": ["core/capacity", "clients/kube", "metrics"],
+    "cli/simulator": ["core/reconciler"],
+    "cli": ["cli/simulator", "cli/report"],
+    "sandbox": ["clients/kube"],
 }
 
 # Libraries that are slow to compile, and the one folder that sees each.
 CONFINED = {
-    "cpprest": "net",
-    "pplx": "net",
-    "boost": "net",
+    "cpprest": "clients/http",
+    "pplx": "clients/http",
+    "boost": "clients/http",
     "prometheus": "metrics",
     "spdlog": "base",
     "yaml-cpp": "base",
 }
 
-PURE = {"api", "core", "planner", "lifecycle", "simulator"}
+PURE = ("api", "core/", "cli/simulator")
 IMPURE_HEADERS = {
     *("base/clock.h", "base/files.h", "base/log.h", "base/process.h", "base/threads.h"),
     *("cstdio", "ctime", "filesystem", "fstream", "future", "iostream", "mutex", "random", "thread", "unistd.h"),
@@ -48,20 +51,28 @@ def reachable(folder: str) -> set[str]:
     return {folder}.union(*(reachable(used) for used in MAY_USE[folder]))
 
 
+def folder_of(path: str) -> str | None:
+    return max((folder for folder in MAY_USE if path.startswith(folder + "/")), key=len, default=None)
+
+
 def objection(folder: str, header: str, quoted: bool) -> str | None:
-    top = header.split("/")[0]
-    if (quoted or top in MAY_USE) and top not in reachable(folder):
+    top, used = header.split("/")[0], folder_of(header)
+    if (quoted or used) and used not in reachable(folder):
         return f"{folder}/ may use only {', '.join(sorted(reachable(folder)))}"
     if CONFINED.get(top, folder) != folder:
         return f"only {CONFINED[top]}/ may see {top}"
-    if folder in PURE and header in IMPURE_HEADERS:
+    if folder.startswith(PURE) and header in IMPURE_HEADERS:
         return f"{folder}/ is pure: no I/O, clock or threads"
     return None
 
 
 def violations(root: Path) -> Iterator[str]:
-    for folder in MAY_USE:
-        for path in sorted([*root.glob(f"{folder}/**/*.h"), *root.glob(f"{folder}/**/*.cpp")]):
+    for top in sorted({folder.split("/")[0] for folder in MAY_USE}):
+        for path in sorted([*root.glob(f"{top}/**/*.h"), *root.glob(f"{top}/**/*.cpp")]):
+            folder = folder_of(path.relative_to(root).as_posix())
+            if folder is None:
+                yield f"{path}: its folder is not in MAY_USE in {__file__}"
+                continue
             for number, line in enumerate(path.read_text().splitlines(), 1):
                 match = INCLUDE.match(line)
                 if match and (why := objection(folder, match[2], match[1] == '"')):

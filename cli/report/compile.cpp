@@ -171,7 +171,7 @@ class Compiler {
     return time <= report_.span.start ? 0 : static_cast<int>((time - report_.span.start) / report_.span.step);
   }
 
-  // They are billed all the same. Their chips may have been taken for free, or for nobody's.
+  // Nodes with no series are billed all the same. Their chips may have been counted as free, or not at all.
   void addUnmeasuredPods() {
     for (const auto& [name, pod] : inventory_.pods) {
       if (measured_.contains(name) || !pod.runningSince) continue;

@@ -15,7 +15,7 @@ struct Hardware {
   std::string region;
   api::Capacity capacity = api::Capacity::OnDemand;
   std::optional<HourlyRate> chipHourly;
-  bool assumed = false;  // the price is that of the chip in general
+  bool assumed = false;  // The node has no price of its own, so the chip's usual one is used.
 };
 
 struct NodeFacts {
@@ -33,12 +33,12 @@ struct PodFacts {
 };
 
 struct Inventory {
-  std::map<std::string, NodeFacts> nodes;             // those with chips
+  std::map<std::string, NodeFacts> nodes;             // Only nodes with chips are kept.
   std::map<std::string, std::string> nodeByAlias;     // by name, instance ID and address
-  std::map<api::NamespacedName, PodFacts> pods;       // the same
-  std::set<api::NamespacedName> ordinaryPods;         // that are no DaemonSet's
+  std::map<api::NamespacedName, PodFacts> pods;       // Only pods with chips are kept.
+  std::set<api::NamespacedName> ordinaryPods;         // These pods belong to no DaemonSet.
   std::map<api::NamespacedName, Owner> jobs;          // batch Jobs
-  std::map<api::NamespacedName, std::string> models;  // of TrainingJobs
+  std::map<api::NamespacedName, std::string> models;  // Each TrainingJob's spec.model.name.
   std::vector<std::string> notes;
 
   const NodeFacts* node(const std::string& alias) const;
@@ -47,7 +47,7 @@ struct Inventory {
   Owner ownerOf(const api::NamespacedName& pod) const;
 };
 
-// `pools` price the nodes that they select, ahead of the cluster's own AcceleratorPools. An empty `space`
+// `pools` price the nodes that they select, ahead of the cluster's own AcceleratorPools. An empty `ns`
 // means every namespace.
 Result<Inventory> takeInventory(kube::Client& client, const std::string& ns,
                                 std::vector<api::AcceleratorPool> pools);

@@ -77,7 +77,7 @@ std::vector<std::string> stemsOf(const std::string& podName) {
   // Kubernetes' random endings have no vowels.
   const bool generated = dropIf(parts.back().size() == 5 && lastHasOnly("bcdfghjklmnpqrstvwxz2456789"));
   const bool indexed = dropIf(lastHasOnly("0123456789"));
-  // A bare "run-7" is not one of a set.
+  // A pod with a plain name such as "run-7" is not taken for a member of a set.
   if (!dropIf(lastIsRole()) && indexed && !generated) stems.pop_back();
   return stems;
 }

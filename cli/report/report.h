@@ -15,14 +15,14 @@ struct Entry {
   planner::Usage usage;
   std::vector<planner::Finding> findings;
 
-  // By the first finding, so that savings add up over entries.
+  // Only the first finding counts, so that savings can be added up over entries.
   Money saving() const { return findings.empty() ? Money{} : findings.front().saving.value_or(Money{}); }
 };
 
 // What one step of the span cost.
 struct Slice {
   Money working;
-  Money held;  // by a pod, with no work
+  Money held;  // Pods held these chips and did no work on them.
   Money unallocated;
 };
 
@@ -34,7 +34,7 @@ struct Report {
   std::vector<std::string> notes;
 };
 
-// `space`, if not empty, keeps to one namespace and leaves nodes out.
+// `ns`, if not empty, keeps to one namespace and leaves nodes out.
 Report compile(const Inventory& inventory, const metrics::History& history, const metrics::Span& span,
                const std::string& ns);
 

@@ -1,5 +1,5 @@
-// Plays a scenario through the operator's own lifecycle and planner. It only translates, as controllers/
-// does for a cluster: decisions see the manifests, the readings and the fate of their own requests.
+// Plays a scenario through the operator's own Reconciler, on virtual time. The Reconciler sees only what it
+// would see in a cluster: the manifests, noisy metrics and the answers to its own requests.
 #pragma once
 
 #include "cli/simulator/ledger.h"

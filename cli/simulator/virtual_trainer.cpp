@@ -6,6 +6,7 @@
 
 #include "api/names.h"
 #include "base/text.h"
+#include "core/lifecycle/profile.h"
 
 namespace trimtab::simulator {
 

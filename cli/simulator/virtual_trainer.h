@@ -19,7 +19,7 @@ class VirtualTrainer {
   // Applies the job, with the PriorityClass and the claims that it names.
   void submit();
 
-  // Noisy and late, as the scenario says.
+  // The sample is as noisy and as late as the scenario says.
   core::MetricsSample read(Time now, Duration window);
 
   // `job` has the status that the action follows from, and `pool` is its live attempt's.

@@ -56,7 +56,7 @@ class Gke final : public Cloud {
   Result<NodePool> describe(const PoolId& id) override {
     NodePool pool;
     if (const auto adopted = adoptOperation(id); !adopted) return fail(adopted.error());
-    // First, so that what follows shows the effect of an operation that is done.
+    // The operation is read first, so that if it is done, the reads below show its effect.
     if (const auto followed = followOperation(id, pool); !followed) return fail(followed.error());
     const auto found = call("GET", poolPath(id));
     if (!found) return fail(found.error());
@@ -115,7 +115,7 @@ class Gke final : public Cloud {
 
  private:
   struct Operation {
-    std::string path;  // empty if ours was turned away by another
+    std::string path;  // It is empty if another operation turned ours away.
     bool grows = false;
   };
 

@@ -12,7 +12,7 @@
 namespace trimtab::google {
 namespace {
 
-constexpr std::size_t kLargestReply = 16UL << 20U;
+constexpr std::size_t kMaxReply = 16UL << 20U;
 
 bool meansBusy(const http::Response& response) {
   return response.status == 400 &&
@@ -34,7 +34,7 @@ std::string whyUnsupported(const Json& nodePool, const Json& gpu) {
 }  // namespace
 
 Result<Json> callGoogle(http::HttpClient& api, const http::Request& request, const std::stop_token& stop) {
-  const auto response = api.send(request, {.stop = stop, .maxBytes = kLargestReply});
+  const auto response = api.send(request, {.stop = stop, .maxBytes = kMaxReply});
   if (!response) return fail(response.error());
   auto reply = parseJson(response->body);
   if (response->ok()) return reply;

@@ -1,4 +1,4 @@
-// What Google's REST APIs share. Private to cloud/.
+// What Google's REST APIs share. Private to clients/google/.
 #pragma once
 
 #include "api/node_pool.h"

@@ -15,13 +15,13 @@ namespace {
 constexpr const char* kJson = "application/json";
 constexpr const char* kMetadataOnly =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-constexpr Duration kLongestRetryWait = 30s;
+// A server's Retry-After is capped at this, so that one reply cannot tie up a worker.
+constexpr Duration kMaxRetryWait = 30s;
 
 std::optional<Duration> retryWait(const http::Response& response, int tries) {
   const std::string after = valueOf(response.headers, "retry-after");
   if (response.status != 429 && (response.status < 500 || after.empty())) return std::nullopt;
-  return std::min(kLongestRetryWait,
-                  parseDuration(after + "s").value_or(doubling(1s, tries, kLongestRetryWait)));
+  return std::min(kMaxRetryWait, parseDuration(after + "s").value_or(doubling(1s, tries, kMaxRetryWait)));
 }
 
 Error errorOf(const http::Response& response) {

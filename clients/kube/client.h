@@ -37,10 +37,10 @@ class Client {
 
   Result<Json> get(const std::string& path);
   Result<Json> create(const std::string& path, const Json& object);
-  // The same, with no time spent on reading the reply.
+  // Creates the object without parsing the reply.
   Result<> add(const std::string& path, const Json& object);
   Result<Json> replace(const std::string& path, const Json& object);
-  // The same, returning only the new resourceVersion.
+  // Replaces the object, and returns only its new resourceVersion.
   Result<std::string> store(const std::string& path, const Json& object);
   Result<Json> patch(const std::string& path, Patch kind, const Json& change);
   // Removes only the object with that UID.

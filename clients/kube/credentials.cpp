@@ -11,7 +11,9 @@
 namespace trimtab::kube {
 namespace {
 
+// A plugin may have to refresh a login over the network.
 constexpr Duration kPluginTimeout = 60s;
+// Credentials are renewed this early, so that none expires while a request is on its way.
 constexpr Duration kExpiryMargin = 10s;
 // A kubelet replaces a token minutes before it expires.
 constexpr Duration kTokenFileLife = 10s;

@@ -7,7 +7,7 @@
 
 namespace trimtab::kube {
 
-// Half of a typical object, and of no use here.
+// This field is half of a typical object, and Trimtab has no use for it.
 inline constexpr std::string_view kUnreadField = "managedFields";
 
 class EventFramer {

@@ -38,7 +38,8 @@ void backOff(PoolDecision& decision, const std::string& why, const Tuning& tunin
   auto& backoff = decision.record.backoff;
   if (backingOff(decision.record, now)) return;
   const int failures = backoff ? backoff->failures + 1 : 1;
-  // A refusal that comes at once costs nothing to ask for again; one that took long costs a job that long.
+  // Asking again costs a job as long as the last refusal took to come, so a slow refusal earns a longer
+  // pause.
   const Duration took = now - decision.record.history.requestTime.value_or(now);
   const Duration wait = doubling(tuning.stockoutBackoff, failures, tuning.maxBackoff) + took;
   backoff = api::Backoff{now + wait, failures, shorten(why, kMaxReasonBytes)};

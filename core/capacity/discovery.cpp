@@ -24,7 +24,7 @@ bool hasAccelerators(const api::NodePoolFacts& facts) {
 Json specOf(const api::NodePoolFacts& facts) {
   api::Capacity capacity = facts.reserved ? api::Capacity::Reserved : api::Capacity::OnDemand;
   if (facts.provisioning != api::Provisioning::Standard) capacity = api::Capacity::Spot;
-  // Never Operator: the right to delete nodes is the admin's to give.
+  // Discovery never chooses Operator, because only the admin may give Trimtab the right to delete nodes.
   const api::Scaling scaling =
       facts.autoscaled.value_or(true) ? api::Scaling::Autoscaler : api::Scaling::Fixed;
   Json spec = {{"machineType", facts.machineType},

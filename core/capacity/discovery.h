@@ -11,12 +11,12 @@ struct PoolChange {
   enum class Kind { Create, Patch, Delete };
   Kind kind = Kind::Create;
   std::string name;
-  Json body;  // the object, a merge patch that holds its resourceVersion, or the object to delete
+  Json body;  // It is the new object, a merge patch with a resourceVersion, or the object to delete.
 };
 
 struct Survey {
   std::vector<api::NodePoolFacts> nodePools;
-  bool complete = false;  // it has the empty ones too, so one that it lacks is gone
+  bool complete = false;  // The survey includes empty node pools, so one that it lacks is gone.
 };
 
 // `patterns` are shell patterns for node pools' names, and `existing` the AcceleratorPools as stored.

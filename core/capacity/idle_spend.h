@@ -5,7 +5,7 @@
 
 namespace trimtab::core {
 
-// Of the idle chips, and of nodes that are still booting.
+// Returns the price of the pool's idle chips, and of its nodes that are still booting.
 HourlyRate idleRate(const PoolSnapshot& snapshot, const std::optional<CloudView>& cloud);
 
 void meterIdleTime(api::PoolStatus& status, const PoolObservation& seen, Time now);

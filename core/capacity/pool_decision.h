@@ -36,7 +36,7 @@ struct DescribeNodePool {
 };
 struct AddNodes {
   std::string zone;
-  int total = 0;  // the size that the pool should reach in that zone
+  int total = 0;  // The pool should reach this size in that zone.
   bool operator==(const AddNodes&) const = default;
 };
 // The driver reads the nodes afresh first, and follows recheckRemoval().

@@ -5,10 +5,13 @@
 namespace trimtab::core {
 namespace {
 
-// So that a pool which was bad yesterday is tried again.
+// Old evidence fades at this rate, so that a pool which was bad yesterday is tried again.
 constexpr Duration kHalfLife = 24h;
+// An idle pool's history is faded this often, which is rare enough to cost few writes.
 constexpr Duration kRestingUpdate = 1h;
+// Below this, the history no longer affects any estimate, so it is left alone.
 constexpr double kForgotten = 0.01;
+// Boot times vary, so one boot moves the estimate only part of the way.
 constexpr double kNewBootWeight = 0.3;
 
 void learnBoot(api::PoolHistory& history, const api::PoolStatus& before, const PoolSnapshot& snapshot,

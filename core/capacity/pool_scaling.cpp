@@ -113,7 +113,8 @@ class Scaler {
         ->since;
   }
 
-  // Cordons first, and removes only what is still idle once the scheduler must have seen that.
+  // It cordons a node first, and removes it only if it is still idle once the scheduler must have seen the
+  // cordon.
   bool removeIdle() {
     const auto due = dueForRemoval();
     CordonNodes cordon{.cordoned = true};
@@ -123,7 +124,7 @@ class Scaler {
       const bool leaving = std::ranges::count(due, instance->name) > 0;
       if (node == nullptr || leaving == node->retiring || (leaving && node->cordoned)) continue;
       (leaving ? cordon : uncordon).names.push_back(node->name);
-      // Not at every step, each of which would be a write.
+      // The time is not refreshed at every step, because each change to it is a status write.
       if (leaving && now_ - cordonTimeOf(node->name) > tuning_.cordonSettle / 4)
         cordonTimeOf(node->name) = now_;
     }
@@ -151,7 +152,8 @@ class Scaler {
     }));
   }
 
-  // Where nodes are already coming, so that a gang gathers in one zone; else a new zone after each failure.
+  // Prefers a zone to which nodes are already coming, so that a gang gathers in one. Otherwise each failure
+  // moves on to the next zone.
   std::string openZone() const {
     for (const InstanceView* instance : instances_) {
       if (onItsWay(*instance)) return instance->zone;
@@ -195,7 +197,7 @@ class Scaler {
   Time now_;
   int minNodes_ = tuning_.draining ? 0 : pool_.spec.minNodes;
   Duration idleTimeout_ = tuning_.draining ? 0s : pool_.spec.idleTimeout;
-  std::vector<const InstanceView*> instances_;  // those not being deleted
+  std::vector<const InstanceView*> instances_;  // Instances that are being deleted are left out.
   std::vector<std::string> zones_;
 };
 

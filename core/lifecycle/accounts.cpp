@@ -7,7 +7,7 @@
 namespace trimtab::core {
 namespace {
 
-// Chips that the target shares with the live attempt are paid for once.
+// Chips that the reservation shares with the live attempt are paid for once.
 HourlyRate heldRate(const api::JobStatus& status) {
   const api::Attempt* live = status.live();
   HourlyRate rate;

@@ -39,8 +39,9 @@ void actOnPods(ReconcileContext& context) {
   if (!ungate.names.empty()) context.act(ungate);
 }
 
-// Less and less often, as a Job controller that is far behind gains nothing from more requests. The pod
-// passed its dry run, so little but a quota that fills up meanwhile can refuse it.
+// A launch is repeated less and less often, because a Job controller that is far behind gains nothing from
+// more requests. The pod has passed its dry run, so little can refuse it but a quota that has filled up
+// since.
 bool launchIsDue(ReconcileContext& context, const api::Attempt& attempt) {
   const auto& last = context.seen.launch;
   if (!last || last->attempt != attempt.number) return true;

@@ -16,14 +16,17 @@ namespace {
 using api::AttemptEnd;
 using namespace api::condition;
 
-// Beyond the grace period, how long a stop may take before the job says it is blocked.
+// A job says that it is blocked if its pods have not ended this long after their grace period.
 constexpr Duration kStopTimeout = 1min;
 
-// Attempts preempted in a row before their first checkpoint, after which the job leaves the pool alone.
+// A job leaves a pool alone once this many attempts in a row were preempted there before their first
+// checkpoint.
 constexpr int kFruitlessAttempts = 3;
+// Waves of preemptions tend to pass within hours. The time doubles with each further one, up to a day.
 constexpr Duration kFruitlessAvoidance = 1h;
 
-// A trainer that has started may write a checkpoint, which binds later attempts.
+// Once a trainer has started it may write a checkpoint, so later attempts must keep to its kind of chip and
+// its size.
 void settleOrigin(api::JobStatus& status, const api::Placement& placement) {
   if (!status.origin) status.origin = api::Origin{placement.accelerator};
   auto& chips = placement.family() == api::Family::Gpu ? status.origin->gpuChips : status.origin->tpuChips;
@@ -80,7 +83,7 @@ void leaveFruitlessPool(ReconcileContext& context, const std::string& pool) {
 void learnFromOutOfMemory(api::JobStatus& status, const api::Placement& placement) {
   const double held = planner::findChip(placement.accelerator)->memoryGiB * placement.chips;
   status.outOfMemoryGiB = std::max(status.outOfMemoryGiB.value_or(0), held);
-  // A size that Trimtab chose, and that never trained, binds nothing.
+  // If no step was ever trained there is no checkpoint, so the next attempt may have any size.
   if (!status.progress.step && status.origin)
     status.origin->gpuChips = status.origin->tpuChips = std::nullopt;
 }
@@ -185,7 +188,8 @@ void closeWhenEnded(ReconcileContext& context, api::Attempt& attempt, const std:
 
 }  // namespace
 
-// Running out of accelerator memory is free only if it teaches something, for which the chip must be known.
+// Running out of accelerator memory uses no retry if the next attempt can be given more. For that, the
+// catalog must know how much memory the chip has.
 bool usesRetry(const api::Attempt& attempt) {
   if (attempt.end != AttemptEnd::OutOfMemory)
     return attempt.end == AttemptEnd::Failed || attempt.end == AttemptEnd::Stalled;

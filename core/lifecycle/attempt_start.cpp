@@ -26,7 +26,8 @@ std::optional<std::string> refusedGang(ReconcileContext& context, const api::Att
   if (attempt.gangComplete || !launch || launch->attempt != attempt.number || launch->refusal.empty())
     return std::nullopt;
   std::string problem = "not all of its pods could be created: " + launch->refusal;
-  // Two gangs that took each other's quota must not come back together.
+  // Two gangs that took each other's quota must not come back together, so each waits a time that depends on
+  // its UID.
   const double stagger = 1 + std::stoi(stableHash(context.job.meta.uid).substr(0, 4), nullptr, 16) / 65536.0;
   context.avoid(attempt.placement.pool, fromSeconds(stagger * inSeconds(context.tuning.stockoutBackoff)),
                 problem, "PodRefused");

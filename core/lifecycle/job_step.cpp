@@ -23,7 +23,8 @@ void showPlacement(api::JobStatus& status) {
   }
 }
 
-// The record without the figures that drift as the job runs.
+// Returns the status without the figures that drift as the job runs. A change to what is left must be stored
+// at once.
 api::JobStatus essentials(api::JobStatus status) {
   status.progress = {};
   status.utilization = {};

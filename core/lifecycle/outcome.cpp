@@ -9,6 +9,9 @@ namespace {
 
 using api::AttemptEnd;
 
+// An attempt's message quotes this much of the trainer's last line.
+constexpr std::size_t kMaxQuotedBytes = 200;
+
 // A trainer that exits while its node shuts down may have been told to, before the pod says so.
 std::optional<Outcome> findLostNode(const std::vector<PodView>& pods) {
   for (const PodView& pod : pods) {
@@ -31,7 +34,8 @@ const PodView* firstFailure(const std::vector<PodView>& pods) {
   const PodView* first = nullptr;
   for (const PodView& pod : pods) {
     const bool failed = !pod.killedFor.empty() || (pod.exitCode ? *pod.exitCode != 0 : pod.failed);
-    // A rank takes the others down within the same second, which is all that exit times tell.
+    // Exit times are whole seconds, and a failing rank takes the others down within one. So a rank that ran
+    // out of memory comes first, and one that blames a peer comes last.
     const auto order = [](const PodView& each) {
       return std::tuple(!each.outOfMemory && each.exitReason != kHostOutOfMemory, each.lostPeer,
                         each.exitTime);
@@ -60,7 +64,9 @@ Outcome describeFailure(const api::Attempt& attempt, const PodView& pod) {
                    api::Failure{pod.rank, pod.name, pod.exitCode, pod.exitReason, pod.terminationMessage}};
   };
   const std::string lastLine =
-      pod.terminationMessage.empty() ? "" : ": " + shorten(split(pod.terminationMessage, '\n').back(), 200);
+      pod.terminationMessage.empty()
+          ? ""
+          : ": " + shorten(split(pod.terminationMessage, '\n').back(), kMaxQuotedBytes);
   if (pod.exitReason == kHostOutOfMemory)
     return outcome(AttemptEnd::OutOfMemory, "ran out of host memory; raise the memory in its resources");
   if (pod.outOfMemory) return outcome(AttemptEnd::OutOfMemory, "ran out of accelerator memory");

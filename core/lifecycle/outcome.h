@@ -14,16 +14,17 @@ struct Outcome {
   std::optional<api::Failure> failure;
 };
 
-// Empty while nothing has ended the attempt.
+// Says why the attempt has ended, or returns nothing if it has not.
 std::optional<Outcome> judgeAttempt(const api::Attempt& attempt, const std::vector<PodView>& pods);
 
 // The first pod that Kubernetes says was taken away, as a preemption.
 std::optional<Outcome> findDisruption(const std::vector<PodView>& pods);
 
-// Its trainers exited of their own accord, so their logs are worth keeping, and a disruption may yet show.
+// Whether its trainers exited of their own accord. Their logs are then worth keeping, and a disruption may
+// yet show.
 bool endedByItself(const api::Attempt& attempt);
 
-// Trimtab stopped it, with time to save.
+// Whether Trimtab stopped it, and gave it time to save.
 bool wasPlanned(const api::Attempt& attempt);
 
 bool allTrainersSucceeded(const api::Attempt& attempt, const std::vector<PodView>& pods);

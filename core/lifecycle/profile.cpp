@@ -12,13 +12,22 @@ namespace {
 
 using api::condition::kProfiled;
 
+// A sample survives two missed queries, so one slow answer cancels no move.
 constexpr int kIntervalsUntilStale = 3;
+// A sample that arrives later than this says too little about the attempt as it is now.
 constexpr Duration kMaxLag = 15min;
+// The oldest shape is dropped beyond this many, to keep the status small.
 constexpr std::size_t kMaxMeasurements = 24;
-// A measurement is the mean of its readings, in which each new one counts for at least a twentieth.
+// A measurement is the mean of its samples. Beyond this many it becomes a moving average, so that it follows
+// a change.
 constexpr int kSamplesAveraged = 20;
+// One sample may have caught a save or an evaluation, so no move rests on it alone.
 constexpr int kSamplesToActOn = 2;
+// A job has few starts to learn from, so each one counts for much.
 constexpr double kNewStartupWeight = 0.4;
+
+// A start-up this many times the assumed one is not believed.
+constexpr int kMaxStartupFactor = 10;
 
 const MetricsSample* freshSample(ReconcileContext& context, const api::Attempt& attempt) {
   const auto& sample = context.seen.sample;
@@ -39,11 +48,11 @@ void recordStep(ReconcileContext& context, api::Attempt& attempt, const MetricsS
   if (!attempt.firstStep) attempt.firstStep = sample.step;
   if (attempt.trainingTime || sample.step <= attempt.firstStep) return;
   attempt.trainingTime = sample.at;
-  // It takes two readings to see a step advance, so training began about one and a half intervals ago.
+  // It takes two samples to see a step advance, so training began about one and a half intervals ago.
   const double took =
       inSeconds(sample.at - attempt.startTime) - 1.5 * inSeconds(context.tuning.profileInterval);
-  // A much longer gap means that the readings were interrupted, not that the trainer was slow.
-  if (took < 10 * inSeconds(context.tuning.assumptions.startup))
+  // A much longer gap means that the samples were interrupted, and not that the trainer was slow.
+  if (took < kMaxStartupFactor * inSeconds(context.tuning.assumptions.startup))
     blend(context.status.startupSeconds, std::max(0.0, took), kNewStartupWeight);
 }
 
@@ -57,7 +66,8 @@ const api::Measurement& recordMeasurement(api::JobStatus& status, api::Attempt& 
     if (all.size() >= kMaxMeasurements) all.erase(all.begin());
     found = all.insert(all.end(), {attempt.placement.accelerator, attempt.placement.chips});
   }
-  // Where samples outlive their source, the same one comes back, give or take the query's own delay.
+  // Some servers go on returning a scrape after its source has gone. Its time then differs only by the
+  // query's own delay, and it must not be counted again.
   if (attempt.readingTime && sample.at - *attempt.readingTime <= sample.lag / 100) return *found;
   attempt.readingTime = sample.at;
   const double weight = 1.0 / std::min(++found->samples, kSamplesAveraged);
@@ -85,7 +95,7 @@ std::string missingMetrics(const api::JobSpec& spec, const api::Placement& place
       spec.progress.port, gpu ? "DCGM exporter" : "TPU device plugin");
 }
 
-// When a reading's window first lies wholly after the start-up.
+// Returns the first time at which a sample's whole window lies after the trainer's start-up.
 Time firstMeasurementAt(const ReconcileContext& context, const api::Attempt& attempt) {
   const planner::Assumptions& assumed = context.tuning.assumptions;
   return attempt.trainingTime.value_or(*attempt.runningTime + planner::startupOf(context.job, assumed)) +

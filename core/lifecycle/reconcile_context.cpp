@@ -27,7 +27,7 @@ std::vector<PodView> ReconcileContext::podsOf(const api::Attempt& attempt) const
   return pods;
 }
 
-// A drain waits for a trainer that could not resume.
+// A drain lets a trainer that has no checkpoint run to its end.
 const char* ReconcileContext::suspension() const {
   if (spec.suspend) return "spec.suspend is set";
   return tuning.draining && (spec.checkpoint || status.live() == nullptr) ? "the operator is draining"

@@ -32,7 +32,7 @@ void takeDryRun(ReconcileContext& context, const api::Reservation& reservation) 
     const auto injected = check->injected == api::Requests{} ? std::nullopt : std::optional(check->injected);
     if (std::exchange(context.status.injected, injected) != injected) context.rankAgain();
   } else if (!refusedOnlyForOwnPods(context, *check)) {
-    // Quota comes free by itself.
+    // Quota comes free by itself, so that refusal is tried again sooner.
     context.avoidAsRefused(
         reservation.placement.pool,
         check->quota.empty() ? context.tuning.maxBackoff : context.tuning.stockoutBackoff,
@@ -40,7 +40,8 @@ void takeDryRun(ReconcileContext& context, const api::Reservation& reservation) 
   }
 }
 
-// Otherwise the job would buy such nodes again as soon as they had gone.
+// If the nodes that came do not suit the pod, the job avoids the pool. It would otherwise buy such nodes
+// again as soon as they had gone.
 void avoidUnsuitedNodes(ReconcileContext& context, const api::Reservation& reservation) {
   const api::Demand demand =
       core::demandOf(context.job, reservation.placement.accelerator, context.seen.volumes);

@@ -13,7 +13,7 @@ bool keepsItsWork(const api::Attempt& attempt, const api::JobSpec& spec) {
   return attempt.end == AttemptEnd::Finished || (spec.checkpoint && wasPlanned(attempt));
 }
 
-// By what the job was doing while it spent this.
+// New spend is sorted by what the job was doing in the status before this step.
 void sortNewSpend(api::SpendSplit& split, Money spent, const api::JobStatus& before) {
   const api::Attempt* attempt = before.live();
   const HourlyRate rate = before.cost.meter.rate;
@@ -40,7 +40,7 @@ void splitSpend(ReconcileContext& context, const api::JobStatus& before) {
   const Money open = cost.meter.settled - cost.split.total();
   const api::Attempt* attempt = before.live();
   if (attempt == nullptr) {
-    cost.split.useful += open;  // of a status that was stored with no split
+    cost.split.useful += open;  // A status may have been stored before spend was split.
     return;
   }
   const Money atRisk = context.spec.checkpoint

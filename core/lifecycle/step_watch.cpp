@@ -7,12 +7,17 @@ namespace {
 
 using namespace api::condition;
 
+// Without spec.stallTimeout, a stall is reported after this long, which is more than most evaluations take.
 constexpr Duration kReportedStall = 30min;
+// A job is halted once it has missed this many steps, so that one slow step does not count.
 constexpr double kStepsUntilHalted = 3;
 // A save may be cut short, and the one before it may still have been on its way to storage.
 constexpr double kIntervalsForgiven = 2;
 
-// The fastest that the job has been seen to go, so that a doubt counts for the trainer.
+// The step must also have stood still for this many query intervals, as one scrape may simply be late.
+constexpr int kIntervalsUntilHalted = 2;
+
+// Returns the fastest speed that the job has shown, which gives the trainer the benefit of the doubt.
 double topSpeed(const api::JobStatus& status) {
   double speed = 0;
   for (const api::Measurement& each : status.measurements)
@@ -51,7 +56,8 @@ void checkStall(ReconcileContext& context, const api::Attempt& attempt, const Me
                      *attempt.runningTime + planner::startupOf(context.job, context.tuning.assumptions));
   const Duration still = sample.at - since;
   const double speed = context.status.progress.stepsPerSecond.value_or(0);
-  context.scheduling.halted = attempt.trainingTime && still >= 2 * context.tuning.profileInterval &&
+  context.scheduling.halted = attempt.trainingTime &&
+                              still >= kIntervalsUntilHalted * context.tuning.profileInterval &&
                               inSeconds(still) * speed >= kStepsUntilHalted;
   if (still < context.spec.stallTimeout.value_or(kReportedStall))
     return api::removeCondition(context.status.conditions, kStalled);

@@ -11,6 +11,7 @@
 namespace trimtab::core {
 namespace {
 
+// This much of a log holds the end of a traceback, and keeps the status small.
 constexpr std::size_t kLastLines = 6;
 constexpr std::size_t kMaxLineBytes = 200;
 
@@ -62,7 +63,7 @@ void readTrouble(const Json& status, PodView& view) {
   }
 }
 
-// Without the rules and blank lines that launchers draw around an error.
+// Leaves out the blank lines and the rows of dashes that launchers draw around an error.
 std::string lastLinesOf(const std::string& log) {
   std::vector<std::string> lines;
   for (const std::string& line : split(log, '\n')) {
@@ -80,7 +81,7 @@ void readExit(const Json& terminated, PodView& view) {
   const std::string log = textAt(terminated, {"message"});
   view.exitReason = textAt(terminated, {"reason"});
   view.terminationMessage = lastLinesOf(log);
-  // As PyTorch, XLA and TensorFlow put it.
+  // These are the phrases that PyTorch, XLA and TensorFlow use.
   view.outOfMemory =
       saysAnyOf(log, {"CUDA out of memory", "CUDA_ERROR_OUT_OF_MEMORY", "OOM when allocating"}) ||
       (saysAnyOf(log, {"RESOURCE_EXHAUSTED"}) && saysAnyOf(log, {"ut of memory", "allocat"}));

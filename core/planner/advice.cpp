@@ -11,6 +11,7 @@ namespace {
 bool isOpen(const Candidate& each) { return each.priced && each.rejectReason <= RejectReason::NotWorthIt; }
 
 std::vector<Candidate> frontierOf(const Ranking& ranking) {
+  // A dearer placement is listed only if it cuts the time to this share of the one before.
   constexpr double kNoticeablyFaster = 0.9;
   std::vector<Candidate> all;
   std::ranges::copy_if(ranking.candidates, std::back_inserter(all), [](const Candidate& each) {

@@ -5,15 +5,15 @@
 
 namespace trimtab::planner {
 
-// Beside Assumptions. docs/advice.md explains each.
+// The advice rests on these as well as on Assumptions. docs/advice.md explains each.
 struct AdviceAssumptions {
   double portingUsd = 20000;
   double prunedShare = 0.5;
   double dataGiB = 0;
-  std::string dataRegion;  // empty for that of the choice
+  std::string dataRegion;  // If it is empty, the data is in the chosen placement's region.
   double regionEgressUsd = 0.02;
   double cloudEgressUsd = 0.12;
-  double watts = 0;  // 0 for the chip's rating
+  double watts = 0;  // If it is 0, the chip's rated power is used.
   double unratedWatts = 300;
   double load = 0.8;
   double overhead = 1.5;
@@ -21,15 +21,15 @@ struct AdviceAssumptions {
 
 struct WhatIf {
   std::string change;
-  std::optional<Candidate> best;  // empty if nothing would fit
+  std::optional<Candidate> best;  // It is empty if nothing would fit.
 };
 
 struct Advice {
-  std::vector<Candidate> frontier;  // from the cheapest to the fastest, each faster than the one before
-  std::optional<Candidate> ported;  // the best TPU, for a job that allows none
+  std::vector<Candidate> frontier;  // These run from the cheapest to the fastest.
+  std::optional<Candidate> ported;  // This is the best TPU placement, for a job that allows none.
   std::optional<int> runsToRepay;
   std::vector<WhatIf> whatIfs;
-  Money egress;  // of the choice
+  Money egress;  // What it costs to bring the data to the chosen placement.
   std::optional<std::pair<Candidate, Money>> cheaperWithEgress;
   double wattsEach = 0;
   double energyKwh = 0;
@@ -37,10 +37,10 @@ struct Advice {
 
 struct Market {
   std::span<const Offering> offerings;
-  std::span<const Offering> catalog;  // for TPUs, if the offers have none
+  std::span<const Offering> catalog;  // These are searched for TPUs if the offerings have none.
 };
 
-// `ranking` is the job's on market.offers.
+// `ranking` must be the job's ranking on market.offerings.
 Advice advise(const api::TrainingJob& job, const Ranking& ranking, const Market& market,
               const Assumptions& assumptions, const AdviceAssumptions& assumed, Time now);
 

@@ -1,5 +1,3 @@
-// A generalised assignment problem. Each pool gets a rent that rises while it is over-subscribed; at each
-// set of rents the jobs choose in turn, and the cheapest outcome is kept.
 #include "core/planner/assignment.h"
 
 #include <algorithm>
@@ -11,6 +9,7 @@
 namespace trimtab::planner {
 namespace {
 
+// The subgradient step shrinks to a hundredth over these rounds, after which the rents hardly move.
 constexpr int kRounds = 150;
 constexpr double kStepDecay = 0.97;
 
@@ -48,7 +47,8 @@ std::pair<std::size_t, double> bestUse(const std::vector<Use>& uses, const std::
   return {best, next - minimum};
 }
 
-// Those with most to lose choose first; then all may take up what the rents left empty.
+// Jobs choose in order of regret, which is how much worse their second choice is. Each may then switch to any
+// room that is left, ignoring the rents.
 Outcome chooseInTurn(const Jobs& jobs, const std::vector<int>& spare, const std::vector<double>& rents) {
   std::vector<std::pair<double, std::size_t>> order;
   order.reserve(jobs.size());
@@ -76,7 +76,8 @@ std::vector<std::size_t> assign(const Jobs& jobs, std::vector<int>& spare) {
   Outcome best = chooseInTurn(jobs, spare, rents);
   double step = 1;
   for (int round = 0; round < kRounds; ++round, step *= kStepDecay) {
-    // What the jobs would take, and pay, if only the rents held them back. No outcome costs less than that.
+    // This is the Lagrangian bound: what the jobs would take and pay if only the rents held them back. No
+    // real assignment costs less.
     std::vector<int> left = spare;
     double bound = -std::inner_product(rents.begin(), rents.end(), spare.begin(), 0.0);
     for (const std::vector<Use>& uses : jobs) {

@@ -1,4 +1,7 @@
-// Shares scarce pools among jobs that want them at the same time, for the least cost in all.
+// Shares scarce pools among jobs that want them at the same time, for the least total cost. This is a
+// generalised assignment problem, and the method is Lagrangian relaxation. Each pool gets a rent per chip
+// (its multiplier), which rises while too many jobs want the pool. At each set of rents the jobs choose in
+// turn, and the cheapest outcome is kept.
 #pragma once
 
 #include <vector>
@@ -6,7 +9,7 @@
 namespace trimtab::planner {
 
 struct Use {
-  int pool = -1;  // -1 takes nothing: staying put, or waiting
+  int pool = -1;  // A use with pool -1 takes no chips: the job stays where it is, or waits.
   int chips = 0;
   double cost = 0;
 };

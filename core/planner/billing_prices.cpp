@@ -13,7 +13,7 @@ namespace {
 struct SkuNames {
   std::string_view series;
   std::string_view chip;
-  std::string_view host;  // a TPU's is free
+  std::string_view host;  // A TPU's host has no SKU, as it is free.
 };
 
 constexpr auto kSkuNames =
@@ -27,7 +27,7 @@ constexpr auto kSkuNames =
                              {"ct5p", "TpuV5p"},
                              {"ct6e", "TpuV6e"}});
 
-// How many units of each SKU the machine is.
+// Returns how many units of each SKU make up the machine.
 std::map<std::string, int> partsOf(const Machine& machine, bool spot) {
   const auto* names = std::ranges::find(kSkuNames, machine.series, &SkuNames::series);
   if (names == kSkuNames.end()) return {};

@@ -24,7 +24,7 @@ struct Machine {
   int chips = 0;
   int cpus = 0;
   int memoryGiB = 0;
-  std::string_view series;  // what it is priced by
+  std::string_view series;  // Prices are listed by series.
   bool spotOnly = false;
 };
 

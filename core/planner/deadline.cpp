@@ -15,18 +15,24 @@ constexpr double kForEver = std::numeric_limits<double>::infinity();
 
 // How long a second-best placement, or a wait, is expected to last before something better turns up.
 constexpr double kInterludeSeconds = 3 * 3600;
-// With nothing able to make the deadline, a move must save this share of the time.
+// If nothing can meet the deadline, a move must cut the time to this share of what staying needs.
 constexpr double kClearlySooner = 0.95;
-// The share of its price that a move must gain.
+// A move must gain this share of the new placement's price, so that noise does not cause one.
 constexpr double kMoveMargin = 0.07;
 // The pace aims to finish this share of the remaining time early, which pays for later moves.
 constexpr double kReserve = 0.07;
-// Spot pools run out together, and a job does not catch every spell of stock.
+// Spot is counted as available for only this share of the time that it has stock, because spot pools run out
+// together and a job does not catch every spell of stock.
 constexpr double kUsableAvailability = 0.75;
-// For a pool that others fill, or that refuses though it is not spot.
+// This availability is assumed for a pool that other jobs fill, or that is not spot and yet cannot supply
+// nodes.
 constexpr double kBusyAvailability = 0.25;
 
-double usdASecond(const Candidate& candidate) { return candidate.bill.usd() / 3600; }
+// A change shows fully in a sample one measurement window later, and half a window more is left for acting on
+// it.
+constexpr double kWindowsInHand = 1.5;
+
+double usdPerSecond(const Candidate& candidate) { return candidate.bill.usd() / 3600; }
 
 class Steering {
  public:
@@ -61,10 +67,11 @@ class Steering {
   bool makesIt(const Candidate& candidate) const {
     return inSeconds(candidate.time) + (isStaying(candidate) ? 0 : save_) <= left_;
   }
-  // For readings that lag, and the time between decisions.
-  double pad() const { return 1.5 * profile_; }
+  // This much time is kept in hand, because samples lag and decisions are some time apart.
+  double pad() const { return kWindowsInHand * profile_; }
 
-  // Spot is relied on only by a job that has nothing else.
+  // Returns the training time that the job can count on here. Only a job that has nothing else counts on
+  // spot.
   double sureTraining(const Candidate& candidate) const {
     if (candidate.spot() && !onlySpot_) return kForEver;
     return ranking_.remaining / (candidate.speed.cautious * candidate.efficiency * candidate.availability);
@@ -100,8 +107,8 @@ class Steering {
       tooSlow(*ranking_.staying);
   }
 
-  // Anything goes while a sure way to finish remains behind it. When none is sure, what should make it must
-  // do.
+  // Any placement is allowed if the job could still finish on a sure one afterwards. If no placement is safe
+  // at its cautious speed, one that meets the deadline at its expected speed is accepted.
   void keepToTheDeadline() {
     for (const Candidate* each : open_)
       slack_ = std::max(slack_, left_ - inSeconds(each->boot) - startup_ - sureTraining(*each) - save_);
@@ -125,9 +132,10 @@ class Steering {
     }
   }
 
-  // Dollars a second that running here gains, when a whole job's worth of progress is valued at `price`.
+  // Returns the dollars per second that running here gains, when a whole job's worth of progress is valued at
+  // `price`.
   static double gain(const Candidate& candidate, double pace, double price) {
-    return price * pace * candidate.efficiency - usdASecond(candidate);
+    return price * pace * candidate.efficiency - usdPerSecond(candidate);
   }
 
   double priceNow() const {
@@ -141,7 +149,7 @@ class Steering {
           each.rejectReason == RejectReason::Busy || (isTemporary(each.rejectReason) && !each.spot())
               ? kBusyAvailability
               : each.availability;
-      supplies.push_back({number, each.speed.pace * each.efficiency, usdASecond(each),
+      supplies.push_back({number, each.speed.pace * each.efficiency, usdPerSecond(each),
                           availability * (each.spot() ? kUsableAvailability : 1)});
     }
     return priceOfWork(supplies,
@@ -166,7 +174,7 @@ class Steering {
       const bool interlude = awaited != nullptr && gain(*awaited, awaited->speed.pace, price) >
                                                        gain(*each, each->speed.pace, price);
       const double rate = gainAfterEntry(*each, current, price, interlude);
-      const double margin = kMoveMargin * ranking_.inertia() * usdASecond(*each);
+      const double margin = kMoveMargin * ranking_.inertia() * usdPerSecond(*each);
       const bool slowerAndNoCheaper = current != nullptr && each->speed.hopeful <= current->speed.pace &&
                                       each->cost * (each->speed.pace / each->speed.hopeful) >= current->cost;
       each->worthMoving = rate - currentGain > margin && !slowerAndNoCheaper;
@@ -178,7 +186,7 @@ class Steering {
     if (current != nullptr) ranking_.staying->score = -currentGain;
 
     const double restart =
-        current != nullptr ? usdASecond(*current) * (save_ + inSeconds(current->boot) + startup_) : 0;
+        current != nullptr ? usdPerSecond(*current) * (save_ + inSeconds(current->boot) + startup_) : 0;
     // A job that has only just started, or would soon have to start again, does not stop to wait.
     const bool running =
         current != nullptr &&
@@ -186,13 +194,14 @@ class Steering {
     if (awaited != nullptr && best <= 0 && !running) ranking_.waitFor = awaited->placement.pool;
   }
 
-  // The gain of a stay on `next`, with the cost of getting there spread over it.
+  // Returns the gain per second on `next`, after the cost of getting there is spread over the time that the
+  // job will stay.
   double gainAfterEntry(const Candidate& next, const Candidate* current, double price, bool interlude) const {
     const double pace = next.speed.hopeful;
     const double toFinish = std::max(1.0, ranking_.remaining / pace);
     const double stay = std::min({toFinish, left_, interlude ? kInterludeSeconds : kForEver,
                                   next.spot() ? inSeconds(next.lifetime) : kForEver});
-    const double bill = usdASecond(next);
+    const double bill = usdPerSecond(next);
     // A spot placement's efficiency already pays for one start in each lifetime.
     const double paid = next.spot() ? stay / std::max(1.0, inSeconds(next.lifetime)) : 0;
     double entry = (1 - paid) * (bill * (inSeconds(next.delay) - startup_) + price * pace * startup_);
@@ -201,13 +210,13 @@ class Steering {
     const double worth = price * current->speed.pace;
     entry += (bill + worth) * save_;
     if (next.spot() && !current->spot())
-      entry += paid * (worth * startup_ + usdASecond(*current) * inSeconds(current->boot));
+      entry += paid * (worth * startup_ + usdPerSecond(*current) * inSeconds(current->boot));
     return gain(next, pace, price) - entry / stay;
   }
 
   Ranking& ranking_;
   const api::TrainingJob& job_;
-  // In seconds.
+  // These five are in seconds.
   double left_;
   double startup_;
   double save_;
@@ -215,7 +224,7 @@ class Steering {
   double slack_ = -kForEver;
   bool movable_;
   bool onlySpot_ = false;
-  std::vector<Candidate*> open_;  // the live attempt's placement included
+  std::vector<Candidate*> open_;  // This includes the live attempt's placement.
 };
 
 }  // namespace

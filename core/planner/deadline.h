@@ -1,4 +1,6 @@
-// Bends a ranking to the job's deadline. docs/placement.md explains the method.
+// Adjusts a ranking to the job's deadline. A placement is allowed while a sure way to finish in time remains.
+// The allowed ones are then scored at the shadow price of progress; see work_price.h. docs/placement.md
+// explains the method.
 #pragma once
 
 #include "core/planner/ranking.h"

@@ -10,17 +10,26 @@
 namespace trimtab::planner {
 namespace {
 
+// A workload that is idle for this share of its time gets no other finding, as stopping it saves most.
 constexpr double kMostlyIdle = 0.5;
+// A node is reported once this share of its chip-time had no pod, which is more than gaps between jobs
+// explain.
 constexpr double kIdleNodeShare = 0.25;
-// What a well-fed trainer shows; under the second of each pair, it is taken to wait for its input.
+// The first of each pair is what a well-fed trainer shows. Below the second, a trainer is taken to be waiting
+// for its input.
 constexpr double kHealthyBusy = 0.9;
 constexpr double kStarvedBusy = 0.6;
 constexpr double kHealthyCompute = 0.3;
 constexpr double kStarvedCompute = 0.15;
+// Smaller hardware is suggested only if the workload would fill at most this share of its memory.
 constexpr double kMemoryHeadroom = 0.8;
-constexpr double kMinSaving = 0.25;  // for a change of hardware
+// A change of hardware is worth suggesting only if it saves this share.
+constexpr double kMinSaving = 0.25;
+// A machine without accelerators is assumed to cost this share of one with them.
 constexpr double kHostShareOfPrice = 0.25;
+// Preemptions are assumed to make a job on spot run this many times as long.
 constexpr double kSpotRework = 1.1;
+// A finding from fewer samples than this is given less confidence.
 constexpr int kSamplesToBeSure = 20;
 
 std::string percent(double share) { return fmt::format("{:.0f}%", share * 100); }

@@ -14,6 +14,7 @@ namespace {
 
 using api::Family;
 
+// This only bounds the search for a size that holds the model.
 constexpr int kMaxChips = 65536;
 
 int sliceChips(const Pool& pool) { return std::max(1, pool.sliceHosts) * pool.chipsPerNode; }
@@ -122,6 +123,7 @@ double memoryOf(const Shape& shape) {
 }
 
 MemoryNeed memoryNeeded(const api::TrainingJob& job) {
+  // Memory is sampled, so its true peak is taken to be this much higher.
   constexpr double kHeadroom = 1.2;
   MemoryNeed need = expectedMemory(job.spec.model);
   for (const api::Measurement& each : job.status.measurements) {

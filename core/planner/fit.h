@@ -7,10 +7,11 @@
 
 namespace trimtab::planner {
 
-// In bytes. Infinite for a chip that the catalog does not list, which is given the benefit of the doubt.
+// Returns the shape's memory in bytes. It is infinite for a chip that the catalog does not list, so that such
+// a chip is tried.
 double memoryOf(const Shape& shape);
 
-// From the spec, narrowed by what the job's attempts have shown.
+// Estimates the need from the spec, and narrows it by what the job's attempts have shown.
 MemoryNeed memoryNeeded(const api::TrainingJob& job);
 
 // The size the job asked for in this pool's family, or the fewest of its chips that hold the model.
@@ -27,7 +28,7 @@ bool isChosenKind(const api::JobSpec& spec, const Pool& pool);
 // The limits a user can edit while the job runs: capacity, minChips, maxChips and goal.maxHourlyUSD.
 Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips);
 
-// Everything in the two specs, those limits included. An error says what to change.
+// Checks everything in the two specs, including those limits. An error says what to change.
 Result<> checkFit(const api::TrainingJob& job, const Pool& pool, int chips);
 
 }  // namespace trimtab::planner

@@ -15,23 +15,47 @@ using api::Measurement;
 
 // A job of unknown length is ranked by the cost of this much of its work at the size it asked for.
 constexpr Duration kNominalRuntime = 24h;
+// A job of unknown length is expected to run for at least another hour of its nominal day.
 constexpr double kMinShareLeft = 1.0 / 24;
 
-constexpr double kNotTraining = 0.01;  // tensor activity below this says nothing about speed
+constexpr double kNotTraining = 0.01;  // Tensor activity below this says nothing about speed.
 
-// Doubt about the job as a whole: how it compares with tuned runs, and, without utilisation, how much work it
-// is.
+// These are standard deviations of the logarithm of the job's speed on all shapes alike. The first is for how
+// it compares with tuned runs. The second replaces it when it is not even known how much work a step is.
 constexpr double kTuningSpread = 0.25;
 constexpr double kWorkSpread = 0.7;
 
+// Before any measurement, this share of jobs is taken to be held back by something other than their chips.
 constexpr double kCeilingPrior = 0.2;
-constexpr double kCeilingRange = 1.5;  // of its logarithm
-constexpr double kAtCeiling = 0.9;     // paces this near the fastest may share its cause
+// The ceiling's logarithm is taken to lie anywhere in a range this wide.
+constexpr double kCeilingRange = 1.5;
+// A run within this share of the fastest may have met the same ceiling.
+constexpr double kAtCeiling = 0.9;
+// Two runs that met the same ceiling agree to within this share.
 constexpr double kCeilingNoise = 0.04;
 
+// The cautious pace is the fifth percentile, which is this many standard deviations below the mean.
 constexpr double kCautiousSpreads = 1.65;
+// With no evidence at all, the prior itself may be wrong, so the cautious pace is lowered to this share.
 constexpr double kUnmeasuredCaution = 0.7;
+// A pace from the user's estimate, or from utilisation alone, is relied on only up to this share.
 constexpr double kGuessCaution = 0.9;
+// Above this probability of a ceiling, the cautious pace comes from that model alone.
+constexpr double kCeilingLikely = 0.8;
+
+// A measured pace is doubted by this share after one sample, and less as samples are averaged.
+constexpr double kSampleNoise = 0.05;
+
+// However many samples there are, a pace may still drift a little.
+constexpr double kMeasuredCaution = 0.995;
+
+// Each round reweights only the few outcomes, so the pace settles quickly.
+constexpr int kBreakEvenRounds = 4;
+
+// A cautious pace above the fastest run keeps only a third of that gain, in logarithms, as a ceiling may lie
+// anywhere in it.
+constexpr double kUntriedGainDivisor = 3;
+
 // The middles of five equally likely bands of a normal distribution.
 constexpr std::array kQuintiles{-1.28, -0.52, 0.0, 0.52, 1.28};
 
@@ -45,10 +69,10 @@ struct Outcome {
   double odds;
 };
 
-// The pace at which the gain from a better outcome, kept for the rest of the job, equals the loss from a
-// worse one, borne for the length of the trial.
+// Returns the pace at which trying a shape breaks even. A better outcome is kept for the rest of the job,
+// while a worse one is borne only for the trial, so better outcomes weigh more.
 double breakEven(std::span<const Outcome> outcomes, double pace, double restOverTrial) {
-  for (int round = 0; round < 4; ++round) {
+  for (int round = 0; round < kBreakEvenRounds; ++round) {
     double sum = 0;
     double weights = 0;
     for (const Outcome& outcome : outcomes) {
@@ -86,7 +110,7 @@ Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration tri
   if (active > 0) operations_ = std::exp(logOperations / active);
   if (evidence_.empty() && !counted) evidence_.push_back({asked, priorPace(asked)});
   chipBound_ = belowCeiling_ = GaussianProcess(active > 0 || counted ? kTuningSpread : kWorkSpread);
-  weighAccounts();
+  weighModels();
 }
 
 // Without work.steps, or without a step gauge, paces are relative to the first that was measured.
@@ -114,7 +138,7 @@ double Forecast::offset(const Evidence& evidence) const {
   return std::log(evidence.pace / priorPace(evidence.shape));
 }
 
-void Forecast::weighAccounts() {
+void Forecast::weighModels() {
   for (const Evidence& each : evidence_) fastest_ = std::max(fastest_, each.pace);
   double chipBoundOdds = 1 - kCeilingPrior;
   double ceilingOdds = kCeilingPrior / kCeilingRange;
@@ -151,10 +175,10 @@ Speed Forecast::estimate(const Shape& shape) const {
   if (ceilingOdds_ == 0) return speed;
 
   speed.pace = std::pow(speed.pace, 1 - ceilingOdds_) * std::pow(cappedAt(0), ceilingOdds_);
-  if (ceilingOdds_ > 0.8) speed.cautious = cappedAt(-kCautiousSpreads);
+  if (ceilingOdds_ > kCeilingLikely) speed.cautious = cappedAt(-kCautiousSpreads);
   // A ceiling may lie anywhere above the fastest run so far.
   if (speed.cautious > fastest_)
-    speed.cautious = fastest_ * std::pow(speed.cautious / fastest_, (1 - ceilingOdds_) / 3);
+    speed.cautious = fastest_ * std::pow(speed.cautious / fastest_, (1 - ceilingOdds_) / kUntriedGainDivisor);
   speed.cautious = std::min(speed.cautious, speed.pace);
 
   std::array<Outcome, 2 * kQuintiles.size()> outcomes{};
@@ -177,7 +201,8 @@ Speed Forecast::speedOn(const Shape& shape) const {
   } else {
     const bool gauged = measurement != nullptr && hasSpeed(*measurement) && job_.spec.work.steps;
     const double caution =
-        gauged ? 0.995 - 0.05 / std::sqrt(std::max(1, measurement->samples)) : kGuessCaution;
+        gauged ? kMeasuredCaution - kSampleNoise / std::sqrt(std::max(1, measurement->samples))
+               : kGuessCaution;
     speed = {.pace = known->pace,
              .cautious = known->pace * caution,
              .hopeful = known->pace,
@@ -194,12 +219,14 @@ Speed Forecast::speedOn(const Shape& shape) const {
 double Forecast::remaining() const {
   const api::Progress& progress = job_.status.progress;
   if (job_.spec.work.steps && progress.step) return std::max(0.0, 1 - progress.done);
-  // With no end in sight, expect a job to run as long again as it has overrun, or as it has run.
+  // A job that has overrun its estimate is expected to run as long again as the overrun. One of unknown
+  // length is expected to run as long again as it has run.
   if (lengthKnown_) return std::abs(1 - progress.done);
   return progress.done > 0 ? std::max(kMinShareLeft, progress.done) : 1;
 }
 
 std::string Forecast::diagnose(const Shape& shape) const {
+  // A run this far below the prior, in logarithms, is about a fifth slower, which noise does not explain.
   constexpr double kClearlyBelow = -0.2;
   const auto here = std::ranges::find(evidence_, shape, &Evidence::shape);
   if (here == evidence_.end() || here->measurement == nullptr) return "";

@@ -1,8 +1,6 @@
-// How fast one job would run on any shape: the prior, corrected by what has been measured.
-//
-// Two accounts of the measurements are weighed against each other. In one the chips set the pace, and
-// tuning and scaling explain the rest. In the other the fastest run met a ceiling, such as its input
-// pipeline.
+// How fast one job would run on any shape. The prior is corrected by what has been measured, using Bayesian
+// model averaging over two Gaussian processes. In the first model the chips set the pace, and tuning and
+// scaling explain the rest. In the second, the fastest run met a ceiling such as its input pipeline.
 #pragma once
 
 #include "api/training_job.h"
@@ -10,11 +8,12 @@
 
 namespace trimtab::planner {
 
-// Paces are in jobs a second: one over the time that the whole job takes.
+// A pace is the share of the whole job that is done per second.
 struct Speed {
   double pace = 0;
-  double cautious = 0;  // it is very likely at least this
-  double hopeful = 0;   // what trying it is worth, given that the job can leave again if it disappoints
+  double cautious = 0;  // The pace is very likely at least this.
+  // A trial is worth this pace, since the job can leave again if it is disappointed.
+  double hopeful = 0;
   std::optional<double> stepsPerSecond;
   api::SpeedSource source = api::SpeedSource::Unknown;
   bool tried = false;
@@ -36,24 +35,25 @@ class Forecast {
   struct Evidence {
     Shape shape;
     double pace = 0;
-    const api::Measurement* measurement = nullptr;  // null for the user's guess
+    // It is null if the evidence is the user's own estimate.
+    const api::Measurement* measurement = nullptr;
   };
 
   void gatherEvidence();
   double priorPace(const Shape& shape) const { return expectedThroughput(job_.spec, shape) / operations_; }
   double offset(const Evidence& evidence) const;
-  void weighAccounts();
+  void weighModels();
   Speed estimate(const Shape& shape) const;
 
   const api::TrainingJob& job_;
   Duration trial_;
-  double operations_ = 0;  // in the whole job
+  double operations_ = 0;  // The whole job takes this many operations.
   bool lengthKnown_ = true;
   std::vector<Evidence> evidence_;
   double fastest_ = 0;
   GaussianProcess chipBound_{0};
   GaussianProcess belowCeiling_{0};
-  double ceilingOdds_ = 0;  // the probability of the second account
+  double ceilingOdds_ = 0;  // This is the probability of the second model.
 };
 
 }  // namespace trimtab::planner

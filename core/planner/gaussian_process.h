@@ -1,5 +1,6 @@
-// How far a job is from the prior on any shape, given how far it was on some: Gaussian regression on the
-// logarithm, in which shapes are alike as far as they share a family, a chip and a size.
+// Gaussian process regression. From how far a job's speed was from the prior on some shapes, it predicts how
+// far it will be on any other. It works on logarithms, and two shapes are correlated as far as they share a
+// family, a chip and a size.
 #pragma once
 
 #include <vector>
@@ -10,7 +11,7 @@ namespace trimtab::planner {
 
 struct Gaussian {
   double mean = 0;
-  double spread = 0;  // the standard deviation
+  double spread = 0;  // This is the standard deviation.
 };
 
 class GaussianProcess {
@@ -28,7 +29,8 @@ class GaussianProcess {
 
   double commonSpread_;
   std::vector<Shape> shapes_;
-  std::vector<std::vector<double>> cholesky_;  // grown by one row with each observation
+  // The covariance's Cholesky factor grows by one row with each observation.
+  std::vector<std::vector<double>> cholesky_;
   std::vector<double> surprises_;
 };
 

@@ -7,12 +7,16 @@
 namespace trimtab::planner {
 namespace {
 
+// Two measurements leave less room for error than an estimate does, so they need only this share of the
+// margin.
+constexpr double kMeasuredMarginShare = 0.7;
+
 Duration saveTimeOf(const api::TrainingJob& job) {
   return job.spec.checkpoint ? job.spec.checkpoint->saveTime : 0s;
 }
 
-// The share of what is left, in money or in time as the goal says, that the move saves if its speed is as
-// hoped.
+// Returns the share of the remaining cost that the move saves, if its speed is as hoped. If the job is in a
+// hurry, it returns the share of the remaining time.
 double shareSaved(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
   const Candidate& from = *ranking.staying;
   const Duration time =
@@ -50,9 +54,8 @@ bool isMovable(const api::TrainingJob& job) {
 void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions) {
   if (!ranking.staying) return;
   for (Candidate& to : ranking.candidates) {
-    // Two measurements leave less room for error than an estimate does.
-    const double margin =
-        assumptions.margin * ranking.inertia() * (to.speed.tried && ranking.staying->speed.tried ? 0.7 : 1);
+    const double margin = assumptions.margin * ranking.inertia() *
+                          (to.speed.tried && ranking.staying->speed.tried ? kMeasuredMarginShare : 1);
     to.worthMoving = to.rejectReason == RejectReason::None && shareSaved(job, ranking, to) > margin;
   }
 }

@@ -8,18 +8,18 @@ namespace trimtab::planner {
 // Whether Trimtab may stop a healthy attempt of this job to run it elsewhere.
 bool isMovable(const api::TrainingJob& job);
 
-// For a ranking that no deadline paces: sets each candidate's worthMoving.
+// Sets each candidate's worthMoving. It is for a ranking that no deadline paces.
 void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions);
 
-// The rest need `ranking.staying`.
+// The functions below require that `ranking.staying` is set.
 
-// To finish on `to`, with both placements paid for while the trainer saves.
+// Returns the cost of finishing on `to`, with both placements paid for while the trainer saves.
 Money costWithMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to);
 bool isWorthwhile(const Ranking& ranking, const Candidate& to);
 // Once its nodes are bought, a move needs no margin.
 bool isStillWorthwhile(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to);
 
-// The best worthwhile move; or else the nearest miss; or null, with nowhere else to go.
+// Returns the best worthwhile move, or else the nearest miss, or null if there is nowhere else to go.
 const Candidate* bestMove(const Ranking& ranking);
 
 // Why the job should move there, or should not, in dollars.

@@ -1,4 +1,4 @@
-// For a job with spec.tpu.slices above 1.
+// Lets a job with spec.tpu.slices above 1 be ranked like any other.
 #pragma once
 
 #include <deque>
@@ -7,8 +7,8 @@
 
 namespace trimtab::planner {
 
-// Offers each TPU pool together with its best partners, as one large slice; other offers pass through.
-// The result points into `combined`, and into `offers`.
+// Offers each TPU pool together with its best partners, as one large slice. Other offerings pass through. The
+// result points into `combined` and into `offerings`.
 std::vector<Offering> combineSlices(const api::TrainingJob& job, std::span<const Offering> offerings,
                                     std::deque<Pool>& combined);
 

@@ -8,7 +8,7 @@
 namespace trimtab::planner {
 namespace {
 
-// Persistent disks are tied to the second.
+// A persistent disk's node affinity uses the second of these labels.
 constexpr std::array<std::string_view, 2> kZoneKeys{api::kZoneLabel, "topology.gke.io/zone"};
 
 bool isZoneKey(const std::string& key) { return std::ranges::count(kZoneKeys, key) > 0; }
@@ -49,7 +49,7 @@ const api::NodeRule* brokenByNewNode(const api::Demand& demand, const Pool& pool
   return broken == demand.nodeRules.end() ? nullptr : &*broken;
 }
 
-// A rule that names nodes can be met only by ones that exist, which the pool's book knows.
+// A rule that names nodes can be met only by nodes that exist, which the snapshot knows.
 bool namesNodes(const api::NodeRule& rule) {
   const auto isName = [](const std::string& key) {
     return key == api::kNodeNameKey || key == "kubernetes.io/hostname";

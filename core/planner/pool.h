@@ -19,24 +19,25 @@ struct CapacityTraits {
 struct Pool {
   std::string name;
   Labels labels;
-  api::PoolSpec spec;   // with the capacity that its nodes have shown
-  std::string problem;  // why it cannot be used at all, and what to change
+  api::PoolSpec spec;   // Its capacity is corrected to what its nodes have shown.
+  std::string problem;  // Why the pool cannot be used at all, and what to change.
 
   CapacityTraits traits;
   std::string accelerator;
   int chipsPerNode = 1;
   std::string topology;
-  int sliceHosts = 0;  // above 1 for a multi-host TPU slice, else 0
+  int sliceHosts = 0;  // It is 0 unless the pool is a multi-host TPU slice.
   int maxNodes = 0;
-  Labels selector;                        // what its nodes have, and its pods ask for
-  Labels nodeLabels;                      // all that its nodes are known to have
-  std::vector<std::string> absentLabels;  // and known not to
-  std::vector<std::string> zones;         // empty if unknown
-  std::optional<api::Requests> host;      // the whole machine, some of which the node keeps
-  std::vector<std::string> otherSlices;   // set when it stands for several slices; see multislice.h
+  Labels selector;                        // Its nodes have these labels, and its pods ask for them.
+  Labels nodeLabels;                      // Its nodes are known to have these.
+  std::vector<std::string> absentLabels;  // Its nodes are known not to have these.
+  std::vector<std::string> zones;         // It is empty if they are unknown.
+  std::optional<api::Requests> host;      // This is the whole machine, of which the node keeps some.
+  // It is set when the pool stands for several slices; see multislice.h.
+  std::vector<std::string> otherSlices;
   Result<Price> price;
-  std::optional<HourlyRate> onDemandListPrice;  // of a node
-  std::string overlaps;                         // another pool that may select the same nodes
+  std::optional<HourlyRate> onDemandListPrice;  // This is per node.
+  std::string overlaps;                         // It names another pool that may select the same nodes.
 
   api::Family family() const { return api::familyOf(accelerator); }
   bool isGke() const { return selector.contains(api::kNodePoolLabel); }

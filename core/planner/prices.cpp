@@ -19,7 +19,7 @@ constexpr Source kQuoted{"Google's price pages as quoted by others", "2026-10"};
 
 // Dollars an hour. Where the host grows in step with the chips, it is folded into their rate.
 struct Tariff {
-  double perChip = 0;  // 0: none is published
+  double perChip = 0;  // It is 0 if no price is published.
   double perCpu = 0;
 };
 

@@ -25,8 +25,8 @@ std::string usualRegion(const Machine& machine);
 // Every region in which the catalog prices the machine.
 std::vector<std::string> regionsOf(const Machine& machine);
 
-// Of one chip with its share of the host, on the cheapest machine that has it; in its usual region if
-// `region` has none.
+// Returns the price of one chip with its share of the host, on the cheapest machine that has it. If `region`
+// has no price, the machine's usual region is used.
 std::optional<HourlyRate> chipListPrice(std::string_view accelerator, std::string_view region,
                                         api::Capacity capacity);
 

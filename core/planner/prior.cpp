@@ -19,7 +19,8 @@ constexpr double kSmallModel = 1e9;
 
 // Rules of thumb, where nothing is published.
 constexpr double kUnpublishedShareOfPeak = 0.4;
-constexpr double kUnlistedChipTeraflops = 65;  // the slowest listed, so that the unknown is never flattered
+// This is the slowest listed chip's, so that an unknown one is never flattered.
+constexpr double kUnlistedChipTeraflops = 65;
 constexpr double kFp32Speed = 0.5;
 constexpr double kQloraSpeed = 0.7;
 constexpr double kPyTorchOnTpu = 0.7;
@@ -27,7 +28,7 @@ constexpr double kSparseOnTpu = 0.7;
 constexpr double kUsualSequence = 4096;
 constexpr double kUsualTokensPerStep = 262144;
 
-// With this many tokens a chip in each step, communication takes as long as computing.
+// With this many tokens per chip in each step, communication takes as long as computing.
 double tokensToHideLink(const Chip* chip) {
   if (chip != nullptr && chip->dimensions > 0) return 100;
   const bool overPcie = chip == nullptr || chip->shareOfPeak == 0;

@@ -15,8 +15,8 @@ struct Shape {
 
 // Bytes over all chips.
 struct MemoryNeed {
-  double minimum = 0;  // with less, it certainly does not fit
-  double likely = 0;   // with less, it may not
+  double minimum = 0;  // With less, the job certainly does not fit.
+  double likely = 0;   // With less, it may not fit.
 };
 
 // Both zero if the spec does not say enough.
@@ -25,7 +25,7 @@ MemoryNeed expectedMemory(const api::Model& model);
 // Operations in one step, attention aside, if the spec says enough.
 std::optional<double> operationsPerStep(const api::JobSpec& spec);
 
-// Operations a second: the chips' 16-bit peak, and what tuned training gets of it.
+// These return operations per second: the chips' 16-bit peak, and what tuned training gets of it.
 double peakThroughput(const Shape& shape);
 double expectedThroughput(const api::JobSpec& spec, const Shape& shape);
 

@@ -19,15 +19,22 @@ using api::Capacity;
 
 // A job that cannot resume takes spot only if restarts from zero are expected to waste less than this.
 constexpr double kBearableEfficiency = 0.9;
+// This keeps the time to finish finite for a job that would hardly ever reach a checkpoint.
 constexpr double kMinEfficiency = 1e-4;
 
+// After this long an attempt has been measured well, and a move that looks better is more likely noise.
 constexpr Duration kSettlingTime = 1h;
 
-// How much evidence a starting belief counts for: the assumption about all spot, and all spot about one pool.
+// A spot pool's estimate starts from what all spot pools have shown, and that starts from Assumptions. These
+// say how much evidence each starting point counts for: little for the assumption, and a few preemptions for
+// the other pools.
 constexpr double kAssumedPreemptions = 0.25;
 constexpr double kFleetPreemptions = 3;
 constexpr double kAssumedStockHours = 1;
 constexpr double kAssumedAvailability = 0.5;
+
+// With this many lifetimes between checkpoints a job gets nowhere, and the exponential must not overflow.
+constexpr double kMaxExposure = 20;
 
 // The shape the user had in mind: GPUs before TPUs, then the first type listed, or else the fastest that
 // fits.
@@ -126,7 +133,7 @@ class Ranker {
     const double lifetime = std::max(1.0, inSeconds(candidate.lifetime));
     const double unsaved =
         job_.spec.checkpoint ? std::min(training, inSeconds(job_.spec.checkpoint->interval)) : training;
-    const double exposure = std::clamp(unsaved / lifetime, 1e-9, 20.0);
+    const double exposure = std::clamp(unsaved / lifetime, 1e-9, kMaxExposure);
     candidate.efficiency =
         std::max(kMinEfficiency, std::exp(-inSeconds(startup_) / lifetime) * exposure / std::expm1(exposure) /
                                      (1 + inSeconds(candidate.boot) / lifetime));
@@ -222,8 +229,8 @@ class Ranker {
     }
   }
 
-  // On the first type listed; a job that lists none is not flattered by a dear one. A pool's own on-demand
-  // price is preferred to a list price.
+  // Prices the job on the first type that it lists. If it lists none, the cheapest type that fits is used, so
+  // that a dear one does not flatter the saving. A pool's own on-demand price is preferred to a list price.
   std::optional<Money> baseline() {
     const api::Family family = api::familyOf(asked_.accelerator);
     const auto& request = job_.spec.request(family);

@@ -14,12 +14,16 @@ constexpr int kSteps = 42;
 // The pace is averaged over neighbouring prices, so that the answer moves smoothly.
 constexpr int kReachDown = 2;
 constexpr int kReachUp = 1;
-// Where paying more buys no more pace, falling behind cannot raise the price later. Paying is then put off
-// by looking further up, as the cheaper supply may yet do better than expected.
+// If the supply that is always there is also the fastest, falling behind cannot raise the price later. The
+// average then reaches further up, which puts off paying, because the cheaper supply may yet do better than
+// expected.
 constexpr int kReachAtTheTop = 20;
 
-// So that a supply nearly as cheap as the cheapest is never refused.
+// The price is at least this much above the cheapest supply's, so that one nearly as cheap is never refused.
 constexpr double kMinMarkup = 1.15;
+
+// Estimates of speed are not finer than this share.
+constexpr double kAboutAsFast = 0.9;
 
 // Whether the cheapest supply that is always there is about as fast as any.
 bool fallbackIsFastest(const std::vector<Supply>& supplies) {
@@ -27,7 +31,7 @@ bool fallbackIsFastest(const std::vector<Supply>& supplies) {
     return std::pair(each.availability < 1, each.price / each.pace);
   });
   return fallback.availability == 1 &&
-         fallback.pace >= 0.9 * std::ranges::max(supplies, {}, &Supply::pace).pace;
+         fallback.pace >= kAboutAsFast * std::ranges::max(supplies, {}, &Supply::pace).pace;
 }
 
 double expectedPace(const std::vector<Supply>& supplies, double price, std::vector<const Supply*>& gaining) {

@@ -1,4 +1,6 @@
-// The most that a job should pay for its work, if it is to keep a given pace for the least money.
+// Finds the shadow price of a job's deadline. That is the most that the job should pay for its work, if it is
+// to keep a given pace for the least money. A tight deadline raises the price, until dear and dependable
+// nodes are worth taking. A loose one lowers it, until the job waits for spot.
 #pragma once
 
 #include <vector>
@@ -6,14 +8,14 @@
 namespace trimtab::planner {
 
 struct Supply {
-  int pool = 0;      // sizes of one pool come and go together
-  double pace = 0;   // jobs a second
-  double price = 0;  // dollars a second
+  int pool = 0;      // Supplies from one pool come and go together.
+  double pace = 0;   // The share of the job that it does per second.
+  double price = 0;  // Its price in dollars per second.
   double availability = 1;
 };
 
-// In dollars a job. A job that always takes the supply with the most to gain at this price, and waits when
-// none gains, is expected to average `pace`.
+// Returns the price in dollars per whole job. A job that always takes the supply with the most to gain at
+// this price, and waits when none gains, is expected to average `pace`.
 double priceOfWork(const std::vector<Supply>& supplies, double pace);
 
 }  // namespace trimtab::planner

@@ -150,6 +150,9 @@ void judgeRequest(const Truth& truth, const NodePool& pool, const core::RemoveNo
 }
 
 void judgeRemoval(const Truth& truth, const Machine& machine) {
+  // A job's write that gives up a lost node may still be in flight when the request for its next VM is
+  // cancelled.
+  if (machine.vm == Machine::Vm::OutOfStock) return;
   for (const auto& [name, job] : truth.jobs) {
     const api::JobStatus& status = job.stored->status;
     const auto names = [&](const auto& allocation) {

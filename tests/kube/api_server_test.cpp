@@ -61,7 +61,7 @@ TEST_F(ApiServer, KeepsACacheTrueAcrossPagesAndARestart) {
   for (const char* name : {"b", "c", "d", "e"}) create(name);
 
   Mailbox mailbox;
-  const Cache<std::string> cache(
+  const Informer<std::string> cache(
       client, withParameter(pathOf("v1", "configmaps", "default"), "labelSelector", "test=cache"), mailbox,
       [](const Json& object) { return textAt(object, {"metadata", "name"}); }, {}, {.maxBackoff = 1s});
   const auto comesToHold = [&](std::size_t size) {

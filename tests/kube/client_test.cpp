@@ -31,8 +31,8 @@ std::string event(const std::string& type, const std::string& body) {
 std::vector<std::string> cachedAfter(Server& server, std::size_t requests, Duration slack = 1h) {
   Client client({server.url()});
   Mailbox mailbox;
-  const Cache<int> cache(client, "/things", mailbox, [](const Json&) { return 0; }, {},
-                         {.span = 1ms, .slack = slack, .firstBackoff = 1ms});
+  const Informer<int> cache(client, "/things", mailbox, [](const Json&) { return 0; }, {},
+                            {.span = 1ms, .slack = slack, .firstBackoff = 1ms});
   server.requests(requests);
   mailbox.runPending(currentTime(), {});
   std::vector<std::string> names;

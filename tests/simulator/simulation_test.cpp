@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/state/decision.h"
+#include "core/state/tuning.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::simulator {
