@@ -53,7 +53,9 @@ void VirtualTrainer::perform(const core::JobAction& action, const api::TrainingJ
   if (const auto* limit = std::get_if<LimitAttempt>(&action)) answers.limit = *limit;
   if (const auto* remember = std::get_if<SaveProfileHistory>(&action))
     reconciler_.apply(Changed<StoredProfileHistory>{{profileKey(job), remember->profileHistory}});
-  if (std::holds_alternative<RemoveFinalizers>(action)) forgetPods();
+  // The same batch may have launched the next attempt, whose pods must stay.
+  if (std::holds_alternative<RemoveFinalizers>(action) && std::ranges::all_of(pods_, &PodView::ended))
+    forgetPods();
   if (std::holds_alternative<Launch>(action)) createPods(*live);
   if (std::holds_alternative<UngatePods>(action)) start(*live, *pool, now);
   if (std::holds_alternative<StopAttempt>(action)) stop(job.status.attempts.back().message, now);

@@ -5,17 +5,21 @@ namespace trimtab::core {
 std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>& actions) {
   std::vector<std::string> changed;
   for (const PoolAction& action : actions) {
+    if (const auto* removal = std::get_if<RemoveNodes>(&action))
+      removing_.insert(removal->names.begin(), removal->names.end());
     const auto* hold = std::get_if<HoldNodes>(&action);
     if (hold == nullptr || hold->held) continue;
     for (const std::string& name : hold->names) {
       if (lifted_.insert(name).second) changed.push_back(name);
     }
   }
+  changed.insert(changed.end(), removing_.begin(), removing_.end());
   return changed;
 }
 
 std::vector<std::string> Expectations::endBatch(const std::vector<PoolAction>& actions, bool succeeded) {
-  std::vector<std::string> changed;
+  std::vector<std::string> changed(removing_.begin(), removing_.end());
+  removing_.clear();
   for (const PoolAction& action : actions) {
     const auto* hold = std::get_if<HoldNodes>(&action);
     if (hold == nullptr || hold->held != succeeded) continue;

@@ -1,5 +1,6 @@
-// The holds that the operator has lifted but that its watch still shows. No trainer may be stopped on the
-// strength of such a hold, so it counts as gone from the moment that its removal is decided.
+// What a pool's batches are doing to its nodes, before the watch can show it. No job may rely on a hold that
+// is being lifted, or be given a node that is being removed, so both count as gone from the moment that it is
+// decided.
 #pragma once
 
 #include <set>
@@ -10,16 +11,18 @@ namespace trimtab::core {
 
 class Expectations {
  public:
-  // These two return the nodes whose hold must be looked at again.
+  // These two return the nodes that must be looked at again.
   std::vector<std::string> beginBatch(const std::vector<PoolAction>& actions);
   // The watch is believed again once a hold is put back, or if lifting it may have failed.
   std::vector<std::string> endBatch(const std::vector<PoolAction>& actions, bool succeeded);
 
   // Takes what the watch shows, and returns whether the node is really held.
   bool isHeld(const std::string& node, bool shownHeld);
+  bool isBeingRemoved(const std::string& node) const { return removing_.contains(node); }
 
  private:
   std::set<std::string> lifted_;
+  std::set<std::string> removing_;
 };
 
 }  // namespace trimtab::core

@@ -74,15 +74,15 @@ void Reconciler::stepPool(PoolEntry& entry, Time now) {
   // A refusal is news of one request, and would otherwise start a second back-off when the first ends.
   if (entry.cloud) entry.cloud->refusal.clear();
 
-  std::vector<std::string> released;
+  std::vector<std::string> changing;
   if (PoolBatch batch; writer_.commit(entry, decision, batch, now)) {
-    released = entry.expectations.beginBatch(batch.actions);
+    changing = entry.expectations.beginBatch(batch.actions);
     batch.pool = entry.pool;
     batches_.emplace_back(std::move(batch));
   }
   entry.dueAt = decision.wakeAt;
   if (options_.observer.poolDecided) options_.observer.poolDecided(entry.resource());
-  updater_.poolDecided(entry, released, now);
+  updater_.poolDecided(entry, changing, now);
   if (resolvedParts(entry.resource().status) != resolvedFrom) cluster_.changes().notePoolSet();
 }
 

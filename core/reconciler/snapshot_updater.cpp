@@ -108,6 +108,7 @@ void SnapshotUpdater::updateNode(const std::string& name) {
   if (owner != nullptr) {
     ownerByNode_[name] = owner;
     NodeView view = observeNode(cluster_, *node, owner->pool);
+    view.retiring = view.retiring || owner->expectations.isBeingRemoved(name);
     view.held = owner->expectations.isHeld(name, view.held);
     snapshotOf(*owner).setNode(view);
   } else if (node != nullptr && (node->view.held || node->view.retiring)) {

@@ -18,7 +18,7 @@ class SnapshotUpdater {
   // Adds what a job has just been promised, so that the next job finds that room gone. What the job gave up
   // stays taken until the next update, when the jobs that wait for it get their turn too.
   void jobDecided(JobEntry& entry, Time now);
-  // Takes in whether the pool can still supply nodes, and the `nodes` whose hold it is lifting.
+  // Takes in whether the pool can still supply nodes, and the `nodes` that its batch is changing.
   void poolDecided(PoolEntry& entry, const std::vector<std::string>& nodes, Time now);
 
   Snapshot& snapshot() { return snapshot_; }

@@ -8,6 +8,7 @@
 #include "core/scheduler/packing.h"
 #include "core/scheduler/quota.h"
 #include "core/state/grace_period.h"
+#include "core/state/job_state.h"
 
 namespace trimtab::core {
 namespace {
@@ -21,6 +22,10 @@ struct Proposed {
   const PoolSnapshot& pool;
   const api::Placement& placement;
 };
+
+int slicesOf(const api::TrainingJob& job, const api::Placement& part) {
+  return part.family() == api::Family::Tpu && job.spec.tpu ? job.spec.tpu->slices : 1;
+}
 
 std::optional<Objection> checkNamespace(const Proposed& proposed) {
   if (proposed.pool.pool().spec.namespaceSelector.matches(proposed.context.seen.namespaceLabels))
@@ -75,12 +80,16 @@ bool isPartOf(const api::Placement& part, const std::optional<api::Reservation>&
          reservation->placement.partIn(part.pool).sameAs(part);
 }
 
-// A reservation keeps the quota that was free when it was made.
+// A reservation that has passed its dry run keeps its quota. Until then it is checked again, because if the
+// reply to its write was lost, another job may have been promised the same quota meanwhile.
 std::optional<Objection> checkQuota(const Proposed& proposed) {
   const auto& [context, job, pool, placement] = proposed;
-  if (context.seen.quota.empty() || isPartOf(placement, job.status.reservation)) return std::nullopt;
+  if (context.seen.quota.empty()) return std::nullopt;
+  const auto& reservation = job.status.reservation;
+  if (isPartOf(placement, reservation) && stateOf(*reservation) != ReservationState::Checking)
+    return std::nullopt;
   api::Placement gang = placement;
-  const int slices = placement.family() == api::Family::Tpu ? job.spec.tpu->slices : 1;
+  const int slices = slicesOf(job, placement);
   gang.chips *= slices;
   gang.nodes *= slices;
   return quotaObjection(job, gang, context.seen.quota);
@@ -99,7 +108,8 @@ constexpr std::array kChecks{checkNamespace, checkVolumes, checkBudget, checkAvo
 planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
                    const api::Placement& placement) {
   const api::Demand demand = core::demandOf(context.job, placement.accelerator, context.seen.volumes);
-  planner::Fit fit = fitIn(pool, {context.job.meta.uid, placement, demand, context.seen.priority});
+  planner::Fit fit = fitIn(pool, {context.job.meta.uid, placement, demand, context.seen.priority,
+                                  slicesOf(context.job, placement)});
   if (fit.rejectReason == RejectReason::Unfit) return fit;
   for (const auto check : kChecks) {
     if (auto objection = check({context, context.job, pool, placement}))

@@ -40,6 +40,7 @@ struct Request {
   const api::Placement& placement;
   const api::Demand& demand;
   int priority = 0;
+  int slices = 1;  // The whole gang has this many parts like the placement.
 };
 
 inline Request requestOf(const Allocation& allocation) {

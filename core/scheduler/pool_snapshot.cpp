@@ -141,7 +141,10 @@ void PoolSnapshot::replace(const std::string& jobUid, Entries entries) {
 void PoolSnapshot::link(const Entry& entry) {
   const Allocation& allocation = entry.allocation;
   if (allocation.isQueued()) queue_.add(allocation);
-  if (allocation.isReservation()) reservingJobs_.insert(allocation.jobUid);
+  if (allocation.isReservation()) {
+    reservingJobs_.insert(allocation.jobUid);
+    reservedNodes_.insert(allocation.nodeNames.begin(), allocation.nodeNames.end());
+  }
   if (allocation.isAttempt()) ++attempts_;
   if (!allocation.vacates.empty()) vacating_.insert(allocation.vacates);
   for (const std::string& key : entry.nodes) {
@@ -157,7 +160,10 @@ void PoolSnapshot::link(const Entry& entry) {
 void PoolSnapshot::unlink(const Entry& entry) {
   const Allocation& allocation = entry.allocation;
   if (allocation.isQueued()) queue_.remove(allocation);
-  if (allocation.isReservation()) reservingJobs_.erase(reservingJobs_.find(allocation.jobUid));
+  if (allocation.isReservation()) {
+    reservingJobs_.erase(reservingJobs_.find(allocation.jobUid));
+    for (const std::string& name : allocation.nodeNames) reservedNodes_.erase(reservedNodes_.find(name));
+  }
   if (allocation.isAttempt()) --attempts_;
   if (!allocation.vacates.empty()) vacating_.erase(vacating_.find(allocation.vacates));
   for (const std::string& key : entry.nodes) {
@@ -292,7 +298,8 @@ bool PoolSnapshot::mustYield(const Request& request) const {
 
 bool PoolSnapshot::isAllocated(const std::string& node) const {
   const NodeInfo* info = index_.find(node);
-  return boundByNode_.contains(node) || (info != nullptr && !info->loads().empty());
+  return boundByNode_.contains(node) || reservedNodes_.contains(node) ||
+         (info != nullptr && !info->loads().empty());
 }
 
 bool PoolSnapshot::needsHold(const std::string& node) const {

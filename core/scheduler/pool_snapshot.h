@@ -85,6 +85,7 @@ class PoolSnapshot {
   // A job that already has chips here yields to nobody.
   bool mustYield(const Request& request) const;
 
+  // A node stays allocated until its job has given it up, even if the job can no longer use it.
   bool isAllocated(const std::string& node) const;
   // Whether other pods must be kept off the node.
   bool needsHold(const std::string& node) const;
@@ -127,9 +128,10 @@ class PoolSnapshot {
   std::map<std::string, std::vector<const Allocation*>> boundByNode_;
   std::multiset<std::string> reservingJobs_;
   std::multiset<std::string> vacating_;
-  std::set<std::string> leaving_;  // Their maintenance is near.
-  std::set<std::string> barred_;   // They count against maxNodes, but take no allocations.
-  bool lifted_ = true;             // No reservation is on any node.
+  std::multiset<std::string> reservedNodes_;  // A reservation names these, even if it no longer fits on them.
+  std::set<std::string> leaving_;             // Their maintenance is near.
+  std::set<std::string> barred_;              // They count against maxNodes, but take no allocations.
+  bool lifted_ = true;                        // No reservation is on any node.
   Shortfall shortfall_;
   int attempts_ = 0;
   int busyChips_ = 0;

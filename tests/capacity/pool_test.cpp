@@ -208,6 +208,15 @@ TEST_F(PoolTest, KeepsWhatComesFreeForAQueuedJobThatOutranksTheAsker) {
   EXPECT_TRUE(mayTake(5));
 }
 
+TEST_F(PoolTest, AMultisliceJobDoesNotYieldToAnOverdueOneOfTheSameSize) {
+  allocations.push_back({"gang", {.pool = "p", .chips = 16}, {}, now, Stage::Overdue});
+  const auto verdict = [&](int slices) {
+    return fitIn(snapshot(), {"asker", planner::placementIn(pool, 8), {}, 0, slices}).rejectReason;
+  };
+  EXPECT_EQ(verdict(1), planner::RejectReason::Busy);
+  EXPECT_EQ(verdict(2), planner::RejectReason::None);
+}
+
 TEST_F(PoolTest, HoldsATargetsNodesUntilItsAttemptHasThem) {
   addNode("n1");
   allocate("job", 4, {"n1"});
@@ -242,6 +251,15 @@ TEST_F(PoolTest, RemovesOnlyNodesThatNobodyUsesOrHasClaimed) {
   allocate("a", 1, {"running"}, Stage::Running);
   allocate("b", 1, {"starting"}, Stage::Starting);
   EXPECT_THAT(removedAfterTimeout(), ElementsAre("idle"));
+}
+
+TEST_F(PoolTest, KeepsTheRestOfABrokenReservationUntilItsJobGivesItUp) {
+  addNode("n1");
+  resource.status.backoff = api::Backoff{now + 1h, 1, "no stock"};
+  allocate("gang", 8, {"n1", "lost"});
+  EXPECT_TRUE(removedAfterTimeout().empty());
+  allocations.clear();
+  EXPECT_THAT(removedAfterTimeout(), ElementsAre("n1"));
 }
 
 TEST_F(PoolTest, WaitsOutTheIdleTimeoutAndBillsIt) {

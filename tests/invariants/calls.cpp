@@ -90,7 +90,10 @@ bool JobCalls::operator()(const core::RemoveFinalizers& action) {
 
 bool PoolCalls::operator()(const core::HoldNodes& action) {
   truth.note((action.held ? "holding " : "no longer holding ") + join(action.names, ", "));
-  return editNodes(truth, line, action.names, [&](core::NodeView& node) { node.held = action.held; });
+  return editNodes(truth, line, action.names, [&](core::NodeView& node) {
+    if (node.held && !action.held) truth.machine(node.name)->holdLiftedAt = truth.now;
+    node.held = action.held;
+  });
 }
 
 bool PoolCalls::operator()(const core::CordonNodes& action) {

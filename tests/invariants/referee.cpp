@@ -19,7 +19,9 @@ void judgeReservationHeld(const Truth& truth, const api::TrainingJob& job, const
     breach("Make before break", job.meta.name + " is stopped for a move with nowhere to go");
   for (const std::string& name : reservation->nodeNames) {
     const Machine* machine = truth.machine(name);
-    const bool held = machine != nullptr && machine->node && machine->node->held;
+    // A slow write may land after the reservation has broken, and its hold has rightly been lifted.
+    const bool held = machine != nullptr &&
+                      ((machine->node && machine->node->held) || machine->holdLiftedAt > shown.decidedAt);
     const bool lostUnseen = truth.nodeGoneAt.contains(name) && truth.nodeGoneAt.at(name) > shown.nodesAsOf;
     if (!held && !lostUnseen)
       breach("Make before break", fmt::format("{} is stopped, and {} is not held", job.meta.name, name));
@@ -152,7 +154,7 @@ void judgeRequest(const Truth& truth, const NodePool& pool, const core::RemoveNo
 void judgeRemoval(const Truth& truth, const Machine& machine) {
   // A job's write that gives up a lost node may still be in flight when the request for its next VM is
   // cancelled.
-  if (machine.vm == Machine::Vm::OutOfStock) return;
+  if (!machine.node) return;
   for (const auto& [name, job] : truth.jobs) {
     const api::JobStatus& status = job.stored->status;
     const auto names = [&](const auto& allocation) {

@@ -28,6 +28,7 @@ struct Machine {
   Time cutOffUntil;  // from the API server; its processes run on
   Time badImageUntil;
   Time maintenanceAnnouncedAt;
+  Time holdLiftedAt;
 
   bool alive() const { return vm == Vm::Running || vm == Vm::ShuttingDown; }
 };

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/capacity/providers.h"
 #include "tests/support/decisions.h"
 #include "tests/support/resources.h"
 
@@ -101,6 +102,44 @@ TEST_F(ReconcilerTest, FreesADeletedJobsChipsOnlyOnceItsPodsHaveEnded) {
   reconciler.apply(Changed<WatchedPod>{summarize(pod)});
   settle();
   EXPECT_NE(status("next").live(), nullptr);
+}
+
+TEST_F(ReconcilerTest, RevokesAReservationThatTurnsUpAfterItsQuotaWentToAnotherJob) {
+  reconciler.apply(Changed<ResourceQuota>{{"team/q", {{"q", "requests.nvidia.com/gpu", 1, 0}}}});
+  submit("first", "gpu: {chips: 1}");
+  settle();
+  api::TrainingJob late = test::job("gpu: {chips: 1}");
+  late.meta = {.name = "late", .ns = "team", .uid = "late"};
+  late.status.reservation = {.placement = status("first").live()->placement, .since = now};
+  reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(late)});
+  settle();
+  EXPECT_TRUE(status("late").attempts.empty() && !status("late").reservation);
+}
+
+TEST_F(ReconcilerTest, GivesNoJobANodeThatJoinsWhileItsRemovalIsInFlight) {
+  const api::AcceleratorPool pool =
+      test::pool("q", "machineType: a2-highgpu-1g, scaling: Operator, idleTimeout: 1s");
+  reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
+  const auto removes = [](const Batch& batch) {
+    return std::holds_alternative<PoolBatch>(batch) &&
+           actionIn<RemoveNodes>(std::get<PoolBatch>(batch)) != nullptr;
+  };
+  bool inFlight = false;
+  for (int second = 0; second < 10 && !inFlight; ++second, now += 1s) {
+    reconciler.apply(CloudRead{pool.meta.uid, {.at = now, .zones = {"a"}, .instances = {{"late", "a"}}}});
+    for (const Batch& batch : reconciler.tick(now)) {
+      inFlight = inFlight || removes(batch);
+      if (!removes(batch))
+        reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
+    }
+  }
+  ASSERT_TRUE(inFlight);
+
+  reconciler.apply(Changed<Node>{
+      {{.name = "late", .ready = true}, std::make_shared<Labels>(resolvePool(pool).selector), 1, true}});
+  submit("job", "gpu: {chips: 1, types: [nvidia-tesla-a100]}");
+  settle();
+  EXPECT_TRUE(status("job").reservation && status("job").attempts.empty());
 }
 
 TEST_F(ReconcilerTest, KeepsAGangsQuotaPromisedUntilItsPodsUseIt) {
