@@ -1,5 +1,7 @@
 #include "api/pod_template.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 namespace trimtab::api {

@@ -1,12 +1,11 @@
 #include "base/time.h"
 
-#include <absl/time/time.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 
+#include <absl/time/time.h>
 #include <fmt/core.h>
 
 namespace trimtab {

@@ -1,5 +1,7 @@
 #include "controllers/job_calls.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,7 @@
 #include "controllers/watches.h"
 
+#include <algorithm>
+
 #include "clients/kube/reflector.h"
 #include "controllers/profile_store.h"
 

@@ -1,5 +1,7 @@
 #include "controllers/workload.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "api/names.h"

@@ -57,7 +57,7 @@ GUARDS = [
     ),
     Guard("Free preemptions", "core/lifecycle/attempt.cpp", "disruption && (endedByItself(attempt)", "(false"),
     Guard("True success", "core/lifecycle/outcome.cpp", "if (deletion != nullptr) return", "if (false) return"),
-    Guard("Safe removal", "core/capacity/pool_scaling.cpp", "snapshot_.isAllocated(instance.name) ||", ""),
+    Guard("Safe removal", "core/capacity/pool_scaling.cpp", "snapshot.isAllocated(name) ||", ""),
     Guard("Safe removal", "core/capacity/pool_scaling.cpp", "node->foreignPods ||", ""),
     Guard("One owner", "core/capacity/operator_provider.cpp", "&& !cloud->autoscaled", ""),
     Guard("Unknown is not zero", "core/scheduler/pin_policy.cpp", "return context.profiled &&", "return"),

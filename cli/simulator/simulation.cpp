@@ -1,5 +1,6 @@
 #include "cli/simulator/simulation.h"
 
+#include <algorithm>
 #include <deque>
 
 #include "cli/simulator/virtual_pool.h"

@@ -1,5 +1,7 @@
 #include "cli/simulator/virtual_pool.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/capacity/providers.h"

@@ -1,5 +1,6 @@
 #include "cli/simulator/virtual_trainer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>

@@ -1,9 +1,8 @@
 #include "clients/http/encoding.h"
 
-#include <absl/strings/escaping.h>
-
 #include <algorithm>
 
+#include <absl/strings/escaping.h>
 #include <cpprest/base_uri.h>
 
 namespace trimtab::http {

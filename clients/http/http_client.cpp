@@ -1,5 +1,6 @@
 #include <atomic>
 #include <condition_variable>
+#include <cstdlib>
 
 #include <cpprest/http_client.h>
 #include <fmt/core.h>

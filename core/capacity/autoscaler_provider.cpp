@@ -1,5 +1,8 @@
 #include "core/capacity/autoscaler_provider.h"
 
+#include <algorithm>
+#include <set>
+
 #include <fmt/core.h>
 
 #include "api/names.h"

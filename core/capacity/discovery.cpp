@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <span>
 
 #include "core/planner/catalog.h"
 

@@ -1,6 +1,8 @@
 // Which AcceleratorPools to create, update and delete so that they follow the cluster's node pools.
 #pragma once
 
+#include <span>
+
 #include <nlohmann/json.hpp>
 
 #include "api/node_pool.h"

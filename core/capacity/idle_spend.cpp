@@ -1,5 +1,7 @@
 #include "core/capacity/idle_spend.h"
 
+#include <algorithm>
+
 namespace trimtab::core {
 namespace {
 

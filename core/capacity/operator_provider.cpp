@@ -24,6 +24,7 @@ bool isChanging(const PoolSnapshot& snapshot, const CloudView& cloud) {
 void OperatorProvider::advance(PoolDecision& decision, const PoolContext& context) const {
   const auto& [resource, seen, tuning, now] = context;
   const auto& cloud = seen.cloud;
+  forgetUsedNodes(decision.record, *seen.snapshot);
   if (!cloud || decision.reached(cloud->at + (isChanging(*seen.snapshot, *cloud) ? tuning.cloudInterval
                                                                                  : tuning.restingInterval()),
                                  now)) {

@@ -1,5 +1,6 @@
 #include "core/capacity/pool_history.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace trimtab::core {

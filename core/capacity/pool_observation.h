@@ -1,6 +1,8 @@
 // What one step of a pool is told about the world.
 #pragma once
 
+#include <span>
+
 #include "api/accelerator_pool.h"
 #include "core/planner/billing_prices.h"
 #include "core/scheduler/pool_snapshot.h"

@@ -1,5 +1,9 @@
 #include "core/capacity/pool_scaling.h"
 
+#include <algorithm>
+#include <set>
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -10,6 +14,11 @@ namespace {
 
 // Tuning::removalsPerMinute counts the removals that began within this time.
 constexpr Duration kRemovalWindow = 1min;
+
+bool isNeeded(const PoolSnapshot& snapshot, const std::string& name) {
+  const NodeView* node = snapshot.node(name);
+  return snapshot.isAllocated(name) || (node != nullptr && (node->foreignPods || node->keep));
+}
 
 class Scaler {
  public:
@@ -51,9 +60,7 @@ class Scaler {
   }
 
   bool occupied(const InstanceView& instance) const {
-    const NodeView* node = snapshot_.node(instance.name);
-    return snapshot_.isAllocated(instance.name) || instance.elsewhere ||
-           (node != nullptr && (node->foreignPods || node->keep));
+    return instance.elsewhere || isNeeded(snapshot_, instance.name);
   }
 
   bool inUse(const InstanceView& instance) const {
@@ -206,6 +213,10 @@ class Scaler {
 void scalePool(PoolDecision& decision, const PoolSnapshot& snapshot, const CloudView& cloud,
                const Tuning& tuning, Time now) {
   Scaler(decision, snapshot, cloud, tuning, now).run();
+}
+
+void forgetUsedNodes(api::PoolStatus& status, const PoolSnapshot& snapshot) {
+  std::erase_if(status.idleNodes, [&](const api::IdleNode& idle) { return isNeeded(snapshot, idle.name); });
 }
 
 Removal recheckRemoval(const planner::Pool& pool, const RemoveNodes& action,

@@ -1,6 +1,8 @@
 // Grows and shrinks a node pool that Trimtab resizes.
 #pragma once
 
+#include <set>
+
 #include "core/capacity/pool_decision.h"
 #include "core/state/tuning.h"
 
@@ -9,6 +11,10 @@ namespace trimtab::core {
 // `cloud` must be a successful read of a node pool that has no autoscaler.
 void scalePool(PoolDecision& decision, const PoolSnapshot& snapshot, const CloudView& cloud,
                const Tuning& tuning, Time now);
+
+// A node may be used while the cloud cannot be read, and its idle time must then count from the end of that
+// use.
+void forgetUsedNodes(api::PoolStatus& status, const PoolSnapshot& snapshot);
 
 struct Removal {
   std::vector<std::string> remove;

@@ -1,5 +1,7 @@
 #include "core/capacity/pool_step.h"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "core/capacity/backoff.h"

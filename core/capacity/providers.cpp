@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "core/capacity/autoscaler_provider.h"
 #include "core/capacity/fixed_provider.h"

@@ -1,6 +1,8 @@
 // The list of capacity providers.
 #pragma once
 
+#include <span>
+
 #include "core/capacity/provider.h"
 
 namespace trimtab::core {

@@ -1,5 +1,6 @@
 #include "core/lifecycle/accounts.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/lifecycle/outcome.h"

@@ -1,5 +1,7 @@
 #include "core/lifecycle/attempt.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.h"

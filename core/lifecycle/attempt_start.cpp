@@ -1,5 +1,7 @@
 #include "core/lifecycle/attempt_start.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.h"

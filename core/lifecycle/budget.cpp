@@ -1,5 +1,7 @@
 #include "core/lifecycle/budget.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/state/grace_period.h"

@@ -1,5 +1,7 @@
 #include "core/lifecycle/outcome.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.h"

@@ -1,5 +1,7 @@
 #include "core/lifecycle/placing.h"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "core/lifecycle/attempt.h"

@@ -1,5 +1,6 @@
 #include "core/lifecycle/profile.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 

@@ -1,5 +1,7 @@
 #include "core/lifecycle/reconcile_context.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.h"

@@ -1,5 +1,7 @@
 #include "core/lifecycle/step_watch.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace trimtab::core {

@@ -1,5 +1,8 @@
 #include "core/reconciler/cluster_cache.h"
 
+#include <algorithm>
+#include <functional>
+
 namespace trimtab::core {
 namespace {
 

@@ -2,6 +2,10 @@
 // cluster. The cache notes what the event may have changed, and leaves the Snapshot to the next pass.
 #pragma once
 
+#include <algorithm>
+#include <functional>
+#include <set>
+
 #include "core/reconciler/job_index.h"
 #include "core/reconciler/listers.h"
 #include "core/reconciler/options.h"

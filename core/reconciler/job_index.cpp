@@ -1,5 +1,7 @@
 #include "core/reconciler/job_index.h"
 
+#include <set>
+
 #include "core/state/job_state.h"
 
 namespace trimtab::core {

@@ -1,6 +1,8 @@
 // The TrainingJobs that the operator serves, with the indexes that spare each change a look at all of them.
 #pragma once
 
+#include <set>
+
 #include "core/reconciler/work_queue.h"
 
 namespace trimtab::core {

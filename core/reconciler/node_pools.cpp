@@ -1,5 +1,7 @@
 #include "core/reconciler/node_pools.h"
 
+#include <algorithm>
+
 namespace trimtab::core {
 
 std::vector<api::NodePoolFacts> nodePoolsOf(const std::map<std::string, Node>& nodes) {

@@ -1,5 +1,6 @@
 #include "core/reconciler/objects.h"
 
+#include <algorithm>
 #include <array>
 
 #include <nlohmann/json.hpp>

@@ -1,5 +1,7 @@
 #include "core/reconciler/observations.h"
 
+#include <algorithm>
+
 #include "core/scheduler/quota.h"
 
 namespace trimtab::core {

@@ -1,5 +1,7 @@
 #include "core/reconciler/pod_index.h"
 
+#include <span>
+
 #include "api/names.h"
 
 namespace trimtab::core {

@@ -1,6 +1,8 @@
 // Every pod of the cluster, indexed by its node and by the job or pool that it belongs to.
 #pragma once
 
+#include <span>
+
 #include "core/reconciler/objects.h"
 
 namespace trimtab::core {

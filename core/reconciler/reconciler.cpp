@@ -1,5 +1,8 @@
 #include "core/reconciler/reconciler.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/lifecycle/job_step.h"
 #include "core/reconciler/observations.h"
 #include "core/scheduler/schedule.h"

@@ -9,6 +9,8 @@
 // may take its time. Each job and pool has at most one batch in flight. Calls must come from one thread.
 #pragma once
 
+#include <set>
+
 #include "core/reconciler/snapshot_updater.h"
 #include "core/reconciler/status_writer.h"
 

@@ -1,5 +1,8 @@
 #include "core/reconciler/snapshot_updater.h"
 
+#include <algorithm>
+#include <set>
+
 #include "core/capacity/backoff.h"
 #include "core/capacity/idle_spend.h"
 #include "core/capacity/providers.h"

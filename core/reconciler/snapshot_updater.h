@@ -2,6 +2,8 @@
 // makes due the pools and the jobs that those changes concern.
 #pragma once
 
+#include <set>
+
 #include "core/reconciler/cluster_cache.h"
 #include "core/scheduler/snapshot.h"
 

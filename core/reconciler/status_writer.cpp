@@ -1,5 +1,8 @@
 #include "core/reconciler/status_writer.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace trimtab::core {
 namespace {
 

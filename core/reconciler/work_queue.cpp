@@ -1,5 +1,8 @@
 #include "core/reconciler/work_queue.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace trimtab::core {
 
 void WorkQueue::add(JobEntry& entry, Time at) {

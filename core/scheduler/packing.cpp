@@ -1,6 +1,7 @@
 #include "core/scheduler/packing.h"
 
 #include <algorithm>
+#include <functional>
 
 #include <fmt/core.h>
 

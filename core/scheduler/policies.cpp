@@ -1,5 +1,6 @@
 #include "core/scheduler/policies.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/scheduler/consolidate_policy.h"

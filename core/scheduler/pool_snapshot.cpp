@@ -1,7 +1,9 @@
 #include "core/scheduler/pool_snapshot.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
+#include <utility>
 
 #include "core/scheduler/packing.h"
 

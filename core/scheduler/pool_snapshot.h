@@ -6,6 +6,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 #include <span>
 
 #include "core/scheduler/free_node_index.h"

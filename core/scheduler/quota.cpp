@@ -1,5 +1,7 @@
 #include "core/scheduler/quota.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/quantity.h"

@@ -2,6 +2,8 @@
 // the chips are shared out so that the jobs' total cost is least.
 #pragma once
 
+#include <functional>
+
 #include "core/scheduler/snapshot.h"
 #include "core/state/job_decision.h"
 

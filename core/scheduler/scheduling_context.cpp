@@ -1,6 +1,7 @@
 #include "core/scheduler/scheduling_context.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include <fmt/core.h>

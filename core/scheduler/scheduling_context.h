@@ -2,6 +2,7 @@
 // cost.
 #pragma once
 
+#include <functional>
 #include <list>
 
 #include "core/scheduler/snapshot.h"

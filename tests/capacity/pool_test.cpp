@@ -270,6 +270,19 @@ TEST_F(PoolTest, WaitsOutTheIdleTimeoutAndBillsIt) {
   EXPECT_NEAR(resource.status.idleMeter.at(now + 1s).usd(), 0.4, 1e-6);
 }
 
+TEST_F(PoolTest, CountsIdleTimeFromAUseThatCameDuringACloudOutage) {
+  for (const char* name : {"ours", "theirs", "unused"}) addNode(name);
+  step();
+  cloud.error = "HTTP 503";
+  allocate("job", 4, {"ours"}, Stage::Running);
+  nodes[1].foreignPods = true;
+  step(1h);
+  cloud.error.clear();
+  allocations.clear();
+  nodes[1].foreignPods = false;
+  EXPECT_THAT(step().actions, ElementsAre(CordonNodes{{"unused"}, true}));
+}
+
 TEST_F(PoolTest, LiftsTheCordonIfAPodLandsInTime) {
   addNode("n1");
   ASSERT_THAT(removedAfterTimeout(), ElementsAre("n1"));

@@ -1,5 +1,7 @@
 #include "tests/invariants/calls.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "core/capacity/pool_scaling.h"
 #include "tests/invariants/cloud_model.h"
@@ -97,6 +99,7 @@ bool PoolCalls::operator()(const core::HoldNodes& action) {
 }
 
 bool PoolCalls::operator()(const core::CordonNodes& action) {
+  truth.note((action.cordoned ? "cordoning " : "uncordoning ") + join(action.names, ", "));
   return editNodes(truth, line, action.names, [&](core::NodeView& node) { node.retiring = action.cordoned; });
 }
 

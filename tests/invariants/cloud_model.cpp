@@ -1,5 +1,7 @@
 #include "tests/invariants/cloud_model.h"
 
+#include <algorithm>
+
 #include "core/capacity/providers.h"
 
 namespace trimtab::invariants {

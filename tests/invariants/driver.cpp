@@ -1,5 +1,7 @@
 #include "tests/invariants/driver.h"
 
+#include <algorithm>
+
 #include "tests/invariants/trainer_model.h"
 
 namespace trimtab::invariants {

@@ -1,5 +1,7 @@
 #include "tests/invariants/faults.h"
 
+#include <algorithm>
+
 #include "tests/invariants/cloud_model.h"
 #include "tests/invariants/kubernetes_model.h"
 

@@ -12,7 +12,7 @@ namespace {
 
 namespace gen = rc::gen;
 
-constexpr const char* kDefaultParameters = "seed=2 max_success=100";
+constexpr const char* kDefaultParameters = "seed=2 max_success=300";
 constexpr int kMinVisits = 5;
 
 // RapidCheck's own ranges start narrow, and grow over the test.

@@ -1,5 +1,7 @@
 #include "tests/invariants/kubernetes_model.h"
 
+#include <algorithm>
+
 #include "tests/invariants/trainer_model.h"
 
 namespace trimtab::invariants {

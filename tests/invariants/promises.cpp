@@ -1,5 +1,7 @@
 #include "tests/invariants/promises.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "tests/invariants/scenario.h"
@@ -40,17 +42,23 @@ void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& show
   }
 }
 
-// A job's next pods replace its present ones, so the two count once.
-int chipsPromisedTo(const api::JobStatus& status) {
+// A job's next pods replace its present ones, so the two count once. A rank that has ended needs no quota.
+int chipsPromisedTo(const Truth& truth, const api::TrainingJob& job) {
+  const api::JobStatus& status = job.status;
   const api::Attempt* live = status.live();
-  return std::max(status.reservation && status.reservation->checked ? status.reservation->placement.chips : 0,
-                  live != nullptr && !live->end ? live->placement.chips : 0);
+  int present = live != nullptr && !live->end ? live->placement.chips : 0;
+  for (const Pod& pod : truth.pods) {
+    if (present > 0 && pod.owner == job.meta.uid && pod.view.attempt == live->number && pod.view.ended)
+      present -= pod.chips;
+  }
+  return std::max(
+      present, status.reservation && status.reservation->checked ? status.reservation->placement.chips : 0);
 }
 
 void judgeQuota(const Truth& truth, Duration clearSighted) {
   int promised = 0;
   for (const auto& [uid, job] : truth.jobs)
-    promised += job.stored->meta.ns == kLimitedNamespace ? chipsPromisedTo(job.stored->status) : 0;
+    promised += job.stored->meta.ns == kLimitedNamespace ? chipsPromisedTo(truth, *job.stored) : 0;
   if (promised > kQuotaChips && clearSighted > kReactionTime)
     breach("Within quota",
            fmt::format("nodes are held for {} GPUs, and the quota is {}", promised, kQuotaChips));

@@ -1,5 +1,6 @@
 #include "tests/invariants/referee.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <fmt/core.h>

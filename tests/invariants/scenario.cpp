@@ -47,10 +47,10 @@ api::AcceleratorPool gpuPool(const std::string& name, const std::string& spec) {
   return pool(name, "machineType: a2-highgpu-4g, " + spec);
 }
 
-api::AcceleratorPool slicePool(const std::string& name) {
+api::AcceleratorPool slicePool(const std::string& name, const std::string& scaling) {
   return pool(
       name,
-      "machineType: ct5lp-hightpu-4t, topology: 2x4, capacity: Spot, nodeHourlyUSD: 3, scaling: Operator");
+      "machineType: ct5lp-hightpu-4t, topology: 2x4, capacity: Spot, nodeHourlyUSD: 3, scaling: " + scaling);
 }
 
 api::TrainingJob job(const std::string& spec) {
@@ -82,10 +82,10 @@ const std::vector<api::AcceleratorPool>& poolKinds() {
       gpuPool("autoscaled-spot", "capacity: Spot, nodeHourlyUSD: 8, scaling: Autoscaler, maxNodes: 3"),
       gpuPool(kHandedOverPool, "nodeHourlyUSD: 12, scaling: Operator, maxNodes: 2"),
       gpuPool("on-demand", "nodeHourlyUSD: 16, scaling: Operator, maxNodes: 4"),
-      gpuPool("fixed", "nodeHourlyUSD: 14, scaling: Fixed, maxNodes: 3"),
-      slicePool("slice"),
-      slicePool("second-slice"),
-      slicePool(kFarSlicePool),
+      gpuPool("fixed", "nodeHourlyUSD: 14, scaling: Fixed, maxNodes: 3"), slicePool("slice", "Operator"),
+      slicePool("second-slice", "Operator"),
+      // Nobody tells Trimtab an autoscaled pool's zone until it has nodes.
+      slicePool(kFarSlicePool, "Autoscaler"),
       pool(kUnpricedPool, "accelerator: nvidia-tesla-a100, chipsPerNode: 4, scaling: Operator, maxNodes: 4")};
   return pools;
 }

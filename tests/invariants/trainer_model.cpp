@@ -1,5 +1,6 @@
 #include "tests/invariants/trainer_model.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace trimtab::invariants {

@@ -1,5 +1,8 @@
 #include "tests/invariants/truth.h"
 
+#include <algorithm>
+
+#include "base/text.h"
 #include "tests/invariants/scenario.h"
 
 namespace trimtab::invariants {
@@ -9,6 +12,15 @@ template <class Items, class Test>
 auto* findIn(Items& items, Test test) {
   const auto found = std::ranges::find_if(items, test);
   return found == items.end() ? nullptr : &*found;
+}
+
+std::string holdingsOf(const api::JobStatus& status) {
+  std::string text = "has";
+  if (const api::Attempt* live = status.live())
+    text += (live->end ? " a stopping attempt on " : " an attempt on ") + join(live->nodeNames, ", ");
+  if (const auto& next = status.reservation)
+    text += " a reservation in " + next->placement.pool + " " + join(next->nodeNames, ", ");
+  return text == "has" ? "has nothing" : text;
 }
 
 }  // namespace
@@ -47,6 +59,9 @@ void Truth::store(api::TrainingJob job) {
   if (own.stored && heldRate(job.status) > heldRate(own.stored->status))
     own.heldBeforeStored +=
         (heldRate(job.status) - heldRate(own.stored->status)) * (now - job.status.cost.meter.since);
+  if (const std::string holdings = holdingsOf(job.status);
+      own.stored && holdings != holdingsOf(own.stored->status))
+    note(job.meta.name + " " + holdings);
   own.stored = std::make_shared<const api::TrainingJob>(std::move(job));
 }
 

@@ -1,5 +1,7 @@
 #include "tests/lifecycle/world.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/capacity/providers.h"
