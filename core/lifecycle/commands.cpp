@@ -1,7 +1,5 @@
 #include "core/lifecycle/commands.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "core/scheduler/policies.h"
@@ -14,6 +12,7 @@ struct Apply {
   api::JobStatus& status = context.status;
 
   void operator()(Reserve& command) const {
+    if (inState<state::Starting, state::Stopping, state::Suspended>(status)) return;
     // A new job's first choice is not worth a write of its own, as nothing rests on it until its pod has
     // passed.
     if (status.attempts.empty() && context.decision.events.empty()) {
@@ -27,18 +26,28 @@ struct Apply {
     context.decision.preferences = std::move(command.preferences);
   }
 
-  void operator()(CancelMove& command) const {
-    context.tell("TargetDropped", fmt::format("Gave up on {} and kept the current placement: {}",
-                                              describe(status.reservation->placement), command.why));
+  void operator()(Cancel& command) const {
+    if (!inState<state::Reserving, state::Moving>(status)) return;
+    context.tell(
+        "TargetDropped",
+        fmt::format("Gave up on {}{}: {}", describe(status.reservation->placement),
+                    inState<state::Moving>(status) ? " and kept the current placement" : "", command.why));
     api::removeCondition(status.conditions, api::condition::kRightsized);
     status.reservation.reset();
   }
 
-  void operator()(Stop& command) const { context.stopAttempt(command.end, std::move(command.why)); }
+  void operator()(Stop& command) const {
+    if (inState<state::Starting, state::Running, state::Moving>(status))
+      context.stopAttempt(command.end, std::move(command.why));
+  }
 
-  void operator()(Wait& command) const { status.queued = std::move(command.place); }
+  void operator()(Wait& command) const {
+    if (inState<state::Queued>(status)) status.queued = std::move(command.place);
+  }
 
   void operator()(Suspend& /*command*/) const {
+    if (!inState<state::Queued, state::Reserving>(status)) return;
+    status.reservation.reset();
     status.queued.reset();
     status.phase = api::Phase::Suspended;
   }
@@ -58,14 +67,19 @@ struct Apply {
 
 }  // namespace
 
+void applyCommand(ReconcileContext& context, Command command) { std::visit(Apply{context}, command); }
+
 void applyPolicies(ReconcileContext& context) {
-  const auto cancels = [](const Command& command) { return std::holds_alternative<CancelMove>(command); };
-  // Only a Moving job has a move to cancel, so this goes round at most twice.
-  for (bool again = true; again;) {
-    std::vector<Command> commands = askPolicies(context.scheduling);
-    again = std::ranges::any_of(commands, cancels);
-    for (Command& command : commands) std::visit(Apply{context}, command);
-  }
+  // Returns whether a reservation was cancelled, after which the policies may want something else.
+  const auto askAndApply = [&] {
+    bool cancelled = false;
+    for (Command& command : askPolicies(context.scheduling)) {
+      cancelled = cancelled || std::holds_alternative<Cancel>(command);
+      applyCommand(context, std::move(command));
+    }
+    return cancelled;
+  };
+  if (askAndApply()) askAndApply();
 }
 
 }  // namespace trimtab::core

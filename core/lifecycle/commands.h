@@ -3,9 +3,12 @@
 #pragma once
 
 #include "core/lifecycle/reconcile_context.h"
+#include "core/scheduler/policy.h"
 
 namespace trimtab::core {
 
+void applyCommand(ReconcileContext& context, Command command);
+// Asks the policies, and applies their commands in order.
 void applyPolicies(ReconcileContext& context);
 
 }  // namespace trimtab::core

@@ -80,11 +80,12 @@ void placeJob(ReconcileContext& context) {
   if (inState<state::Suspended>(status)) status.phase = api::Phase::Pending;
 
   if (status.reservation) advanceReservation(context);
-  if (inState<state::Queued, state::Reserving>(status)) {
-    if (blockedByPredecessor(context) || waitingToRetry(context)) return releaseAll(status);
-    if (status.reservation && stateOf(*status.reservation) == ReservationState::Ready) startAttempt(context);
-  }
+  if (inState<state::Queued, state::Reserving>(status) &&
+      (blockedByPredecessor(context) || waitingToRetry(context)))
+    return releaseAll(status);
   applyPolicies(context);
+  if (inState<state::Reserving>(status) && stateOf(*status.reservation) == ReservationState::Ready)
+    startAttempt(context);
 }
 
 }  // namespace trimtab::core

@@ -1,5 +1,5 @@
-// Gets a job its next nodes. It advances the job's reservation, starts an attempt when that is Ready, and
-// asks the policies what the job should do next.
+// Gets a job its next nodes. It advances the job's reservation, asks the policies what the job should do, and
+// starts an attempt if the reservation is then Ready.
 #pragma once
 
 #include "core/lifecycle/reconcile_context.h"

@@ -64,8 +64,13 @@ void ClusterCache::apply(Changed<JobPointer> change) {
   if (entry.cache.catchUp()) jobAdopted(entry);
 }
 
-void ClusterCache::amend(JobEntry& entry, const std::function<void()>& change) {
-  change();
+void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now) {
+  if (result.storedVersion) {
+    settleDoubts(entry);
+  } else if (!result.succeeded) {
+    doubtNodes(entry);
+  }
+  entry.cache.endBatch(result.storedVersion, result.succeeded, now);
   if (entry.cache.catchUp()) return jobAdopted(entry);
   jobs_.reindex(entry, false);
   jobs_.queue().add(entry);
@@ -74,7 +79,28 @@ void ClusterCache::amend(JobEntry& entry, const std::function<void()>& change) {
   changes_.note(Staleness::Stale);
 }
 
+// If only the reply was lost, the job has these nodes, and a watch that is behind will not show it for some
+// time.
+void ClusterCache::doubtNodes(JobEntry& entry) {
+  for (const Allocation& allocation : entry.allocations) {
+    for (const std::string& name : allocation.nodeNames) {
+      if (!entry.nodesInDoubt.insert(name).second) continue;
+      nodesInDoubt_.insert(name);
+      changes_.nodes.insert(name);
+    }
+  }
+}
+
+void ClusterCache::settleDoubts(JobEntry& entry) {
+  for (const std::string& name : std::exchange(entry.nodesInDoubt, {})) {
+    nodesInDoubt_.erase(nodesInDoubt_.find(name));
+    changes_.nodes.insert(name);
+    changes_.note(Staleness::Figures);
+  }
+}
+
 void ClusterCache::jobAdopted(JobEntry& entry) {
+  settleDoubts(entry);
   jobs_.reindex(entry, true);
   jobs_.queue().add(entry);
   changes_.jobs.insert(entry.job().meta.uid);
@@ -84,6 +110,7 @@ void ClusterCache::jobAdopted(JobEntry& entry) {
 void ClusterCache::removeJob(JobEntry& entry) {
   const api::Meta meta = entry.job().meta;
   if (options_.observer.jobDeleted) options_.observer.jobDeleted(entry.job());
+  settleDoubts(entry);
   jobs_.remove(entry);
   changes_.jobs.insert(meta.uid);
   changes_.note(Staleness::Stale);
@@ -126,6 +153,11 @@ void ClusterCache::podChanged(const api::NamespacedName& key, const PodInfo& pod
 
   if (JobEntry* entry = jobs_.find(pod.own->jobUid)) {
     jobs_.queue().add(*entry);
+    // Until the quota's watch and this one agree, the pod may be counted twice, and keep another job waiting.
+    if (!listers_.quotaOf(key.ns).empty()) {
+      changes_.allowances = true;
+      changes_.note(Staleness::Figures);
+    }
   } else {
     // A job of the same name may be waiting for this pod to end.
     changes_.allowances = changes_.allowances || !pod.own->jobUid.empty();

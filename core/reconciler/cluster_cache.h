@@ -57,8 +57,10 @@ class ClusterCache {
                                                                   std::is_same_v<Object, Volume>);
   }
 
-  // Runs a `change` that may alter the job's status, adopts what anyone else wrote, and queues the job.
-  void amend(JobEntry& entry, const std::function<void()>& change);
+  // Takes in how the job's batch ended, adopts what anyone else wrote meanwhile, and queues the job.
+  void endBatch(JobEntry& entry, const BatchResult& result, Time now);
+  // Whether a job's stored status may name the node, though the status that the Reconciler has does not.
+  bool isInDoubt(const std::string& node) const { return nodesInDoubt_.contains(node); }
 
   JobIndex& jobs() { return jobs_; }
   const JobIndex& jobs() const { return jobs_; }
@@ -86,6 +88,8 @@ class ClusterCache {
 
  private:
   void jobAdopted(JobEntry& entry);
+  void doubtNodes(JobEntry& entry);
+  void settleDoubts(JobEntry& entry);
   void removeJob(JobEntry& entry);
   void removePool(const std::string& uid);
   void podChanged(const api::NamespacedName& key, const PodInfo& pod);
@@ -100,6 +104,7 @@ class ClusterCache {
   std::optional<std::string> metricsError_;
   planner::SkuPrices prices_;
   std::set<api::NamespacedName> mayBeOrphaned_;
+  std::multiset<std::string> nodesInDoubt_;
   Changes changes_;
 };
 

@@ -14,8 +14,9 @@ struct JobEntry {
   Answers answers;
   std::optional<MetricsSample> sample;
   std::vector<Allocation> allocations;
-  std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
-  Time dueAt = kNever;       // The WorkQueue sets this.
+  std::set<std::string> nodesInDoubt;  // A write that named these failed, but may have landed all the same.
+  std::uint64_t serial = 0;            // Its order of arrival, which breaks ties the same way in every run.
+  Time dueAt = kNever;                 // The WorkQueue sets this.
 
   const api::TrainingJob& job() const { return cache.resource(); }
 };

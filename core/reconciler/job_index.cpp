@@ -72,14 +72,19 @@ std::string JobIndex::sharesCheckpointWith(const JobEntry& entry) const {
   return "";
 }
 
-// A job needs a step only when it gains its first rival for a path, or loses its last.
+// The first job on a path is told of the second, and all the others of the first. A job needs a step only
+// when the one that it is told of changes.
 void JobIndex::listCheckpoints(JobEntry& entry, std::vector<std::string> places) {
   auto& listed = checkpointsOf_[&entry];
   if (listed != places) {
     for (const std::string& place : listed) {
       Group& users = byCheckpoint_.at(place);
+      const bool wasNamed = *users.begin() == &entry;
       users.erase(&entry);
-      if (users.size() == 1) queue_.add(**users.begin());
+      for (JobEntry* other : users) {
+        queue_.add(*other);
+        if (!wasNamed) break;
+      }
       if (users.empty()) byCheckpoint_.erase(place);
     }
     for (const std::string& place : places) {

@@ -72,6 +72,7 @@ bool addEndedAttempts(PoolObservation& seen, const api::JobStatus& job, const ap
 
 NodeView observeNode(const ClusterCache& cluster, const Node& node, const planner::Pool& pool) {
   NodeView view = node.view;
+  view.keep = view.keep || cluster.isInDoubt(view.name);
   view.ready = view.ready && node.chips >= pool.chipsPerNode;
   for (const api::Toleration& toleration : pool.tolerations())
     std::erase_if(view.taints, [&](const api::Taint& taint) { return toleration.tolerates(taint); });
@@ -124,8 +125,8 @@ PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const
     return job == nullptr || !addEndedAttempts(seen, job->job().status, entry.resource());
   });
   if (!options.tuning.draining) return seen;
-  for (const auto& [key, pod] : cluster.pods().all())
-    seen.unsettledPods += pod.own && pod.own->view.hasFinalizer && options.serves(key.ns) ? 1 : 0;
+  for (const auto& [ns, pods] : cluster.pods().withFinalizer())
+    seen.unsettledPods += options.serves(ns) ? pods : 0;
   return seen;
 }
 

@@ -21,6 +21,9 @@ class PodIndex {
   std::span<const PodInfo* const> ofJob(const api::Meta& job) const;
   std::span<const PodInfo* const> placeholdersOf(const std::string& poolUid) const;
 
+  // How many pods in each namespace still have Trimtab's finalizer.
+  const std::map<std::string, int>& withFinalizer() const { return withFinalizer_; }
+
   // Whether a series that this pod reports about other pods' chips can be believed.
   bool mayBeExporter(const api::NamespacedName& reporter) const;
 
@@ -33,6 +36,7 @@ class PodIndex {
   Index byNode_;
   Index byJob_;  // The key is the namespace and the job label.
   Index byPool_;
+  std::map<std::string, int> withFinalizer_;
 };
 
 }  // namespace trimtab::core

@@ -149,7 +149,7 @@ void Reconciler::completeJob(JobEntry& entry, const BatchResult& result, Time no
   if (result.answers.podCheck) entry.answers.podCheck = result.answers.podCheck;
   if (result.answers.limit) entry.answers.limit = result.answers.limit;
   if (result.answers.launch) entry.answers.launch = result.answers.launch;
-  cluster_.amend(entry, [&] { entry.cache.endBatch(result.storedVersion, result.succeeded, now); });
+  cluster_.endBatch(entry, result, now);
 }
 
 void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time now) {

@@ -56,7 +56,7 @@ Proposal considerMove(const SchedulingContext& context, const api::Attempt& atte
 
 Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& reservation) {
   if (context.snapshot.pool(reservation.placement.pool)->grantedTo(context.job.meta.uid).empty())
-    return decide(CancelMove{"the room on a fuller node has been taken"});
+    return decide(Cancel{"the room on a fuller node has been taken"});
   if (!context.reservationIsHeld()) return decide();
   return decide(Stop{api::AttemptEnd::Moved, reservation.reason},
                 Notice{false, "Migrating", "Saving and moving, as " + reservation.reason});

@@ -52,7 +52,7 @@ Proposal leave(const SchedulingContext& context, const api::Attempt& attempt, co
   const std::string why = describeMaintenance(node);
   const auto& reservation = context.job.status.reservation;
   // A consolidation may take only a fuller node of the same pool, which is too narrow a choice now.
-  if (reservation && reservation->purpose == MovePurpose::Consolidation) return decide(CancelMove{why});
+  if (reservation && reservation->purpose == MovePurpose::Consolidation) return decide(Cancel{why});
 
   Proposal proposal = decide(SetCondition{kMaintenance, true, "Leaving", why});
   std::vector<Command>& commands = proposal.commands;
@@ -86,7 +86,7 @@ Proposal MaintenancePolicy::propose(const SchedulingContext& context) const {
 
   const auto& reservation = context.job.status.reservation;
   if (reservation && reservation->purpose == MovePurpose::Maintenance)
-    return decide(CancelMove{near ? "the job may no longer be moved" : "the maintenance was called off"});
+    return decide(Cancel{near ? "the job may no longer be moved" : "the maintenance was called off"});
   if (!near) return {{ClearCondition{kMaintenance}, WakeAt{leaveFrom}}};
   const std::string message =
       describeMaintenance(*node) + "; only a job with a checkpoint and rightsizing Auto is moved ahead of it";

@@ -48,14 +48,13 @@ Proposal pinRunning(const SchedulingContext& context) {
 
 Proposal pinMoving(const SchedulingContext& context) {
   if (context.job.spec.rightsizing != api::Rightsizing::Auto)
-    return decide(CancelMove{"spec.rightsizing is no longer Auto"});
-  if (!planner::isMovable(context.job))
-    return decide(CancelMove{"the job did not resume from its checkpoint"});
+    return decide(Cancel{"spec.rightsizing is no longer Auto"});
+  if (!planner::isMovable(context.job)) return decide(Cancel{"the job did not resume from its checkpoint"});
   // A new leader keeps the move until its own first samples come.
   if (context.seen.sampleAwaited) return decide();
   if (mayJudge(context)) return {};
-  return decide(CancelMove{context.halted ? "the job's step is not advancing"
-                                          : "the job's readings or its node pool are out of reach"});
+  return decide(Cancel{context.halted ? "the job's step is not advancing"
+                                      : "the job's readings or its node pool are out of reach"});
 }
 
 }  // namespace

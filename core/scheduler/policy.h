@@ -9,29 +9,34 @@
 
 namespace trimtab::core {
 
-// Gives the job a reservation, or replaces the one that it has.
+// Each command is ignored in a state that it does not name.
+
+// Gives a Queued or Running job a reservation, or replaces the one of a Reserving or Moving job.
 struct Reserve {
   api::Reservation reservation;
   Preferences preferences;  // These are empty unless the placement has just been chosen.
 };
 
-// Gives up a move. The job is then Running, and the policies are asked again from the first.
-struct CancelMove {
+// Takes the reservation from a Reserving or Moving job. The policies are then asked once more, from the
+// first.
+struct Cancel {
   std::string why;
 };
 
-// Has the trainers save and exit. For a move, the reservation must be held.
+// Has the trainers of a Starting, Running or Moving job save and exit. `end` is Moved if its next nodes are
+// held, Paused if it is to wait for other nodes, or Suspended if it is to hold none.
 struct Stop {
   api::AttemptEnd end;
   std::string why;
 };
 
-// Leaves the job Queued, and takes or gives up its place in the queue for a full pool.
+// Leaves a Queued job Queued, and takes or gives up its place in the queue for a full pool.
 struct Wait {
   std::optional<api::Queued> place;
 };
 
-// Makes a Queued job Suspended, for as long as the policy goes on proposing it.
+// Makes a Queued or Reserving job Suspended. At its next step it is Queued again, unless this is proposed
+// again.
 struct Suspend {};
 
 struct SetCondition {
@@ -52,7 +57,7 @@ struct WakeAt {
 };
 
 using Command =
-    std::variant<Reserve, CancelMove, Stop, Wait, Suspend, SetCondition, ClearCondition, Notice, WakeAt>;
+    std::variant<Reserve, Cancel, Stop, Wait, Suspend, SetCondition, ClearCondition, Notice, WakeAt>;
 
 struct Proposal {
   std::vector<Command> commands;
@@ -70,7 +75,8 @@ class Policy {
  public:
   virtual ~Policy() = default;
 
-  // It returns an empty proposal for a job that is not its concern.
+  // It returns an empty proposal for a job that is not its concern. It is asked in every state but Suspended
+  // and Finished, unless spec.suspend, a drain or a pause before a retry already keeps the job from running.
   virtual Proposal propose(const SchedulingContext& context) const = 0;
 };
 

@@ -36,7 +36,8 @@ double quotaPromisedTo(const api::TrainingJob& job, int podsAlive, const std::st
   const double next = job.status.reservation ? useOf(job, job.status.reservation->placement, resource) : 0;
   const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource) : 0;
   // Each pod that ends gives its quota back, and the job's next pods will need that too.
-  const double present = live != nullptr ? presentUse(job, resource) * podsAlive / live->placement.nodes : 0;
+  const double present =
+      live != nullptr ? useOf(job, live->placement, resource) * podsAlive / live->placement.nodes : 0;
   return std::max(0.0, std::max(next, starting) - present);
 }
 

@@ -51,7 +51,7 @@ Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& 
   const planner::Ranking& ranking = context.rank();
   const planner::Candidate& to = *ranking.find(reservation.placement);
   if (!isStillWorthwhile(context.job, ranking, to))
-    return decide(CancelMove{explainMove(context.job, ranking, to, false)});
+    return decide(Cancel{explainMove(context.job, ranking, to, false)});
 
   api::Reservation updated = reservation;
   updated.reason = explainMove(context.job, ranking, to, true);

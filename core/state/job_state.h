@@ -34,7 +34,7 @@ struct Moving {
 struct Stopping {
   const api::Attempt* attempt;
 };
-// It holds nothing, because of spec.suspend, a drain or its budget.
+// It holds nothing, because of spec.suspend, a drain, or a policy that found its budget spent.
 struct Suspended {};
 struct Finished {
   bool succeeded;

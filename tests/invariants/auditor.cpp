@@ -11,6 +11,16 @@ namespace {
 constexpr Duration kTimeToCatchUp = 4min;
 constexpr Money kRounding{1000};
 
+int chipsOfAttemptsOn(const Truth& truth, const Machine& machine) {
+  int chips = 0;
+  for (const auto& [uid, job] : truth.jobs) {
+    const api::Attempt* live = job.stored->status.live();
+    if (live != nullptr && std::ranges::count(live->nodeNames, machine.name) > 0)
+      chips += live->placement.chipsPerPod();
+  }
+  return std::min(chips, truth.pools.at(machine.pool).facts.chipsPerNode);
+}
+
 // Other people's pods pay for their own chips. Only a pool that Trimtab resizes shows its booting VMs.
 HourlyRate billOf(const Truth& truth) {
   HourlyRate bill;
@@ -21,7 +31,8 @@ HourlyRate billOf(const Truth& truth) {
     for (const Pod& pod : truth.pods) {
       if (pod.kind == Pod::Kind::Foreign && pod.view.node == machine.name) chips -= pod.chips;
     }
-    bill += pool.rateFor(std::max(0, chips));
+    // A job that is starting pays for its chips even if another pod has got in ahead of its own.
+    bill += pool.rateFor(std::max(chips, machine.node ? chipsOfAttemptsOn(truth, machine) : 0));
   }
   return bill;
 }

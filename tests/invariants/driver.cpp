@@ -47,13 +47,22 @@ void Driver::advance() {
   runDueBatches();
   const bool slow = truth_.now < ailments_.slowUntil;
   for (int round = 0; round < kMaxRoundsPerTick && reconciler_.nextTick() <= truth_.now; ++round) {
-    for (Batch& batch : reconciler_.tick(truth_.now)) {
+    noteReservations();
+    std::vector<Batch> batches = reconciler_.tick(truth_.now);
+    noteReservations();
+    for (Batch& batch : batches) {
       const Shown shown = shownFor(batch);
       inFlight_.push_back(
           {std::move(batch), shown, truth_.now + (slow ? truth_.roll(kMaxTicksInFlight + 1) : 0) * kTick});
     }
     if (slow) reconciler_.charge(truth_.roll(2) * 1s, truth_.now);
     runDueBatches();
+  }
+}
+
+void Driver::noteReservations() {
+  for (const auto& [uid, entry] : reconciler_.cluster().jobs().all()) {
+    if (entry.job().status.reservation) truth_.jobs.at(uid).reservingAt = truth_.now;
   }
 }
 

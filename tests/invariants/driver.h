@@ -42,6 +42,7 @@ class Driver {
     Time runAt;
   };
 
+  void noteReservations();
   void deliverWatches();
   void readMetrics();
   Shown shownFor(const core::Batch& batch) const;

@@ -21,7 +21,7 @@ std::optional<std::string> newlyTaken(const api::JobStatus& before, const api::J
   return hadChips ? std::nullopt : std::optional(pool);
 }
 
-// An urgent job that leaves the queue may do so in a write that is still in flight.
+// An urgent job that leaves the queue may do so in a write that is still in flight, or that never lands.
 void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& shown) {
   Job& job = truth.jobs.at(next.meta.uid);
   const api::JobStatus& before = job.stored->status;
@@ -37,7 +37,8 @@ void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& show
   const auto pool = newlyTaken(before, next.status, shown.decidedAt);
   for (auto& [uid, other] : truth.jobs) {
     const auto& waiting = other.stored->status.queued;
-    if (isUrgent(*other.stored) && waiting && waiting->pool == pool && other.queuedAt < shown.decidedAt)
+    if (isUrgent(*other.stored) && waiting && waiting->pool == pool &&
+        std::max(other.queuedAt, other.reservingAt) < shown.decidedAt)
       other.overtakenAt = shown.decidedAt;
   }
 }

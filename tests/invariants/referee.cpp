@@ -87,18 +87,22 @@ void judgeWholeness(const Truth& truth, const Gang& gang, Duration clearSighted)
   std::set<std::string> zones;
   int started = 0;
   const Pod* lingering = nullptr;
+  int quiet = 0;
   for (const Pod& pod : truth.pods) {
     if (!gang.owns(pod)) continue;
     if (!pod.view.gated && gang.created < placement.nodes)
       breach("Whole gangs", pod.view.name + " was released before all its peers existed");
     if (const Machine* machine = truth.machine(pod.view.node)) zones.insert(machine->zone);
     started += pod.view.started ? 1 : 0;
+    quiet += !pod.view.node.empty() && pod.view.trouble.empty() ? 1 : 0;
     if (!pod.view.ended && !pod.view.deleteTime && !pod.view.exited) lingering = &pod;
   }
   if (zones.size() > 1) breach("Whole gangs", gang.job + " spans zones");
 
-  const Duration overdue =
-      truth.now - gang.attempt.startTime - truth.pools.at(placement.pool).facts.spec.provisionTimeout;
+  // Pods that are on their nodes and show no error may be pulling a large image, and get three timeouts.
+  const int timeouts = quiet == placement.nodes ? 3 : 1;
+  const Duration overdue = truth.now - gang.attempt.startTime -
+                           timeouts * truth.pools.at(placement.pool).facts.spec.provisionTimeout;
   if (lingering != nullptr && started < placement.nodes && std::min(overdue, clearSighted) > kReactionTime)
     breach("Whole gangs", lingering->view.name + " is kept past provisionTimeout, with its gang not running");
 }

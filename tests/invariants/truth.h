@@ -91,6 +91,7 @@ struct Job {
   Time suspendedUntil;
   Time queuedAt;                    // When its status last named a new pool to queue for.
   std::optional<Time> overtakenAt;  // When a job of lower priority took chips in that pool.
+  Time reservingAt;                 // When the operator last took it to have a reservation, stored or not.
   std::optional<Time> outOfBudgetAt;
   Money
       heldBeforeStored;  // A job takes its chips when that is decided, and a slow call stores it only later.

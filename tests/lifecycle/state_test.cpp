@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "core/lifecycle/commands.h"
 #include "core/state/job_state.h"
 #include "tests/lifecycle/world.h"
 
@@ -51,6 +52,38 @@ TEST(JobState, FollowsAJobThroughAMoveAndASuspensionToItsEnd) {
   world.endPods(0);
   world.step();
   expectState<state::Finished>(world, Phase::Succeeded);
+}
+
+TEST(JobState, ChangesOnlyByTheCommandsThatNameIt) {
+  const api::Reservation reservation;
+  const api::Attempt running{.runningTime = Time{}};
+  const api::Attempt stopping{.end = api::AttemptEnd::Failed};
+  const std::array<Command, 4> commands{Reserve{}, Cancel{}, Stop{api::AttemptEnd::Paused}, Suspend{}};
+  const std::array names{"Queued", "Reserving", "Starting", "Running", "Moving", "Stopping", "Suspended"};
+  const auto statesAfter = [&](const api::JobStatus& status) {
+    std::vector<std::string> after;
+    for (const Command& command : commands) {
+      const JobObservation seen;
+      const Tuning tuning;
+      Snapshot snapshot;
+      ReconcileContext context({.status = status}, seen, snapshot, tuning, {});
+      context.tell("Earlier", "This event keeps a first reservation from being tentative.");
+      applyCommand(context, command);
+      after.emplace_back(names.at(stateOf(context.status).index()));
+    }
+    return after;
+  };
+
+  using testing::ElementsAre;
+  EXPECT_THAT(statesAfter({}), ElementsAre("Reserving", "Queued", "Queued", "Suspended"));
+  EXPECT_THAT(statesAfter({.reservation = reservation}),
+              ElementsAre("Reserving", "Queued", "Reserving", "Suspended"));
+  EXPECT_THAT(statesAfter({.attempts = {api::Attempt{}}}),
+              ElementsAre("Starting", "Starting", "Stopping", "Starting"));
+  EXPECT_THAT(statesAfter({.attempts = {running}}), ElementsAre("Moving", "Running", "Stopping", "Running"));
+  EXPECT_THAT(statesAfter({.reservation = reservation, .attempts = {running}}),
+              ElementsAre("Moving", "Running", "Stopping", "Moving"));
+  EXPECT_THAT(statesAfter({.attempts = {stopping}}), testing::Each("Stopping"));
 }
 
 TEST(JobState, TakesFactsFromConditionsOnlyInAStatusOfTheFirstRelease) {

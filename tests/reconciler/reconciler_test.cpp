@@ -142,6 +142,41 @@ TEST_F(ReconcilerTest, GivesNoJobANodeThatJoinsWhileItsRemovalIsInFlight) {
   EXPECT_TRUE(status("job").reservation && status("job").attempts.empty());
 }
 
+TEST_F(ReconcilerTest, DoubtsTheNodesOfAFailedWriteUntilAWriteSucceeds) {
+  submit("job");
+  for (const bool stores : {false, true}) {
+    for (int round = 0; round < 5; ++round, now += 10s) {
+      for (const Batch& batch : reconciler.tick(now)) {
+        BatchResult result = std::visit([&](const auto& each) { return carryOut(each); }, batch);
+        if (!stores && result.uid == "job" && result.storedVersion) result = {"job"};
+        reconciler.complete(result, now);
+      }
+    }
+    EXPECT_EQ(status("job").live() != nullptr, stores);
+    EXPECT_EQ(reconciler.cluster().isInDoubt("n1"), !stores);
+  }
+}
+
+TEST_F(ReconcilerTest, StartsAWaitingJobOnceAnotherJobsPodIsNoLongerCountedTwice) {
+  const auto quotaShows = [&](double used) {
+    reconciler.apply(Changed<ResourceQuota>{{"team/q", {{"q", "requests.nvidia.com/gpu", 2, used}}}});
+  };
+  submit("first", "gpu: {chips: 1}");
+  settle();
+  quotaShows(1);
+  submit("second", "gpu: {chips: 1}");
+  settle();
+  ASSERT_EQ(status("second").live(), nullptr);
+
+  reconciler.apply(Changed<WatchedPod>{summarize({.ns = "team",
+                                                  .view = {.name = "pod", .attempt = 1},
+                                                  .jobUid = "first",
+                                                  .jobLabel = "first",
+                                                  .chips = 1})});
+  settle();
+  EXPECT_NE(status("second").live(), nullptr);
+}
+
 TEST_F(ReconcilerTest, KeepsAGangsQuotaPromisedUntilItsPodsUseIt) {
   reconciler.apply(Changed<ResourceQuota>{{"team/q", {{"q", "requests.nvidia.com/gpu", 1, 0}}}});
   submit("first", "gpu: {chips: 1}");
