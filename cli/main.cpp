@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "clients/http/default_bundle.h"
 #include "metrics/flags.h"
 
 namespace {
@@ -152,6 +153,7 @@ class CommandLine {
 }  // namespace
 
 int main(int argc, char** argv) {
+  http::skipDefaultBundle();
   CommandLine line;
   CLI11_PARSE(line.app, argc, argv);
   if (!line.outcome) std::cerr << line.outcome.error().message << '\n';

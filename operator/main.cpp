@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "clients/http/default_bundle.h"
 #include "metrics/flags.h"
 #include "operator/run.h"
 
@@ -107,6 +108,7 @@ void addTimings(CLI::App& app, Settings& settings) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  http::skipDefaultBundle();
   CLI::App app(
       "Places TrainingJobs where they finish for the least money, and moves them when that repays itself.",
       "trimtab-operator");

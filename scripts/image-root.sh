@@ -12,6 +12,8 @@ ldd "$program" | grep -o '/[^ ]*' | while read -r library; do
   install -D -m 644 "/usr/share/doc/${package%%:*}/copyright" "$root/usr/share/doc/${package%%:*}/copyright"
 done
 
-# OpenSSL's default, /usr/lib/ssl/cert.pem, is left out on purpose; see clients/http/http_client.cpp.
+# The second is where Debian's OpenSSL looks.
 install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/ca-certificates.crt"
+mkdir -p "$root/usr/lib/ssl"
+ln -s /etc/ssl/certs/ca-certificates.crt "$root/usr/lib/ssl/cert.pem"
 echo 'trimtab:x:65532:65532::/:/sbin/nologin' >"$root/etc/passwd"

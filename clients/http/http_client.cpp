@@ -4,8 +4,10 @@
 
 #include <cpprest/http_client.h>
 #include <fmt/core.h>
+#include <openssl/err.h>
 
 #include "clients/http/cpprest_support.h"
+#include "clients/http/default_bundle.h"
 
 namespace trimtab::http {
 namespace {
@@ -63,16 +65,14 @@ std::string takeArrived(concurrency::streams::streambuf<std::uint8_t> buffer) {
   return piece;
 }
 
-// cpprestsdk has OpenSSL parse its default bundle for every new connection, which takes 50 ms. The operator's
-// image therefore has no default bundle, and keeps the certificates only where this reads them, once.
-constexpr const char* kSystemBundle = "/etc/ssl/certs/ca-certificates.crt";
-
-// As in OpenSSL, SSL_CERT_FILE replaces the system's bundle.
+// They are read once, and only if a server without an authority of its own is called.
 X509_STORE* systemAuthorities() {
   static X509_STORE* const kStore = [] {
     X509_STORE* store = X509_STORE_new();
-    if (std::getenv("SSL_CERT_FILE") == nullptr) X509_STORE_load_file(store, kSystemBundle);
+    const std::string& bundle = configuredBundle();
+    X509_STORE_load_file(store, bundle.empty() ? X509_get_default_cert_file() : bundle.c_str());
     X509_STORE_set_default_paths(store);
+    ERR_clear_error();
     return store;
   }();
   return kStore;

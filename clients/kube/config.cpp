@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "clients/http/default_bundle.h"
 #include "clients/http/encoding.h"
 
 namespace trimtab::kube {
@@ -80,6 +81,8 @@ Command pluginOf(const Entry& user, const Entry& cluster) {
                {"spec", {{"interactive", false}}}};
   if (flagAt(exec, {"provideClusterInfo"})) info["spec"]["cluster"] = cluster.fields;
   plugin.environment["KUBERNETES_EXEC_INFO"] = dumpJson(info);
+  if (!http::configuredBundle().empty())
+    plugin.environment.try_emplace(http::kBundleVariable, http::configuredBundle());
   return plugin;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/process.h"
+#include "clients/http/default_bundle.h"
 #include "clients/http/encoding.h"
 #include "clients/http/ports.h"
 #include "tests/support/resources.h"
@@ -123,6 +124,7 @@ TEST(TlsDeathTest, TrustsTheSystemsAuthoritiesOnlyWhenGivenNone) {
     const test::TemporaryFolder folder;
     const std::string bundle = folder.path() + "/bundle.pem";
     setenv("SSL_CERT_FILE", bundle.c_str(), 1);
+    skipDefaultBundle();
     return writeFile(bundle, server.certificate) && canTalk(server, {}) &&
            !canTalk(server, {identityFor("127.0.0.1").certificate});
   };
