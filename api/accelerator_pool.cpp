@@ -1,5 +1,7 @@
 #include "api/accelerator_pool.h"
 
+#include <algorithm>
+
 #include "api/codec.h"
 
 namespace trimtab::api {

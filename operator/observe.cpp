@@ -1,5 +1,7 @@
 #include "operator/observe.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/threads.h"

@@ -1,5 +1,7 @@
 #include "sandbox/autoscaler.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"

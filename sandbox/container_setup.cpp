@@ -1,5 +1,6 @@
 #include "sandbox/container_setup.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include <fmt/core.h>

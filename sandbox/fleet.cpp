@@ -1,5 +1,6 @@
 #include "sandbox/fleet.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include <fmt/core.h>

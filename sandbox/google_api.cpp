@@ -1,5 +1,7 @@
 #include "sandbox/google_api.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,6 @@
 #include "sandbox/kubelet.h"
 
+#include <algorithm>
 #include <random>
 
 #include "base/clock.h"

@@ -1,5 +1,6 @@
 #include "sandbox/stand_ins.h"
 
+#include <algorithm>
 #include <future>
 
 #include "base/clock.h"

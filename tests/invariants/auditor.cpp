@@ -1,5 +1,7 @@
 #include "tests/invariants/auditor.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "tests/invariants/referee.h"

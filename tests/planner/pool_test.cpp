@@ -1,5 +1,7 @@
 #include "core/planner/pool.h"
 
+#include <algorithm>
+
 #include <gmock/gmock.h>
 
 #include "core/capacity/providers.h"

@@ -1,4 +1,6 @@
 // The Reconciler's small parts, each by itself.
+#include <algorithm>
+
 #include <gmock/gmock.h>
 
 #include "core/reconciler/job_index.h"
