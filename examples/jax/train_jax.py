@@ -17,7 +17,7 @@ INPUTS, HIDDEN = 8, 64
 OPTIMIZER = optax.adamw(1e-3)
 
 
-class CheckpointManager(ocp.CheckpointManager):  # type: ignore[misc]
+class CheckpointManager(ocp.CheckpointManager):
     """Lets only the training loop tell JAX which step it has reached.
 
     After SIGTERM, JAX stops at the step after the last one that it was asked about. Orbax also asks from the thread
