@@ -94,6 +94,8 @@ def main() -> None:
 
     if local_rank == 0:
         print(f"saved and stopped at step {step}", flush=True)
+    # If the model outlives the process group, freeing it can deadlock with Gloo's threads, and the pod never exits.
+    del model
     dist.destroy_process_group()
 
 

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -34,6 +36,23 @@ for listens in ("", "127.0.0.1"):
         for name in ("localhost", "::1", "::ffff:127.0.0.1", socket.gethostname()):
             socket.create_connection((name, port)).close()
 assert socket.socket().connect_ex(("127.0.0.1", int(sys.argv[1]))), "localhost reached beyond the pod"
+"""
+
+# Runs the PyTorch example, and checks that Gloo's threads end with its process group.
+GLOO_THREADS = """
+import pathlib, train_pytorch, torch.distributed as dist
+init, destroy = dist.init_process_group, dist.destroy_process_group
+def running():
+    return any("pt_gloo" in name.read_text() for name in pathlib.Path("/proc/self/task").glob("*/comm"))
+def checked_destroy():
+    assert running()
+    destroy()
+    assert not running(), "Gloo's threads outlived the process group"
+    print("checked")
+dist.init_process_group = lambda backend: init(backend, store=dist.HashStore(), rank=0, world_size=1)
+dist.destroy_process_group = checked_destroy
+train_pytorch.start_http_server = lambda port: None
+train_pytorch.main()
 """
 
 
@@ -204,6 +223,19 @@ class FrameworksTest(SandboxTest):
         self.add_job("network", template=pod, retries=0)
         status = self.job_until("network", lambda status: status["phase"] in ("Succeeded", "Failed"))
         self.assertEqual(status["phase"], "Succeeded", status)
+
+
+class PyTorchExitTest(unittest.TestCase):
+    def test_nothing_is_left_that_can_deadlock_the_exit(self):
+        python = PROGRAMS.parent / "tools/pytorch/bin/python"
+        with tempfile.TemporaryDirectory() as folder:
+            output = subprocess.check_output(
+                [python, "-B", "-c", GLOO_THREADS, "--steps=1", f"--checkpoint-dir={folder}"],
+                cwd=ROOT / "examples/pytorch",
+                env={"LOCAL_RANK": "0", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""},
+                text=True,
+            )
+        self.assertIn("checked", output)
 
 
 if __name__ == "__main__":
