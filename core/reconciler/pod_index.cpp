@@ -55,8 +55,11 @@ void PodIndex::index(const PodInfo& pod, bool present) {
   };
   if (!pod.node.empty()) update(byNode_, pod.node);
   if (!pod.own) return;
-  if (pod.own->view.hasFinalizer && (withFinalizer_[pod.own->ns] += present ? 1 : -1) == 0)
-    withFinalizer_.erase(pod.own->ns);
+  if (pod.own->view.hasFinalizer) {
+    auto& count = withFinalizer_[pod.own->ns];
+    count += present ? 1 : -1;
+    if (count == 0) withFinalizer_.erase(pod.own->ns);
+  }
   if (!pod.own->jobUid.empty()) update(byJob_, pod.own->ns + "/" + pod.own->jobLabel);
   if (!pod.own->placeholderFor.empty()) update(byPool_, pod.own->placeholderFor);
 }
