@@ -43,8 +43,8 @@ std::string answersOf(const PoolSnapshot& snapshot) {
   return text;
 }
 
-class RandomSnapshot
-    : public testing::Test {  // NOLINT(bugprone-random-generator-seed): the tests must repeat.
+// NOLINTNEXTLINE(bugprone-random-generator-seed): the tests must repeat.
+class RandomSnapshot : public testing::Test {
  protected:
   int roll(int sides) { return static_cast<int>(dice() % static_cast<unsigned>(sides)); }
 
