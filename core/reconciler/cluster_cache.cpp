@@ -24,6 +24,12 @@ void applyEach(Listed<Object>& list, ClusterCache& cache) {
     cache.apply(Changed<Object>{std::move(list.objects.front())});
 }
 
+bool holdsNode(const api::JobStatus& status, const std::string& node) {
+  const api::Attempt* live = status.live();
+  return (live != nullptr && std::ranges::count(live->nodeNames, node) > 0) ||
+         (status.reservation && std::ranges::count(status.reservation->nodeNames, node) > 0);
+}
+
 const auto kUidOf = [](const auto& resource) -> const std::string& { return resource->meta.uid; };
 
 }  // namespace
@@ -68,7 +74,10 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
   if (result.storedVersion) {
     settleDoubts(entry);
   } else if (!result.succeeded) {
-    doubtNodes(entry);
+    // If only the reply was lost, the job has these nodes, and a watch that is behind will not show it yet.
+    for (const Allocation& allocation : entry.allocations) {
+      for (const std::string& name : allocation.nodeNames) doubtNode(entry, name);
+    }
   }
   entry.cache.endBatch(result.storedVersion, result.succeeded, now);
   if (entry.cache.catchUp()) return jobAdopted(entry);
@@ -79,19 +88,32 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
   changes_.note(Staleness::Stale);
 }
 
-// If only the reply was lost, the job has these nodes, and a watch that is behind will not show it for some
-// time.
-void ClusterCache::doubtNodes(JobEntry& entry) {
+void ClusterCache::doubtReleases(JobEntry& entry, const api::JobStatus& next) {
+  const auto& reservation = entry.job().status.reservation;
+  if (reservation && reservation->checked &&
+      !(next.reservation && next.reservation->since == reservation->since) &&
+      std::ranges::count(entry.reservationsInDoubt, reservation->placement) == 0)
+    entry.reservationsInDoubt.push_back(reservation->placement);
+
   for (const Allocation& allocation : entry.allocations) {
     for (const std::string& name : allocation.nodeNames) {
-      if (!entry.nodesInDoubt.insert(name).second) continue;
-      nodesInDoubt_.insert(name);
-      changes_.nodes.insert(name);
+      if (!holdsNode(next, name)) doubtNode(entry, name);
     }
   }
 }
 
+void ClusterCache::doubtNode(JobEntry& entry, const std::string& name) {
+  if (!entry.nodesInDoubt.insert(name).second) return;
+  nodesInDoubt_.insert(name);
+  changes_.nodes.insert(name);
+}
+
 void ClusterCache::settleDoubts(JobEntry& entry) {
+  if (!std::exchange(entry.reservationsInDoubt, {}).empty() &&
+      !listers_.quotaOf(entry.job().meta.ns).empty()) {
+    changes_.allowances = true;
+    changes_.note(Staleness::Figures);
+  }
   for (const std::string& name : std::exchange(entry.nodesInDoubt, {})) {
     nodesInDoubt_.erase(nodesInDoubt_.find(name));
     changes_.nodes.insert(name);

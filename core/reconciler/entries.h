@@ -14,9 +14,12 @@ struct JobEntry {
   Answers answers;
   std::optional<MetricsSample> sample;
   std::vector<Allocation> allocations;
-  std::set<std::string> nodesInDoubt;  // A write that named these failed, but may have landed all the same.
-  std::uint64_t serial = 0;            // Its order of arrival, which breaks ties the same way in every run.
-  Time dueAt = kNever;                 // The WorkQueue sets this.
+  // What the stored status may hold, though the status in `cache` does not. Either the write that gives it up
+  // has not landed yet, or a write that took it failed and may have landed all the same.
+  std::set<std::string> nodesInDoubt;
+  std::vector<api::Placement> reservationsInDoubt;
+  std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
+  Time dueAt = kNever;       // The WorkQueue sets this.
 
   const api::TrainingJob& job() const { return cache.resource(); }
 };

@@ -22,7 +22,8 @@ std::vector<QuotaLimit> quotaFor(const ClusterCache& cluster, const JobEntry& en
     if (other == &entry) continue;
     const auto alive =
         static_cast<int>(std::ranges::count_if(cluster.pods().ofJob(other->job().meta), isAlive));
-    for (QuotaLimit& limit : limits) limit.used += quotaPromisedTo(other->job(), alive, limit.resource);
+    for (QuotaLimit& limit : limits)
+      limit.used += quotaPromisedTo(other->job(), other->reservationsInDoubt, alive, limit.resource);
   }
   return limits;
 }

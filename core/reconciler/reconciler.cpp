@@ -105,6 +105,7 @@ void Reconciler::stepJobs(Time now) {
 }
 
 void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
+  cluster_.doubtReleases(entry, decision.record);
   JobBatch batch;
   const bool hasBatch = writer_.commit(entry, decision, batch, now);
   if (options_.observer.jobDecided) options_.observer.jobDecided(entry.job());

@@ -31,9 +31,11 @@ std::string amount(double value, const std::string& resource) {
 
 }  // namespace
 
-double quotaPromisedTo(const api::TrainingJob& job, int podsAlive, const std::string& resource) {
+double quotaPromisedTo(const api::TrainingJob& job, std::span<const api::Placement> inDoubt, int podsAlive,
+                       const std::string& resource) {
   const api::Attempt* live = job.status.live();
-  const double next = job.status.reservation ? useOf(job, job.status.reservation->placement, resource) : 0;
+  double next = job.status.reservation ? useOf(job, job.status.reservation->placement, resource) : 0;
+  for (const api::Placement& placement : inDoubt) next = std::max(next, useOf(job, placement, resource));
   const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource) : 0;
   // Each pod that ends gives its quota back, and the job's next pods will need that too.
   const double present =

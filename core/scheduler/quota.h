@@ -9,8 +9,9 @@
 namespace trimtab::core {
 
 // What the job is about to add to the resource's use, when `podsAlive` of its live attempt's pods have not
-// ended.
-double quotaPromisedTo(const api::TrainingJob& job, int podsAlive, const std::string& resource);
+// ended. `inDoubt` lists reservations that it has given up in a status that is not stored yet.
+double quotaPromisedTo(const api::TrainingJob& job, std::span<const api::Placement> inDoubt, int podsAlive,
+                       const std::string& resource);
 
 // Set if the gang would pass a limit, even once the job's present pods have gone.
 std::optional<planner::Objection> quotaObjection(const api::TrainingJob& job, const api::Placement& placement,

@@ -157,6 +157,33 @@ TEST_F(ReconcilerTest, DoubtsTheNodesOfAFailedWriteUntilAWriteSucceeds) {
   }
 }
 
+TEST_F(ReconcilerTest, KeepsTheNodesAndQuotaThatAJobGivesUpUntilThatIsStored) {
+  reconciler.apply(Changed<ResourceQuota>{{"team/q", {{"q", "requests.nvidia.com/gpu", 1, 0}}}});
+  submit("leaving", "gpu: {chips: 1}");
+  settle();
+  const api::Attempt attempt = *status("leaving").live();
+  api::TrainingJob suspended = test::job("gpu: {chips: 1}, suspend: true");
+  suspended.meta = {.name = "leaving", .ns = "team", .uid = "leaving"};
+  suspended.meta.resourceVersion = "edited";
+  suspended.status.reservation = {.placement = attempt.placement, .since = now};
+  suspended.status.reservation->checked = true;
+  suspended.status.reservation->nodeNames = attempt.nodeNames;
+  reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(suspended)});
+  const std::vector<Batch> slow = reconciler.tick(now);
+  ASSERT_FALSE(status("leaving").reservation);
+
+  submit("next", "gpu: {chips: 1}");
+  settle();
+  EXPECT_TRUE(reconciler.cluster().isInDoubt(attempt.nodeNames.front()));
+  EXPECT_EQ(status("next").live(), nullptr);
+
+  for (const Batch& batch : slow)
+    reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
+  settle();
+  EXPECT_FALSE(reconciler.cluster().isInDoubt(attempt.nodeNames.front()));
+  EXPECT_NE(status("next").live(), nullptr);
+}
+
 TEST_F(ReconcilerTest, StartsAWaitingJobOnceAnotherJobsPodIsNoLongerCountedTwice) {
   const auto quotaShows = [&](double used) {
     reconciler.apply(Changed<ResourceQuota>{{"team/q", {{"q", "requests.nvidia.com/gpu", 2, used}}}});
