@@ -161,23 +161,29 @@ bool mayStillWrite(ReconcileContext& context, const api::Attempt& attempt, const
   return nodeLives && !context.reached(*attempt.stopTime + gracePeriod(context.spec));
 }
 
+void block(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods,
+           const PodView& alive) {
+  std::string message = fmt::format(
+      "pod {} has not been confirmed ended, so nothing else may write the checkpoint", alive.name);
+  if (!alive.node.empty())
+    message +=
+        fmt::format(". If the VM of node {0} is gone for good, run: kubectl delete node {0}", alive.node);
+  if (context.setCondition(kBlocked, true, "PodNotEnded", message)) context.warn("Blocked", message);
+  // There is no telling how long this lasts, so nothing else is held meanwhile. A pod that shows no node may
+  // be on any of them, because the watch may be behind.
+  context.status.reservation.reset();
+  std::erase_if(attempt.nodeNames, [&](const std::string& node) {
+    return std::ranges::none_of(
+        pods, [&](const PodView& pod) { return !pod.ended && (pod.node == node || pod.node.empty()); });
+  });
+}
+
 void closeWhenEnded(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods) {
   // Pods of a gang that was never complete are still gated, and will never run.
   const auto alive = std::ranges::find(pods, false, &PodView::ended);
   if (attempt.gangComplete && alive != pods.end()) {
     if (!context.reached(*attempt.stopTime + gracePeriod(context.spec) + kStopTimeout)) return;
-    const std::string message = fmt::format(
-        "pod {} has not been confirmed ended, so nothing else may write the checkpoint. If the VM of node {} "
-        "is gone "
-        "for good, run: kubectl delete node {}",
-        alive->name, alive->node, alive->node);
-    if (context.setCondition(kBlocked, true, "PodNotEnded", message)) context.warn("Blocked", message);
-    // There is no telling how long this lasts, so nothing else is held meanwhile.
-    context.status.reservation.reset();
-    std::erase_if(attempt.nodeNames, [&](const std::string& node) {
-      return std::ranges::none_of(pods, [&](const PodView& pod) { return pod.node == node && !pod.ended; });
-    });
-    return;
+    return block(context, attempt, pods, *alive);
   }
   if (mayStillWrite(context, attempt, pods)) return;
   api::removeCondition(context.status.conditions, kBlocked);

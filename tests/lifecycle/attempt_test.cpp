@@ -161,6 +161,17 @@ TEST(End, ThatIsBlockedHoldsOnlyTheNodeInDoubt) {
   EXPECT_THAT(allocationsOf(world.job).at(0).nodeNames, testing::ElementsAre("spot-0"));
 }
 
+TEST(End, ThatIsBlockedByAPodThatShowsNoNodeHoldsThemAll) {
+  World world = running();
+  world.seen.pods[0].node.clear();
+  world.seen.pods[0].disruption = "DeletionByTaintManager";
+  world.seen.pods[1].ended = true;
+  world.step();
+  world.step(1h);
+  EXPECT_THAT(allocationsOf(world.job).at(0).nodeNames, testing::ElementsAre("spot-0", "spot-1"));
+  EXPECT_THAT(world.condition("Blocked"), testing::EndsWith("may write the checkpoint"));
+}
+
 TEST(Budget, IsBackedByALimitThatFollowsEdits) {
   World world = running(", goal: {budgetUSD: 20}");
   EXPECT_NEAR(inHours(actionIn<LimitAttempt>(world.last)->limit.value()), 2, 0.02);
