@@ -92,7 +92,11 @@ std::optional<Objection> checkQuota(const Proposed& proposed) {
   const int slices = slicesOf(job, placement);
   gang.chips *= slices;
   gang.nodes *= slices;
-  return quotaObjection(job, gang, context.seen.quota);
+  const api::Attempt* live = job.status.live();
+  const auto podsAlive = std::ranges::count_if(context.seen.pods, [&](const PodView& pod) {
+    return live != nullptr && pod.attempt == live->number && !pod.ended;
+  });
+  return quotaObjection(job, static_cast<int>(podsAlive), gang, context.seen.quota);
 }
 
 // While the cloud is unreachable, the nodes that a move frees could not be removed, so it would save nothing.

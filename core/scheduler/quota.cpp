@@ -19,9 +19,10 @@ double useOf(const api::TrainingJob& job, const api::Placement& placement, const
   return resource == (gpu ? "requests.nvidia.com/gpu" : "requests.google.com/tpu") ? placement.chips : 0;
 }
 
-double presentUse(const api::TrainingJob& job, const std::string& resource) {
+// A pod that has ended has given its quota back, and another job may have taken it since.
+double presentUse(const api::TrainingJob& job, int podsAlive, const std::string& resource) {
   const api::Attempt* live = job.status.live();
-  return live != nullptr && live->gangComplete ? useOf(job, live->placement, resource) : 0;
+  return live != nullptr ? useOf(job, live->placement, resource) * podsAlive / live->placement.nodes : 0;
 }
 
 std::string amount(double value, const std::string& resource) {
@@ -37,18 +38,16 @@ double quotaPromisedTo(const api::TrainingJob& job, std::span<const api::Placeme
   double next = job.status.reservation ? useOf(job, job.status.reservation->placement, resource) : 0;
   for (const api::Placement& placement : inDoubt) next = std::max(next, useOf(job, placement, resource));
   const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource) : 0;
-  // Each pod that ends gives its quota back, and the job's next pods will need that too.
-  const double present =
-      live != nullptr ? useOf(job, live->placement, resource) * podsAlive / live->placement.nodes : 0;
-  return std::max(0.0, std::max(next, starting) - present);
+  return std::max(0.0, std::max(next, starting) - presentUse(job, podsAlive, resource));
 }
 
-std::optional<planner::Objection> quotaObjection(const api::TrainingJob& job, const api::Placement& placement,
+std::optional<planner::Objection> quotaObjection(const api::TrainingJob& job, int podsAlive,
+                                                 const api::Placement& placement,
                                                  std::span<const QuotaLimit> limits) {
   constexpr double kRounding = 1e-6;
   for (const QuotaLimit& limit : limits) {
     const double needed = useOf(job, placement, limit.resource);
-    const double left = std::max(0.0, limit.hard - limit.used + presentUse(job, limit.resource));
+    const double left = std::max(0.0, limit.hard - limit.used + presentUse(job, podsAlive, limit.resource));
     if (needed <= left + kRounding) continue;
     const bool never = needed > limit.hard + kRounding;
     return planner::Objection{

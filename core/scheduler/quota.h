@@ -13,8 +13,9 @@ namespace trimtab::core {
 double quotaPromisedTo(const api::TrainingJob& job, std::span<const api::Placement> inDoubt, int podsAlive,
                        const std::string& resource);
 
-// Set if the gang would pass a limit, even once the job's present pods have gone.
-std::optional<planner::Objection> quotaObjection(const api::TrainingJob& job, const api::Placement& placement,
+// Set if the gang would pass a limit, even once the job's `podsAlive` present pods have gone.
+std::optional<planner::Objection> quotaObjection(const api::TrainingJob& job, int podsAlive,
+                                                 const api::Placement& placement,
                                                  std::span<const QuotaLimit> limits);
 
 }  // namespace trimtab::core

@@ -16,5 +16,14 @@ TEST(Quota, ThatAMovingJobsPodsGiveBackStaysPromisedToIt) {
     EXPECT_EQ(quotaPromisedTo(job, {}, podsAlive, "requests.nvidia.com/gpu"), promised);
 }
 
+TEST(Quota, OfARankThatHasEndedIsNoLongerTheJobsToMoveWith) {
+  api::TrainingJob job = test::job("gpu: {chips: 8}");
+  const api::Placement placement{.pool = "p", .accelerator = "nvidia-l4", .chips = 8, .nodes = 2};
+  job.status.attempts = {{.placement = placement, .gangComplete = true}};
+  const std::vector<QuotaLimit> full{{"q", "requests.nvidia.com/gpu", 8, 8}};
+  EXPECT_FALSE(quotaObjection(job, 2, placement, full));
+  EXPECT_TRUE(quotaObjection(job, 1, placement, full));
+}
+
 }  // namespace
 }  // namespace trimtab::core
