@@ -32,7 +32,11 @@ void holdNodes(PoolDecision& decision, const PoolSnapshot& snapshot) {
   HoldNodes hold{.held = true};
   HoldNodes release;
   for (const NodeView& node : snapshot.nodes()) {
-    if (node.held != snapshot.needsHold(node.name)) (node.held ? release : hold).names.push_back(node.name);
+    if (snapshot.needsHold(node.name)) {
+      if (!node.held || node.released) hold.names.push_back(node.name);
+    } else if (node.held) {
+      release.names.push_back(node.name);
+    }
   }
   if (!hold.names.empty()) decision.actions.emplace_back(hold);
   if (!release.names.empty()) decision.actions.emplace_back(release);

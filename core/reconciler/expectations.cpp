@@ -10,7 +10,9 @@ std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>&
     const auto* hold = std::get_if<HoldNodes>(&action);
     if (hold == nullptr || hold->held) continue;
     for (const std::string& name : hold->names) {
-      if (lifted_.insert(name).second) changed.push_back(name);
+      lifted_.insert(name);
+      released_.insert(name);
+      changed.push_back(name);
     }
   }
   changed.insert(changed.end(), removing_.begin(), removing_.end());
@@ -24,10 +26,15 @@ std::vector<std::string> Expectations::endBatch(const std::vector<PoolAction>& a
     const auto* hold = std::get_if<HoldNodes>(&action);
     if (hold == nullptr || hold->held != succeeded) continue;
     for (const std::string& name : hold->names) {
-      if (lifted_.erase(name) > 0) changed.push_back(name);
+      if (lifted_.erase(name) + (succeeded ? released_.erase(name) : 0) > 0) changed.push_back(name);
     }
   }
   return changed;
+}
+
+void Expectations::forget(const std::string& node) {
+  lifted_.erase(node);
+  released_.erase(node);
 }
 
 bool Expectations::isHeld(const std::string& node, bool shownHeld) {

@@ -18,9 +18,14 @@ class Expectations {
 
   // Takes what the watch shows, and returns whether the node is really held.
   bool isHeld(const std::string& node, bool shownHeld);
+  // A call that failed may have lifted the hold all the same, so this is true until a hold has been put back.
+  bool wasReleased(const std::string& node) const { return released_.contains(node); }
   bool isBeingRemoved(const std::string& node) const { return removing_.contains(node); }
 
+  void forget(const std::string& node);
+
  private:
+  std::set<std::string> released_;
   std::set<std::string> lifted_;
   std::set<std::string> removing_;
 };

@@ -104,7 +104,7 @@ void SnapshotUpdater::updateNode(const std::string& name) {
 
   if (before != nullptr && before != owner) {
     snapshotOf(*before).removeNode(name);
-    before->expectations.isHeld(name, false);
+    before->expectations.forget(name);
     ownerByNode_.erase(known);
   }
   orphanedNodes_.erase(name);
@@ -113,6 +113,7 @@ void SnapshotUpdater::updateNode(const std::string& name) {
     NodeView view = observeNode(cluster_, *node, owner->pool);
     view.retiring = view.retiring || owner->expectations.isBeingRemoved(name);
     view.held = owner->expectations.isHeld(name, view.held);
+    view.released = owner->expectations.wasReleased(name);
     snapshotOf(*owner).setNode(view);
   } else if (node != nullptr && (node->view.held || node->view.retiring)) {
     orphanedNodes_.insert(name);

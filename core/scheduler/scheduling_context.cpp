@@ -52,8 +52,8 @@ bool SchedulingContext::reservationIsHeld() const {
   const auto& reservation = job.status.reservation;
   const auto held = [&](const std::string& name) {
     const auto keeps = [&](const std::string& pool) { return snapshot.pool(pool)->needsHold(name); };
-    return snapshot.node(reservation->placement, name)->held &&
-           std::ranges::any_of(reservation->placement.pools(), keeps);
+    const NodeView* node = snapshot.node(reservation->placement, name);
+    return node->held && !node->released && std::ranges::any_of(reservation->placement.pools(), keeps);
   };
   return reservation && stateOf(*reservation) == ReservationState::Ready &&
          std::ranges::all_of(reservation->nodeNames, held);

@@ -14,6 +14,7 @@ struct NodeView {
   bool cordoned = false;     // Someone else has cordoned it.
   bool retiring = false;     // Trimtab has cordoned it, and will remove it.
   bool held = false;         // It has Trimtab's taint, which keeps other pods off.
+  bool released = false;     // Trimtab last tried to lift that taint, so `held` may be out of date.
   bool keep = false;         // It is annotated against scale-down, or a job may have it.
   bool foreignPods = false;  // It has pods that no allocation accounts for, other than daemons.
   int foreignChips = 0;

@@ -228,6 +228,15 @@ TEST_F(PoolTest, HoldsATargetsNodesUntilItsAttemptHasThem) {
   EXPECT_EQ(*actionIn<HoldNodes>(step()), (HoldNodes{{"n1"}, false}));
 }
 
+TEST_F(PoolTest, HoldsANodeAgainIfItsTaintMayBeOneThatWasLifted) {
+  addNode("n1");
+  allocate("job", 4, {"n1"});
+  nodes[0].held = true;
+  EXPECT_FALSE(actionIn<HoldNodes>(step()));
+  nodes[0].released = true;
+  EXPECT_EQ(*actionIn<HoldNodes>(step()), (HoldNodes{{"n1"}, true}));
+}
+
 TEST_F(PoolTest, BacksOffLongerAfterEachStockoutAndTriesAnotherZone) {
   allocate("job", 4);
   cloud.instances = {{"n1", "a", false, "ZONE_RESOURCE_POOL_EXHAUSTED"}};

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/reconciler/expectations.h"
 #include "core/reconciler/job_index.h"
 #include "core/reconciler/rate_limiter.h"
 #include "tests/support/resources.h"
@@ -116,6 +117,21 @@ TEST_F(AssumeCacheTest, ForgetsADecisionThatWasNotStored) {
   watch("a", 0);
   write(std::nullopt, 1);
   EXPECT_EQ(cache.resource().status.nodes, 0);
+}
+
+TEST(Expectations, DistrustAHoldFromAFailedLiftUntilItIsPutBack) {
+  Expectations expectations;
+  const auto run = [&](bool held, bool succeeded) {
+    expectations.beginBatch({HoldNodes{{"n1"}, held}});
+    expectations.endBatch({HoldNodes{{"n1"}, held}}, succeeded);
+  };
+  run(false, false);
+  EXPECT_TRUE(expectations.isHeld("n1", true)) << "the pool must try to lift it again";
+  EXPECT_TRUE(expectations.wasReleased("n1"));
+  run(true, false);
+  EXPECT_TRUE(expectations.wasReleased("n1"));
+  run(true, true);
+  EXPECT_FALSE(expectations.wasReleased("n1"));
 }
 
 }  // namespace
