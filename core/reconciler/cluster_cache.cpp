@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "core/state/job_state.h"
+
 namespace trimtab::core {
 namespace {
 
@@ -89,11 +91,16 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
 }
 
 void ClusterCache::doubtReleases(JobEntry& entry, const api::JobStatus& next) {
-  const auto& reservation = entry.job().status.reservation;
+  const auto doubtQuota = [&](const api::Placement& placement) {
+    if (std::ranges::count(entry.quotaInDoubt, placement) == 0) entry.quotaInDoubt.push_back(placement);
+  };
+  const api::JobStatus& status = entry.job().status;
+  const auto& reservation = status.reservation;
   if (reservation && reservation->checked &&
-      !(next.reservation && next.reservation->since == reservation->since) &&
-      std::ranges::count(entry.reservationsInDoubt, reservation->placement) == 0)
-    entry.reservationsInDoubt.push_back(reservation->placement);
+      !(next.reservation && next.reservation->since == reservation->since))
+    doubtQuota(reservation->placement);
+  if (inState<state::Starting>(status) && !inState<state::Starting, state::Running, state::Moving>(next))
+    doubtQuota(status.live()->placement);
 
   for (const Allocation& allocation : entry.allocations) {
     for (const std::string& name : allocation.nodeNames) {
@@ -109,8 +116,7 @@ void ClusterCache::doubtNode(JobEntry& entry, const std::string& name) {
 }
 
 void ClusterCache::settleDoubts(JobEntry& entry) {
-  if (!std::exchange(entry.reservationsInDoubt, {}).empty() &&
-      !listers_.quotaOf(entry.job().meta.ns).empty()) {
+  if (!std::exchange(entry.quotaInDoubt, {}).empty() && !listers_.quotaOf(entry.job().meta.ns).empty()) {
     changes_.allowances = true;
     changes_.note(Staleness::Figures);
   }

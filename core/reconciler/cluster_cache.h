@@ -59,8 +59,8 @@ class ClusterCache {
 
   // Takes in how the job's batch ended, adopts what anyone else wrote meanwhile, and queues the job.
   void endBatch(JobEntry& entry, const BatchResult& result, Time now);
-  // Must be called before the job takes its `next` status. The nodes and quota that this gives up stay the
-  // job's until it is stored, because a failed write would hand them back.
+  // Must be called before the job takes its `next` status. Until that is stored, the nodes that it gives up
+  // are not removed and its quota stays promised, because a failed write would hand them back.
   void doubtReleases(JobEntry& entry, const api::JobStatus& next);
   // Whether a job's stored status may name the node, though the status that the Reconciler has does not.
   bool isInDoubt(const std::string& node) const { return nodesInDoubt_.contains(node); }

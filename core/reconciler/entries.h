@@ -14,10 +14,11 @@ struct JobEntry {
   Answers answers;
   std::optional<MetricsSample> sample;
   std::vector<Allocation> allocations;
-  // What the stored status may hold, though the status in `cache` does not. Either the write that gives it up
-  // has not landed yet, or a write that took it failed and may have landed all the same.
+  // The stored status may name these, though the status in `cache` does not. Either the write that gives them
+  // up has not landed yet, or a write that took them failed and may have landed all the same.
   std::set<std::string> nodesInDoubt;
-  std::vector<api::Placement> reservationsInDoubt;
+  // The placements whose quota it has given up in a status that is not stored yet.
+  std::vector<api::Placement> quotaInDoubt;
   std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
   Time dueAt = kNever;       // The WorkQueue sets this.
 

@@ -38,7 +38,7 @@ void Expectations::forget(const std::string& node) {
 }
 
 bool Expectations::isHeld(const std::string& node, bool shownHeld) {
-  if (!shownHeld) lifted_.erase(node);
+  if (!shownHeld) forget(node);
   return shownHeld && !lifted_.contains(node);
 }
 

@@ -13,12 +13,13 @@ class Expectations {
  public:
   // These two return the nodes that must be looked at again.
   std::vector<std::string> beginBatch(const std::vector<PoolAction>& actions);
-  // The watch is believed again once a hold is put back, or if lifting it may have failed.
+  // isHeld() follows the watch again once a hold is put back, or if lifting it may have failed.
   std::vector<std::string> endBatch(const std::vector<PoolAction>& actions, bool succeeded);
 
   // Takes what the watch shows, and returns whether the node is really held.
   bool isHeld(const std::string& node, bool shownHeld);
-  // A call that failed may have lifted the hold all the same, so this is true until a hold has been put back.
+  // A call that failed may have lifted the hold all the same, so this is true until the watch shows that the
+  // hold has gone, or it has been put back.
   bool wasReleased(const std::string& node) const { return released_.contains(node); }
   bool isBeingRemoved(const std::string& node) const { return removing_.contains(node); }
 

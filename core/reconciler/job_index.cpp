@@ -45,8 +45,7 @@ void JobIndex::remove(JobEntry& entry) {
 
 void JobIndex::reindex(JobEntry& entry, bool specChanged) {
   const api::JobStatus& status = entry.job().status;
-  listPromise(entry,
-              status.reservation || inState<state::Starting>(status) || !entry.reservationsInDoubt.empty());
+  listPromise(entry, status.reservation || inState<state::Starting>(status) || !entry.quotaInDoubt.empty());
   if (status.finished()) {
     if (unfinished_.erase(&entry) > 0) listCheckpoints(entry, {});
   } else if (unfinished_.insert(&entry).second || specChanged) {

@@ -23,7 +23,7 @@ std::vector<QuotaLimit> quotaFor(const ClusterCache& cluster, const JobEntry& en
     const auto alive =
         static_cast<int>(std::ranges::count_if(cluster.pods().ofJob(other->job().meta), isAlive));
     for (QuotaLimit& limit : limits)
-      limit.used += quotaPromisedTo(other->job(), other->reservationsInDoubt, alive, limit.resource);
+      limit.used += quotaPromisedTo(other->job(), other->quotaInDoubt, alive, limit.resource);
   }
   return limits;
 }

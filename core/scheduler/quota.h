@@ -9,7 +9,7 @@
 namespace trimtab::core {
 
 // What the job is about to add to the resource's use, when `podsAlive` of its live attempt's pods have not
-// ended. `inDoubt` lists reservations that it has given up in a status that is not stored yet.
+// ended. `inDoubt` lists placements that it has given up in a status that is not stored yet.
 double quotaPromisedTo(const api::TrainingJob& job, std::span<const api::Placement> inDoubt, int podsAlive,
                        const std::string& resource);
 

@@ -132,6 +132,9 @@ TEST(Expectations, DistrustAHoldFromAFailedLiftUntilItIsPutBack) {
   EXPECT_TRUE(expectations.wasReleased("n1"));
   run(true, true);
   EXPECT_FALSE(expectations.wasReleased("n1"));
+  run(false, true);
+  EXPECT_FALSE(expectations.isHeld("n1", false));
+  EXPECT_FALSE(expectations.wasReleased("n1")) << "the watch has caught up";
 }
 
 }  // namespace

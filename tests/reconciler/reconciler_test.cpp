@@ -184,6 +184,26 @@ TEST_F(ReconcilerTest, KeepsTheNodesAndQuotaThatAJobGivesUpUntilThatIsStored) {
   EXPECT_NE(status("next").live(), nullptr);
 }
 
+TEST_F(ReconcilerTest, KeepsTheQuotaOfAStartingAttemptUntilItsEndIsStored) {
+  reconciler.apply(Changed<ResourceQuota>{{"team/q", {{"q", "requests.nvidia.com/gpu", 1, 0}}}});
+  submit("leaving", "gpu: {chips: 1}");
+  settle();
+  api::TrainingJob suspended = reconciler.cluster().jobs().find("leaving")->job();
+  suspended.spec.suspend = true;
+  suspended.meta.resourceVersion = "edited";
+  reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(suspended)});
+  const std::vector<Batch> slow = reconciler.tick(now);
+  ASSERT_EQ(status("leaving").live(), nullptr);
+
+  submit("next", "gpu: {chips: 1}");
+  settle();
+  EXPECT_EQ(status("next").live(), nullptr);
+  for (const Batch& batch : slow)
+    reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
+  settle();
+  EXPECT_NE(status("next").live(), nullptr);
+}
+
 TEST_F(ReconcilerTest, StartsAWaitingJobOnceAnotherJobsPodIsNoLongerCountedTwice) {
   const auto quotaShows = [&](double used) {
     reconciler.apply(Changed<ResourceQuota>{{"team/q", {{"q", "requests.nvidia.com/gpu", 2, used}}}});
