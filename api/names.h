@@ -21,6 +21,10 @@ inline constexpr const char* kGangGate = "trimtab.dev/gang";
 inline constexpr const char* kOutcomeFinalizer = "trimtab.dev/outcome";
 // The prefix tells the cluster autoscaler that new nodes will not have this taint.
 inline constexpr const char* kHoldTaint = "status-taint.cluster-autoscaler.kubernetes.io/trimtab-hold";
+inline constexpr const char* kScaleDownDisabledAnnotation =
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+// It says that Trimtab set the annotation above for a hold, and so may remove it.
+inline constexpr const char* kHoldAnnotation = "trimtab.dev/scale-down-held";
 
 inline constexpr const char* kGpuResource = resourceOf(Family::Gpu);
 inline constexpr const char* kTpuResource = resourceOf(Family::Tpu);

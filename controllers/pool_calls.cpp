@@ -63,16 +63,28 @@ google::PoolId idOf(const planner::Pool& pool) {
 
 }  // namespace
 
+// The taint keeps other pods off. It does not stop the cluster autoscaler from removing the empty node, so
+// the node is annotated too, unless someone else has done that.
+Json holdPatch(const Json& node, bool held) {
+  const core::NodeView view = core::parseNode(node).view;
+  const bool shielded = held && !view.keep;
+  if (view.held == held && view.shielded == shielded) return nullptr;
+
+  Json taints = Json::array();
+  for (const Json& taint : itemsAt(node, {"spec", "taints"})) {
+    if (textAt(taint, {"key"}) != api::kHoldTaint) taints.push_back(taint);
+  }
+  if (held) taints.push_back({{"key", api::kHoldTaint}, {"effect", "NoSchedule"}});
+  Json patch = {{"spec", {{"taints", taints}}}};
+  if (view.shielded != shielded) {
+    for (const char* key : {api::kScaleDownDisabledAnnotation, api::kHoldAnnotation})
+      patch["metadata"]["annotations"][key] = shielded ? Json("true") : Json();
+  }
+  return patch;
+}
+
 Result<> setHold(kube::Client& client, const std::string& node, bool held) {
-  return editNode(client, node, [&](const Json& object) -> Json {
-    if (core::parseNode(object).view.held == held) return nullptr;
-    Json taints = Json::array();
-    for (const Json& taint : itemsAt(object, {"spec", "taints"})) {
-      if (textAt(taint, {"key"}) != api::kHoldTaint) taints.push_back(taint);
-    }
-    if (held) taints.push_back({{"key", api::kHoldTaint}, {"effect", "NoSchedule"}});
-    return {{"spec", {{"taints", taints}}}};
-  });
+  return editNode(client, node, [&](const Json& object) { return holdPatch(object, held); });
 }
 
 Result<> setRetiring(kube::Client& client, const std::string& node, bool retiring) {

@@ -32,6 +32,8 @@ struct PoolCalls {
   Result<> operator()(const core::RemoveNodes& action);
 };
 
+// The merge patch that holds or releases the node, or null if there is nothing to change.
+Json holdPatch(const Json& node, bool held);
 Result<> setHold(kube::Client& client, const std::string& node, bool held);
 // Leaves someone else's cordon as it is.
 Result<> setRetiring(kube::Client& client, const std::string& node, bool retiring);

@@ -38,24 +38,31 @@ bool fitsNewNode(const Json& pod, const NodePool& pool, const std::string& zone)
 
 }  // namespace
 
-void Autoscaler::tick(const Objects& pods, Time now) {
+void Autoscaler::tick(const Objects& pods, const Objects& nodes, Time now) {
   if (now < scanAt_) return;
   scanAt_ = now + kScanInterval;
   std::vector<const Json*> pending;
-  std::set<std::string> occupied;
+  std::set<std::string> needed;
   for (const auto& [uid, pod] : pods) {
     if (hasEnded(*pod)) continue;
-    occupied.insert(textAt(*pod, {"spec", "nodeName"}));
+    needed.insert(textAt(*pod, {"spec", "nodeName"}));
     if (textAt(findItem(itemsAt(*pod, {"status", "conditions"}), "type", "PodScheduled"), {"reason"}) ==
         "Unschedulable") {
       pending.push_back(pod.get());
     }
   }
+  // The real one honours this annotation, and not status taints: see core/scaledown/eligibility in its
+  // source.
+  for (const auto& [uid, node] : nodes) {
+    if (textAt(*node, {"metadata", "annotations", "cluster-autoscaler.kubernetes.io/scale-down-disabled"}) ==
+        "true")
+      needed.insert(textAt(*node, {"metadata", "name"}));
+  }
   for (auto& [name, pool] : fleet_.pools()) {
     if (!pool.autoscaled) continue;
     giveUpOnFailed(pool, pending, now);
     scaleUp(pool, pending, now);
-    scaleDown(pool, occupied, now);
+    scaleDown(pool, needed, now);
   }
   tell(pending, false, "NotTriggerScaleUp",
        "pod didn't trigger scale-up: no node group fits, or each is at its maximum or in backoff");
@@ -115,10 +122,10 @@ void Autoscaler::scaleUp(NodePool& pool, std::vector<const Json*>& pending, Time
   });
 }
 
-void Autoscaler::scaleDown(NodePool& pool, const std::set<std::string>& occupied, Time now) {
+void Autoscaler::scaleDown(NodePool& pool, const std::set<std::string>& needed, Time now) {
   std::vector<Instance*> unneeded;
   for (Instance& instance : pool.instances) {
-    if (instance.state != State::Running || pool.driversHeld || occupied.contains(instance.name) ||
+    if (instance.state != State::Running || pool.driversHeld || needed.contains(instance.name) ||
         !neededAt_.contains(instance.name))
       neededAt_[instance.name] = now;
     if (instance.state == State::Running &&

@@ -10,7 +10,7 @@ namespace trimtab::sandbox {
 class Autoscaler {
  public:
   Autoscaler(kube::Client& client, Fleet& fleet) : client_(client), fleet_(fleet) {}
-  void tick(const Objects& pods, Time now);
+  void tick(const Objects& pods, const Objects& nodes, Time now);
 
  private:
   void giveUpOnFailed(NodePool& pool, const std::vector<const Json*>& pending, Time now);
@@ -18,7 +18,7 @@ class Autoscaler {
   void scaleUp(NodePool& pool, std::vector<const Json*>& pending, Time now);
   // The pod's zone, or else the smallest; empty if each is backed off.
   std::string zoneFor(const Json& pod, const NodePool& pool, Time now);
-  void scaleDown(NodePool& pool, const std::set<std::string>& occupied, Time now);
+  void scaleDown(NodePool& pool, const std::set<std::string>& needed, Time now);
   void tell(const std::vector<const Json*>& pods, bool warning, const char* reason,
             const std::string& message);
 

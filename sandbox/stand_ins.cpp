@@ -35,7 +35,7 @@ class StandIns {
       google_.tick(now);
       fleet_.tick(now);
       kubelet_.tick(pods_.items(), services_.items(), now);
-      autoscaler_.tick(pods_.items(), now);
+      autoscaler_.tick(pods_.items(), nodes_.items(), now);
     }
   }
 
@@ -156,6 +156,7 @@ class StandIns {
   GoogleApi google_;
   Autoscaler autoscaler_{client_, fleet_};
   kube::Informer<Json> pods_{client_, kube::pathOf("v1", "pods"), mailbox_, whole};
+  kube::Informer<Json> nodes_{client_, kube::pathOf("v1", "nodes"), mailbox_, whole};
   kube::Informer<Json> services_{client_, kube::pathOf("v1", "services"), mailbox_, whole};
   kube::Informer<Json> pools_{
       client_, kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools"), mailbox_, whole,

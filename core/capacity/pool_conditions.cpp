@@ -56,7 +56,8 @@ std::string leftToDrain(const PoolContext& context) {
     return counted(snapshot.attempts(), "job") + " must still save, or finish for want of a checkpoint";
   if (context.seen.unsettledPods > 0 || !context.seen.placeholders.empty()) return "pods are still ending";
   for (const NodeView& node : snapshot.nodes()) {
-    if (node.held || node.retiring) return fmt::format("node {} is still being let go", node.name);
+    if (node.held || node.shielded || node.retiring)
+      return fmt::format("node {} is still being let go", node.name);
   }
   return providerFor(context.resource.spec).leftToDrain(context);
 }

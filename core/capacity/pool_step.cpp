@@ -34,7 +34,7 @@ void holdNodes(PoolDecision& decision, const PoolSnapshot& snapshot) {
   for (const NodeView& node : snapshot.nodes()) {
     if (snapshot.needsHold(node.name)) {
       if (!node.held || node.released) hold.names.push_back(node.name);
-    } else if (node.held) {
+    } else if (node.held || node.shielded) {
       release.names.push_back(node.name);
     }
   }

@@ -97,18 +97,19 @@ Node parseNode(const Json& object) {
   auto lasting = taintsOf(object);
   const bool starting = std::erase_if(lasting, isPassing) > 0;
   const auto maintenance = maintenanceOf(object, labels);
-  node.view = {
-      .name = textAt(object, {"metadata", "name"}),
-      .zone = valueOf(labels, api::kZoneLabel),
-      .ready = node.up && !starting,
-      .cordoned = unschedulable && !annotations.contains(api::kRetiringAnnotation),
-      .retiring = unschedulable && annotations.contains(api::kRetiringAnnotation),
-      .held = !findItem(taints, "key", api::kHoldTaint).is_null(),
-      .keep = textAt(annotations, {"cluster-autoscaler.kubernetes.io/scale-down-disabled"}) == "true",
-      .allocatable = api::amountsIn(jsonAt(object, {"status", "allocatable"})),
-      .labels = std::make_shared<const Labels>(std::move(labels)),
-      .taints = std::move(lasting),
-      .maintenanceAt = maintenance};
+  const bool shielded = annotations.contains(api::kHoldAnnotation);
+  node.view = {.name = textAt(object, {"metadata", "name"}),
+               .zone = valueOf(labels, api::kZoneLabel),
+               .ready = node.up && !starting,
+               .cordoned = unschedulable && !annotations.contains(api::kRetiringAnnotation),
+               .retiring = unschedulable && annotations.contains(api::kRetiringAnnotation),
+               .held = !findItem(taints, "key", api::kHoldTaint).is_null(),
+               .shielded = shielded,
+               .keep = !shielded && textAt(annotations, {api::kScaleDownDisabledAnnotation}) == "true",
+               .allocatable = api::amountsIn(jsonAt(object, {"status", "allocatable"})),
+               .labels = std::make_shared<const Labels>(std::move(labels)),
+               .taints = std::move(lasting),
+               .maintenanceAt = maintenance};
   node.labels = node.view.labels;
   return node;
 }

@@ -115,7 +115,7 @@ void SnapshotUpdater::updateNode(const std::string& name) {
     view.held = owner->expectations.isHeld(name, view.held);
     view.released = owner->expectations.wasReleased(name);
     snapshotOf(*owner).setNode(view);
-  } else if (node != nullptr && (node->view.held || node->view.retiring)) {
+  } else if (node != nullptr && (node->view.held || node->view.shielded || node->view.retiring)) {
     orphanedNodes_.insert(name);
   }
 }

@@ -15,7 +15,8 @@ struct NodeView {
   bool retiring = false;     // Trimtab has cordoned it, and will remove it.
   bool held = false;         // It has Trimtab's taint, which keeps other pods off.
   bool released = false;     // Trimtab last tried to lift that taint, so `held` may be out of date.
-  bool keep = false;         // It is annotated against scale-down, or a job may have it.
+  bool shielded = false;     // Trimtab has annotated it against scale-down, as part of a hold.
+  bool keep = false;         // Someone else has annotated it against scale-down, or a job may have it.
   bool foreignPods = false;  // It has pods that no allocation accounts for, other than daemons.
   int foreignChips = 0;
   int strayChips =

@@ -228,6 +228,12 @@ TEST_F(PoolTest, HoldsATargetsNodesUntilItsAttemptHasThem) {
   EXPECT_EQ(*actionIn<HoldNodes>(step()), (HoldNodes{{"n1"}, false}));
 }
 
+TEST_F(PoolTest, LetsANodeBeScaledDownAgainThoughSomeoneRemovedItsTaint) {
+  addNode("n1");
+  nodes[0].shielded = true;
+  EXPECT_EQ(*actionIn<HoldNodes>(step()), (HoldNodes{{"n1"}, false}));
+}
+
 TEST_F(PoolTest, HoldsANodeAgainIfItsTaintMayBeOneThatWasLifted) {
   addNode("n1");
   allocate("job", 4, {"n1"});

@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include "api/names.h"
 #include "controllers/dry_run_cache.h"
 #include "controllers/pool_calls.h"
+#include "core/reconciler/objects.h"
 #include "metrics/sources.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
@@ -51,6 +53,37 @@ TEST(Removal, IsCalledOffByAPodThatTheWatchHasNotShownYet) {
   EXPECT_TRUE((PoolCalls{client, &cloud, options}(core::RemoveNodes{{"n1"}})));
   EXPECT_THAT(server.requests(4)[1], HasSubstr("fieldSelector=spec.nodeName%3Dn1"));
   EXPECT_THAT(server.requests(4)[3], HasSubstr("PATCH /api/v1/nodes/n1"));
+}
+
+Json withHold(Json node, bool held) {
+  if (const Json patch = holdPatch(node, held); !patch.is_null()) node.merge_patch(patch);
+  return node;
+}
+
+Json nodeAnnotated(const Labels& annotations) {
+  return {{"metadata", {{"annotations", annotations}}}, {"spec", {{"taints", Json::array()}}}};
+}
+
+TEST(Hold, StopsScaleDownUntilItIsLifted) {
+  const Json held = withHold(nodeAnnotated({}), true);
+  EXPECT_EQ(textAt(held, {"metadata", "annotations", "cluster-autoscaler.kubernetes.io/scale-down-disabled"}),
+            "true");
+  EXPECT_TRUE(core::parseNode(held).view.held);
+  EXPECT_FALSE(core::parseNode(held).view.keep);
+  EXPECT_TRUE(holdPatch(held, true).is_null());
+  EXPECT_EQ(withHold(held, false), nodeAnnotated({}));
+
+  Json untainted = held;
+  untainted["spec"]["taints"] = Json::array();
+  EXPECT_EQ(withHold(untainted, false), nodeAnnotated({}));
+}
+
+TEST(Hold, LeavesSomeoneElsesAnnotationAgainstScaleDown) {
+  const Json kept = nodeAnnotated({{"cluster-autoscaler.kubernetes.io/scale-down-disabled", "true"}});
+  const Json held = withHold(kept, true);
+  EXPECT_TRUE(core::parseNode(held).view.held);
+  EXPECT_TRUE(core::parseNode(held).view.keep);
+  EXPECT_EQ(withHold(held, false), kept);
 }
 
 TEST(Observing, KnowsATrainersPodByItsNameAlone) {

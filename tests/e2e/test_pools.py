@@ -2,8 +2,14 @@
 
 import unittest
 
-from harness import SandboxTest, condition
+from harness import TRAINER, SandboxTest, condition, template
 from local_cluster import wait_for
+
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+# Its save lasts until the test lets it end.
+SLOW_SAVER = TRAINER.replace(
+    "def save(*_):\n", 'def save(*_):\n    while not saved.with_suffix(".go").exists(): time.sleep(0.1)\n'
+)
 
 
 class PoolTest(SandboxTest):
@@ -29,6 +35,26 @@ class PoolTest(SandboxTest):
         self.assertEqual([each["end"] for each in status["attempts"]], ["Preempted", "Moved", "Finished"])
         self.wait_until_empty(spot)
         self.wait_until_empty(steady)
+
+    def test_the_autoscaler_leaves_a_moves_empty_node_while_the_job_saves(self):
+        self.add_pool("origin")
+        checkpoint = {"path": str(self.checkpoint("saver")), "saveTime": "2m"}
+        self.add_job("saver", template=template("python3", "-c", SLOW_SAVER), checkpoint=checkpoint)
+        self.training("saver")
+        self.add_pool("goal", scaling="Autoscaler", capacity="Spot")
+        held = self.job_until("saver", lambda status: "end" in status["attempts"][0])["target"]["nodeNames"]
+
+        # A node that fell empty later has been removed, so the autoscaler has had time to remove ours.
+        self.group = "witness"
+        self.add_pool("witness", scaling="Autoscaler")
+        self.add_job("witness")
+        self.running("witness")
+        self.finish("witness")
+        self.wait_until_empty("witness")
+
+        self.checkpoint("saver").with_suffix(".go").touch()
+        self.assertEqual(self.running("saver", attempt=2)["attempts"][1]["nodeNames"], held)
+        wait_for("the hold to end", lambda: SCALE_DOWN_DISABLED not in self.nodes("goal")[0]["metadata"]["annotations"])
 
     def test_an_autoscaled_pool_is_steered_by_pods_alone(self):
         self.add_pool("auto-spot", scaling="Autoscaler", capacity="Spot")
