@@ -25,6 +25,9 @@ find_package(spdlog REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
+trimtab_headers(headers_usual HEADERS <nlohmann/json.hpp>)
+trimtab_headers(headers_optimized OPTIONS $<$<CONFIG:>:-O2>)
+
 foreach(folder base api core/planner core/state core/scheduler core/capacity core/lifecycle core/reconciler
     clients/http clients/kube clients/google metrics controllers operator
     cli cli/convert cli/report cli/simulator sandbox)

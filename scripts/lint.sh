@@ -50,4 +50,6 @@ scripts/dashboards.sh --check
 say "API reference"
 scripts/api-reference.sh --check
 say "clang-tidy"
-each '*.cpp' -- -n 1 -P "$(nproc)" "clang-tidy-$llvm" --quiet -p "$build"
+# clang cannot read GCC's precompiled headers, and they would hide a missing include.
+cmake -S . -B "$build/lint" -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+each '*.cpp' -- -n 1 -P "$(nproc)" "clang-tidy-$llvm" --quiet -p "$build/lint"

@@ -12,6 +12,7 @@ target_compile_definitions(trimtab_test_support PUBLIC
   TRIMTAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TRIMTAB_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
   TRIMTAB_REFERENCE_DATA="${TRIMTAB_REFERENCE_DATA}")
 
+trimtab_headers(headers_tests HEADERS <nlohmann/json.hpp> <gmock/gmock.h> OPTIONS -O0 LINKS GTest::gmock)
 foreach(folder base api planner scheduler capacity lifecycle reconciler http kube google metrics
     report controllers simulator cli sandbox)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -20,6 +21,7 @@ foreach(folder base api planner scheduler capacity lifecycle reconciler http kub
   target_link_libraries(${folder}_test PRIVATE trimtab_${folder} trimtab_test_support)
   # Optimising these would take longer than running them.
   target_compile_options(${folder}_test PRIVATE -O0)
+  target_precompile_headers(${folder}_test REUSE_FROM headers_tests)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 300)
 endforeach()
@@ -28,6 +30,7 @@ file(GLOB sources CONFIGURE_DEPENDS invariants/*.cpp)
 add_executable(invariants_test ${sources})
 set_target_properties(invariants_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(invariants_test PRIVATE trimtab_reconciler trimtab_test_support rapidcheck)
+target_precompile_headers(invariants_test REUSE_FROM headers_usual)
 add_test(NAME invariants COMMAND invariants_test --gtest_brief=1)
 set_tests_properties(invariants PROPERTIES TIMEOUT 300)
 

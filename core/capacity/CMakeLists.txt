@@ -1,2 +1,1 @@
-trimtab_library(capacity USES scheduler)
-target_compile_options(trimtab_capacity PRIVATE $<$<CONFIG:>:-O2>)
+trimtab_library(capacity OPTIMIZED USES scheduler)

@@ -1,2 +1,1 @@
-trimtab_library(lifecycle USES scheduler)
-target_compile_options(trimtab_lifecycle PRIVATE $<$<CONFIG:>:-O2>)
+trimtab_library(lifecycle OPTIMIZED USES scheduler)

@@ -1,2 +1,1 @@
-trimtab_library(planner USES api)
-target_compile_options(trimtab_planner PRIVATE $<$<CONFIG:>:-O2>)
+trimtab_library(planner OPTIMIZED USES api)

@@ -1,2 +1,1 @@
-trimtab_library(reconciler USES capacity lifecycle)
-target_compile_options(trimtab_reconciler PRIVATE $<$<CONFIG:>:-O2>)
+trimtab_library(reconciler OPTIMIZED USES capacity lifecycle)

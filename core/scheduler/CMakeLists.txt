@@ -1,2 +1,1 @@
-trimtab_library(scheduler USES state)
-target_compile_options(trimtab_scheduler PRIVATE $<$<CONFIG:>:-O2>)
+trimtab_library(scheduler OPTIMIZED USES state)

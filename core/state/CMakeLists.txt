@@ -1,2 +1,1 @@
-trimtab_library(state USES planner)
-target_compile_options(trimtab_state PRIVATE $<$<CONFIG:>:-O2>)
+trimtab_library(state OPTIMIZED USES planner)
