@@ -1,6 +1,6 @@
 # trimtab_headers(NAME [HEADERS header...] [OPTIONS option...] [LINKS library...])
 # Precompiles library headers, whose parsing is a third of the build, for targets that have these compiler options.
-# Sources still include what they use, which clang-tidy checks.
+# Sources must also compile without them, as they do under clang-tidy.
 function(trimtab_headers name)
   cmake_parse_arguments(ARG "" "" "HEADERS;OPTIONS;LINKS" ${ARGN})
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")

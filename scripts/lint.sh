@@ -51,5 +51,6 @@ say "API reference"
 scripts/api-reference.sh --check
 say "clang-tidy"
 # clang cannot read GCC's precompiled headers, and they would hide a missing include.
-cmake -S . -B "$build/lint" -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+read -ra flags <<<"${CMAKE_FLAGS:-}"
+cmake -S . -B "$build/lint" -G Ninja --log-level=WARNING "${flags[@]}" -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 each '*.cpp' -- -n 1 -P "$(nproc)" "clang-tidy-$llvm" --quiet -p "$build/lint"
