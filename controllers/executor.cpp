@@ -88,7 +88,7 @@ Executed Executor::operator()(const core::CleanupBatch& batch) {
   for (const core::Pod& pod : batch.pods)
     report(dropOutcomeFinalizer(to_.client, pod.ns, pod.view.name, pod.uid));
   for (const std::string& node : batch.nodes) {
-    report(setHold(to_.client, node, false));
+    report(setHold(to_.client, node, {.held = false}));
     report(setRetiring(to_.client, node, false));
   }
   return {};

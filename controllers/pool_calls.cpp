@@ -63,18 +63,17 @@ google::PoolId idOf(const planner::Pool& pool) {
 
 }  // namespace
 
-// The taint keeps other pods off. It does not stop the cluster autoscaler from removing the empty node, so
-// the node is annotated too, unless someone else has done that.
-Json holdPatch(const Json& node, bool held) {
+Json holdPatch(const Json& node, const core::HoldNodes& hold) {
   const core::NodeView view = core::parseNode(node).view;
-  const bool shielded = held && !view.keep;
-  if (view.held == held && view.shielded == shielded) return nullptr;
+  // Someone else's annotation does as well as ours, and must outlast the hold.
+  const bool shielded = hold.shielded && !view.keep;
+  if (view.held == hold.held && view.shielded == shielded) return nullptr;
 
   Json taints = Json::array();
   for (const Json& taint : itemsAt(node, {"spec", "taints"})) {
     if (textAt(taint, {"key"}) != api::kHoldTaint) taints.push_back(taint);
   }
-  if (held) taints.push_back({{"key", api::kHoldTaint}, {"effect", "NoSchedule"}});
+  if (hold.held) taints.push_back({{"key", api::kHoldTaint}, {"effect", "NoSchedule"}});
   Json patch = {{"spec", {{"taints", taints}}}};
   if (view.shielded != shielded) {
     for (const char* key : {api::kScaleDownDisabledAnnotation, api::kHoldAnnotation})
@@ -83,8 +82,8 @@ Json holdPatch(const Json& node, bool held) {
   return patch;
 }
 
-Result<> setHold(kube::Client& client, const std::string& node, bool held) {
-  return editNode(client, node, [&](const Json& object) { return holdPatch(object, held); });
+Result<> setHold(kube::Client& client, const std::string& node, const core::HoldNodes& hold) {
+  return editNode(client, node, [&](const Json& object) { return holdPatch(object, hold); });
 }
 
 Result<> setRetiring(kube::Client& client, const std::string& node, bool retiring) {
@@ -92,7 +91,7 @@ Result<> setRetiring(kube::Client& client, const std::string& node, bool retirin
 }
 
 Result<> PoolCalls::operator()(const core::HoldNodes& action) {
-  return onEach(action.names, [&](const std::string& node) { return setHold(client, node, action.held); });
+  return onEach(action.names, [&](const std::string& node) { return setHold(client, node, action); });
 }
 
 Result<> PoolCalls::operator()(const core::CordonNodes& action) {

@@ -33,8 +33,8 @@ struct PoolCalls {
 };
 
 // The merge patch that holds or releases the node, or null if there is nothing to change.
-Json holdPatch(const Json& node, bool held);
-Result<> setHold(kube::Client& client, const std::string& node, bool held);
+Json holdPatch(const Json& node, const core::HoldNodes& hold);
+Result<> setHold(kube::Client& client, const std::string& node, const core::HoldNodes& hold);
 // Leaves someone else's cordon as it is.
 Result<> setRetiring(kube::Client& client, const std::string& node, bool retiring);
 

@@ -111,7 +111,7 @@ int VirtualPool::sizeWantedByOwner(const NodeTest& hasPod) const {
 bool VirtualPool::autoscaleDown(const NodeTest& hasPod, Time now) {
   if (pool_.spec.scaling != Scaling::Autoscaler) return false;
   for (Node& node : nodes_) {
-    const bool needed = node.view.held || hasPod(node.view.name) || !placeholders_.empty();
+    const bool needed = node.view.shielded || hasPod(node.view.name) || !placeholders_.empty();
     node.neededAt = needed ? kNever : std::min(node.neededAt, std::max(now, node.grantedAt + truth_.boot));
   }
   const auto unneeded = [&](const Node& node) { return node.neededAt <= now - pool_.spec.idleTimeout; };
@@ -180,8 +180,10 @@ void VirtualPool::perform(const core::PoolAction& action, Time now) {
       publish(node);
     }
   };
-  if (const auto* hold = std::get_if<core::HoldNodes>(&action))
+  if (const auto* hold = std::get_if<core::HoldNodes>(&action)) {
+    edit(*hold, &core::NodeView::shielded, hold->shielded);
     return edit(*hold, &core::NodeView::held, hold->held);
+  }
   if (const auto* cordon = std::get_if<core::CordonNodes>(&action))
     return edit(*cordon, &core::NodeView::retiring, cordon->cordoned);
   if (const auto* wanted = std::get_if<core::SetPlaceholders>(&action)) return setPlaceholders(*wanted);

@@ -12,6 +12,7 @@ namespace trimtab::core {
 struct HoldNodes {
   std::vector<std::string> names;
   bool held = false;
+  bool shielded = false;  // Also keep the cluster autoscaler from removing them.
   bool operator==(const HoldNodes&) const = default;
 };
 struct CordonNodes {

@@ -30,16 +30,21 @@ void notePrice(api::PoolStatus& status, const PoolObservation& seen, Time now) {
 
 void holdNodes(PoolDecision& decision, const PoolSnapshot& snapshot) {
   HoldNodes hold{.held = true};
+  HoldNodes shield{.held = true, .shielded = true};
   HoldNodes release;
   for (const NodeView& node : snapshot.nodes()) {
     if (snapshot.needsHold(node.name)) {
-      if (!node.held || node.released) hold.names.push_back(node.name);
+      // An autoscaler would remove a move's empty node while the job saves, whatever its taints.
+      const bool atRisk = snapshot.pool().traits.usesPlaceholders && snapshot.isAllocated(node.name);
+      const bool shieldIsRight = atRisk ? node.shielded || node.keep : !node.shielded;
+      if (!node.held || node.released || !shieldIsRight) (atRisk ? shield : hold).names.push_back(node.name);
     } else if (node.held || node.shielded) {
       release.names.push_back(node.name);
     }
   }
-  if (!hold.names.empty()) decision.actions.emplace_back(hold);
-  if (!release.names.empty()) decision.actions.emplace_back(release);
+  for (const HoldNodes* change : {&hold, &shield, &release}) {
+    if (!change->names.empty()) decision.actions.emplace_back(*change);
+  }
 }
 
 void recordInventory(api::PoolStatus& status, const PoolObservation& seen) {

@@ -113,6 +113,8 @@ void SnapshotUpdater::updateNode(const std::string& name) {
     NodeView view = observeNode(cluster_, *node, owner->pool);
     view.retiring = view.retiring || owner->expectations.isBeingRemoved(name);
     view.held = owner->expectations.isHeld(name, view.held);
+    // The annotation goes in the same write as the taint, so the watch is as far behind with it.
+    if (view.held != node->view.held) view.shielded = false;
     view.released = owner->expectations.wasReleased(name);
     snapshotOf(*owner).setNode(view);
   } else if (node != nullptr && (node->view.held || node->view.shielded || node->view.retiring)) {

@@ -228,6 +228,28 @@ TEST_F(PoolTest, HoldsATargetsNodesUntilItsAttemptHasThem) {
   EXPECT_EQ(*actionIn<HoldNodes>(step()), (HoldNodes{{"n1"}, false}));
 }
 
+TEST_F(PoolTest, KeepsAnAutoscalerFromRemovingAReservedNode) {
+  use("machineType: a2-highgpu-4g");
+  addNode("n1");
+  allocate("job", 4, {"n1"});
+  const HoldNodes shield{.names = {"n1"}, .held = true, .shielded = true};
+  EXPECT_EQ(*actionIn<HoldNodes>(step()), shield);
+  nodes[0].held = true;
+  EXPECT_EQ(*actionIn<HoldNodes>(step()), shield);
+  nodes[0].shielded = true;
+  EXPECT_FALSE(actionIn<HoldNodes>(step()));
+  nodes[0].shielded = false;
+  nodes[0].keep = true;
+  EXPECT_FALSE(actionIn<HoldNodes>(step()));
+}
+
+TEST_F(PoolTest, LetsAnAutoscalerRemoveANodeThatIsHeldOnlyForItsMaintenance) {
+  use("machineType: a2-highgpu-4g");
+  addNode("n1").maintenanceAt = now + 10min;
+  allocate("job", 4);
+  EXPECT_EQ(*actionIn<HoldNodes>(step()), (HoldNodes{.names = {"n1"}, .held = true, .shielded = false}));
+}
+
 TEST_F(PoolTest, LetsANodeBeScaledDownAgainThoughSomeoneRemovedItsTaint) {
   addNode("n1");
   nodes[0].shielded = true;

@@ -56,7 +56,8 @@ TEST(Removal, IsCalledOffByAPodThatTheWatchHasNotShownYet) {
 }
 
 Json withHold(Json node, bool held) {
-  if (const Json patch = holdPatch(node, held); !patch.is_null()) node.merge_patch(patch);
+  if (const Json patch = holdPatch(node, {.held = held, .shielded = held}); !patch.is_null())
+    node.merge_patch(patch);
   return node;
 }
 
@@ -70,7 +71,7 @@ TEST(Hold, StopsScaleDownUntilItIsLifted) {
             "true");
   EXPECT_TRUE(core::parseNode(held).view.held);
   EXPECT_FALSE(core::parseNode(held).view.keep);
-  EXPECT_TRUE(holdPatch(held, true).is_null());
+  EXPECT_TRUE(holdPatch(held, {.held = true, .shielded = true}).is_null());
   EXPECT_EQ(withHold(held, false), nodeAnnotated({}));
 
   Json untainted = held;

@@ -95,6 +95,7 @@ bool PoolCalls::operator()(const core::HoldNodes& action) {
   return editNodes(truth, line, action.names, [&](core::NodeView& node) {
     if (node.held && !action.held) truth.machine(node.name)->holdLiftedAt = truth.now;
     node.held = action.held;
+    node.shielded = action.shielded;
   });
 }
 

@@ -185,7 +185,8 @@ std::string unfinishedBusiness(const Truth& truth) {
   for (const Machine& machine : truth.machines) {
     if (truth.pools.at(machine.pool).facts.spec.scaling != api::Scaling::Fixed)
       return machine.name + " is still there";
-    if (machine.node && machine.node->held) return machine.name + " is still held";
+    if (machine.node && (machine.node->held || machine.node->shielded))
+      return machine.name + " is still held";
   }
   for (const Pod& pod : truth.pods) {
     if (!pod.view.ended || pod.view.hasFinalizer) return pod.view.name + " is still there";
