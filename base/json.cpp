@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_sieve.h"
+
 namespace trimtab {
 namespace {
 
@@ -11,13 +13,7 @@ const Json kNull;
 
 }  // namespace
 
-Result<Json> parseJson(std::string_view text) {
-  try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    return fail(error.what());
-  }
-}
+Result<Json> parseJson(std::string_view text) { return siftJson(text, {}); }
 
 std::string dumpJson(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);

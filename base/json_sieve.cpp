@@ -1,9 +1,14 @@
 #include "base/json_sieve.h"
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 namespace trimtab {
 namespace {
+
+// Copying, comparing and printing a value all recurse, so its depth must fit the stack. The API server stores
+// up to 10,000 levels, and a lower limit here would let one object make a whole list unreadable.
+constexpr std::size_t kMaxDepth = 10'100;
 
 // nlohmann's own filter still builds every key that it drops, which costs most of the time that filtering
 // saves.
@@ -35,7 +40,7 @@ class Builder final : public nlohmann::json_sax<Json> {
     }
     const bool handedOver =
         keyed && sieve_.onItem && key_ == sieve_.listKey && open_.size() == sieve_.listDepth;
-    open(Json::value_t::array);
+    if (!open(Json::value_t::array)) return false;
     if (handedOver) list_ = open_.back();
     return true;
   }
@@ -62,6 +67,9 @@ class Builder final : public nlohmann::json_sax<Json> {
   bool open(Json::value_t kind) {
     if (skipping_ > 0) {
       ++skipping_;
+    } else if (open_.size() == kMaxDepth) {
+      error_ = fmt::format("the JSON has more than {} levels", kMaxDepth);
+      return false;
     } else {
       open_.push_back(&(next() = Json(kind)));
     }

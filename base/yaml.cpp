@@ -4,32 +4,50 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include <fmt/core.h>
-#include <yaml-cpp/yaml.h>
+#include <yaml-cpp/exceptions.h>
+
+#include "base/yaml_source.h"
+#include "base/yaml_tree.h"
 
 namespace trimtab {
 namespace {
 
-// Aliases can nest without end, or multiply a small file into a huge one.
-constexpr int kMaxDepth = 100;
-constexpr int kMaxValues = 200'000;
-constexpr std::size_t kMaxTextMiB = 32;
+using yaml_reader::Node;
 
 constexpr std::array<std::string_view, 9> kTrue{"true", "True", "TRUE", "yes", "Yes",
                                                 "YES",  "on",   "On",   "ON"};
 constexpr std::array<std::string_view, 9> kFalse{"false", "False", "FALSE", "no", "No",
                                                  "NO",    "off",   "Off",   "OFF"};
 
-Json typedScalar(const YAML::Node& node) {
-  const std::string& text = node.Scalar();
-  if (node.Tag() != "?") return text;
+// As kubectl reads it, so the file mode 0644 is octal.
+std::optional<std::int64_t> integerOf(std::string digits) {
+  const std::size_t start = digits.starts_with('-') ? 1 : 0;
+  int base = digits[start] == '0' ? 8 : 10;
+  for (const auto& [letter, named] : {std::pair('x', 16), std::pair('o', 8), std::pair('b', 2)}) {
+    if (digits[start] != '0' || std::tolower(static_cast<unsigned char>(digits[start + 1])) != letter)
+      continue;
+    digits.erase(start, 2);
+    if (digits[start] == '-') return std::nullopt;
+    base = named;
+    break;
+  }
+  const char* end = digits.data() + digits.size();
+  std::int64_t integer = 0;
+  const auto parsed = std::from_chars(digits.data(), end, integer, base);
+  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(integer) : std::nullopt;
+}
+
+Json typedScalar(const std::string& text) {
   if (std::ranges::count(kTrue, text) > 0) return true;
   if (std::ranges::count(kFalse, text) > 0) return false;
 
-  std::string digits = text.substr(text.starts_with('+') ? 1 : 0);
+  std::string digits = text.substr(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0);
   if (!digits.starts_with('_')) std::erase(digits, '_');
+  if (const auto integer = integerOf(digits)) return *integer;
   const char* end = digits.data() + digits.size();
   double number = 0;
   const auto parsed = std::from_chars(digits.data(), end, number);
@@ -38,61 +56,69 @@ Json typedScalar(const YAML::Node& node) {
   return number;
 }
 
+// kubectl gives a key a type before it makes it text, so the key `on` is "true".
+std::string nameOf(const Node& key) {
+  if (key.kind != Node::Kind::Plain && key.kind != Node::Kind::Text)
+    throw YAML::Exception(key.mark,
+                          "a key must be text; look for a stray comma or an unfilled {{ template }}");
+  const Json typed = key.kind == Node::Kind::Plain ? typedScalar(key.text) : Json(key.text);
+  return typed.is_string() ? key.text : dumpJson(typed);
+}
+
+// Expands aliases and merges, and notes each field's line.
 class Converter {
  public:
-  YamlDocument convert(const YAML::Node& root) {
+  YamlDocument convert(const Node& root) {
     document_.value = value(root, "", 0);
     return std::exchange(document_, {});
   }
 
  private:
-  Json value(const YAML::Node& node, const std::string& path, int depth) {
-    if (depth > kMaxDepth || ++values_ > kMaxValues) {
-      throw YAML::Exception(node.Mark(), fmt::format("more than {} levels or {} values, aliases included",
-                                                     kMaxDepth, kMaxValues));
-    }
-    textBytes_ += path.size() + (node.IsScalar() ? node.Scalar().size() : 0);
-    if (textBytes_ > kMaxTextMiB << 20U)
-      throw YAML::Exception(node.Mark(),
-                            fmt::format("more than {} MiB of text, aliases included", kMaxTextMiB));
-    document_.lines.try_emplace(path, node.Mark().line + 1);
-    if (node.IsScalar()) return typedScalar(node);
-    if (node.IsMap()) return object(node, path, depth);
-    if (!node.IsSequence()) return nullptr;
+  Json value(const Node& node, const std::string& path, std::size_t depth) {
+    budget_.spend(node.mark, depth, path.size() + node.text.size());
+    document_.lines.try_emplace(path, node.mark.line + 1);
+    if (node.kind == Node::Kind::Null) return nullptr;
+    if (node.kind == Node::Kind::Plain) return typedScalar(node.text);
+    if (node.kind == Node::Kind::Text) return node.text;
+    if (node.kind == Node::Kind::Mapping) return object(node, path, depth);
     Json items = Json::array();
-    for (const auto& item : node) {
-      items.push_back(value(item, fmt::format("{}[{}]", path, items.size()), depth + 1));
+    for (const Node* item : node.children) {
+      items.push_back(value(*item, fmt::format("{}[{}]", path, items.size()), depth + 1));
     }
     return items;
   }
 
-  Json object(const YAML::Node& node, const std::string& path, int depth) {
-    Json fields = Json::object();
-    Json merged = Json::array();
-    for (const auto& entry : node) {
-      const std::string& key = entry.first.Scalar();
-      if (key == "<<") {
-        Json source = value(entry.second, path, depth + 1);
-        merged = source.is_array() ? std::move(source) : Json::array({std::move(source)});
+  Json object(const Node& node, const std::string& path, std::size_t depth) {
+    Json::object_t fields;
+    std::set<std::string> written;
+    for (std::size_t index = 0; index < node.children.size(); index += 2) {
+      const Node& key = *node.children[index];
+      const Node& content = *node.children[index + 1];
+      if (key.kind == Node::Kind::Plain && key.text == "<<") {
+        merge(value(content, path, depth + 1), key, fields);
         continue;
       }
-      if (fields.contains(key)) {
-        throw YAML::Exception(entry.first.Mark(), fmt::format("\"{}\" is set twice; remove one", key));
-      }
-      const std::string child = path.empty() ? key : fmt::format("{}.{}", path, key);
-      document_.lines[child] = entry.first.Mark().line + 1;
-      fields[key] = value(entry.second, child, depth + 1);
-    }
-    for (const Json& source : merged) {
-      if (!source.is_object()) throw YAML::Exception(node.Mark(), "<< must refer to a mapping");
-      for (const auto& [key, inherited] : source.items()) fields.emplace(key, inherited);
+      const std::string name = nameOf(key);
+      if (!written.insert(name).second)
+        throw YAML::Exception(key.mark, fmt::format("\"{}\" is set twice; remove one", name));
+      const std::string child = path.empty() ? name : fmt::format("{}.{}", path, name);
+      document_.lines[child] = key.mark.line + 1;
+      fields[name] = value(content, child, depth + 1);
     }
     return fields;
   }
 
+  // As with kubectl, a merge replaces the keys above it, and the first of several sources wins.
+  static void merge(Json sources, const Node& key, Json::object_t& fields) {
+    if (!sources.is_array()) sources = Json::array({std::move(sources)});
+    for (auto source = sources.rbegin(); source != sources.rend(); ++source) {
+      if (!source->is_object()) throw YAML::Exception(key.mark, "<< must refer to a mapping");
+      for (auto& [name, inherited] : source->get_ref<Json::object_t&>()) fields[name] = std::move(inherited);
+    }
+  }
+
   YamlDocument document_;
-  int values_ = 0;
-  std::size_t textBytes_ = 0;
+  yaml_reader::Budget budget_;
 };
 
 bool isPlain(const std::string& text) {
@@ -113,6 +139,12 @@ std::string scalarText(const Json& value) {
   return value.is_string() && isPlain(value.get<std::string>()) ? value.get<std::string>() : dumpJson(value);
 }
 
+// A reader looks ahead only 1,024 characters for the colon, so a long key is marked with a question mark.
+std::string keyText(const std::string& key, const std::string& indent) {
+  const std::string text = scalarText(key);
+  return text.size() < 1000 ? text : fmt::format("? {}\n{}", text, indent);
+}
+
 // The result's first line continues the line that the caller has begun.
 std::string blockText(const Json& value, const std::string& indent) {
   if (!value.is_structured() || value.empty()) return scalarText(value) + "\n";
@@ -123,7 +155,7 @@ std::string blockText(const Json& value, const std::string& indent) {
     if (value.is_array()) {
       text += "- ";
     } else {
-      text += scalarText(key) + (item.is_structured() && !item.empty() ? ":\n" + inner : ": ");
+      text += keyText(key, indent) + (item.is_structured() && !item.empty() ? ":\n" + inner : ": ");
     }
     text += blockText(item, inner);
   }
@@ -141,18 +173,17 @@ int YamlDocument::lineOf(std::string path) const {
 }
 
 Result<std::vector<YamlDocument>> parseYaml(std::string text) {
-  // yaml-cpp does not take a lone carriage return as a line break, though YAML does.
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  const auto source = yaml_reader::prepareSource(std::move(text));
+  if (!source) return fail(source.error());
   try {
-    std::vector<YamlDocument> documents;
     Converter converter;
-    for (const YAML::Node& node : YAML::LoadAll(text)) {
-      if (!node.IsNull()) documents.push_back(converter.convert(node));
-    }
+    std::vector<YamlDocument> documents;
+    yaml_reader::forEachDocument(*source,
+                                 [&](const Node& root) { documents.push_back(converter.convert(root)); });
     return documents;
   } catch (const YAML::Exception& error) {
-    const char* hint = text.find("\n\t") != std::string::npos ? "; indent with spaces, not tabs" : "";
-    if (text.find("\xC2\xA0") != std::string::npos)
+    const char* hint = source->find("\n\t") != std::string::npos ? "; indent with spaces, not tabs" : "";
+    if (source->find("\xC2\xA0") != std::string::npos)
       hint = "; the file has non-breaking spaces, which YAML does not count as spaces";
     return fail(fmt::format("line {}: {}{}", error.mark.line + 1, error.msg, hint));
   }

@@ -10,6 +10,7 @@
 
 #include "base/result.h"
 #include "base/time.h"
+#include "clients/http/proxy.h"
 
 namespace trimtab::http {
 
@@ -30,11 +31,12 @@ struct Response {
   bool ok() const { return status >= 200 && status < 300; }
 };
 
-// All in PEM.
+// Certificates and keys are in PEM.
 struct Tls {
   std::string authority;  // if set, nothing else is trusted
   std::string certificate;
   std::string key;
+  std::string serverName;  // if set, the name to ask for and to verify, in place of the URL's host
 
   bool operator==(const Tls&) const = default;
 };
@@ -55,8 +57,10 @@ class HttpClient {
   virtual Result<Response> send(const Request& request, const Transfer& transfer) = 0;
 };
 
-// The server's certificate and name are always verified, and redirects are never followed.
-Result<std::shared_ptr<HttpClient>> connect(const std::string& baseUrl, const Tls& tls = {});
+// The server's certificate and name are always verified, and redirects are never followed. Without a
+// `proxy`, the environment says whether to use one.
+Result<std::shared_ptr<HttpClient>> connect(const std::string& baseUrl, const Tls& tls = {},
+                                            const std::optional<Proxy>& proxy = {});
 
 using Handler = std::function<Response(const Request&)>;
 

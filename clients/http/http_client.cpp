@@ -8,6 +8,7 @@
 
 #include "clients/http/cpprest_support.h"
 #include "clients/http/default_bundle.h"
+#include "clients/http/socks.h"
 
 namespace trimtab::http {
 namespace {
@@ -78,22 +79,67 @@ X509_STORE* systemAuthorities() {
   return kStore;
 }
 
+// cpprestsdk takes the server's name from the Host header, port and brackets included, so OpenSSL is told the
+// name instead. Its callbacks are set on the context, as only that is in reach when a proxy is in between.
+void expectServer(SSL_CTX* context, std::string name) {
+  if (name.ends_with('.')) name.pop_back();
+  X509_VERIFY_PARAM* expected = SSL_CTX_get0_param(context);
+  if (*name.c_str() == '\0' || (X509_VERIFY_PARAM_set1_ip_asc(expected, name.c_str()) != 1 &&
+                                X509_VERIFY_PARAM_set1_host(expected, name.data(), name.size()) != 1))
+    throw std::runtime_error("the server's name is not usable");
+  // As with kubectl, the authority may be an intermediate one.
+  X509_VERIFY_PARAM_set_flags(expected, X509_V_FLAG_PARTIAL_CHAIN);
+  SSL_CTX_set_cert_verify_callback(
+      context,
+      [](X509_STORE_CTX* chain, void* /*unused*/) {
+        X509_STORE_CTX_set_verify_cb(chain, [](int verified, X509_STORE_CTX* /*chain*/) { return verified; });
+        return X509_verify_cert(chain) == 1 ? 1 : 0;
+      },
+      nullptr);
+  SSL_CTX_set_info_callback(context, [](const SSL* connection, int event, int /*value*/) {
+    if (event != SSL_CB_HANDSHAKE_START) return;
+    auto* ssl = const_cast<SSL*>(connection);
+    if (const char* host = X509_VERIFY_PARAM_get0_host(SSL_get0_param(ssl), 0))
+      SSL_set_tlsext_host_name(ssl, host);
+  });
+}
+
+web::web_proxy toCpprest(const Proxy& proxy) {
+  web::web_proxy converted(
+      web::uri_builder().set_scheme("http").set_host(proxy.host).set_port(proxy.port).to_uri());
+  converted.set_credentials({proxy.user, proxy.password});
+  return converted;
+}
+
+web::uri addressToCall(const web::uri& url, bool proxied, const SocksForwarder* socks) {
+  if (socks != nullptr)
+    return web::uri_builder(url).set_host("127.0.0.1").set_port(socks->localPort()).to_uri();
+  // cpprestsdk hands a host to the resolver as it is, so an IPv6 address keeps its brackets only for a proxy.
+  return proxied ? url : web::uri_builder(url).set_host(withoutBrackets(url.host())).to_uri();
+}
+
 class CpprestClient final : public HttpClient {
  public:
-  CpprestClient(std::string baseUrl, const web::http::client::http_client_config& config)
-      : baseUrl_(std::move(baseUrl)), client_(baseUrl_, config) {}
+  CpprestClient(std::string label, const web::uri& url, const web::http::client::http_client_config& config,
+                std::unique_ptr<SocksForwarder> socks)
+      : label_(std::move(label)),
+        host_(url.is_port_default() ? url.host() : fmt::format("{}:{}", url.host(), url.port())),
+        socks_(std::move(socks)),
+        client_(addressToCall(url, config.proxy().is_specified(), socks_.get()), config) {}
 
   Result<Response> send(const Request& request, const Transfer& transfer) override {
     const pplx::cancellation_token_source cancellation;
     try {
       web::http::http_request outgoing(request.method);
       outgoing.set_request_uri(request.target);
+      outgoing.headers()["Host"] = host_;
       fill(outgoing, request.headers, request.body);
       return transfer.onData ? stream(outgoing, transfer, cancellation)
                              : fetch(outgoing, transfer, cancellation);
     } catch (const std::exception& error) {
       cancellation.cancel();
-      return fail(baseUrl_ + ": " + error.what());
+      const std::string cause = socks_ ? socks_->takeFailure() : "";
+      return fail(label_ + ": " + (cause.empty() ? error.what() : cause));
     }
   }
 
@@ -133,26 +179,51 @@ class CpprestClient final : public HttpClient {
     return response;
   }
 
-  std::string baseUrl_;
+  std::string label_;  // begins each error
+  std::string host_;
+  std::unique_ptr<SocksForwarder> socks_;
   web::http::client::http_client client_;
 };
 
 }  // namespace
 
-Result<std::shared_ptr<HttpClient>> connect(const std::string& baseUrl, const Tls& tls) {
+Result<std::shared_ptr<HttpClient>> connect(const std::string& baseUrl, const Tls& tls,
+                                            const std::optional<Proxy>& proxy) {
   if (const auto usable = checkTls(tls); !usable) return fail(usable.error());
   startIoThreads();
-  web::http::client::http_client_config config;
-  config.set_timeout(24h);  // await() does the timing, with a clearer message
-  config.set_max_redirects(0);
-  config.set_ssl_context_callback([tls](boost::asio::ssl::context& context) {
-    if (tls.authority.empty()) SSL_CTX_set1_cert_store(context.native_handle(), systemAuthorities());
-    applyTls(context, tls);
-  });
   try {
     if (!baseUrl.starts_with("http://") && !baseUrl.starts_with("https://"))
       throw std::invalid_argument("no scheme");
-    return std::shared_ptr<HttpClient>(std::make_shared<CpprestClient>(baseUrl, config));
+    const web::uri url(baseUrl);
+    const std::string host = withoutBrackets(url.host());
+    const bool secure = url.scheme() == "https";
+    const int defaultPort = secure ? 443 : 80;
+    const int port = url.is_port_default() ? defaultPort : url.port();
+    const auto through = proxy ? proxy : proxyFromEnvironment(secure, host, port);
+    if (!through) return fail(through.error());
+
+    web::http::client::http_client_config config;
+    config.set_timeout(24h);  // await() does the timing, with a clearer message
+    config.set_max_redirects(0);
+    config.set_tlsext_sni_enabled(false);  // expectServer() sends the name
+    config.set_ssl_context_callback([tls, host](boost::asio::ssl::context& context) {
+      if (tls.authority.empty()) SSL_CTX_set1_cert_store(context.native_handle(), systemAuthorities());
+      applyTls(context, tls);
+      expectServer(context.native_handle(), tls.serverName.empty() ? host : tls.serverName);
+    });
+    std::string label = baseUrl;
+    std::unique_ptr<SocksForwarder> socks;
+    if (const std::optional<Proxy>& chosen = *through) {
+      label += " through the proxy " + chosen->host;
+      if (chosen->socks) {
+        socks = std::make_unique<SocksForwarder>(*chosen, host, port);
+      } else {
+        config.set_proxy(toCpprest(*chosen));
+      }
+    }
+    return std::shared_ptr<HttpClient>(std::make_shared<CpprestClient>(label, url, config, std::move(socks)));
+  } catch (const boost::system::system_error& error) {
+    return fail(std::string("cannot listen on loopback for the SOCKS proxy: ") + error.what());
   } catch (const std::exception&) {
     return fail("\"" + baseUrl + "\" is not a URL; write it like https://host:port");
   }

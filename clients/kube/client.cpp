@@ -149,9 +149,9 @@ Result<http::Response> Client::sendOnce(http::Request request, const http::Trans
 // A certificate is presented when a connection opens, so a new one needs new connections.
 Result<std::shared_ptr<http::HttpClient>> Client::connectionFor(const Credentials& credentials) {
   const std::scoped_lock lock(mutex_);
-  const http::Tls tls{config_.authority, credentials.certificate, credentials.key};
+  const http::Tls tls{config_.authority, credentials.certificate, credentials.key, config_.serverName};
   if (http_ && tls == tls_) return http_;
-  auto http = http::connect(config_.server, tls);
+  auto http = http::connect(config_.server, tls, config_.proxy);
   if (http) std::tie(http_, tls_) = std::tie(*http, tls);
   return http;
 }

@@ -66,7 +66,25 @@ Result<Entry> findEntry(const std::vector<File>& files, const char* kind, const 
   return fail(fmt::format("the kubeconfig has no {} named \"{}\"", kind, name));
 }
 
-Command pluginOf(const Entry& user, const Entry& cluster) {
+// Tools that write kubeconfigs often spell out unused fields as null or "".
+bool isSet(const Entry& entry, const char* key) {
+  const Json& value = jsonAt(entry.fields, {key});
+  return value.is_string() ? !textAt(entry.fields, {key}).empty() : !value.is_null();
+}
+
+// What a plugin with provideClusterInfo is told.
+Json clusterInfo(const Entry& cluster, const std::string& authority) {
+  Json info = cluster.fields;
+  info.erase("certificate-authority");
+  info.erase("extensions");
+  if (!authority.empty()) info["certificate-authority-data"] = http::encodeBase64(authority);
+  info["config"] =
+      jsonAt(findItem(itemsAt(cluster.fields, {"extensions"}), "name", "client.authentication.k8s.io/exec"),
+             {"extension"});
+  return info;
+}
+
+Command pluginOf(const Entry& user, const Json& cluster) {
   const Json& exec = jsonAt(user.fields, {"exec"});
   const std::string program = textAt(exec, {"command"});
   Command plugin{{program.find('/') == std::string::npos ? program : (user.folder / program).string()}};
@@ -79,17 +97,16 @@ Command pluginOf(const Entry& user, const Entry& cluster) {
   Json info = {{"apiVersion", textAt(exec, {"apiVersion"})},
                {"kind", "ExecCredential"},
                {"spec", {{"interactive", false}}}};
-  if (flagAt(exec, {"provideClusterInfo"})) info["spec"]["cluster"] = cluster.fields;
+  if (flagAt(exec, {"provideClusterInfo"})) info["spec"]["cluster"] = cluster;
   plugin.environment["KUBERNETES_EXEC_INFO"] = dumpJson(info);
   if (!http::configuredBundle().empty())
     plugin.environment.try_emplace(http::kBundleVariable, http::configuredBundle());
   return plugin;
 }
 
-Result<std::shared_ptr<CredentialSource>> credentialsOf(const Entry& user, const Entry& cluster) {
-  if (user.fields.contains("exec")) return pluginCredentials(pluginOf(user, cluster));
+Result<std::shared_ptr<CredentialSource>> credentialsOf(const Entry& user, const Json& cluster) {
   for (const char* unsupported : {"auth-provider", "username", "as"}) {
-    if (user.fields.contains(unsupported)) {
+    if (isSet(user, unsupported)) {
       return fail(
           fmt::format("the kubeconfig's user has \"{}\"; use a token, a client certificate or an exec plugin",
                       unsupported));
@@ -98,7 +115,38 @@ Result<std::shared_ptr<CredentialSource>> credentialsOf(const Entry& user, const
   const auto certificate = user.pem("client-certificate");
   const auto key = user.pem("client-key");
   if (!certificate || !key) return fail((certificate ? key : certificate).error());
+  // As with kubectl, a plugin runs only if the user has nothing else.
+  if (isSet(user, "exec") && !isSet(user, "token") && !isSet(user, "tokenFile") && certificate->empty())
+    return pluginCredentials(pluginOf(user, cluster));
   return storedCredentials({textAt(user.fields, {"token"}), *certificate, *key}, user.pathAt("tokenFile"));
+}
+
+Result<Config> configOf(const Entry& cluster, const Entry& user) {
+  Config config{.server = textAt(cluster.fields, {"server"}),
+                .serverName = textAt(cluster.fields, {"tls-server-name"})};
+  if (config.server.empty()) return fail("the kubeconfig's cluster has no server");
+  if (isSet(cluster, "proxy-url")) {
+    const auto proxy = http::parseProxy(textAt(cluster.fields, {"proxy-url"}));
+    if (!proxy) return fail("the kubeconfig's proxy-url", proxy.error());
+    config.proxy = *proxy;
+  }
+  // As with kubectl, a bare address means plain HTTP, over which no credentials leave the machine.
+  if (config.server.find("://") == std::string::npos) config.server.insert(0, "http://");
+  const bool plain = config.server.starts_with("http://");
+  if (plain && (config.proxy || !http::isLoopback(config.server))) return config;
+
+  if (!plain && flagAt(cluster.fields, {"insecure-skip-tls-verify"})) {
+    return fail(
+        "the kubeconfig sets insecure-skip-tls-verify, but Trimtab always verifies; give "
+        "certificate-authority instead");
+  }
+  const auto authority = cluster.pem("certificate-authority");
+  if (!authority) return fail(authority.error());
+  config.authority = *authority;
+  const auto credentials = credentialsOf(user, clusterInfo(cluster, *authority));
+  if (!credentials) return fail(credentials.error());
+  config.credentials = *credentials;
+  return config;
 }
 
 }  // namespace
@@ -110,23 +158,16 @@ Result<Config> loadKubeconfig(const std::string& files, const std::string& conte
   for (const File& file : *loaded) {
     if (name.empty()) name = textAt(file.content, {"current-context"});
   }
+  if (name.empty()) return fail("the kubeconfig has no current-context; give --context");
   const auto chosen = findEntry(*loaded, "context", name);
   if (!chosen) return fail(chosen.error());
   const auto cluster = findEntry(*loaded, "cluster", textAt(chosen->fields, {"cluster"}));
-  const auto user = findEntry(*loaded, "user", textAt(chosen->fields, {"user"}));
-  if (!cluster || !user) return fail((cluster ? user : cluster).error());
-  if (flagAt(cluster->fields, {"insecure-skip-tls-verify"})) {
-    return fail(
-        "the kubeconfig sets insecure-skip-tls-verify, but Trimtab always verifies; give "
-        "certificate-authority instead");
-  }
-
-  const auto authority = cluster->pem("certificate-authority");
-  if (!authority) return fail(authority.error());
-  const auto credentials = credentialsOf(*user, *cluster);
-  if (!credentials) return fail(credentials.error());
-  const std::string ns = textAt(chosen->fields, {"namespace"});
-  return Config{textAt(cluster->fields, {"server"}), *authority, ns.empty() ? "default" : ns, *credentials};
+  if (!cluster) return fail(cluster.error());
+  // As with kubectl, a context whose user is absent is anonymous.
+  auto config =
+      configOf(*cluster, findEntry(*loaded, "user", textAt(chosen->fields, {"user"})).value_or(Entry{}));
+  if (const std::string ns = textAt(chosen->fields, {"namespace"}); config && !ns.empty()) config->ns = ns;
+  return config;
 }
 
 Result<Config> loadInCluster(const std::string& accountFolder) {

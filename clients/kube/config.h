@@ -1,6 +1,7 @@
 // Where the API server is, and how to talk to it.
 #pragma once
 
+#include "clients/http/proxy.h"
 #include "clients/kube/credentials.h"
 
 namespace trimtab::kube {
@@ -10,6 +11,8 @@ struct Config {
   std::string authority;  // PEM; empty trusts the system's
   std::string ns = "default";
   std::shared_ptr<CredentialSource> credentials = storedCredentials({});
+  std::string serverName;            // what the certificate must name, if not the server's host
+  std::optional<http::Proxy> proxy;  // without one, the environment decides
 };
 
 // `files` is a list separated by colons, as in KUBECONFIG. An empty context means the current one.

@@ -27,5 +27,15 @@ TEST(JsonSieve, HandsOverTheItemsOfOneListAlone) {
   EXPECT_EQ(rest.value(), Json::parse(R"({"items":[],"more":{"items":[{}]},"v":[{}]})"));
 }
 
+TEST(JsonSieve, ReadsAsDeepAsTheApiServerStoresButNotDeepEnoughToOverflowTheStack) {
+  const auto nested = [](std::size_t depth) {
+    return R"({"items":[)" + std::string(depth, '[') + std::string(depth, ']') + "]}";
+  };
+  EXPECT_TRUE(parseJson(nested(10'000)));
+  EXPECT_EQ(parseJson(nested(1'000'000)).error().message, "the JSON has more than 10100 levels");
+  EXPECT_FALSE(siftJson(nested(1'000'000), {"big"}));
+  EXPECT_EQ(siftJson(nested(20'000), {"items"}).value(), Json::object());
+}
+
 }  // namespace
 }  // namespace trimtab

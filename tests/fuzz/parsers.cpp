@@ -1,10 +1,12 @@
-// libFuzzer's entry for the parsers that are our own. FUZZ_PARSER chooses one.
+// libFuzzer's entry for the parsers. FUZZ_PARSER chooses one.
 #include <cmath>
 #include <cstdlib>
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_sieve.h"
 #include "base/quantity.h"
+#include "base/yaml.h"
 #include "clients/kube/framing.h"
 
 namespace trimtab {
@@ -36,13 +38,38 @@ void framing(std::string_view text) {
   require(eventsIn(text.size()) == eventsIn(text.size() % 7 + 1));
 }
 
+// A refusal names a line, and whatever is accepted reads back the same once it is written.
+void yaml(std::string_view text) {
+  const auto documents = parseYaml(std::string(text));
+  if (!documents) return require(documents.error().message.starts_with("line "));
+  for (const YamlDocument& document : *documents) {
+    // Writing replaces invalid UTF-8, so such a document cannot come back the same.
+    if (parseJson(dumpJson(document.value)).value() != document.value) continue;
+    const auto again = parseYaml(dumpYaml(document.value));
+    require(again ? again->size() == 1 && again->front().value == document.value
+                  : again.error().message.find("more than") != std::string::npos);
+  }
+}
+
+// The reader agrees with the library's own, and sifting does not change what is accepted.
+void json(std::string_view text) {
+  const Json expected = Json::parse(text, nullptr, false);
+  const auto whole = parseJson(text);
+  require(whole ? *whole == expected : expected.is_discarded());
+  const auto onItem = [](const Json& item) { require(item.is_structured() && parseJson(dumpJson(item))); };
+  require(siftJson(text, {"skip", onItem, "items", text.size() % 2 + 1}).has_value() == whole.has_value());
+}
+
 }  // namespace
 }  // namespace trimtab
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
-  const std::map<std::string, void (*)(std::string_view)> parsers{
-      {"quantities", trimtab::quantities}, {"durations", trimtab::durations}, {"framing", trimtab::framing}};
+  const std::map<std::string, void (*)(std::string_view)> parsers{{"quantities", trimtab::quantities},
+                                                                  {"durations", trimtab::durations},
+                                                                  {"framing", trimtab::framing},
+                                                                  {"yaml", trimtab::yaml},
+                                                                  {"json", trimtab::json}};
   parsers.at(std::getenv("FUZZ_PARSER"))({data, size});
   return 0;
 }

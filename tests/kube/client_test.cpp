@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "clients/kube/informer.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
@@ -148,7 +149,71 @@ TEST_F(Kubeconfig, ReadsInlineDataAndMergesFiles) {
   EXPECT_EQ(config.credentials->current().value().key, "key");
 }
 
+TEST_F(Kubeconfig, TakesNullAndEmptyFieldsAsUnset) {
+  const Config config =
+      load("https://127.0.0.1",
+           "token: t, exec: null, auth-provider: null, username: '', as: '', client-key: null",
+           ", proxy-url: '', tls-server-name: null, certificate-authority: '', extensions: null")
+          .value();
+  EXPECT_EQ(config.credentials->current().value().token, "t");
+  EXPECT_FALSE(config.proxy);
+  EXPECT_EQ(load("https://127.0.0.1", "exec: null").value().credentials->current().value().token, "");
+}
+
+TEST_F(Kubeconfig, IsAnonymousWithoutAUser) {
+  for (const std::string user : {"", ", user: ''", ", user: absent"}) {
+    const auto config = loadKubeconfig(
+        folder.write("config", "current-context: c\ncontexts: [{name: c, context: {cluster: k" + user +
+                                   "}}]\n"
+                                   "clusters: [{name: k, cluster: {server: 'https://127.0.0.1'}}]\nusers: "
+                                   "[{name: u, user: {token: t}}]"));
+    EXPECT_EQ(config.value().credentials->current().value().token, "") << user;
+  }
+}
+
+TEST_F(Kubeconfig, PrefersAStoredTokenToAPlugin) {
+  writePlugin("");
+  EXPECT_EQ(load("https://127.0.0.1", "token: t, " + plugin).value().credentials->current().value().token,
+            "t");
+}
+
+TEST_F(Kubeconfig, TellsAPluginAboutTheClusterIfAsked) {
+  folder.write("ca.crt", "ca");
+  folder.write("plugin",
+               "#!/bin/sh\nprintf %s \"$KUBERNETES_EXEC_INFO\" > \"$0.info\"\n"
+               R"(echo '{"status":{"token":"t"}}')");
+  const auto config = load("https://127.0.0.1", "exec: {command: ./plugin, provideClusterInfo: true}",
+                           ", certificate-authority: ca.crt, extensions: [{name: "
+                           "client.authentication.k8s.io/exec, extension: {a: 1}}]");
+  ASSERT_TRUE(config.value().credentials->current());
+  EXPECT_EQ(test::yaml(readFile(folder.path() + "/plugin.info").value())["spec"]["cluster"],
+            test::yaml("{server: 'https://127.0.0.1', certificate-authority-data: Y2E=, config: {a: 1}}"));
+}
+
+TEST_F(Kubeconfig, GoesThroughItsProxyAndSendsNoTokenWithoutTls) {
+  Server proxy({ok});
+  ASSERT_TRUE(
+      Client(load("127.0.0.1:1", "token: secret", ", proxy-url: '" + proxy.url() + "'").value()).get("/api"));
+  EXPECT_THAT(proxy.requests(1).front(), HasSubstr("GET http://127.0.0.1:1/api "));
+  EXPECT_THAT(proxy.requests(1).front(), testing::Not(HasSubstr("secret")));
+}
+
+// Nothing is called.
+TEST_F(Kubeconfig, GivesAPlainServerATokenOnlyOnLoopback) {
+  const auto tokenFor = [&](const char* url) {
+    return load(url, "token: t").value().credentials->current().value().token;
+  };
+  EXPECT_EQ(tokenFor("http://[::1]:8001"), "t");
+  EXPECT_EQ(tokenFor("http://api.test"), "");
+  EXPECT_EQ(tokenFor("http://127.0.0.1.test"), "");
+}
+
 TEST_F(Kubeconfig, SaysWhatItCannotUse) {
+  EXPECT_THAT(errorOf(load("", "")), HasSubstr("has no server"));
+  EXPECT_THAT(errorOf(load("https://127.0.0.1", "", ", proxy-url: 'ftp://127.0.0.1:1'")),
+              HasSubstr("proxy-url: Trimtab can use an http:// proxy"));
+  EXPECT_THAT(errorOf(loadKubeconfig(folder.write("empty", "current-context: ''"))),
+              HasSubstr("give --context"));
   EXPECT_THAT(errorOf(load("https://127.0.0.1", "", ", insecure-skip-tls-verify: true")),
               HasSubstr("always verifies"));
   EXPECT_THAT(errorOf(load("https://127.0.0.1", "auth-provider: {name: gcp}")), HasSubstr("exec plugin"));
