@@ -89,6 +89,9 @@ static void fields(auto& io, PoolStatus& status) {
   io("releaseTime", status.releaseTime);
   io("idleNodes", status.idleNodes);
   io("removals", status.removals);
+  io("unreadyNodes", status.unreadyNodes);
+  io("outageTime", status.outageTime);
+  unlessZero(io, "deadNodes", status.deadNodes);
   io("backoff", status.backoff);
   io("history", status.history);
   io("conditions", status.conditions);
@@ -101,6 +104,10 @@ AcceleratorPool parseAcceleratorPool(const Json& object) {
   io("spec", pool.spec);
   io("status", pool.status);
   if (pool.spec.nodeSelector.empty()) pool.spec.nodeSelector[kNodePoolLabel] = pool.meta.name;
+  if (predates(pool.status.idleMeter, pool.meta)) {
+    pool.status.idleMeter.rate = {};
+    pool.status.history.attempts = 0;
+  }
   return pool;
 }
 

@@ -93,6 +93,9 @@ struct PoolStatus {
   std::optional<Provisioning> provisioning;
   std::string priceDate;
   std::optional<BillingPrice> billingPrice;
+  std::vector<IdleNode> unreadyNodes;
+  int deadNodes = 0;
+  std::optional<Time> outageTime;
 
   bool operator==(const PoolStatus&) const = default;
 };

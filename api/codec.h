@@ -151,6 +151,7 @@ inline void fields(Reader& io, Meta& meta) {
   io("labels", meta.labels);
   io("creationTimestamp", meta.created);
   io("deletionTimestamp", meta.deleted);
+  io("finalizers", meta.finalizers);
 }
 
 inline void fields(Reader& io, LabelSelector::Requirement& requirement) {
@@ -184,6 +185,17 @@ void fields(auto& io, Meter& meter) {
   io("settledMicroUSD", meter.settled.micros);
   io("since", meter.since);
   io("hourlyMicroUSD", meter.rate.micros);
+}
+
+// A status that is older than its object was restored from a backup, and nothing ran at its rate meanwhile.
+inline bool predates(const Meter& meter, const Meta& meta) {
+  return meter.since != Time{} && meter.since + kClockSkew < meta.created;
+}
+
+// A field that is written only if it says something, because most statuses have no use for it.
+template <class Io, class T>
+void unlessZero(Io& io, const char* key, T& value) {
+  if (Io::kReads || value != T{}) io(key, value);
 }
 
 // A field for people to read, which the writer derives and the reader ignores.

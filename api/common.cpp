@@ -6,6 +6,21 @@
 #include "base/text.h"
 
 namespace trimtab::api {
+namespace {
+
+std::optional<std::int64_t> integerIn(const std::string& text) {
+  std::int64_t value = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc{} && stop == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+bool compares(const std::string& label, const LabelSelector::Requirement& wanted) {
+  const auto value = integerIn(label);
+  const auto bound = wanted.values.size() == 1 ? integerIn(wanted.values.front()) : std::nullopt;
+  return value && bound && (wanted.relation == SelectorOperator::Gt ? *value > *bound : *value < *bound);
+}
+
+}  // namespace
 
 bool LabelSelector::matches(const Labels& labels) const {
   return hasAll(labels, matchLabels) && std::ranges::all_of(matchExpressions, [&](const Requirement& wanted) {
@@ -18,6 +33,9 @@ bool LabelSelector::matches(const Labels& labels) const {
                return !listed;
              case SelectorOperator::Exists:
                return present;
+             case SelectorOperator::Gt:
+             case SelectorOperator::Lt:
+               return present && compares(labels.at(wanted.key), wanted);
              case SelectorOperator::DoesNotExist:
                break;
            }

@@ -16,6 +16,9 @@ namespace trimtab::api {
 inline constexpr const char* kApiVersion = "trimtab.dev/v1alpha1";
 inline constexpr const char* kZoneLabel = "topology.kubernetes.io/zone";
 
+// The operator's clock is taken to be no further than this behind the API server's.
+inline constexpr Duration kClockSkew = 1min;
+
 struct Meta {
   std::string name;
   std::string ns;
@@ -25,6 +28,7 @@ struct Meta {
   Labels labels;
   Time created;
   std::optional<Time> deleted;
+  std::vector<std::string> finalizers;
 };
 
 struct NamespacedName {

@@ -29,9 +29,29 @@ enum class AttemptEnd {
   NotStarted,
   Stalled
 };
+// Why an attempt ended, if it neither finished nor was stopped on purpose. core/state/causes.h says what
+// follows.
+enum class Cause {
+  Crashed,
+  LimitExceeded,
+  HostOutOfMemory,
+  ChipsOutOfMemory,
+  Stalled,
+  ImagePullFailed,
+  CannotStart,
+  Unschedulable,
+  PodRefused,
+  OverQuota,
+  NodeRefused,
+  NodePressure,
+  NodeLost,
+  PodRemoved,
+  SpotPreempted
+};
+enum class Fault { Job, Node, Provider };
 enum class Provisioning { Standard, Spot, Preemptible };
 enum class MovePurpose { Consolidation, Maintenance };
-enum class SelectorOperator { In, NotIn, Exists, DoesNotExist };
+enum class SelectorOperator { In, NotIn, Exists, DoesNotExist, Gt, Lt };
 
 constexpr auto spellings(Family) { return std::array{"gpu", "tpu"}; }
 constexpr auto spellings(Capacity) { return std::array{"Spot", "OnDemand", "Reserved"}; }
@@ -53,9 +73,18 @@ constexpr auto spellings(AttemptEnd) {
   return std::array{"Finished",    "Moved",     "Paused",     "Preempted", "Failed",
                     "OutOfMemory", "Suspended", "NotStarted", "Stalled"};
 }
+constexpr auto spellings(Cause) {
+  return std::array{"Crashed",    "LimitExceeded",   "HostOutOfMemory", "ChipsOutOfMemory",
+                    "Stalled",    "ImagePullFailed", "CannotStart",     "Unschedulable",
+                    "PodRefused", "OverQuota",       "NodeRefused",     "NodePressure",
+                    "NodeLost",   "PodRemoved",      "SpotPreempted"};
+}
+constexpr auto spellings(Fault) { return std::array{"Job", "Node", "Provider"}; }
 constexpr auto spellings(Provisioning) { return std::array{"Standard", "Spot", "Preemptible"}; }
 constexpr auto spellings(MovePurpose) { return std::array{"Consolidation", "Maintenance"}; }
-constexpr auto spellings(SelectorOperator) { return std::array{"In", "NotIn", "Exists", "DoesNotExist"}; }
+constexpr auto spellings(SelectorOperator) {
+  return std::array{"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"};
+}
 
 template <class Enum>
 constexpr const char* nameOf(Enum value) {

@@ -1,7 +1,7 @@
 #include "api/job_spec.h"
 
 #include "api/codec.h"
-#include "api/pod_template.h"
+#include "api/needs_table.h"
 #include "base/quantity.h"
 
 namespace trimtab::api {
@@ -131,34 +131,27 @@ static void fields(Reader& io, JobSpec& spec) {
            "must be the name of one of spec.template.spec.containers");
 }
 
-static std::map<std::string, PodNeeds> needsByAccelerator(const JobSpec& spec) {
-  std::map<std::string, PodNeeds> needs;
-  for (const Family family : {Family::Gpu, Family::Tpu}) {
-    if (spec.request(family)) needs[nameOf(family)];
-  }
-  for (const Override& change : spec.overrides) {
-    for (const std::string& accelerator : change.accelerators) needs[accelerator];
-  }
-  for (auto& [accelerator, each] : needs) {
-    each = needsOf(jsonAt(templateFor(spec, accelerator), {"spec"}), spec.trainerContainer,
-                   spec.checkpoint ? spec.checkpoint->path : "");
-  }
-  return needs;
-}
-
 const PodNeeds& JobSpec::needsOn(const std::string& accelerator) const {
   static const PodNeeds none;
   if (!needs) return none;
-  auto found = needs->find(accelerator);
-  if (found == needs->end()) found = needs->find(nameOf(familyOf(accelerator)));
-  return found == needs->end() ? none : found->second;
+  auto found = needs->byAccelerator.find(accelerator);
+  if (found == needs->byAccelerator.end()) found = needs->byAccelerator.find(nameOf(familyOf(accelerator)));
+  if (found == needs->byAccelerator.end()) return none;
+  if (found->second) return *found->second;
+  auto& rare = rareNeeds[accelerator];
+  if (!rare) rare = std::make_shared<const PodNeeds>(computeNeeds(*this, accelerator));
+  return *rare;
+}
+
+std::span<const std::shared_ptr<const PodNeeds>> JobSpec::variants() const {
+  return needs ? needs->variants : std::span<const std::shared_ptr<const PodNeeds>>();
 }
 
 JobSpec parseJobSpec(const Json& spec, std::vector<FieldError>& errors) {
   JobSpec parsed;
   Reader io(spec, "spec", errors);
   fields(io, parsed);
-  parsed.needs = std::make_shared<const std::map<std::string, PodNeeds>>(needsByAccelerator(parsed));
+  parsed.needs = std::make_shared<const NeedsTable>(tabulateNeeds(parsed));
   return parsed;
 }
 

@@ -59,6 +59,8 @@ struct Goal {
   std::optional<HourlyRate> maxHourly;
 };
 
+struct NeedsTable;
+
 struct JobSpec {
   Framework framework = Framework::Other;
   std::string podTemplate;  // JSON
@@ -79,10 +81,15 @@ struct JobSpec {
   bool suspend = false;
   std::optional<Duration> stallTimeout;
   std::optional<std::int64_t> ttlSeconds;
-  // What the pod needs, keyed by "gpu", "tpu" and each accelerator that an override names.
-  std::shared_ptr<const std::map<std::string, PodNeeds>> needs;
+  std::shared_ptr<const NeedsTable> needs;
+  // What the table leaves out is added here when it is first asked for, so each thread needs its own copy of
+  // a spec.
+  mutable std::map<std::string, std::shared_ptr<const PodNeeds>> rareNeeds;
 
+  // What the pod needs on this accelerator, with the overrides that apply there.
   const PodNeeds& needsOn(const std::string& accelerator) const;
+  // What it needs on each family, and under each override.
+  std::span<const std::shared_ptr<const PodNeeds>> variants() const;
   const std::optional<ChipRequest>& request(Family family) const { return family == Family::Gpu ? gpu : tpu; }
 };
 

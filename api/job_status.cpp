@@ -52,6 +52,7 @@ static void fields(auto& io, Placement& placement) {
   io("nodes", placement.nodes);
   io("capacity", placement.capacity);
   io("hourlyUSD", placement.hourly);
+  unlessZero(io, "sidecarChips", placement.sidecarChips);
 }
 
 static void fields(auto& io, Reservation& reservation) {
@@ -99,6 +100,10 @@ static void fields(auto& io, Attempt& attempt) {
   io("releaseTime", attempt.releaseTime);
   io("failure", attempt.failure);
   io("profiled", attempt.profiled);
+  io("cause", attempt.cause);
+  io("fault", attempt.fault);
+  io("quietTime", attempt.quietTime);
+  unlessZero(io, "saveCutShort", attempt.saveCutShort);
 }
 
 static void fields(auto& io, Progress& progress) {
@@ -170,6 +175,18 @@ static void fields(auto& io, AvoidedPool& avoided) {
   io("message", avoided.message);
 }
 
+static void fields(auto& io, RefusedNode& node) {
+  io("name", node.name);
+  io("until", node.until);
+}
+
+static void fields(auto& io, Setbacks& setbacks) {
+  unlessZero(io, "fruitless", setbacks.fruitless);
+  unlessZero(io, "strikes", setbacks.strikes);
+  unlessZero(io, "memoryGrowths", setbacks.memoryGrowths);
+  io("furthestStep", setbacks.furthestStep);
+}
+
 static void fields(auto& io, JobStatus& status) {
   io("phase", status.phase);
   io("placement", status.placement);
@@ -188,6 +205,9 @@ static void fields(auto& io, JobStatus& status) {
   io("injected", status.injected);
   io("origin", status.origin);
   io("avoid", status.avoid);
+  io("refusedNodes", status.refusedNodes);
+  io("setbacks", status.setbacks);
+  io("giveUpTime", status.giveUpTime);
   io("resumeFailed", status.resumeFailed);
   io("deadlineAtRisk", status.deadlineAtRisk);
   io("conditions", status.conditions);
@@ -200,11 +220,14 @@ std::vector<std::string> Placement::pools() const {
 }
 
 Placement Placement::partIn(const std::string& poolName) const {
-  return {poolName, accelerator, chips / slices(), nodes / slices(), capacity, hourly};
+  return {poolName, accelerator, chips / slices(), nodes / slices(), capacity, hourly, {}, sidecarChips};
 }
 
 std::string describe(const Placement& placement) {
-  return fmt::format("{} × {} in {} ({})", placement.chips, placement.accelerator,
+  return fmt::format("{} × {}{} in {} ({})", placement.chips, placement.accelerator,
+                     placement.sidecarChips > 0 ? fmt::format(" and {} for other containers",
+                                                              placement.heldChips() - placement.chips)
+                                                : "",
                      join(placement.pools(), " + "), formatRate(placement.hourly));
 }
 

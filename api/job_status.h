@@ -31,9 +31,13 @@ struct Placement {
   HourlyRate hourly;
   // A multislice placement has one more pool for each further slice.
   std::vector<std::string> otherSlices;
+  // Each pod's other containers take this many chips beside the trainer's. The price includes them.
+  int sidecarChips = 0;
 
   Family family() const { return familyOf(accelerator); }
-  int chipsPerPod() const { return nodes > 0 ? chips / nodes : 0; }
+  int trainerChips() const { return nodes > 0 ? chips / nodes : 0; }
+  int chipsPerPod() const { return trainerChips() + sidecarChips; }
+  int heldChips() const { return chips + nodes * sidecarChips; }
   int slices() const { return static_cast<int>(otherSlices.size()) + 1; }
   std::vector<std::string> pools() const;
   // Returns the chips and nodes in one of its pools. The price stays that of the whole placement.
@@ -94,6 +98,11 @@ struct Attempt {
   std::optional<Failure> failure;
   std::optional<Time> releaseTime;  // It is set only if it is later than endTime.
   bool profiled = false;            // Its speed has been measured, and the samples are still fresh.
+  // These two are set and revised together with `end`.
+  std::optional<Cause> cause;
+  std::optional<Fault> fault;
+  std::optional<Time> quietTime;  // Since then its chips have reported, and it has shown no sign of life.
+  bool saveCutShort = false;      // It was stopped on purpose, and killed before it had saved.
 
   bool operator==(const Attempt&) const = default;
 };
@@ -187,6 +196,23 @@ struct AvoidedPool {
   bool operator==(const AvoidedPool&) const = default;
 };
 
+struct RefusedNode {
+  std::string name;
+  Time until;
+
+  bool operator==(const RefusedNode&) const = default;
+};
+
+// What bounds the loss of a job that gets nowhere.
+struct Setbacks {
+  int fruitless = 0;  // This many attempts in a row held chips and did not advance the job.
+  int strikes = 0;    // This many of those ended for a cause that is likely to recur.
+  int memoryGrowths = 0;
+  std::optional<std::int64_t> furthestStep;
+
+  bool operator==(const Setbacks&) const = default;
+};
+
 struct JobStatus {
   Phase phase = Phase::Pending;
   std::optional<Placement> placement;
@@ -208,9 +234,16 @@ struct JobStatus {
   std::optional<Requests> injected;
   bool resumeFailed = false;
   bool deadlineAtRisk = false;
+  Setbacks setbacks;
+  std::vector<RefusedNode> refusedNodes;
+  std::optional<Time> giveUpTime;  // It is set only if the job failed between attempts.
 
   int nextAttempt() const { return attempts.empty() ? 1 : attempts.back().number + 1; }
   bool finished() const { return phase == Phase::Succeeded || phase == Phase::Failed; }
+  std::optional<Time> finishTime() const {
+    if (!finished()) return std::nullopt;
+    return giveUpTime || attempts.empty() ? giveUpTime : attempts.back().endTime;
+  }
   // The attempt whose pods may still be running, if any.
   const Attempt* live() const {
     return attempts.empty() || attempts.back().endTime ? nullptr : &attempts.back();

@@ -19,12 +19,17 @@ inline constexpr const char* kIndexAnnotation = "batch.kubernetes.io/job-complet
 inline constexpr const char* kRetiringAnnotation = "trimtab.dev/retiring";
 inline constexpr const char* kGangGate = "trimtab.dev/gang";
 inline constexpr const char* kOutcomeFinalizer = "trimtab.dev/outcome";
+// A pool has it for as long as it has nodes that only Trimtab would remove.
+inline constexpr const char* kNodesFinalizer = "trimtab.dev/nodes";
 // The prefix tells the cluster autoscaler that new nodes will not have this taint.
 inline constexpr const char* kHoldTaint = "status-taint.cluster-autoscaler.kubernetes.io/trimtab-hold";
 inline constexpr const char* kScaleDownDisabledAnnotation =
     "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 // It says that Trimtab set the annotation above for a hold, and so may remove it.
 inline constexpr const char* kHoldAnnotation = "trimtab.dev/scale-down-held";
+
+// The TPU runtime serves its metrics on this port of the trainer.
+inline constexpr int kTpuRuntimeMetricsPort = 8431;
 
 inline constexpr const char* kGpuResource = resourceOf(Family::Gpu);
 inline constexpr const char* kTpuResource = resourceOf(Family::Tpu);

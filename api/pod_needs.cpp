@@ -5,26 +5,10 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/quantity.h"
 #include "base/text.h"
 
 namespace trimtab::api {
 namespace {
-
-// YAML turns "cpu: 8" into a number.
-double amountAt(const Json& resources, const char* name) {
-  const Json& amount = jsonAt(resources, {name});
-  return amount.is_number() ? amount.get<double>() : parseQuantity(textAt(amount, {})).value_or(0);
-}
-
-// A limit stands in for a request that is absent.
-Requests requestsIn(const Json& resources) {
-  const auto asked = [&](const char* name) {
-    return amountAt(
-        jsonAt(resources, {jsonAt(resources, {"requests", name}).is_null() ? "limits" : "requests"}), name);
-  };
-  return {asked("cpu"), asked("memory")};
-}
 
 void addRequirements(LabelSelector& selector, std::span<const Json> expressions) {
   const auto names = spellings(SelectorOperator{});
@@ -83,39 +67,47 @@ void locateCheckpoint(PodNeeds& needs, const Json& podSpec, const Json& trainer,
   }
 }
 
-}  // namespace
-
-Requests Requests::atLeast(const Requests& other) const {
-  return {std::max(cpus, other.cpus), std::max(memoryBytes, other.memoryBytes)};
+void addConfigMap(PodNeeds& needs, const Json& reference) {
+  const std::string name = textAt(reference, {"name"});
+  if (name.empty() || flagAt(reference, {"optional"})) return;
+  auto& keys = needs.configMaps[name];
+  if (reference.contains("key")) keys.insert(textAt(reference, {"key"}));
+  for (const Json& item : itemsAt(reference, {"items"})) keys.insert(textAt(item, {"key"}));
 }
 
-bool Requests::fitsIn(const Requests& room) const {
-  constexpr double kRounding = 1e-6;
-  return (cpus == 0 || cpus <= room.cpus + kRounding) &&
-         (memoryBytes == 0 || memoryBytes <= room.memoryBytes);
-}
-
-std::string describe(const Requests& requests) {
-  return fmt::format("{:.4g} CPUs and {:.4g} GiB", requests.cpus, requests.memoryBytes / kGibibyte);
-}
-
-Requests amountsIn(const Json& resources) {
-  return {amountAt(resources, "cpu"), amountAt(resources, "memory")};
-}
-
-Requests requestsOf(const Json& podSpec) {
-  Requests lasting;
-  Requests peak;
-  for (const Json& container : itemsAt(podSpec, {"initContainers"})) {
-    const Requests sum = lasting + requestsIn(jsonAt(container, {"resources"}));
-    peak = peak.atLeast(sum);
-    if (textAt(container, {"restartPolicy"}) == "Always") lasting = sum;
+// The kubelet mounts only the volumes that some container uses.
+void addConfigMaps(PodNeeds& needs, const Json& podSpec, const Json& container) {
+  for (const Json& each : itemsAt(container, {"envFrom"}))
+    addConfigMap(needs, jsonAt(each, {"configMapRef"}));
+  for (const Json& each : itemsAt(container, {"env"}))
+    addConfigMap(needs, jsonAt(each, {"valueFrom", "configMapKeyRef"}));
+  for (const Json& mount : itemsAt(container, {"volumeMounts"})) {
+    const Json& volume = findItem(itemsAt(podSpec, {"volumes"}), "name", textAt(mount, {"name"}));
+    addConfigMap(needs, jsonAt(volume, {"configMap"}));
+    for (const Json& source : itemsAt(volume, {"projected", "sources"}))
+      addConfigMap(needs, jsonAt(source, {"configMap"}));
   }
-  for (const Json& container : itemsAt(podSpec, {"containers"}))
-    lasting = lasting + requestsIn(jsonAt(container, {"resources"}));
-  return lasting.atLeast(peak).atLeast(amountsIn(jsonAt(podSpec, {"resources", "requests"}))) +
-         amountsIn(jsonAt(podSpec, {"overhead"}));
 }
+
+// Trimtab knows the labels of its own jobs' pods only, so the scheduler has the last word on all of these.
+void addPodConstraints(PodNeeds& needs, const Json& podSpec) {
+  const auto required = [&](const char* kind) {
+    return itemsAt(podSpec, {"affinity", kind, "requiredDuringSchedulingIgnoredDuringExecution"});
+  };
+  for (const Json& term : required("podAntiAffinity")) {
+    if (jsonAt(term, {"labelSelector"}).is_null()) continue;
+    LabelSelector& selector =
+        needs.demand.repels.emplace_back(labelsAt(term, {"labelSelector", "matchLabels"}));
+    addRequirements(selector, itemsAt(term, {"labelSelector", "matchExpressions"}));
+  }
+  const auto spreads = itemsAt(podSpec, {"topologySpreadConstraints"});
+  needs.schedulerChooses = !required("podAffinity").empty() || !required("podAntiAffinity").empty() ||
+                           !findItem(spreads, "whenUnsatisfiable", "DoNotSchedule").is_null() ||
+                           !itemsAt(podSpec, {"resourceClaims"}).empty() ||
+                           needs.demand.requests.needsDevices();
+}
+
+}  // namespace
 
 NodeRule ruleOf(std::string source, std::span<const Json> terms) {
   NodeRule rule{std::move(source)};
@@ -127,8 +119,14 @@ NodeRule ruleOf(std::string source, std::span<const Json> terms) {
   return rule;
 }
 
-PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::string& checkpointPath) {
-  PodNeeds needs{.demand = {requestsOf(podSpec)}};
+PodNeeds needsOf(const Json& podTemplate, const std::string& trainer, const std::string& checkpointPath) {
+  const Json& podSpec = jsonAt(podTemplate, {"spec"});
+  PodNeeds needs{
+      .demand = {.requests = requestsOf(podSpec), .labels = labelsAt(podTemplate, {"metadata", "labels"})},
+      .gpus = chipsOf(podSpec, Family::Gpu, trainer),
+      .tpus = chipsOf(podSpec, Family::Tpu, trainer),
+      .gracePeriod = fromSeconds(static_cast<double>(integerAt(podSpec, {"terminationGracePeriodSeconds"})))};
+  addPodConstraints(needs, podSpec);
   for (const auto& [key, value] : labelsAt(podSpec, {"nodeSelector"})) {
     needs.demand.nodeRules.push_back(
         {fmt::format("the template's nodeSelector {}={}", key, value), {{.matchLabels = {{key, value}}}}});
@@ -147,28 +145,15 @@ PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::str
       needs.claims.push_back(std::move(claim));
   }
   for (const char* list : {"initContainers", "containers"}) {
-    for (const Json& container : itemsAt(podSpec, {list}))
+    for (const Json& container : itemsAt(podSpec, {list})) {
       needs.images.push_back(textAt(container, {"image"}));
+      addConfigMaps(needs, podSpec, container);
+    }
   }
   if (!checkpointPath.empty())
     locateCheckpoint(needs, podSpec, findItem(itemsAt(podSpec, {"containers"}), "name", trainer),
                      checkpointPath);
   return needs;
-}
-
-int chipsIn(const Json& resources) {
-  const double chips =
-      amountAt(resources, resourceOf(Family::Gpu)) + amountAt(resources, resourceOf(Family::Tpu));
-  return static_cast<int>(std::clamp(chips, 0.0, 1e6));
-}
-
-int chipsOf(const Json& podSpec) {
-  int chips = 0;
-  for (const Json& container : itemsAt(podSpec, {"containers"}))
-    chips += chipsIn(jsonAt(container, {"resources", "limits"}));
-  for (const Json& container : itemsAt(podSpec, {"initContainers"}))
-    chips = std::max(chips, chipsIn(jsonAt(container, {"resources", "limits"})));
-  return chips;
 }
 
 bool isDaemon(const Json& podMetadata) {

@@ -2,25 +2,11 @@
 // refuses it.
 #pragma once
 
-#include "api/common.h"
+#include <set>
+
+#include "api/requests.h"
 
 namespace trimtab::api {
-
-// A pod's share of its node's host.
-struct Requests {
-  double cpus = 0;
-  double memoryBytes = 0;
-
-  Requests operator+(const Requests& other) const {
-    return {cpus + other.cpus, memoryBytes + other.memoryBytes};
-  }
-  Requests operator-(const Requests& other) const {
-    return {cpus - other.cpus, memoryBytes - other.memoryBytes};
-  }
-  Requests atLeast(const Requests& other) const;
-  bool fitsIn(const Requests& room) const;
-  bool operator==(const Requests&) const = default;
-};
 
 // Stands for a node's name among its labels, as a node affinity may select by either.
 inline constexpr const char* kNodeNameKey = "metadata.name";
@@ -60,6 +46,9 @@ struct Demand {
   Requests requests;
   std::vector<NodeRule> nodeRules;
   std::vector<Toleration> tolerations;
+  Labels labels;                          // These are the pod's own.
+  std::vector<LabelSelector> repels;      // It shares no node with a pod that matches one of these.
+  std::vector<std::string> refusedNodes;  // The scheduler would not place it on these.
 
   bool operator==(const Demand&) const = default;
 };
@@ -72,23 +61,23 @@ struct PodNeeds {
   // it can be compared only within one namespace.
   std::string checkpointPlace;
   std::string ephemeralVolume;  // It names the checkpoint's volume if that ends with the pod.
+  PodChips gpus;                // These two count the chips of every container but the trainer.
+  PodChips tpus;
+  // The pod cannot start without these ConfigMaps, nor without the listed keys of each.
+  std::map<std::string, std::set<std::string>> configMaps;
+  Duration gracePeriod{};  // It is zero unless the template sets one.
+  // The pod has a constraint that only the scheduler can judge, so the scheduler gets a choice of nodes.
+  bool schedulerChooses = false;
+
+  const PodChips& otherChips(Family family) const { return family == Family::Gpu ? gpus : tpus; }
+  bool operator==(const PodNeeds&) const = default;
 };
 
-// "8 CPUs and 32 GiB".
-std::string describe(const Requests& requests);
-// A list of resources, such as a node's allocatable ones.
-Requests amountsIn(const Json& resources);
-// Adds up a pod's requests as the scheduler does, with init containers, sidecars and overhead.
-Requests requestsOf(const Json& podSpec);
-// From a pod's or a volume's nodeSelectorTerms. Comparisons by Gt and Lt are left to the scheduler.
+// From a pod's or a volume's nodeSelectorTerms.
 NodeRule ruleOf(std::string source, std::span<const Json> terms);
-PodNeeds needsOf(const Json& podSpec, const std::string& trainer, const std::string& checkpointPath);
+PodNeeds needsOf(const Json& podTemplate, const std::string& trainer, const std::string& checkpointPath);
 
 Json toJson(const std::vector<Toleration>& tolerations);
-
-// These count GPUs and TPU chips together, in a list of resources and in a whole pod.
-int chipsIn(const Json& resources);
-int chipsOf(const Json& podSpec);
 
 // A daemon's pod runs on every node, so it is no reason to keep one.
 bool isDaemon(const Json& podMetadata);

@@ -9,6 +9,7 @@ TrainingJob parseTrainingJob(const Json& object) {
   Reader(object, "", job.errors)("metadata", job.meta);
   job.spec = parseJobSpec(jsonAt(object, {"spec"}), job.errors);
   job.status = parseJobStatus(jsonAt(object, {"status"}), job.errors);
+  if (predates(job.status.cost.meter, job.meta)) job.status.cost.meter.rate = {};
   return job;
 }
 

@@ -7,6 +7,7 @@
 #include "api/schema.h"
 #include "api/training_job.h"
 #include "base/text.h"
+#include "cli/report/unmanaged.h"
 #include "cli/terminal.h"
 #include "core/capacity/providers.h"
 #include "core/planner/pool.h"
@@ -38,6 +39,7 @@ class Doctor {
     const bool hasJobs = checkCrd(api::TrainingJob::kKind, "trainingjobs");
     const bool hasPools = checkCrd(api::AcceleratorPool::kKind, "acceleratorpools");
     checkOperator();
+    if (observes()) checkUnmanaged();
     if (hasPools) checkPools();
     examineMetrics(checks_, session_, familiesWithNodes(), hasJobs ? stepMetrics() : std::set<std::string>{},
                    !deployment_.is_null());
@@ -94,6 +96,20 @@ class Doctor {
     checkRights(ns);
   }
 
+  void checkUnmanaged() {
+    auto namespaces = split(flagOf(deployment_, "--job-namespaces"), ',');
+    std::erase(namespaces, "");
+    const auto found = report::countUnmanaged(client_, namespaces);
+    if (!found) return cannotTell("Observe mode", found.error());
+    if (found->jobs + found->pools == 0) return;
+    add(Verdict::Fail, "Observe mode",
+        fmt::format(
+            "nothing ends the {} that held chips, or empties the {} that had nodes, so they go on spending",
+            counted(found->jobs, "job"), counted(found->pools, "Operator pool")),
+        "helm upgrade with --set mode=Manage,drain=true, wait until every pool is Drained, and only then set "
+        "mode=Observe");
+  }
+
   void checkRights(const std::string& ownNamespace) {
     const std::string account = textAt(deployment_, {"spec", "template", "spec", "serviceAccountName"});
     std::vector<std::pair<Right, std::string>> needed{
@@ -103,7 +119,9 @@ class Doctor {
     if (!observes()) {
       for (const Right& right : {Right{"watch", "trimtab.dev", "trainingjobs"},
                                  {"update", "trimtab.dev", "acceleratorpools", "status"},
+                                 {"patch", "trimtab.dev", "acceleratorpools"},
                                  {"patch", "", "nodes"},
+                                 {"watch", "storage.k8s.io", "storageclasses"},
                                  {"watch", "", "resourcequotas"},
                                  {"watch", "", "events"},
                                  {"create", "", "events"}})
@@ -112,6 +130,7 @@ class Doctor {
         for (const Right& right : {Right{"update", "trimtab.dev", "trainingjobs", "status"},
                                    {"create", "batch", "jobs"},
                                    {"patch", "", "pods"},
+                                   {"get", "", "configmaps"},
                                    {"create", "", "services"}})
           needed.emplace_back(right, ns);
       }
@@ -173,6 +192,8 @@ class Doctor {
       if (each.reason == "CloudUnreachable") {
         add(Verdict::Fail, "Cloud access to " + pool.name, each.message,
             "set google.cluster and google.workloadIdentity, and grant the roles in docs/gke.md");
+      } else if (each.type == "DeadNodes") {
+        add(Verdict::Warn, "Pool " + pool.name, each.message, "kubectl get nodes");
       } else {
         add(Verdict::Warn, "Pool " + pool.name, each.message,
             each.reason == "BackingOff" ? "raise its quota or add a zone, if this lasts" : edit);

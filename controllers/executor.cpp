@@ -87,6 +87,10 @@ Executed Executor::operator()(const core::CleanupBatch& batch) {
   };
   for (const core::Pod& pod : batch.pods)
     report(dropOutcomeFinalizer(to_.client, pod.ns, pod.view.name, pod.uid));
+  for (const core::Pod& pod : batch.running) {
+    log::info("stopping pod {}/{}, because its TrainingJob is gone", pod.ns, pod.view.name);
+    report(kube::unlessGone(to_.client.remove(kube::pathOf("v1", "pods", pod.ns, pod.view.name), pod.uid)));
+  }
   for (const std::string& node : batch.nodes) {
     report(setHold(to_.client, node, {.held = false}));
     report(setRetiring(to_.client, node, false));

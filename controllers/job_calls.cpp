@@ -59,6 +59,25 @@ Result<> tryMissingPod(kube::Client& client, const api::Meta& job, const api::At
   return listed && count < attempt.placement.nodes ? outcomeOf(tried) : outcomeOf(listed);
 }
 
+// Describes the first ConfigMap or key that the pod needs and that does not exist. If the operator may not
+// read them, the kubelet will tell instead.
+Result<std::string> missingConfigMap(kube::Client& client, const std::string& ns,
+                                     const api::PodNeeds& needs) {
+  for (const auto& [name, keys] : needs.configMaps) {
+    const auto found = client.get(kube::pathOf("v1", "configmaps", ns, name));
+    if (found.failedWith(404))
+      return fmt::format("ConfigMap {} does not exist in namespace {}; create it, and the job starts", name,
+                         ns);
+    if (!found && isRefusal(found.error())) continue;
+    if (!found) return fail(found.error());
+    for (const std::string& key : keys) {
+      if (!jsonAt(*found, {"data"}).contains(key) && !jsonAt(*found, {"binaryData"}).contains(key))
+        return fmt::format("ConfigMap {} has no key {}; add it, and the job starts", name, key);
+    }
+  }
+  return "";
+}
+
 int slicesOf(const api::JobStatus& status, int attempt) {
   const auto found = std::ranges::find(status.attempts, attempt, &api::Attempt::number);
   return found == status.attempts.end() ? 1 : found->placement.slices();
@@ -68,6 +87,12 @@ int slicesOf(const api::JobStatus& status, int attempt) {
 
 Result<> JobCalls::operator()(const core::CheckPod& action) {
   const api::Placement& placement = job.status.reservation->placement;
+  const auto missing = missingConfigMap(client, job.meta.ns, job.spec.needsOn(placement.accelerator));
+  if (!missing) return fail(missing.error());
+  if (!missing->empty()) {
+    answers.podCheck = {.reservedAt = action.reservedAt, .missing = *missing};
+    return {};
+  }
   const std::string key = DryRunCache::keyOf(job, placement);
   if (const auto injected = dryRuns.find(key, currentTime()); injected && !action.thorough) {
     answers.podCheck = {.reservedAt = action.reservedAt, .injected = *injected};
@@ -87,7 +112,8 @@ Result<> JobCalls::operator()(const core::CheckPod& action) {
   answers.podCheck = {action.reservedAt};
   if (tried) {
     const auto asked = api::requestsOf(jsonAt(*batchJob, {"spec", "template", "spec"}));
-    answers.podCheck->injected = api::requestsOf(jsonAt(*pod, {"spec"})).atLeast(asked) - asked;
+    const auto added = api::requestsOf(jsonAt(*pod, {"spec"})).atLeast(asked) - asked;
+    answers.podCheck->injected = {added.cpus, added.memoryBytes};
     dryRuns.add(key, answers.podCheck->injected, currentTime());
   } else {
     answers.podCheck->refusal = tried.error().message;
@@ -103,7 +129,8 @@ Result<> JobCalls::operator()(const core::Launch& action) {
     done = createOnce(client, kube::pathOf("v1", "services", job.meta.ns), serviceFor(job));
   const auto names = attempt.placement.pools();
   for (int slice = 0; done && slice < std::ssize(names); ++slice) {
-    const auto batchJob = batchJobFor(job, pools.at(names[static_cast<std::size_t>(slice)]), attempt, slice);
+    const auto batchJob = batchJobFor(job, pools.at(names[static_cast<std::size_t>(slice)]), attempt, slice,
+                                      action.alternatives);
     if (!batchJob) return fail(batchJob.error());
     done = createOnce(client, kube::pathOf("batch/v1", "jobs", job.meta.ns) + "?fieldValidation=Strict",
                       *batchJob);
@@ -111,6 +138,7 @@ Result<> JobCalls::operator()(const core::Launch& action) {
   }
   if (!done && (!action.overdue || !isRefusal(done.error()))) return done;
   answers.launch = {attempt.number, currentTime(), done ? "" : done.error().message};
+  answers.launch->quota = quotaNamedIn(answers.launch->refusal);
   return {};
 }
 

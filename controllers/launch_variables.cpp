@@ -78,7 +78,7 @@ void describeToMaxText(Variables& variables, const api::Placement& placement,
   variables.set("JAX_COORDINATOR_PORT", kCoordinatorPort);
   variables.set("NNODES", placement.nodes);
   variables.set("NODE_RANK", kRank);
-  variables.set("GPUS_PER_NODE", placement.chipsPerPod());
+  variables.set("GPUS_PER_NODE", placement.trainerChips());
 }
 
 }  // namespace
@@ -104,7 +104,7 @@ Json launchVariables(const api::TrainingJob& job, const api::Placement& placemen
   switch (job.spec.framework) {
     case api::Framework::PyTorch:
       variables.set("PET_NNODES", placement.nodes);
-      variables.set("PET_NPROC_PER_NODE", placement.chipsPerPod());
+      variables.set("PET_NPROC_PER_NODE", placement.trainerChips());
       variables.set("PET_NODE_RANK", kRank);
       variables.set("PET_MASTER_ADDR", hosts.front());
       variables.set("PET_MASTER_PORT", kCoordinatorPort);

@@ -14,21 +14,24 @@
 namespace trimtab::controllers {
 namespace {
 
-// Patches the node as it is now; `change` returns null if there is nothing to do.
-Result<> editNode(kube::Client& client, const std::string& name,
-                  const std::function<Json(const Json&)>& change) {
+// Patches the object as it is now; `change` returns null if there is nothing to do.
+Result<> edit(kube::Client& client, const std::string& path, const std::function<Json(const Json&)>& change) {
   // Kubelets and controllers write nodes often, so a few conflicts in a row are normal.
   constexpr int kTries = 5;
-  const std::string path = kube::pathOf("v1", "nodes", "", name);
   for (int tries = 1;; ++tries) {
-    const auto node = client.get(path);
-    if (!node) return kube::unlessGone(node);
-    Json patch = change(*node);
+    const auto object = client.get(path);
+    if (!object) return kube::unlessGone(object);
+    Json patch = change(*object);
     if (patch.is_null()) return {};
-    patch["metadata"]["resourceVersion"] = textAt(*node, {"metadata", "resourceVersion"});
+    patch["metadata"]["resourceVersion"] = textAt(*object, {"metadata", "resourceVersion"});
     const auto patched = client.patch(path, kube::Patch::Merge, patch);
     if (!patched.failedWith(409) || tries == kTries) return kube::unlessGone(patched);
   }
+}
+
+Result<> editNode(kube::Client& client, const std::string& name,
+                  const std::function<Json(const Json&)>& change) {
+  return edit(client, kube::pathOf("v1", "nodes", "", name), change);
 }
 
 Json retiringPatch(const Json& node, bool retiring) {
@@ -121,6 +124,7 @@ Result<> PoolCalls::operator()(const core::DescribeNodePool& /*action*/) {
   cloudView = {.at = currentTime()};
   if (!described) {
     cloudView->error = described.error().message;
+    cloudView->absent = cloud == nullptr || described.failedWith(404);
     return {};
   }
   cloudView->refusal = described->refusal;
@@ -144,9 +148,12 @@ Result<> PoolCalls::operator()(const core::RemoveNodes& action) {
   // One may have joined, or come back under its name, since the decision.
   bool fresh = false;
   std::set<std::string> inUse;
+  std::set<std::string> up;
   auto cordoned = onEach(action.names, [&](const std::string& name) {
     return editNode(client, name, [&](const Json& object) {
-      if (core::parseNode(object).view.keep) inUse.insert(name);
+      const core::Node node = core::parseNode(object);
+      if (node.view.keep) inUse.insert(name);
+      if (node.up) up.insert(name);
       Json patch = retiringPatch(object, true);
       fresh = fresh || !patch.is_null();
       return patch;
@@ -156,6 +163,7 @@ Result<> PoolCalls::operator()(const core::RemoveNodes& action) {
   if (fresh) sleepFor(cordonSettle, {});
 
   for (const std::string& node : action.names) {
+    if (action.dead && !up.contains(node)) continue;
     const auto busy = hasWorkload(client, node);
     if (!busy) return fail(busy.error());
     if (*busy) inUse.insert(node);
@@ -171,6 +179,18 @@ Result<> PoolCalls::operator()(const core::RemoveNodes& action) {
   const auto removed = cloud->remove(idOf(pool), removal.remove);
   const auto looked = (*this)(core::DescribeNodePool{});
   return removed ? looked : removed;
+}
+
+Result<> PoolCalls::operator()(const core::SetFinalizer& action) {
+  return edit(client, kube::pathOf(api::kApiVersion, "acceleratorpools", "", meta.name),
+              [&](const Json& object) -> Json {
+                const api::Meta stored = api::parseAcceleratorPool(object).meta;
+                auto finalizers = stored.finalizers;
+                const bool present = std::erase(finalizers, api::kNodesFinalizer) > 0;
+                if (stored.uid != meta.uid || present == action.present) return nullptr;
+                if (action.present) finalizers.emplace_back(api::kNodesFinalizer);
+                return {{"metadata", {{"finalizers", finalizers}}}};
+              });
 }
 
 }  // namespace trimtab::controllers

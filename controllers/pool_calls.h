@@ -30,6 +30,7 @@ struct PoolCalls {
   Result<> operator()(const core::DescribeNodePool& action);
   Result<> operator()(const core::AddNodes& action);
   Result<> operator()(const core::RemoveNodes& action);
+  Result<> operator()(const core::SetFinalizer& action);
 };
 
 // The merge patch that holds or releases the node, or null if there is nothing to change.

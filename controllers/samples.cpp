@@ -22,7 +22,8 @@ core::MetricsSample sampleOf(const api::TrainingJob& job, const metrics::Profile
                              .compute = figures.compute,
                              .memory = figures.memory,
                              .lag = lag,
-                             .usageLag = std::max(0ms, figures.usageAge - lag)};
+                             .usageLag = std::max(0ms, figures.usageAge - lag),
+                             .busy = figures.busy};
   if (figures.step) sample.step = std::llround(*figures.step);
   return sample;
 }

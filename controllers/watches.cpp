@@ -36,13 +36,17 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
                watch(pathOf("v1", "namespaces"), core::parseNamespace),
                watch(pathOf("v1", "persistentvolumeclaims"), core::parseVolumeClaim),
                watch(pathOf("v1", "persistentvolumes"), core::parseVolume),
+               watch(pathOf("storage.k8s.io/v1", "storageclasses"), core::parseStorageClass),
                watch(pathOf("v1", "resourcequotas"), core::parseResourceQuota),
                watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), core::parsePriorityClass),
                watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory)};
-  // These only bring news of a stockout sooner, so nothing waits for them.
+  // These only bring bad news sooner, so nothing waits for them.
   watch(kube::withParameter(pathOf("v1", "events", ownNamespace), "fieldSelector",
                             "involvedObject.kind=Pod,source=cluster-autoscaler"),
         core::parseAutoscalerEvent);
+  watch(kube::withParameter(pathOf("v1", "events"), "fieldSelector",
+                            "involvedObject.kind=Pod,reason=FailedMount"),
+        core::parseMountFailure);
 }
 
 bool Watches::synced() const {

@@ -12,8 +12,6 @@
 namespace trimtab::controllers {
 namespace {
 
-constexpr int kTpuRuntimeMetricsPort = 8431;
-
 Json ownedBy(const char* kind, const api::Meta& owner) {
   return Json::array({{{"apiVersion", api::kApiVersion},
                        {"kind", kind},
@@ -31,6 +29,10 @@ void sendToPool(Json& podSpec, const planner::Pool& pool) {
   for (const Json& toleration : api::toJson(pool.tolerations())) podSpec["tolerations"].push_back(toleration);
 }
 
+Json isNamed(const std::string& node) {
+  return {{"key", api::kNodeNameKey}, {"operator", "In"}, {"values", Json::array({node})}};
+}
+
 // Terms are alternatives, and a field selector takes one name, so each of the user's terms is repeated for
 // each node.
 void pinToNodes(Json& podSpec, std::span<const std::string> nodeNames) {
@@ -41,10 +43,18 @@ void pinToNodes(Json& podSpec, std::span<const std::string> nodeNames) {
   for (const Json& usersTerm : usersTerms) {
     for (const std::string& name : nodeNames) {
       Json term = usersTerm;
-      term["matchFields"].push_back(
-          {{"key", "metadata.name"}, {"operator", "In"}, {"values", Json::array({name})}});
+      term["matchFields"].push_back(isNamed(name));
       terms.push_back(std::move(term));
     }
+  }
+}
+
+// Left to itself, the scheduler spreads pods, which would keep nodes from emptying.
+void preferNodes(Json& podSpec, std::span<const std::string> nodeNames) {
+  constexpr int kMaxWeight = 100;
+  for (const std::string& name : nodeNames) {
+    podSpec["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"].push_back(
+        {{"weight", kMaxWeight}, {"preference", {{"matchFields", Json::array({isNamed(name)})}}}});
   }
 }
 
@@ -86,10 +96,10 @@ void enlargeSharedMemory(Json& podSpec, Json& trainer) {
 void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Attempt& attempt, int slice,
                   std::int64_t graceSeconds) {
   const api::Placement& placement = attempt.placement;
-  requestChips(trainer, placement.family(), placement.chipsPerPod());
+  requestChips(trainer, placement.family(), placement.trainerChips());
   trainer.emplace("terminationMessagePolicy", "FallbackToLogsOnError");
   exposePort(trainer, "trimtab-steps", job.spec.progress.port);
-  if (placement.family() == api::Family::Tpu) exposePort(trainer, "trimtab-tpu", kTpuRuntimeMetricsPort);
+  if (placement.family() == api::Family::Tpu) exposePort(trainer, "trimtab-tpu", api::kTpuRuntimeMetricsPort);
 
   // Ours come first, so that the trainer's own can refer to them; one that it sets itself wins.
   Json variables = Json::array();
@@ -113,15 +123,14 @@ void markPod(Json& metadata, const api::TrainingJob& job, const Json& labels) {
 }
 
 Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
-                    int slice, const Json& labels) {
+                    int slice, const Json& labels, std::span<const std::string> alternatives) {
   Json pod = api::templateFor(job.spec, attempt.placement.accelerator);
   markPod(pod["metadata"], job, labels);
   const int hosts = attempt.placement.nodes / attempt.placement.slices();
   if (slice > 0) pod["metadata"]["annotations"][api::kFirstRankAnnotation] = std::to_string(slice * hosts);
   Json& spec = pod["spec"];
   const auto graceSeconds =
-      std::max<std::int64_t>(integerAt(spec, {"terminationGracePeriodSeconds"}),
-                             std::chrono::ceil<std::chrono::seconds>(core::gracePeriod(job.spec)).count());
+      std::chrono::ceil<std::chrono::seconds>(core::gracePeriod(job.spec, attempt.placement)).count();
   for (Json& container : spec["containers"]) {
     if (textAt(container, {"name"}) != job.spec.trainerContainer) continue;
     equipTrainer(container, job, attempt, slice, graceSeconds);
@@ -129,8 +138,13 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
   }
   sendToPool(spec, pool);
   spec["tolerations"].push_back({{"key", api::kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
-  if (!attempt.nodeNames.empty())
-    pinToNodes(spec, std::span(attempt.nodeNames).subspan(static_cast<std::size_t>(slice) * hosts, hosts));
+  if (!attempt.nodeNames.empty()) {
+    const auto own = std::span(attempt.nodeNames).subspan(static_cast<std::size_t>(slice) * hosts, hosts);
+    std::vector<std::string> names(own.begin(), own.end());
+    names.insert(names.end(), alternatives.begin(), alternatives.end());
+    pinToNodes(spec, names);
+    if (!alternatives.empty()) preferNodes(spec, own);
+  }
   spec["restartPolicy"] = "Never";
   spec["schedulingGates"].push_back({{"name", api::kGangGate}});
   spec["terminationGracePeriodSeconds"] = graceSeconds;
@@ -141,12 +155,12 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
 }  // namespace
 
 Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
-                         int slice) {
+                         int slice, std::span<const std::string> alternatives) {
   const int hosts = attempt.placement.nodes / attempt.placement.slices();
   Json labels = labelsOf(job.meta);
   labels[api::kAttemptLabel] = std::to_string(attempt.number);
   try {
-    Json pod = podTemplateFor(job, pool, attempt, slice, labels);
+    Json pod = podTemplateFor(job, pool, attempt, slice, labels, alternatives);
     if (findItem(itemsAt(pod, {"spec", "containers"}), "name", job.spec.trainerContainer).is_null()) {
       return fail("spec.overrides removes the trainer container " + job.spec.trainerContainer);
     }

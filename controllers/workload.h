@@ -9,7 +9,7 @@ namespace trimtab::controllers {
 // The Indexed Job of one slice, whose pods are gated, and pinned to the attempt's nodes. Fails on a template
 // whose fields have the wrong types, which the CRD's schema lets through.
 Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
-                         int slice = 0);
+                         int slice = 0, std::span<const std::string> alternatives = {});
 
 // One of that Job's pods, for a dry run.
 Json samplePodOf(const Json& batchJob);

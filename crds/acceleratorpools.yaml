@@ -33,6 +33,21 @@ spec:
         type: object
         description: One node pool of GPUs or TPUs that TrainingJobs may run on.
         required: [spec]
+        x-kubernetes-validations:
+        # An edit to these would make the pool lose sight of nodes that are still billed.
+        - rule: >-
+            !has(oldSelf.status) ||
+            !(oldSelf.status.?history.?attempts.orValue(0) > 0 || (oldSelf.spec.scaling == 'Operator' &&
+            (oldSelf.status.?nodes.orValue(0) > 0 || oldSelf.status.?idleMeter.?hourlyMicroUSD.orValue(0) > 0))) ||
+            ((has(self.spec.machineType) ? has(oldSelf.spec.machineType) && self.spec.machineType == oldSelf.spec.machineType : !has(oldSelf.spec.machineType)) &&
+            (has(self.spec.accelerator) ? has(oldSelf.spec.accelerator) && self.spec.accelerator == oldSelf.spec.accelerator : !has(oldSelf.spec.accelerator)) &&
+            (has(self.spec.chipsPerNode) ? has(oldSelf.spec.chipsPerNode) && self.spec.chipsPerNode == oldSelf.spec.chipsPerNode : !has(oldSelf.spec.chipsPerNode)) &&
+            (has(self.spec.topology) ? has(oldSelf.spec.topology) && self.spec.topology == oldSelf.spec.topology : !has(oldSelf.spec.topology)) &&
+            (has(self.spec.nodeSelector) ? has(oldSelf.spec.nodeSelector) && self.spec.nodeSelector == oldSelf.spec.nodeSelector : !has(oldSelf.spec.nodeSelector)))
+          fieldPath: .spec
+          message: >-
+            machineType, accelerator, chipsPerNode, topology and nodeSelector cannot be edited while the pool runs
+            jobs or has nodes that Trimtab must remove; wait until it is empty, or delete it, which empties it first
         properties:
           apiVersion: {type: string}
           kind: {type: string}
@@ -182,7 +197,9 @@ spec:
                   message: write it like 90s, 10m or 1h30m
               provisionTimeout:
                 type: string
-                description: How long a job waits for nodes, or for its pods to be scheduled, before it tries another pool.
+                description: >-
+                  How long a job waits for nodes, or for its pods to be scheduled, before it tries elsewhere. With
+                  scaling Operator, a VM whose node is not Ready for this long is deleted.
                 default: 10m
                 maxLength: 32
                 x-kubernetes-validations:
@@ -221,6 +238,16 @@ spec:
                   since: &time {type: string, format: date-time, description: When the open period began.}
                   hourlyMicroUSD: {type: integer, format: int64, description: The rate in the open period.}
               releaseTime: {<<: *time, description: 'The latest late release by a job that idleUSD includes.'}
+              deadNodes: {type: integer, description: Nodes that have not been Ready for longer than provisionTimeout.}
+              outageTime: {<<: *time, description: 'When many nodes were last seen down at once. No dead VM is deleted until provisionTimeout after it.'}
+              unreadyNodes:
+                type: array
+                description: Nodes that are billed and not Ready.
+                items:
+                  type: object
+                  properties:
+                    name: {type: string, description: The node.}
+                    since: {<<: *time, description: When that was first seen.}
               idleNodes:
                 type: array
                 description: With scaling Operator, the nodes that nothing uses or waits for.
@@ -259,7 +286,7 @@ spec:
                   updateTime: {<<: *time, description: When the sums were brought up to date.}
               conditions:
                 type: array
-                description: Ready says whether the pool can supply new nodes. Overlapping and CapacityDiffers flag mistakes in the spec, and Drained ends a drain.
+                description: Ready says whether the pool can supply new nodes. Overlapping and CapacityDiffers flag mistakes in the spec, DeadNodes flags nodes that stay NotReady, and Drained ends a drain.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:

@@ -180,7 +180,7 @@ spec:
                       global batch stays the same on each. Default: chips.
                   maxChips: &maxChips
                     <<: *chips
-                    description: 'Lets Trimtab double chips up to this. Default: chips.'
+                    description: 'Lets Trimtab double chips up to this, also after running out of memory. Default: chips.'
               tpu:
                 type: object
                 description: Allows the job to run on TPU slices, which it takes whole.
@@ -436,7 +436,8 @@ spec:
               stallTimeout:
                 type: string
                 description: >-
-                  An attempt whose step gauge stands still this long is restarted, which uses a retry. Allow for
+                  An attempt that hangs this long is restarted, which uses a retry. It hangs if its step gauge
+                  stands still or goes missing, or if it has no gauge and its chips are idle. Allow for
                   evaluation and saving. Default: a stall of 30m is reported, and nothing is restarted.
                 maxLength: 32
                 x-kubernetes-validations:
@@ -469,6 +470,7 @@ spec:
                   nodes: {type: integer, description: 'Nodes, with one pod on each.'}
                   capacity: {type: string, description: 'Spot, OnDemand or Reserved.'}
                   hourlyUSD: {type: number, description: The price of these chips.}
+                  sidecarChips: {type: integer, description: Further chips on each node that other containers take. The price includes them.}
               target:
                 type: object
                 description: The placement being secured for the next attempt.
@@ -557,6 +559,10 @@ spec:
                     costUSD: {type: number, description: 'Its cost, with that of holding the next nodes while it saved.'}
                     end: {type: string, description: 'Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Stalled, Suspended or NotStarted.'}
                     message: {type: string, description: Why it ended.}
+                    cause: {type: string, description: 'Why it ended, in one word such as Crashed or SpotPreempted. Absent if it finished or was stopped on purpose.'}
+                    fault: {type: string, description: 'Whose fault that was: Job, Node or Provider.'}
+                    saveCutShort: {type: boolean, description: 'It was stopped on purpose, and killed before it had saved.'}
+                    quietTime: {<<: *time, description: 'Since when its step gauge has been missing, or its chips idle if it never had one.'}
                     advanceTime: {<<: *time, description: When the step gauge was last seen to change.}
                     failure:
                       type: object
@@ -581,6 +587,23 @@ spec:
                     samples: {type: integer, description: Readings averaged; 0 if it comes from an earlier run.}
               startupSeconds: {type: number, description: The measured time from taking nodes to training.}
               outOfMemoryGiB: {type: number, description: The most accelerator memory that has proved too little.}
+              setbacks:
+                type: object
+                description: What bounds the loss of a job that gets nowhere.
+                properties:
+                  fruitless: {type: integer, description: 'Attempts in a row that held chips and did not advance the job. From 3 on, it backs off.'}
+                  strikes: {type: integer, description: 'Those of them that ended for a cause that is likely to recur. At 6, the job fails.'}
+                  memoryGrowths: {type: integer, description: How often the job was given more accelerator memory after it ran out.}
+                  furthestStep: {type: integer, description: The highest step that any ended attempt reached.}
+              giveUpTime: {<<: *time, description: 'When the job failed, if that was between attempts.'}
+              refusedNodes:
+                type: array
+                description: Nodes on which the scheduler would not place this job's pod.
+                items:
+                  type: object
+                  properties:
+                    name: {type: string, description: The node.}
+                    until: {<<: *time, description: When it may be offered again.}
               resumeFailed: {type: boolean, description: 'An attempt began far behind its checkpoint, so the job is no longer moved.'}
               deadlineAtRisk: {type: boolean, description: 'The job is expected to miss its deadline, or has missed it.'}
               queued:

@@ -68,6 +68,7 @@ Exporter::~Exporter() = default;
 void Exporter::show(const api::TrainingJob& job) { state_->show(job.meta.uid, seriesOf(job)); }
 void Exporter::show(const api::AcceleratorPool& pool) { state_->show(pool.meta.uid, seriesOf(pool)); }
 
+void Exporter::show(const Unmanaged& unmanaged) { state_->show("unmanaged", seriesOf(unmanaged)); }
 void Exporter::show(const std::vector<Saving>& savings) { state_->show("findings", seriesOf(savings)); }
 
 void Exporter::hide(const std::string& uid) {

@@ -15,6 +15,12 @@ struct Saving {
   double usd = 0;
 };
 
+// How many jobs and pools go on spending while the operator only observes.
+struct Unmanaged {
+  int jobs = 0;
+  int pools = 0;
+};
+
 class Exporter {
  public:
   Exporter();
@@ -22,6 +28,7 @@ class Exporter {
 
   void show(const api::TrainingJob& job);
   void show(const api::AcceleratorPool& pool);
+  void show(const Unmanaged& unmanaged);
   // In place of those shown before.
   void show(const std::vector<Saving>& savings);
   // Drops the series of a job or pool that is gone.

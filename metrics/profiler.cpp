@@ -74,7 +74,8 @@ Figures Profile::of(const std::string& ns, const std::vector<std::string>& pods,
           mean(values("compute")),
           mean(values("memory")),
           age("age " + stepMetric),
-          age("usageAge")};
+          age("usageAge"),
+          largest(values("busy"))};
 }
 
 std::string Profiler::usageQuery() const {
@@ -83,6 +84,9 @@ std::string Profiler::usageQuery() const {
     const std::string compute = prometheus_.select(source.compute.metric, source.matchers);
     const std::string averaged = overWindow("avg_over_time", compute, window_);
     parts.push_back(tagged("compute", meanShare(fmt::format("{} / {}", averaged, source.compute.full))));
+    const std::string busy =
+        overWindow("avg_over_time", prometheus_.select(source.busy.metric, source.matchers), window_);
+    parts.push_back(tagged("busy", meanShare(fmt::format("{} / {}", busy, source.busy.full))));
     parts.push_back(tagged("memory", meanShare(memoryShareOf(prometheus_, source))));
     parts.push_back(tagged("usageAge", ageOf(compute, kWorkloadLabels)));
   }
@@ -95,8 +99,10 @@ std::string Profiler::stepQuery(std::span<const std::string> metrics) const {
   for (const std::string& metric : metrics) {
     const std::string series = prometheus_.select(metric);
     parts.push_back(tagged("step " + metric, fmt::format("max by (namespace, pod) ({})", series)));
-    parts.push_back(
-        tagged("speed " + metric, "max by (namespace, pod) " + overWindow("deriv", series, window_)));
+    // A gauge that has fallen within the window had a spike or a dip, and its slope means nothing.
+    parts.push_back(tagged("speed " + metric,
+                           fmt::format("max by (namespace, pod) ({} unless resets({}[{}ms]) > 0)",
+                                       overWindow("deriv", series, window_), series, window_.count())));
     parts.push_back(tagged("age " + metric, ageOf(series, "namespace, pod")));
   }
   return join(parts, " or ");

@@ -16,6 +16,7 @@ struct Figures {
   std::optional<double> memory;   // 0 to 1
   Duration stepAge{};             // of the newest sample
   Duration usageAge{};
+  std::optional<double> busy;  // the share of time with any work, on the busiest pod
 };
 
 // Whether a scraped pod may speak for other pods, as an exporter does.

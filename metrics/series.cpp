@@ -36,6 +36,12 @@ constexpr Definition kPoolIdleRate{"trimtab_pool_idle_hourly_usd",
 constexpr Definition kPoolReady{"trimtab_pool_ready", "1 if the pool can supply new nodes."};
 constexpr Definition kPoolFailures{"trimtab_pool_supply_failures", "Failures in a row to supply nodes."};
 
+constexpr Definition kPoolDead{"trimtab_pool_dead_nodes",
+                               "Nodes that have not been Ready for longer than provisionTimeout."};
+constexpr Definition kUnmanaged{
+    "trimtab_unmanaged_objects",
+    "Jobs that hold chips, and pools whose nodes only Trimtab removes, in Observe mode."};
+
 constexpr Definition kFinding{"trimtab_finding_saving_usd",
                               "What acting on a finding would have saved in the window."};
 
@@ -151,7 +157,15 @@ Shown seriesOf(const api::AcceleratorPool& pool) {
   add(shown, kPoolIdleSpend, status.idleMeter.settled.usd());
   add(shown, kPoolIdleRate, status.idleMeter.rate.usd());
   add(shown, kPoolReady, api::conditionHolds(status.conditions, "Ready") ? 1 : 0);
+  add(shown, kPoolDead, status.deadNodes);
   add(shown, kPoolFailures, status.backoff ? status.backoff->failures : 0);
+  return shown;
+}
+
+Shown seriesOf(const Unmanaged& unmanaged) {
+  Shown shown;
+  add(shown, kUnmanaged, unmanaged.jobs, {{"kind", api::TrainingJob::kKind}});
+  add(shown, kUnmanaged, unmanaged.pools, {{"kind", api::AcceleratorPool::kKind}});
   return shown;
 }
 

@@ -29,6 +29,7 @@ struct Shown {
 Shown seriesOf(const api::TrainingJob& job);
 Shown seriesOf(const api::AcceleratorPool& pool);
 
+Shown seriesOf(const Unmanaged& unmanaged);
 Shown seriesOf(const std::vector<Saving>& savings);
 
 }  // namespace trimtab::metrics

@@ -84,7 +84,8 @@ void addTimings(CLI::App& app, Settings& settings) {
   addDuration(app, "--profile-interval", tuning.profileInterval, 100ms, "Between readings of Prometheus");
   addDuration(app, "--status-interval", tuning.statusInterval, 100ms,
               "Between status writes that only update figures");
-  addDuration(app, "--retry-delay", tuning.retryDelay, 0s, "After a trainer's first failure; doubles");
+  addDuration(app, "--retry-delay", tuning.retryDelay, 0s,
+              "After a trainer's first failure, or the third attempt without progress; doubles");
   addDuration(app, "--stockout-backoff", tuning.stockoutBackoff, 1s,
               "After a pool fails to supply nodes; doubles");
   addDuration(app, "--max-backoff", tuning.maxBackoff, 1s, "The limit of both doublings");
@@ -93,7 +94,7 @@ void addTimings(CLI::App& app, Settings& settings) {
   addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
               "Between looks at a node pool that is changing");
   addDuration(app, "--image-patience", tuning.imagePullTimeout, 0s,
-              "Before an attempt whose image cannot be pulled lets go of its nodes");
+              "Before an attempt that lacks its image or a Secret lets go of its nodes");
   addDuration(app, "--cordon-settle", tuning.cordonSettle, 0s,
               "Between a node's cordon and the last look for pods on it");
   addDuration(app, "--maintenance-lead", tuning.maintenanceLead, 0s,

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/threads.h"
 #include "cli/report/report.h"
+#include "cli/report/unmanaged.h"
 
 namespace trimtab {
 namespace {
@@ -39,6 +40,12 @@ void observe(kube::Client& client, const metrics::Prometheus& prometheus, metric
              const Settings& settings, const std::stop_token& stop) {
   do {
     const Time now = currentTime();
+    if (const auto unmanaged = report::countUnmanaged(client, settings.namespaces)) {
+      exporter.show(*unmanaged);
+    } else if (!stop.stop_requested()) {
+      exporter.countError("kubernetes");
+      log::warning("{}", unmanaged.error().message);
+    }
     const auto report = report::gather(
         client, prometheus, {metrics::spanOf(now - settings.metricsDelay, settings.observeWindow)});
     if (report) {

@@ -12,11 +12,10 @@
 namespace trimtab::sandbox {
 namespace {
 
-Result<> unpackConfigMap(kube::Client& client, const std::string& ns, const std::string& name,
-                         const std::string& folder) {
-  const auto configMap = client.get(kube::pathOf("v1", "configmaps", ns, name));
-  if (!configMap) return fail(configMap.error());
-  for (const auto& [file, content] : labelsAt(*configMap, {"data"})) {
+Result<> unpack(const PodConfig& config, const Json& volume, const std::string& folder) {
+  const auto files = config.filesOf(volume);
+  if (!files) return fail(files.error());
+  for (const auto& [file, content] : *files) {
     if (auto written = writeFile(fmt::format("{}/{}", folder, file), content); !written) return written;
   }
   return {};
@@ -32,16 +31,26 @@ std::string downwardValue(const Json& pod, const PodSite& site, const std::strin
   return quoted.size() == 3 ? textAt(field, {quoted[1].c_str()}) : textAt(field, {});
 }
 
-Result<Labels> variablesOf(const Json& pod, const Json& container, const PodSite& site) {
-  if (container.contains("envFrom")) return fail("the sandbox does not support envFrom");
+Result<Labels> variablesOf(const PodConfig& config, const Json& pod, const Json& container,
+                           const PodSite& site) {
   Labels variables;
+  for (const Json& source : itemsAt(container, {"envFrom"})) {
+    const auto given = config.variablesOf(source);
+    if (!given) return fail(given.error());
+    for (const auto& [name, value] : *given) variables[name] = value;
+  }
   for (const Json& variable : itemsAt(container, {"env"})) {
     const std::string name = textAt(variable, {"name"});
-    const std::string fieldPath = textAt(variable, {"valueFrom", "fieldRef", "fieldPath"});
-    if (variable.contains("valueFrom") && fieldPath.empty())
-      return fail(fmt::format("{}: the sandbox supports only fieldRef in valueFrom", name));
-    variables[name] = fieldPath.empty() ? expandVariables(textAt(variable, {"value"}), variables)
-                                        : downwardValue(pod, site, fieldPath);
+    const Json& from = jsonAt(variable, {"valueFrom"});
+    if (from.is_null()) {
+      variables[name] = expandVariables(textAt(variable, {"value"}), variables);
+    } else if (from.contains("fieldRef")) {
+      variables[name] = downwardValue(pod, site, textAt(from, {"fieldRef", "fieldPath"}));
+    } else {
+      const auto value = config.valueOf(from);
+      if (!value) return fail(value.error());
+      if (*value) variables[name] = **value;
+    }
   }
   return variables;
 }
@@ -94,7 +103,7 @@ std::string rewritePaths(const std::string& text, const Labels& localByMountPath
   return rewritten;
 }
 
-Result<Labels> prepareVolumes(kube::Client& client, const Layout& layout, const Json& pod,
+Result<Labels> prepareVolumes(const PodConfig& config, const Layout& layout, const Json& pod,
                               const PodSite& site) {
   const std::string ns = textAt(pod, {"metadata", "namespace"});
   Labels folders;
@@ -108,16 +117,15 @@ Result<Labels> prepareVolumes(kube::Client& client, const Layout& layout, const 
     }
     std::error_code mayBeAFile;
     std::filesystem::create_directories(folder, mayBeAFile);
-    if (!volume.contains("configMap")) continue;
-    const auto unpacked = unpackConfigMap(client, ns, textAt(volume, {"configMap", "name"}), folder);
-    if (!unpacked && !flagAt(volume, {"configMap", "optional"})) return fail(unpacked.error());
+    if (const auto unpacked = unpack(config, volume, folder); !unpacked)
+      return fail(fmt::format("MountVolume.SetUp failed for volume \"{}\" ", name), unpacked.error());
   }
   return folders;
 }
 
-Result<Command> commandFor(const Layout& layout, const Json& pod, const Json& container, const PodSite& site,
-                           const Labels& volumes) {
-  const auto variables = variablesOf(pod, container, site);
+Result<Command> commandFor(const PodConfig& config, const Layout& layout, const Json& pod,
+                           const Json& container, const PodSite& site, const Labels& volumes) {
+  const auto variables = variablesOf(config, pod, container, site);
   if (!variables) return fail(variables.error());
   const Labels mounts = mountsOf(container, site, volumes);
   const std::string hostname = textAt(pod, {"spec", "hostname"});

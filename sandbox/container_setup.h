@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/process.h"
-#include "clients/kube/client.h"
 #include "sandbox/layout.h"
+#include "sandbox/pod_config.h"
 
 namespace trimtab::sandbox {
 
@@ -14,11 +14,11 @@ struct PodSite {
 };
 
 // Creates each volume's folder, and returns them by volume name.
-Result<Labels> prepareVolumes(kube::Client& client, const Layout& layout, const Json& pod,
+Result<Labels> prepareVolumes(const PodConfig& config, const Layout& layout, const Json& pod,
                               const PodSite& site);
 
-Result<Command> commandFor(const Layout& layout, const Json& pod, const Json& container, const PodSite& site,
-                           const Labels& volumes);
+Result<Command> commandFor(const PodConfig& config, const Layout& layout, const Json& pod,
+                           const Json& container, const PodSite& site, const Labels& volumes);
 
 // Replaces $(NAME) as the kubelet does: "$$" is a dollar, and an unknown name stays as written.
 std::string expandVariables(const std::string& text, const Labels& variables);

@@ -8,6 +8,9 @@
 namespace trimtab::sandbox {
 namespace {
 
+// The second is the address of the Service "kubernetes", at which a real pod looks for the API server.
+constexpr const char* kAddresses = "subjectAltName=IP:127.0.0.1,IP:10.96.0.1";
+
 Result<> writeKubeconfig(const Layout& layout, const std::string& file, const std::string& ns,
                          const Json& user) {
   const auto named = [](const char* kind, const Json& fields) {
@@ -37,7 +40,7 @@ std::vector<std::string> newCertificate(const std::string& name, const std::stri
   if (name != "ca") {
     command.insert(command.end(),
                    {"-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE", "-addext",
-                    "subjectAltName=IP:127.0.0.1", "-addext", "extendedKeyUsage=serverAuth,clientAuth"});
+                    kAddresses, "-addext", "extendedKeyUsage=serverAuth,clientAuth"});
   }
   return command;
 }

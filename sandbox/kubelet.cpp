@@ -9,6 +9,8 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "clients/http/encoding.h"
+#include "clients/kube/events.h"
+#include "sandbox/node_resources.h"
 
 namespace trimtab::sandbox {
 namespace {
@@ -27,14 +29,44 @@ std::string leasePath(const std::string& node) {
   return kube::pathOf("coordination.k8s.io/v1", "leases", "kube-node-lease", node);
 }
 
-Json readyCondition(bool ready) {
+Json nodeCondition(const char* type, bool holds, const char* reason, const char* message) {
   const std::string now = formatTime(currentTime());
-  return Json::array({{{"type", "Ready"},
-                       {"status", ready ? "True" : "False"},
-                       {"reason", ready ? "KubeletReady" : "KubeletNotReady"},
-                       {"message", ready ? "kubelet is posting ready status" : "node is shutting down"},
-                       {"lastHeartbeatTime", now},
-                       {"lastTransitionTime", now}}});
+  return {{"type", type},       {"status", holds ? "True" : "False"}, {"reason", reason},
+          {"message", message}, {"lastHeartbeatTime", now},           {"lastTransitionTime", now}};
+}
+
+Json readyCondition(bool ready) {
+  return ready ? nodeCondition("Ready", true, "KubeletReady", "kubelet is posting ready status")
+               : nodeCondition("Ready", false, "KubeletNotReady", "node is shutting down");
+}
+
+Json diskCondition(bool pressed) {
+  return pressed ? nodeCondition("DiskPressure", true, "KubeletHasDiskPressure", "kubelet has disk pressure")
+                 : nodeCondition("DiskPressure", false, "KubeletHasNoDiskPressure",
+                                 "kubelet has no disk pressure");
+}
+
+Json resourceList(const NodePool& pool, NodeResources resources) {
+  return {{"cpu", fmt::format("{}m", resources.millicores)},
+          {"memory", fmt::format("{}Mi", resources.memoryMiB)},
+          {"ephemeral-storage", "100Gi"},
+          {"pods", "110"},
+          {pool.resource(), "0"}};
+}
+
+// The patch keeps the time of each condition that has not changed.
+Json withTransitionTimes(Json status, const Json& before, Time now) {
+  if (!status.contains("conditions")) return status;
+  for (Json& condition : status["conditions"]) {
+    const Json& earlier = findItem(itemsAt(before, {"conditions"}), "type", textAt(condition, {"type"}));
+    if (textAt(earlier, {"status"}) != textAt(condition, {"status"}))
+      condition["lastTransitionTime"] = formatTime(now);
+  }
+  return status;
+}
+
+auto noSuchNode(const std::string& name) {
+  return fail(fmt::format("there is no node \"{}\"; \"kubectl get nodes\" lists them", name));
 }
 
 std::string nameOf(const Json& object) { return textAt(object, {"metadata", "name"}); }
@@ -47,14 +79,6 @@ bool hasEnded(const Json& pod) {
   return phase == "Succeeded" || phase == "Failed";
 }
 
-int chipsRequested(const Json& pod, const char* resource) {
-  double chips = 0;
-  for (const Json& container : itemsAt(pod, {"spec", "containers"})) {
-    chips += parseQuantity(textAt(container, {"resources", "limits", resource})).value_or(0);
-  }
-  return static_cast<int>(std::min(chips, 1e6));
-}
-
 // Pods' addresses start at a random place in 127.0.0.0/8, so that sandboxes can run side by side.
 Kubelet::Kubelet(kube::Client& client, const Layout& layout)
     : client_(client), layout_(layout), lastAddress_(0x10000 + std::random_device()() % 0xe00000) {}
@@ -63,11 +87,7 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
   Labels labels = pool.labels;
   labels["kubernetes.io/hostname"] = instance.name;
   labels["topology.kubernetes.io/zone"] = instance.zone;
-  const Json capacity = {{"cpu", std::to_string(12 * pool.chips)},
-                         {"memory", fmt::format("{}Gi", 48 * pool.chips)},
-                         {"ephemeral-storage", "100Gi"},
-                         {"pods", "110"},
-                         {pool.resource(), "0"}};
+  const NodeResources capacity = capacityOf(pool.machineType, pool.chips);
   const Json object = {
       {"metadata",
        {{"name", instance.name},
@@ -77,9 +97,9 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
        {{"providerID", fmt::format("gce://{}/{}/{}", kProject, instance.zone, instance.name)},
         {"taints", pool.taints()}}},
       {"status",
-       {{"capacity", capacity},
-        {"allocatable", capacity},
-        {"conditions", readyCondition(true)},
+       {{"capacity", resourceList(pool, capacity)},
+        {"allocatable", resourceList(pool, allocatableOf(capacity))},
+        {"conditions", Json::array({readyCondition(true), diskCondition(false)})},
         {"nodeInfo",
          {{"kubeletVersion", "stand-in"}, {"bootID", stableHash(instance.name + formatTime(currentTime()))}}},
         {"addresses", Json::array({{{"type", "InternalIP"}, {"address", "127.0.0.1"}}})},
@@ -91,6 +111,9 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
                          {{"status", object["status"]}});
   if (!worked(node, instance.name)) return false;
   nodes_[instance.name] = {&pool, instance.id};
+  for (auto& [uid, pod] : pods_) {
+    if (pod.node == instance.name) pod.run->readmitWithout(pool.resource());
+  }
   return true;
 }
 
@@ -104,8 +127,8 @@ void Kubelet::offerChips(const std::string& name) {
       name);
 }
 
-bool Kubelet::setReady(const std::string& name, bool ready) {
-  const Json change = {{"status", {{"conditions", readyCondition(ready)}}}};
+bool Kubelet::setCondition(const std::string& name, const Json& condition) {
+  const Json change = {{"status", {{"conditions", Json::array({condition})}}}};
   return worked(kube::unlessGone(client_.patch(kube::pathOf("v1", "nodes", "", name) + "/status",
                                                kube::Patch::Strategic, change)),
                 name);
@@ -114,12 +137,13 @@ bool Kubelet::setReady(const std::string& name, bool ready) {
 bool Kubelet::shutDown(const std::string& name, Time now) {
   if (!nodes_.contains(name)) return true;
   Node& node = nodes_.at(name);
-  node.shuttingDown = node.shuttingDown || setReady(name, false);
+  node.shuttingDown = node.shuttingDown || setCondition(name, readyCondition(false));
   bool quiet = node.shuttingDown;
   for (auto& [uid, pod] : pods_) {
     if (pod.node != name) continue;
     pod.run->stopForShutdown(now);
-    quiet = quiet && pod.run->ended() && (!node.reachable() || pod.reported == pod.run->status());
+    const bool unheard = !node.reachable() || pod.run->lost();
+    quiet = quiet && pod.run->ended() && (unheard || pod.reported == pod.run->status());
   }
   if (!quiet) return false;
 
@@ -141,11 +165,28 @@ void Kubelet::loseVm(const std::string& name, Time now) {
 }
 
 Result<> Kubelet::cutOff(const std::string& name, bool on) {
-  if (!nodes_.contains(name))
-    return fail(fmt::format("there is no node \"{}\"; \"kubectl get nodes\" lists them", name));
+  if (!nodes_.contains(name)) return noSuchNode(name);
   nodes_.at(name).cutOff = on;
   nodes_.at(name).heartbeatAt = {};
-  return on || setReady(name, true) ? Result<>() : fail("the API server is out of reach");
+  return on || setCondition(name, readyCondition(true)) ? Result<>() : fail("the API server is out of reach");
+}
+
+Result<> Kubelet::setDiskPressure(const std::string& name, bool on, Time now) {
+  if (!isReachable(name)) return noSuchNode(name);
+  nodes_.at(name).diskPressure = on;
+  for (auto& [uid, pod] : pods_) {
+    if (on && pod.node == name) pod.run->evictForDiskPressure(now);
+  }
+  return setCondition(name, diskCondition(on)) ? Result<>() : fail("the API server is out of reach");
+}
+
+Result<> Kubelet::exceed(const std::string& pod, const std::string& resource, Time now) {
+  for (auto& [uid, each] : pods_) {
+    const Json& object = each.run->pod();
+    if (each.run->running() && fmt::format("{}/{}", namespaceOf(object), nameOf(object)) == pod)
+      return each.run->exceed(resource, now);
+  }
+  return fail(fmt::format("there is no running pod {}; \"kubectl get pods\" lists them", pod));
 }
 
 void Kubelet::sendHeartbeats(Time now) {
@@ -161,31 +202,50 @@ void Kubelet::sendHeartbeats(Time now) {
   }
 }
 
-void Kubelet::admit(const std::string& uid, const Json& pod) {
+void Kubelet::admit(const std::string& uid, const Json& pod, Time now) {
   const std::string node = textAt(pod, {"spec", "nodeName"});
   ++lastAddress_;
   PodSite site{
       layout_.path(
           fmt::format("pods/{}_{}_{}", namespaceOf(pod), nameOf(pod).substr(0, 100), uid.substr(0, 8))),
       fmt::format("127.{}.{}.{}", lastAddress_ >> 16U, (lastAddress_ >> 8U) & 0xffU, lastAddress_ & 0xffU)};
-  Pod& admitted = pods_[uid] = {std::make_unique<PodRun>(client_, layout_, pod, std::move(site)), node};
-  if (nodes_.at(node).shuttingDown)
+  const Lookup lookup = [this](const std::string& path) { return client_.get(path); };
+  Pod& admitted = pods_[uid] = {std::make_unique<PodRun>(lookup, layout_, pod, std::move(site), now), node};
+  if (nodes_.at(node).shuttingDown) {
     admitted.run->reject("NodeShutdown", "Pod was rejected as the node is shutting down.");
+  } else if (nodes_.at(node).diskPressure) {
+    admitted.run->rejectForDiskPressure();
+  }
 }
 
 // A pod that is being deleted is removed for good only after its final status is in.
-void Kubelet::report(Pod& pod, const Json& object) {
+void Kubelet::report(Pod& pod, const Json& object, Time now) {
+  if (pod.run->lost() && nodes_.at(pod.node).shuttingDown) return;
   const std::string path = kube::pathOf("v1", "pods", namespaceOf(object), nameOf(object));
   const std::string uid = textAt(object, {"metadata", "uid"});
   if (Json status = pod.run->status(); status != pod.reported) {
+    Json written = withTransitionTimes(status, pod.reported, now);
+    written["observedGeneration"] = integerAt(object, {"metadata", "generation"});
     const auto patched = client_.patch(path + "/status", kube::Patch::Strategic,
-                                       {{"metadata", {{"uid", uid}}}, {"status", status}});
+                                       {{"metadata", {{"uid", uid}}}, {"status", written}});
     if (!worked(kube::unlessGone(patched), path)) return;
     pod.reported = std::move(status);
   }
+  tellMountProblem(pod);
+  if (pod.run->cleanUp()) return;
   if (pod.run->ended() && integerAt(object, {"metadata", "deletionGracePeriodSeconds"}) > 0) {
     worked(kube::unlessGone(client_.remove(path, uid, kube::Removal::Confirmed)), path);
   }
+}
+
+void Kubelet::tellMountProblem(Pod& pod) {
+  const std::string& problem = pod.run->mountProblem();
+  if (problem.empty() || problem == pod.toldMountProblem) return;
+  pod.toldMountProblem = problem;
+  const Json& object = pod.run->pod();
+  const kube::ObjectReference about{"v1", "Pod", namespaceOf(object), nameOf(object),
+                                    textAt(object, {"metadata", "uid"})};
+  worked(kube::recordEvent(client_, about, "kubelet", true, "FailedMount", problem), about.name);
 }
 
 void Kubelet::publishName(Pod& pod, const Objects& services) const {
@@ -232,7 +292,7 @@ void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
   sendHeartbeats(now);
   for (const auto& [uid, object] : pods) {
     if (!pods_.contains(uid) && !hasEnded(*object) && isReachable(textAt(*object, {"spec", "nodeName"})))
-      admit(uid, *object);
+      admit(uid, *object, now);
   }
   for (auto& [uid, pod] : pods_) {
     const Json* object = pods.contains(uid) ? pods.at(uid).get() : nullptr;
@@ -245,7 +305,7 @@ void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
     }
     pod.run->tick(now);
     publishName(pod, services);
-    if (object != nullptr && isReachable(pod.node)) report(pod, *object);
+    if (object != nullptr && isReachable(pod.node)) report(pod, *object, now);
   }
   std::erase_if(pods_,
                 [&](const auto& entry) { return !pods.contains(entry.first) && entry.second.run->ended(); });

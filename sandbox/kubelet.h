@@ -1,6 +1,7 @@
 // The kubelets of all stand-in nodes: they register, send heartbeats, and run the pods bound to them.
 #pragma once
 
+#include "clients/kube/client.h"
 #include "sandbox/node_pool.h"
 #include "sandbox/pod_run.h"
 
@@ -9,7 +10,6 @@ namespace trimtab::sandbox {
 using Objects = std::map<std::string, std::shared_ptr<const Json>>;  // by UID
 
 bool hasEnded(const Json& pod);
-int chipsRequested(const Json& pod, const char* resource);
 
 class Kubelet {
  public:
@@ -22,6 +22,7 @@ class Kubelet {
     bool cutOff = false;  // from the API server, while its pods run on
 
     bool hasChips = false;
+    bool diskPressure = false;
     bool reachable() const { return !off && !cutOff; }
   };
   struct Pod {
@@ -29,6 +30,7 @@ class Kubelet {
     std::string node;
     Json reported;
     std::string dnsLink;
+    std::string toldMountProblem;
   };
 
   Kubelet(kube::Client& client, const Layout& layout);
@@ -40,6 +42,10 @@ class Kubelet {
   void offerChips(const std::string& name);
   void loseVm(const std::string& name, Time now);
   Result<> cutOff(const std::string& name, bool on);
+  // While it lasts, the node evicts its pods and rejects new ones.
+  Result<> setDiskPressure(const std::string& name, bool on, Time now);
+  // The pod is given as NAMESPACE/NAME.
+  Result<> exceed(const std::string& pod, const std::string& resource, Time now);
 
   void tick(const Objects& pods, const Objects& services, Time now);
   const std::map<std::string, Node>& nodes() const { return nodes_; }
@@ -49,13 +55,14 @@ class Kubelet {
   http::Response serveLogs(const http::Request& request) const;
 
  private:
-  bool setReady(const std::string& name, bool ready);
+  bool setCondition(const std::string& name, const Json& condition);
   void sendHeartbeats(Time now);
-  void admit(const std::string& uid, const Json& pod);
+  void admit(const std::string& uid, const Json& pod, Time now);
   bool isReachable(const std::string& node) const {
     return nodes_.contains(node) && nodes_.at(node).reachable();
   }
-  void report(Pod& pod, const Json& object);
+  void report(Pod& pod, const Json& object, Time now);
+  void tellMountProblem(Pod& pod);
   void publishName(Pod& pod, const Objects& services) const;
   void publishScrapeTargets();
 

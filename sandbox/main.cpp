@@ -19,6 +19,8 @@ struct Options {
   std::string subject;
   std::string state;
   std::string zone;
+  std::string ns = "default";
+  std::string resource;
   int count = 0;
   bool audit = false;
 };
@@ -48,10 +50,11 @@ Result<> run(const std::string& command, const Options& options) {
     return {};
   }
   if (command != "start") {
-    const auto subject = command == "node-pools" ? readFile(options.subject) : options.subject;
+    const std::string name = command == "exceed" ? options.ns + "/" + options.subject : options.subject;
+    const auto subject = command == "node-pools" ? readFile(name) : name;
     if (!subject) return fail(subject.error());
-    const auto answer =
-        sendOrder(layout, {command, *subject, options.state == "on", options.zone, options.count});
+    const auto answer = sendOrder(
+        layout, {command, *subject, options.state == "on", options.zone, options.count, options.resource});
     if (answer) std::cout << *answer;
     return outcomeOf(answer);
   }
@@ -92,6 +95,14 @@ int main(int argc, char** argv) {
   };
   addSwitch("partition", "NODE",
             "Cut a node off from the API server while its pods run on, or join it again");
+  addSwitch("pressure", "NODE",
+            "Put a node under disk pressure, so that it evicts its pods and rejects others");
+  CLI::App* exceed = add("exceed", "Have a pod pass a limit of its own, so that it is OOM-killed or evicted");
+  exceed->add_option("POD", options.subject)->required();
+  exceed->add_option("RESOURCE", options.resource)
+      ->required()
+      ->check(CLI::IsMember({"memory", "ephemeral-storage"}));
+  exceed->add_option("-n,--namespace", options.ns, "The pod's namespace");
   CLI::App* stockout =
       addSwitch("stockout", "POOL", "Make a pool unable, or able again, to supply new nodes");
   stockout->add_option("--zone", options.zone, "In this zone alone");

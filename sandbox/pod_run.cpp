@@ -5,225 +5,285 @@
 #include <algorithm>
 #include <csignal>
 
+#include <fmt/core.h>
+
 #include "base/files.h"
-#include "base/log.h"
+#include "base/quantity.h"
 #include "base/text.h"
 
 namespace trimtab::sandbox {
 namespace {
 
 constexpr Duration kShutdownGrace = 15s;  // what an ordinary pod gets of a spot VM's 30 s
-constexpr Duration kRestartDelay = 1s;
+constexpr Duration kEvictionGrace = 2s;
+constexpr Duration kRetryDelay = 1s;
 constexpr int kStartErrorCode = 128;
+constexpr int kLostCode = 255;
+constexpr const char* kLost = "Unknown";
 
 // Images are ignored, but for those of a registry under the reserved domain .invalid.
 bool canPull(const Json& container) {
   return !split(textAt(container, {"image"}), '/').front().ends_with(".invalid");
 }
 
-std::string inWholeSeconds(Time time) { return formatTime(std::chrono::floor<std::chrono::seconds>(time)); }
+// The two reasons take turns for as long as the kubelet keeps trying.
+void failToPull(ContainerRecord& container) {
+  const std::string image = textAt(container.spec, {"image"});
+  const std::string error = fmt::format("failed to pull and unpack image \"{}\": no such host", image);
+  const bool backsOff = container.reason == "ErrImagePull";
+  container.reason = backsOff ? "ImagePullBackOff" : "ErrImagePull";
+  container.message =
+      backsOff ? fmt::format("Back-off pulling image \"{}\": ErrImagePull: {}", image, error) : error;
+}
+
+// The kubelet's message for the first limit on storage that the pod has, or nothing if it has none.
+std::string storageExceeded(const Json& pod) {
+  for (const Json& volume : itemsAt(pod, {"spec", "volumes"})) {
+    if (const std::string limit = textAt(volume, {"emptyDir", "sizeLimit"}); !limit.empty())
+      return fmt::format("Usage of EmptyDir volume \"{}\" exceeds the limit \"{}\". ",
+                         textAt(volume, {"name"}), limit);
+  }
+  for (const Json& container : itemsAt(pod, {"spec", "containers"})) {
+    if (const std::string limit = textAt(container, {"resources", "limits", "ephemeral-storage"});
+        !limit.empty())
+      return fmt::format("Pod ephemeral local storage usage exceeds the total limit of containers {}. ",
+                         limit);
+  }
+  return "";
+}
 
 }  // namespace
 
-PodRun::PodRun(kube::Client& client, const Layout& layout, Json pod, PodSite site)
-    : client_(client), layout_(layout), pod_(std::move(pod)), site_(std::move(site)) {
+int chipsRequested(const Json& pod, const char* resource) {
+  double chips = 0;
+  for (const Json& container : itemsAt(pod, {"spec", "containers"})) {
+    chips += parseQuantity(textAt(container, {"resources", "limits", resource})).value_or(0);
+  }
+  return static_cast<int>(std::min(chips, 1e6));
+}
+
+PodRun::PodRun(const Lookup& lookup, const Layout& layout, Json pod, PodSite site, Time now)
+    : config_(lookup, textAt(pod, {"metadata", "namespace"})),
+      layout_(layout),
+      pod_(std::move(pod)),
+      site_(std::move(site)),
+      record_{.startTime = now} {
   std::filesystem::create_directories(site_.folder);
   for (const Json& spec : itemsAt(pod_, {"spec", "initContainers"})) {
-    containers_.push_back(
+    record_.containers.push_back(
         {.spec = spec, .role = textAt(spec, {"restartPolicy"}) == "Always" ? Role::Sidecar : Role::Init});
   }
-  for (const Json& spec : itemsAt(pod_, {"spec", "containers"})) containers_.push_back({.spec = spec});
+  for (const Json& spec : itemsAt(pod_, {"spec", "containers"})) record_.containers.push_back({.spec = spec});
+  processes_.resize(record_.containers.size());
 }
 
 PodRun::~PodRun() {
-  for (const Container& container : containers_) {
-    if (container.pid == 0) continue;
-    kill(-container.pid, SIGKILL);
-    waitpid(container.pid, nullptr, 0);
+  for (const Process& process : processes_) {
+    if (process.pid == 0) continue;
+    kill(-process.pid, SIGKILL);
+    waitpid(process.pid, nullptr, 0);
   }
 }
 
-std::string PodRun::fileOf(const Container& container, const char* extension) const {
+std::string PodRun::fileOf(const ContainerRecord& container, const char* extension) const {
   return fmt::format("{}/{}.{}", site_.folder, textAt(container.spec, {"name"}), extension);
 }
 
-bool PodRun::running() const {
-  return std::ranges::any_of(containers_, [](const Container& each) { return each.pid != 0; });
+Duration PodRun::gracePeriod() const {
+  return std::chrono::seconds(integerAt(pod_, {"spec", "terminationGracePeriodSeconds"}));
 }
 
-bool PodRun::willRestart(const Container& container) const {
+bool PodRun::running() const { return std::ranges::any_of(record_.containers, &ContainerRecord::running); }
+
+bool PodRun::willRestart(const ContainerRecord& container) const {
   const std::string policy = textAt(pod_, {"spec", "restartPolicy"});
   if (killAt_ || !container.exitCode) return false;
   if (container.role == Role::Sidecar || (container.role == Role::Main && policy == "Always")) return true;
   return policy != "Never" && container.exitCode != 0;
 }
 
-bool PodRun::initFailed() const {
-  return std::ranges::any_of(containers_, [&](const Container& each) {
-    return each.role == Role::Init && each.exitCode.value_or(0) != 0 && !willRestart(each);
-  });
-}
-
 bool PodRun::workIsOver() const {
-  return initFailed() || std::ranges::all_of(containers_, [&](const Container& each) {
+  const auto failedInit = [&](const ContainerRecord& each) {
+    return each.role == Role::Init && each.exitCode.value_or(0) != 0 && !willRestart(each);
+  };
+  return std::ranges::any_of(record_.containers, failedInit) ||
+         std::ranges::all_of(record_.containers, [&](const ContainerRecord& each) {
            return each.role != Role::Main || (each.exitCode && !willRestart(each));
          });
 }
 
-bool PodRun::ended() const { return !running() && (killAt_ || workIsOver()); }
+void PodRun::mount(Time now) {
+  if (now < mountAt_) return;
+  mountAt_ = now + kRetryDelay;
+  const auto prepared = prepareVolumes(config_, layout_, pod_, site_);
+  mountProblem_ = prepared ? "" : prepared.error().message;
+  if (!prepared) return;
+  volumes_ = *prepared;
+  record_.ip = site_.ip;
+  record_.stage = PodStage::Live;
+}
 
-void PodRun::start(Container& container, Time now) {
-  const auto command = canPull(container.spec)
-                           ? commandFor(layout_, pod_, container.spec, site_, *volumes_)
-                           : fail("Back-off pulling image " + dumpJson(container.spec["image"]));
+void PodRun::start(ContainerRecord& container, Process& process, Time now) {
+  process.retryAt = now + kRetryDelay;
+  if (!canPull(container.spec)) return failToPull(container);
+  const auto command = commandFor(config_, layout_, pod_, container.spec, site_, volumes_);
   if (!command) {
-    container.problem = command.error().message;
+    container.reason = "CreateContainerConfigError";
+    container.message = command.error().message;
     return;
   }
   container.restarts += container.exitCode ? 1 : 0;
   const auto pid = startProcess(*command, fileOf(container, "log"));
-  container.pid = pid.value_or(0);
-  container.problem = pid ? "" : pid.error().message;
+  process.pid = pid.value_or(0);
+  container.running = pid.has_value();
+  container.reason = pid ? "" : "StartError";
+  container.message = pid ? "" : "failed to create containerd task: " + pid.error().message;
   container.exitCode = pid ? std::nullopt : std::optional(kStartErrorCode);
   container.startTime = container.exitTime = now;
 }
 
+// Each init container must end, and each sidecar must start, before the next container starts.
 void PodRun::startDue(Time now) {
-  if (!volumes_ && now >= mountAt_) {
-    const auto prepared = prepareVolumes(client_, layout_, pod_, site_);
-    if (prepared) volumes_ = *prepared;
-    if (!prepared && mountAt_ == Time{})
-      log::warning("{}: cannot mount yet: {}", site_.folder, prepared.error().message);
-    mountAt_ = now + kRestartDelay;
-  }
-  if (!volumes_) return;
-  for (Container& container : containers_) {
-    if (!container.startTime || (willRestart(container) && now >= container.exitTime + kRestartDelay))
-      start(container, now);
+  for (std::size_t index = 0; index < processes_.size(); ++index) {
+    ContainerRecord& container = record_.containers[index];
+    if ((!container.startTime || willRestart(container)) && now >= processes_[index].retryAt)
+      start(container, processes_[index], now);
     if (container.role == Role::Init && container.exitCode != 0) return;
+    if (container.role == Role::Sidecar && !container.startTime) return;
   }
 }
 
 void PodRun::reap(Time now) {
-  for (Container& container : containers_) {
+  for (std::size_t index = 0; index < processes_.size(); ++index) {
+    const pid_t pid = processes_[index].pid;
     int status = 0;
-    if (container.pid == 0 || waitpid(container.pid, &status, WNOHANG) != container.pid) continue;
-    kill(-container.pid, SIGKILL);  // a container ends with its first process
-    container.pid = 0;
-    container.exitCode = exitCodeOf(status);
+    if (pid == 0 || waitpid(pid, &status, WNOHANG) != pid) continue;
+    kill(-pid, SIGKILL);  // a container ends with its first process
+    processes_[index] = {.retryAt = now + kRetryDelay};
+    ContainerRecord& container = record_.containers[index];
+    container.running = false;
+    container.exitCode = container.reason == kLost ? kLostCode : exitCodeOf(status);
     container.exitTime = now;
+    container.message = terminationMessage(container);
+  }
+}
+
+// Sidecars are told to stop only after the other containers have ended.
+void PodRun::signalDue(Time now) {
+  const bool working = std::ranges::any_of(record_.containers, [](const ContainerRecord& each) {
+    return each.running && each.role != Role::Sidecar;
+  });
+  for (std::size_t index = 0; index < processes_.size(); ++index) {
+    Process& process = processes_[index];
+    if (process.pid == 0) continue;
+    const bool itsTurn = !working || record_.containers[index].role != Role::Sidecar;
+    if (itsTurn && !std::exchange(process.toldToStop, true)) kill(process.pid, SIGTERM);
+    if (now >= *killAt_) kill(-process.pid, SIGKILL);
   }
 }
 
 void PodRun::tick(Time now) {
+  if (ended()) return;
   reap(now);
-  if (!killAt_ && workIsOver())
-    stop(std::chrono::seconds(integerAt(pod_, {"spec", "terminationGracePeriodSeconds"})), now);
-  if (!killAt_) return startDue(now);
-  for (const Container& container : containers_) {
-    if (container.pid != 0 && now >= *killAt_) kill(-container.pid, SIGKILL);
-  }
+  if (now >= powerOffAt_) loseVm(now);
+  if (!killAt_ && record_.stage == PodStage::Mounting) mount(now);
+  if (!killAt_ && workIsOver()) stop(gracePeriod(), now);
+  if (!killAt_ && record_.stage == PodStage::Live) startDue(now);
+  if (killAt_) signalDue(now);
+  if (killAt_ && !running()) record_.stage = PodStage::Exited;
 }
 
-void PodRun::stop(Duration grace, Time now) {
-  for (const Container& container : containers_) {
-    if (container.pid != 0 && !killAt_) kill(container.pid, SIGTERM);
-  }
-  killAt_ = std::min(now + grace, killAt_.value_or(kNever));
+bool PodRun::cleanUp() {
+  if (record_.stage != PodStage::Exited) return false;
+  record_.stage = PodStage::CleanedUp;
+  return true;
+}
+
+void PodRun::stop(Duration grace, Time now) { killAt_ = std::min(now + grace, killAt_.value_or(kNever)); }
+
+void PodRun::stopBecause(const std::string& reason, const std::string& message, bool disrupted,
+                         Duration grace, Time now) {
+  if (ended() || lost_ || !record_.reason.empty()) return;
+  record_.reason = reason;
+  record_.message = message;
+  record_.disrupted = disrupted;
+  stop(grace, now);
 }
 
 void PodRun::stopForShutdown(Time now) {
+  powerOffAt_ = std::min(powerOffAt_, now + kShutdownGrace);
+  stopBecause("Terminated", "Pod was terminated in response to imminent node shutdown.", true, gracePeriod(),
+              now);
+}
+
+void PodRun::killAll(const std::string& reason, bool mainOnly) {
+  for (std::size_t index = 0; index < processes_.size(); ++index) {
+    ContainerRecord& container = record_.containers[index];
+    if (!container.running || (mainOnly && container.role != Role::Main)) continue;
+    kill(-processes_[index].pid, SIGKILL);
+    container.reason = reason;
+  }
+}
+
+// The next kubelet does not know why this one was stopping the pod.
+void PodRun::loseVm(Time now) {
   if (ended()) return;
-  reason_ = "Terminated";
-  message_ = "Pod was terminated in response to imminent node shutdown.";
-  stop(std::min<Duration>(kShutdownGrace,
-                          std::chrono::seconds(integerAt(pod_, {"spec", "terminationGracePeriodSeconds"}))),
-       now);
+  stop(0s, now);
+  if (!running()) return;
+  lost_ = true;
+  killAll(kLost, false);
+  record_ = {record_.stage, std::move(record_.containers), record_.startTime};
+}
+
+void PodRun::readmitWithout(const char* resource) {
+  const int chips = chipsRequested(pod_, resource);
+  if (!lost_ || chips == 0 || record_.stage == PodStage::CleanedUp) return;
+  record_.reason = std::string("OutOf") + resource;
+  record_.message = fmt::format(
+      "Pod was rejected: Node didn't have enough resource: {}, requested: {}, used: 0, capacity: 0", resource,
+      chips);
+}
+
+void PodRun::evictForDiskPressure(Time now) {
+  std::string message =
+      "The node was low on resource: ephemeral-storage. Threshold quantity: 100Mi, available: 0Ki. ";
+  for (const ContainerRecord& each : record_.containers) {
+    if (!each.running) continue;
+    message += fmt::format(
+        "Container {} was using 24Ki, request is 0, has larger consumption of ephemeral-storage. ",
+        textAt(each.spec, {"name"}));
+  }
+  stopBecause(kEvicted, message, true, kEvictionGrace, now);
+}
+
+Result<> PodRun::exceed(const std::string& resource, Time now) {
+  if (!running()) return fail("the pod is not running");
+  if (resource == "memory") {
+    killAll("OOMKilled", true);
+    return {};
+  }
+  const std::string message = storageExceeded(pod_);
+  if (message.empty())
+    return fail("the pod has no limit on ephemeral-storage, and no emptyDir with a sizeLimit");
+  stopBecause(kEvicted, message, false, kEvictionGrace, now);
+  return {};
 }
 
 void PodRun::reject(const std::string& reason, const std::string& message) {
-  reason_ = reason;
-  message_ = message;
-  killAt_ = Time{};
+  record_.stage = PodStage::Rejected;
+  record_.reason = reason;
+  record_.message = message;
 }
 
-void PodRun::loseVm(Time now) {
-  for (Container& container : containers_) {
-    if (container.pid == 0) continue;
-    kill(-container.pid, SIGKILL);
-    container.lost = true;
-  }
-  killAt_ = now;
-}
-
-std::string PodRun::terminationMessage(const Container& container) const {
+std::string PodRun::terminationMessage(const ContainerRecord& container) const {
   constexpr std::size_t kLogBytes = 2048;
-  const std::string message = readFile(fileOf(container, "termination")).value_or(container.problem);
+  const std::string message = readFile(fileOf(container, "termination")).value_or("");
   if (!message.empty() || container.exitCode == 0 ||
       textAt(container.spec, {"terminationMessagePolicy"}) != "FallbackToLogsOnError") {
     return shorten(message, 4096);
   }
   const std::string log = readFile(fileOf(container, "log")).value_or("");
   return log.substr(log.size() - std::min(log.size(), kLogBytes));
-}
-
-Json PodRun::statusOf(const Container& container) const {
-  Json state;
-  if (container.pid != 0) {
-    state["running"] = {{"startedAt", inWholeSeconds(*container.startTime)}};
-  } else if (container.exitCode) {
-    const char* reason = container.exitCode == 0 ? "Completed" : "Error";
-    if (container.lost) reason = "ContainerStatusUnknown";
-    state["terminated"] = {{"exitCode", *container.exitCode},
-                           {"reason", container.problem.empty() ? reason : "StartError"},
-                           {"message", terminationMessage(container)},
-                           {"startedAt", inWholeSeconds(*container.startTime)},
-                           {"finishedAt", inWholeSeconds(container.exitTime)}};
-  } else {
-    const char* reason = canPull(container.spec) ? "CreateContainerConfigError" : "ImagePullBackOff";
-    state["waiting"] = {{"reason", container.problem.empty() ? "ContainerCreating" : reason},
-                        {"message", container.problem}};
-  }
-  return {{"name", container.spec["name"]},
-          {"image", container.spec["image"]},
-          {"imageID", ""},
-          {"state", state},
-          {"ready", container.pid != 0},
-          {"started", container.pid != 0},
-          {"restartCount", container.restarts}};
-}
-
-// A pod whose containers all exit 0 has succeeded, even if it was told to stop.
-std::string PodRun::phase() const {
-  const auto allMain = [&](const auto& holds) {
-    return std::ranges::all_of(containers_,
-                               [&](const Container& each) { return each.role != Role::Main || holds(each); });
-  };
-  if (ended())
-    return allMain([](const Container& each) { return each.exitCode == 0; }) ? "Succeeded" : "Failed";
-  return allMain([](const Container& each) { return each.startTime.has_value(); }) ? "Running" : "Pending";
-}
-
-Json PodRun::status() const {
-  const bool ready = phase() == "Running" && !killAt_;
-  Json status = {{"phase", phase()},
-                 {"hostIP", "127.0.0.1"},
-                 {"podIP", site_.ip},
-                 {"podIPs", Json::array({{{"ip", site_.ip}}})}};
-  for (const char* type : {"Ready", "ContainersReady"})
-    status["conditions"].push_back({{"type", type}, {"status", ready ? "True" : "False"}});
-  for (const Container& container : containers_) {
-    status[container.role == Role::Main ? "containerStatuses" : "initContainerStatuses"].push_back(
-        statusOf(container));
-  }
-  if (!reason_.empty() && ended()) status.update({{"reason", reason_}, {"message", message_}});
-  if (reason_ == "Terminated") {
-    status["conditions"].push_back({{"type", "DisruptionTarget"},
-                                    {"status", "True"},
-                                    {"reason", "TerminationByKubelet"},
-                                    {"message", message_}});
-  }
-  return status;
 }
 
 }  // namespace trimtab::sandbox

@@ -17,6 +17,8 @@ namespace trimtab::sandbox {
 namespace {
 
 constexpr Duration kTick = 50ms;
+// An AcceleratorPool with this annotation gets no stand-in nodes, because real kubelets join it.
+constexpr const char* kRealNodesAnnotation = "sandbox.trimtab.dev/real-nodes";
 
 Json whole(const Json& object) { return object; }
 
@@ -69,9 +71,9 @@ class StandIns {
     if (path == "/sandbox/bill") return {.body = dumpJson(fleet_.bill(), 2) + "\n"};
     if (!path.starts_with("/sandbox/")) return google_.answer(request, currentTime());
     const Json order = parseJson(request.body).value_or(Json());
-    const auto obeyed =
-        obey({path.substr(path.rfind('/') + 1), textAt(order, {"subject"}), flagAt(order, {"on"}),
-              textAt(order, {"zone"}), static_cast<int>(integerAt(order, {"count"}))});
+    const auto obeyed = obey({path.substr(path.rfind('/') + 1), textAt(order, {"subject"}),
+                              flagAt(order, {"on"}), textAt(order, {"zone"}),
+                              static_cast<int>(integerAt(order, {"count"})), textAt(order, {"resource"})});
     return obeyed ? http::Response{} : http::Response{.status = 400, .body = obeyed.error().message};
   }
 
@@ -87,6 +89,8 @@ class StandIns {
   Result<> obey(const Order& order) {
     if (order.name == "preempt") return fleet_.preempt(order.subject, !order.on, currentTime());
     if (order.name == "partition") return kubelet_.cutOff(order.subject, order.on);
+    if (order.name == "pressure") return kubelet_.setDiskPressure(order.subject, order.on, currentTime());
+    if (order.name == "exceed") return kubelet_.exceed(order.subject, order.resource, currentTime());
     if (order.name == "node-pools") return createNodePools(order.subject);
     if (order.name == "outage") {
       google_.setOutage(order.on);
@@ -125,7 +129,9 @@ class StandIns {
   }
 
   void createNodePool(const Json* acceleratorPool) {
-    if (acceleratorPool == nullptr) return;
+    if (acceleratorPool == nullptr ||
+        textAt(*acceleratorPool, {"metadata", "annotations", kRealNodesAnnotation}) == "true")
+      return;
     if (auto pool = nodePoolFor(*acceleratorPool)) fleet_.adopt(std::move(*pool), currentTime());
   }
 
@@ -191,8 +197,11 @@ Result<> runStandIns(const Layout& layout) {
 Result<std::string> sendOrder(const Layout& layout, const Order& order) {
   const auto http = http::connect(layout.url("cloud"));
   if (!http) return fail(http.error());
-  const Json body = {
-      {"subject", order.subject}, {"on", order.on}, {"zone", order.zone}, {"count", order.count}};
+  const Json body = {{"subject", order.subject},
+                     {"on", order.on},
+                     {"zone", order.zone},
+                     {"count", order.count},
+                     {"resource", order.resource}};
   const auto response = (*http)->send({"POST", "/sandbox/" + order.name, {}, dumpJson(body)}, {});
   if (!response)
     return fail(fmt::format("the sandbox in {} is not running", layout.root()), response.error());

@@ -23,8 +23,29 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} holds chips and its step stands still.'
+      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} holds chips and makes no progress.'
       runbook: Read the trainer's log. Suspending and resuming the job restarts it from its checkpoint.
+  - alert: TrimtabJobBlocked
+    expr: max by (namespace, training_job) (trimtab_job_trouble{condition="Blocked"}) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} waits for a pod that has not been confirmed ended.'
+      runbook: The job's Blocked condition names the pod. If its VM is gone for good, delete its node.
+  - alert: TrimtabDeadNodes
+    expr: max by (pool) (trimtab_pool_dead_nodes) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Pool {{ $labels.pool }} pays for nodes that have not been Ready for longer than its provisionTimeout.
+      runbook: The pool's DeadNodes condition says why Trimtab has not deleted them. Repair or delete their VMs.
+  - alert: TrimtabUnmanagedSpend
+    expr: max by (kind) (trimtab_unmanaged_objects) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The operator is in Observe mode, and a {{ $labels.kind }} still holds nodes that nothing will release.
+      runbook: Set mode=Manage and drain=true, wait until every pool is Drained, and only then set mode=Observe.
   - alert: TrimtabIdleSpend
     expr: max by (pool) (trimtab_pool_idle_hourly_usd{capacity!="Reserved"}) > 10
     for: 1h

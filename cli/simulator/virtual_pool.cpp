@@ -186,6 +186,7 @@ void VirtualPool::perform(const core::PoolAction& action, Time now) {
   }
   if (const auto* cordon = std::get_if<core::CordonNodes>(&action))
     return edit(*cordon, &core::NodeView::retiring, cordon->cordoned);
+  if (std::holds_alternative<core::SetFinalizer>(action)) return;
   if (const auto* wanted = std::get_if<core::SetPlaceholders>(&action)) return setPlaceholders(*wanted);
   if (const auto* add = std::get_if<core::AddNodes>(&action)) request(add->total, now);
   if (const auto* removal = std::get_if<core::RemoveNodes>(&action))

@@ -25,8 +25,8 @@ bool VirtualTrainer::runsOn(const std::string& node) const {
 
 void VirtualTrainer::submit() {
   using namespace core;
-  for (const auto& [accelerator, needs] : *job().spec.needs) {
-    for (const std::string& claim : needs.claims)
+  for (const auto& needs : job().spec.variants()) {
+    for (const std::string& claim : needs->claims)
       reconciler_.apply(Changed<VolumeClaim>{{job().meta.ns + "/" + claim}});
   }
   if (const std::string& name = job().spec.priorityClassName; !name.empty())

@@ -11,6 +11,10 @@
 namespace trimtab::core {
 namespace {
 
+// A batch cannot be called off, so a large gang gets its placeholders in several. They stop soon after its
+// job goes.
+constexpr std::size_t kMaxCreatedAtOnce = 64;
+
 // How many placeholders each zone needs; "" is any zone.
 using CountByZone = std::map<std::string, int>;
 
@@ -44,7 +48,7 @@ SetPlaceholders changesFor(CountByZone wanted, std::vector<Placeholder> existing
   // The names are predictable, so a watch that is behind cannot cause twice the pods.
   int index = 0;
   for (auto& [zone, missing] : wanted) {
-    while (missing > 0) {
+    while (missing > 0 && changes.create.size() < kMaxCreatedAtOnce) {
       std::string name = fmt::format("{}-{}", api::stemOf(pool), index++);
       if (kept.contains(name)) continue;
       changes.create.push_back({std::move(name), zone});

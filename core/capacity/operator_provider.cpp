@@ -30,7 +30,7 @@ void OperatorProvider::advance(PoolDecision& decision, const PoolContext& contex
                                  now)) {
     decision.actions.emplace_back(DescribeNodePool{cloud ? cloud->at : Time{}});
   } else if (cloud->error.empty() && !cloud->autoscaled) {
-    scalePool(decision, *seen.snapshot, *cloud, tuning, now);
+    scalePool(decision, context);
   }
 }
 

@@ -1,9 +1,13 @@
 #include "core/capacity/pool_conditions.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
+#include "api/names.h"
 #include "base/text.h"
 #include "core/capacity/backoff.h"
+#include "core/capacity/dead_nodes.h"
 #include "core/capacity/providers.h"
 
 namespace trimtab::core {
@@ -17,11 +21,20 @@ void setReady(PoolDecision& decision, const api::AcceleratorPool& resource, cons
   if (!pool.price) trouble = {"NoPrice", pool.price.error().message};
   if (!pool.problem.empty()) trouble = {pool.overlaps.empty() ? "InvalidSpec" : "Overlapping", pool.problem};
 
+  if (pool.deleting) {
+    trouble = {
+        "Deleting",
+        pool.spec.paused
+            ? "the pool is deleted once its nodes are gone, and a paused pool removes none; unset spec.paused"
+            : "the pool is deleted once its nodes are gone. A job with no checkpoint, or anyone else's pod, "
+              "keeps its node until it ends"};
+  }
+
   const auto [reason, message] = trouble.value_or(Trouble{"Ready", "the pool can take jobs"});
   const bool changed = api::setCondition(decision.record.conditions,
                                          {"Ready", !trouble, reason, message, now, resource.meta.generation});
   if (changed && trouble && reason != "BackingOff")
-    decision.events.push_back({!pool.spec.paused, reason, message});
+    decision.events.push_back({!pool.isClosed(), reason, message});
 }
 
 // A condition that is there only while it holds.
@@ -49,6 +62,25 @@ void flagMistakes(PoolDecision& decision, const api::AcceleratorPool& resource, 
        now);
 }
 
+std::string describeDeadNodes(const api::PoolStatus& status, const PoolContext& context) {
+  const planner::Pool& pool = context.seen.snapshot->pool();
+  const auto dead = deadNodesOf(status, pool.spec, context.now);
+  if (dead.empty()) return "";
+  std::string cure =
+      "Trimtab deletes such VMs one by one, unless the pool is paused or the node has scale-down-disabled";
+  if (isInOutage(status)) {
+    cure =
+        "So many nodes are down that the network is the likelier cause, so Trimtab deletes none. Check it, "
+        "and delete any VM that is dead";
+  } else if (!pool.traits.resizesNodePool) {
+    cure = "Trimtab does not resize this pool, so repair or delete the VMs yourself";
+  }
+  return fmt::format("{} not been Ready for {} and {} billed, beginning with {}. {}",
+                     dead.size() == 1 ? "1 node has" : fmt::format("{} nodes have", dead.size()),
+                     formatDuration(pool.spec.provisionTimeout), dead.size() == 1 ? "is" : "are",
+                     dead.front(), cure);
+}
+
 // Describes what an uninstall would leave behind now, or returns empty.
 std::string leftToDrain(const PoolContext& context) {
   const PoolSnapshot& snapshot = *context.seen.snapshot;
@@ -56,10 +88,12 @@ std::string leftToDrain(const PoolContext& context) {
     return counted(snapshot.attempts(), "job") + " must still save, or finish for want of a checkpoint";
   if (context.seen.unsettledPods > 0 || !context.seen.placeholders.empty()) return "pods are still ending";
   for (const NodeView& node : snapshot.nodes()) {
-    if (node.held || node.shielded || node.retiring)
-      return fmt::format("node {} is still being let go", node.name);
+    if (node.hasHoldMarks() || node.retiring) return fmt::format("node {} is still being let go", node.name);
   }
-  return providerFor(context.resource.spec).leftToDrain(context);
+  std::string left = providerFor(context.resource.spec).leftToDrain(context);
+  if (left.empty() && std::ranges::count(context.resource.meta.finalizers, api::kNodesFinalizer) > 0)
+    return "the pool's finalizer is being removed";
+  return left;
 }
 
 void setDrained(PoolDecision& decision, const PoolContext& context) {
@@ -76,6 +110,7 @@ void setDrained(PoolDecision& decision, const PoolContext& context) {
 void setConditions(PoolDecision& decision, const PoolContext& context) {
   setReady(decision, context.resource, context.seen, context.now);
   flagMistakes(decision, context.resource, context.seen.snapshot->pool(), context.now);
+  flag(decision, context.resource, "DeadNodes", describeDeadNodes(decision.record, context), context.now);
   setDrained(decision, context);
 }
 

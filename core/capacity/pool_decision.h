@@ -43,10 +43,16 @@ struct AddNodes {
 // The driver reads the nodes afresh first, and follows recheckRemoval().
 struct RemoveNodes {
   std::vector<std::string> names;
+  bool dead = false;  // The pods of a node that is still not Ready are no reason to keep it.
   bool operator==(const RemoveNodes&) const = default;
 };
-using PoolAction =
-    std::variant<HoldNodes, CordonNodes, SetPlaceholders, DescribeNodePool, AddNodes, RemoveNodes>;
+// Put Trimtab's finalizer on the pool, or take it off.
+struct SetFinalizer {
+  bool present = false;
+  bool operator==(const SetFinalizer&) const = default;
+};
+using PoolAction = std::variant<HoldNodes, CordonNodes, SetPlaceholders, DescribeNodePool, AddNodes,
+                                RemoveNodes, SetFinalizer>;
 using PoolDecision = Decision<api::PoolStatus, PoolAction>;
 
 }  // namespace trimtab::core

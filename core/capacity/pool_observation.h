@@ -27,6 +27,7 @@ struct CloudView {
   bool busy = false;  // An operation on the node pool is under way.
   std::vector<std::string> zones;
   std::vector<InstanceView> instances;
+  bool absent = false;  // The read failed because there is no such node pool, or no cloud to ask.
 };
 
 struct Placeholder {
@@ -48,13 +49,15 @@ struct PoolObservation {
   const PoolSnapshot* snapshot = nullptr;
   std::optional<CloudView> cloud;
   std::vector<Placeholder> placeholders;
-  std::vector<Time> preemptions;           // When attempts here were preempted.
+  std::vector<Time> preemptions;           // When the provider preempted attempts here.
   std::vector<api::Attempt> lateReleases;  // These attempts' ends were noticed late.
   std::string autoscalerRefusal;           // Why the cluster autoscaler brings no node for a placeholder.
   const planner::SkuPrices* skuPrices =
       nullptr;                            // It is null if prices are not refreshed, and empty until they are.
   int unsettledPods = 0;                  // A finalizer still keeps this many pods, in any pool.
   std::span<const RateChange> idleRates;  // These came between the pool's steps. The oldest is first.
+  int clusterNodes = 0;                   // These two count the nodes of every pool, and those of none.
+  int clusterNodesDown = 0;
 };
 
 }  // namespace trimtab::core

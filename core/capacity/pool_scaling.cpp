@@ -8,32 +8,47 @@
 
 #include "base/text.h"
 #include "core/capacity/backoff.h"
+#include "core/capacity/dead_nodes.h"
 
 namespace trimtab::core {
 namespace {
 
 // Tuning::removalsPerMinute counts the removals that began within this time.
 constexpr Duration kRemovalWindow = 1min;
+// A dead node may have work on it that only the network hides, so these removals are slower.
+constexpr int kDeadRemovalsPerMinute = 2;
 
 bool isNeeded(const PoolSnapshot& snapshot, const std::string& name) {
   const NodeView* node = snapshot.node(name);
   return snapshot.isAllocated(name) || (node != nullptr && (node->foreignPods || node->keep));
 }
 
+// A job whose pod keeps failing its dry run takes a node for a moment each time. That must not count as a
+// use, or the node would never reach its idle timeout.
+bool isOnlyAwaitingChecks(const PoolSnapshot& snapshot, const std::string& name) {
+  const NodeInfo* node = snapshot.index().find(name);
+  const auto isChecking = [](const auto& load) {
+    return std::ranges::all_of(load.second.allocations, [](const Allocation* each) {
+      return each->stage == Allocation::Stage::Checking;
+    });
+  };
+  return node != nullptr && !node->view().foreignPods && !node->view().keep && !node->loads().empty() &&
+         std::ranges::all_of(node->loads(), isChecking);
+}
+
 class Scaler {
  public:
-  Scaler(PoolDecision& decision, const PoolSnapshot& snapshot, const CloudView& cloud, const Tuning& tuning,
-         Time now)
+  Scaler(PoolDecision& decision, const PoolContext& context)
       : decision_(decision),
-        snapshot_(snapshot),
-        pool_(snapshot.pool()),
-        cloud_(cloud),
-        tuning_(tuning),
-        now_(now) {
-    for (const InstanceView& instance : cloud.instances) {
+        snapshot_(*context.seen.snapshot),
+        pool_(snapshot_.pool()),
+        cloud_(*context.seen.cloud),
+        tuning_(context.tuning),
+        now_(context.now) {
+    for (const InstanceView& instance : cloud_.instances) {
       if (!instance.deleting) instances_.push_back(&instance);
     }
-    std::ranges::copy_if(cloud.zones, std::back_inserter(zones_), [&](const std::string& zone) {
+    std::ranges::copy_if(cloud_.zones, std::back_inserter(zones_), [&](const std::string& zone) {
       return pool_.spec.zones.empty() || std::ranges::count(pool_.spec.zones, zone) > 0;
     });
   }
@@ -47,16 +62,20 @@ class Scaler {
     const auto failed =
         std::ranges::find_if(instances_, [](const InstanceView* each) { return !each->error.empty(); });
     if (failed != instances_.end()) backOff(decision_, (*failed)->error, tuning_, now_);
-    if (cloud_.busy || (failed != instances_.end() && cancelFailed()) || removeIdle()) return;
+    if (cloud_.busy || (failed != instances_.end() && cancelFailed()) || removeDead() || removeIdle()) return;
     if (!backingOff(decision_.record, now_)) grow();
   }
 
  private:
+  bool isDead(const InstanceView& instance) const { return std::ranges::count(dead_, instance.name) > 0; }
+
   bool onItsWay(const InstanceView& instance) const {
+    if (isDead(instance)) return false;
     const NodeView* node = snapshot_.node(instance.name);
     if (node == nullptr) return !instance.elsewhere;
     const bool stopping = node->maintenanceAt && node->maintenanceAt <= now_;
-    return !node->ready && !stopping && !node->cordoned && !node->retiring && !occupied(instance);
+    return !node->ready && !stopping && !node->underPressure && !node->cordoned && !node->retiring &&
+           !occupied(instance);
   }
 
   bool occupied(const InstanceView& instance) const {
@@ -64,6 +83,7 @@ class Scaler {
   }
 
   bool inUse(const InstanceView& instance) const {
+    if (isOnlyAwaitingChecks(snapshot_, instance.name)) return false;
     return occupied(instance) || (onItsWay(instance) && snapshot_.shortfall().count() > 0);
   }
 
@@ -91,24 +111,52 @@ class Scaler {
     return true;
   }
 
+  // Deleting the VM also proves that its pods have ended. A slice goes whole, once its other hosts are free.
+  bool removeDead() {
+    const auto isKept = [&](const InstanceView* each) {
+      const NodeView* node = snapshot_.node(each->name);
+      return isDead(*each) ? node != nullptr && node->keep : occupied(*each);
+    };
+    const auto first = std::ranges::find_if(
+        instances_, [&](const InstanceView* each) { return isDead(*each) && !isKept(each); });
+    if (first == instances_.end() || isInOutage(decision_.record) ||
+        (pool_.isSlice() && std::ranges::any_of(instances_, isKept)) ||
+        !mayBeginRemoval(pool_.isSlice() ? pool_.name : (*first)->name, kDeadRemovalsPerMinute))
+      return false;
+    RemoveNodes removal{.dead = true};
+    for (const InstanceView* each : instances_) {
+      if (pool_.isSlice() || each == *first) removal.names.push_back(each->name);
+    }
+    decision_.events.push_back(
+        {true, "RemovingDeadNode",
+         fmt::format("Deleting {}, as node {} has not been Ready for {}. That saves {}",
+                     pool_.isSlice() ? "the slice" : "a VM", (*first)->name,
+                     formatDuration(pool_.spec.provisionTimeout),
+                     formatRate(rateOf(std::ssize(removal.names))))});
+    decision_.actions.emplace_back(std::move(removal));
+    return true;
+  }
+
   std::vector<std::string> dueForRemoval() {
     std::vector<std::string> due;
     for (const api::IdleNode& idle : decision_.record.idleNodes) {
-      if (decision_.reached(idle.since + idleTimeout_, now_)) due.push_back(idle.name);
+      if (decision_.reached(idle.since + idleTimeout_, now_) && !isNeeded(snapshot_, idle.name))
+        due.push_back(idle.name);
     }
     const auto spare = static_cast<std::size_t>(std::max(0, static_cast<int>(instances_.size()) - minNodes_));
     due.resize(std::min(due.size(), spare));
     if (pool_.isSlice() && due.size() < instances_.size()) due.clear();
-    std::erase_if(
-        due, [&](const std::string& name) { return !mayBeginRemoval(pool_.isSlice() ? pool_.name : name); });
+    std::erase_if(due, [&](const std::string& name) {
+      return !mayBeginRemoval(pool_.isSlice() ? pool_.name : name, tuning_.removalsPerMinute);
+    });
     return due;
   }
 
   // The cap bounds the harm that a mistake, here or in the cluster, can do before someone notices.
-  bool mayBeginRemoval(const std::string& name) {
+  bool mayBeginRemoval(const std::string& name, int cap) {
     auto& removals = decision_.record.removals;
     if (std::ranges::count(removals, name, &api::IdleNode::name) > 0) return true;
-    if (std::ssize(removals) >= tuning_.removalsPerMinute) return false;
+    if (std::ssize(removals) >= std::min(cap, tuning_.removalsPerMinute)) return false;
     removals.push_back({name, now_});
     decision_.wakeBy(now_ + kRemovalWindow);
     return true;
@@ -202,21 +250,23 @@ class Scaler {
   const CloudView& cloud_;
   const Tuning& tuning_;
   Time now_;
-  int minNodes_ = tuning_.draining ? 0 : pool_.spec.minNodes;
-  Duration idleTimeout_ = tuning_.draining ? 0s : pool_.spec.idleTimeout;
+
+  bool emptying_ = tuning_.draining || pool_.deleting;
+  int minNodes_ = emptying_ ? 0 : pool_.spec.minNodes;
+  Duration idleTimeout_ = emptying_ ? 0s : pool_.spec.idleTimeout;
+  std::vector<std::string> dead_ = deadNodesOf(decision_.record, pool_.spec, now_);
   std::vector<const InstanceView*> instances_;  // Instances that are being deleted are left out.
   std::vector<std::string> zones_;
 };
 
 }  // namespace
 
-void scalePool(PoolDecision& decision, const PoolSnapshot& snapshot, const CloudView& cloud,
-               const Tuning& tuning, Time now) {
-  Scaler(decision, snapshot, cloud, tuning, now).run();
-}
+void scalePool(PoolDecision& decision, const PoolContext& context) { Scaler(decision, context).run(); }
 
 void forgetUsedNodes(api::PoolStatus& status, const PoolSnapshot& snapshot) {
-  std::erase_if(status.idleNodes, [&](const api::IdleNode& idle) { return isNeeded(snapshot, idle.name); });
+  std::erase_if(status.idleNodes, [&](const api::IdleNode& idle) {
+    return isNeeded(snapshot, idle.name) && !isOnlyAwaitingChecks(snapshot, idle.name);
+  });
 }
 
 Removal recheckRemoval(const planner::Pool& pool, const RemoveNodes& action,

@@ -3,14 +3,12 @@
 
 #include <set>
 
-#include "core/capacity/pool_decision.h"
-#include "core/state/tuning.h"
+#include "core/capacity/provider.h"
 
 namespace trimtab::core {
 
-// `cloud` must be a successful read of a node pool that has no autoscaler.
-void scalePool(PoolDecision& decision, const PoolSnapshot& snapshot, const CloudView& cloud,
-               const Tuning& tuning, Time now);
+// The context must have a successful read of a node pool that has no autoscaler.
+void scalePool(PoolDecision& decision, const PoolContext& context);
 
 // A node may be used while the cloud cannot be read, and its idle time must then count from the end of that
 // use.

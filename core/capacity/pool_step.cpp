@@ -1,10 +1,13 @@
 #include "core/capacity/pool_step.h"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "api/names.h"
 #include "core/capacity/backoff.h"
+#include "core/capacity/dead_nodes.h"
 #include "core/capacity/idle_spend.h"
 #include "core/capacity/pool_conditions.h"
 #include "core/capacity/pool_history.h"
@@ -38,13 +41,29 @@ void holdNodes(PoolDecision& decision, const PoolSnapshot& snapshot) {
       const bool atRisk = snapshot.pool().traits.usesPlaceholders && snapshot.isAllocated(node.name);
       const bool shieldIsRight = atRisk ? node.shielded || node.keep : !node.shielded;
       if (!node.held || node.released || !shieldIsRight) (atRisk ? shield : hold).names.push_back(node.name);
-    } else if (node.held || node.shielded) {
+    } else if (node.hasHoldMarks()) {
       release.names.push_back(node.name);
     }
   }
   for (const HoldNodes* change : {&hold, &shield, &release}) {
     if (!change->names.empty()) decision.actions.emplace_back(*change);
   }
+}
+
+// The finalizer is there only while it is needed, so an empty pool can be deleted with no operator running.
+void guardAgainstDeletion(PoolDecision& decision, const PoolContext& context) {
+  const PoolSnapshot& snapshot = *context.seen.snapshot;
+  const auto& cloud = context.seen.cloud;
+  const bool present = std::ranges::count(context.resource.meta.finalizers, api::kNodesFinalizer) > 0;
+  const bool awaitsRead = (!cloud || (!cloud->error.empty() && !cloud->absent)) &&
+                          !snapshot.pool().spec.paused && snapshot.pool().problem.empty();
+  const bool hasNodes = !snapshot.nodes().empty() || snapshot.shortfall().count() > 0 ||
+                        (present && awaitsRead) ||
+                        (cloud && (!cloud->instances.empty() || (present && cloud->busy)));
+  const bool needed = snapshot.pool().traits.resizesNodePool && hasNodes && !(cloud && cloud->autoscaled);
+  // The API server lets no finalizer be added to an object that is being deleted.
+  if (needed != present && !(needed && snapshot.pool().deleting))
+    decision.actions.emplace_back(SetFinalizer{needed});
 }
 
 void recordInventory(api::PoolStatus& status, const PoolObservation& seen) {
@@ -69,6 +88,7 @@ void recordInventory(api::PoolStatus& status, const PoolObservation& seen) {
 api::PoolStatus essentials(api::PoolStatus status) {
   status.idleMeter = {.rate = status.idleMeter.rate};
   status.history = {.preemptionTime = status.history.preemptionTime};
+  if (status.outageTime) status.outageTime = Time{};
   status.conditions = withoutMessages(status.conditions);
   return status;
 }
@@ -87,6 +107,8 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   }
   checkProvisionTimeout(decision, snapshot, tuning, now);
   const PoolContext context{pool, observation, tuning, now};
+  trackUnreadyNodes(decision, context);
+  guardAgainstDeletion(decision, context);
   for (const CapacityProvider* provider : allProviders()) {
     if (active && provider->serves(pool.spec)) {
       provider->advance(decision, context);

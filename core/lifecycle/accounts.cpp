@@ -12,14 +12,14 @@ namespace {
 HourlyRate heldRate(const api::JobStatus& status) {
   const api::Attempt* live = status.live();
   HourlyRate rate;
-  if (live != nullptr)
+  if (live != nullptr && live->placement.nodes > 0)
     rate = live->placement.hourly * (static_cast<double>(live->nodeNames.size()) / live->placement.nodes);
   if (!status.reservation) return rate;
   const api::Placement& next = status.reservation->placement;
   for (const std::string& name : status.reservation->nodeNames) {
     const bool own = live != nullptr && std::ranges::count(live->nodeNames, name) > 0;
     const int more = std::max(0, next.chipsPerPod() - (own ? live->placement.chipsPerPod() : 0));
-    rate += next.hourly * (static_cast<double>(more) / next.chips);
+    rate += next.hourly * (static_cast<double>(more) / next.heldChips());
   }
   return rate;
 }
@@ -30,7 +30,7 @@ void reprice(const ReconcileContext& context, api::Placement& placement) {
   for (const std::string& name : placement.pools()) {
     const PoolSnapshot* pool = context.snapshot.pool(name);
     if (pool == nullptr || !pool->pool().price) return;
-    rate += pool->pool().rateFor(placement.chips / placement.slices());
+    rate += pool->pool().rateFor(placement.heldChips() / placement.slices());
   }
   placement.hourly = rate;
 }
@@ -118,7 +118,7 @@ void closeAccounts(ReconcileContext& context, api::Attempt& attempt, Time endTim
   } else if (!context.spec.checkpoint) {
     status.progress.done = 0;
     status.progress.step.reset();
-  } else if (!wasPlanned(attempt)) {
+  } else if (!savedAtItsEnd(attempt)) {
     forgetUnsavedSteps(context, attempt);
   }
 }

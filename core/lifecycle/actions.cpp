@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/lifecycle/budget.h"
-#include "core/lifecycle/outcome.h"
+#include "core/lifecycle/node_choice.h"
 
 namespace trimtab::core {
 namespace {
@@ -56,16 +56,16 @@ void deriveActions(ReconcileContext& context) {
   const api::JobStatus& status = context.status;
   if (const api::Attempt* live = status.live(); live != nullptr && !live->end) {
     const LimitAttempt limit{live->number, attemptLimit(context.job)};
-    if (!live->gangComplete && launchIsDue(context, *live))
-      context.act(Launch{live->number, context.now >= live->startTime + kLaunchTimeout});
+    if (!live->gangComplete && context.job.errors.empty() && launchIsDue(context, *live))
+      context.act(Launch{live->number, context.now >= live->startTime + kLaunchTimeout,
+                         alternativeNodes(context, *live)});
     if (live->gangComplete && live->limited && context.seen.limit != limit) context.act(limit);
   }
   actOnPods(context);
   if (status.reservation && stateOf(*status.reservation) == ReservationState::Checking)
     context.act(CheckPod{status.reservation->since, !context.startsAtOnce});
   if (const auto ttl = context.spec.ttlSeconds;
-      ttl && status.finished() && !status.attempts.empty() &&
-      context.reached(status.attempts.back().endTime.value_or(context.now) + std::chrono::seconds(*ttl))) {
+      ttl && status.finishTime() && context.reached(*status.finishTime() + std::chrono::seconds(*ttl))) {
     context.act(Expire{});
   }
 }

@@ -7,7 +7,5 @@ namespace trimtab::core {
 
 // Takes a job from Starting to Running, from either of those or Moving to Stopping, and out of Stopping.
 void superviseAttempt(ReconcileContext& context);
-// Whether the attempt's end counts against spec.retries.
-bool usesRetry(const api::Attempt& attempt);
 
 }  // namespace trimtab::core

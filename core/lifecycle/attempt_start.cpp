@@ -5,90 +5,127 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "core/lifecycle/hang_watch.h"
+#include "core/lifecycle/node_choice.h"
 
 namespace trimtab::core {
 namespace {
 
+using api::Cause;
+using Pods = std::vector<PodView>;
+
 // A pod that is on its node and shows no error may be pulling a large image, and gets this many timeouts.
 constexpr int kTimeoutsForQuietPods = 3;
 
-std::optional<std::string> lostNode(const ReconcileContext& context, const api::Attempt& attempt) {
+Outcome notStarted(Cause cause, std::string message) {
+  return {api::AttemptEnd::NotStarted, cause, std::move(message)};
+}
+
+std::optional<Outcome> lostNode(const ReconcileContext& context, const api::Attempt& attempt) {
   for (const std::string& pool : attempt.placement.pools()) {
-    if (context.snapshot.pool(pool) == nullptr) return "its AcceleratorPool was deleted";
+    if (context.snapshot.pool(pool) == nullptr)
+      return notStarted(Cause::PodRemoved, "its AcceleratorPool was deleted");
   }
   for (const std::string& name : attempt.nodeNames) {
     const NodeView* node = context.snapshot.node(attempt.placement, name);
-    if (node == nullptr || !node->ready) return fmt::format("node {} went away", name);
+    if (node != nullptr && node->ready) continue;
+    // A node that is up may only have been tainted, perhaps because this very pod has filled its disk.
+    if (node != nullptr && !node->down && !node->maintenanceAt)
+      return notStarted(
+          Cause::NodeRefused,
+          fmt::format("node {0} stopped taking pods; \"kubectl describe node {0}\" shows why", name));
+    return notStarted(causeOfLostNode(attempt.placement.capacity), fmt::format("node {} went away", name));
   }
   return std::nullopt;
 }
 
-std::optional<std::string> refusedGang(ReconcileContext& context, const api::Attempt& attempt) {
+std::optional<Outcome> refusedGang(const ReconcileContext& context, const api::Attempt& attempt) {
   const auto& launch = context.seen.launch;
   if (attempt.gangComplete || !launch || launch->attempt != attempt.number || launch->refusal.empty())
     return std::nullopt;
-  std::string problem = "not all of its pods could be created: " + launch->refusal;
-  // Two gangs that took each other's quota must not come back together, so each waits a time that depends on
-  // its UID.
-  const double stagger = 1 + std::stoi(stableHash(context.job.meta.uid).substr(0, 4), nullptr, 16) / 65536.0;
-  context.avoid(attempt.placement.pool, fromSeconds(stagger * inSeconds(context.tuning.stockoutBackoff)),
-                problem, "PodRefused");
-  return problem;
+  return notStarted(launch->quota.empty() ? Cause::PodRefused : Cause::OverQuota,
+                    "not all of its pods could be created: " + launch->refusal);
 }
 
-// No other pool would pull it either, so none is bought for it.
-std::optional<std::string> unpullableImage(ReconcileContext& context, const api::Attempt& attempt,
-                                           const std::vector<PodView>& pods, Duration timeout) {
-  const auto pod = std::ranges::find_if(pods, [](const PodView& each) { return !each.unpullable.empty(); });
-  if (pod == pods.end() ||
-      !context.reached(attempt.startTime + std::min(timeout, context.tuning.imagePullTimeout)))
-    return std::nullopt;
-  std::string problem = fmt::format("image {} cannot be pulled; check its name, and the right to read it: {}",
-                                    pod->unpullable, pod->trouble);
-  for (const auto& [name, each] : context.snapshot.pools()) {
-    const planner::Pool& pool = each.pool();
-    if (context.spec.needsOn(pool.accelerator).images ==
-            context.spec.needsOn(attempt.placement.accelerator).images &&
-        context.spec.request(pool.family())) {
-      context.avoid(pool.name, context.tuning.maxBackoff, problem, "ImagePullFailed");
-    }
+bool says(const std::string& text, const char* phrase) { return text.find(phrase) != std::string::npos; }
+
+// Waiting for longer is unlikely to cure any of these.
+std::optional<Outcome> lastingProblem(ReconcileContext& context, const api::Attempt& attempt,
+                                      const PodView& pod) {
+  if (!pod.unpullable.empty()) {
+    return notStarted(Cause::ImagePullFailed,
+                      fmt::format("image {} cannot be pulled; check its name, and the right to read it: {}",
+                                  pod.unpullable, pod.trouble));
   }
-  return problem;
+  const bool lacksObject = says(pod.mountFailure, "secret \"") || says(pod.mountFailure, "configmap \"") ||
+                           says(pod.mountFailure, "references non-existent");
+  if (lacksObject || pod.trouble.starts_with("CreateContainerConfigError"))
+    return notStarted(Cause::CannotStart, fmt::format("pod {} could not start: {}", pod.name,
+                                                      lacksObject ? pod.mountFailure : pod.trouble));
+  if (pod.node.empty() && (says(pod.trouble, "match pod ") || says(pod.trouble, "anti-affinity") ||
+                           says(pod.trouble, "free ports")))
+    return judgeRefusal(context, attempt, pod);
+  return std::nullopt;
 }
 
-std::optional<std::string> overdueStart(ReconcileContext& context, const api::Attempt& attempt,
-                                        const std::vector<PodView>& pods, Duration timeout) {
-  if (!context.reached(attempt.startTime + timeout)) return std::nullopt;
-  std::string problem;
-  if (!attempt.gangComplete) {
-    problem = fmt::format("only {} of {} were created; \"kubectl describe jobs\" shows why", pods.size(),
-                          counted(attempt.placement.nodes, "pod"));
-  }
+std::optional<Outcome> overdueProblem(ReconcileContext& context, const api::Attempt& attempt,
+                                      const PodView& pod) {
+  if (pod.node.empty()) return judgeRefusal(context, attempt, pod);
+  if (pod.trouble.empty()) return std::nullopt;
+  return notStarted(Cause::CannotStart, fmt::format("pod {} could not start: {}", pod.name, pod.trouble));
+}
+
+std::optional<Outcome> quietProblem(ReconcileContext& /*context*/, const api::Attempt& /*attempt*/,
+                                    const PodView& pod) {
+  if (pod.initializing) return std::nullopt;
+  return notStarted(Cause::CannotStart,
+                    pod.mountFailure.empty()
+                        ? "its containers had not started; \"kubectl describe pods\" shows if a volume or an "
+                          "image is at fault"
+                        : fmt::format("pod {} could not start: {}", pod.name, pod.mountFailure));
+}
+
+// Asks `problemOf` about each pod that has waited this long. An init container's work does not count as
+// waiting.
+std::optional<Outcome> afterWaiting(Duration patience, ReconcileContext& context, const api::Attempt& attempt,
+                                    const Pods& pods, decltype(&quietProblem) problemOf) {
   for (const PodView& pod : pods) {
-    if (attempt.gangComplete && (pod.node.empty() || !pod.trouble.empty())) {
-      problem = fmt::format("pod {} could not start: {}", pod.name,
-                            pod.trouble.empty() ? "it was not scheduled" : pod.trouble);
-    }
+    if (pod.started ||
+        !context.reached(std::max(attempt.startTime, pod.initTime.value_or(Time{})) + patience))
+      continue;
+    auto problem = problemOf(context, attempt, pod);
+    if (!problem) continue;
+    if (problem->cause != Cause::ImagePullFailed)
+      problem->message =
+          fmt::format("after {}, {}", formatDuration(context.now - attempt.startTime), problem->message);
+    return problem;
   }
-  if (problem.empty() && !context.reached(attempt.startTime + kTimeoutsForQuietPods * timeout))
-    return std::nullopt;
-  if (problem.empty())
-    problem =
-        "its containers had not started; \"kubectl describe pods\" shows if a volume or an image is at fault";
-  const Duration waited = context.now - attempt.startTime;
-  problem = fmt::format("after {}, {}", formatDuration(waited), problem);
-  context.avoid(attempt.placement.pool, kAvoidanceFactor * waited, problem);
-  return problem;
+  return std::nullopt;
+}
+
+std::optional<Outcome> incompleteGang(ReconcileContext& context, const api::Attempt& attempt,
+                                      const Pods& pods, Duration timeout) {
+  if (!context.reached(attempt.startTime + timeout)) return std::nullopt;
+  return notStarted(Cause::PodRefused,
+                    fmt::format("after {}, only {} of {} were created; \"kubectl describe jobs\" shows why",
+                                formatDuration(context.now - attempt.startTime), pods.size(),
+                                counted(attempt.placement.nodes, "pod")));
 }
 
 // Why the attempt cannot start, if it should be given up now.
-std::optional<std::string> startProblem(ReconcileContext& context, const api::Attempt& attempt,
-                                        const std::vector<PodView>& pods) {
+std::optional<Outcome> startProblem(ReconcileContext& context, const api::Attempt& attempt,
+                                    const Pods& pods) {
   if (auto lost = lostNode(context, attempt)) return lost;
   if (auto refused = refusedGang(context, attempt)) return refused;
   const Duration timeout = context.snapshot.pool(attempt.placement.pool)->pool().spec.provisionTimeout;
-  if (auto image = unpullableImage(context, attempt, pods, timeout)) return image;
-  return overdueStart(context, attempt, pods, timeout);
+  if (!attempt.gangComplete) return incompleteGang(context, attempt, pods, timeout);
+  if (auto lasting = afterWaiting(std::min(timeout, context.tuning.imagePullTimeout), context, attempt, pods,
+                                  lastingProblem))
+    return lasting;
+  if (auto overdue = afterWaiting(timeout, context, attempt, pods, overdueProblem)) return overdue;
+  if (auto quiet = afterWaiting(kTimeoutsForQuietPods * timeout, context, attempt, pods, quietProblem))
+    return quiet;
+  return watchInitContainers(context, attempt, pods);
 }
 
 }  // namespace
@@ -99,10 +136,11 @@ void superviseStart(ReconcileContext& context, api::Attempt& attempt, const std:
     attempt.runningTime = context.now;
     std::erase_if(context.status.avoid,
                   [&](const api::AvoidedPool& each) { return each.pool == attempt.placement.pool; });
+    api::removeCondition(context.status.conditions, api::condition::kStalled);
     context.tell("Started",
                  fmt::format("Attempt {} is running on {}", attempt.number, describe(attempt.placement)));
   } else if (auto problem = startProblem(context, attempt, pods)) {
-    context.stopAttempt(api::AttemptEnd::NotStarted, std::move(*problem));
+    context.stopAttempt(std::move(*problem));
   }
 }
 

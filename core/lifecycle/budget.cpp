@@ -18,14 +18,15 @@ bool mustStopForBudget(ReconcileContext& context) {
   const Meter& meter = context.status.cost.meter;
   if (!budget || meter.rate == HourlyRate{}) return false;
   return context.reached(context.now + timeBought(*budget - meter.at(context.now), meter.rate) -
-                         timeToStop(context.spec));
+                         timeToStop(context.spec, context.status.live()->placement));
 }
 
 std::optional<Duration> attemptLimit(const api::TrainingJob& job) {
   const api::Attempt* live = job.status.live();
   if (live == nullptr || !job.spec.goal.budget || live->placement.hourly == HourlyRate{}) return std::nullopt;
   const Money left = *job.spec.goal.budget - (job.status.cost.meter.settled - live->cost);
-  return std::max<Duration>(1s, timeBought(left, live->placement.hourly) - gracePeriod(job.spec));
+  return std::max<Duration>(
+      1s, timeBought(left, live->placement.hourly) - gracePeriod(job.spec, live->placement));
 }
 
 }  // namespace trimtab::core

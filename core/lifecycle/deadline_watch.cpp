@@ -17,7 +17,7 @@ void watchDeadline(ReconcileContext& context) {
       context.warn(kDeadlineAtRisk, message);
   };
   const bool finished = context.status.finished();
-  if (finished ? context.status.attempts.back().endTime > deadline : context.reached(*deadline)) {
+  if (finished ? context.status.finishTime() > deadline : context.reached(*deadline)) {
     return report(true, "Missed",
                   fmt::format("the deadline passed at {}, with {} spent{}", formatTime(*deadline),
                               formatMoney(context.status.cost.meter.settled),

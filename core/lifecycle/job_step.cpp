@@ -33,7 +33,7 @@ api::JobStatus essentials(api::JobStatus status) {
   for (api::Attempt& attempt : status.attempts) {
     attempt.cost = {};
     attempt.endStep = attempt.firstStep = std::nullopt;
-    attempt.readingTime = attempt.advanceTime = std::nullopt;
+    attempt.readingTime = attempt.advanceTime = attempt.quietTime = std::nullopt;
   }
   for (api::Measurement& measurement : status.measurements)
     measurement = {measurement.accelerator, measurement.chips};
@@ -54,7 +54,7 @@ void flagSharedCheckpoint(ReconcileContext& context) {
 
 void advance(ReconcileContext& context) {
   inheritProfileHistory(context);
-  absorbSample(context);
+  if (context.job.errors.empty()) absorbSample(context);
   advanceProgress(context);
   superviseAttempt(context);
   if (!inState<state::Finished>(context.status)) placeJob(context);
@@ -68,17 +68,17 @@ void advance(ReconcileContext& context) {
 JobDecision step(const api::TrainingJob& job, const JobObservation& observation, Snapshot& snapshot,
                  const Tuning& tuning, Time now) {
   ReconcileContext context(job, observation, snapshot, tuning, now);
+  // What could be read is enough to end, suspend and meter an attempt, though not to start another.
   if (!job.errors.empty()) {
     const std::string message = job.errors.front().path + ": " + job.errors.front().message;
     if (context.setCondition(api::condition::kAdmitted, false, "InvalidSpec", message))
       context.warn("InvalidSpec", message);
-  } else {
-    if (!inState<state::Finished>(job.status)) advance(context);
-    splitSpend(context, job.status);
-    context.status.phase = phaseOf(context.status);
-    showPlacement(context.status);
-    deriveActions(context);
   }
+  if (!inState<state::Finished>(job.status)) advance(context);
+  splitSpend(context, job.status);
+  context.status.phase = phaseOf(context.status);
+  showPlacement(context.status);
+  deriveActions(context);
   context.decision.urgent =
       !context.decision.tentative && essentials(context.status) != essentials(job.status);
   context.decision.record = std::move(context.status);

@@ -2,23 +2,26 @@
 // pod that saved and exited 0 complete.
 #pragma once
 
+#include "core/state/causes.h"
 #include "core/state/job_observation.h"
 
 namespace trimtab::core {
 
-inline constexpr const char* kHostOutOfMemory = "OOMKilled";
-
 struct Outcome {
   api::AttemptEnd end = api::AttemptEnd::Failed;
+  std::optional<api::Cause> cause;
   std::string message;
   std::optional<api::Failure> failure;
 };
 
+// Writes the outcome into the attempt, in place of any earlier one.
+void record(api::Attempt& attempt, Outcome outcome);
+
 // Says why the attempt has ended, or returns nothing if it has not.
 std::optional<Outcome> judgeAttempt(const api::Attempt& attempt, const std::vector<PodView>& pods);
 
-// The first pod that Kubernetes says was taken away, as a preemption.
-std::optional<Outcome> findDisruption(const std::vector<PodView>& pods);
+// A pod's last status can show that its kubelet or the cluster stopped it, which overturns the first verdict.
+std::optional<Outcome> reviseVerdict(const api::Attempt& attempt, const std::vector<PodView>& pods);
 
 // Whether its trainers exited of their own accord. Their logs are then worth keeping, and a disruption may
 // yet show.
@@ -26,6 +29,8 @@ bool endedByItself(const api::Attempt& attempt);
 
 // Whether Trimtab stopped it, and gave it time to save.
 bool wasPlanned(const api::Attempt& attempt);
+// Whether it was planned, and the trainer was not killed in the middle of its save.
+bool savedAtItsEnd(const api::Attempt& attempt);
 
 bool allTrainersSucceeded(const api::Attempt& attempt, const std::vector<PodView>& pods);
 

@@ -1,11 +1,13 @@
 #include "core/lifecycle/placing.h"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "core/lifecycle/attempt.h"
+#include "core/lifecycle/bounded_loss.h"
 #include "core/lifecycle/commands.h"
+#include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/reservation.h"
 
 namespace trimtab::core {
@@ -16,32 +18,51 @@ using namespace api::condition;
 // Older attempts are dropped, because every status write carries all that are kept.
 constexpr std::size_t kAttemptsKept = 10;
 
-bool waitingToRetry(ReconcileContext& context) {
-  if (context.status.attempts.empty() || !usesRetry(context.status.attempts.back())) return false;
-  const Time retry = *context.status.attempts.back().endTime +
-                     doubling(context.tuning.retryDelay, context.status.failures, context.tuning.maxBackoff);
-  if (context.reached(retry)) return false;
-  context.setCondition(kPlaced, false, "WaitingToRetry",
-                       "the trainer failed, and is restarted at " + formatTime(retry));
-  return true;
+// A status that was wiped, or put back to an earlier one, does not record the job's latest pods.
+bool isUnrecorded(const api::JobStatus& status, const PodView& pod) {
+  return pod.attempt >= status.nextAttempt();
 }
 
-bool blockedByPredecessor(ReconcileContext& context) {
-  if (context.seen.predecessors.empty()) {
+bool blockedByEarlierPods(ReconcileContext& context) {
+  const auto& pods = context.seen.pods;
+  const auto stray = std::ranges::find_if(
+      pods, [&](const PodView& pod) { return !pod.ended && isUnrecorded(context.status, pod); });
+  if (!context.seen.predecessors.empty()) {
+    context.setCondition(
+        kBlocked, true, "EarlierJobRunning",
+        fmt::format(
+            "pod {} of a deleted job with this name may still write the checkpoint; it must end first",
+            context.seen.predecessors.front()));
+  } else if (stray != pods.end()) {
+    context.setCondition(kBlocked, true, "PodNotEnded",
+                         fmt::format("pod {} is of an attempt that the status no longer records, and may "
+                                     "still write the checkpoint; it must end first",
+                                     stray->name));
+  } else {
     api::removeCondition(context.status.conditions, kBlocked);
     return false;
   }
-  context.setCondition(
-      kBlocked, true, "EarlierJobRunning",
-      fmt::format("pod {} of a deleted job with this name may still write the checkpoint; it must end first",
-                  context.seen.predecessors.front()));
+  return true;
+}
+
+// A claim is often applied together with its job, and is bound a moment later. That is no cause for a
+// warning.
+bool awaitsNewClaim(ReconcileContext& context) {
+  constexpr Duration kTimeToBind = 30s;
+  const Volumes& volumes = context.seen.volumes;
+  const auto claim = std::ranges::find_if(
+      volumes, [](const auto& each) { return each.second.unbound && !each.second.bindsWithPod; });
+  if (claim == volumes.end() || context.reached(context.job.meta.created + kTimeToBind)) return false;
+  context.setCondition(kPlaced, false, "WaitingForVolume",
+                       fmt::format("PersistentVolumeClaim {} is not bound yet", claim->first));
   return true;
 }
 
 void startAttempt(ReconcileContext& context) {
   api::JobStatus& status = context.status;
   const api::Reservation reservation = *std::exchange(status.reservation, std::nullopt);
-  const int number = status.nextAttempt();
+  int number = status.nextAttempt();
+  for (const PodView& pod : context.seen.pods) number = std::max(number, pod.attempt + 1);
   if (status.attempts.size() >= kAttemptsKept) status.attempts.erase(status.attempts.begin());
   status.attempts.push_back({.number = number,
                              .placement = reservation.placement,
@@ -67,6 +88,7 @@ void releaseAll(api::JobStatus& status) {
 void placeJob(ReconcileContext& context) {
   api::JobStatus& status = context.status;
   for (const api::AvoidedPool& avoided : status.avoid) context.reached(avoided.until);
+  forgetOldRefusals(context);
   if (healthyAttempt(status) == nullptr) api::removeCondition(status.conditions, kMaintenance);
 
   if (const char* why = context.suspension()) {
@@ -79,9 +101,12 @@ void placeJob(ReconcileContext& context) {
   // The job resumes. If its budget is still spent, StartPolicy suspends it again below.
   if (inState<state::Suspended>(status)) status.phase = api::Phase::Pending;
 
+  if (!context.job.errors.empty()) return releaseAll(status);
+
   if (status.reservation) advanceReservation(context);
+  if (status.finished()) return;
   if (inState<state::Queued, state::Reserving>(status) &&
-      (blockedByPredecessor(context) || waitingToRetry(context)))
+      (blockedByEarlierPods(context) || isBackingOff(context) || awaitsNewClaim(context)))
     return releaseAll(status);
   applyPolicies(context);
   if (inState<state::Reserving>(status) && stateOf(*status.reservation) == ReservationState::Ready)

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "core/lifecycle/hang_watch.h"
 #include "core/lifecycle/step_watch.h"
 
 namespace trimtab::core {
@@ -46,7 +47,8 @@ void recordStep(ReconcileContext& context, api::Attempt& attempt, const MetricsS
   // A trainer shows step 0 until it has loaded its checkpoint, and that step until it has compiled.
   if (sample.step <= 0) return;
   context.status.progress.step = attempt.endStep = sample.step;
-  if (!attempt.firstStep) attempt.firstStep = sample.step;
+  // The first reading may have been a spike.
+  if (!attempt.firstStep || sample.step < attempt.firstStep) attempt.firstStep = sample.step;
   if (attempt.trainingTime || sample.step <= attempt.firstStep) return;
   attempt.trainingTime = sample.at;
   // It takes two samples to see a step advance, so training began about one and a half intervals ago.
@@ -142,11 +144,14 @@ void absorbSample(ReconcileContext& context) {
   context.status.utilization = {};
   if (attempt == nullptr || !attempt->runningTime) return;
   const MetricsSample* sample = freshSample(context, *attempt);
-  if (sample != nullptr && sample->step) {
+  const bool spike = sample != nullptr && sample->step && isSpike(context, *attempt, *sample);
+  if (sample != nullptr && sample->step && !spike) {
     watchStep(context, *attempt, *sample);
     recordStep(context, *attempt, *sample);
   }
   if (attempt->end) return;
+  if (sample == nullptr) attempt->quietTime.reset();
+  if (sample != nullptr && !sample->step) watchMissingStep(context, *attempt, *sample);
 
   if (!context.seen.metricsError.empty()) {
     if (setUnprofiled(context, "MetricsUnavailable",
@@ -160,12 +165,18 @@ void absorbSample(ReconcileContext& context) {
   const Time warm = firstMeasurementAt(context, *attempt);
   if (!context.reached(warm) || (sample != nullptr && sample->at < warm)) {
     setUnprofiled(context, "WarmingUp", "the first measurement is due at " + formatTime(warm));
+  } else if (sample != nullptr && sample->step && (spike || !sample->stepsPerSecond) &&
+             !context.scheduling.halted) {
+    setUnprofiled(context, "WarmingUp",
+                  context.spec.progress.metric + " jumped, so its readings are left out until it is steady");
   } else if (sample == nullptr || (!sample->stepsPerSecond && !sample->compute)) {
     setUnprofiled(context, "NoMetrics", missingMetrics(context.spec, attempt->placement));
   } else if (sample->step &&
              (sample->stepsPerSecond <= 0 || !attempt->trainingTime || context.scheduling.halted)) {
     setUnprofiled(context, "NotAdvancing",
                   context.spec.progress.metric + " is not advancing; see the trainer's log");
+  } else if (attempt->quietTime) {
+    setUnprofiled(context, "NotAdvancing", "the trainer shows no sign of work; see its log");
   } else if (const auto& measured = recordMeasurement(context.status, *attempt, *sample, warm);
              measured.samples >= kSamplesToActOn) {
     context.scheduling.profiled = true;

@@ -7,12 +7,6 @@
 #include "base/text.h"
 
 namespace trimtab::core {
-namespace {
-
-// A pool that was bad for a job is tried again at least once a day.
-constexpr Duration kMaxAvoidance = 24h;
-
-}  // namespace
 
 ReconcileContext::ReconcileContext(api::TrainingJob start, const JobObservation& observation,
                                    Snapshot& cluster, const Tuning& settings, Time instant)
@@ -54,7 +48,7 @@ void ReconcileContext::avoid(const std::string& poolName, Duration first, const 
                              const std::string& reason) {
   auto entry = std::ranges::find(status.avoid, poolName, &api::AvoidedPool::pool);
   if (entry == status.avoid.end()) entry = status.avoid.insert(entry, {poolName});
-  const int strikes = entry->strikes + 1;
+  const int strikes = (entry->reason == reason ? entry->strikes : 0) + 1;
   *entry = {poolName,        now + doubling(first, strikes, kMaxAvoidance),
             !reason.empty(), shorten(message, kMaxMessageBytes),
             strikes,         reason};
@@ -62,20 +56,29 @@ void ReconcileContext::avoid(const std::string& poolName, Duration first, const 
   rankAgain();
 }
 
-// A dry run is free, so it is repeated at a steady pace.
-void ReconcileContext::avoidAsRefused(const std::string& poolName, Duration pause,
-                                      const std::string& message) {
-  std::erase_if(status.avoid, [&](const api::AvoidedPool& each) { return each.pool == poolName; });
-  status.avoid.push_back({poolName, now + pause, true, shorten(message, kMaxMessageBytes)});
-  decision.wakeBy(status.avoid.back().until);
+void ReconcileContext::avoidFor(api::AvoidedPool entry, Duration pause) {
+  entry.until = now + pause;
+  const auto known = std::ranges::find(status.avoid, entry.pool, &api::AvoidedPool::pool);
+  if (known != status.avoid.end() && known->until > entry.until) return;
+  if (known != status.avoid.end()) status.avoid.erase(known);
+  entry.message = shorten(std::move(entry.message), kMaxMessageBytes);
+  decision.wakeBy(entry.until);
+  status.avoid.push_back(std::move(entry));
   rankAgain();
 }
 
-void ReconcileContext::stopAttempt(api::AttemptEnd end, std::string message) {
-  api::Attempt& attempt = *status.live();
-  attempt.end = end;
-  attempt.stopTime = now;
-  attempt.message = shorten(std::move(message), kMaxMessageBytes);
+void ReconcileContext::stopAttempt(Outcome outcome) {
+  record(*status.live(), std::move(outcome));
+  status.live()->stopTime = now;
+}
+
+void ReconcileContext::finish(bool succeeded, const std::string& reason, const std::string& message) {
+  using namespace api::condition;
+  status.phase = succeeded ? api::Phase::Succeeded : api::Phase::Failed;
+  status.reservation.reset();
+  status.queued.reset();
+  setCondition(succeeded ? kSucceeded : kFailed, true, reason, message);
+  decision.events.push_back({!succeeded, api::nameOf(status.phase), message});
 }
 
 }  // namespace trimtab::core

@@ -1,11 +1,14 @@
 // One call of step() on a job: the status as it is being changed, and the decision that is being built.
 #pragma once
 
+#include "core/lifecycle/outcome.h"
 #include "core/scheduler/scheduling_context.h"
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
 
+// A pool that was bad for a job is tried again at least once a day, and no back-off is longer.
+inline constexpr Duration kMaxAvoidance = 24h;
 // A job avoids a pool for this many times as long as it has just wasted there, so most of its time goes
 // elsewhere.
 inline constexpr int kAvoidanceFactor = 3;
@@ -35,10 +38,17 @@ class ReconcileContext {
   // a `reason`, waiting is unlikely to help, and the Admitted condition gives that reason meanwhile.
   void avoid(const std::string& poolName, Duration first, const std::string& message,
              const std::string& reason = "");
-  void avoidAsRefused(const std::string& poolName, Duration pause, const std::string& message);
+  // Keeps the job off a pool for `pause`, unless it avoids it for longer already. If it was `refused`, it is
+  // not admitted meanwhile.
+  void avoidFor(api::AvoidedPool entry, Duration pause);
 
   // Makes the job Stopping. Its pods are told once that is stored. Requires a live attempt.
-  void stopAttempt(api::AttemptEnd end, std::string message);
+  void stopAttempt(Outcome outcome);
+  void stopAttempt(api::AttemptEnd end, std::string message) {
+    stopAttempt({end, std::nullopt, std::move(message)});
+  }
+  // Makes the job Finished. Requires that it has no live attempt.
+  void finish(bool succeeded, const std::string& reason, const std::string& message);
 
   api::TrainingJob job;
   const api::JobSpec& spec = job.spec;
@@ -50,7 +60,7 @@ class ReconcileContext {
   SchedulingContext scheduling;
   JobDecision decision;
 
-  std::optional<std::string> stall;  // It is set if the step has stood still for spec.stallTimeout.
+  std::optional<std::string> stall;  // It is set if the attempt has hung for spec.stallTimeout.
   bool startsAtOnce = false;  // The job has just made its first reservation, and needs no new node for it.
 };
 

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/lifecycle/bounded_loss.h"
 #include "core/scheduler/packing.h"
 
 namespace trimtab::core {
@@ -12,8 +13,12 @@ namespace {
 
 using planner::RejectReason;
 
+constexpr const char* kUnsuited = "NothingFits";
 // The pool gets this long to notice a timeout first, because it can say more about the cause.
 constexpr Duration kPoolsHeadStart = 5s;
+
+// Nodes that come at the last moment still get this long to be held.
+constexpr Duration kTimeToHold = 15s;
 
 bool isChecking(const api::Reservation& reservation) {
   return stateOf(reservation) == ReservationState::Checking;
@@ -25,18 +30,37 @@ bool refusedOnlyForOwnPods(const ReconcileContext& context, const PodCheck& chec
          std::ranges::count(context.seen.quota, check.quota, &QuotaLimit::quota) > 0;
 }
 
+void awaitObject(ReconcileContext& context, const api::Placement& placement, const std::string& missing) {
+  // Each look makes Events, so an old job looks less often.
+  const Duration pause =
+      std::max(context.tuning.stockoutBackoff,
+               std::min((context.now - context.job.meta.created) / 10, context.tuning.maxBackoff));
+  const auto& needed = context.spec.needsOn(placement.accelerator).configMaps;
+  for (const auto& [name, each] : context.snapshot.pools()) {
+    if (context.spec.needsOn(each.pool().accelerator).configMaps != needed) continue;
+    context.avoidFor(
+        {.pool = name, .refused = true, .message = missing, .reason = api::nameOf(api::Cause::CannotStart)},
+        pause);
+  }
+}
+
 void takeDryRun(ReconcileContext& context, const api::Reservation& reservation) {
   const auto& check = context.seen.podCheck;
   if (!isChecking(reservation) || !check || check->reservedAt != reservation.since) return;
-  if (check->refusal.empty()) {
+  // A dry run is free, so it is repeated at a steady pace. Quota and objects are expected to come sooner.
+  const api::Placement& placement = reservation.placement;
+  const std::string refusal =
+      "the pod was refused; change spec.template or the namespace's policy: " + check->refusal;
+  if (!check->missing.empty()) {
+    awaitObject(context, placement, check->missing);
+  } else if (check->refusal.empty()) {
     const auto injected = check->injected == api::Requests{} ? std::nullopt : std::optional(check->injected);
     if (std::exchange(context.status.injected, injected) != injected) context.rankAgain();
+  } else if (check->quota.empty()) {
+    context.avoidFor({.pool = placement.pool, .refused = true, .message = refusal},
+                     context.tuning.maxBackoff);
   } else if (!refusedOnlyForOwnPods(context, *check)) {
-    // Quota comes free by itself, so that refusal is tried again sooner.
-    context.avoidAsRefused(
-        reservation.placement.pool,
-        check->quota.empty() ? context.tuning.maxBackoff : context.tuning.stockoutBackoff,
-        "the pod was refused; change spec.template or the namespace's policy: " + check->refusal);
+    awaitQuota(context, placement.family(), context.tuning.stockoutBackoff, refusal);
   }
 }
 
@@ -52,8 +76,24 @@ void avoidUnsuitedNodes(ReconcileContext& context, const api::Reservation& reser
                                    : std::nullopt)
       context.avoid(pool,
                     kAvoidanceFactor * std::max(context.tuning.maxBackoff, context.now - reservation.since),
-                    *objection, "NothingFits");
+                    *objection, kUnsuited);
   }
+}
+
+// Such nodes are bought without any attempt, so the count of fruitless attempts would never end the job.
+void giveUpOnUnsuitedNodes(ReconcileContext& context) {
+  const auto& avoid = context.status.avoid;
+  const auto hopeless = std::ranges::find_if(avoid, [](const api::AvoidedPool& each) {
+    return each.reason == kUnsuited && each.strikes >= kMaxStrikes;
+  });
+  if (hopeless == avoid.end() || context.status.live() != nullptr ||
+      std::ranges::any_of(context.rank().candidates,
+                          [](const planner::Candidate& each) { return isAttainable(each.rejectReason); }))
+    return;
+  context.status.giveUpTime = context.now;
+  context.finish(false, "NoProgress",
+                 fmt::format("Gave up after the nodes of pool {} proved unsuitable {} times: {}",
+                             hopeless->pool, hopeless->strikes, hopeless->message));
 }
 
 // Returns no nodes until every pool has granted its part.
@@ -89,9 +129,16 @@ std::optional<std::string> revocationReason(ReconcileContext& context, const api
 
   // The pool backs off at its timeout, which ends most waits. This ends one that the pool cannot see.
   const Duration timeout = pool.pool().spec.provisionTimeout;
-  const bool timedOut = !why && !ready && context.reached(reservation.since + timeout + kPoolsHeadStart);
-  if (timedOut)
-    why = fmt::format("its nodes did not come within provisionTimeout ({})", formatDuration(timeout));
+  // A move waits for its nodes to be held too, and pays for both placements meanwhile.
+  const bool unheld =
+      ready && inState<state::Moving>(context.status) && !context.scheduling.reservationIsHeld();
+  const bool timedOut =
+      !why && (!ready || unheld) &&
+      context.reached(reservation.since + timeout + (unheld ? kTimeToHold : kPoolsHeadStart));
+  if (timedOut) {
+    why = fmt::format("its nodes {} within provisionTimeout ({})",
+                      unheld ? "could not be tainted for the move" : "did not come", formatDuration(timeout));
+  }
 
   // A job could otherwise go round pools that fail slowly for ever, as each is open again when the last has
   // failed.
@@ -117,7 +164,7 @@ void advanceReservation(ReconcileContext& context) {
         fmt::format("Gave up on {}{}: {}", describe(reservation.placement),
                     context.status.live() != nullptr ? " and kept the current placement" : "", *why));
     context.status.reservation.reset();
-    return;
+    return giveUpOnUnsuitedNodes(context);
   }
 
   const auto& check = context.seen.podCheck;

@@ -10,7 +10,7 @@ namespace {
 using api::AttemptEnd;
 
 bool keepsItsWork(const api::Attempt& attempt, const api::JobSpec& spec) {
-  return attempt.end == AttemptEnd::Finished || (spec.checkpoint && wasPlanned(attempt));
+  return attempt.end == AttemptEnd::Finished || (spec.checkpoint && savedAtItsEnd(attempt));
 }
 
 // New spend is sorted by what the job was doing in the status before this step.

@@ -4,20 +4,20 @@
 
 #include <fmt/core.h>
 
+#include "core/lifecycle/hang_watch.h"
+
 namespace trimtab::core {
 namespace {
 
 using namespace api::condition;
 
-// Without spec.stallTimeout, a stall is reported after this long, which is more than most evaluations take.
-constexpr Duration kReportedStall = 30min;
-// A job is halted once it has missed this many steps, so that one slow step does not count.
-constexpr double kStepsUntilHalted = 3;
 // A save may be cut short, and the one before it may still have been on its way to storage.
 constexpr double kIntervalsForgiven = 2;
 
-// The step must also have stood still for this many query intervals, as one scrape may simply be late.
-constexpr int kIntervalsUntilHalted = 2;
+// No trainer runs this many times as fast as it has so far.
+constexpr double kMaxSpeedUp = 20;
+// A jump that outlasts the profiling window and this many query intervals is no spike.
+constexpr int kIntervalsDoubted = 3;
 
 // Returns the fastest speed that the job has shown, which gives the trainer the benefit of the doubt.
 double topSpeed(const api::JobStatus& status) {
@@ -49,34 +49,20 @@ void checkResume(ReconcileContext& context, const api::Attempt& attempt, std::in
   context.rankAgain();
 }
 
-void checkStall(ReconcileContext& context, const api::Attempt& attempt, const MetricsSample& sample) {
-  // Loading and compiling hold the step still too.
-  const Time since =
-      attempt.trainingTime
-          ? *attempt.advanceTime
-          : std::max(*attempt.advanceTime,
-                     *attempt.runningTime + planner::startupOf(context.job, context.tuning.assumptions));
-  const Duration still = sample.at - since;
-  const double speed = context.status.progress.stepsPerSecond.value_or(0);
-  context.scheduling.halted = attempt.trainingTime &&
-                              still >= kIntervalsUntilHalted * context.tuning.profileInterval &&
-                              inSeconds(still) * speed >= kStepsUntilHalted;
-  if (still < context.spec.stallTimeout.value_or(kReportedStall))
-    return api::removeCondition(context.status.conditions, kStalled);
-
-  context.scheduling.halted = true;
-
-  const std::string message = fmt::format(
-      "{} has stood at {} for {}{}{}", context.spec.progress.metric, *sample.step, formatDuration(still),
-      sample.compute ? fmt::format(", at {:.0f}% tensor activity", *sample.compute * 100) : "",
-      context.spec.stallTimeout ? "" : "; set spec.stallTimeout to have such an attempt restarted");
-  if (context.spec.stallTimeout) context.stall = message;
-  if (context.setCondition(kStalled, true, "StepNotAdvancing", message))
-    context.warn(kStalled,
-                 fmt::format("{}; the attempt costs {}", message, formatRate(attempt.placement.hourly)));
-}
-
 }  // namespace
+
+bool isSpike(const ReconcileContext& context, const api::Attempt& attempt, const MetricsSample& sample) {
+  if (!attempt.trainingTime || !attempt.advanceTime || !attempt.firstStep || !attempt.endStep) return false;
+  const Duration interval = context.tuning.profileInterval;
+  const Duration since = sample.at - *attempt.advanceTime;
+  if (since > context.tuning.assumptions.profile + kIntervalsDoubted * interval) return false;
+  // One more step is added, because the first reading may have come just after one.
+  const double shown = static_cast<double>(*attempt.endStep - *attempt.firstStep + 1) /
+                       inSeconds(std::max(interval, *attempt.advanceTime - *attempt.trainingTime));
+  const double speed = std::max(shown, context.status.progress.stepsPerSecond.value_or(0));
+  return static_cast<double>(*sample.step - *attempt.endStep) >
+         kMaxSpeedUp * (1 + speed * inSeconds(since + interval));
+}
 
 void watchStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
   const bool changed = sample.step > 0 && sample.step != attempt.endStep;
@@ -84,7 +70,7 @@ void watchStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSa
   // Only a step that advances shows where training really began.
   if (!attempt.trainingTime && attempt.firstStep && sample.step > attempt.firstStep)
     checkResume(context, attempt, *sample.step);
-  if (!attempt.end) checkStall(context, attempt, sample);
+  if (!attempt.end) watchStandingStep(context, attempt, sample);
 }
 
 }  // namespace trimtab::core

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/names.h"
+#include "api/requests.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -37,15 +38,18 @@ bool allContainersExited(const Json& status) {
          std::ranges::all_of(itemsAt(status, {"initContainerStatuses"}), exited);
 }
 
-std::string disruptionOf(const Json& status, const Json& terminated) {
+std::string disruptionOf(const Json& status, const Json& terminated, bool deleted) {
   const Json& condition = findItem(itemsAt(status, {"conditions"}), "type", "DisruptionTarget");
   if (textAt(condition, {"status"}) == "True")
     return textAt(condition, {"reason"}).empty() ? "disrupted" : textAt(condition, {"reason"});
   std::string reason = textAt(status, {"reason"});
   if (isAnyOf(reason, {"Terminated", "NodeShutdown", "Shutdown", "Preempting"})) return reason;
-  // The runtime has lost track of the container, as after its VM restarted.
-  const bool forgotten =
-      reason.empty() && isAnyOf(textAt(terminated, {"reason"}), {"ContainerStatusUnknown", "Unknown"});
+  // The runtime has lost track of the container, as after its VM restarted. The kubelet also says
+  // ContainerStatusUnknown of a container that was deleted before it could start.
+  const std::string ending = textAt(terminated, {"reason"});
+  const bool forgotten = ending == "Unknown"
+                             ? reason != "Evicted"
+                             : ending == "ContainerStatusUnknown" && reason.empty() && !deleted;
   return forgotten ? "its node restarted" : "";
 }
 
@@ -89,19 +93,50 @@ void readExit(const Json& terminated, PodView& view) {
                                   "another task died", "leader task was preempted"});
 }
 
-// A pod that failed for a reason of the kubelet's was either never admitted, or passed a limit of its own.
-// Its trainer may still have saved and exited 0.
+// The kubelet gives the one reason Evicted to a pod that it never admitted, to one that it stopped to relieve
+// the node, and to one that passed a limit of its own. The trainer may still have saved and exited 0.
 void readKubeletsVerdict(const Json& status, PodView& view) {
   const std::string reason = textAt(status, {"reason"});
-  if (!view.failed || reason.empty()) return;
-  const std::string verdict = reason + ": " + textAt(status, {"message"});
-  if (view.started && isAnyOf(reason, {"Evicted", "DeadlineExceeded"})) {
+  const std::string message = trim(textAt(status, {"message"}));
+  if (!view.ended || reason.empty()) return;
+  const std::string verdict = reason + ": " + message;
+  const bool turnedAway = message.starts_with("Pod was rejected") ||
+                          (reason == "Evicted" && !view.started && view.disruption.empty() &&
+                           message.starts_with("The node had condition"));
+  if (!turnedAway && reason == "Evicted" && (!view.disruption.empty() || message.starts_with("The node "))) {
+    view.disruption = reason;
+    view.pressure = verdict;
+  } else if (!turnedAway && isAnyOf(reason, {"Evicted", "DeadlineExceeded"})) {
     view.killedFor = verdict;
     view.exitReason = reason;
-  } else if (!view.started || view.disruption.empty()) {
+    view.terminationMessage = lastLinesOf(message);
+  } else if (view.failed && (!view.started || view.disruption.empty())) {
     view.rejection = verdict;
     view.exitCode.reset();
   }
+}
+
+// A sidecar is killed when the pod ends, so its exit code says nothing.
+void readInitContainers(const Json& pod, PodView& view) {
+  for (const Json& init : itemsAt(pod, {"status", "initContainerStatuses"})) {
+    if (api::isSidecar(findItem(itemsAt(pod, {"spec", "initContainers"}), "name", textAt(init, {"name"}))))
+      continue;
+    const Json& ending = jsonAt(init, {"state", "terminated"});
+    view.initializing = view.initializing || jsonAt(init, {"state"}).contains("running");
+    view.initTime = std::max(
+        {view.initTime, timeAt(init, {"state", "running", "startedAt"}), timeAt(ending, {"finishedAt"})});
+    if (view.failed && !view.started && integerAt(ending, {"exitCode"}) != 0 &&
+        textAt(ending, {"reason"}) != "ContainerStatusUnknown")
+      readExit(ending, view);
+  }
+}
+
+// A deletion raises the pod's generation, and a kubelet reports no more on a pod that has ended. Kubelets
+// before 1.34 do not say which generation they saw.
+bool wasDeletedAfterEnd(const Json& pod, const PodView& view) {
+  const auto observed = integerAt(pod, {"status", "observedGeneration"});
+  return view.ended && view.exitTime && view.deleteTime > view.exitTime && observed > 0 &&
+         observed < integerAt(pod, {"metadata", "generation"});
 }
 
 }  // namespace
@@ -122,12 +157,10 @@ void readTrainerState(const Json& pod, PodView& view) {
   view.started = state.contains("running") || !jsonAt(terminated, {"startedAt"}).is_null();
   view.exited = allContainersExited(status);
   view.failed = textAt(status, {"phase"}) == "Failed";
-  view.disruption = disruptionOf(status, terminated);
+  view.disruption = disruptionOf(status, terminated, view.deleteTime.has_value());
   if (!terminated.is_null()) readExit(terminated, view);
-  for (const Json& init : itemsAt(status, {"initContainerStatuses"})) {
-    const Json& ending = jsonAt(init, {"state", "terminated"});
-    if (view.failed && !view.started && integerAt(ending, {"exitCode"}) != 0) readExit(ending, view);
-  }
+  readInitContainers(pod, view);
+  view.deletedAfterEnd = wasDeletedAfterEnd(pod, view);
   readTrouble(status, view);
   readKubeletsVerdict(status, view);
 }

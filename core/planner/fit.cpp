@@ -16,6 +16,8 @@ using api::Family;
 
 // This only bounds the search for a size that holds the model.
 constexpr int kMaxChips = 65536;
+// No node has more chips than this.
+constexpr int kMaxSidecarChips = 1024;
 
 int sliceChips(const Pool& pool) { return std::max(1, pool.sliceHosts) * pool.chipsPerNode; }
 
@@ -102,7 +104,14 @@ Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
     return fail(fmt::format("{} chips do not divide spec.work.globalBatchSize {}", chips,
                             *spec.work.globalBatchSize));
   }
-  const int nodes = placementIn(pool, chips).nodes;
+  const api::Placement placement = placementOf(job, pool, chips);
+  const int nodes = placement.nodes;
+  if (placement.chipsPerPod() > pool.chipsPerNode) {
+    return fail(
+        fmt::format("each pod needs {} for the trainer and {} more for its other containers, and a node has "
+                    "{}; lower their limits",
+                    counted(placement.trainerChips(), "chip"), placement.sidecarChips, pool.chipsPerNode));
+  }
   if (chips % nodes != 0) {
     return fail(fmt::format("{} chips do not spread evenly over {} nodes; ask for a multiple of {}", chips,
                             nodes, pool.chipsPerNode));
@@ -156,14 +165,22 @@ std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool) 
   return sizes.empty() || !checkChoices(job, pool) ? std::vector{askedChips(job, pool)} : sizes;
 }
 
-api::Placement placementIn(const Pool& pool, int chips) {
-  return {.pool = pool.name,
-          .accelerator = pool.accelerator,
-          .chips = chips,
-          .nodes = (chips + pool.chipsPerNode - 1) / pool.chipsPerNode,
-          .capacity = pool.spec.capacity,
-          .hourly = pool.rateFor(chips),
-          .otherSlices = pool.otherSlices};
+api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others) {
+  api::Placement placement{.pool = pool.name,
+                           .accelerator = pool.accelerator,
+                           .chips = chips,
+                           .nodes = (chips + pool.chipsPerNode - 1) / pool.chipsPerNode,
+                           .capacity = pool.spec.capacity,
+                           .otherSlices = pool.otherSlices};
+  // More than a node has is ruled out anyway, and the bound keeps the sums small.
+  placement.sidecarChips =
+      std::min(std::max(others.lasting, others.initPeak - placement.trainerChips()), kMaxSidecarChips);
+  placement.hourly = pool.rateFor(placement.heldChips());
+  return placement;
+}
+
+api::Placement placementOf(const api::TrainingJob& job, const Pool& pool, int chips) {
+  return placementIn(pool, chips, job.spec.needsOn(pool.accelerator).otherChips(pool.family()));
 }
 
 Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips) {
@@ -173,9 +190,13 @@ Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int 
     return fail(fmt::format("the pool is {}, and spec.capacity is {}", api::nameOf(pool.spec.capacity),
                             api::nameOf(refusing)));
   }
-  if (const auto maximum = job.spec.goal.maxHourly; maximum && pool.rateFor(chips) > *maximum) {
-    return fail(fmt::format("it costs {}, and spec.goal.maxHourlyUSD is {}", formatRate(pool.rateFor(chips)),
-                            formatRate(*maximum)));
+  if (const auto maximum = job.spec.goal.maxHourly) {
+    const api::Placement placement = placementOf(job, pool, chips);
+    if (placement.hourly > *maximum) {
+      return fail(fmt::format("it costs {}{}, and spec.goal.maxHourlyUSD is {}", formatRate(placement.hourly),
+                              placement.sidecarChips > 0 ? " with the chips of its other containers" : "",
+                              formatRate(*maximum)));
+    }
   }
   if (std::ranges::count(allowedSizes(job, pool), chips) == 0) {
     return fail(fmt::format("{} is not a size that spec.{} allows; see its chips, minChips and maxChips",

@@ -20,7 +20,9 @@ int askedChips(const api::TrainingJob& job, const Pool& pool);
 // The sizes worth listing for the pool. Never empty, so that every pool gets a verdict.
 std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool);
 
-api::Placement placementIn(const Pool& pool, int chips);
+// `chips` are the trainer's, and `others` are those of each pod's other containers.
+api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others = {});
+api::Placement placementOf(const api::TrainingJob& job, const Pool& pool, int chips);
 
 // Whether the job's types, topology and selector admit the pool.
 bool isChosenKind(const api::JobSpec& spec, const Pool& pool);

@@ -96,14 +96,22 @@ Result<> checkPodFit(const api::TrainingJob& job, const Pool& pool) {
                     "pod; use a bucket or a PersistentVolumeClaim",
                     volume));
   }
+  const api::Family other = pool.family() == api::Family::Gpu ? api::Family::Tpu : api::Family::Gpu;
+  if (job.spec.needsOn(pool.accelerator).otherChips(other) != api::PodChips{}) {
+    return fail(fmt::format(
+        "a container beside the trainer asks for {}, which these nodes lack; change that in spec.overrides",
+        api::resourceOf(other)));
+  }
   api::Demand demand = demandOf(job, pool.accelerator);
   if (pool.host &&
-      (demand.requests.cpus >= pool.host->cpus || demand.requests.memoryBytes >= pool.host->memoryBytes)) {
+      (demand.requests.cpus >= pool.host->cpus || demand.requests.memoryBytes >= pool.host->memoryBytes ||
+       !demand.requests.fitsIn(*pool.allocatable))) {
     return fail(
-        fmt::format("the pod requests {}{}, and a {} has {}, some of which the node keeps; lower the "
-                    "template's resources",
+        fmt::format("the pod requests {}{}, and a {} has {}, {}; lower the template's resources",
                     describe(demand.requests), job.status.injected ? " (status.injected included)" : "",
-                    pool.spec.machineType, describe(*pool.host)));
+                    pool.spec.machineType, describe(*pool.host),
+                    pool.isGke() ? fmt::format("of which GKE leaves {} for pods", describe(*pool.allocatable))
+                                 : "some of which the node keeps"));
   }
   std::erase_if(demand.nodeRules, namesNodes);
   return demand.nodeRules.empty() ? Result<>() : outcomeOf(zonesForNewNode(demand, pool));

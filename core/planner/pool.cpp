@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/quantity.h"
+#include "core/planner/allocatable.h"
 #include "core/planner/billing_prices.h"
 
 namespace trimtab::planner {
@@ -123,8 +124,10 @@ Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& tra
   addGkeLabels(pool, resource.status.provisioning);
   for (const auto& [key, value] : pool.selector) pool.nodeLabels[key] = value;
   pool.zones = zonesOf(resource);
-  if (machine != nullptr)
-    pool.host = api::Requests{static_cast<double>(machine->cpus), machine->memoryGiB * kGibibyte};
+  pool.deleting = resource.meta.deleted.has_value();
+  if (machine == nullptr) return pool;
+  pool.host = api::Requests{static_cast<double>(machine->cpus), machine->memoryGiB * kGibibyte};
+  pool.allocatable = pool.isGke() ? allocatableOnGke(*pool.host) : pool.host;
   return pool;
 }
 

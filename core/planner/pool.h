@@ -28,19 +28,24 @@ struct Pool {
   std::string topology;
   int sliceHosts = 0;  // It is 0 unless the pool is a multi-host TPU slice.
   int maxNodes = 0;
-  Labels selector;                        // Its nodes have these labels, and its pods ask for them.
-  Labels nodeLabels;                      // Its nodes are known to have these.
-  std::vector<std::string> absentLabels;  // Its nodes are known not to have these.
-  std::vector<std::string> zones;         // It is empty if they are unknown.
-  std::optional<api::Requests> host;      // This is the whole machine, of which the node keeps some.
+  Labels selector;                           // Its nodes have these labels, and its pods ask for them.
+  Labels nodeLabels;                         // Its nodes are known to have these.
+  std::vector<std::string> absentLabels;     // Its nodes are known not to have these.
+  std::vector<std::string> zones;            // It is empty if they are unknown.
+  std::optional<api::Requests> host;         // This is the whole machine.
+  std::optional<api::Requests> allocatable;  // This is the most that a new node could give to pods.
   // It is set when the pool stands for several slices; see multislice.h.
   std::vector<std::string> otherSlices;
   Result<Price> price;
   std::optional<HourlyRate> onDemandListPrice;  // This is per node.
   std::string overlaps;                         // It names another pool that may select the same nodes.
+  bool deleting = false;  // It has been deleted, and stays only until its nodes are gone.
 
   api::Family family() const { return api::familyOf(accelerator); }
   bool isGke() const { return selector.contains(api::kNodePoolLabel); }
+  // It starts no job, because it is paused or is being deleted.
+  bool isClosed() const { return spec.paused || deleting; }
+  const char* whyClosed() const { return deleting ? "the pool is being deleted" : "the pool is paused"; }
   bool isSlice() const { return sliceHosts > 0; }
   // Whether the node is one of its own, even if it is not of the capacity that the spec says.
   bool selects(const Labels& node) const;

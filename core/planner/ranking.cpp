@@ -145,7 +145,7 @@ class Ranker {
     Candidate candidate{
         .placement = placement,
         .speed = speedOn({placement.accelerator, placement.chips}),
-        .bill = pool.rateFor(fit.shared ? placement.chips : placement.nodes * pool.chipsPerNode),
+        .bill = pool.rateFor(fit.shared ? placement.heldChips() : placement.nodes * pool.chipsPerNode),
         .priced = pool.price.has_value(),
 
         .boot =
@@ -163,7 +163,7 @@ class Ranker {
 
   Candidate consider(const Offering& offering, int chips) {
     const Pool& pool = *offering.pool;
-    const api::Placement placement = placementIn(pool, chips);
+    const api::Placement placement = placementOf(job_, pool, chips);
     const auto allowed = checkFit(job_, pool, chips);
     const Fit fit = allowed ? offering.fit(placement)
                             : Fit{placement.nodes, false, RejectReason::Unfit, allowed.error().message};
@@ -246,8 +246,8 @@ class Ranker {
       if (pool.accelerator != asked_.accelerator && !(request->types.empty() && fits)) continue;
       const Speed speed = speedOn(shape);
       if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
-      const std::pair cost(fromList, *node * (static_cast<double>(shape.chips) / pool.chipsPerNode) *
-                                         fromSeconds(1 / speed.pace));
+      const double held = placementOf(job_, pool, shape.chips).heldChips();
+      const std::pair cost(fromList, *node * (held / pool.chipsPerNode) * fromSeconds(1 / speed.pace));
       cheapest = std::min(cost, cheapest.value_or(cost));
     }
     return cheapest ? std::optional(cheapest->second) : std::nullopt;
@@ -267,7 +267,7 @@ class Ranker {
 
 Offering emptyPoolOffering(const Pool& pool, const api::PoolHistory& history) {
   return {&pool, history, [&pool](const api::Placement& placement) -> Fit {
-            if (pool.spec.paused) return {.rejectReason = RejectReason::Paused, .why = "the pool is paused"};
+            if (pool.isClosed()) return {.rejectReason = RejectReason::Paused, .why = pool.whyClosed()};
             if (!pool.traits.elastic) return {.shared = true};
             return {.newNodes = placement.nodes};
           }};

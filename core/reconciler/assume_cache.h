@@ -50,6 +50,11 @@ class AssumeCache {
     return std::exchange(resource_.status, std::move(status));
   }
 
+  void assumeFinalizer(const char* name, bool present) {
+    std::erase(resource_.meta.finalizers, name);
+    if (present) resource_.meta.finalizers.emplace_back(name);
+  }
+
   // A batch that stores the status gives the `fallback` to return to if that fails.
   void beginBatch(std::vector<Action> actions, std::optional<Status> fallback) {
     inFlight_ = std::make_unique<InFlight>(InFlight{std::move(actions), std::move(fallback)});

@@ -37,6 +37,7 @@ struct PoolBatch : BatchFor<api::AcceleratorPool, PoolAction> {
 struct CleanupBatch {
   std::vector<Pod> pods;           // These lose their finalizer.
   std::vector<std::string> nodes;  // These lose their hold taint and Trimtab's cordon.
+  std::vector<Pod> running;        // These are deleted, because nothing meters them any more.
 };
 
 using Batch = std::variant<JobBatch, PoolBatch, CleanupBatch>;

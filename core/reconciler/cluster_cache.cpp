@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "api/names.h"
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
@@ -31,6 +32,16 @@ bool holdsNode(const api::JobStatus& status, const std::string& node) {
   return (live != nullptr && std::ranges::count(live->nodeNames, node) > 0) ||
          (status.reservation && std::ranges::count(status.reservation->nodeNames, node) > 0);
 }
+
+// The garbage collector stops a deleted job's pods within this time, unless the deletion orphaned them.
+constexpr Duration kCollectorsHeadStart = 15s;
+
+bool runsOn(const Pod& pod) {
+  return !pod.jobUid.empty() && !pod.view.ended && !pod.view.deleteTime &&
+         api::isAttemptPodName(pod.view.name);
+}
+
+bool needsCleanup(const Pod& pod) { return pod.view.hasFinalizer || runsOn(pod); }
 
 const auto kUidOf = [](const auto& resource) -> const std::string& { return resource->meta.uid; };
 
@@ -147,7 +158,8 @@ void ClusterCache::removeJob(JobEntry& entry) {
 
 void ClusterCache::apply(Changed<PoolPointer> change) {
   const api::Meta& meta = change.object->meta;
-  if (change.deleted || meta.deleted) return removePool(meta.uid);
+  if (change.deleted || (meta.deleted && std::ranges::count(meta.finalizers, api::kNodesFinalizer) == 0))
+    return removePool(meta.uid);
   PoolEntry& entry = pools_[meta.uid];
   entry.cache.watched(std::move(change.object));
   if (entry.cache.catchUp()) changes_.notePoolSet();
@@ -190,7 +202,7 @@ void ClusterCache::podChanged(const api::NamespacedName& key, const PodInfo& pod
     // A job of the same name may be waiting for this pod to end.
     changes_.allowances = changes_.allowances || !pod.own->jobUid.empty();
     changes_.note(Staleness::Stale);
-    if (pod.own->view.hasFinalizer && options_.serves(key.ns)) mayBeOrphaned_.insert(key);
+    if (needsCleanup(*pod.own) && options_.serves(key.ns)) mayBeOrphaned_.try_emplace(key, kNever);
   }
   for (auto& [uid, pool] : pools_) {
     if (options_.tuning.draining || uid == pod.own->placeholderFor) pool.dueAt = {};
@@ -201,6 +213,7 @@ void ClusterCache::apply(Changed<Node> change) {
   const std::string name = change.object.view.name;
   const Node* before = node(name);
   if (before != nullptr && !change.deleted && before->sameAs(change.object)) return;
+  nodesDown_ += (!change.deleted && !change.object.up ? 1 : 0) - (before != nullptr && !before->up ? 1 : 0);
   nodes_.erase(name);
   if (!change.deleted) nodes_.emplace(name, std::move(change.object));
   changes_.nodes.insert(name);
@@ -260,17 +273,19 @@ const api::Placement* ClusterCache::placementOf(const PodInfo& pod) const {
   return belongs ? &live->placement : nullptr;
 }
 
-std::vector<Pod> ClusterCache::orphanedPods() {
-  std::vector<Pod> orphans;
-  std::erase_if(mayBeOrphaned_, [&](const api::NamespacedName& key) {
-    const PodInfo* pod = pods_.find(key);
-    if (pod == nullptr || !pod->own || !pod->own->view.hasFinalizer ||
-        jobs_.find(pod->own->jobUid) != nullptr)
-      return true;
-    orphans.push_back(*pod->own);
-    return false;
+CleanupBatch ClusterCache::orphanedPods(Time now) {
+  CleanupBatch batch;
+  std::erase_if(mayBeOrphaned_, [&](const auto& each) {
+    const PodInfo* pod = pods_.find(each.first);
+    return pod == nullptr || !pod->own || !needsCleanup(*pod->own) || jobs_.find(pod->own->jobUid) != nullptr;
   });
-  return orphans;
+  for (auto& [key, since] : mayBeOrphaned_) {
+    const Pod& pod = *pods_.find(key)->own;
+    since = std::min(since, now);
+    if (pod.view.hasFinalizer) batch.pods.push_back(pod);
+    if (runsOn(pod) && now >= since + kCollectorsHeadStart) batch.running.push_back(pod);
+  }
+  return batch;
 }
 
 }  // namespace trimtab::core

@@ -47,6 +47,9 @@ class ClusterCache {
   void apply(MetricsRead read);
   void apply(CloudRead read);
   void apply(PricesRead read);
+  // A starting attempt reads these at its timeouts, so they wake nothing.
+  void apply(Changed<MountFailure> change) { listers_.apply(std::move(change)); }
+  void apply(Listed<MountFailure> list) { listers_.apply(std::move(list)); }
 
   // Takes a Changed or a Listed of any object that the Listers keep.
   template <template <class> class Update, class Object>
@@ -72,6 +75,7 @@ class ClusterCache {
   const std::map<std::string, PoolEntry>& pools() const { return pools_; }
   const std::map<std::string, Node>& nodes() const { return nodes_; }
   const Node* node(const std::string& name) const;
+  int nodesDown() const { return nodesDown_; }
   const PodIndex& pods() const { return pods_; }
   const Listers& listers() const { return listers_; }
   Changes& changes() { return changes_; }
@@ -85,8 +89,8 @@ class ClusterCache {
   // Returns the live attempt's placement if this pod belongs to it, and otherwise null.
   const api::Placement* placementOf(const PodInfo& pod) const;
 
-  // The pods that still carry Trimtab's finalizer though their job is gone.
-  std::vector<Pod> orphanedPods();
+  // Lists the pods whose job is gone, and that still carry Trimtab's finalizer or are still running.
+  CleanupBatch orphanedPods(Time now);
   bool mayHaveOrphanedPods() const { return !mayBeOrphaned_.empty(); }
 
  private:
@@ -102,11 +106,12 @@ class ClusterCache {
   JobIndex jobs_;
   std::map<std::string, PoolEntry> pools_;
   std::map<std::string, Node> nodes_;
+  int nodesDown_ = 0;
   PodIndex pods_;
   Listers listers_;
   std::optional<std::string> metricsError_;
   planner::SkuPrices prices_;
-  std::set<api::NamespacedName> mayBeOrphaned_;
+  std::map<api::NamespacedName, Time> mayBeOrphaned_;  // Each has the time of its first clean-up, or kNever.
   std::multiset<std::string> nodesInDoubt_;
   Changes changes_;
 };

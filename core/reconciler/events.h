@@ -40,7 +40,8 @@ struct PricesRead {
 template <class... Watched>
 using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead>;
 
-using Event = EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim,
-                         Volume, ResourceQuota, AutoscalerEvent, StoredProfileHistory>;
+using Event =
+    EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim, StorageClass,
+               Volume, ResourceQuota, AutoscalerEvent, MountFailure, StoredProfileHistory>;
 
 }  // namespace trimtab::core

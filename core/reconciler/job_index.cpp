@@ -10,8 +10,8 @@ namespace {
 // A bucket is the same everywhere, but a local path means the same only within a namespace.
 std::vector<std::string> checkpointPlacesOf(const api::TrainingJob& job) {
   std::set<std::string> places;
-  for (const auto& [accelerator, needs] : *job.spec.needs) {
-    const std::string& place = needs.checkpointPlace;
+  for (const auto& needs : job.spec.variants()) {
+    const std::string& place = needs->checkpointPlace;
     if (!place.empty()) places.insert(place.starts_with('/') ? "/" + job.meta.ns + place : place);
   }
   return {places.begin(), places.end()};

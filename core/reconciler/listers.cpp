@@ -24,12 +24,16 @@ const api::ProfileHistory* Listers::profileHistoryFor(const api::TrainingJob& jo
 
 Volumes Listers::volumesOf(const api::TrainingJob& job) const {
   Volumes views;
-  for (const auto& [accelerator, needs] : *job.spec.needs) {
-    for (const std::string& name : needs.claims) {
+  for (const auto& needs : job.spec.variants()) {
+    for (const std::string& name : needs->claims) {
       const auto* claim = find<VolumeClaim>(job.meta.ns + "/" + name);
       const auto* volume = claim != nullptr ? find<Volume>(claim->volume) : nullptr;
-      views[name] = {claim == nullptr, claim != nullptr && claim->oneNode,
-                     volume != nullptr ? volume->nodes : std::nullopt};
+      const auto* storageClass = claim != nullptr ? find<StorageClass>(claim->storageClass) : nullptr;
+      views[name] = {.missing = claim == nullptr,
+                     .oneNode = claim != nullptr && claim->oneNode,
+                     .nodes = volume != nullptr ? volume->nodes : std::nullopt,
+                     .unbound = claim != nullptr && claim->unbound,
+                     .bindsWithPod = storageClass != nullptr && storageClass->bindsWithPod};
     }
   }
   return views;
@@ -43,6 +47,18 @@ std::vector<QuotaLimit> Listers::quotaOf(const std::string& ns) const {
        ++each)
     limits.insert(limits.end(), each->second.limits.begin(), each->second.limits.end());
   return limits;
+}
+
+// Each failure is followed by a summary that names no cause, so the one that does is preferred.
+std::string Listers::mountFailureOf(const Pod& pod) const {
+  const auto& events = std::get<Store<MountFailure>>(stores_);
+  const std::string prefix = pod.ns + "/" + pod.view.name + ".";
+  std::string message;
+  for (auto each = events.lower_bound(prefix); each != events.end() && each->first.starts_with(prefix);
+       ++each) {
+    if (each->second.podUid == pod.uid && !message.starts_with("MountVolume")) message = each->second.message;
+  }
+  return message;
 }
 
 std::string Listers::autoscalerRefusal(const std::vector<Placeholder>& placeholders) const {

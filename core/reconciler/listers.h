@@ -30,6 +30,8 @@ class Listers {
   Volumes volumesOf(const api::TrainingJob& job) const;
   std::vector<QuotaLimit> quotaOf(const std::string& ns) const;
 
+  // What the pod's kubelet has said of a volume that it cannot mount, if anything.
+  std::string mountFailureOf(const Pod& pod) const;
   // Why the autoscaler brings no node for one of these pods, if that is its last word on it.
   std::string autoscalerRefusal(const std::vector<Placeholder>& placeholders) const;
 
@@ -45,7 +47,7 @@ class Listers {
   }
 
   std::tuple<Store<Namespace>, Store<PriorityClass>, Store<VolumeClaim>, Store<Volume>, Store<ResourceQuota>,
-             Store<AutoscalerEvent>, Store<StoredProfileHistory>>
+             Store<StorageClass>, Store<AutoscalerEvent>, Store<MountFailure>, Store<StoredProfileHistory>>
       stores_;
 };
 

@@ -95,6 +95,9 @@ Node parseNode(const Json& object) {
             .up = textAt(findItem(itemsAt(object, {"status", "conditions"}), "type", "Ready"), {"status"}) ==
                   "True"};
   auto lasting = taintsOf(object);
+  const bool underPressure = std::ranges::any_of(lasting, [](const api::Taint& taint) {
+    return taint.key.starts_with("node.kubernetes.io/") && taint.key.ends_with("-pressure");
+  });
   const bool starting = std::erase_if(lasting, isPassing) > 0;
   const auto maintenance = maintenanceOf(object, labels);
   const bool shielded = annotations.contains(api::kHoldAnnotation);
@@ -109,7 +112,8 @@ Node parseNode(const Json& object) {
                .allocatable = api::amountsIn(jsonAt(object, {"status", "allocatable"})),
                .labels = std::make_shared<const Labels>(std::move(labels)),
                .taints = std::move(lasting),
-               .maintenanceAt = maintenance};
+               .maintenanceAt = maintenance,
+               .underPressure = underPressure};
   node.labels = node.view.labels;
   return node;
 }
@@ -145,7 +149,12 @@ PriorityClass parsePriorityClass(const Json& object) {
 VolumeClaim parseVolumeClaim(const Json& object) {
   const auto modes = itemsAt(object, {"spec", "accessModes"});
   return {keyOf(object), textAt(object, {"spec", "volumeName"}),
-          std::ranges::none_of(modes, [](const Json& mode) { return textAt(mode, {}).ends_with("Many"); })};
+          std::ranges::none_of(modes, [](const Json& mode) { return textAt(mode, {}).ends_with("Many"); }),
+          textAt(object, {"status", "phase"}) != "Bound", textAt(object, {"spec", "storageClassName"})};
+}
+
+StorageClass parseStorageClass(const Json& object) {
+  return {keyOf(object), textAt(object, {"volumeBindingMode"}) == "WaitForFirstConsumer"};
 }
 
 Volume parseVolume(const Json& object) {
@@ -172,6 +181,12 @@ AutoscalerEvent parseAutoscalerEvent(const Json& object) {
   return {keyOf(object), textAt(object, {"involvedObject", "uid"}), textAt(object, {"reason"}),
           textAt(object, {"message"}),
           std::max(timeAt(object, {"lastTimestamp"}), timeAt(object, {"eventTime"})).value_or(Time{})};
+}
+
+MountFailure parseMountFailure(const Json& object) {
+  constexpr std::size_t kMaxBytes = 400;
+  return {keyOf(object), textAt(object, {"involvedObject", "uid"}),
+          shorten(textAt(object, {"message"}), kMaxBytes)};
 }
 
 }  // namespace trimtab::core

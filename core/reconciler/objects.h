@@ -71,6 +71,13 @@ struct VolumeClaim {
   std::string key;
   std::string volume;
   bool oneNode = false;  // Its access modes let only one node mount it.
+  bool unbound = false;
+  std::string storageClass;
+};
+
+struct StorageClass {
+  std::string key;
+  bool bindsWithPod = false;  // Its volumeBindingMode is WaitForFirstConsumer.
 };
 
 struct Volume {
@@ -92,6 +99,13 @@ struct AutoscalerEvent {
   Time at;
 };
 
+// An Event in which a kubelet says that it cannot mount a pod's volume. The pod's status does not show that.
+struct MountFailure {
+  std::string key;  // The kubelet names it after the pod, with a dot and a suffix.
+  std::string podUid;
+  std::string message;
+};
+
 struct StoredProfileHistory {
   std::string key;  // See profileKey().
   api::ProfileHistory profileHistory;
@@ -105,8 +119,10 @@ Node parseNode(const Json& object);
 Namespace parseNamespace(const Json& object);
 PriorityClass parsePriorityClass(const Json& object);
 VolumeClaim parseVolumeClaim(const Json& object);
+StorageClass parseStorageClass(const Json& object);
 Volume parseVolume(const Json& object);
 ResourceQuota parseResourceQuota(const Json& object);
 AutoscalerEvent parseAutoscalerEvent(const Json& object);
+MountFailure parseMountFailure(const Json& object);
 
 }  // namespace trimtab::core

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/scheduler/quota.h"
+#include "core/state/causes.h"
 
 namespace trimtab::core {
 namespace {
@@ -38,6 +39,9 @@ void addPods(JobObservation& seen, const ClusterCache& cluster, const api::Meta&
     const Node* node = cluster.node(view.node);
     view.nodeGone = !view.node.empty() && node == nullptr;
     view.nodeDown = node != nullptr && !node->up;
+    // Once any container has run, the volumes were mounted after all.
+    if (!view.started && !view.initTime && view.trouble.empty())
+      view.mountFailure = cluster.listers().mountFailureOf(*pod->own);
   }
   std::ranges::sort(seen.pods, {}, &PodView::name);
 }
@@ -62,7 +66,7 @@ bool addEndedAttempts(PoolObservation& seen, const api::JobStatus& job, const ap
   const std::size_t before = seen.preemptions.size() + seen.lateReleases.size();
   for (const api::Attempt& attempt : job.attempts) {
     if (!attempt.endTime || !isIn(attempt.placement, pool.meta.name)) continue;
-    if (attempt.end == api::AttemptEnd::Preempted && attempt.endTime > pool.status.history.preemptionTime)
+    if (causeOf(attempt) == api::Cause::SpotPreempted && attempt.endTime > pool.status.history.preemptionTime)
       seen.preemptions.push_back(*attempt.endTime);
     if (attempt.releaseTime > pool.status.releaseTime) seen.lateReleases.push_back(attempt);
   }
@@ -73,6 +77,7 @@ bool addEndedAttempts(PoolObservation& seen, const api::JobStatus& job, const ap
 
 NodeView observeNode(const ClusterCache& cluster, const Node& node, const planner::Pool& pool) {
   NodeView view = node.view;
+  view.down = !node.up;
   view.keep = view.keep || cluster.isInDoubt(view.name);
   view.ready = view.ready && node.chips >= pool.chipsPerNode;
   for (const api::Toleration& toleration : pool.tolerations())
@@ -119,7 +124,9 @@ PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const
                        .cloud = entry.cloud,
                        .placeholders = placeholdersOf(cluster, entry, options.ownNamespace),
                        .skuPrices = options.refreshesPrices ? &cluster.prices() : nullptr,
-                       .idleRates = entry.idleRates};
+                       .idleRates = entry.idleRates,
+                       .clusterNodes = static_cast<int>(cluster.nodes().size()),
+                       .clusterNodesDown = cluster.nodesDown()};
   seen.autoscalerRefusal = cluster.listers().autoscalerRefusal(seen.placeholders);
   std::erase_if(entry.jobsToLearnFrom, [&](const std::string& uid) {
     const JobEntry* job = cluster.jobs().find(uid);

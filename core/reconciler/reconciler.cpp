@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/names.h"
 #include "core/lifecycle/job_step.h"
 #include "core/reconciler/observations.h"
 #include "core/scheduler/schedule.h"
@@ -36,7 +37,7 @@ std::vector<Batch> Reconciler::tick(Time now) {
     for (auto& [uid, entry] : cluster_.pools()) stepPool(entry, now);
   }
   if (madePass_ || changes.staleness != Staleness::Stale) stepJobs(now);
-  if (now >= cleanupDueAt()) cleanUp();
+  if (now >= cleanupDueAt()) cleanUp(now);
   return std::exchange(batches_, {});
 }
 
@@ -127,10 +128,13 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
   batches_.emplace_back(std::move(batch));
 }
 
-void Reconciler::cleanUp() {
-  const auto& nodes = updater_.orphanedNodes();
-  CleanupBatch batch{cluster_.orphanedPods(), {nodes.begin(), nodes.end()}};
-  if (batch.pods.empty() && batch.nodes.empty()) return;
+void Reconciler::cleanUp(Time now) {
+  CleanupBatch batch = cluster_.orphanedPods(now);
+  batch.nodes.assign(updater_.orphanedNodes().begin(), updater_.orphanedNodes().end());
+  if (batch.pods.empty() && batch.nodes.empty() && batch.running.empty()) {
+    if (cluster_.mayHaveOrphanedPods()) cleanupAt_ = now + kCleanupPause;
+    return;
+  }
   cleanupAt_ = kNever;
   batches_.emplace_back(std::move(batch));
 }
@@ -158,6 +162,10 @@ void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time 
   if (!result.succeeded || !entry.cache.actionsInFlight().empty()) entry.dueAt = {};
   for (const std::string& node : entry.expectations.endBatch(entry.cache.actionsInFlight(), result.succeeded))
     changes.nodes.insert(node);
+  for (const PoolAction& action : entry.cache.actionsInFlight()) {
+    if (const auto* set = std::get_if<SetFinalizer>(&action); set != nullptr && result.succeeded)
+      entry.cache.assumeFinalizer(api::kNodesFinalizer, set->present);
+  }
   const auto resolvedFrom = resolvedParts(entry.resource().status);
   entry.cache.endBatch(result.storedVersion, result.succeeded, now);
   if (entry.cache.catchUp() || resolvedParts(entry.resource().status) != resolvedFrom) changes.notePoolSet();

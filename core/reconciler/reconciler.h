@@ -45,7 +45,7 @@ class Reconciler {
   void stepPool(PoolEntry& entry, Time now);
   void stepJobs(Time now);
   void accept(JobEntry& entry, JobDecision decision, Time now);
-  void cleanUp();
+  void cleanUp(Time now);
   void completeJob(JobEntry& entry, const BatchResult& result, Time now);
   void completePool(PoolEntry& entry, const BatchResult& result, Time now);
 

@@ -117,7 +117,7 @@ void SnapshotUpdater::updateNode(const std::string& name) {
     if (view.held != node->view.held) view.shielded = false;
     view.released = owner->expectations.wasReleased(name);
     snapshotOf(*owner).setNode(view);
-  } else if (node != nullptr && (node->view.held || node->view.shielded || node->view.retiring)) {
+  } else if (node != nullptr && (node->view.hasHoldMarks() || node->view.retiring)) {
     orphanedNodes_.insert(name);
   }
 }

@@ -5,8 +5,10 @@
 
 #include <fmt/core.h>
 
+#include "core/planner/fit.h"
 #include "core/scheduler/packing.h"
 #include "core/scheduler/quota.h"
+#include "core/state/causes.h"
 #include "core/state/grace_period.h"
 #include "core/state/job_state.h"
 
@@ -47,6 +49,12 @@ std::optional<Objection> checkVolumes(const Proposed& proposed) {
                                                         "mounts on only one; use ReadWriteMany or a bucket",
                                                         nodes, claim)};
     }
+    if (volumes.at(claim).unbound && !volumes.at(claim).bindsWithPod) {
+      return Objection{RejectReason::Unfit,
+                       fmt::format("PersistentVolumeClaim {0} is not bound, and the job starts once it is; "
+                                   "\"kubectl describe pvc {0}\" shows why",
+                                   claim)};
+    }
   }
   return std::nullopt;
 }
@@ -58,8 +66,10 @@ std::optional<Objection> checkBudget(const Proposed& proposed) {
   if (!budget) return std::nullopt;
   const api::Attempt* live = job.status.live();
   const Money needed =
-      placement.hourly * (planner::startupOf(job, context.tuning.assumptions) + 2 * timeToStop(job.spec)) +
-      (live != nullptr ? (live->placement.hourly + placement.hourly) * timeToStop(job.spec) : Money{});
+      placement.hourly *
+          (planner::startupOf(job, context.tuning.assumptions) + 2 * timeToStop(job.spec, placement)) +
+      (live != nullptr ? (live->placement.hourly + placement.hourly) * timeToStop(job.spec, live->placement)
+                       : Money{});
   const Money spent = job.status.cost.meter.at(context.now);
   if (spent + needed <= *budget) return std::nullopt;
   return Objection{
@@ -73,6 +83,46 @@ std::optional<Objection> checkAvoided(const Proposed& proposed) {
   const auto entry = std::ranges::find(avoid, proposed.placement.pool, &api::AvoidedPool::pool);
   if (entry == avoid.end() || proposed.context.now >= entry->until) return std::nullopt;
   return Objection{entry->refused ? RejectReason::PodRefused : RejectReason::Avoided, entry->message};
+}
+
+// Whether the job's last attempt got nowhere for a cause that lies in the job. A trainer that has trained
+// before may have crashed by chance.
+bool failedByItself(const api::JobStatus& status) {
+  if (status.setbacks.fruitless == 0 || status.attempts.empty() || status.live() != nullptr) return false;
+  const api::Attempt& last = status.attempts.back();
+  const auto consequence = consequenceOf(last);
+  const bool byChance =
+      last.cause == api::Cause::Crashed && (last.startStep > 0 || status.cost.split.useful > Money{});
+  return consequence && !byChance &&
+         (consequence->remedy == Remedy::AwaitFix || consequence->remedy == Remedy::UseRetry);
+}
+
+bool isStillAnOption(const SchedulingContext& context, const PoolSnapshot& pool,
+                     const api::Placement& placement) {
+  return !pool.pool().isClosed() && pool.pool().price &&
+         !checkNamespace({context, context.job, pool, placement}) &&
+         (placement.slices() > 1 || planner::checkFit(context.job, pool.pool(), placement.chips)) &&
+         !objectionTo(pool, core::demandOf(context.job, placement.accelerator, context.seen.volumes));
+}
+
+// A cause that lies in the job would only cost more in a dearer pool, unless that has another image. The rule
+// lapses if no attempt could start for two days, because the owner may have mended the cause long ago.
+std::optional<Objection> checkCeiling(const Proposed& proposed) {
+  constexpr Duration kCeilingLasts = 48h;
+  const auto& [context, job, pool, placement] = proposed;
+  if (!failedByItself(job.status)) return std::nullopt;
+  const api::Attempt& last = job.status.attempts.back();
+  const PoolSnapshot* tried = context.snapshot.pool(last.placement.pool);
+  if (context.now >= *last.endTime + kCeilingLasts || tried == nullptr ||
+      !isStillAnOption(context, *tried, last.placement) ||
+      job.spec.needsOn(placement.accelerator).images != job.spec.needsOn(last.placement.accelerator).images)
+    return std::nullopt;
+  const HourlyRate ceiling = tried->pool().rateFor(last.placement.partIn(last.placement.pool).heldChips());
+  if (pool.pool().rateFor(placement.heldChips()) <= ceiling) return std::nullopt;
+  return Objection{
+      RejectReason::Avoided,
+      fmt::format("attempt {} failed for a cause in the job itself, so nothing dearer than {} is tried",
+                  last.number, formatRate(ceiling))};
 }
 
 bool isPartOf(const api::Placement& part, const std::optional<api::Reservation>& reservation) {
@@ -105,7 +155,8 @@ std::optional<Objection> checkCloud(const Proposed& proposed) {
   return Objection{RejectReason::CloudUnreachable, proposed.pool.supply().shortage};
 }
 
-constexpr std::array kChecks{checkNamespace, checkVolumes, checkBudget, checkAvoided, checkQuota, checkCloud};
+constexpr std::array kChecks{checkNamespace, checkVolumes, checkBudget, checkAvoided,
+                             checkCeiling,   checkQuota,   checkCloud};
 
 }  // namespace
 

@@ -15,6 +15,7 @@ api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator
     if (volumes.contains(claim) && volumes.at(claim).nodes)
       demand.nodeRules.push_back(*volumes.at(claim).nodes);
   }
+  for (const api::RefusedNode& node : job.status.refusedNodes) demand.refusedNodes.push_back(node.name);
   return demand;
 }
 

@@ -57,7 +57,8 @@ Proposal leave(const SchedulingContext& context, const api::Attempt& attempt, co
   Proposal proposal = decide(SetCondition{kMaintenance, true, "Leaving", why});
   std::vector<Command>& commands = proposal.commands;
   reserveRefuge(commands, context, why);
-  const Time lastMoment = *node.maintenanceAt - gracePeriod(context.job.spec) - kTimeToReact;
+  const Time lastMoment =
+      *node.maintenanceAt - gracePeriod(context.job.spec, attempt.placement) - kTimeToReact;
   if (context.reservationIsHeld()) {
     commands.emplace_back(Stop{api::AttemptEnd::Moved, why});
     commands.emplace_back(

@@ -1,12 +1,25 @@
 #include "core/scheduler/node_info.h"
 
 #include <algorithm>
+#include <limits>
 
 #include <fmt/core.h>
 
 #include "core/planner/pod_fit.h"
 
 namespace trimtab::core {
+namespace {
+
+// Host ports can clash even on a machine of unknown size.
+const api::Requests kUnknownCapacity{std::numeric_limits<double>::infinity(),
+                                     std::numeric_limits<double>::infinity()};
+
+bool repels(const api::Demand& pod, const api::Demand& other) {
+  return std::ranges::any_of(pod.repels,
+                             [&](const api::LabelSelector& each) { return each.matches(other.labels); });
+}
+
+}  // namespace
 
 NodeInfo::NodeInfo(const planner::Pool& pool, NodeView view, std::string key)
     : pool_(&pool),
@@ -22,12 +35,16 @@ int NodeInfo::freeChipsFor(const std::string& jobUid) const {
 bool NodeInfo::hasRoom(const Request& request) const {
   if (freeChipsFor(request.jobUid) < request.placement.chipsPerPod() || mismatch(view_, request.demand))
     return false;
+  if (std::ranges::count(request.demand.refusedNodes, view_.name) > 0) return false;
   api::Requests taken = view_.foreignRequests;
   for (const auto& [uid, load] : loads_) {
-    if (uid != request.jobUid) taken = taken + load.requests;
+    if (uid == request.jobUid) continue;
+    const api::Demand& neighbour = load.allocations.front()->demand;
+    if (repels(request.demand, neighbour) || repels(neighbour, request.demand)) return false;
+    taken = taken + load.requests;
   }
-  const auto& capacity = view_.allocatable ? view_.allocatable : pool_->host;
-  return !capacity || request.demand.requests.fitsIn(*capacity - taken);
+  const auto& capacity = view_.allocatable ? view_.allocatable : pool_->allocatable;
+  return request.demand.requests.fitsIn(capacity.value_or(kUnknownCapacity) - taken);
 }
 
 bool NodeInfo::isAnchored() const {
@@ -78,6 +95,10 @@ const api::Taint* untolerated(const NodeView& node, const api::Demand& demand) {
 
 std::optional<std::string> mismatch(const NodeView& node, const api::Demand& demand) {
   if (node.allocatable && !demand.requests.fitsIn(*node.allocatable)) {
+    if (const std::string shortage = shortageOf(demand.requests, *node.allocatable); !shortage.empty())
+      return fmt::format("the pod requests {}; change the template", shortage);
+    if (node.allocatable->pods < 0)
+      return "DaemonSets take all the pods that its nodes may run; raise their limit";
     return fmt::format("the pod requests {}, and its nodes have {} to give; lower the template's resources",
                        describe(demand.requests), describe(*node.allocatable));
   }

@@ -103,6 +103,25 @@ Packing packAwayFrom(const PoolSnapshot& pool, const Request& request, const std
   return {{best}, best->view().zone};
 }
 
+std::vector<std::string> alternativesTo(const PoolSnapshot& pool, const Request& request,
+                                        const std::vector<std::string>& own) {
+  // Each name becomes a term of the pods' node affinity.
+  constexpr int kMaxAlternatives = 32;
+  const NodeView* first = own.empty() ? nullptr : pool.node(own.front());
+  const auto suits = [&](const NodeInfo* node) {
+    return std::ranges::count(own, node->key()) == 0 && node->hasRoom(request);
+  };
+  std::vector<std::string> names;
+  for (const auto& [name, zone] : pool.index().zones()) {
+    if (own.size() > 1 && (first == nullptr || first->zone != name)) continue;
+    const int wanted = kMaxAlternatives - static_cast<int>(names.size());
+    for (const NodeInfo* node :
+         FreeNodeIndex::fullest(zone, false, request.placement.chipsPerPod(), wanted, suits))
+      names.push_back(node->key());
+  }
+  return names;
+}
+
 std::optional<std::string> objectionTo(const PoolSnapshot& pool, const api::Demand& demand) {
   const auto zones = zonesToGrowIn(pool, demand);
   if (zones && pool.pool().traits.elastic) return std::nullopt;
@@ -131,7 +150,7 @@ planner::Fit fitIn(const PoolSnapshot& pool, const Request& request) {
     return planner::Fit{packing.newNodes, shared, reason, std::move(why)};
   };
 
-  if (pool.pool().spec.paused) return verdict(RejectReason::Paused, "the pool is paused");
+  if (pool.pool().isClosed()) return verdict(RejectReason::Paused, pool.pool().whyClosed());
   if (!packing.mayGrow)
     return verdict(RejectReason::NoSuitableNode, "too few of the nodes that suit the pod are free");
   if (packing.newNodes <= pool.nodesLeftToAdd()) {

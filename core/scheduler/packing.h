@@ -19,6 +19,10 @@ Packing packGang(const PoolSnapshot& pool, const Request& request);
 // Finds an existing node for a job of one pod that is to leave `source`, so that `source` can be removed.
 Packing packAwayFrom(const PoolSnapshot& pool, const Request& request, const std::string& source);
 
+// Finds other existing nodes that could take a pod of the gang in place of one of its `own`.
+std::vector<std::string> alternativesTo(const PoolSnapshot& pool, const Request& request,
+                                        const std::vector<std::string>& own);
+
 // Says why, if neither the pool's nodes nor new ones would suit the pod.
 std::optional<std::string> objectionTo(const PoolSnapshot& pool, const api::Demand& demand);
 // What the pool would have to do to take the gang now.

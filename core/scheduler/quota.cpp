@@ -16,7 +16,11 @@ double useOf(const api::TrainingJob& job, const api::Placement& placement, const
   if (resource == "pods" || resource == "count/pods") return placement.nodes;
   if (resource == "cpu" || resource == "requests.cpu") return placement.nodes * requests.cpus;
   if (resource == "memory" || resource == "requests.memory") return placement.nodes * requests.memoryBytes;
-  return resource == (gpu ? "requests.nvidia.com/gpu" : "requests.google.com/tpu") ? placement.chips : 0;
+  for (const auto& [name, amount] : requests.others) {
+    if (resource == name || resource == "requests." + name) return placement.nodes * amount;
+  }
+  return resource == (gpu ? "requests.nvidia.com/gpu" : "requests.google.com/tpu") ? placement.heldChips()
+                                                                                   : 0;
 }
 
 // A pod that has ended has given its quota back, and another job may have taken it since.
@@ -26,8 +30,9 @@ double presentUse(const api::TrainingJob& job, int podsAlive, const std::string&
 }
 
 std::string amount(double value, const std::string& resource) {
-  return resource.ends_with("memory") ? fmt::format("{:.4g}Gi", value / kGibibyte)
-                                      : fmt::format("{:g}", value);
+  return resource.ends_with("memory") || resource.ends_with("storage")
+             ? fmt::format("{:.4g}Gi", value / kGibibyte)
+             : fmt::format("{:g}", value);
 }
 
 }  // namespace

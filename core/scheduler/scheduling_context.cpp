@@ -19,6 +19,8 @@ const planner::Ranking& SchedulingContext::rank() const {
 }
 
 planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant) const {
+  // Nothing can be estimated from a spec that could not be read.
+  if (!variant.errors.empty()) return {};
   std::vector<planner::Offering> offerings;
   offerings.reserve(snapshot.pools().size());
   for (const auto& [name, each] : snapshot.pools()) {

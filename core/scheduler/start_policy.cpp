@@ -72,7 +72,7 @@ std::optional<api::Queued> placeInQueue(const SchedulingContext& context) {
   if (wanted == candidates.end()) return std::nullopt;
   const Time since = before ? before->since : context.now;
   return api::Queued{wanted->placement.pool, since, context.now >= since + context.tuning.starvationTimeout,
-                     wanted->placement.chips};
+                     wanted->placement.heldChips()};
 }
 
 SetCondition admitted() { return {kAdmitted, true, "Fits", "a pool can run the job"}; }

@@ -21,6 +21,8 @@ struct CheckPod {
 struct Launch {
   int attempt = 0;
   bool overdue = false;  // so find out whether they are being refused
+  std::vector<std::string>
+      alternatives;  // The scheduler may choose these nodes in place of the attempt's own.
   bool operator==(const Launch&) const = default;
 };
 struct UngatePods {

@@ -29,10 +29,15 @@ struct PodView {
   std::string rejection;           // Why the kubelet would not run it.
   std::string trouble;             // Why it cannot be scheduled or started.
   int rank = 0;
-  std::string exitReason;  // The failed container's reason, such as OOMKilled.
-  std::string killedFor;   // Which of its own limits the kubelet stopped it for.
-  std::string unpullable;  // The image that its kubelet cannot pull.
-  bool lostPeer = false;   // Its log blames another rank.
+  std::string exitReason;        // The failed container's reason, such as OOMKilled.
+  std::string killedFor;         // Which of its own limits the kubelet stopped it for.
+  std::string unpullable;        // The image that its kubelet cannot pull.
+  bool lostPeer = false;         // Its log blames another rank.
+  std::string pressure;          // What its node was short of, if the kubelet evicted it for that.
+  bool deletedAfterEnd = false;  // Its kubelet had reported its end before anyone deleted it.
+  bool initializing = false;     // An init container that is not a sidecar is running.
+  std::optional<Time> initTime;  // When the last such container began or ended.
+  std::string mountFailure;      // What its kubelet last said of a volume that it could not mount.
 
   bool operator==(const PodView&) const = default;
 };
@@ -45,8 +50,9 @@ struct MetricsSample {
   std::optional<double> stepsPerSecond;
   std::optional<double> compute;
   std::optional<double> memory;
-  Duration lag{};       // The time from `at` until Prometheus was asked.
-  Duration usageLag{};  // How much older than `at` the compute and memory figures are.
+  Duration lag{};              // The time from `at` until Prometheus was asked.
+  Duration usageLag{};         // How much older than `at` the compute and memory figures are.
+  std::optional<double> busy;  // The share of time in which the chips had any work at all.
 };
 
 // The answer to a CheckPod.
@@ -55,6 +61,7 @@ struct PodCheck {
   std::string refusal;  // It is empty if the pod would be accepted.
   std::string quota;    // The ResourceQuota that refused the pod, if one did.
   api::Requests injected;
+  std::string missing;  // It names a ConfigMap, or a key of one, that the pod needs and that does not exist.
 };
 
 // The answer to a Launch.
@@ -62,6 +69,7 @@ struct LaunchAnswer {
   int attempt = 0;
   Time at;
   std::string refusal;  // Why its gang cannot be completed, if it cannot.
+  std::string quota;    // The ResourceQuota that refused a pod, if one did.
 };
 
 // An action, and also its own answer. Kubernetes stops the attempt's pods after this long, even if the
@@ -78,6 +86,8 @@ struct VolumeView {
   bool missing = false;
   bool oneNode = false;  // Its access modes let only one node mount it.
   std::optional<api::NodeRule> nodes;
+  bool unbound = false;
+  bool bindsWithPod = false;  // Its StorageClass makes the volume only once a pod is scheduled.
 };
 using Volumes = std::map<std::string, VolumeView>;
 

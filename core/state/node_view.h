@@ -26,6 +26,11 @@ struct NodeView {
   std::shared_ptr<const Labels> labels;
   std::vector<api::Taint> taints;     // These are the lasting ones that its pool does not tolerate.
   std::optional<Time> maintenanceAt;  // When its host stops it. The time is long past if that has begun.
+  bool down = false;                  // Its Ready condition does not hold.
+  bool underPressure = false;         // It is tainted for want of disk, memory or process IDs.
+
+  // Whether it has any of the marks that Trimtab puts on a held node.
+  bool hasHoldMarks() const { return held || shielded; }
 
   bool operator==(const NodeView&) const = default;
 };

@@ -21,7 +21,8 @@ struct Tuning {
   Duration starvationTimeout = 1h;
   // How often a node pool is read while it is changing.
   Duration cloudInterval = 5s;
-  // An attempt whose image cannot be pulled gives up its nodes after this long.
+  // An attempt gives up its nodes after this long if it lacks something that only its owner can supply, such
+  // as its image.
   Duration imagePullTimeout = 3min;
   // The scheduler may still bind pods to a node for this long after it is cordoned.
   Duration cordonSettle = 2s;

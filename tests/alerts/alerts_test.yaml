@@ -15,6 +15,12 @@ tests:
   - {series: 'trimtab_job_trouble{namespace="n",training_job="dark",condition="Profiled",reason="NoMetrics"}', values: 1x70}
   - {series: 'trimtab_pool_idle_hourly_usd{pool="idle",capacity="Spot"}', values: 11x70}
   - {series: 'trimtab_pool_idle_hourly_usd{pool="prepaid",capacity="Reserved"}', values: 90x70}
+  - {series: 'trimtab_job_trouble{namespace="n",training_job="haunted",condition="Blocked"}', values: 1x70}
+  - {series: 'trimtab_job_trouble{namespace="n",training_job="saving",condition="Blocked"}', values: _x60 1x10}
+  - {series: 'trimtab_pool_dead_nodes{pool="dead"}', values: 1x70}
+  - {series: 'trimtab_pool_dead_nodes{pool="mended"}', values: 1x60 0x10}
+  - {series: 'trimtab_unmanaged_objects{kind="TrainingJob"}', values: 2x70}
+  - {series: 'trimtab_unmanaged_objects{kind="AcceleratorPool"}', values: 0x70}
   # A change of leader must not restart the hour.
   - {series: 'trimtab_pool_supply_failures{pool="dry",pod="a"}', values: 3x30 stale}
   - {series: 'trimtab_pool_supply_failures{pool="dry",pod="b"}', values: _x30 4x40}
@@ -31,6 +37,9 @@ tests:
     - {labels: '{alertname="TrimtabNoMetrics",training_job="dark"}', value: 1}
     - {labels: '{alertname="TrimtabIdleSpend",pool="idle"}', value: 1}
     - {labels: '{alertname="TrimtabLastingStockout",pool="dry"}', value: 1}
+    - {labels: '{alertname="TrimtabJobBlocked",training_job="haunted"}', value: 1}
+    - {labels: '{alertname="TrimtabDeadNodes",pool="dead"}', value: 1}
+    - {labels: '{alertname="TrimtabUnmanagedSpend"}', value: 1}
     - {labels: '{alertname="TrimtabNoLeader"}', value: 1}
   alert_rule_test:
   - {alertname: TrimtabNoLeader, eval_time: 60m, exp_alerts: []}

@@ -1,5 +1,7 @@
 #include "api/pod_needs.h"
 
+#include <bit>
+
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
@@ -20,11 +22,50 @@ containers:
 - {resources: {limits: {cpu: 2, memory: 1Gi}}}
 - {resources: {requests: {cpu: '1'}, limits: {cpu: 64}}}
 overhead: {cpu: 0.25})");
-  EXPECT_EQ(requestsOf(pod), (Requests{3.75, 10 * kGibibyte}));
+  EXPECT_EQ(requestsOf(pod), (Requests{3.75, 10 * kGibibyte, 1}));
+}
+
+TEST(ConfigMaps, AreNeededUnlessTheyAreOptionalOrNeverMounted) {
+  const Json pod = yaml(R"(
+spec:
+  initContainers: [{envFrom: [{configMapRef: {name: all}}, {configMapRef: {name: spare, optional: true}}, {secretRef: {name: s}}]}]
+  containers:
+  - env: [{valueFrom: {configMapKeyRef: {name: flags, key: rate}}}]
+    volumeMounts: [{name: plain}, {name: joined}]
+  volumes:
+  - {name: plain, configMap: {name: flags, items: [{key: size}]}}
+  - {name: joined, projected: {sources: [{configMap: {name: part}}]}}
+  - {name: unused, configMap: {name: unused}})");
+  EXPECT_EQ(needsOf(pod, "", "").configMaps,
+            (decltype(PodNeeds::configMaps){{"all", {}}, {"flags", {"rate", "size"}}, {"part", {}}}));
+}
+
+TEST(Overrides, ThatNameManyAcceleratorsShareOneCopyOfWhatIsTheSame) {
+  const TrainingJob job = test::job(
+      "gpu: {}, overrides: [{accelerators: [a, b, c], template: {spec: {hostIPC: true}}}, "
+      "{accelerators: [d, c], template: {spec: {terminationGracePeriodSeconds: 90}}}]");
+  EXPECT_EQ(job.spec.variants().size(), 2);
+  EXPECT_EQ(&job.spec.needsOn("b"), &job.spec.needsOn("nvidia-l4"));
+  EXPECT_EQ(job.spec.needsOn("c").gracePeriod, 90s);
+}
+
+TEST(Overrides, InManyCombinationsAreKeptForAFewAndRightForAll) {
+  std::string overrides;
+  for (int bit = 0; bit < 6; ++bit) {
+    overrides += "{template: {spec: {nodeSelector: {bit" + std::to_string(bit) + ": set}}}, accelerators: [";
+    for (int number = 0; number < 64; ++number)
+      overrides += (number & (1 << bit)) != 0 ? "chip" + std::to_string(number) + ", " : "";
+    overrides += "]}, ";
+  }
+  const TrainingJob job = test::job("gpu: {}, overrides: [" + overrides + "]");
+  EXPECT_EQ(job.spec.variants().size(), 18);
+  for (unsigned number = 0; number < 64; ++number)
+    EXPECT_EQ(job.spec.needsOn("chip" + std::to_string(number)).demand.nodeRules.size(),
+              std::popcount(number));
 }
 
 PodNeeds withCheckpoint(const std::string& path) {
-  return needsOf(yaml(R"(
+  return needsOf({{"spec", yaml(R"(
 containers:
 - name: t
   workingDir: /scratch
@@ -38,7 +79,7 @@ volumes:
 - {name: scratch, emptyDir: {}}
 - {name: bare}
 - {name: disk, persistentVolumeClaim: {claimName: c}}
-- {name: fuse, csi: {volumeAttributes: {bucketName: b}}})"),
+- {name: fuse, csi: {volumeAttributes: {bucketName: b}}})")}},
                  "t", path);
 }
 

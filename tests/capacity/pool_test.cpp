@@ -1,100 +1,17 @@
-#include <algorithm>
-
-#include <gmock/gmock.h>
-
-#include "core/capacity/backoff.h"
 #include "core/capacity/pool_scaling.h"
-#include "core/capacity/pool_step.h"
-#include "core/capacity/providers.h"
-#include "core/planner/fit.h"
-#include "core/scheduler/packing.h"
-#include "core/scheduler/vacancy.h"
-#include "tests/support/decisions.h"
-#include "tests/support/resources.h"
+#include "tests/capacity/pool_fixture.h"
 
 namespace trimtab::core {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Names = std::vector<std::string>;
-using Stage = Allocation::Stage;
 
 Names zonesAskedFor(const PoolDecision& decision) {
   Names zones;
   for (const NewPlaceholder& pod : actionIn<SetPlaceholders>(decision)->create) zones.push_back(pod.zone);
   return zones;
 }
-
-class PoolTest : public testing::Test {
- protected:
-  void use(const std::string& spec) {
-    resource = test::pool("p", spec);
-    pool = resolvePool(resource);
-  }
-  void SetUp() override {
-    use("machineType: a2-highgpu-4g, nodeHourlyUSD: 12, scaling: Operator, maxNodes: 4");
-  }
-
-  NodeView& addNode(const std::string& name, const std::string& zone = "a") {
-    cloud.instances.push_back({name, zone});
-    return nodes.emplace_back(NodeView{.name = name, .zone = zone, .ready = true});
-  }
-  void allocate(const std::string& job, int chips, Names names = {}, Stage stage = Stage::Reserved) {
-    allocations.push_back(
-        {job, planner::placementIn(pool, chips), std::move(names), now + 1ms * allocations.size(), stage});
-  }
-  PoolSnapshot snapshot() const {
-    PoolSnapshot fresh(pool);
-    fresh.setSupply({shortageOf(resource.status, cloud, now)});
-    fresh.setHorizon(now + 1h);
-    fill(fresh, nodes, allocations);
-    return fresh;
-  }
-
-  planner::Fit fitOfOneChip(int priority = 0) const {
-    return fitIn(snapshot(), {"asker", planner::placementIn(pool, 1), {}, priority});
-  }
-
-  std::optional<Vacancy> vacancy(const std::string& node) const {
-    PoolSnapshot fresh = snapshot();
-    return vacancyOf(fresh, node);
-  }
-
-  const PoolDecision& step(Duration later = 1s) {
-    cloud.at = now += later;
-    const PoolSnapshot current = snapshot();
-    const bool resized = pool.traits.resizesNodePool;
-    last = core::step(resource,
-                      {.snapshot = &current,
-                       .cloud = resized ? std::optional(cloud) : std::nullopt,
-                       .placeholders = placeholders,
-                       .autoscalerRefusal = refusal},
-                      {}, now);
-    resource.status = last.record;
-    return last;
-  }
-  // Lets the idle timeout pass, applies any cordon, and returns the nodes that are then removed.
-  Names removedAfterTimeout() {
-    step();
-    if (const auto* cordon = actionIn<CordonNodes>(step(pool.spec.idleTimeout))) {
-      EXPECT_FALSE(actionIn<RemoveNodes>(last));
-      for (NodeView& node : nodes) node.retiring = std::ranges::count(cordon->names, node.name) > 0;
-    }
-    const auto* removal = actionIn<RemoveNodes>(step(Tuning().cordonSettle));
-    return removal == nullptr ? Names{} : removal->names;
-  }
-
-  api::AcceleratorPool resource;
-  planner::Pool pool;
-  std::vector<NodeView> nodes;
-  std::vector<Allocation> allocations;
-  std::vector<Placeholder> placeholders;
-  std::string refusal;
-  CloudView cloud{.zones = {"a", "b"}};
-  Time now{1'800'000'000s};
-  PoolDecision last;
-};
 
 TEST_F(PoolTest, SmallJobsShareTheFullestNode) {
   addNode("empty");

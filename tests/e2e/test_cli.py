@@ -1,8 +1,10 @@
 """convert, explain, wait and doctor, against a cluster."""
 
 import json
+import re
 import subprocess
 import unittest
+from urllib.request import urlopen
 
 from harness import SandboxTest, template
 from local_cluster import PROGRAMS, ROOT, CommandError, wait_for
@@ -78,6 +80,13 @@ class CommandTest(SandboxTest):
         self.assertIn("GPU metrics", failures("--prometheus-cluster=another"))
 
         self.addCleanup(self.sandbox.upgrade)
+        self.sandbox.upgrade("mode=Observe")
+        self.assertIn("Observe mode", failures())
+        scrape = f"{self.sandbox.url('operator')}/metrics"
+        wait_for(
+            "the gauge", lambda: re.search(rb'unmanaged_objects{kind="AcceleratorPool"} [1-9]', urlopen(scrape).read())
+        )
+        self.sandbox.upgrade()
         self.addCleanup(self.sandbox.kubectl, "delete", "acceleratorpool", "unpriced")
         self.add_pool("unpriced", region="nowhere")
         self.sandbox.kubectl("delete", "clusterrolebinding", "trimtab-jobs")

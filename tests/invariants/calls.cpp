@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/names.h"
 #include "base/text.h"
 #include "core/capacity/pool_scaling.h"
 #include "tests/invariants/cloud_model.h"
@@ -48,6 +49,10 @@ bool JobCalls::operator()(const core::CheckPod& action) {
   answers.podCheck = {.reservedAt = action.reservedAt};
   if (!truth.quotaAdmits(job.meta.ns, job.status.reservation->placement.chipsPerPod()))
     answers.podCheck = {action.reservedAt, "exceeded quota: gpus", "gpus"};
+  if (truth.jobs.at(job.meta.uid).defect == Defect::MissingConfigMap) {
+    answers.podCheck->missing = "ConfigMap absent does not exist";
+    ++truth.tally["defect: missing ConfigMap"];
+  }
   return true;
 }
 
@@ -59,7 +64,7 @@ bool JobCalls::operator()(const core::Launch& action) {
   const bool refused = action.overdue &&
                        truth.gang(job.meta.uid, action.attempt)->created < attempt.placement.nodes &&
                        !truth.quotaAdmits(job.meta.ns, attempt.placement.chipsPerPod());
-  answers.launch = {action.attempt, truth.now, refused ? "exceeded quota: gpus" : ""};
+  answers.launch = {action.attempt, truth.now, refused ? "exceeded quota: gpus" : "", refused ? "gpus" : ""};
   return true;
 }
 
@@ -126,6 +131,14 @@ bool PoolCalls::operator()(const core::DescribeNodePool& /*action*/) {
   return true;
 }
 
+bool PoolCalls::operator()(const core::SetFinalizer& action) {
+  if (!line.send(truth)) return false;
+  api::AcceleratorPool edited = *pool.stored;
+  edited.meta.finalizers.assign(action.present ? 1 : 0, api::kNodesFinalizer);
+  if (edited.meta.finalizers != pool.stored->meta.finalizers) truth.store(std::move(edited));
+  return true;
+}
+
 bool PoolCalls::operator()(const core::AddNodes& action) {
   judgeRequest(truth, pool, action, shown);
   if (!line.send(truth)) return false;
@@ -141,7 +154,9 @@ bool PoolCalls::operator()(const core::RemoveNodes& action) {
   if (!(*this)(core::CordonNodes{action.names, true})) return false;
   std::set<std::string> inUse;
   for (const Pod& pod : truth.pods) {
-    if (pod.isWorkload() && std::ranges::count(action.names, pod.view.node) > 0) inUse.insert(pod.view.node);
+    if (!pod.isWorkload() || std::ranges::count(action.names, pod.view.node) == 0) continue;
+    const Machine* host = truth.machine(pod.view.node);
+    if (!action.dead || (host != nullptr && host->node && host->node->ready)) inUse.insert(pod.view.node);
   }
   const core::Removal removal = core::recheckRemoval(batch.pool, action, inUse);
   if (!removal.uncordon.empty()) {
@@ -155,7 +170,9 @@ bool PoolCalls::operator()(const core::RemoveNodes& action) {
   for (const std::string& name : removal.remove) {
     Machine* machine = truth.machine(name);
     if (!allowed || truth.now < pool.busyUntil || machine == nullptr) continue;
-    judgeRemoval(truth, *machine);
+    const bool dead = action.dead && machine->node && !machine->node->ready;
+    if (dead) ++truth.tally["dead node removed"];
+    if (!dead) judgeRemoval(truth, *machine);
     deleteMachine(truth, *machine);
     ++truth.tally[pool.facts.isSlice() ? "slice host removed" : "node removed"];
   }

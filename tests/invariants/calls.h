@@ -55,6 +55,7 @@ struct PoolCalls {
   bool operator()(const core::DescribeNodePool& action);
   bool operator()(const core::AddNodes& action);
   bool operator()(const core::RemoveNodes& action);
+  bool operator()(const core::SetFinalizer& action);
 };
 
 }  // namespace trimtab::invariants

@@ -44,6 +44,7 @@ void advanceMachine(Truth& truth, Machine& machine) {
     machine.vm = Vm::OutOfStock;
     truth.nodeGoneAt[machine.name] = now;
   }
+  if (!machine.node || !machine.node->ready) machine.unreadyFor += kTick;
   if (!machine.node) return;
   if (machine.alive() && now >= machine.cutOffUntil) {
     machine.heardAt = now;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tests/invariants/defects.h"
 #include "tests/invariants/trainer_model.h"
 
 namespace trimtab::invariants {
@@ -39,6 +40,9 @@ Driver::Driver(Truth& truth, Ailments& ailments)
       ailments_(ailments),
       reconciler_({.tuning = quickTuning(), .ownNamespace = kOwnNamespace}) {
   reconciler_.apply(Changed<PriorityClass>{{kUrgent, 100}});
+  reconciler_.apply(Changed<StorageClass>{{"late", true}});
+  reconciler_.apply(Changed<VolumeClaim>{
+      {.key = std::string("team/") + kUnboundClaim, .unbound = true, .storageClass = "late"}});
 }
 
 void Driver::advance() {

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "tests/invariants/defects.h"
 #include "tests/invariants/run.h"
 
 namespace trimtab::invariants {
@@ -47,6 +48,7 @@ std::vector<std::string> statesWorthTesting() {
                                   "attempt NotStarted",
                                   "job blocked",
                                   "node removed",
+                                  "dead node removed",
                                   "slice host removed",
                                   "status conflict",
                                   "start on two slices",
@@ -75,6 +77,22 @@ TEST(Invariants, HoldThroughAnyFaultsAndEverythingEnds) {
   ASSERT_TRUE(rc::check(property));
   for (const auto& [state, count] : tally) std::cout << count << "\t" << state << "\n";
   for (const std::string& state : statesWorthTesting()) EXPECT_GE(tally[state], kMinVisits) << state;
+}
+
+TEST(Invariants, BoundTheLossOfAJobThatCanNeverRun) {
+  constexpr int kScenarios = 6;
+  Tally tally;
+  for (int kind = 1; kind < static_cast<int>(Defect::Count); ++kind) {
+    const auto defect = static_cast<Defect>(kind);
+    for (int index = 0; index < kScenarios; ++index) {
+      const auto seed = static_cast<std::uint64_t>(kind) * kScenarios + index;
+      Scenario scenario = scenarios()(rc::Random(seed), rc::kNominalSize).value();
+      // Some come as the other faults stop, so that all of their attempts are counted.
+      scenario.jobs.push_back({.tick = index % 2 == 0 ? kStormTicks - 1 : 0, .defect = defect});
+      ASSERT_EQ(play(scenario, tally), "") << nameOf(defect) << " among\n" << scenario;
+    }
+    EXPECT_GE(tally[std::string("defect: ") + nameOf(defect)], kScenarios) << nameOf(defect);
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tests/invariants/defects.h"
 #include "tests/invariants/trainer_model.h"
 
 namespace trimtab::invariants {
@@ -38,6 +39,7 @@ void controlGang(Truth& truth, Gang& gang) {
 }
 
 void schedule(Truth& truth, Pod& pod) {
+  if (keepsUnscheduled(truth, pod)) return;
   const Gang* gang = truth.gang(pod.owner, pod.view.attempt);
   for (const Machine& machine : truth.machines) {
     const bool selected = gang != nullptr ? std::ranges::count(gang->attempt.nodeNames, machine.name) > 0
@@ -73,13 +75,15 @@ void syncPod(Truth& truth, Pod& pod, const Machine& machine) {
   core::PodView& view = pod.view;
   if (view.exited) {
     endPod(pod, pod.exitCode != 0);
+    reportDefect(truth, pod);
   } else if (pod.process == Process::Exited) {
     view.exited = true;
     view.exitCode = pod.exitCode;
     view.exitTime = pod.exitAt;
+    reportDefect(truth, pod);
   } else if (pod.process == Process::Waiting && (view.deleteTime || pod.stoppedByShutdown)) {
     endPod(pod, true);
-  } else if (pod.process == Process::Waiting) {
+  } else if (pod.process == Process::Waiting && !keepsFromStarting(truth, pod)) {
     view.started = truth.now >= machine.badImageUntil;
     view.trouble = view.started ? "" : "ImagePullBackOff";
     if (view.started) pod.process = Process::Running;

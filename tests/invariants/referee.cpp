@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "tests/invariants/defects.h"
 #include "tests/invariants/promises.h"
 
 namespace trimtab::invariants {
@@ -93,7 +94,7 @@ void judgeWholeness(const Truth& truth, const Gang& gang, Duration clearSighted)
     if (!pod.view.gated && gang.created < placement.nodes)
       breach("Whole gangs", pod.view.name + " was released before all its peers existed");
     if (const Machine* machine = truth.machine(pod.view.node)) zones.insert(machine->zone);
-    started += pod.view.started ? 1 : 0;
+    started += pod.view.started || pod.view.initializing ? 1 : 0;
     quiet += !pod.view.node.empty() && pod.view.trouble.empty() ? 1 : 0;
     if (!pod.view.ended && !pod.view.deleteTime && !pod.view.exited) lingering = &pod;
   }
@@ -122,6 +123,7 @@ void judgeStatus(Truth& truth, const api::TrainingJob& next, const Shown& shown)
     breach("Free preemptions", next.meta.name + " used a retry, and its trainer was not at fault");
   if (next.status.cost.meter.settled < before.cost.meter.settled)
     breach("Honest spend", "the spend of " + next.meta.name + " fell");
+  judgeLoss(truth, next);
   judgeMoves(truth, before, next, shown);
   judgeAdmission(truth, next, shown);
   tallyProgress(truth.tally, before, next.status);
@@ -145,8 +147,15 @@ void judgeRequest(const Truth& truth, const NodePool& pool, const core::RemoveNo
   // A pod that either watch has yet to show is left to the last read before the removal.
   const Time seenUpTo = std::min(shown.podsAsOf, shown.nodesAsOf);
   const auto named = [&](const std::string& node) { return std::ranges::count(request.names, node) > 0; };
+  const auto isDead = [&](const std::string& node) {
+    const Machine* machine = truth.machine(node);
+    // A watch that is behind shows a node as down for that much longer.
+    return request.dead &&
+           (machine == nullptr ||
+            machine->unreadyFor + (truth.now - shown.nodesAsOf) + kTick >= pool.facts.spec.provisionTimeout);
+  };
   for (const Pod& pod : truth.pods) {
-    if (pod.isWorkload() && named(pod.view.node) && pod.boundAt <= seenUpTo &&
+    if (pod.isWorkload() && named(pod.view.node) && !isDead(pod.view.node) && pod.boundAt <= seenUpTo &&
         pod.process != Pod::Process::Lost)
       breach("Safe removal", fmt::format("{} is to go from under {}", pod.view.node, pod.view.name));
   }
@@ -180,13 +189,14 @@ void judgeGangs(const Truth& truth, Duration clearSighted) {
 
 std::string unfinishedBusiness(const Truth& truth) {
   for (const auto& [name, job] : truth.jobs) {
+    // Nothing is ever bought for such a job, so it may wait for its owner for ever.
+    if (job.defect == Defect::MissingConfigMap && job.stored->status.attempts.empty()) continue;
     if (!job.stored->status.finished()) return name + " is " + api::nameOf(job.stored->status.phase);
   }
   for (const Machine& machine : truth.machines) {
     if (truth.pools.at(machine.pool).facts.spec.scaling != api::Scaling::Fixed)
       return machine.name + " is still there";
-    if (machine.node && (machine.node->held || machine.node->shielded))
-      return machine.name + " is still held";
+    if (machine.node && machine.node->hasHoldMarks()) return machine.name + " is still held";
   }
   for (const Pod& pod : truth.pods) {
     if (!pod.view.ended || pod.view.hasFinalizer) return pod.view.name + " is still there";

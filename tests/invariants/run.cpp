@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tests/invariants/auditor.h"
 #include "tests/invariants/cloud_model.h"
+#include "tests/invariants/defects.h"
 #include "tests/invariants/faults.h"
 #include "tests/invariants/kubernetes_model.h"
 #include "tests/invariants/promises.h"
@@ -28,7 +29,9 @@ class Run {
   void toTheEnd() {
     while (truth_.now < kStart + kStormTicks * kTick) tick();
     toCome_.faults.clear();
-    const Time deadline = truth_.now + kTimeToFinish;
+    const bool waitsOutInit = std::ranges::any_of(
+        truth_.jobs, [](const auto& job) { return job.second.defect == Defect::EndlessInit; });
+    const Time deadline = truth_.now + kTimeToFinish + (waitsOutInit ? 12h : 0h);
     for (std::string left; !(left = unfinishedBusiness(truth_)).empty(); tick()) {
       if (truth_.now > deadline) breach("Everything ends", left + " long after the last fault");
     }
@@ -53,9 +56,11 @@ class Run {
 
   bool submit(const Arrival& arrival) {
     if (truth_.now < kStart + arrival.tick * kTick) return false;
-    api::TrainingJob job = jobKinds().at(arrival.kind);
+    api::TrainingJob job =
+        arrival.defect == Defect::None ? jobKinds().at(arrival.kind) : jobWith(arrival.defect);
     job.meta.uid = job.meta.name = "job" + std::to_string(truth_.jobs.size());
     job.meta.created = truth_.now;
+    truth_.jobs[job.meta.uid].defect = arrival.defect;
     truth_.store(std::move(job));
     return true;
   }

@@ -59,9 +59,28 @@ struct Fault {
   int ticks = 1;  // how long it lasts
 };
 
+// What is wrong with a job that can never run.
+enum class Defect {
+  None,
+  MissingConfigMap,
+  MissingSecret,
+  MissingImage,
+  UnboundClaim,
+  Unschedulable,
+  EndlessInit,
+  Crash,
+  OwnLimit,
+  HostMemory,
+  ChipMemory,
+  NodePressure,
+  Hang,
+  Count
+};
+
 struct Arrival {
   int kind = 0;  // an index into jobKinds()
   int tick = 0;
+  Defect defect = Defect::None;  // If it has one, its kind does not matter.
 };
 
 struct Scenario {

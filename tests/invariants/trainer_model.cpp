@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tests/invariants/defects.h"
+
 namespace trimtab::invariants {
 namespace {
 
@@ -49,7 +51,7 @@ void train(Truth& truth, Gang& gang) {
 void advanceTrainers(Truth& truth) {
   for (Gang& gang : truth.gangs) {
     if (allRanksRun(truth, gang)) {
-      train(truth, gang);
+      if (!keepsFromTraining(truth, gang)) train(truth, gang);
     } else if (gang.trainsFrom) {
       // The collective fails once a rank is missing.
       exitAll(truth, gang, truth.now + (1 + truth.roll(3)) * kTick, 1);
@@ -74,6 +76,8 @@ void terminate(Truth& truth, Pod& pod) {
 
 core::MetricsSample measure(Truth& truth, const std::string& job, int attempt) {
   const Gang* gang = truth.gang(job, attempt);
+  if (truth.jobs.at(job).defect == Defect::Hang)
+    return {.attempt = attempt, .at = truth.now, .compute = 0, .busy = 0};
   if (gang == nullptr || !gang->trainsFrom) return {.attempt = attempt, .at = truth.now};
   return {.attempt = attempt,
           .at = truth.now,

@@ -29,6 +29,7 @@ struct Machine {
   Time badImageUntil;
   Time maintenanceAnnouncedAt;
   Time holdLiftedAt;
+  Duration unreadyFor{};  // This is the sum over its whole life.
 
   bool alive() const { return vm == Vm::Running || vm == Vm::ShuttingDown; }
 };
@@ -88,6 +89,9 @@ struct Job {
   double savedStep = 0;
   bool trained = false;  // to its last step
   int ownFailures = 0;
+  Defect defect = Defect::None;
+  int struckAttempt = 0;  // The last attempt that met the defect.
+  int calmStrikes = 0;
   Time suspendedUntil;
   Time queuedAt;                    // When its status last named a new pool to queue for.
   std::optional<Time> overtakenAt;  // When a job of lower priority took chips in that pool.

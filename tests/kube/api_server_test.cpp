@@ -49,6 +49,20 @@ TEST_F(ApiServer, AcceptsInClusterCredentialsAndLimitsThemToTheChartsRoles) {
   EXPECT_TRUE(client.get(pathOf("v1", "secrets")).failedWith(403));
 }
 
+// The address is IPv4's loopback in IPv6's notation, so it reaches the server but is not in its certificate.
+TEST_F(ApiServer, IsReachedAtAnIpv6AddressUnderItsTlsServerName) {
+  Json config = parseJson(readFile(folder->path() + "/kubeconfig").value()).value();
+  Json& cluster = config["clusters"][0]["cluster"];
+  cluster["server"] = "https://[::ffff:127.0.0.1]" + admin().server.substr(admin().server.rfind(':'));
+  const auto readNodes = [&](const char* name) {
+    cluster["tls-server-name"] = name;
+    return Client(loadKubeconfig(folder->write("renamed", dumpJson(config))).value())
+        .get(pathOf("v1", "nodes"));
+  };
+  EXPECT_EQ(test::errorOf(readNodes("127.0.0.1")), "no error");
+  EXPECT_THAT(test::errorOf(readNodes("other.test")), testing::HasSubstr("handshake"));
+}
+
 TEST_F(ApiServer, KeepsACacheTrueAcrossPagesAndARestart) {
   Client client(admin(), {.pageSize = 2});
   const auto create = [&](const std::string& name) {

@@ -102,7 +102,7 @@ TEST(Start, LetsGoOfHalfAGangButWaitsForASlowImage) {
   }
 }
 
-TEST(Start, GivesUpAtLastOnPodsThatShowNoErrorAndAvoidsThePoolForLonger) {
+TEST(Start, GivesUpAtLastOnPodsThatShowNoErrorAndTriesNoOtherPool) {
   World world = gang();
   world.step();
   world.supplyReservation();
@@ -111,7 +111,10 @@ TEST(Start, GivesUpAtLastOnPodsThatShowNoErrorAndAvoidsThePoolForLonger) {
   for (PodView& pod : world.seen.pods) pod.node = "spot-0";
   world.step(31min);
   EXPECT_EQ(world.status().attempts[0].end, AttemptEnd::NotStarted);
-  EXPECT_GT(world.status().avoid.at(0).until, world.now + 90min);
+  world.endPods(1);
+  world.step();
+  EXPECT_EQ(world.reservation(), "nothing");
+  EXPECT_THAT(world.condition("Admitted"), HasSubstr("its containers had not started"));
 }
 
 TEST(Start, ReachesAWorkingPoolPastAnyNumberOfSlowFailures) {
@@ -223,7 +226,7 @@ TEST(End, IsAPreemptionInEachOfItsDisguisesWhateverTheExitCodes) {
       disguise(world);
       EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
       world.endPods(exitCode);
-      world.step(gracePeriod(world.job.spec));
+      world.step(gracePeriod(world.job.spec, {}));
       EXPECT_EQ(world.status().preemptions, 1);
       EXPECT_EQ(world.status().failures, 0);
       EXPECT_EQ(world.reservation(), "spot/2");

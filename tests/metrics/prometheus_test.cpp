@@ -47,6 +47,16 @@ std::string tpu(const std::string& prefix, const std::string& labels) {
       labels);
 }
 
+// The values are ten seconds apart, and the last is the newest.
+std::string steps(const std::string& pod, const std::vector<double>& values) {
+  std::string text;
+  Time at = currentTime() - 10s * values.size();
+  for (const double value : values)
+    text += fmt::format("step{{namespace=\"n\",pod=\"{}\"}} {} {}\n", pod, value,
+                        (at += 10s).time_since_epoch().count());
+  return text;
+}
+
 std::vector<Reservation> targets() {
   const Labels exporter{{"namespace", "gpu"}, {"pod", "exporter"}};
   const auto ago = [](Duration age) {
@@ -70,6 +80,8 @@ std::vector<Reservation> targets() {
        gpu(R"(namespace="n",pod="later")", 0.4, 30, 70, ago(8min))},
       {gpu(R"(namespace="n",pod="twin",cluster="ours")", 0.4) +
        gpu(R"(namespace="n",pod="twin",cluster="theirs")", 0.9)},
+      {"DCGM_FI_DEV_GPU_UTIL{namespace=\"n\",pod=\"plain\"} 70\n", exporter},
+      {steps("steady", {10, 20, 30, 40}) + steps("spiked", {10, 1e9, 30, 40})},
       {gpu(R"(namespace="n",pod="victim")", 0.01) + gpu(R"(pod_namespace="n",pod_name="victim")", 0.01) +
            "step{namespace=\"n\",pod=\"victim\"} 9\n",
        {{"namespace", "n"}, {"pod", "forger"}},
@@ -173,6 +185,17 @@ TEST_F(RealPrometheus, MarkersOtherHardwareAndAnotherPodsWordAreUnknown) {
     const Figures figures = figuresOf(pod);
     EXPECT_FALSE(figures.compute || figures.memory || figures.step) << pod;
   }
+}
+
+TEST_F(RealPrometheus, GivesNoSpeedForAWindowWithASpike) {
+  EXPECT_THAT(figuresOf("steady").stepsPerSecond, Optional(DoubleNear(1, 1e-6)));
+  EXPECT_EQ(figuresOf("spiked").step, 40);
+  EXPECT_FALSE(figuresOf("spiked").stepsPerSecond);
+}
+
+TEST_F(RealPrometheus, TellsWhetherChipsHaveAnyWork) {
+  EXPECT_THAT(figuresOf("plain").busy, Optional(DoubleNear(0.7, 1e-9)));
+  EXPECT_FALSE(figuresOf("exported").busy);
 }
 
 TEST_F(RealPrometheus, TellsHowLateSamplesAreAndCanLookFurtherBack) {

@@ -48,6 +48,15 @@ TEST(PodFit, CountsTheOverrideForTheAcceleratorInQuestion) {
               ElementsAre("small", "large", "zonal"));
 }
 
+TEST(PodFit, LeavesOutWhatGkeKeepsOfTheMachine) {
+  const auto asking = [](const std::string& resources) {
+    return openTo("resources: {requests: {" + resources + "}}");
+  };
+  EXPECT_THAT(asking("memory: 28Gi, cpu: 7900m"), ElementsAre("small", "large", "zonal"));
+  EXPECT_THAT(asking("memory: 30Gi"), ElementsAre("large", "zonal"));
+  EXPECT_THAT(asking("cpu: 7920m"), ElementsAre("large", "zonal"));
+}
+
 TEST(Multislice, JoinsTheCheapestPoolsOfOneShapeAndZone) {
   const Market market{{"a",
                        "machineType: ct6e-standard-4t, topology: 4x4, nodeHourlyUSD: 1, nodeSelector: "

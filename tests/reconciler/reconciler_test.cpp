@@ -1,8 +1,11 @@
 // The Reconciler as a driver sees it. tests/invariants drives it through whole lives and faults.
 #include "core/reconciler/reconciler.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
+#include "api/names.h"
 #include "core/capacity/providers.h"
 #include "tests/support/decisions.h"
 #include "tests/support/resources.h"
@@ -50,6 +53,7 @@ class ReconcilerTest : public testing::Test {
   }
   BatchResult carryOut(const CleanupBatch& batch) {
     for (const Pod& pod : batch.pods) cleaned.push_back(pod.view.name);
+    for (const Pod& pod : batch.running) stopped.push_back(pod.view.name);
     return {};
   }
 
@@ -60,6 +64,7 @@ class ReconcilerTest : public testing::Test {
   Reconciler reconciler{{}};
   Time now{1'800'000'000s};
   std::vector<std::string> cleaned;
+  std::vector<std::string> stopped;
 };
 
 TEST_F(ReconcilerTest, ForgetsAPodThatANewListLacksAndGivesItsChipsToAWaitingJob) {
@@ -102,6 +107,114 @@ TEST_F(ReconcilerTest, FreesADeletedJobsChipsOnlyOnceItsPodsHaveEnded) {
   reconciler.apply(Changed<WatchedPod>{summarize(pod)});
   settle();
   EXPECT_NE(status("next").live(), nullptr);
+}
+
+TEST_F(ReconcilerTest, StopsThePodsThatADeletionOrphanedAndNoOneElses) {
+  const std::string own = api::batchJobName({.name = "gone", .uid = "gone"}, 1) + "-0-abcde";
+  for (const std::string& name : {own, std::string("copied-labels")})
+    reconciler.apply(Changed<WatchedPod>{
+        summarize({.ns = "team", .view = {.name = name, .attempt = 1, .node = "n1"}, .jobUid = "gone"})});
+  settle();
+  EXPECT_THAT(stopped, ElementsAre());
+  now += 15s;
+  settle();
+  EXPECT_THAT(stopped, ElementsAre(own));
+}
+
+TEST_F(ReconcilerTest, LearnsAPoolsPreemptionRateFromRealPreemptionsAlone) {
+  for (const api::Cause cause :
+       {api::Cause::PodRemoved, api::Cause::NodePressure, api::Cause::SpotPreempted}) {
+    api::TrainingJob job = test::job("gpu: {}, suspend: true");
+    job.meta.uid = job.meta.name = api::nameOf(cause);
+    job.status.attempts = {{.number = 1,
+                            .placement = {"p", "nvidia-l4", 1, 1},
+                            .endTime = now,
+                            .end = api::AttemptEnd::Preempted,
+                            .cause = cause}};
+    reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(job)});
+    reconciler.apply(PricesRead{});
+    settle();
+    EXPECT_EQ(reconciler.cluster().pools().at("p-uid").resource().status.history.preemptions,
+              cause == api::Cause::SpotPreempted ? 1 : 0);
+  }
+}
+
+class SharedNodes : public ReconcilerTest {
+ protected:
+  void SetUp() override {
+    const auto pool = test::pool(
+        "p", "machineType: a2-highgpu-4g, nodeHourlyUSD: 12, scaling: Fixed, nodeSelector: {pool: p}");
+    reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
+    for (const auto& [name, generation] : {std::pair{"n1", "3"}, {"n2", "10"}}) {
+      reconciler.apply(Changed<Node>{parseNode(
+          test::yaml(fmt::format("{{metadata: {{name: {}, labels: {{pool: p, generation: '{}'}}}}, status: "
+                                 "{{conditions: [{{type: Ready, status: 'True'}}], "
+                                 "allocatable: {{cpu: 47, memory: 300Gi, pods: 3, ephemeral-storage: 100Gi, "
+                                 "example.com/nic: 1, nvidia.com/gpu: 4}}}}}}",
+                                 name, generation)))});
+    }
+  }
+
+  // Submits two one-GPU jobs with this pod spec, and returns the nodes that they get.
+  std::string nodesOfTwo(const std::string& podSpec) {
+    const std::string spec =
+        "gpu: {chips: 1}, template: {metadata: {labels: {app: x}}, spec: {" + podSpec + "}}";
+    std::string nodes;
+    for (const char* name : {"a", "b"}) {
+      submit(name, spec);
+      settle();
+      nodes += status(name).live() != nullptr ? status(name).live()->nodeNames.front() : "--";
+    }
+    for (const char* name : {"a", "b"}) submit(name, spec, true);
+    return nodes;
+  }
+};
+
+TEST_F(SharedNodes, TakeTwoJobsOnlyIfTheSchedulerWould) {
+  const std::string trainer = "containers: [{name: t}]";
+  const std::string required = "requiredDuringSchedulingIgnoredDuringExecution";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {trainer, "n1n1"},
+      {"containers: [{name: t}, {name: s, resources: {limits: {nvidia.com/gpu: 1}}}]", "n1n1"},
+      {"containers: [{name: t}, {name: s, resources: {limits: {nvidia.com/gpu: 3}}}]", "n1n2"},
+      {"containers: [{name: t}, {name: s, resources: {limits: {nvidia.com/gpu: 4}}}]", "----"},
+      {trainer + ", initContainers: [{name: i, resources: {limits: {nvidia.com/gpu: 2}}}]", "n1n1"},
+      {trainer +
+           ", initContainers: [{name: i, restartPolicy: Always, resources: {limits: {nvidia.com/gpu: 2}}}]",
+       "n1n2"},
+      {trainer + ", hostNetwork: true", "n1n2"},
+      {"containers: [{name: t, ports: [{containerPort: 80}]}]", "n1n1"},
+      {"containers: [{name: t, ports: [{containerPort: 80, hostPort: 80}]}]", "n1n2"},
+      {"containers: [{name: t, resources: {limits: {ephemeral-storage: 60Gi}}}]", "n1n2"},
+      {"containers: [{name: t, resources: {requests: {ephemeral-storage: 101Gi}}}]", "----"},
+      {"containers: [{name: t, resources: {limits: {example.com/nic: 1}}}]", "n1n2"},
+      {trainer + ", resources: {limits: {cpu: 30}}", "n1n2"},
+      {trainer + ", affinity: {podAntiAffinity: {" + required +
+           ": [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: x}}}]}}",
+       "n1n2"},
+      {trainer + ", affinity: {nodeAffinity: {" + required +
+           ": {nodeSelectorTerms: [{matchExpressions: [{key: generation, operator: Gt, values: ['4']}]}]}}}",
+       "n2n2"}};
+  for (const auto& [podSpec, nodes] : cases) EXPECT_EQ(nodesOfTwo(podSpec), nodes) << podSpec;
+}
+
+TEST_F(SharedNodes, TakeNoMorePodsThanTheirKubeletAllows) {
+  for (const char* name : {"x", "y"})
+    reconciler.apply(Changed<WatchedPod>{
+        summarize({.ns = "other", .view = {.name = name, .node = "n1"}, .requests = {.pods = 1}})});
+  EXPECT_EQ(nodesOfTwo("containers: [{name: t}]"), "n1n2");
+}
+
+TEST_F(SharedNodes, ChargeAJobForItsSidecarsChips) {
+  const std::string spec =
+      "gpu: {chips: 1}, template: {spec: {containers: [{name: t}, {name: s, resources: {limits: "
+      "{nvidia.com/gpu: 3}}}]}}";
+  submit("priced", spec);
+  submit("capped", spec + ", goal: {maxHourlyUSD: 4}");
+  settle();
+  EXPECT_EQ(status("priced").cost.meter.rate, HourlyRate::fromUsd(12));
+  EXPECT_THAT(api::findCondition(status("capped").conditions, "Admitted")->message,
+              HasSubstr("$12.00/h with the chips of its other containers"));
 }
 
 TEST_F(ReconcilerTest, RevokesAReservationThatTurnsUpAfterItsQuotaWentToAnotherJob) {

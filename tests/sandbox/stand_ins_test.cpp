@@ -5,6 +5,7 @@
 #include "core/planner/pool.h"
 #include "sandbox/container_setup.h"
 #include "sandbox/node_pool.h"
+#include "sandbox/node_resources.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::sandbox {
@@ -25,7 +26,20 @@ TEST(NodePools, AgreeWithThePlannersCatalogOnEveryMachine) {
     const NodePool nodes = nodePoolFor(test::yaml(test::poolManifest("p", spec))).value();
     EXPECT_EQ(nodes.chips, machine.chips) << machine.name;
     EXPECT_TRUE(hasAll(nodes.labels, core::resolvePool(test::pool("p", spec)).selector)) << machine.name;
+    const NodeResources capacity = capacityOf(nodes.machineType, nodes.chips);
+    EXPECT_EQ(capacity.millicores, machine.cpus * 1000L) << machine.name;
+    EXPECT_EQ(capacity.memoryMiB, machine.memoryGiB * 1024L) << machine.name;
   }
+}
+
+TEST(NodePools, KeepGkesReservationFromPods) {
+  const NodeResources small = allocatableOf(capacityOf("g2-standard-8", 1));
+  EXPECT_EQ(small.millicores, 8000 - 60 - 10 - 10 - 10);
+  EXPECT_EQ(small.memoryMiB, 32768 - 1000 - 800 - 800 - 1006 - 100);
+
+  const NodeResources large = allocatableOf(capacityOf("a2-highgpu-4g", 4));
+  EXPECT_EQ(large.millicores, 48000 - 60 - 10 - 10 - 110);
+  EXPECT_EQ(large.memoryMiB, 348160 - 1000 - 800 - 800 - 6720 - 4403 - 100);
 }
 
 }  // namespace

@@ -14,10 +14,14 @@
 - apiGroups: [trimtab.dev]
   resources: [acceleratorpools/status]
   verbs: [update]
+# For the finalizer that keeps a deleted pool until its nodes are gone.
+- apiGroups: [trimtab.dev]
+  resources: [acceleratorpools]
+  verbs: [get, patch]
 {{- if .Values.discovery.nodePools }}
 - apiGroups: [trimtab.dev]
   resources: [acceleratorpools]
-  verbs: [create, patch, delete]
+  verbs: [create, delete]
 {{- end }}
 # To hold and cordon them.
 - apiGroups: [""]
@@ -29,7 +33,10 @@
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [list, watch]
-# It reads the autoscaler's and the Job controller's.
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list, watch]
+# It reads the autoscaler's, and the kubelet's about volumes.
 - apiGroups: [""]
   resources: [events]
   verbs: [create, list, watch]
@@ -54,6 +61,10 @@
 - apiGroups: [""]
   resources: [services]
   verbs: [create]
+# To check that a pod's ConfigMaps exist before it buys nodes. It never reads Secrets.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get]
 {{- end }}
 
 {{- define "trimtab.ownRules" -}}

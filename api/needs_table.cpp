@@ -1,0 +1,65 @@
+#include "api/needs_table.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "api/names.h"
+#include "api/pod_template.h"
+
+namespace trimtab::api {
+namespace {
+
+// This is enough for both families and for each of the 16 overrides that the CRD allows.
+constexpr std::size_t kMaxCombinations = 18;
+
+// Accelerators of one family that the same overrides name have the same pod.
+std::string combinationOf(const JobSpec& spec, const std::string& accelerator) {
+  std::string combination = nameOf(familyOf(accelerator));
+  for (const Override& change : spec.overrides)
+    combination += std::ranges::count(change.accelerators, accelerator) > 0 ? '1' : '0';
+  return combination;
+}
+
+}  // namespace
+
+PodNeeds computeNeeds(const JobSpec& spec, const std::string& accelerator) {
+  const Json pod = templateFor(spec, accelerator);
+  PodNeeds needs = needsOf(pod, spec.trainerContainer, spec.checkpoint ? spec.checkpoint->path : "");
+  // Trimtab lists these ports on the trainer, so on the host's network no other pod of the node may have
+  // them.
+  if (flagAt(pod, {"spec", "hostNetwork"})) {
+    Requests& requests = needs.demand.requests;
+    requests = requests.atLeast(hostPort(spec.progress.port));
+    if (familyOf(accelerator) == Family::Tpu) requests = requests.atLeast(hostPort(kTpuRuntimeMetricsPort));
+  }
+  return needs;
+}
+
+NeedsTable tabulateNeeds(const JobSpec& spec) {
+  NeedsTable table;
+  std::map<std::string, std::shared_ptr<const PodNeeds>> byCombination;
+  const auto add = [&](const std::string& accelerator) {
+    const std::string combination = combinationOf(spec, accelerator);
+    if (!byCombination.contains(combination) && byCombination.size() < kMaxCombinations) {
+      PodNeeds needs = computeNeeds(spec, accelerator);
+      auto same = std::ranges::find_if(table.variants, [&](const auto& each) { return *each == needs; });
+      if (same == table.variants.end())
+        same = table.variants.insert(same, std::make_shared<const PodNeeds>(std::move(needs)));
+      byCombination[combination] = *same;
+    }
+    const auto known = byCombination.find(combination);
+    table.byAccelerator[accelerator] = known != byCombination.end() ? known->second : nullptr;
+  };
+  for (const Family family : {Family::Gpu, Family::Tpu}) {
+    if (spec.request(family)) add(nameOf(family));
+  }
+  // Each override gets one variant before any gets a second.
+  for (const Override& change : spec.overrides) {
+    if (!change.accelerators.empty()) add(change.accelerators.front());
+  }
+  for (const Override& change : spec.overrides) std::ranges::for_each(change.accelerators, add);
+  return table;
+}
+
+}  // namespace trimtab::api

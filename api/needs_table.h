@@ -1,0 +1,21 @@
+// What a job's pod needs on each accelerator. Private to api/.
+#pragma once
+
+#include "api/job_spec.h"
+
+namespace trimtab::api {
+
+struct NeedsTable {
+  // Accelerators that need the same share one entry.
+  std::vector<std::shared_ptr<const PodNeeds>> variants;
+  // The key is "gpu", "tpu" or an accelerator that an override names. The value is null if it has not been
+  // worked out.
+  std::map<std::string, std::shared_ptr<const PodNeeds>> byAccelerator;
+};
+
+// Overrides can be combined in hundreds of ways, each with a copy of the template, so only the first few are
+// worked out.
+NeedsTable tabulateNeeds(const JobSpec& spec);
+PodNeeds computeNeeds(const JobSpec& spec, const std::string& accelerator);
+
+}  // namespace trimtab::api

@@ -1,0 +1,228 @@
+#include "core/lifecycle/bounded_loss.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace trimtab::core {
+namespace {
+
+using api::AttemptEnd;
+using api::Cause;
+
+// Waves of preemptions tend to pass within hours. The time doubles with each further one, up to a day.
+constexpr Duration kFruitlessAvoidance = 1h;
+
+// Without a step gauge, training is taken to begin one start-up after the trainers did. That guess is not
+// made for an eviction, because a trainer that fills its node's disk with data may never get as far as
+// training.
+Duration timeTrained(const ReconcileContext& context, const api::Attempt& attempt) {
+  if (attempt.trainingTime && attempt.advanceTime) return *attempt.advanceTime - *attempt.trainingTime;
+  const bool hasGauge = attempt.advanceTime || attempt.startStep || context.status.setbacks.furthestStep;
+  if (hasGauge || !attempt.runningTime || attempt.cause == Cause::NodePressure) return 0s;
+  return attempt.quietTime.value_or(*attempt.stopTime) - *attempt.runningTime -
+         planner::startupOf(context.job, context.tuning.assumptions);
+}
+
+// An attempt has advanced the job if it reached a new step, or trained for long enough to have saved. One
+// that its own first save brings down has trained for an interval and kept nothing, which a preemption cannot
+// be.
+bool hasAdvanced(const ReconcileContext& context, const api::Attempt& attempt) {
+  if (attempt.endStep > context.status.setbacks.furthestStep) return true;
+  const auto& checkpoint = context.spec.checkpoint;
+  if (!checkpoint || context.status.resumeFailed) return false;
+  const bool bystander = attempt.cause == Cause::SpotPreempted || attempt.cause == Cause::PodRemoved;
+  return timeTrained(context, attempt) >
+         (savedAtItsEnd(attempt) ? 0s : (bystander ? 1 : 2) * checkpoint->interval);
+}
+
+void countSetback(ReconcileContext& context, const api::Attempt& attempt) {
+  api::Setbacks& setbacks = context.status.setbacks;
+  if (hasAdvanced(context, attempt)) {
+    setbacks.fruitless = setbacks.strikes = 0;
+  } else if (const auto consequence = consequenceOf(attempt)) {
+    ++setbacks.fruitless;
+    setbacks.strikes += consequence->strike ? 1 : 0;
+  }
+  setbacks.furthestStep = std::max(setbacks.furthestStep, attempt.endStep);
+}
+
+Duration backoffOf(const ReconcileContext& context) {
+  const int tries = context.status.setbacks.fruitless - kFruitlessBeforeBackoff + 1;
+  return tries > 0 ? doubling(context.tuning.retryDelay, tries, kMaxAvoidance) : 0s;
+}
+
+std::string nameOf(const api::Attempt& attempt) {
+  return fmt::format("Attempt {} ({})", attempt.number, formatMoney(attempt.cost));
+}
+
+std::string spentBy(const ReconcileContext& context) {
+  return formatMoney(context.status.cost.meter.settled);
+}
+
+void useRetry(ReconcileContext& context, const api::Attempt& attempt) {
+  const int failures = ++context.status.failures;
+  if (failures > context.spec.retries) {
+    return context.finish(
+        false, "RetriesUsed",
+        fmt::format("Failed {} with spec.retries at {}, after spending {}: {}", counted(failures, "time"),
+                    context.spec.retries, spentBy(context), attempt.message));
+  }
+  context.warn("TrainerFailed", fmt::format("{} failed, using retry {} of {}: {}", nameOf(attempt), failures,
+                                            context.spec.retries, attempt.message));
+}
+
+void growMemory(ReconcileContext& context, const api::Attempt& attempt) {
+  api::JobStatus& status = context.status;
+  const api::Placement& placement = attempt.placement;
+  const double held = planner::findChip(placement.accelerator)->memoryGiB * placement.chips;
+  status.outOfMemoryGiB = std::max(status.outOfMemoryGiB.value_or(0), held);
+  const auto& request = context.spec.request(placement.family());
+  const bool allowedMore = request && request->maxChips >= 2 * placement.chips;
+  if (status.setbacks.memoryGrowths >= kMaxMemoryGrowths && !allowedMore) {
+    return context.finish(
+        false, "OutOfMemory",
+        fmt::format(
+            "Ran out of accelerator memory {}, last with {:.0f} GiB, after spending {}. Lower the batch size "
+            "for each chip, or apply the job again with more chips or a higher spec.{}.maxChips",
+            counted(status.setbacks.memoryGrowths + 1, "time"), held, spentBy(context),
+            api::nameOf(placement.family())));
+  }
+  ++status.setbacks.memoryGrowths;
+  // If no step was ever trained there is no checkpoint, so the next attempt may have any size.
+  if (!status.progress.step && status.origin)
+    status.origin->gpuChips = status.origin->tpuChips = std::nullopt;
+  context.warn("OutOfMemory",
+               fmt::format("{} ran out of memory with {:.0f} GiB. The next needs more, and no retry is used",
+                           nameOf(attempt), *status.outOfMemoryGiB));
+}
+
+// Every pool opens again at the same moment, so the job then tries the cheapest.
+void awaitFix(ReconcileContext& context, const api::Attempt& attempt, Cause cause) {
+  const Duration first =
+      cause == Cause::PodRefused ? context.tuning.stockoutBackoff : context.tuning.maxBackoff;
+  const Duration pause =
+      std::max(backoffOf(context), doubling(first, context.status.setbacks.strikes, kMaxAvoidance));
+  const std::string message =
+      fmt::format("{}. The next try is at {}", attempt.message, formatTime(context.now + pause));
+  const auto& images = context.spec.needsOn(attempt.placement.accelerator).images;
+  for (const auto& [name, each] : context.snapshot.pools()) {
+    const planner::Pool& pool = each.pool();
+    if (!context.spec.request(pool.family()) || context.spec.needsOn(pool.accelerator).images != images)
+      continue;
+    context.avoidFor({.pool = name,
+                      .refused = true,
+                      .message = message,
+                      .strikes = context.status.setbacks.strikes,
+                      .reason = api::nameOf(cause)},
+                     pause);
+  }
+}
+
+// Two gangs that took each other's quota must not come back together, so each waits a time that depends on
+// its UID.
+Duration staggeredPause(const ReconcileContext& context) {
+  const double stagger = 1 + std::stoi(stableHash(context.job.meta.uid).substr(0, 4), nullptr, 16) / 65536.0;
+  return fromSeconds(stagger * inSeconds(doubling(context.tuning.stockoutBackoff,
+                                                  context.status.setbacks.fruitless, kMaxAvoidance / 2)));
+}
+
+// This looks at the attempts in one pool, whatever the job did elsewhere between them.
+void leaveFruitlessPool(ReconcileContext& context, const std::string& pool) {
+  if (!context.spec.checkpoint) return;
+  const Duration firstSave =
+      planner::startupOf(context.job, context.tuning.assumptions) + context.spec.checkpoint->interval;
+  int inARow = 0;
+  for (const api::Attempt& each : context.status.attempts) {
+    if (each.placement.pool != pool) continue;
+    const auto consequence = consequenceOf(each);
+    const bool lost =
+        each.end == AttemptEnd::Preempted && each.endTime && consequence->remedy == Remedy::LeavePool;
+    inARow = lost && *each.endTime - each.startTime < firstSave ? inARow + 1 : 0;
+  }
+  if (inARow < kFruitlessBeforeBackoff) return;
+  // With nowhere else to go, a long wait would only keep the job from finding out that the pool has calmed.
+  const bool elsewhere = std::ranges::any_of(context.rank().candidates, [&](const planner::Candidate& each) {
+    return each.placement.pool != pool && isAttainable(each.rejectReason);
+  });
+  context.avoid(pool,
+                elsewhere ? doubling(kFruitlessAvoidance, inARow - kFruitlessBeforeBackoff + 1, kMaxAvoidance)
+                          : context.tuning.maxBackoff,
+                "its nodes keep being preempted before a checkpoint is written");
+}
+
+void reportLoss(ReconcileContext& context, const api::Attempt& attempt) {
+  if (attempt.end == AttemptEnd::NotStarted) {
+    context.warn("NotStarted",
+                 fmt::format("{} was given up, and no retry is used: {}", nameOf(attempt), attempt.message));
+  } else if (attempt.end == AttemptEnd::Preempted) {
+    ++context.status.preemptions;
+    context.warn("Preempted", fmt::format("{} was preempted: {}. The job {}, and no retry is used",
+                                          nameOf(attempt), attempt.message,
+                                          context.spec.checkpoint ? "resumes from its checkpoint"
+                                                                  : "starts again from zero"));
+  }
+}
+
+}  // namespace
+
+void applyRemedy(ReconcileContext& context, const api::Attempt& attempt) {
+  countSetback(context, attempt);
+  const auto consequence = consequenceOf(attempt);
+  if (!consequence) return;
+  reportLoss(context, attempt);
+  if (context.status.setbacks.strikes >= kMaxStrikes) {
+    return context.finish(
+        false, "NoProgress",
+        fmt::format("Gave up after {} in a row made no progress, having spent {}. In the last one, {}",
+                    counted(context.status.setbacks.fruitless, "attempt"), spentBy(context),
+                    attempt.message));
+  }
+  switch (consequence->remedy) {
+    case Remedy::UseRetry:
+      return useRetry(context, attempt);
+    case Remedy::GrowMemory:
+      return growMemory(context, attempt);
+    case Remedy::AwaitFix:
+      return awaitFix(context, attempt, *causeOf(attempt));
+    case Remedy::AwaitQuota:
+      return awaitQuota(context, attempt.placement.family(), staggeredPause(context), attempt.message);
+    case Remedy::LeavePool:
+      return leaveFruitlessPool(context, attempt.placement.pool);
+    case Remedy::Restart:
+      return;
+  }
+}
+
+bool isBackingOff(ReconcileContext& context) {
+  const api::JobStatus& status = context.status;
+  const auto consequence = status.attempts.empty() ? std::nullopt : consequenceOf(status.attempts.back());
+  // A job that awaits a fix or quota spends its back-off avoiding its pools.
+  if (!consequence || consequence->remedy == Remedy::AwaitFix || consequence->remedy == Remedy::AwaitQuota)
+    return false;
+  const bool retries = consequence->remedy == Remedy::UseRetry;
+  const Duration pause = std::max(
+      backoffOf(context),
+      retries ? doubling(context.tuning.retryDelay, status.failures, context.tuning.maxBackoff) : 0s);
+  const Time retry = *status.attempts.back().endTime + pause;
+  if (pause == 0s || context.reached(retry)) return false;
+  context.setCondition(
+      api::condition::kPlaced, false, retries ? "WaitingToRetry" : "BackingOff",
+      retries ? "the trainer failed, and is restarted at " + formatTime(retry)
+              : fmt::format(
+                    "{} in a row made no progress, so the job waits at no cost until {}. In the last one, {}",
+                    counted(status.setbacks.fruitless, "attempt"), formatTime(retry),
+                    status.attempts.back().message));
+  return true;
+}
+
+void awaitQuota(ReconcileContext& context, api::Family family, Duration pause, const std::string& message) {
+  for (const auto& [name, each] : context.snapshot.pools()) {
+    if (each.pool().family() == family)
+      context.avoidFor({.pool = name, .refused = true, .message = message}, pause);
+  }
+}
+
+}  // namespace trimtab::core
