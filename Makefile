@@ -5,8 +5,8 @@ IMAGE ?= trimtab-operator:0.1.0
 RELEASED := 00b0d70
 PYTHON := PYTHONPATH=examples:tests/e2e TRIMTAB_BIN=$(abspath $(BUILD))/bin python3
 
-.PHONY: build demo test install image package release-test upgrade-test bench soak chaos guards fuzz asan ubsan tsan \
-  generate lint format clean configure programs test-tools
+.PHONY: build demo test install image package release-test upgrade-test kubelet-test bench soak chaos guards fuzz \
+  asan ubsan tsan generate lint format clean configure programs test-tools
 
 build: programs  ## the three programs, and the tools the sandbox runs
 	@scripts/install-cluster-tools.sh $(BUILD)/tools
@@ -35,6 +35,10 @@ release-test: build  ## builds the image, and installs from a git URL, and runs 
 upgrade-test: build  ## upgrades a local cluster from the released commit, with jobs in every phase
 	@scripts/build-release.sh $(RELEASED) $(BUILD)/released/$(RELEASED)
 	@TRIMTAB_RELEASED=$(abspath $(BUILD))/released/$(RELEASED) $(PYTHON) tests/upgrade/check_upgrade.py --verbose
+
+kubelet-test: build  ## the operator and its jobs under a real kubelet, in QEMU guests; ONLY names one class or test
+	@scripts/build-guest.sh $(BUILD)/kubelet
+	@TRIMTAB_GUEST=$(abspath $(BUILD))/kubelet $(PYTHON) tests/kubelet/check_kubelet.py --verbose $(ONLY)
 
 bench: build  ## the figures of docs/performance.md, soak aside
 	@$(PYTHON) bench/starts.py
