@@ -22,6 +22,10 @@ bool compares(const std::string& label, const LabelSelector::Requirement& wanted
 
 }  // namespace
 
+bool Meta::hasFinalizer(std::string_view finalizer) const {
+  return std::ranges::count(finalizers, finalizer) > 0;
+}
+
 bool LabelSelector::matches(const Labels& labels) const {
   return hasAll(labels, matchLabels) && std::ranges::all_of(matchExpressions, [&](const Requirement& wanted) {
            const bool present = labels.contains(wanted.key);

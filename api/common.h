@@ -29,6 +29,8 @@ struct Meta {
   Time created;
   std::optional<Time> deleted;
   std::vector<std::string> finalizers;
+
+  bool hasFinalizer(std::string_view finalizer) const;
 };
 
 struct NamespacedName {

@@ -184,6 +184,7 @@ static void fields(auto& io, Setbacks& setbacks) {
   unlessZero(io, "fruitless", setbacks.fruitless);
   unlessZero(io, "strikes", setbacks.strikes);
   unlessZero(io, "memoryGrowths", setbacks.memoryGrowths);
+  unlessZero(io, "unsuitedNodes", setbacks.unsuitedNodes);
   io("furthestStep", setbacks.furthestStep);
 }
 

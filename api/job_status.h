@@ -208,6 +208,7 @@ struct Setbacks {
   int fruitless = 0;  // This many attempts in a row held chips and did not advance the job.
   int strikes = 0;    // This many of those ended for a cause that is likely to recur.
   int memoryGrowths = 0;
+  int unsuitedNodes = 0;  // This often since its last start, nodes were bought that did not suit its pod.
   std::optional<std::int64_t> furthestStep;
 
   bool operator==(const Setbacks&) const = default;

@@ -594,6 +594,7 @@ spec:
                   fruitless: {type: integer, description: 'Attempts in a row that held chips and did not advance the job. From 3 on, it backs off.'}
                   strikes: {type: integer, description: 'Those of them that ended for a cause that is likely to recur. At 6, the job fails.'}
                   memoryGrowths: {type: integer, description: How often the job was given more accelerator memory after it ran out.}
+                  unsuitedNodes: {type: integer, description: 'How often, since the job last started, nodes were bought that did not suit its pod. From 6 on, it fails unless another pool is open to it.'}
                   furthestStep: {type: integer, description: The highest step that any ended attempt reached.}
               giveUpTime: {<<: *time, description: 'When the job failed, if that was between attempts.'}
               refusedNodes:

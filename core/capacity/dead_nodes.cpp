@@ -23,11 +23,11 @@ std::set<std::string> unreadyNames(const api::PoolStatus& status, const PoolCont
   if (!seen.cloud) return names;
   for (const InstanceView& instance : seen.cloud->instances) {
     const NodeView* node = seen.snapshot->node(instance.name);
+    if (instance.deleting) names.erase(instance.name);
+    if (instance.deleting || (node != nullptr && node->ready)) continue;
     const auto idle = std::ranges::find(status.idleNodes, instance.name, &api::IdleNode::name);
-    if (instance.deleting) {
-      names.erase(instance.name);
-    } else if ((node == nullptr || !node->ready) && idle != status.idleNodes.end() &&
-               context.now >= idle->since + kTimeoutsForFirstBoot * context.resource.spec.provisionTimeout) {
+    if (idle != status.idleNodes.end() &&
+        context.now >= idle->since + kTimeoutsForFirstBoot * context.resource.spec.provisionTimeout) {
       names.insert(instance.name);
     }
   }

@@ -91,7 +91,7 @@ std::string leftToDrain(const PoolContext& context) {
     if (node.hasHoldMarks() || node.retiring) return fmt::format("node {} is still being let go", node.name);
   }
   std::string left = providerFor(context.resource.spec).leftToDrain(context);
-  if (left.empty() && std::ranges::count(context.resource.meta.finalizers, api::kNodesFinalizer) > 0)
+  if (left.empty() && context.resource.meta.hasFinalizer(api::kNodesFinalizer))
     return "the pool's finalizer is being removed";
   return left;
 }

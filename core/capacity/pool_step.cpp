@@ -54,7 +54,7 @@ void holdNodes(PoolDecision& decision, const PoolSnapshot& snapshot) {
 void guardAgainstDeletion(PoolDecision& decision, const PoolContext& context) {
   const PoolSnapshot& snapshot = *context.seen.snapshot;
   const auto& cloud = context.seen.cloud;
-  const bool present = std::ranges::count(context.resource.meta.finalizers, api::kNodesFinalizer) > 0;
+  const bool present = context.resource.meta.hasFinalizer(api::kNodesFinalizer);
   const bool awaitsRead = (!cloud || (!cloud->error.empty() && !cloud->absent)) &&
                           !snapshot.pool().spec.paused && snapshot.pool().problem.empty();
   const bool hasNodes = !snapshot.nodes().empty() || snapshot.shortfall().count() > 0 ||

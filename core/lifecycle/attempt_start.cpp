@@ -134,6 +134,7 @@ void superviseStart(ReconcileContext& context, api::Attempt& attempt, const std:
   attempt.gangComplete = attempt.gangComplete || std::ssize(pods) >= attempt.placement.nodes;
   if (attempt.gangComplete && std::ranges::all_of(pods, &PodView::started)) {
     attempt.runningTime = context.now;
+    context.status.setbacks.unsuitedNodes = 0;
     std::erase_if(context.status.avoid,
                   [&](const api::AvoidedPool& each) { return each.pool == attempt.placement.pool; });
     api::removeCondition(context.status.conditions, api::condition::kStalled);

@@ -20,8 +20,8 @@ constexpr Duration kFruitlessAvoidance = 1h;
 // training.
 Duration timeTrained(const ReconcileContext& context, const api::Attempt& attempt) {
   if (attempt.trainingTime && attempt.advanceTime) return *attempt.advanceTime - *attempt.trainingTime;
-  const bool hasGauge = attempt.advanceTime || attempt.startStep || context.status.setbacks.furthestStep;
-  if (hasGauge || !attempt.runningTime || attempt.cause == Cause::NodePressure) return 0s;
+  if (context.hasReportedSteps(attempt) || !attempt.runningTime || attempt.cause == Cause::NodePressure)
+    return 0s;
   return attempt.quietTime.value_or(*attempt.stopTime) - *attempt.runningTime -
          planner::startupOf(context.job, context.tuning.assumptions);
 }
@@ -108,17 +108,11 @@ void awaitFix(ReconcileContext& context, const api::Attempt& attempt, Cause caus
   const std::string message =
       fmt::format("{}. The next try is at {}", attempt.message, formatTime(context.now + pause));
   const auto& images = context.spec.needsOn(attempt.placement.accelerator).images;
-  for (const auto& [name, each] : context.snapshot.pools()) {
-    const planner::Pool& pool = each.pool();
-    if (!context.spec.request(pool.family()) || context.spec.needsOn(pool.accelerator).images != images)
-      continue;
-    context.avoidFor({.pool = name,
-                      .refused = true,
-                      .message = message,
-                      .strikes = context.status.setbacks.strikes,
-                      .reason = api::nameOf(cause)},
-                     pause);
-  }
+  context.refuseWhere(
+      [&](const planner::Pool& pool) {
+        return context.spec.request(pool.family()) && context.spec.needsOn(pool.accelerator).images == images;
+      },
+      {.message = message, .strikes = context.status.setbacks.strikes, .reason = api::nameOf(cause)}, pause);
 }
 
 // Two gangs that took each other's quota must not come back together, so each waits a time that depends on
@@ -219,10 +213,8 @@ bool isBackingOff(ReconcileContext& context) {
 }
 
 void awaitQuota(ReconcileContext& context, api::Family family, Duration pause, const std::string& message) {
-  for (const auto& [name, each] : context.snapshot.pools()) {
-    if (each.pool().family() == family)
-      context.avoidFor({.pool = name, .refused = true, .message = message}, pause);
-  }
+  context.refuseWhere([&](const planner::Pool& pool) { return pool.family() == family; },
+                      {.message = message}, pause);
 }
 
 }  // namespace trimtab::core

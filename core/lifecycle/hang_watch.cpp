@@ -65,7 +65,7 @@ void watchStandingStep(ReconcileContext& context, api::Attempt& attempt, const M
 // A sample with no readings at all may be Prometheus's fault, so it is no evidence. Tensor activity cannot
 // show that chips are idle, because a trainer that computes in fp32 has none.
 void watchMissingStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
-  const bool hadGauge = attempt.advanceTime || attempt.startStep || context.status.setbacks.furthestStep;
+  const bool hadGauge = context.hasReportedSteps(attempt);
   const bool idle = sample.busy && *sample.busy < kIdle && sample.compute < kIdle;
   // If scraping has broken, only the attempt that it broke under is lost.
   const bool gaugeMissing = (sample.compute || sample.busy) &&

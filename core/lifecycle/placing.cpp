@@ -50,8 +50,8 @@ bool blockedByEarlierPods(ReconcileContext& context) {
 bool awaitsNewClaim(ReconcileContext& context) {
   constexpr Duration kTimeToBind = 30s;
   const Volumes& volumes = context.seen.volumes;
-  const auto claim = std::ranges::find_if(
-      volumes, [](const auto& each) { return each.second.unbound && !each.second.bindsWithPod; });
+  const auto claim =
+      std::ranges::find_if(volumes, [](const auto& each) { return each.second.awaitsBinding(); });
   if (claim == volumes.end() || context.reached(context.job.meta.created + kTimeToBind)) return false;
   context.setCondition(kPlaced, false, "WaitingForVolume",
                        fmt::format("PersistentVolumeClaim {} is not bound yet", claim->first));

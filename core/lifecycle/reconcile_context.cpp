@@ -56,14 +56,22 @@ void ReconcileContext::avoid(const std::string& poolName, Duration first, const 
   rankAgain();
 }
 
-void ReconcileContext::avoidFor(api::AvoidedPool entry, Duration pause) {
+void ReconcileContext::refuseWhere(const std::function<bool(const planner::Pool&)>& affected,
+                                   api::AvoidedPool entry, Duration pause) {
   entry.until = now + pause;
-  const auto known = std::ranges::find(status.avoid, entry.pool, &api::AvoidedPool::pool);
-  if (known != status.avoid.end() && known->until > entry.until) return;
-  if (known != status.avoid.end()) status.avoid.erase(known);
+  entry.refused = true;
   entry.message = shorten(std::move(entry.message), kMaxMessageBytes);
+  for (const auto& [name, each] : snapshot.pools()) {
+    if (!affected(each.pool())) continue;
+    entry.pool = name;
+    const auto known = std::ranges::find(status.avoid, name, &api::AvoidedPool::pool);
+    if (known == status.avoid.end()) {
+      status.avoid.push_back(entry);
+    } else if (known->until <= entry.until) {
+      *known = entry;
+    }
+  }
   decision.wakeBy(entry.until);
-  status.avoid.push_back(std::move(entry));
   rankAgain();
 }
 

@@ -1,6 +1,8 @@
 // One call of step() on a job: the status as it is being changed, and the decision that is being built.
 #pragma once
 
+#include <functional>
+
 #include "core/lifecycle/outcome.h"
 #include "core/scheduler/scheduling_context.h"
 #include "core/state/job_state.h"
@@ -23,6 +25,10 @@ class ReconcileContext {
   std::vector<PodView> podsOf(const api::Attempt& attempt) const;
   // Says why the job may hold no chips, or returns null if it may.
   const char* suspension() const;
+  // Whether this attempt or an earlier one has reported a step.
+  bool hasReportedSteps(const api::Attempt& attempt) const {
+    return attempt.advanceTime || attempt.startStep || status.setbacks.furthestStep;
+  }
 
   const planner::Ranking& rank() const { return scheduling.rank(); }
   void rankAgain() { scheduling.rankAgain(); }
@@ -38,9 +44,10 @@ class ReconcileContext {
   // a `reason`, waiting is unlikely to help, and the Admitted condition gives that reason meanwhile.
   void avoid(const std::string& poolName, Duration first, const std::string& message,
              const std::string& reason = "");
-  // Keeps the job off a pool for `pause`, unless it avoids it for longer already. If it was `refused`, it is
-  // not admitted meanwhile.
-  void avoidFor(api::AvoidedPool entry, Duration pause);
+  // Keeps the job off every pool that is `affected` for `pause`, unless it avoids it for longer already. The
+  // job is not admitted meanwhile.
+  void refuseWhere(const std::function<bool(const planner::Pool&)>& affected, api::AvoidedPool entry,
+                   Duration pause);
 
   // Makes the job Stopping. Its pods are told once that is stored. Requires a live attempt.
   void stopAttempt(Outcome outcome);

@@ -36,64 +36,64 @@ void awaitObject(ReconcileContext& context, const api::Placement& placement, con
       std::max(context.tuning.stockoutBackoff,
                std::min((context.now - context.job.meta.created) / 10, context.tuning.maxBackoff));
   const auto& needed = context.spec.needsOn(placement.accelerator).configMaps;
-  for (const auto& [name, each] : context.snapshot.pools()) {
-    if (context.spec.needsOn(each.pool().accelerator).configMaps != needed) continue;
-    context.avoidFor(
-        {.pool = name, .refused = true, .message = missing, .reason = api::nameOf(api::Cause::CannotStart)},
-        pause);
-  }
+  context.refuseWhere(
+      [&](const planner::Pool& pool) { return context.spec.needsOn(pool.accelerator).configMaps == needed; },
+      {.message = missing, .reason = api::nameOf(api::Cause::CannotStart)}, pause);
+}
+
+std::string refusalIn(const PodCheck& check) {
+  return "the pod was refused; change spec.template or the namespace's policy: " + check.refusal;
 }
 
 void takeDryRun(ReconcileContext& context, const api::Reservation& reservation) {
   const auto& check = context.seen.podCheck;
   if (!isChecking(reservation) || !check || check->reservedAt != reservation.since) return;
-  // A dry run is free, so it is repeated at a steady pace. Quota and objects are expected to come sooner.
   const api::Placement& placement = reservation.placement;
-  const std::string refusal =
-      "the pod was refused; change spec.template or the namespace's policy: " + check->refusal;
   if (!check->missing.empty()) {
     awaitObject(context, placement, check->missing);
   } else if (check->refusal.empty()) {
     const auto injected = check->injected == api::Requests{} ? std::nullopt : std::optional(check->injected);
     if (std::exchange(context.status.injected, injected) != injected) context.rankAgain();
   } else if (check->quota.empty()) {
-    context.avoidFor({.pool = placement.pool, .refused = true, .message = refusal},
-                     context.tuning.maxBackoff);
+    context.refuseWhere([&](const planner::Pool& pool) { return pool.name == placement.pool; },
+                        {.message = refusalIn(*check)}, context.tuning.maxBackoff);
   } else if (!refusedOnlyForOwnPods(context, *check)) {
-    awaitQuota(context, placement.family(), context.tuning.stockoutBackoff, refusal);
+    awaitQuota(context, placement.family(), context.tuning.stockoutBackoff, refusalIn(*check));
   }
 }
 
 // If the nodes that came do not suit the pod, the job avoids the pool. It would otherwise buy such nodes
-// again as soon as they had gone.
-void avoidUnsuitedNodes(ReconcileContext& context, const api::Reservation& reservation) {
+// again as soon as they had gone. Returns whether they were unsuited.
+bool avoidUnsuitedNodes(ReconcileContext& context, const api::Reservation& reservation) {
+  if (isChecking(reservation)) return false;
   const api::Demand demand =
       core::demandOf(context.job, reservation.placement.accelerator, context.seen.volumes);
+  bool unsuited = false;
   for (const std::string& pool : reservation.placement.pools()) {
     const PoolSnapshot* snapshot = context.snapshot.pool(pool);
-    if (const auto objection = snapshot != nullptr && !isChecking(reservation) && !snapshot->nodes().empty()
-                                   ? objectionTo(*snapshot, demand)
-                                   : std::nullopt)
-      context.avoid(pool,
-                    kAvoidanceFactor * std::max(context.tuning.maxBackoff, context.now - reservation.since),
-                    *objection, kUnsuited);
+    const auto objection =
+        snapshot != nullptr && !snapshot->nodes().empty() ? objectionTo(*snapshot, demand) : std::nullopt;
+    if (!objection) continue;
+    unsuited = true;
+    context.avoid(pool,
+                  kAvoidanceFactor * std::max(context.tuning.maxBackoff, context.now - reservation.since),
+                  *objection, kUnsuited);
   }
+  context.status.setbacks.unsuitedNodes += unsuited ? 1 : 0;
+  return unsuited;
 }
 
 // Such nodes are bought without any attempt, so the count of fruitless attempts would never end the job.
-void giveUpOnUnsuitedNodes(ReconcileContext& context) {
-  const auto& avoid = context.status.avoid;
-  const auto hopeless = std::ranges::find_if(avoid, [](const api::AvoidedPool& each) {
-    return each.reason == kUnsuited && each.strikes >= kMaxStrikes;
-  });
-  if (hopeless == avoid.end() || context.status.live() != nullptr ||
-      std::ranges::any_of(context.rank().candidates,
-                          [](const planner::Candidate& each) { return isAttainable(each.rejectReason); }))
+void giveUpOnUnsuitedNodes(ReconcileContext& context, const std::string& why) {
+  const int times = context.status.setbacks.unsuitedNodes;
+  if (times < kMaxStrikes || context.status.live() != nullptr ||
+      std::ranges::any_of(
+          context.rank().candidates,
+          [](const planner::Candidate& each) { return isAttainable(each.rejectReason); }))
     return;
   context.status.giveUpTime = context.now;
   context.finish(false, "NoProgress",
-                 fmt::format("Gave up after the nodes of pool {} proved unsuitable {} times: {}",
-                             hopeless->pool, hopeless->strikes, hopeless->message));
+                 fmt::format("Gave up after new nodes proved unsuitable {} times: {}", times, why));
 }
 
 // Returns no nodes until every pool has granted its part.
@@ -156,7 +156,7 @@ void advanceReservation(ReconcileContext& context) {
   reservation.nodeNames =
       isChecking(reservation) ? std::vector<std::string>{} : grantedNodes(context, reservation.placement);
   takeDryRun(context, reservation);
-  avoidUnsuitedNodes(context, reservation);
+  const bool unsuited = avoidUnsuitedNodes(context, reservation);
 
   if (const auto why = revocationReason(context, reservation)) {
     context.warn(
@@ -164,7 +164,8 @@ void advanceReservation(ReconcileContext& context) {
         fmt::format("Gave up on {}{}: {}", describe(reservation.placement),
                     context.status.live() != nullptr ? " and kept the current placement" : "", *why));
     context.status.reservation.reset();
-    return giveUpOnUnsuitedNodes(context);
+    if (unsuited) giveUpOnUnsuitedNodes(context, *why);
+    return;
   }
 
   const auto& check = context.seen.podCheck;

@@ -158,7 +158,7 @@ void ClusterCache::removeJob(JobEntry& entry) {
 
 void ClusterCache::apply(Changed<PoolPointer> change) {
   const api::Meta& meta = change.object->meta;
-  if (change.deleted || (meta.deleted && std::ranges::count(meta.finalizers, api::kNodesFinalizer) == 0))
+  if (change.deleted || (meta.deleted && !meta.hasFinalizer(api::kNodesFinalizer)))
     return removePool(meta.uid);
   PoolEntry& entry = pools_[meta.uid];
   entry.cache.watched(std::move(change.object));

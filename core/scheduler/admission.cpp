@@ -49,7 +49,7 @@ std::optional<Objection> checkVolumes(const Proposed& proposed) {
                                                         "mounts on only one; use ReadWriteMany or a bucket",
                                                         nodes, claim)};
     }
-    if (volumes.at(claim).unbound && !volumes.at(claim).bindsWithPod) {
+    if (volumes.at(claim).awaitsBinding()) {
       return Objection{RejectReason::Unfit,
                        fmt::format("PersistentVolumeClaim {0} is not bound, and the job starts once it is; "
                                    "\"kubectl describe pvc {0}\" shows why",
@@ -99,8 +99,7 @@ bool failedByItself(const api::JobStatus& status) {
 
 bool isStillAnOption(const SchedulingContext& context, const PoolSnapshot& pool,
                      const api::Placement& placement) {
-  return !pool.pool().isClosed() && pool.pool().price &&
-         !checkNamespace({context, context.job, pool, placement}) &&
+  return !pool.pool().isClosed() && !checkNamespace({context, context.job, pool, placement}) &&
          (placement.slices() > 1 || planner::checkFit(context.job, pool.pool(), placement.chips)) &&
          !objectionTo(pool, core::demandOf(context.job, placement.accelerator, context.seen.volumes));
 }
@@ -113,12 +112,14 @@ std::optional<Objection> checkCeiling(const Proposed& proposed) {
   if (!failedByItself(job.status)) return std::nullopt;
   const api::Attempt& last = job.status.attempts.back();
   const PoolSnapshot* tried = context.snapshot.pool(last.placement.pool);
-  if (context.now >= *last.endTime + kCeilingLasts || tried == nullptr ||
-      !isStillAnOption(context, *tried, last.placement) ||
+  if (context.now >= *last.endTime + kCeilingLasts || tried == nullptr || !tried->pool().price ||
+
       job.spec.needsOn(placement.accelerator).images != job.spec.needsOn(last.placement.accelerator).images)
     return std::nullopt;
   const HourlyRate ceiling = tried->pool().rateFor(last.placement.partIn(last.placement.pool).heldChips());
-  if (pool.pool().rateFor(placement.heldChips()) <= ceiling) return std::nullopt;
+  if (pool.pool().rateFor(placement.heldChips()) <= ceiling ||
+      !isStillAnOption(context, *tried, last.placement))
+    return std::nullopt;
   return Objection{
       RejectReason::Avoided,
       fmt::format("attempt {} failed for a cause in the job itself, so nothing dearer than {} is tried",

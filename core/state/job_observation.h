@@ -88,6 +88,8 @@ struct VolumeView {
   std::optional<api::NodeRule> nodes;
   bool unbound = false;
   bool bindsWithPod = false;  // Its StorageClass makes the volume only once a pod is scheduled.
+
+  bool awaitsBinding() const { return unbound && !bindsWithPod; }
 };
 using Volumes = std::map<std::string, VolumeView>;
 

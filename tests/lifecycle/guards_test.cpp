@@ -221,6 +221,25 @@ TEST(UnsuitedNodes, FailAJobThatNeverHadAnAttemptAtTheSixthAndItThenExpires) {
   EXPECT_TRUE(actionIn<Expire>(world.step(1min)));
 }
 
+TEST(UnsuitedNodes, AreStillCountedAfterAWaitForQuota) {
+  World world("gpu: {}, template: {spec: {nodeSelector: {team: vision}, containers: [{name: t}]}}",
+              {{"p", "machineType: g2-standard-8"}});
+  int bought = 0;
+  for (; bought < 10 && !world.status().finished(); ++bought) {
+    world.pools.at("p").nodes.clear();
+    world.step(24h);
+    world.seen.podCheck = PodCheck{world.status().reservation->since, "exceeded quota: gpus", "gpus"};
+    world.step();
+    world.step(24h);
+    world.seen.podCheck = PodCheck{world.status().reservation->since};
+    world.step();
+    world.pools.at("p").nodes = {{.name = "n", .ready = true, .labels = std::make_shared<Labels>()}};
+    world.step();
+  }
+  EXPECT_EQ(bought, 6);
+  EXPECT_THAT(world.condition("Failed"), HasSubstr("do not match the template's nodeSelector"));
+}
+
 TEST(UnsuitedNodes, AreNotBoughtAgainOnceTheyHaveGone) {
   World world("gpu: {}, template: {spec: {nodeSelector: {team: vision}, containers: [{name: t}]}}",
               {{"p", "machineType: g2-standard-8"}});
