@@ -18,10 +18,10 @@ namespace {
 
 using yaml_reader::Node;
 
-constexpr std::array<std::string_view, 9> kTrue{"true", "True", "TRUE", "yes", "Yes",
-                                                "YES",  "on",   "On",   "ON"};
-constexpr std::array<std::string_view, 9> kFalse{"false", "False", "FALSE", "no", "No",
-                                                 "NO",    "off",   "Off",   "OFF"};
+constexpr std::array<std::string_view, 11> kTrue{"true", "True", "TRUE", "yes", "Yes", "YES",
+                                                 "on",   "On",   "ON",   "y",   "Y"};
+constexpr std::array<std::string_view, 11> kFalse{"false", "False", "FALSE", "no", "No", "NO",
+                                                  "off",   "Off",   "OFF",   "n",  "N"};
 
 // As kubectl reads it, so the file mode 0644 is octal.
 std::optional<std::int64_t> integerOf(std::string digits) {
@@ -122,7 +122,7 @@ class Converter {
 };
 
 bool isPlain(const std::string& text) {
-  constexpr std::array<std::string_view, 7> kOtherWords{"null", "Null", "NULL", "y", "Y", "n", "N"};
+  constexpr std::array<std::string_view, 3> kOtherWords{"null", "Null", "NULL"};
   const auto safe = [](unsigned char each) {
     return std::isalnum(each) != 0 ||
            std::string_view("-_./").find(static_cast<char>(each)) != std::string_view::npos;

@@ -63,7 +63,7 @@ TEST(Multislice, JoinsTheCheapestPoolsOfOneShapeAndZone) {
                        "{topology.kubernetes.io/zone: x}"},
                       {"b",
                        "machineType: ct6e-standard-4t, topology: 4x4, nodeHourlyUSD: 2, nodeSelector: "
-                       "{topology.kubernetes.io/zone: y}"},
+                       "{topology.kubernetes.io/zone: w}"},
                       {"c", "machineType: ct6e-standard-4t, topology: 4x4, nodeHourlyUSD: 3"},
                       {"other-shape", "machineType: ct6e-standard-4t, topology: 2x4, nodeHourlyUSD: 1"},
                       {"one-host", "machineType: ct6e-standard-4t, nodeHourlyUSD: 1"}};
