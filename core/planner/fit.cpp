@@ -89,16 +89,17 @@ Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
   const double memory = memoryOf({pool.accelerator, chips});
   if (memory / kGibibyte <= job.status.outOfMemoryGiB) {
     return fail(fmt::format(
-        "the trainer ran out of memory with {:.0f} GiB, and {} here hold {:.0f}; raise spec.{}.maxChips",
-        *job.status.outOfMemoryGiB, counted(chips, "chip"), memory / kGibibyte, family));
+        "the trainer ran out of memory with {:.0f} GiB, and there is {:.0f} GiB on {} here; raise "
+        "spec.{}.maxChips",
+        *job.status.outOfMemoryGiB, memory / kGibibyte, counted(chips, "chip"), family));
   }
   // A size that the user named is tried unless it certainly cannot fit.
   const MemoryNeed need = memoryNeeded(job);
   if (memory < (spec.request(pool.family())->chips == chips ? need.minimum : need.likely)) {
     return fail(
-        fmt::format("the model needs {:.0f} GiB of memory and {} here hold {:.0f}; raise spec.{}.chips or "
-                    "set spec.model.memory",
-                    need.likely / kGibibyte, counted(chips, "chip"), memory / kGibibyte, family));
+        fmt::format("the model needs {:.0f} GiB of memory, and there is {:.0f} GiB on {} here; raise "
+                    "spec.{}.chips or set spec.model.memory",
+                    need.likely / kGibibyte, memory / kGibibyte, counted(chips, "chip"), family));
   }
   if (spec.work.globalBatchSize && *spec.work.globalBatchSize % chips != 0) {
     return fail(fmt::format("{} chips do not divide spec.work.globalBatchSize {}", chips,
