@@ -15,6 +15,7 @@ include(cmake/targets.cmake)
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(cpprestsdk REQUIRED)
@@ -24,11 +25,12 @@ find_package(prometheus-cpp REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(yaml-cpp REQUIRED)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 trimtab_headers(headers_usual HEADERS <nlohmann/json.hpp>)
 trimtab_headers(headers_optimized OPTIONS $<$<CONFIG:>:-O2>)
 
-foreach(folder base api core/planner core/state core/scheduler core/capacity core/lifecycle core/reconciler
+foreach(folder base api core/planner core/progress core/state core/scheduler core/capacity core/lifecycle core/reconciler
     clients/http clients/kube clients/google metrics controllers operator
     cli cli/convert cli/report cli/simulator sandbox)
   add_subdirectory(${folder})

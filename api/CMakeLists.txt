@@ -1,4 +1,4 @@
-trimtab_library(api USES base)
+trimtab_library(api USES base LINKS PkgConfig::re2)
 
 # The CRDs are compiled in, so that the CLI checks manifests by the API server's own schemas.
 foreach(resource trainingjobs acceleratorpools)

@@ -6,7 +6,8 @@
 
 namespace trimtab::api {
 
-enum class Family { Gpu, Tpu };
+// In a pool of the Cpu family, a chip is one vCPU together with its share of the node's memory.
+enum class Family { Gpu, Tpu, Cpu };
 enum class Capacity { Spot, OnDemand, Reserved };
 enum class Optimize { Cost, Time };
 enum class Scaling { Autoscaler, Operator, Fixed };
@@ -27,7 +28,8 @@ enum class AttemptEnd {
   OutOfMemory,
   Suspended,
   NotStarted,
-  Stalled
+  Stalled,
+  Edited
 };
 // Why an attempt ended, if it neither finished nor was stopped on purpose. core/state/causes.h says what
 // follows.
@@ -50,10 +52,11 @@ enum class Cause {
 };
 enum class Fault { Job, Node, Provider };
 enum class Provisioning { Standard, Spot, Preemptible };
-enum class MovePurpose { Consolidation, Maintenance };
+enum class MovePurpose { Consolidation, Maintenance, Edit };
+enum class StepSignal { Gauge, Log };
 enum class SelectorOperator { In, NotIn, Exists, DoesNotExist, Gt, Lt };
 
-constexpr auto spellings(Family) { return std::array{"gpu", "tpu"}; }
+constexpr auto spellings(Family) { return std::array{"gpu", "tpu", "cpu"}; }
 constexpr auto spellings(Capacity) { return std::array{"Spot", "OnDemand", "Reserved"}; }
 constexpr auto spellings(Optimize) { return std::array{"Cost", "Time"}; }
 constexpr auto spellings(Scaling) { return std::array{"Autoscaler", "Operator", "Fixed"}; }
@@ -71,7 +74,7 @@ constexpr auto spellings(Phase) {
 constexpr auto spellings(SpeedSource) { return std::array{"Unknown", "Estimated", "Measured"}; }
 constexpr auto spellings(AttemptEnd) {
   return std::array{"Finished",    "Moved",     "Paused",     "Preempted", "Failed",
-                    "OutOfMemory", "Suspended", "NotStarted", "Stalled"};
+                    "OutOfMemory", "Suspended", "NotStarted", "Stalled",   "Edited"};
 }
 constexpr auto spellings(Cause) {
   return std::array{"Crashed",    "LimitExceeded",   "HostOutOfMemory", "ChipsOutOfMemory",
@@ -81,7 +84,8 @@ constexpr auto spellings(Cause) {
 }
 constexpr auto spellings(Fault) { return std::array{"Job", "Node", "Provider"}; }
 constexpr auto spellings(Provisioning) { return std::array{"Standard", "Spot", "Preemptible"}; }
-constexpr auto spellings(MovePurpose) { return std::array{"Consolidation", "Maintenance"}; }
+constexpr auto spellings(MovePurpose) { return std::array{"Consolidation", "Maintenance", "Edit"}; }
+constexpr auto spellings(StepSignal) { return std::array{"Gauge", "Log"}; }
 constexpr auto spellings(SelectorOperator) {
   return std::array{"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"};
 }
@@ -91,12 +95,16 @@ constexpr const char* nameOf(Enum value) {
   return spellings(value).at(static_cast<std::size_t>(value));
 }
 
+inline constexpr const char* kCpu = "cpu";
+
 constexpr Family familyOf(std::string_view accelerator) {
+  if (accelerator == kCpu) return Family::Cpu;
   return accelerator.starts_with("tpu") ? Family::Tpu : Family::Gpu;
 }
 
-// The extended resource that counts its chips.
+// The resource that counts its chips.
 constexpr const char* resourceOf(Family family) {
+  if (family == Family::Cpu) return kCpu;
   return family == Family::Gpu ? "nvidia.com/gpu" : "google.com/tpu";
 }
 

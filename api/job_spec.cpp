@@ -1,5 +1,7 @@
 #include "api/job_spec.h"
 
+#include <re2/re2.h>
+
 #include "api/codec.h"
 #include "api/needs_table.h"
 #include "base/quantity.h"
@@ -13,6 +15,16 @@ bool isMetricName(std::string_view name) {
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_:0123456789";
   return !name.empty() && name.find_first_not_of(kAllowed) == std::string_view::npos &&
          (name[0] < '0' || name[0] > '9');
+}
+
+std::string problemWithPattern(const std::string& pattern) {
+  if (pattern.empty()) return "";
+  const RE2 compiled(pattern, RE2::Quiet);
+  if (!compiled.ok()) return "is not an RE2 pattern (" + compiled.error() + "); write it like 'step (\\d+)'";
+  // Matching takes time in proportion to this size, for every byte of the log.
+  constexpr int kMaxProgramSize = 2000;
+  if (compiled.ProgramSize() > kMaxProgramSize) return "is too complex; use fewer or smaller repetitions";
+  return compiled.NumberOfCapturingGroups() > 0 ? "" : "needs a group around the step, like 'step (\\d+)'";
 }
 
 void readAmount(Reader& io, const char* key, Result<double> (*parse)(std::string_view),
@@ -41,6 +53,11 @@ static void fields(Reader& io, ChipRequest& request) {
   io("maxChips", request.maxChips);
   readTopology(io, request.topology);
   io("slices", request.slices);
+  io("chipsPerNode", request.chipsPerNode);
+  const int perNode = std::max(1, request.chipsPerNode.value_or(1));
+  io.check(request.chips.value_or(0) % perNode == 0, "chipsPerNode",
+           "must divide chips, which is the total over all nodes");
+  io.check(request.maxChips.value_or(perNode) >= perNode, "chipsPerNode", "must not be more than maxChips");
   io.check(request.chips.value_or(0) % std::max(1, request.slices) == 0, "slices",
            "must divide chips, which is the total over all slices");
 
@@ -75,10 +92,14 @@ static void fields(Reader& io, Work& work) {
   io.check(work.expectedRuntime != 0s, "expectedRuntime", "must be above zero");
 }
 
-static void fields(Reader& io, StepGauge& gauge) {
-  io("metric", gauge.metric);
-  io("port", gauge.port);
-  io.check(isMetricName(gauge.metric), "metric", "must be a bare Prometheus metric name, like training_step");
+static void fields(Reader& io, ProgressSource& source) {
+  io("metric", source.metric);
+  io("port", source.port);
+  io.check(isMetricName(source.metric), "metric",
+           "must be a bare Prometheus metric name, like training_step");
+  io("logPattern", source.logPattern);
+  const std::string problem = problemWithPattern(source.logPattern);
+  io.check(problem.empty(), "logPattern", problem);
 }
 
 static void fields(Reader& io, Checkpoint& checkpoint) {
@@ -112,6 +133,9 @@ static void fields(Reader& io, JobSpec& spec) {
   io("overrides", spec.overrides);
   io("gpu", spec.gpu);
   io("tpu", spec.tpu);
+  io("cpu", spec.cpu);
+  io("pools", spec.pools);
+  io("after", spec.after);
   io("poolSelector", spec.poolSelector);
   io("model", spec.model);
   io("work", spec.work);
@@ -126,7 +150,8 @@ static void fields(Reader& io, JobSpec& spec) {
   io("ttlSecondsAfterFinished", spec.ttlSeconds);
   io.check(spec.stallTimeout != 0s, "stallTimeout", "must be above zero");
 
-  io.check(spec.gpu || spec.tpu, "gpu", "set spec.gpu, spec.tpu or both, for example gpu: {chips: 1}");
+  io.check(spec.gpu || spec.tpu || spec.cpu, "gpu",
+           "set at least one of spec.gpu, spec.tpu and spec.cpu, for example gpu: {chips: 1}");
   io.check(!findItem(containers, "name", spec.trainerContainer).is_null(), "trainerContainer",
            "must be the name of one of spec.template.spec.containers");
 }

@@ -20,6 +20,7 @@ struct ChipRequest {
   std::optional<int> maxChips;
   std::string topology;
   int slices = 1;
+  std::optional<int> chipsPerNode;
 };
 
 struct Model {
@@ -39,9 +40,10 @@ struct Work {
   std::optional<Duration> expectedRuntime;
 };
 
-struct StepGauge {
+struct ProgressSource {
   std::string metric = "training_step";
   int port = 9464;
+  std::string logPattern;
 };
 
 struct Checkpoint {
@@ -68,10 +70,13 @@ struct JobSpec {
   std::vector<Override> overrides;
   std::optional<ChipRequest> gpu;
   std::optional<ChipRequest> tpu;
+  std::optional<ChipRequest> cpu;  // It has no fields, because the template's requests give the size.
+  std::vector<std::string> pools;
+  std::vector<std::string> after;
   LabelSelector poolSelector;
   Model model;
   Work work;
-  StepGauge progress;
+  ProgressSource progress;
   std::optional<Checkpoint> checkpoint;
   Goal goal;
   std::string priorityClassName;  // This is copied from the template.
@@ -90,7 +95,10 @@ struct JobSpec {
   const PodNeeds& needsOn(const std::string& accelerator) const;
   // What it needs on each family, and under each override.
   std::span<const std::shared_ptr<const PodNeeds>> variants() const;
-  const std::optional<ChipRequest>& request(Family family) const { return family == Family::Gpu ? gpu : tpu; }
+  const std::optional<ChipRequest>& request(Family family) const {
+    if (family == Family::Cpu) return cpu;
+    return family == Family::Gpu ? gpu : tpu;
+  }
 };
 
 JobSpec parseJobSpec(const Json& spec, std::vector<FieldError>& errors);

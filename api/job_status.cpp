@@ -9,10 +9,13 @@ namespace {
 std::string progressText(const JobStatus& status) {
   const Progress& progress = status.progress;
   if (status.phase == Phase::Succeeded) return "100%";
-  if (progress.source == SpeedSource::Unknown)
-    return progress.step ? fmt::format("step {}", *progress.step) : "";
-  const bool guessed = progress.done > 0 && !(progress.step && progress.stepsPerSecond);
-  return fmt::format("{}{}%", guessed ? "~" : "", static_cast<int>(std::min(progress.done, 0.99) * 100));
+  if (progress.step && progress.totalSteps)
+    return fmt::format("{}%", static_cast<int>(std::min(progress.done, 0.99) * 100));
+  if (progress.step) return fmt::format("step {}", *progress.step);
+  // Without a step, `done` is only the time that has passed, against the owner's guess.
+  if (std::ranges::any_of(status.attempts, [](const Attempt& each) { return each.runningTime.has_value(); }))
+    return "unknown";
+  return progress.source == SpeedSource::Unknown ? "" : "0%";
 }
 
 std::string messageText(const JobStatus& status) {
@@ -22,6 +25,7 @@ std::string messageText(const JobStatus& status) {
                                       {kAdmitted, false},
                                       {kPlaced, false},
                                       {kStalled, true},
+                                      {kUpToDate, false},
                                       {kCheckpointShared, true},
                                       {kResumeFailed, true},
                                       {kDeadlineAtRisk, true}}) {
@@ -104,10 +108,15 @@ static void fields(auto& io, Attempt& attempt) {
   io("fault", attempt.fault);
   io("quietTime", attempt.quietTime);
   unlessZero(io, "saveCutShort", attempt.saveCutShort);
+  io("podHash", attempt.podHash);
+  io("graceSeconds", attempt.graceSeconds);
+  unlessZero(io, "outdated", attempt.outdated);
 }
 
 static void fields(auto& io, Progress& progress) {
   io("step", progress.step);
+  io("totalSteps", progress.totalSteps);
+  io("signal", progress.signal);
   io("done", progress.done);
   io("stepsPerSecond", progress.stepsPerSecond);
   io("tokensPerSecond", progress.tokensPerSecond);
@@ -146,6 +155,7 @@ static void fields(auto& io, Measurement& measurement) {
   io("compute", measurement.compute);
   io("memory", measurement.memory);
   io("samples", measurement.samples);
+  unlessZero(io, "chipsIdle", measurement.chipsIdle);
 }
 
 static void fields(auto& io, ProfileHistory& profileHistory) {
@@ -188,6 +198,23 @@ static void fields(auto& io, Setbacks& setbacks) {
   io("furthestStep", setbacks.furthestStep);
 }
 
+static void fields(auto& io, Revision& revision) {
+  io("run", revision.run);
+  io("template", revision.podTemplate);
+  io("step", revision.step);
+  io("steps", revision.steps);
+  unlessZero(io, "failures", revision.failures);
+}
+
+static void fields(auto& io, Alternative& alternative) {
+  io("placement", alternative.placement);
+  io("hours", alternative.hours);
+  io("costUSD", alternative.cost);
+  io("stepsPerSecond", alternative.stepsPerSecond);
+  io("source", alternative.source);
+  io("rejected", alternative.rejected);
+}
+
 static void fields(auto& io, JobStatus& status) {
   io("phase", status.phase);
   io("placement", status.placement);
@@ -209,6 +236,10 @@ static void fields(auto& io, JobStatus& status) {
   io("refusedNodes", status.refusedNodes);
   io("setbacks", status.setbacks);
   io("giveUpTime", status.giveUpTime);
+  unlessZero(io, "observedGeneration", status.observedGeneration);
+  io("revision", status.revision);
+  io("succeededBefore", status.succeededBefore);
+  io("alternatives", status.alternatives);
   io("resumeFailed", status.resumeFailed);
   io("deadlineAtRisk", status.deadlineAtRisk);
   io("conditions", status.conditions);

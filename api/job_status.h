@@ -18,6 +18,7 @@ inline constexpr const char* kStalled = "Stalled";
 inline constexpr const char* kResumeFailed = "ResumeFailed";
 inline constexpr const char* kCheckpointShared = "CheckpointShared";
 inline constexpr const char* kMaintenance = "Maintenance";
+inline constexpr const char* kUpToDate = "UpToDate";
 inline constexpr const char* kSucceeded = "Succeeded";
 inline constexpr const char* kFailed = "Failed";
 }  // namespace condition
@@ -43,7 +44,8 @@ struct Placement {
   // Returns the chips and nodes in one of its pools. The price stays that of the whole placement.
   Placement partIn(const std::string& poolName) const;
   bool sameAs(const Placement& other) const {
-    return pool == other.pool && chips == other.chips && otherSlices == other.otherSlices;
+    return pool == other.pool && chips == other.chips && nodes == other.nodes &&
+           otherSlices == other.otherSlices;
   }
   bool operator==(const Placement&) const = default;
 };
@@ -103,6 +105,10 @@ struct Attempt {
   std::optional<Fault> fault;
   std::optional<Time> quietTime;  // Since then its chips have reported, and it has shown no sign of life.
   bool saveCutShort = false;      // It was stopped on purpose, and killed before it had saved.
+  std::string podHash;            // It changes whenever the spec would give this placement other pods.
+  std::optional<double>
+      graceSeconds;       // Its pods were made with this grace period, whatever the spec now says.
+  bool outdated = false;  // The spec has been edited, so that its pods must be replaced.
 
   bool operator==(const Attempt&) const = default;
 };
@@ -116,6 +122,8 @@ struct Progress {
   std::optional<Time> updateTime;
   std::optional<double> tokensPerSecond;
   std::optional<double> mfu;
+  std::optional<std::int64_t> totalSteps;
+  std::optional<StepSignal> signal;
 
   bool operator==(const Progress&) const = default;
 };
@@ -156,6 +164,7 @@ struct Measurement {
   std::optional<double> compute;
   std::optional<double> memory;
   int samples = 0;
+  bool chipsIdle = false;  // The job ran, and gave its chips no work. It is set only if it may run on CPUs.
 
   bool operator==(const Measurement&) const = default;
 };
@@ -214,6 +223,29 @@ struct Setbacks {
   bool operator==(const Setbacks&) const = default;
 };
 
+// What the spec was at `observedGeneration`, as far as is needed to tell what an edit has changed.
+struct Revision {
+  std::string run;          // A hash of all that may decide whether an attempt fails.
+  std::string podTemplate;  // A hash of the template and its overrides.
+  std::string step;         // A hash of what makes a step the same work.
+  std::optional<std::int64_t> steps;
+  int failures = 0;  // This many failures came before the last fix, and use no retry.
+
+  bool operator==(const Revision&) const = default;
+};
+
+// A placement as the operator last ranked it.
+struct Alternative {
+  Placement placement;
+  double hours = 0;
+  std::optional<Money> cost;
+  std::optional<double> stepsPerSecond;
+  SpeedSource source = SpeedSource::Unknown;
+  std::string rejected;
+
+  bool operator==(const Alternative&) const = default;
+};
+
 struct JobStatus {
   Phase phase = Phase::Pending;
   std::optional<Placement> placement;
@@ -238,6 +270,11 @@ struct JobStatus {
   Setbacks setbacks;
   std::vector<RefusedNode> refusedNodes;
   std::optional<Time> giveUpTime;  // It is set only if the job failed between attempts.
+  std::int64_t observedGeneration = 0;
+  std::optional<Revision> revision;
+  std::vector<std::string>
+      succeededBefore;  // These jobs of spec.after have succeeded, and may since have gone.
+  std::vector<Alternative> alternatives;
 
   int nextAttempt() const { return attempts.empty() ? 1 : attempts.back().number + 1; }
   bool finished() const { return phase == Phase::Succeeded || phase == Phase::Failed; }

@@ -10,8 +10,8 @@
 namespace trimtab::api {
 namespace {
 
-// This is enough for both families and for each of the 16 overrides that the CRD allows.
-constexpr std::size_t kMaxCombinations = 18;
+// This is enough for every family and for each of the 16 overrides that the CRD allows.
+constexpr std::size_t kMaxCombinations = 19;
 
 // Accelerators of one family that the same overrides name have the same pod.
 std::string combinationOf(const JobSpec& spec, const std::string& accelerator) {
@@ -51,7 +51,7 @@ NeedsTable tabulateNeeds(const JobSpec& spec) {
     const auto known = byCombination.find(combination);
     table.byAccelerator[accelerator] = known != byCombination.end() ? known->second : nullptr;
   };
-  for (const Family family : {Family::Gpu, Family::Tpu}) {
+  for (const Family family : {Family::Gpu, Family::Tpu, Family::Cpu}) {
     if (spec.request(family)) add(nameOf(family));
   }
   // Each override gets one variant before any gets a second.

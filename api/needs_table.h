@@ -8,7 +8,7 @@ namespace trimtab::api {
 struct NeedsTable {
   // Accelerators that need the same share one entry.
   std::vector<std::shared_ptr<const PodNeeds>> variants;
-  // The key is "gpu", "tpu" or an accelerator that an override names. The value is null if it has not been
+  // The key is a family or an accelerator that an override names. The value is null if it has not been
   // worked out.
   std::map<std::string, std::shared_ptr<const PodNeeds>> byAccelerator;
 };

@@ -69,7 +69,10 @@ struct PodNeeds {
   // The pod has a constraint that only the scheduler can judge, so the scheduler gets a choice of nodes.
   bool schedulerChooses = false;
 
-  const PodChips& otherChips(Family family) const { return family == Family::Gpu ? gpus : tpus; }
+  PodChips otherChips(Family family) const {
+    if (family == Family::Cpu) return {};
+    return family == Family::Gpu ? gpus : tpus;
+  }
   bool operator==(const PodNeeds&) const = default;
 };
 

@@ -54,6 +54,7 @@ std::size_t editDistance(std::string_view from, std::string_view to) {
 std::string unknownField(const std::string& key, const Json& properties) {
   std::vector<std::string> known;
   for (const auto& property : properties.items()) known.push_back(property.key());
+  if (known.empty()) return "unknown field; there are none here, so write {}";
   const auto nearest =
       std::ranges::min(known, {}, [&](const std::string& name) { return editDistance(key, name); });
   if (editDistance(key, nearest) <= 2) return fmt::format("unknown field; did you mean \"{}\"?", nearest);

@@ -8,6 +8,8 @@ TrainingJob parseTrainingJob(const Json& object) {
   TrainingJob job;
   Reader(object, "", job.errors)("metadata", job.meta);
   job.spec = parseJobSpec(jsonAt(object, {"spec"}), job.errors);
+  if (std::ranges::count(job.spec.after, job.meta.name) > 0)
+    job.errors.push_back({"spec.after", "names the job itself; list only the jobs that must succeed first"});
   job.status = parseJobStatus(jsonAt(object, {"status"}), job.errors);
   if (predates(job.status.cost.meter, job.meta)) job.status.cost.meter.rate = {};
   return job;

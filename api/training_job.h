@@ -13,6 +13,11 @@ struct TrainingJob {
   JobStatus status;
   std::vector<FieldError> errors;  // The spec is usable only if there are none.
 
+  // The step at which training is complete, as the spec or else the trainer's log gives it.
+  std::optional<std::int64_t> steps() const {
+    return spec.work.steps ? spec.work.steps : status.progress.totalSteps;
+  }
+
   std::optional<Time> deadline() const {
     return spec.goal.within ? meta.created + *spec.goal.within : spec.goal.by;
   }

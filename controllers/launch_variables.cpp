@@ -89,13 +89,15 @@ Json launchVariables(const api::TrainingJob& job, const api::Placement& placemen
   const auto hosts = hostsOf(job.meta, placement, attempt);
   const std::string coordinator = fmt::format("{}:{}", hosts.front(), kCoordinatorPort);
   const bool tpu = placement.family() == api::Family::Tpu;
+  // A trainer on CPUs is one process, however many vCPUs its job pays for.
+  const int devices = placement.family() == api::Family::Cpu ? 1 : placement.chips;
 
   if (job.spec.checkpoint) variables.set("TRIMTAB_CHECKPOINT_PATH", literal(job.spec.checkpoint->path));
   variables.set("TRIMTAB_ATTEMPT", attempt);
   variables.set("TRIMTAB_ACCELERATOR", api::nameOf(placement.family()));
-  variables.set("TRIMTAB_CHIPS", placement.chips);
+  variables.set("TRIMTAB_CHIPS", devices);
   if (const auto batch = job.spec.work.globalBatchSize)
-    variables.set("TRIMTAB_BATCH_PER_CHIP", *batch / placement.chips);
+    variables.set("TRIMTAB_BATCH_PER_CHIP", *batch / devices);
   variables.set("TRIMTAB_NODES", placement.nodes);
   variables.setFromAnnotation("TRIMTAB_NODE_RANK", slice == 0 ? api::kIndexAnnotation : api::kRankAnnotation);
   variables.set("TRIMTAB_COORDINATOR", coordinator);
@@ -104,7 +106,7 @@ Json launchVariables(const api::TrainingJob& job, const api::Placement& placemen
   switch (job.spec.framework) {
     case api::Framework::PyTorch:
       variables.set("PET_NNODES", placement.nodes);
-      variables.set("PET_NPROC_PER_NODE", placement.trainerChips());
+      variables.set("PET_NPROC_PER_NODE", devices / placement.nodes);
       variables.set("PET_NODE_RANK", kRank);
       variables.set("PET_MASTER_ADDR", hosts.front());
       variables.set("PET_MASTER_PORT", kCoordinatorPort);
@@ -115,7 +117,7 @@ Json launchVariables(const api::TrainingJob& job, const api::Placement& placemen
       variables.set("JAX_COORDINATOR_ADDRESS", coordinator);
       variables.set("JAX_NUM_PROCESSES", placement.nodes);
       variables.set("JAX_PROCESS_ID", kRank);
-      if (!tpu) describeToMaxText(variables, placement, hosts.front());
+      if (placement.family() == api::Family::Gpu) describeToMaxText(variables, placement, hosts.front());
       break;
     case api::Framework::TensorFlow:
       variables.set("TF_CONFIG",

@@ -31,7 +31,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: One node pool of GPUs or TPUs that TrainingJobs may run on.
+        description: One node pool of GPUs, TPUs or CPUs that TrainingJobs may run on.
         required: [spec]
         x-kubernetes-validations:
         # An edit to these would make the pool lose sight of nodes that are still billed.
@@ -74,12 +74,12 @@ spec:
                 type: string
                 description: >-
                   The chip's GKE label value, such as nvidia-l4 or tpu-v6e-slice; a value that starts with
-                  "tpu" is a TPU. Default: from machineType.
+                  "tpu" is a TPU, and cpu makes a pool for jobs with spec.cpu. Default: from machineType.
                 minLength: 1
                 maxLength: 63
               chipsPerNode:
                 type: integer
-                description: 'GPUs or TPU chips on each node. Default: from machineType.'
+                description: 'GPUs or TPU chips on each node, or vCPUs in a CPU pool. Default: from machineType.'
                 minimum: 1
                 maximum: 1024
               topology:

@@ -44,30 +44,21 @@ spec:
           spec:
             type: object
             description: >-
-              What to run and what it may run on. Only template and one of gpu and tpu are required. After
-              creation, only goal, suspend, capacity, rightsizing, retries, minChips, maxChips and
-              ttlSecondsAfterFinished can be edited.
+              What to run and what it may run on. Only template and one of gpu, tpu and cpu are required. Everything
+              but checkpoint.path can be edited; a running job saves and restarts if its pods would differ.
             required: [template]
             x-kubernetes-validations:
-            - rule: has(self.gpu) || has(self.tpu)
+            - rule: has(self.gpu) || has(self.tpu) || has(self.cpu)
               fieldPath: .gpu
-              message: 'set spec.gpu, spec.tpu or both, for example gpu: {chips: 1}'
+              message: 'set at least one of spec.gpu, spec.tpu and spec.cpu, for example gpu: {chips: 1}'
             - rule: >-
                 !has(self.trainerContainer) ||
                 self.template.spec.containers.exists(c, c.name == self.trainerContainer)
               fieldPath: .trainerContainer
               message: must be the name of one of spec.template.spec.containers
-            - rule: >-
-                [has(self.gpu), has(self.tpu), has(self.trainerContainer), has(self.overrides),
-                has(self.poolSelector), has(self.model), has(self.work), has(self.checkpoint)] ==
-                [has(oldSelf.gpu), has(oldSelf.tpu), has(oldSelf.trainerContainer), has(oldSelf.overrides),
-                has(oldSelf.poolSelector), has(oldSelf.model), has(oldSelf.work), has(oldSelf.checkpoint)]
-              message: >-
-                gpu, tpu, trainerContainer, overrides, poolSelector, model, work and checkpoint cannot be
-                added or removed; delete the job and apply it again, and it resumes from its checkpoint
-            - rule: has(self.stallTimeout) == has(oldSelf.stallTimeout)
-              fieldPath: .stallTimeout
-              message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
+            - rule: has(self.checkpoint) == has(oldSelf.checkpoint)
+              fieldPath: .checkpoint
+              message: cannot be added or removed, because the work so far would be lost; delete the job and apply it again
             properties:
               framework:
                 type: string
@@ -76,9 +67,6 @@ spec:
                   assumed to be slower on TPUs.
                 enum: [JAX, PyTorch, TensorFlow, Other]
                 default: Other
-                x-kubernetes-validations: &fixed
-                - rule: self == oldSelf
-                  message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
               template:
                 type: object
                 description: >-
@@ -86,7 +74,6 @@ spec:
                   TRIMTAB_* variables, and sets restartPolicy to Never. One pod runs on each node. Its
                   priorityClassName decides who gets a scarce pool.
                 required: [spec]
-                x-kubernetes-validations: *fixed
                 properties:
                   metadata:
                     type: object
@@ -115,21 +102,19 @@ spec:
                   The container that gets the chips, and whose exit code decides the result. Default: the
                   template's first.
                 maxLength: 63
-                x-kubernetes-validations: *fixed
               overrides:
                 type: array
                 description: >-
                   Changes to the template for some accelerators, such as another image for TPUs. Those that
                   match are merged in order, lists by name as "kubectl patch" does.
                 maxItems: 16
-                x-kubernetes-validations: *fixed
                 items:
                   type: object
                   required: [accelerators, template]
                   properties:
                     accelerators:
                       type: array
-                      description: gpu, tpu, or GKE label values such as nvidia-l4.
+                      description: gpu, tpu, cpu, or GKE label values such as nvidia-l4.
                       minItems: 1
                       maxItems: 32
                       items: &accelerator {type: string, minLength: 1, maxLength: 63}
@@ -153,11 +138,12 @@ spec:
                   rule: '!has(self.minChips) || !has(self.maxChips) || self.minChips <= self.maxChips'
                   fieldPath: .minChips
                   message: must not be more than maxChips
-                - &onlyBoundsEditable
-                  rule: >-
-                    (has(self.chips) ? has(oldSelf.chips) && self.chips == oldSelf.chips : !has(oldSelf.chips)) &&
-                    (has(self.types) ? has(oldSelf.types) && self.types == oldSelf.types : !has(oldSelf.types))
-                  message: chips and types cannot be edited; edit minChips or maxChips, or delete the job and apply it again
+                - rule: '!has(self.chipsPerNode) || !has(self.chips) || self.chips % self.chipsPerNode == 0'
+                  fieldPath: .chipsPerNode
+                  message: must divide chips, which is the total over all nodes
+                - rule: '!has(self.chipsPerNode) || !has(self.maxChips) || self.chipsPerNode <= self.maxChips'
+                  fieldPath: .chipsPerNode
+                  message: must not be more than maxChips
                 properties:
                   types:
                     type: array
@@ -181,6 +167,11 @@ spec:
                   maxChips: &maxChips
                     <<: *chips
                     description: 'Lets Trimtab double chips up to this, also after running out of memory. Default: chips.'
+                  chipsPerNode:
+                    <<: *chips
+                    description: >-
+                      Every pod gets exactly this many, and has a node to itself among the job's pods. Default: as many
+                      as the pool's nodes have, with a preference for the fewest nodes.
               tpu:
                 type: object
                 description: Allows the job to run on TPU slices, which it takes whole.
@@ -188,15 +179,6 @@ spec:
                 - *minAtMostChips
                 - *maxAtLeastChips
                 - *minAtMostMax
-                - *onlyBoundsEditable
-                - rule: >-
-                    has(self.topology) ? has(oldSelf.topology) && self.topology == oldSelf.topology :
-                    !has(oldSelf.topology)
-                  fieldPath: .topology
-                  message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
-                - rule: '(has(self.slices) ? self.slices : 1) == (has(oldSelf.slices) ? oldSelf.slices : 1)'
-                  fieldPath: .slices
-                  message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
                 - rule: '!has(self.slices) || !has(self.chips) || self.chips % self.slices == 0'
                   fieldPath: .slices
                   message: must divide chips, which is the total over all slices
@@ -225,10 +207,26 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.matches('^[1-9][0-9]{0,2}(x[1-9][0-9]{0,2}){1,2}$')
                       message: write it like 4x4 or 2x2x2
+              cpu:
+                type: object
+                description: >-
+                  "{}" allows the job to run as one pod with no accelerator, in a pool whose accelerator is cpu. The
+                  template's CPU and memory requests give its size. A job that also has gpu or tpu, and a checkpoint,
+                  moves to CPUs if it leaves its chips idle.
+                properties: {}
+              pools:
+                type: array
+                description: 'Allows only the AcceleratorPools with these names; poolSelector still applies. Default: all.'
+                maxItems: 256
+                items: &name {type: string, minLength: 1, maxLength: 253}
+              after:
+                type: array
+                description: TrainingJobs in this namespace that must succeed first. Until then the job holds no chips.
+                maxItems: 256
+                items: *name
               poolSelector:
                 type: object
                 description: 'Allows only AcceleratorPools whose labels match. Default: all.'
-                x-kubernetes-validations: *fixed
                 properties:
                   matchLabels:
                     type: object
@@ -256,7 +254,6 @@ spec:
               model:
                 type: object
                 description: What is trained. It decides what fits, and the speed estimate until there is a measurement.
-                x-kubernetes-validations: *fixed
                 properties:
                   name:
                     type: string
@@ -299,7 +296,6 @@ spec:
               work:
                 type: object
                 description: How much there is to do. Give steps with tokensPerStep or expectedRuntime for dollar estimates.
-                x-kubernetes-validations: *fixed
                 properties:
                   steps: &count
                     type: integer
@@ -327,10 +323,9 @@ spec:
               progress:
                 type: object
                 description: >-
-                  Where the trainer exposes its step as a Prometheus gauge. Without one, Trimtab works from
-                  utilisation and expectedRuntime.
+                  How Trimtab reads the trainer's step: from a Prometheus gauge if there is one, and otherwise from the
+                  log.
                 default: {}
-                x-kubernetes-validations: *fixed
                 properties:
                   metric:
                     type: string
@@ -346,13 +341,23 @@ spec:
                     default: 9464
                     minimum: 1
                     maximum: 65535
+                  logPattern:
+                    type: string
+                    description: >-
+                      An RE2 pattern whose first group is the step, such as 'iter (\d+)'. A second group, if there is
+                      one, is the total. Default: the progress bars and log lines of the common frameworks.
+                    minLength: 1
+                    maxLength: 500
+                    x-kubernetes-validations:
+                    # The API server has RE2's syntax too, so it refuses a pattern that does not compile.
+                    - rule: "''.matches(self) ? self.contains('(') : self.contains('(')"
+                      message: must be an RE2 pattern with a group around the step, like 'step (\d+)'
               checkpoint:
                 type: object
                 description: >-
                   Declares that the trainer resumes from path and saves on SIGTERM. Without it the job is never
                   moved, and takes spot only under SpotOnly or when it is known to be short.
                 required: [path]
-                x-kubernetes-validations: *fixed
                 properties:
                   path:
                     type: string
@@ -361,6 +366,9 @@ spec:
                       TRIMTAB_CHECKPOINT_PATH.
                     minLength: 1
                     maxLength: 1024
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be edited, because the work so far would be lost; delete the job and apply it again
                   interval:
                     type: string
                     description: How often the trainer saves by itself. It sets the expected cost of a preemption.
@@ -436,15 +444,13 @@ spec:
               stallTimeout:
                 type: string
                 description: >-
-                  An attempt that hangs this long is restarted, which uses a retry. It hangs if its step gauge
-                  stands still or goes missing, or if it has no gauge and its chips are idle. Allow for
+                  An attempt that hangs this long is restarted, which uses a retry. It hangs if its step
+                  stands still or its gauge goes missing, or if it reports no step and its chips are idle. Allow for
                   evaluation and saving. Default: a stall of 30m is reported, and nothing is restarted.
                 maxLength: 32
                 x-kubernetes-validations:
                 - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h|d))+$') && self.matches('[1-9]')
                   message: must be above zero; write it like 90s, 10m, 1h30m or 2d
-                - rule: self == oldSelf
-                  message: cannot be edited; delete the job and apply it again, and it resumes from its checkpoint
               ttlSecondsAfterFinished:
                 type: integer
                 description: 'Deletes the job this long after it has succeeded or failed. Default: never.'
@@ -466,7 +472,7 @@ spec:
                 properties:
                   pools: {type: array, description: 'The AcceleratorPool, or one for each slice.', items: {type: string}}
                   accelerator: {type: string, description: The chip's GKE label value.}
-                  chips: {type: integer, description: Chips over all nodes.}
+                  chips: {type: integer, description: 'Chips over all nodes. In a CPU pool, the vCPUs that the job pays for.'}
                   nodes: {type: integer, description: 'Nodes, with one pod on each.'}
                   capacity: {type: string, description: 'Spot, OnDemand or Reserved.'}
                   hourlyUSD: {type: number, description: The price of these chips.}
@@ -483,13 +489,15 @@ spec:
                     type: array
                     description: The nodes held for it.
                     items: {type: string}
-                  purpose: {type: string, description: 'Consolidation or Maintenance, if the move is about nodes and not about the placement.'}
+                  purpose: {type: string, description: 'Consolidation, Maintenance or Edit, if the move is not made to save money.'}
               progress:
                 type: object
                 description: How far the job has come.
                 properties:
                   step: {type: integer, description: The latest step read from the trainer.}
-                  done: {type: number, description: 'The share of the work done; without a step gauge, a guess that can pass 1.'}
+                  totalSteps: {type: integer, description: 'work.steps, or else the total that the log gave.'}
+                  signal: {type: string, description: 'Where the step is read: Gauge or Log. Absent if the trainer has reported none.'}
+                  done: {type: number, description: 'The share of the work done; without a step and a total, a guess that can pass 1.'}
                   stepsPerSecond: {type: number, description: The speed on the current placement.}
                   tokensPerSecond: {type: number, description: 'The same, in tokens.'}
                   mfu: {type: number, description: "Model FLOP utilisation: the share of the chips' 16-bit peak that the measured speed needs."}
@@ -557,11 +565,14 @@ spec:
                     startStep: {type: integer, description: The last step read before it.}
                     endStep: {type: integer, description: The last step read during it.}
                     costUSD: {type: number, description: 'Its cost, with that of holding the next nodes while it saved.'}
-                    end: {type: string, description: 'Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Stalled, Suspended or NotStarted.'}
+                    end: {type: string, description: 'Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Stalled, Suspended, Edited or NotStarted.'}
                     message: {type: string, description: Why it ended.}
                     cause: {type: string, description: 'Why it ended, in one word such as Crashed or SpotPreempted. Absent if it finished or was stopped on purpose.'}
                     fault: {type: string, description: 'Whose fault that was: Job, Node or Provider.'}
                     saveCutShort: {type: boolean, description: 'It was stopped on purpose, and killed before it had saved.'}
+                    podHash: {type: string, description: A hash of the parts of the spec that its pods were made from.}
+                    graceSeconds: {type: number, description: The grace period that its pods were made with.}
+                    outdated: {type: boolean, description: 'The spec has been edited, so that its pods must be replaced.'}
                     quietTime: {<<: *time, description: 'Since when its step gauge has been missing, or its chips idle if it never had one.'}
                     advanceTime: {<<: *time, description: When the step gauge was last seen to change.}
                     failure:
@@ -585,6 +596,7 @@ spec:
                     compute: {type: number, description: 'Tensor core activity, from 0 to 1.'}
                     memory: {type: number, description: 'The highest share of accelerator memory in use.'}
                     samples: {type: integer, description: Readings averaged; 0 if it comes from an earlier run.}
+                    chipsIdle: {type: boolean, description: 'The job gave its chips no work, so it should be as fast on CPUs.'}
               startupSeconds: {type: number, description: The measured time from taking nodes to training.}
               outOfMemoryGiB: {type: number, description: The most accelerator memory that has proved too little.}
               setbacks:
@@ -597,6 +609,32 @@ spec:
                   unsuitedNodes: {type: integer, description: 'How often, since the job last started, nodes were bought that did not suit its pod. From 6 on, it fails unless another pool is open to it.'}
                   furthestStep: {type: integer, description: The highest step that any ended attempt reached.}
               giveUpTime: {<<: *time, description: 'When the job failed, if that was between attempts.'}
+              observedGeneration: {type: integer, format: int64, description: The generation of the spec that the status describes.}
+              revision:
+                type: object
+                description: What the spec was at that generation, so that Trimtab can tell what an edit changed.
+                properties:
+                  run: {type: string, description: A hash of all that may decide whether an attempt fails.}
+                  template: {type: string, description: A hash of the template and its overrides.}
+                  step: {type: string, description: A hash of what makes a step the same work.}
+                  steps: {type: integer, description: work.steps.}
+                  failures: {type: integer, description: 'The failures before the last fix, which use no retry.'}
+              succeededBefore:
+                type: array
+                description: The jobs of spec.after that have succeeded. They may since have been deleted.
+                items: {type: string}
+              alternatives:
+                type: array
+                description: The best few placements as the operator last ranked them, which "trimtab explain" shows.
+                items:
+                  type: object
+                  properties:
+                    placement: {<<: *placement, description: The pool and the size.}
+                    hours: {type: number, description: The time to finish there.}
+                    costUSD: {type: number, description: 'The cost to finish there, with that of any move.'}
+                    stepsPerSecond: {type: number, description: The speed there.}
+                    source: {type: string, description: 'Measured, Estimated or Unknown.'}
+                    rejected: {type: string, description: Why the job cannot go there now.}
               refusedNodes:
                 type: array
                 description: Nodes on which the scheduler would not place this job's pod.
@@ -642,7 +680,7 @@ spec:
                     message: {type: string, description: What went wrong.}
               conditions:
                 type: array
-                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Stalled, ResumeFailed, CheckpointShared, Succeeded and Failed.
+                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Stalled, ResumeFailed, CheckpointShared, Maintenance, UpToDate, Succeeded and Failed.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:
@@ -659,6 +697,6 @@ spec:
                 type: object
                 description: Text for "kubectl get". Scripts should read the other fields.
                 properties:
-                  progress: {type: string, description: 'Such as 41%, or ~41% for a guess.'}
+                  progress: {type: string, description: 'Such as 41%, step 120 if the total is not known, or unknown.'}
                   spend: {type: string, description: Such as $731.20.}
                   message: {type: string, description: What the job waits for or why it ended.}

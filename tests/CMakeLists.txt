@@ -13,8 +13,8 @@ target_compile_definitions(trimtab_test_support PUBLIC
   TRIMTAB_REFERENCE_DATA="${TRIMTAB_REFERENCE_DATA}")
 
 trimtab_headers(headers_tests HEADERS <nlohmann/json.hpp> <gmock/gmock.h> OPTIONS -O0 LINKS GTest::gmock)
-foreach(folder base api planner scheduler capacity lifecycle reconciler http kube google metrics
-    report controllers simulator cli sandbox)
+foreach(folder base api planner progress scheduler capacity lifecycle reconciler http kube google metrics
+    report controllers simulator convert cli sandbox)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_test ${sources})
   set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

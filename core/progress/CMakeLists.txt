@@ -1,0 +1,1 @@
+trimtab_library(progress OPTIMIZED USES base LINKS PkgConfig::re2)

@@ -1,0 +1,41 @@
+// Follows a trainer's step through successive tails of its log.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+
+namespace trimtab::progress {
+
+struct Reading {
+  std::optional<std::int64_t> step;      // It counts from the start of the run, across epochs and restarts.
+  std::optional<std::int64_t> total;     // It is the whole run's, and never one epoch's.
+  std::optional<double> stepsPerSecond;  // It is measured by the trainer's clock or the log's timestamps.
+
+  bool operator==(const Reading&) const = default;
+};
+
+struct Expectation {
+  std::string pattern;                    // If spec.progress.logPattern is set, no other format is tried.
+  std::optional<std::int64_t> total;      // This is work.steps, or else what an earlier attempt's log gave.
+  std::optional<std::int64_t> startStep;  // Earlier attempts were last seen at this step.
+  Duration window{};                      // The speed is averaged over about this long.
+};
+
+// One tracker serves one log of one attempt. It is a value that may be copied to another thread.
+class StepTracker {
+ public:
+  explicit StepTracker(Expectation expected) : expected_(std::move(expected)) {}
+
+  // `tail` is the end of the log as the kubelet serves it with timestamps=true. It may overlap the last one,
+  // or leave a gap after it. Returns the latest that is known, even if this tail adds nothing.
+  Reading read(std::string_view tail);
+
+ private:
+  Expectation expected_;
+};
+
+}  // namespace trimtab::progress
