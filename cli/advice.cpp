@@ -61,7 +61,7 @@ Json adviceJson(const planner::Advice& advice, const api::Work& work) {
 std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking) {
   const Candidate* choice = ranking.choice();
   std::string text = frontierText(advice.frontier) + whatIfText(advice.whatIfs, choice);
-  if (choice == nullptr) return text;
+  if (choice == nullptr || choice->placement.family() == api::Family::Cpu) return text;
 
   text += "\n";
   if (const auto& ported = advice.ported) {

@@ -13,6 +13,7 @@
 #include "core/capacity/providers.h"
 #include "core/planner/catalog_pools.h"
 #include "core/planner/fit.h"
+#include "core/planner/preferences.h"
 
 namespace trimtab::cli {
 namespace {
@@ -49,7 +50,16 @@ std::string summary(const Ranking& ranking, const api::TrainingJob& job) {
   std::string text = fmt::format("Choice: {}, about {} in {}.\n", describe(choice->placement),
                                  formatMoney(choice->cost), formatDuration(choice->time));
   if (ranking.deadlineAtRisk) text += "Nothing can make the deadline, so this is the fastest.\n";
-  if (const std::string warning = budgetWarning(job, *choice); !warning.empty()) text += warning + ".\n";
+  
+  return text;
+}
+
+std::string warningsOf(const Ranking& ranking, const api::TrainingJob& job) {
+  const Candidate* choice = ranking.choice();
+  if (choice == nullptr) return "";
+  std::string text;
+  for (const std::string& warning : {budgetWarning(job, *choice), planner::splitWarning(job.spec, choice->placement)})
+    text += warning.empty() ? "" : warning + ".\n";
   return text;
 }
 
@@ -106,15 +116,18 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
     // A job read from a cluster keeps what it has measured and done, but is placed as if it were not running.
     job.status.attempts.clear();
     if (job.meta.created == Time{}) job.meta.created = now;
-    // The catalog's pools have no labels.
-    if (!pools) job.spec.poolSelector = {};
+    // The catalog's pools have neither the labels nor the names of a cluster's.
+ if (!pools) {
+ job.spec.poolSelector = {};
+ job.spec.pools.clear();
+}
     const Ranking ranking = planner::rank(job, offerings.all, assumed->ranking, now);
     const planner::Advice advice =
         planner::advise(job, ranking, {offerings.all, catalog.all}, assumed->ranking, assumed->advice, now);
     plans.push_back(toJson(ranking, job));
     plans.back().update(
         {{"advice", adviceJson(advice, job.spec.work)}, {"assumptions", assumptionsJson(*assumed)}});
-    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking, job) +
+    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking, job) + warningsOf(ranking, job) +
                     candidateTables(ranking, fromCatalog ? kRowsFromCatalog : ranking.candidates.size()) +
                     adviceText(advice, ranking));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "api/names.h"
@@ -61,8 +62,23 @@ void preferNodes(Json& podSpec, std::span<const std::string> nodeNames) {
 void requestChips(Json& container, api::Family family, int chips) {
   for (const char* kind : {"requests", "limits"}) {
     Json& amounts = container["resources"][kind];
-    amounts[resourceOf(family)] = std::to_string(chips);
-    amounts.erase(family == api::Family::Gpu ? api::kTpuResource : api::kGpuResource);
+    if (amounts.is_null()) amounts = Json::object();
+    amounts.erase(api::kGpuResource);
+    amounts.erase(api::kTpuResource);
+    if (family != api::Family::Cpu) amounts[resourceOf(family)] = std::to_string(chips);
+  }
+}
+
+// What DaemonSets leave of a new CPU node is not known, so the placeholder cannot ask for all of it. It asks
+// for what the waiting pods do, and keeps off every node that Trimtab has already counted on.
+void demandEmptyNode(Json& podSpec, const api::Requests& requests) {
+  podSpec["containers"][0]["resources"]["requests"] = {{"cpu", fmt::format("{:.0f}m", requests.cpus * 1000)},
+                                                        {"memory", fmt::format("{:.0f}", requests.memoryBytes)}};
+  for (const char* label : {api::kJobUidLabel, api::kPlaceholderLabel}) {
+    podSpec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
+        {{"labelSelector", {{"matchExpressions", Json::array({{{"key", label}, {"operator", "Exists"}}})}}},
+         {"namespaceSelector", Json::object()},
+         {"topologyKey", "kubernetes.io/hostname"}});
   }
 }
 
@@ -206,7 +222,7 @@ Json serviceFor(const api::TrainingJob& job) {
 }
 
 Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std::string& name,
-                    const std::string& zone, const std::string& image) {
+                    const std::string& zone, const std::string& image, const api::Requests& requests) {
   Json container = {{"name", "pause"},
                     {"image", image},
                     {"securityContext",
@@ -221,6 +237,7 @@ Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std
                {"automountServiceAccountToken", false}};
   sendToPool(spec, pool);
   if (!zone.empty()) spec["nodeSelector"][api::kZoneLabel] = zone;
+  if (pool.isCpu()) demandEmptyNode(spec, requests);
   return {{"metadata",
            {{"name", name},
             {"labels", {{api::kPlaceholderLabel, owner.uid}}},

@@ -18,6 +18,6 @@ Json samplePodOf(const Json& batchJob);
 Json serviceFor(const api::TrainingJob& job);
 
 Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std::string& name,
-                    const std::string& zone, const std::string& image);
+                    const std::string& zone, const std::string& image, const api::Requests& requests = {});
 
 }  // namespace trimtab::controllers

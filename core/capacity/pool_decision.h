@@ -29,6 +29,7 @@ struct NewPlaceholder {
 struct SetPlaceholders {
   std::vector<Placeholder> remove;
   std::vector<NewPlaceholder> create;
+  api::Requests requests;  // In a CPU pool, the new ones ask for this in place of chips.
   bool operator==(const SetPlaceholders&) const = default;
 };
 struct DescribeNodePool {

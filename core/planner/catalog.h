@@ -21,7 +21,7 @@ struct Chip {
 struct Machine {
   std::string_view name;
   std::string_view accelerator;
-  int chips = 0;
+  int chips = 0;  // A CPU machine has one for each vCPU.
   int cpus = 0;
   int memoryGiB = 0;
   std::string_view series;  // Prices are listed by series.

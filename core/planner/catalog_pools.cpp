@@ -12,10 +12,11 @@ namespace {
 // "" is a single host.
 std::vector<std::string> topologiesOf(const Machine& machine) {
   std::vector<std::string> all{""};
+  if (api::familyOf(machine.accelerator) != api::Family::Tpu) return all;
   const Chip& chip = *findChip(machine.accelerator);
   for (const char* each : {"2x4", "4x4", "4x8", "8x8", "8x16", "16x16", "2x2x2", "2x2x4", "2x4x4", "4x4x4",
                            "4x4x8", "4x8x8", "8x8x8"}) {
-    if (chip.dimensions > 0 && api::chipsInTopology(each) > machine.chips &&
+    if ( api::chipsInTopology(each) > machine.chips &&
         offersTopology(chip, machine.chips, each))
       all.emplace_back(each);
   }

@@ -1,6 +1,7 @@
 #include "core/planner/fit.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include <fmt/core.h>
@@ -18,8 +19,23 @@ using api::Family;
 constexpr int kMaxChips = 65536;
 // No node has more chips than this.
 constexpr int kMaxSidecarChips = 1024;
+// A message quotes this much of a list.
+constexpr std::size_t kMaxListBytes = 100;
 
-int sliceChips(const Pool& pool) { return std::max(1, pool.sliceHosts) * pool.chipsPerNode; }
+// Returns the most chips that one pod's trainer gets. A TPU host is taken whole, so its containers divide it.
+int trainerChipsPerNode(const api::JobSpec& spec, const Pool& pool) {
+  if (pool.family() == Family::Gpu && spec.gpu) return spec.gpu->chipsPerNode.value_or(pool.chipsPerNode);
+  const int left = pool.chipsPerNode - spec.needsOn(pool.accelerator).otherChips(pool.family()).lasting;
+  return left > 0 ? left : pool.chipsPerNode;
+}
+
+// On TPUs a job takes the whole slice. On CPUs it pays for whole vCPUs, by the larger of its two requests.
+int onlySize(const api::TrainingJob& job, const Pool& pool) {
+  if (!pool.isCpu()) return std::max(1, pool.sliceHosts) * trainerChipsPerNode(job.spec, pool);
+  constexpr double kRounding = 1e-6;
+  const double vcpus = pool.vcpusOf(demandOf(job, pool.accelerator).requests).second;
+  return static_cast<int>(std::clamp<double>(std::ceil(vcpus - kRounding), 1, kMaxChips));
+}
 
 // JAX takes three quarters of a GPU at once and TensorFlow nearly all, whatever they need.
 bool looksPreallocated(double share) { return (share > 0.73 && share < 0.8) || share > 0.88; }
@@ -27,8 +43,10 @@ bool looksPreallocated(double share) { return (share > 0.73 && share < 0.8) || s
 std::optional<int> settledChips(const api::TrainingJob& job, Family family) {
   const auto& request = job.spec.request(family);
   if (request && request->chips) return request->chips;
-  if (!job.status.origin) return std::nullopt;
-  return family == Family::Gpu ? job.status.origin->gpuChips : job.status.origin->tpuChips;
+  if (!job.status.origin || family == Family::Cpu) return std::nullopt;
+  const auto first = family == Family::Gpu ? job.status.origin->gpuChips : job.status.origin->tpuChips;
+  // An edit may have set a chipsPerNode that the first size cannot be made of.
+  return request && first.value_or(0) % request->chipsPerNode.value_or(1) != 0 ? std::nullopt : first;
 }
 
 std::vector<int> allowedSizes(const api::TrainingJob& job, const Pool& pool) {
@@ -40,7 +58,7 @@ std::vector<int> allowedSizes(const api::TrainingJob& job, const Pool& pool) {
   while (size % 2 == 0) size /= 2;
   std::vector<int> sizes;
   for (; size <= maximum; size *= 2) {
-    if (size >= minimum) sizes.push_back(size);
+    if (size >= minimum && size % request.chipsPerNode.value_or(1) == 0) sizes.push_back(size);
   }
   return sizes;
 }
@@ -62,13 +80,15 @@ Result<> checkKind(const api::JobSpec& spec, const Pool& pool) {
     return fail(fmt::format("the slice is {}, not spec.tpu.topology {}", pool.topology, request->topology));
   }
   if (!spec.poolSelector.matches(pool.labels)) return fail("its labels do not match spec.poolSelector");
+  if (!spec.pools.empty() && std::ranges::count(spec.pools, pool.name) == 0)
+ return fail(fmt::format("it is not in spec.pools ({})", shorten(join(spec.pools, ", "), kMaxListBytes)));
   return {};
 }
 
 Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
   if (auto kind = checkKind(job.spec, pool); !kind) return kind;
   const auto& origin = job.status.origin;
-  if (origin && job.spec.checkpoint && !job.spec.checkpoint->portable &&
+  if (origin && job.spec.checkpoint && !job.spec.checkpoint->portable && !pool.isCpu() &&
       api::familyOf(origin->accelerator) != pool.family()) {
     return fail(fmt::format("the checkpoint was written on {}, and spec.checkpoint.portable is not set",
                             origin->accelerator));
@@ -83,23 +103,30 @@ Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
   return {};
 }
 
+std::string memoryIn(const Shape& shape) {
+  return fmt::format("{} × {} {} {:.0f} GiB", shape.chips, shape.accelerator, shape.chips == 1 ? "has" : "have",
+                     memoryOf(shape) / kGibibyte);
+}
+
 Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
   const api::JobSpec& spec = job.spec;
   const char* family = api::nameOf(pool.family());
-  const double memory = memoryOf({pool.accelerator, chips});
+  if (pool.isCpu()) {
+    if (chips <= pool.chipsPerNode && pool.maxNodes > 0) return {};
+    return fail(pool.maxNodes == 0 ? "the pool's maxNodes is 0"
+        : fmt::format("the pod requests {}, and a node has {}; lower the template's resources", counted(chips, "vCPU"), pool.chipsPerNode));
+  }
+  const Shape shape{pool.accelerator, chips};
+  const double memory = memoryOf(shape);
   if (memory / kGibibyte <= job.status.outOfMemoryGiB) {
-    return fail(fmt::format(
-        "the trainer ran out of memory with {:.0f} GiB, and there is {:.0f} GiB on {} here; raise "
-        "spec.{}.maxChips",
-        *job.status.outOfMemoryGiB, memory / kGibibyte, counted(chips, "chip"), family));
+    return fail(fmt::format("the trainer ran out of memory with {:.0f} GiB, and {}; raise spec.{}.maxChips",
+        *job.status.outOfMemoryGiB, memoryIn(shape), family));
   }
   // A size that the user named is tried unless it certainly cannot fit.
   const MemoryNeed need = memoryNeeded(job);
   if (memory < (spec.request(pool.family())->chips == chips ? need.minimum : need.likely)) {
     return fail(
-        fmt::format("the model needs {:.0f} GiB of memory, and there is {:.0f} GiB on {} here; raise "
-                    "spec.{}.chips or set spec.model.memory",
-                    need.likely / kGibibyte, memory / kGibibyte, counted(chips, "chip"), family));
+        fmt::format("the model needs {:.0f} GiB of memory, and {}; raise spec.{}.chips or set spec.model.memory", need.likely / kGibibyte, memoryIn(shape), family));
   }
   if (spec.work.globalBatchSize && *spec.work.globalBatchSize % chips != 0) {
     return fail(fmt::format("{} chips do not divide spec.work.globalBatchSize {}", chips,
@@ -107,6 +134,8 @@ Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
   }
   const api::Placement placement = placementOf(job, pool, chips);
   const int nodes = placement.nodes;
+  if (const int each = trainerChipsPerNode(spec, pool); each > pool.chipsPerNode)
+    return fail(fmt::format("spec.gpu.chipsPerNode is {}, and a node has {}", each, counted(pool.chipsPerNode, "chip")));
   if (placement.chipsPerPod() > pool.chipsPerNode) {
     return fail(
         fmt::format("each pod needs {} for the trainer and {} more for its other containers, and a node has "
@@ -151,9 +180,10 @@ bool isChosenKind(const api::JobSpec& spec, const Pool& pool) { return checkKind
 
 int askedChips(const api::TrainingJob& job, const Pool& pool) {
   if (const auto settled = settledChips(job, pool.family())) return *settled;
-  if (pool.family() == Family::Tpu) return sliceChips(pool);
+  if (pool.family() != Family::Gpu) return onlySize(job, pool);
   const auto request = job.spec.gpu.value_or(api::ChipRequest{});
-  int chips = request.minChips.value_or(1);
+  const int each = request.chipsPerNode.value_or(1);
+  int chips = (request.minChips.value_or(1) + each - 1) / each * each;
   const double need = memoryNeeded(job).likely;
   while (memoryOf({pool.accelerator, chips}) < need && chips * 2 <= request.maxChips.value_or(kMaxChips))
     chips *= 2;
@@ -161,16 +191,17 @@ int askedChips(const api::TrainingJob& job, const Pool& pool) {
 }
 
 std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool) {
-  if (pool.family() == Family::Tpu) return {sliceChips(pool)};
+  if (pool.family() != Family::Gpu) return {onlySize(job, pool)};
   const auto sizes = allowedSizes(job, pool);
   return sizes.empty() || !checkChoices(job, pool) ? std::vector{askedChips(job, pool)} : sizes;
 }
 
-api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others) {
+api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others, int chipsPerPod) {
+ const int each = chipsPerPod > 0 ? chipsPerPod : pool.chipsPerNode;
   api::Placement placement{.pool = pool.name,
                            .accelerator = pool.accelerator,
                            .chips = chips,
-                           .nodes = (chips + pool.chipsPerNode - 1) / pool.chipsPerNode,
+                           .nodes = pool.isCpu() ? 1 : (chips + each - 1) / each,
                            .capacity = pool.spec.capacity,
                            .otherSlices = pool.otherSlices};
   // More than a node has is ruled out anyway, and the bound keeps the sums small.
@@ -181,7 +212,7 @@ api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& oth
 }
 
 api::Placement placementOf(const api::TrainingJob& job, const Pool& pool, int chips) {
-  return placementIn(pool, chips, job.spec.needsOn(pool.accelerator).otherChips(pool.family()));
+  return placementIn(pool, chips, job.spec.needsOn(pool.accelerator).otherChips(pool.family()), trainerChipsPerNode(job.spec, pool));
 }
 
 Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips) {
@@ -199,11 +230,19 @@ Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int 
                               formatRate(*maximum)));
     }
   }
-  if (std::ranges::count(allowedSizes(job, pool), chips) == 0) {
+  if (!pool.isCpu() && std::ranges::count(allowedSizes(job, pool), chips) == 0) {
     return fail(fmt::format("{} is not a size that spec.{} allows; see its chips, minChips and maxChips",
                             counted(chips, "chip"), api::nameOf(pool.family())));
   }
   return {};
+}
+
+bool stillAllows(const api::TrainingJob& job, const Pool& pool, const api::Placement& placement) {
+  if (!isChosenKind(job.spec, pool)) return false;
+  const api::ChipRequest& request = *job.spec.request(pool.family());
+  const int slices = pool.family() == Family::Tpu ? request.slices : 1;
+  return slices == placement.slices() && request.chipsPerNode.value_or(placement.trainerChips()) == placement.trainerChips() &&
+         (!request.chips || std::ranges::count(allowedSizes(job, pool), placement.chips) > 0);
 }
 
 Result<> checkFit(const api::TrainingJob& job, const Pool& pool, int chips) {

@@ -20,15 +20,18 @@ int askedChips(const api::TrainingJob& job, const Pool& pool);
 // The sizes worth listing for the pool. Never empty, so that every pool gets a verdict.
 std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool);
 
-// `chips` are the trainer's, and `others` are those of each pod's other containers.
-api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others = {});
+// `chips` are the trainer's, and `others` are those of each pod's other containers. Without `chipsPerPod`, a trainer may take a whole node.
+api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others = {}, int chipsPerPod = 0);
 api::Placement placementOf(const api::TrainingJob& job, const Pool& pool, int chips);
 
-// Whether the job's types, topology and selector admit the pool.
+// Whether the job's types, topology, pools and selector admit the pool.
 bool isChosenKind(const api::JobSpec& spec, const Pool& pool);
 
-// The limits a user can edit while the job runs: capacity, minChips, maxChips and goal.maxHourlyUSD.
+// A running job that breaks these is moved if it may be: capacity, minChips, maxChips and goal.maxHourlyUSD.
 Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips);
+
+// Whether an edited spec still asks for this hardware and this shape, in one of the placement's pools.
+bool stillAllows(const api::TrainingJob& job, const Pool& pool, const api::Placement& placement);
 
 // Checks everything in the two specs, including those limits. An error says what to change.
 Result<> checkFit(const api::TrainingJob& job, const Pool& pool, int chips);

@@ -91,12 +91,13 @@ Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration tri
     : job_(job), trial_(trial) {
   const api::Work& work = job.spec.work;
   const auto perStep = operationsPerStep(job.spec);
-  const bool counted = !work.expectedRuntime && work.steps && perStep;
-  operations_ = counted ? *perStep * static_cast<double>(*work.steps)
+  const auto steps = job.steps();
+ const bool counted = !work.expectedRuntime && steps && perStep;
+  operations_ = counted ? *perStep * static_cast<double>(*steps)
                         : inSeconds(work.expectedRuntime.value_or(kNominalRuntime)) *
                               expectedThroughput(job.spec, asked);
   lengthKnown_ = counted || work.expectedRuntime ||
-                 (work.steps && std::ranges::any_of(job.status.measurements, hasSpeed));
+                 (steps && std::ranges::any_of(job.status.measurements, hasSpeed));
   gatherEvidence();
 
   // Tensor activity says how much work a step really is, whatever the spec implied.
@@ -108,26 +109,31 @@ Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration tri
     ++active;
   }
   if (active > 0) operations_ = std::exp(logOperations / active);
-  if (evidence_.empty() && !counted) evidence_.push_back({asked, priorPace(asked)});
+  if (evidence_.empty() && !counted && !(onCpus_ && asked == onCpus_->shape)) evidence_.push_back({asked, priorPace(asked)});
   chipBound_ = belowCeiling_ = GaussianProcess(active > 0 || counted ? kTuningSpread : kWorkSpread);
   weighModels();
 }
 
-// Without work.steps, or without a step gauge, paces are relative to the first that was measured.
+// If the step or the total is unknown, paces are relative to the first that was measured.
 void Forecast::gatherEvidence() {
   const auto& all = job_.status.measurements;
   for (const Measurement& each : all) {
     if (!hasSpeed(each)) continue;
     const Measurement& first = *std::ranges::find_if(all, hasSpeed);
-    const double steps = job_.spec.work.steps ? static_cast<double>(*job_.spec.work.steps)
+    const double steps = job_.steps() ? static_cast<double>(*job_.steps())
                                               : *first.stepsPerSecond / priorPace(shapeOf(first));
-    evidence_.push_back({shapeOf(each), *each.stepsPerSecond / steps, &each});
+    const Evidence evidence{shapeOf(each), *each.stepsPerSecond / steps, &each};
+    if (each.accelerator == api::kCpu) {
+      onCpus_ = evidence;
+    } else {
+      evidence_.push_back(evidence);
+    }
   }
   for (const Measurement& each : all) {
-    if (hasSpeed(each) || !hasActivity(each)) continue;
+    if (hasSpeed(each) || !(hasActivity(each) || each.chipsIdle)) continue;
     const auto like = std::ranges::find_if(
         evidence_, [](const Evidence& other) { return hasActivity(*other.measurement); });
-    const double pace = like == evidence_.end()
+    const double pace = like == evidence_.end() || each.chipsIdle
                             ? priorPace(shapeOf(each))
                             : like->pace * activeThroughput(each) / activeThroughput(*like->measurement);
     evidence_.push_back({shapeOf(each), pace, &each});
@@ -192,14 +198,29 @@ Speed Forecast::estimate(const Shape& shape) const {
   return speed;
 }
 
-Speed Forecast::speedOn(const Shape& shape) const {
+const Forecast::Evidence* Forecast::evidenceOn(const Shape& shape) const {
+  if (onCpus_ && onCpus_->shape == shape) return &*onCpus_;
   const auto known = std::ranges::find(evidence_, shape, &Evidence::shape);
-  const Measurement* measurement = known != evidence_.end() ? known->measurement : nullptr;
+  return known != evidence_.end() ? &*known : nullptr;
+}
+
+// A job that leaves its chips idle does its work on the host, so it should be as fast wherever it goes.
+const Forecast::Evidence* Forecast::hostBoundEvidence() const {
+  const auto idle = std::ranges::find_if(evidence_, [](const Evidence& each) { return each.measurement != nullptr && each.measurement->chipsIdle; });
+  return idle != evidence_.end() ? &*idle : nullptr;
+}
+
+Speed Forecast::speedOn(const Shape& shape) const {
+  const Evidence* known = evidenceOn(shape);
+  const Measurement* measurement = known != nullptr ? known->measurement : nullptr;
+  const Evidence* hostBound = hostBoundEvidence();
   Speed speed;
-  if (known == evidence_.end()) {
+  if (measurement == nullptr && hostBound != nullptr) {
+    speed = {.pace = hostBound->pace, .cautious = hostBound->pace * kUnmeasuredCaution, .hopeful = hostBound->pace};
+  } else if (known == nullptr) {
     speed = estimate(shape);
   } else {
-    const bool gauged = measurement != nullptr && hasSpeed(*measurement) && job_.spec.work.steps;
+    const bool gauged = measurement != nullptr && hasSpeed(*measurement) && job_.steps();
     const double caution =
         gauged ? kMeasuredCaution - kSampleNoise / std::sqrt(std::max(1, measurement->samples))
                : kGuessCaution;
@@ -210,15 +231,15 @@ Speed Forecast::speedOn(const Shape& shape) const {
     if (gauged) speed.source = api::SpeedSource::Measured;
   }
   if (speed.source != api::SpeedSource::Measured && lengthKnown_) speed.source = api::SpeedSource::Estimated;
-  if (job_.spec.work.steps && lengthKnown_)
-    speed.stepsPerSecond = speed.pace * static_cast<double>(*job_.spec.work.steps);
+  if (job_.steps() && lengthKnown_)
+    speed.stepsPerSecond = speed.pace * static_cast<double>(*job_.steps());
   if (measurement != nullptr && hasSpeed(*measurement)) speed.stepsPerSecond = measurement->stepsPerSecond;
   return speed;
 }
 
 double Forecast::remaining() const {
   const api::Progress& progress = job_.status.progress;
-  if (job_.spec.work.steps && progress.step) return std::max(0.0, 1 - progress.done);
+  if (job_.steps() && progress.step) return std::max(0.0, 1 - progress.done);
   // A job that has overrun its estimate is expected to run as long again as the overrun. One of unknown
   // length is expected to run as long again as it has run.
   if (lengthKnown_) return std::abs(1 - progress.done);
@@ -230,6 +251,7 @@ std::string Forecast::diagnose(const Shape& shape) const {
   constexpr double kClearlyBelow = -0.2;
   const auto here = std::ranges::find(evidence_, shape, &Evidence::shape);
   if (here == evidence_.end() || here->measurement == nullptr) return "";
+  if (here->measurement->chipsIdle) return "the job leaves its chips idle";
   const std::string activity = here->measurement->compute ? fmt::format(" ({:.0f}% tensor activity)",
                                                                         *here->measurement->compute * 100)
                                                           : "";

@@ -44,12 +44,15 @@ class Forecast {
   double offset(const Evidence& evidence) const;
   void weighModels();
   Speed estimate(const Shape& shape) const;
+  const Evidence* evidenceOn(const Shape& shape) const;
+  const Evidence* hostBoundEvidence() const;
 
   const api::TrainingJob& job_;
   Duration trial_;
   double operations_ = 0;  // The whole job takes this many operations.
   bool lengthKnown_ = true;
   std::vector<Evidence> evidence_;
+  std::optional<Evidence> onCpus_;  // It is kept apart, because it says nothing about any accelerator.
   double fastest_ = 0;
   GaussianProcess chipBound_{0};
   GaussianProcess belowCeiling_{0};

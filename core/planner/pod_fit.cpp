@@ -96,8 +96,8 @@ Result<> checkPodFit(const api::TrainingJob& job, const Pool& pool) {
                     "pod; use a bucket or a PersistentVolumeClaim",
                     volume));
   }
-  const api::Family other = pool.family() == api::Family::Gpu ? api::Family::Tpu : api::Family::Gpu;
-  if (job.spec.needsOn(pool.accelerator).otherChips(other) != api::PodChips{}) {
+  for (const api::Family other : {api::Family::Gpu, api::Family::Tpu}) {
+    if (other == pool.family() || job.spec.needsOn(pool.accelerator).otherChips(other) == api::PodChips{}) continue;
     return fail(fmt::format(
         "a container beside the trainer asks for {}, which these nodes lack; change that in spec.overrides",
         api::resourceOf(other)));

@@ -14,7 +14,7 @@ namespace {
 constexpr int kNoNodeLimit = 65536;
 
 Result<> resolveSlice(Pool& pool) {
-  if (pool.family() == api::Family::Gpu) {
+  if (pool.family() != api::Family::Tpu) {
     if (pool.topology.empty()) return {};
     return fail("spec.topology is for TPUs only; remove it");
   }
@@ -64,8 +64,13 @@ void resolvePrice(Pool& pool, const Machine* machine, const std::optional<api::B
 // A pool that does not name a GKE node pool is elsewhere, and has only the labels it lists.
 void addGkeLabels(Pool& pool, std::optional<api::Provisioning> shown) {
   if (!pool.isGke()) return;
-  const bool tpu = pool.family() == api::Family::Tpu;
-  pool.selector.emplace(tpu ? api::kTpuLabel : api::kGpuLabel, pool.accelerator);
+  for (const auto& [family, label] : {std::pair{api::Family::Gpu, api::kGpuLabel}, {api::Family::Tpu, api::kTpuLabel}}) {
+    if (pool.family() == family) {
+      pool.selector.emplace(label, pool.accelerator);
+    } else {
+      pool.absentLabels.emplace_back(label);
+    }
+  }
   if (!pool.topology.empty()) pool.selector.emplace(api::kTopologyLabel, pool.topology);
   if (pool.spec.capacity == api::Capacity::Spot && !pool.selector.contains(api::kPreemptibleLabel))
     pool.selector.emplace(shown == api::Provisioning::Preemptible ? api::kPreemptibleLabel : api::kSpotLabel,
@@ -73,7 +78,7 @@ void addGkeLabels(Pool& pool, std::optional<api::Provisioning> shown) {
 
   if (!pool.spec.machineType.empty()) pool.nodeLabels[api::kMachineTypeLabel] = pool.spec.machineType;
   if (!pool.spec.region.empty()) pool.nodeLabels[api::kRegionLabel] = pool.spec.region;
-  pool.absentLabels = {tpu ? api::kGpuLabel : api::kTpuLabel};
+  
   if (pool.spec.capacity != api::Capacity::Spot) pool.absentLabels.emplace_back(api::kSpotLabel);
 }
 
@@ -95,6 +100,11 @@ HourlyRate Pool::rateFor(int chips) const {
   return price ? price->node * (static_cast<double>(chips) / chipsPerNode) : HourlyRate{};
 }
 
+std::pair<double, double> Pool::vcpusOf(const api::Requests& requests) const {
+  if (!host) return {requests.cpus, requests.cpus};
+  return std::minmax({requests.cpus / host->cpus * chipsPerNode, requests.memoryBytes / host->memoryBytes * chipsPerNode});
+}
+
 Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& traits) {
   const api::PoolSpec& spec = resource.spec;
   const Machine* machine = findMachine(spec.machineType);
@@ -108,6 +118,7 @@ Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& tra
             .maxNodes = spec.maxNodes.value_or(kNoNodeLimit),
             .selector = spec.nodeSelector};
   if (machine != nullptr && pool.accelerator.empty()) pool.accelerator = machine->accelerator;
+  if (machine != nullptr && pool.isCpu()) pool.chipsPerNode = spec.chipsPerNode.value_or(machine->cpus);
   pool.spec.capacity = trueCapacity(spec.capacity, resource.status.provisioning);
   resolvePrice(pool, machine, resource.status.billingPrice);
 
@@ -142,7 +153,8 @@ bool Pool::selects(const Labels& node) const {
 
 // GKE adds some of these itself, but never the one for spot.
 std::vector<api::Toleration> Pool::tolerations() const {
-  std::vector<api::Toleration> all{{api::resourceOf(family()), "Exists", "", "NoSchedule"}};
+  std::vector<api::Toleration> all;
+ if (!isCpu()) all.push_back({api::resourceOf(family()), "Exists", "", "NoSchedule"});
   if (spec.capacity == api::Capacity::Spot) {
     all.push_back({selector.contains(api::kPreemptibleLabel) ? api::kPreemptibleLabel : api::kSpotLabel,
                    "Exists", "", "NoSchedule"});

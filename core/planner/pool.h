@@ -43,6 +43,7 @@ struct Pool {
 
   api::Family family() const { return api::familyOf(accelerator); }
   bool isGke() const { return selector.contains(api::kNodePoolLabel); }
+  bool isCpu() const { return family() == api::Family::Cpu; }
   // It starts no job, because it is paused or is being deleted.
   bool isClosed() const { return spec.paused || deleting; }
   const char* whyClosed() const { return deleting ? "the pool is being deleted" : "the pool is paused"; }
@@ -53,6 +54,9 @@ struct Pool {
   std::vector<api::Toleration> tolerations() const;
   // The price of some of its chips; zero if it has no price.
   HourlyRate rateFor(int chips) const;
+  // For a CPU pool. Returns the shares of a node's CPUs and of its memory that the requests take, each counted
+  // in vCPUs, with the smaller first.
+  std::pair<double, double> vcpusOf(const api::Requests& requests) const;
 };
 
 // Callers use core::resolvePool(), which supplies the traits.

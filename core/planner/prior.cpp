@@ -22,6 +22,8 @@ constexpr double kUnpublishedShareOfPeak = 0.4;
 // This is the slowest listed chip's, so that an unknown one is never flattered.
 constexpr double kUnlistedChipTeraflops = 65;
 constexpr double kFp32Speed = 0.5;
+// One vCPU with AVX2 sustains about this many operations per second in fp32 matrix products.
+constexpr double kVcpuThroughput = 2e10;
 constexpr double kQloraSpeed = 0.7;
 constexpr double kPyTorchOnTpu = 0.7;
 constexpr double kSparseOnTpu = 0.7;
@@ -55,6 +57,8 @@ double modelFactor(const api::JobSpec& spec) {
 
 }  // namespace
 
+Shape shapeOf(const std::string& accelerator, int chips) { return {accelerator, accelerator == api::kCpu ? 1 : chips}; }
+
 // Full training holds weights, gradients and Adam's state in 16 bytes a parameter; the rest is for
 // activations.
 MemoryNeed expectedMemory(const api::Model& model) {
@@ -78,6 +82,7 @@ double peakThroughput(const Shape& shape) {
 }
 
 double expectedThroughput(const api::JobSpec& spec, const Shape& shape) {
+  if (shape.accelerator == api::kCpu) return kVcpuThroughput * std::max(1.0, spec.needsOn(api::kCpu).demand.requests.cpus);
   const Chip* chip = findChip(shape.accelerator);
   double share = (chip != nullptr && chip->shareOfPeak > 0 ? chip->shareOfPeak : kUnpublishedShareOfPeak) *
                  modelFactor(spec);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/job_spec.h"
+#include "api/job_status.h"
 
 namespace trimtab::planner {
 
@@ -12,6 +13,10 @@ struct Shape {
 
   bool operator==(const Shape&) const = default;
 };
+
+// A pod gets the CPUs that it requests on any machine, so all CPU placements are one shape.
+Shape shapeOf(const std::string& accelerator, int chips);
+inline Shape shapeOf(const api::Placement& placement) { return shapeOf(placement.accelerator, placement.chips); }
 
 // Bytes over all chips.
 struct MemoryNeed {

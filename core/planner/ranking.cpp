@@ -11,6 +11,7 @@
 #include "core/planner/fit.h"
 #include "core/planner/moves.h"
 #include "core/planner/multislice.h"
+#include "core/planner/preferences.h"
 
 namespace trimtab::planner {
 namespace {
@@ -19,6 +20,7 @@ using api::Capacity;
 
 // A job that cannot resume takes spot only if restarts from zero are expected to waste less than this.
 constexpr double kBearableEfficiency = 0.9;
+constexpr Duration kAssumedCpuRuntime = 1h;
 // This keeps the time to finish finite for a job that would hardly ever reach a checkpoint.
 constexpr double kMinEfficiency = 1e-4;
 
@@ -36,20 +38,20 @@ constexpr double kAssumedAvailability = 0.5;
 // With this many lifetimes between checkpoints a job gets nowhere, and the exponential must not overflow.
 constexpr double kMaxExposure = 20;
 
-// The shape the user had in mind: GPUs before TPUs, then the first type listed, or else the fastest that
+// The shape the user had in mind: GPUs, then TPUs, then CPUs, and in each the first type listed, or else the fastest that
 // fits.
 Shape askedShape(const api::TrainingJob& job, std::span<const Offering> offerings) {
   Shape best{.chips = 1};
-  std::optional<std::tuple<bool, bool, bool, double>> bestScore;
+  std::optional<std::tuple<bool, int, bool, double>> bestScore;
   for (const Offering& offering : offerings) {
     const Pool& pool = *offering.pool;
     const auto& request = job.spec.request(pool.family());
     if (!request || !pool.problem.empty()) continue;
-    const std::tuple score(isChosenKind(job.spec, pool), pool.family() == api::Family::Gpu,
+    const std::tuple score(isChosenKind(job.spec, pool), -static_cast<int>(pool.family()),
                            !request->types.empty() && request->types.front() == pool.accelerator,
                            peakThroughput({pool.accelerator, 1}));
     if (score > bestScore)
-      std::tie(best, bestScore) = std::pair(Shape{pool.accelerator, askedChips(job, pool)}, score);
+      std::tie(best, bestScore) = std::pair(shapeOf(pool.accelerator, askedChips(job, pool)), score);
   }
   return best;
 }
@@ -100,8 +102,10 @@ class Ranker {
       if (live == nullptr || live->placement.pool != offering.pool->name) continue;
       ranking.staying = stay(offering, *live, now);
       ranking.settled = now - live->startTime > kSettlingTime;
-      ranking.diagnosis = forecast_.diagnose({live->placement.accelerator, live->placement.chips});
+      ranking.diagnosis = forecast_.diagnose(shapeOf(live->placement));
     }
+    preferFewestNodes(ranking.candidates, job_.spec);
+    preferWaitingToCpus(ranking.candidates);
     steerByDeadline(ranking, job_, assumptions_, now);
     if (!ranking.paced) {
       if (job_.spec.goal.optimize == api::Optimize::Cost && !ranking.deadlineAtRisk)
@@ -122,6 +126,17 @@ class Ranker {
                                   : speeds_.emplace_back(shape, forecast_.speedOn(shape)).second;
   }
 
+  // Work on CPUs is mostly short, so a job of unknown length there is taken to be until it proves otherwise.
+  double unsavedSeconds(const Candidate& candidate, double training) const {
+    if (job_.spec.checkpoint) return std::min(training, inSeconds(job_.spec.checkpoint->interval));
+    if (candidate.speed.source != api::SpeedSource::Unknown || candidate.placement.family() != api::Family::Cpu) return training;
+    Duration length = kAssumedCpuRuntime;
+    for (const api::Attempt& each : job_.status.attempts) {
+      if (each.runningTime && each.endTime) length = std::max(length, 2 * (*each.endTime - *each.runningTime));
+    }
+    return inSeconds(length);
+  }
+
   // Lifetimes are taken as exponential. Each life pays for a restart, and keeps only whole checkpoint
   // intervals.
   void allowForPreemptions(Candidate& candidate, const api::PoolHistory& history, double training) const {
@@ -131,8 +146,7 @@ class Ranker {
     candidate.availability = (history.inStockHours + usualSpot_.availability * kAssumedStockHours) /
                              (history.inStockHours + history.outOfStockHours + kAssumedStockHours);
     const double lifetime = std::max(1.0, inSeconds(candidate.lifetime));
-    const double unsaved =
-        job_.spec.checkpoint ? std::min(training, inSeconds(job_.spec.checkpoint->interval)) : training;
+    const double unsaved = unsavedSeconds(candidate, training);
     const double exposure = std::clamp(unsaved / lifetime, 1e-9, kMaxExposure);
     candidate.efficiency =
         std::max(kMinEfficiency, std::exp(-inSeconds(startup_) / lifetime) * exposure / std::expm1(exposure) /
@@ -144,7 +158,7 @@ class Ranker {
     const Pool& pool = *offering.pool;
     Candidate candidate{
         .placement = placement,
-        .speed = speedOn({placement.accelerator, placement.chips}),
+        .speed = speedOn(shapeOf(placement)),
         .bill = pool.rateFor(fit.shared ? placement.heldChips() : placement.nodes * pool.chipsPerNode),
         .priced = pool.price.has_value(),
 
@@ -184,8 +198,7 @@ class Ranker {
 
   bool tooLongForSpot(const Candidate& candidate) const {
     return candidate.spot() && !job_.spec.checkpoint && job_.spec.capacity != api::CapacityPolicy::SpotOnly &&
-           (candidate.speed.source == api::SpeedSource::Unknown ||
-            candidate.efficiency < kBearableEfficiency);
+           ((candidate.speed.source == api::SpeedSource::Unknown && candidate.placement.family() != api::Family::Cpu) || candidate.efficiency < kBearableEfficiency);
   }
 
   Candidate stay(const Offering& offering, const api::Attempt& live, Time now) {
@@ -201,7 +214,8 @@ class Ranker {
 
   // The size the job last ran at in this family, or else the one it asked for.
   bool hasUsualSize(const api::Placement& placement) const {
-    for (const api::Attempt& attempt : job_.status.attempts | std::views::reverse) {
+ if (placement.family() == api::Family::Cpu) return true;
+ for (const api::Attempt& attempt : job_.status.attempts | std::views::reverse) {
       if (attempt.placement.family() == placement.family()) return attempt.placement.chips == placement.chips;
     }
     const auto offering = std::ranges::find_if(
@@ -244,8 +258,8 @@ class Ranker {
       const Shape shape{pool.accelerator, askedChips(job_, pool)};
       const bool fits = memoryOf(shape) >= memory && placementIn(pool, shape.chips).nodes <= pool.maxNodes;
       if (pool.accelerator != asked_.accelerator && !(request->types.empty() && fits)) continue;
-      const Speed speed = speedOn(shape);
-      if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
+      const Speed speed = speedOn(shapeOf(shape.accelerator, shape.chips));
+ if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
       const double held = placementOf(job_, pool, shape.chips).heldChips();
       const std::pair cost(fromList, *node * (held / pool.chipsPerNode) * fromSeconds(1 / speed.pace));
       cheapest = std::min(cost, cheapest.value_or(cost));

@@ -79,7 +79,8 @@ NodeView observeNode(const ClusterCache& cluster, const Node& node, const planne
   NodeView view = node.view;
   view.down = !node.up;
   view.keep = view.keep || cluster.isInDoubt(view.name);
-  view.ready = view.ready && node.chips >= pool.chipsPerNode;
+  view.ready = view.ready && (pool.isCpu() || node.chips >= pool.chipsPerNode);
+ api::Requests strayRequests;
   for (const api::Toleration& toleration : pool.tolerations())
     std::erase_if(view.taints, [&](const api::Taint& taint) { return toleration.tolerates(taint); });
 
@@ -90,10 +91,16 @@ NodeView observeNode(const ClusterCache& cluster, const Node& node, const planne
       view.foreignPods = true;
       view.foreignChips += pod->chips;
       view.strayChips += pod->own ? pod->chips : 0;
+      if (pod->own) strayRequests = strayRequests + pod->requests;
       view.foreignRequests = view.foreignRequests + pod->requests;
     } else if (pod->daemon && !pod->ended && view.allocatable) {
       view.allocatable = *view.allocatable - pod->requests;
     }
+  }
+  // A job's share is rounded up, so that of other pods is rounded down, or a pod that fits would be turned away.
+  if (pool.isCpu()) {
+    view.foreignChips = static_cast<int>(pool.vcpusOf(view.foreignRequests).first);
+    view.strayChips = static_cast<int>(pool.vcpusOf(strayRequests).first);
   }
   return view;
 }

@@ -228,6 +228,7 @@ void PoolSnapshot::pack(Entry& entry, Shortfall& shortfall) {
     entry.granted = entry.nodes;
   } else if (allocation.stage == Allocation::Stage::Reserved && packing.newNodes > 0) {
     shortfall.missing[packing.zone] += packing.newNodes;
+    shortfall.largest = shortfall.largest.atLeast(allocation.demand.requests);
     if (emptyNodes > 0) shortfall.gathered[packing.zone] += static_cast<int>(emptyNodes);
     shortfall.since = std::min(allocation.since, shortfall.since.value_or(allocation.since));
   }

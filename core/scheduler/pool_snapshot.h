@@ -37,6 +37,7 @@ class PoolSnapshot {
     std::map<std::string, int>
         gathered;  // These exist and are empty, and the same reservations count on them.
     std::optional<Time> since;
+    api::Requests largest;  // No pod that waits requests more than this.
 
     int count() const;
   };

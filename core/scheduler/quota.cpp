@@ -12,14 +12,14 @@ namespace {
 
 double useOf(const api::TrainingJob& job, const api::Placement& placement, const std::string& resource) {
   const api::Requests requests = planner::demandOf(job, placement.accelerator).requests;
-  const bool gpu = placement.family() == api::Family::Gpu;
+  
   if (resource == "pods" || resource == "count/pods") return placement.nodes;
   if (resource == "cpu" || resource == "requests.cpu") return placement.nodes * requests.cpus;
   if (resource == "memory" || resource == "requests.memory") return placement.nodes * requests.memoryBytes;
   for (const auto& [name, amount] : requests.others) {
     if (resource == name || resource == "requests." + name) return placement.nodes * amount;
   }
-  return resource == (gpu ? "requests.nvidia.com/gpu" : "requests.google.com/tpu") ? placement.heldChips()
+  return resource == std::string("requests.") + api::resourceOf(placement.family()) ? placement.heldChips()
                                                                                    : 0;
 }
 

@@ -1,0 +1,64 @@
+#include "core/planner/preferences.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace trimtab::planner {
+namespace {
+
+// The estimates leave out the network between nodes, so more nodes must save this share of the cost.
+constexpr double kSplitMargin = 0.25;
+// CPUs stand in for accelerators that are out of reach only up to this many times their cost.
+constexpr double kMaxCpuPremium = 3;
+
+bool isOpen(const Candidate& each) { return each.rejectReason == RejectReason::None; }
+bool isOnCpus(const Candidate& each) { return each.placement.family() == api::Family::Cpu; }
+
+void passOver(Candidate& candidate, std::string why) {
+  candidate.rejectReason = RejectReason::NotWorthIt;
+  candidate.rejected = std::move(why);
+}
+
+}  // namespace
+
+void preferFewestNodes(std::vector<Candidate>& candidates, const api::JobSpec& spec) {
+  // Nothing says that such a trainer can work across nodes at all.
+  const bool atAnyPrice = spec.framework == api::Framework::Other;
+  for (Candidate& each : candidates) {
+    const api::Placement& split = each.placement;
+    if (!isOpen(each) || split.nodes == 1 || split.family() != api::Family::Gpu) continue;
+    const auto fewer = std::ranges::find_if(candidates, [&](const Candidate& other) {
+      const api::Placement& compact = other.placement;
+      return isOpen(other) && compact.nodes < split.nodes && compact.chips == split.chips &&
+             compact.capacity == split.capacity && compact.accelerator == split.accelerator &&
+             (atAnyPrice || each.cost >= other.cost * (1 - kSplitMargin));
+    });
+    if (fewer == candidates.end()) continue;
+    passOver(each, fmt::format("it needs {} nodes, and {} has the same chips on {}; set spec.gpu.chipsPerNode to choose",
+                               split.nodes, fewer->placement.pool, counted(fewer->placement.nodes, "node")));
+  }
+}
+
+void preferWaitingToCpus(std::vector<Candidate>& candidates) {
+  for (Candidate& each : candidates) {
+    if (!isOpen(each) || !isOnCpus(each)) continue;
+    const auto better = std::ranges::find_if(candidates, [&](const Candidate& other) {
+      return !isOnCpus(other) && isAttainable(other.rejectReason) && other.time < each.time &&
+             each.placement.hourly * each.time > other.placement.hourly * other.time * kMaxCpuPremium;
+    });
+    if (better != candidates.end())
+      passOver(each, fmt::format("on CPUs the job should be far slower and dearer than in {}", better->placement.pool));
+  }
+}
+
+std::string splitWarning(const api::JobSpec& spec, const api::Placement& placement) {
+  const bool gpu = placement.family() == api::Family::Gpu;
+  if (placement.nodes == 1 || spec.framework != api::Framework::Other || (gpu && spec.gpu->chipsPerNode)) return "";
+  return fmt::format("Splitting the job over {} pods, each of which runs the whole command; set spec.framework if it is distributed, or {} if it is not",
+                     placement.nodes, gpu ? fmt::format("spec.gpu.chipsPerNode to {}", placement.chips) : "ask for a single host");
+}
+
+}  // namespace trimtab::planner
