@@ -14,6 +14,8 @@ struct Reading {
   std::optional<std::int64_t> step;      // It counts from the start of the run, across epochs and restarts.
   std::optional<std::int64_t> total;     // It is the whole run's, and never one epoch's.
   std::optional<double> stepsPerSecond;  // It is measured by the trainer's clock or the log's timestamps.
+  // The longest recent gap between two new steps reaching the log. It needs two of them.
+  std::optional<Duration> cadence;
 
   bool operator==(const Reading&) const = default;
 };
