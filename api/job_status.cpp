@@ -111,6 +111,7 @@ static void fields(auto& io, Attempt& attempt) {
   io("podHash", attempt.podHash);
   io("graceSeconds", attempt.graceSeconds);
   unlessZero(io, "outdated", attempt.outdated);
+  unlessZero(io, "extended", attempt.extended);
 }
 
 static void fields(auto& io, Progress& progress) {
@@ -156,6 +157,7 @@ static void fields(auto& io, Measurement& measurement) {
   io("memory", measurement.memory);
   io("samples", measurement.samples);
   unlessZero(io, "chipsIdle", measurement.chipsIdle);
+  unlessZero(io, "outdated", measurement.outdated);
 }
 
 static void fields(auto& io, ProfileHistory& profileHistory) {
@@ -199,9 +201,11 @@ static void fields(auto& io, Setbacks& setbacks) {
 }
 
 static void fields(auto& io, Revision& revision) {
-  io("run", revision.run);
-  io("template", revision.podTemplate);
+  io("trainer", revision.trainer);
+  io("placement", revision.placement);
   io("step", revision.step);
+  io("limits", revision.limits);
+  io("retries", revision.retries);
   io("steps", revision.steps);
   unlessZero(io, "failures", revision.failures);
 }

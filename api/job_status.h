@@ -106,9 +106,10 @@ struct Attempt {
   std::optional<Time> quietTime;  // Since then its chips have reported, and it has shown no sign of life.
   bool saveCutShort = false;      // It was stopped on purpose, and killed before it had saved.
   std::string podHash;            // It changes whenever the spec would give this placement other pods.
-  std::optional<double>
-      graceSeconds;       // Its pods were made with this grace period, whatever the spec now says.
-  bool outdated = false;  // The spec has been edited, so that its pods must be replaced.
+  // Its pods were made with this grace period, whatever the spec now says.
+  std::optional<double> graceSeconds;
+  bool outdated = false;  // The spec has been edited since, so its pods and its end say nothing of the job.
+  bool extended = false;  // The edits have also raised work.steps.
 
   bool operator==(const Attempt&) const = default;
 };
@@ -165,6 +166,7 @@ struct Measurement {
   std::optional<double> memory;
   int samples = 0;
   bool chipsIdle = false;  // The job ran, and gave its chips no work. It is set only if it may run on CPUs.
+  bool outdated = false;   // The template has been edited since, which may have changed the work.
 
   bool operator==(const Measurement&) const = default;
 };
@@ -225,10 +227,12 @@ struct Setbacks {
 
 // What the spec was at `observedGeneration`, as far as is needed to tell what an edit has changed.
 struct Revision {
-  std::string run;          // A hash of all that may decide whether an attempt fails.
-  std::string podTemplate;  // A hash of the template and its overrides.
-  std::string step;         // A hash of what makes a step the same work.
+  std::string trainer;    // A hash of all that goes into the pods, and of how they are watched.
+  std::string placement;  // A hash of the accelerators and pools that are allowed.
+  std::string step;       // A hash of what makes a step the same work.
+  std::string limits;     // A hash of the other fields that may decide whether the job fails.
   std::optional<std::int64_t> steps;
+  int retries = 0;
   int failures = 0;  // This many failures came before the last fix, and use no retry.
 
   bool operator==(const Revision&) const = default;
@@ -272,11 +276,13 @@ struct JobStatus {
   std::optional<Time> giveUpTime;  // It is set only if the job failed between attempts.
   std::int64_t observedGeneration = 0;
   std::optional<Revision> revision;
-  std::vector<std::string>
-      succeededBefore;  // These jobs of spec.after have succeeded, and may since have gone.
+  // These jobs of spec.after have succeeded, and may since have gone.
+  std::vector<std::string> succeededBefore;
   std::vector<Alternative> alternatives;
 
   int nextAttempt() const { return attempts.empty() ? 1 : attempts.back().number + 1; }
+  // The failures that count against spec.retries.
+  int retriesUsed() const { return failures - (revision ? revision->failures : 0); }
   bool finished() const { return phase == Phase::Succeeded || phase == Phase::Failed; }
   std::optional<Time> finishTime() const {
     if (!finished()) return std::nullopt;

@@ -96,6 +96,12 @@ Result<int> runExplain(Session& session, const Arguments& arguments) {
   return print(explain(session, arguments.subject, arguments.asJson(), currentTime()));
 }
 
+Result<int> runLogs(Session& session, const Arguments& arguments) {
+  const auto printed = printLogs(session, arguments.subject, arguments.logs);
+  if (!printed) return fail(printable(printed.error().message));
+  return 0;
+}
+
 Result<int> runDoctor(Session& session, const Arguments& arguments) {
   const auto checks = examine(session, currentTime());
   return print(checksText(checks, arguments.asJson()),

@@ -1,6 +1,7 @@
 // What each subcommand does with its flags. Each prints its output, and returns its exit code.
 #pragma once
 
+#include "cli/logs.h"
 #include "cli/plan.h"
 #include "cli/session.h"
 
@@ -16,6 +17,7 @@ struct Arguments {
   std::string timeout;
   std::vector<std::string> by{"namespace"};
   PlanOptions plan;
+  LogsOptions logs;
   ClusterFlags cluster;
 
   bool asJson() const { return format == "json"; }
@@ -26,6 +28,7 @@ Result<int> runSimulate(const Arguments& arguments);
 Result<int> runConvert(const Arguments& arguments);
 Result<int> runReport(Session& session, const Arguments& arguments);
 Result<int> runExplain(Session& session, const Arguments& arguments);
+Result<int> runLogs(Session& session, const Arguments& arguments);
 Result<int> runDoctor(Session& session, const Arguments& arguments);
 Result<int> runWait(Session& session, const Arguments& arguments);
 

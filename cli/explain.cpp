@@ -1,15 +1,11 @@
 #include "cli/explain.h"
 
-#include <deque>
-
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "cli/candidates.h"
-#include "cli/status_offering.h"
+#include "cli/alternatives.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
-#include "core/capacity/providers.h"
 
 namespace trimtab::cli {
 namespace {
@@ -52,10 +48,36 @@ std::string waitsFor(Session& session, const api::TrainingJob& job) {
   }
   if (status.reservation)
     return fmt::format("nodes for {}, since {}", describe(status.reservation->placement),
-                       formatTime(status.reservation->since));
+                       toTheSecond(status.reservation->since));
   if (status.live() != nullptr) return "";
   const api::Condition* admitted = api::findCondition(status.conditions, kAdmitted);
   return messageOf(status, admitted != nullptr && !admitted->holds ? kAdmitted : kPlaced);
+}
+
+std::string toTheSecond(Time time) { return formatTime(std::chrono::floor<std::chrono::seconds>(time)); }
+
+// This is what most people ask for: what the job is doing, and what comes of it.
+std::string answerOf(const api::TrainingJob& job, const std::string& waiting) {
+  const api::JobStatus& status = job.status;
+  const std::string subject = fmt::format("{}/{} is {}", job.meta.ns, job.meta.name, api::nameOf(status.phase));
+  if (status.finished()) return fmt::format("{}. {}", subject, messageOf(status, status.phase == api::Phase::Failed ? kFailed : kSucceeded));
+  const api::Attempt* live = status.live();
+  if (live == nullptr || !live->runningTime || live->end) {
+    const bool isObject = live != nullptr || status.reservation || status.conditions.empty();
+    return fmt::format("{}{} {}", subject, isObject && !api::conditionHolds(status.conditions, kBlocked) ? ", and waits for" : ":", waiting);
+  }
+  const std::string running = fmt::format("{} on {}", subject, describe(live->placement));
+  if (api::conditionHolds(status.conditions, kStalled)) return fmt::format("{}, but {}", running, messageOf(status, kStalled));
+  if (!status.progress.eta || !status.cost.projected) return running + ". When it will finish is unknown.";
+  return fmt::format("{}, and should finish at {} for {} in all.", running, toTheSecond(*status.progress.eta), formatMoney(*status.cost.projected));
+}
+
+std::string progressOf(const api::JobStatus& status) {
+  const api::Progress& progress = status.progress;
+  std::string text = textAt(api::toJson(status), {"display", "progress"});
+  if (progress.step && progress.totalSteps) text += fmt::format(", step {} of {}", *progress.step, *progress.totalSteps);
+  if (progress.step && progress.signal == api::StepSignal::Log) text += ", read from the log";
+  return text == "unknown" ? "unknown, because no gauge or log has shown a step" : text;
 }
 
 std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting) {
@@ -64,42 +86,42 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
   const auto add = [&](const std::string& label, const std::string& text) {
     if (!text.empty()) rows.push_back({label + ":", text});
   };
-  if (const api::Attempt* live = status.live()) {
-    add("Runs on", describe(live->placement));
-    add("Chosen as", live->reason);
-  } else if (status.reservation) {
-    add("Chosen", status.reservation->reason);
-  }
-  add("Waits for", waiting);
-  add("Progress", textAt(api::toJson(status), {"display", "progress"}) +
-                      (status.progress.eta ? ", to finish at " + formatTime(*status.progress.eta) : ""));
-  if (const auto deadline = job.deadline()) add("Deadline", formatTime(*deadline));
-  for (const char* type :
-       {kSucceeded, kFailed, kDeadlineAtRisk, kStalled, kMaintenance, kResumeFailed, kCheckpointShared}) {
+  const api::Attempt* live = status.live();
+  if (status.observedGeneration > 0 && status.observedGeneration != job.meta.generation) add("Edit", "the operator has not taken in the latest edit yet");
+  add("Edit", messageOf(status, kUpToDate));
+  add("Progress", progressOf(status));
+  if (const auto deadline = job.deadline()) add("Deadline", toTheSecond(*deadline));
+  for (const char* type : {kDeadlineAtRisk, kMaintenance, kResumeFailed, kCheckpointShared}) {
     if (api::conditionHolds(status.conditions, type)) add(type, messageOf(status, type));
   }
-  if (status.live() != nullptr) {
+  if (live != nullptr && live->runningTime && !live->end) {
+    add("Waits for", waiting);
     add("Measurement", messageOf(status, kProfiled));
-    add("Rightsizing", messageOf(status, kRightsized));
+    if (!live->outdated) add("Rightsizing", messageOf(status, kRightsized));
+  } else if (live != nullptr && !live->end) {
+    add("Chosen", live->reason);
+  } else if (status.reservation) {
+    add("Chosen", status.reservation->reason);
   }
   return rows;
 }
 
-std::string receiptOf(const api::JobStatus& status, Time now) {
+std::string receiptOf(const api::TrainingJob& job, Time now) {
+  const api::JobStatus& status = job.status;
   if (status.attempts.empty()) return "";
   std::vector<Row> rows{{"ATTEMPT", "START", "LENGTH", "PLACEMENT", "COST", "END"}};
   Money listed;
-  std::string terminationMessage;
+  const api::Attempt* failed = nullptr;
   for (const api::Attempt& each : status.attempts) {
     listed += each.cost;
     rows.push_back({std::to_string(each.number),
-                    formatTime(std::chrono::floor<std::chrono::seconds>(each.startTime)),
+                    toTheSecond(each.startTime),
                     formatDuration(each.endTime.value_or(now) - each.startTime), describe(each.placement),
                     formatMoney(each.cost),
                     each.end ? fmt::format("{}: {}", api::nameOf(*each.end),
                                            each.message.substr(0, each.message.find(": finishing")))
                              : "-"});
-    if (each.failure) terminationMessage = each.failure->terminationMessage;
+    if (each.failure) failed = &each;
   }
   const api::Cost& cost = status.cost;
   const auto total = [&](const char* label, Money money) {
@@ -111,10 +133,10 @@ std::string receiptOf(const api::JobStatus& status, Time now) {
   if (cost.projected && !status.finished()) total("Projected", *cost.projected);
   if (cost.baseline) total("As first asked, on on-demand", *cost.baseline);
   std::string text = "\n" + paint(Colour::Bold, "Receipt") + "\n" + formatTable(rows);
-  if (terminationMessage.empty()) return text;
-  text += "\n" + paint(Colour::Bold, "The last failure's last words") + "\n";
-  for (const std::string& line : split(terminationMessage, '\n')) text += printable(line) + "\n";
-  return text;
+  if (failed == nullptr || status.phase == api::Phase::Succeeded) return text;
+  text += "\n" + paint(Colour::Bold, fmt::format("The last lines of attempt {}", failed->number)) + "\n";
+  for (const std::string& line : split(failed->failure->terminationMessage, '\n')) text += printable(line) + "\n";
+  return text + fmt::format("For more, run: trimtab logs {} -n {} --attempt {} --rank {}\n", job.meta.name, job.meta.ns, failed->number, failed->failure->rank);
 }
 
 }  // namespace
@@ -124,41 +146,13 @@ Result<std::string> explain(Session& session, const std::string& name, bool asJs
   if (!object) return fail(object.error());
   const api::TrainingJob job = api::parseTrainingJob(*object);
 
-  // A researcher may be allowed neither of these.
-  const auto ns = session.client().get(kube::pathOf("v1", "namespaces", "", job.meta.ns));
-  std::deque<std::pair<api::AcceleratorPool, planner::Pool>> pools;
-  std::vector<planner::Offering> offerings;
-  const auto listed =
-      session.client().list(kube::pathOf(api::kApiVersion, "acceleratorpools"), [&](const Json& each) {
-        const api::AcceleratorPool parsed = api::parseAcceleratorPool(each);
-        auto& [resource, pool] = pools.emplace_back(parsed, core::resolvePool(parsed));
-        if (ns && !pool.spec.namespaceSelector.matches(labelsAt(*ns, {"metadata", "labels"})))
-          pool.problem = "its namespaceSelector does not admit this namespace";
-        offerings.push_back(offeringByStatus(pool, resource.status, job, now));
-      });
-  const planner::Ranking ranking = job.errors.empty() && !job.status.finished()
-                                       ? planner::rank(job, offerings, {}, now)
-                                       : planner::Ranking{};
+  const planner::Ranking others = rankByPoolStatus(session, job, now);
   const std::string waiting = waitsFor(session, job);
-
+  const std::string answer = answerOf(job, waiting);
   if (asJson) {
-    Json json = {{"namespace", job.meta.ns},
-                 {"name", job.meta.name},
-                 {"waitsFor", waiting},
-                 {"status", jsonAt(*object, {"status"})},
-                 {"alternatives", Json::array()}};
-    for (const planner::Candidate& each : ranking.candidates)
-      json["alternatives"].push_back(toJson(each, job.spec.work));
-    return dumpJson(json, 2) + "\n";
+    return dumpJson({{"namespace", job.meta.ns}, {"name", job.meta.name}, {"answer", answer}, {"waitsFor", waiting}, {"status", jsonAt(*object, {"status"})}, {"alternatives", alternativesJson(job, others, waiting)}}, 2) + "\n";
   }
-  std::string text = paint(Colour::Bold, fmt::format("{}/{} is {}.", job.meta.ns, job.meta.name,
-                                                     api::nameOf(job.status.phase))) +
-                     "\n" + formatTable(factsOf(job, waiting));
-  if (!listed) text += "\nAlternatives are not shown: " + printable(listed.error().message) + "\n";
-  if (!ranking.candidates.empty())
-    text += "\n" + paint(Colour::Bold, "Alternatives, each from a fresh start to the finish") +
-            candidateTables(ranking, ranking.candidates.size());
-  return text + receiptOf(job.status, now);
+  return paint(Colour::Bold, printable(answer)) + "\n" + formatTable(factsOf(job, waiting)) + alternativesText(job, others) + receiptOf(job, now);
 }
 
 }  // namespace trimtab::cli

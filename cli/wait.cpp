@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "api/common.h"
+#include "api/training_job.h"
 #include "base/clock.h"
 #include "cli/terminal.h"
 #include "clients/kube/informer.h"
@@ -17,7 +17,7 @@ Result<Ending> waitFor(Session& session, const std::string& name, Time deadline,
   const std::string uid = textAt(*job, {"metadata", "uid"});
   const std::string bare = textAt(*job, {"metadata", "name"});
   const auto phase = [&] { return textAt(*job, {"status", "phase"}); };
-  const auto ended = [&] { return phase() == "Succeeded" || phase() == "Failed"; };
+  const auto ended = [&] { return api::parseTrainingJob(*job).isOver(); };
 
   // The listener keeps the last state, because a job with a short TTL may end and be deleted between two
   // checks.

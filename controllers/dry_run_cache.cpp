@@ -22,7 +22,7 @@ std::string DryRunCache::keyOf(const api::TrainingJob& job, const api::Placement
       for (const char* told : {"command", "args", "env"}) container.erase(told);
     }
   }
-  return fmt::format("{} {} {} {} {}", job.meta.ns, placement.pool, placement.chips,
+  return fmt::format("{} {} {} {} {} {}", job.meta.ns, placement.pool, placement.chips, placement.nodes,
                      job.spec.trainerContainer, dumpJson(pod));
 }
 

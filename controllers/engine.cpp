@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
+#include "controllers/log_calls.h"
 #include "controllers/receipts.h"
 
 namespace trimtab::controllers {
@@ -31,9 +32,9 @@ core::Observer exportingTo(metrics::Exporter& exporter) {
 }  // namespace
 
 Engine::Engine(const Connections& connections, const EngineOptions& options)
-    : exporter_(connections.exporter),
+    : client_(connections.client), exporter_(connections.exporter),
       reconciler_({options.tuning, options.placeholders.ns, options.namespaces,
-                   connections.billing != nullptr, exportingTo(exporter_)}),
+                   connections.billing != nullptr, exportingTo(exporter_), options.readsLogs}),
       watches_(connections.client, mailbox_, options.placeholders.ns,
                [this](core::Event event) { reconciler_.apply(std::move(event)); }),
       executor_(connections, options.placeholders, options.tuning.cordonSettle),
@@ -44,7 +45,8 @@ void Engine::run(const std::stop_token& stop, const Task& onSynced) {
   if (watches_.synced()) onSynced();
   while (!stop.stop_requested()) {
     tick();
-    mailbox_.runPending(std::min(periodicTasks_.startDue(currentTime(), stop), reconciler_.nextTick()), stop);
+    if (auto request = reconciler_.logs().takeDue(currentTime())) submit(std::move(*request));
+    mailbox_.runPending(std::min({periodicTasks_.startDue(currentTime(), stop), reconciler_.nextTick(), reconciler_.logs().nextDue()}), stop);
   }
 }
 
@@ -65,6 +67,12 @@ void Engine::submit(core::Batch batch) {
       if (executed.cloud) reconciler_.apply(*executed.cloud);
       reconciler_.complete(executed.result, currentTime());
     });
+  });
+}
+
+void Engine::submit(core::LogRequest request) {
+  logWorkers_.submit([this, request = std::move(request)] {
+    mailbox_.post([this, answer = std::visit(LogCalls{client_}, request)] { reconciler_.logs().complete(answer, currentTime()); });
   });
 }
 

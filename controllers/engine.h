@@ -13,6 +13,7 @@ struct EngineOptions {
   PlaceholderOptions placeholders;
   std::vector<std::string> discover;    // Patterns for the names of node pools.
   std::vector<std::string> namespaces;  // Only jobs in these are served, or all if there are none.
+  bool readsLogs = true;
 };
 
 class Engine {
@@ -25,16 +26,19 @@ class Engine {
  private:
   void tick();
   void submit(core::Batch batch);
+  void submit(core::LogRequest request);
 
+  kube::Client& client_;
   metrics::Exporter& exporter_;
   Mailbox mailbox_;
   core::Reconciler reconciler_;
   Watches watches_;
   Executor executor_;
   PeriodicTasks periodicTasks_;
-  // They are separate so that a slow cloud holds up no job, and last so that they stop first.
+  // They are separate so that a slow cloud or kubelet holds up no job, and last so that they stop first.
   WorkerPool jobWorkers_{4};
   WorkerPool poolWorkers_{4};
+  WorkerPool logWorkers_{core::LogSchedule::kMaxInFlight};
 };
 
 }  // namespace trimtab::controllers

@@ -573,6 +573,7 @@ spec:
                     podHash: {type: string, description: A hash of the parts of the spec that its pods were made from.}
                     graceSeconds: {type: number, description: The grace period that its pods were made with.}
                     outdated: {type: boolean, description: 'The spec has been edited, so that its pods must be replaced.'}
+                    extended: {type: boolean, description: The edits have also raised work.steps.}
                     quietTime: {<<: *time, description: 'Since when its step gauge has been missing, or its chips idle if it never had one.'}
                     advanceTime: {<<: *time, description: When the step gauge was last seen to change.}
                     failure:
@@ -597,6 +598,7 @@ spec:
                     memory: {type: number, description: 'The highest share of accelerator memory in use.'}
                     samples: {type: integer, description: Readings averaged; 0 if it comes from an earlier run.}
                     chipsIdle: {type: boolean, description: 'The job gave its chips no work, so it should be as fast on CPUs.'}
+                    outdated: {type: boolean, description: 'The template has been edited since. It is dropped if the job now runs at another speed.'}
               startupSeconds: {type: number, description: The measured time from taking nodes to training.}
               outOfMemoryGiB: {type: number, description: The most accelerator memory that has proved too little.}
               setbacks:
@@ -614,9 +616,11 @@ spec:
                 type: object
                 description: What the spec was at that generation, so that Trimtab can tell what an edit changed.
                 properties:
-                  run: {type: string, description: A hash of all that may decide whether an attempt fails.}
-                  template: {type: string, description: A hash of the template and its overrides.}
+                  trainer: {type: string, description: 'A hash of all that goes into the pods, and of how they are watched.'}
+                  placement: {type: string, description: A hash of the accelerators and pools that are allowed.}
                   step: {type: string, description: A hash of what makes a step the same work.}
+                  limits: {type: string, description: A hash of the other fields that may decide whether the job fails.}
+                  retries: {type: integer, description: spec.retries.}
                   steps: {type: integer, description: work.steps.}
                   failures: {type: integer, description: 'The failures before the last fix, which use no retry.'}
               succeededBefore:

@@ -30,12 +30,13 @@ void addConnections(CLI::App& app, Settings& settings) {
                  "For the lease and placeholder pods; default: the pod's or the context's");
   app.add_option("--listen", settings.listen, "ADDRESS:PORT for /metrics, /healthz and /readyz")
       ->capture_default_str();
-  metrics::addPrometheusFlags(app, settings.prometheus, "Without it, jobs are placed but never rightsized");
+  metrics::addPrometheusFlags(app, settings.prometheus, "Without it, only jobs whose log shows their step are rightsized");
   app.add_flag("--observe", settings.observe,
                "Run no jobs and write nothing but the lease; export what workloads waste")
       ->needs("--prometheus-url");
   app.add_option("--job-namespaces", settings.namespaces, "Serve only the jobs in these; default: all")
       ->delimiter(',');
+  app.add_flag("--no-job-logs", settings.noLogs, "Do not read trainers' logs for their step, and keep none");
   app.add_flag("--drain", settings.tuning.draining,
                "Have jobs save and wait, and empty the pools, before an uninstall");
   app.add_option("--discover", settings.discover,

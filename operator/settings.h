@@ -25,6 +25,7 @@ struct Settings {
   std::string billingUrl = "https://cloudbilling.googleapis.com";
   std::vector<std::string> discover;
   std::vector<std::string> namespaces;
+  bool noLogs = false;
   bool observe = false;
   Duration observeWindow = 24h;
   std::string placeholderImage = "registry.k8s.io/pause:3.10";

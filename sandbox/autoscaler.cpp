@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "base/quantity.h"
 #include "clients/kube/events.h"
 
 namespace trimtab::sandbox {
@@ -24,9 +25,23 @@ bool tolerates(const Json& pod, const Json& taint) {
   });
 }
 
+// In a CPU pool a pod is counted as a whole node, which is right for one that repels its like.
+int shareOf(const Json& pod, const NodePool& pool) {
+  if (!pool.isCpu()) return chipsRequested(pod, pool.resource());
+  double cpus = 0;
+  double bytes = 0;
+  for (const Json& container : itemsAt(pod, {"spec", "containers"})) {
+    cpus += parseQuantity(textAt(container, {"resources", "requests", "cpu"})).value_or(0);
+    bytes += parseQuantity(textAt(container, {"resources", "requests", "memory"})).value_or(0);
+  }
+  const NodeResources room = allocatableOf(pool.capacity());
+  const bool fits = cpus * 1000 <= static_cast<double>(room.millicores) && bytes / (1U << 20U) <= static_cast<double>(room.memoryMiB);
+  return fits && chipsRequested(pod, "nvidia.com/gpu") + chipsRequested(pod, "google.com/tpu") == 0 ? pool.chips : 0;
+}
+
 // Node affinity is not evaluated, so a pod that has any is taken to want particular nodes.
 bool fitsNewNode(const Json& pod, const NodePool& pool, const std::string& zone) {
-  const int chips = chipsRequested(pod, pool.resource());
+  const int chips = shareOf(pod, pool);
   Labels labels = pool.labels;
   labels[kZoneLabel] = zone;
   const Json taints = pool.taints();
@@ -104,7 +119,7 @@ void Autoscaler::scaleUp(NodePool& pool, std::vector<const Json*>& pending, Time
       coming.emplace_back(each.zone, pool.chips);
   }
   std::erase_if(pending, [&](const Json* pod) {
-    const int chips = chipsRequested(*pod, pool.resource());
+    const int chips = shareOf(*pod, pool);
     auto room = std::ranges::find_if(coming, [&](const auto& each) {
       return each.second >= chips && fitsNewNode(*pod, pool, each.first);
     });

@@ -24,7 +24,7 @@ struct Device {
 std::vector<Device> devicesOf(const Kubelet& kubelet, bool tpu) {
   std::vector<Device> devices;
   for (const auto& [name, node] : kubelet.nodes()) {
-    if (node.pool->isTpu() != tpu) continue;
+    if (node.pool->isCpu() || node.pool->isTpu() != tpu) continue;
     int index = 0;
     for (const auto& [uid, pod] : kubelet.pods()) {
       if (pod.node != name || !pod.run->running()) continue;

@@ -86,7 +86,7 @@ Json describePool(const NodePool& pool, bool reconciling) {
   if (pool.autoscaled)
     body["autoscaling"] = {{"enabled", true},
                            {pool.zones.size() > 1 ? "totalMaxNodeCount" : "maxNodeCount", pool.maxNodes}};
-  if (!pool.isTpu()) {
+  if (!pool.isTpu() && !pool.isCpu()) {
     body["config"]["accelerators"] = Json::array(
         {{{"acceleratorType", pool.accelerator}, {"acceleratorCount", std::to_string(pool.chips)}}});
   }

@@ -47,11 +47,12 @@ Json diskCondition(bool pressed) {
 }
 
 Json resourceList(const NodePool& pool, NodeResources resources) {
-  return {{"cpu", fmt::format("{}m", resources.millicores)},
+  Json list = {{"cpu", fmt::format("{}m", resources.millicores)},
           {"memory", fmt::format("{}Mi", resources.memoryMiB)},
           {"ephemeral-storage", "100Gi"},
-          {"pods", "110"},
-          {pool.resource(), "0"}};
+          {"pods", "110"}};
+  if (!pool.isCpu()) list[pool.resource()] = "0";
+  return list;
 }
 
 // The patch keeps the time of each condition that has not changed.
@@ -67,6 +68,14 @@ Json withTransitionTimes(Json status, const Json& before, Time now) {
 
 auto noSuchNode(const std::string& name) {
   return fail(fmt::format("there is no node \"{}\"; \"kubectl get nodes\" lists them", name));
+}
+
+LogQuery logQueryOf(const std::string& target) {
+  const auto count = [&](const char* name) {
+    const auto value = parseQuantity(http::parameter(target, name));
+    return value ? std::optional(static_cast<std::size_t>(*value)) : std::nullopt;
+  };
+  return {count("tailLines"), count("limitBytes"), parseTime(http::parameter(target, "sinceTime")).value_or(Time{}), http::parameter(target, "timestamps") == "true"};
 }
 
 std::string nameOf(const Json& object) { return textAt(object, {"metadata", "name"}); }
@@ -87,7 +96,7 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
   Labels labels = pool.labels;
   labels["kubernetes.io/hostname"] = instance.name;
   labels["topology.kubernetes.io/zone"] = instance.zone;
-  const NodeResources capacity = capacityOf(pool.machineType, pool.chips);
+  const NodeResources capacity = pool.capacity();
   const Json object = {
       {"metadata",
        {{"name", instance.name},
@@ -119,7 +128,7 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
 
 void Kubelet::offerChips(const std::string& name) {
   Node& node = nodes_.at(name);
-  if (node.hasChips || !node.reachable()) return;
+  if (node.hasChips || !node.reachable() || node.pool->isCpu()) return;
   const Json chips = {{node.pool->resource(), std::to_string(node.pool->chips)}};
   node.hasChips = worked(
       kube::unlessGone(client_.patch(kube::pathOf("v1", "nodes", "", name) + "/status", kube::Patch::Merge,
@@ -300,6 +309,7 @@ void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
     if (hears && object == nullptr) {
       pod.run->stop(2s, now);  // it was deleted by force
     } else if (hears && timeAt(*object, {"metadata", "deletionTimestamp"})) {
+      pod.deleted = true;
       pod.run->stop(std::chrono::seconds(integerAt(*object, {"metadata", "deletionGracePeriodSeconds"})),
                     now);
     }
@@ -312,20 +322,17 @@ void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
   publishScrapeTargets();
 }
 
+// It answers a request to follow with what there is, as if the connection then broke.
 http::Response Kubelet::serveLogs(const http::Request& request) const {
   const auto path = split(split(request.target, '?').front(), '/');
   for (const auto& [uid, pod] : pods_) {
-    if (path.size() != 5 || path[1] != "containerLogs" || path[2] != namespaceOf(pod.run->pod()) ||
-        path[3] != nameOf(pod.run->pod()))
+    if (path.size() != 5 || path[1] != "containerLogs" || path[2] != namespaceOf(pod.run->pod()) || path[3] != nameOf(pod.run->pod()))
       continue;
-    std::string log = readFile(fmt::format("{}/{}.log", pod.run->site().folder, path[4])).value_or("");
-    if (const auto tail = parseQuantity(http::parameter(request.target, "tailLines"))) {
-      auto lines = split(log, '\n');
-      lines.erase(lines.begin(),
-                  lines.end() - std::clamp<long>(static_cast<long>(*tail) + 1, 1, std::ssize(lines)));
-      log = trimtab::join(lines, "\n");
-    }
-    return {.body = log};
+    if (!isReachable(pod.node)) return {.status = 500, .body = "the node does not answer"};
+    // A kubelet removes a deleted pod's containers as soon as they have ended, whatever finalizers it has.
+    if (pod.deleted && pod.run->ended()) return {.body = "unable to retrieve container logs for containerd://" + stableHash(uid)};
+    if (auto log = pod.run->log(path[4], logQueryOf(request.target))) return {.body = std::move(*log)};
+    return {.status = 400, .body = fmt::format(R"(container "{}" in pod "{}" is waiting to start)", path[4], path[3])};
   }
   return {.status = 404, .body = "the stand-in kubelet serves only the logs of its pods"};
 }

@@ -31,6 +31,7 @@ class Kubelet {
     Json reported;
     std::string dnsLink;
     std::string toldMountProblem;
+    bool deleted = false;
   };
 
   Kubelet(kube::Client& client, const Layout& layout);

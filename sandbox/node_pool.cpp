@@ -26,7 +26,7 @@ const Labels kAcceleratorBySeries{{"n1-", "nvidia-tesla-t4"},
                                   {"ct5lp-", "tpu-v5-lite-podslice"},
                                   {"ct5p-", "tpu-v5p-slice"},
                                   {"ct6e-", "tpu-v6e-slice"},
-                                  {"tpu7x-", "tpu7x"}};
+                                  {"tpu7x-", "tpu7x"}, {"e2-", "cpu"}, {"n2-", "cpu"}, {"n2d-", "cpu"}, {"c3-", "cpu"}};
 
 int numberIn(std::string_view text) { return static_cast<int>(parseQuantity(text).value_or(1)); }
 
@@ -55,9 +55,10 @@ void addGkeLabels(NodePool& pool) {
   const char* provisioning = pool.preemptible ? "preemptible" : "spot";
   pool.labels.insert({{kNodePoolLabel, pool.name},
                       {"topology.kubernetes.io/region", kRegion},
-                      {"cloud.google.com/gke-accelerator-count", std::to_string(pool.chips)},
                       {"cloud.google.com/gke-provisioning", pool.spot ? provisioning : "standard"}});
   if (pool.spot && !pool.preemptible) pool.labels.emplace(kSpotLabel, "true");
+  if (pool.isCpu()) return;
+  pool.labels.emplace("cloud.google.com/gke-accelerator-count", std::to_string(pool.chips));
   if (pool.isTpu()) {
     shapeSlice(pool);
   } else {
@@ -67,9 +68,15 @@ void addGkeLabels(NodePool& pool) {
 
 }  // namespace
 
+NodeResources NodePool::capacity() const {
+  if (!isCpu()) return capacityOf(machineType, chips);
+  const long gibPerCpu = machineType.find("-highmem-") != std::string::npos ? 8 : 4;
+  return {chips * 1000L, chips * gibPerCpu * 1024};
+}
+
 Json NodePool::taints() const {
   Json all = ownTaints;
-  all.push_back({{"key", resource()}, {"value", "present"}, {"effect", "NoSchedule"}});
+  if (!isCpu()) all.push_back({{"key", resource()}, {"value", "present"}, {"effect", "NoSchedule"}});
   if (labels.contains(kSpotLabel))
     all.push_back({{"key", kSpotLabel}, {"value", "true"}, {"effect", "NoSchedule"}});
   return all;
@@ -108,7 +115,8 @@ std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
   if (pool.accelerator.empty()) return std::nullopt;
   if (const Json& price = jsonAt(spec, {"nodeHourlyUSD"}); price.is_number())
     pool.nodeHourlyUsd = price.get<double>();
-  pool.chips = static_cast<int>(integerAt(spec, {"chipsPerNode"}, chipsOf(pool.machineType)));
+  const int usualChips = pool.isCpu() ? numberIn(split(pool.machineType, '-').back()) : chipsOf(pool.machineType);
+  pool.chips = static_cast<int>(integerAt(spec, {"chipsPerNode"}, usualChips));
 
   pool.name = pool.labels.contains(kNodePoolLabel) ? pool.labels.at(kNodePoolLabel)
                                                    : textAt(acceleratorPool, {"metadata", "name"});

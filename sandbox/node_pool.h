@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
+#include "sandbox/node_resources.h"
 
 namespace trimtab::sandbox {
 
@@ -30,7 +31,7 @@ struct NodePool {
   std::string name;
   std::string machineType;
   std::string accelerator;
-  int chips = 0;  // on each node
+  int chips = 0;  // On each node. In a CPU pool, these are its vCPUs.
   std::string topology;
   int sliceHosts = 0;  // 0 unless it is a multi-host slice
   bool spot = false;
@@ -52,6 +53,8 @@ struct NodePool {
   std::vector<Instance> instances;
 
   bool isTpu() const { return accelerator.starts_with("tpu"); }
+  bool isCpu() const { return accelerator == "cpu"; }
+  NodeResources capacity() const;
   const char* resource() const { return isTpu() ? "google.com/tpu" : "nvidia.com/gpu"; }
   Json taints() const;
   // In one zone, or in all.

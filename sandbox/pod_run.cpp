@@ -89,6 +89,16 @@ std::string PodRun::fileOf(const ContainerRecord& container, const char* extensi
   return fmt::format("{}/{}.{}", site_.folder, textAt(container.spec, {"name"}), extension);
 }
 
+ContainerLog& PodRun::logOf(const ContainerRecord& container) {
+  const std::string name = textAt(container.spec, {"name"});
+  return logs_.try_emplace(name, site_.folder + "/" + name).first->second;
+}
+
+std::optional<std::string> PodRun::log(const std::string& container, const LogQuery& query) const {
+  const auto found = logs_.find(container);
+  return found == logs_.end() ? std::nullopt : std::optional(found->second.read(query));
+}
+
 Duration PodRun::gracePeriod() const {
   return std::chrono::seconds(integerAt(pod_, {"spec", "terminationGracePeriodSeconds"}));
 }
@@ -133,7 +143,7 @@ void PodRun::start(ContainerRecord& container, Process& process, Time now) {
     return;
   }
   container.restarts += container.exitCode ? 1 : 0;
-  const auto pid = startProcess(*command, fileOf(container, "log"));
+  const auto pid = startProcess(*command, logOf(container).outputFile(), logOf(container).errorFile());
   process.pid = pid.value_or(0);
   container.running = pid.has_value();
   container.reason = pid ? "" : "StartError";
@@ -157,7 +167,10 @@ void PodRun::reap(Time now) {
   for (std::size_t index = 0; index < processes_.size(); ++index) {
     const pid_t pid = processes_[index].pid;
     int status = 0;
-    if (pid == 0 || waitpid(pid, &status, WNOHANG) != pid) continue;
+    if (pid == 0) continue;
+    const bool exited = waitpid(pid, &status, WNOHANG) == pid;
+    logOf(record_.containers[index]).collect(now, exited);
+    if (!exited) continue;
     kill(-pid, SIGKILL);  // a container ends with its first process
     processes_[index] = {.retryAt = now + kRetryDelay};
     ContainerRecord& container = record_.containers[index];
@@ -277,13 +290,14 @@ void PodRun::reject(const std::string& reason, const std::string& message) {
 
 std::string PodRun::terminationMessage(const ContainerRecord& container) const {
   constexpr std::size_t kLogBytes = 2048;
+  constexpr std::size_t kLogLines = 80;
   const std::string message = readFile(fileOf(container, "termination")).value_or("");
   if (!message.empty() || container.exitCode == 0 ||
       textAt(container.spec, {"terminationMessagePolicy"}) != "FallbackToLogsOnError") {
     return shorten(message, 4096);
   }
-  const std::string log = readFile(fileOf(container, "log")).value_or("");
-  return log.substr(log.size() - std::min(log.size(), kLogBytes));
+  const std::string tail = log(textAt(container.spec, {"name"}), {.tailLines = kLogLines}).value_or("");
+  return tail.substr(tail.size() - std::min(tail.size(), kLogBytes));
 }
 
 }  // namespace trimtab::sandbox

@@ -1,6 +1,7 @@
 // One pod on a stand-in node. Its containers are local processes, started and stopped as a kubelet would.
 #pragma once
 
+#include "sandbox/container_log.h"
 #include "sandbox/container_setup.h"
 #include "sandbox/pod_status.h"
 
@@ -24,6 +25,9 @@ class PodRun {
   // Why its volumes cannot be mounted, which a kubelet tells only in an Event.
   const std::string& mountProblem() const { return mountProblem_; }
   Json status() const { return statusOf(record_); }
+
+  // Returns nothing if the pod has no such container, or it has not started.
+  std::optional<std::string> log(const std::string& container, const LogQuery& query) const;
 
   void tick(Time now);
   // To be called once the status is reported. Returns true if the pod thereby gets its last one.
@@ -53,6 +57,7 @@ class PodRun {
   };
 
   std::string fileOf(const ContainerRecord& container, const char* extension) const;
+  ContainerLog& logOf(const ContainerRecord& container);
   Duration gracePeriod() const;
   bool willRestart(const ContainerRecord& container) const;
   bool workIsOver() const;
@@ -72,6 +77,7 @@ class PodRun {
   PodSite site_;
   PodRecord record_;
   std::vector<Process> processes_;  // one for each container of the record
+  std::map<std::string, ContainerLog> logs_;  // The key is the container's name.
   Labels volumes_;
   Time mountAt_;
   std::string mountProblem_;

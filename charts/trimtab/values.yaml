@@ -29,8 +29,13 @@ discovery:
 # Has jobs save and wait, and empties the pools, before an uninstall.
 drain: false
 
+jobLogs:
+  # Reads the step from the log of a trainer that has no gauge, and keeps the end of each attempt's log in a
+  # ConfigMap. With false, the operator may neither read logs nor write ConfigMaps in jobs' namespaces.
+  enabled: true
+
 prometheus:
-  # Without it, jobs are placed but never rightsized.
+  # Without it, only jobs whose log shows their step are rightsized.
   url: ""
   # This cluster's name, if the server holds several clusters' series.
   cluster: ""

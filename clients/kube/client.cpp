@@ -41,6 +41,10 @@ std::string pathOf(std::string_view apiVersion, std::string_view plural, std::st
   return name.empty() ? path : path + "/" + http::escape(name);
 }
 
+std::string logPathOf(std::string_view ns, std::string_view pod, std::string_view container) {
+  return withParameter(pathOf("v1", "pods", ns, pod) + "/log", "container", container);
+}
+
 std::string withParameter(std::string path, std::string_view name, std::string_view value) {
   path += fmt::format("{}{}={}", path.find('?') == std::string::npos ? '?' : '&', name, http::escape(value));
   return path;
@@ -103,6 +107,10 @@ Result<std::string> Client::list(const std::string& path, const std::function<vo
     if (token.empty()) return textAt(*page, {"metadata", "resourceVersion"});
     next = withParameter(first, "continue", token);
   }
+}
+
+Result<> Client::readText(const std::string& path, Duration silence, const std::function<bool(std::string_view)>& onText) {
+  return outcomeOf(send({"GET", path, {{"accept", "application/json, */*"}}}, {silence, options_.stop, onText}));
 }
 
 Result<> Client::stream(const std::string& path, Duration silence, const std::stop_token& stop,

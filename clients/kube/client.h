@@ -11,6 +11,7 @@ namespace trimtab::kube {
 // "/api/v1/namespaces/ns/pods/name". The namespace and the name may be empty.
 std::string pathOf(std::string_view apiVersion, std::string_view plural, std::string_view ns = "",
                    std::string_view name = "");
+std::string logPathOf(std::string_view ns, std::string_view pod, std::string_view container);
 std::string withParameter(std::string path, std::string_view name, std::string_view value);
 
 // Treats "it is already gone" as success.
@@ -48,6 +49,8 @@ class Client {
 
   // Reads page by page, and returns the list's resourceVersion.
   Result<std::string> list(const std::string& path, const std::function<void(const Json&)>& onItem);
+  // Reads plain text, such as a log, piece by piece until it ends or `onText` returns false.
+  Result<> readText(const std::string& path, Duration silence, const std::function<bool(std::string_view)>& onText);
   // Reads a watch, one event a line, until it ends or `onEvent` returns false.
   Result<> stream(const std::string& path, Duration silence, const std::stop_token& stop,
                   const std::function<bool(const Json&)>& onEvent);

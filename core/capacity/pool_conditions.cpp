@@ -34,7 +34,7 @@ void setReady(PoolDecision& decision, const api::AcceleratorPool& resource, cons
   const bool changed = api::setCondition(decision.record.conditions,
                                          {"Ready", !trouble, reason, message, now, resource.meta.generation});
   if (changed && trouble && reason != "BackingOff")
-    decision.events.push_back({!pool.isClosed(), reason, message});
+    decision.events.push_back({!pool.isClosed(), reason, "Adding no nodes: " + message});
 }
 
 // A condition that is there only while it holds.
@@ -43,7 +43,7 @@ void flag(PoolDecision& decision, const api::AcceleratorPool& resource, const ch
   if (message.empty()) return api::removeCondition(decision.record.conditions, type);
   if (api::setCondition(decision.record.conditions,
                         {type, true, type, message, now, resource.meta.generation}))
-    decision.events.push_back({true, type, message});
+    decision.events.push_back({true, type, "Check this pool: " + message});
 }
 
 void flagMistakes(PoolDecision& decision, const api::AcceleratorPool& resource, const planner::Pool& pool,

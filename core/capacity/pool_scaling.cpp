@@ -13,6 +13,9 @@
 namespace trimtab::core {
 namespace {
 
+// An Event quotes this much of a list of names.
+constexpr std::size_t kMaxListBytes = 120;
+
 // Tuning::removalsPerMinute counts the removals that began within this time.
 constexpr Duration kRemovalWindow = 1min;
 // A dead node may have work on it that only the network hides, so these removals are slower.
@@ -129,7 +132,7 @@ class Scaler {
     }
     decision_.events.push_back(
         {true, "RemovingDeadNode",
-         fmt::format("Deleting {}, as node {} has not been Ready for {}. That saves {}",
+         fmt::format("Deleting {}, as node {} has not been Ready for {}, which saves {}",
                      pool_.isSlice() ? "the slice" : "a VM", (*first)->name,
                      formatDuration(pool_.spec.provisionTimeout),
                      formatRate(rateOf(std::ssize(removal.names))))});
@@ -196,7 +199,7 @@ class Scaler {
       decision_.events.push_back(
           {false, "RemovingNodes",
            fmt::format("Removing {} idle for {}, which saves {}: {}", counted(nodes, "node"),
-                       formatDuration(idleTimeout_), formatRate(rateOf(nodes)), join(removal.names, ", "))});
+                       formatDuration(idleTimeout_), formatRate(rateOf(nodes)), shorten(join(removal.names, ", "), kMaxListBytes))});
     }
     return !due.empty() || !uncordon.names.empty();
   }

@@ -66,10 +66,11 @@ void project(ReconcileContext& context) {
   status.cost.projected = status.cost.meter.settled + course->placement.hourly * course->time;
 }
 
-void deriveUnitCosts(const api::Work& work, api::Cost& cost) {
-  if (!cost.projected || !work.steps) return;
+void deriveUnitCosts(const api::TrainingJob& job, api::Cost& cost) {
+  const api::Work& work = job.spec.work;
+  if (!cost.projected || !job.steps()) return;
   const auto perSteps = [&](double steps) {
-    return *cost.projected * (steps / static_cast<double>(*work.steps));
+    return *cost.projected * (steps / static_cast<double>(*job.steps()));
   };
   if (work.stepsPerEpoch) cost.perEpoch = perSteps(static_cast<double>(*work.stepsPerEpoch));
   if (work.tokensPerStep) cost.perMillionTokens = perSteps(1e6 / static_cast<double>(*work.tokensPerStep));
@@ -78,11 +79,11 @@ void deriveUnitCosts(const api::Work& work, api::Cost& cost) {
 // Until the next attempt shows where it resumes, a whole checkpoint interval is taken as lost.
 void forgetUnsavedSteps(ReconcileContext& context, const api::Attempt& attempt) {
   api::Progress& progress = context.status.progress;
-  if (!attempt.endStep || !attempt.firstStep || !progress.stepsPerSecond || !context.spec.work.steps) return;
+  if (!attempt.endStep || !attempt.firstStep || !progress.stepsPerSecond || !context.job.steps()) return;
   const auto unsaved = std::llround(*progress.stepsPerSecond * inSeconds(context.spec.checkpoint->interval));
   progress.step = std::max<std::int64_t>(*attempt.endStep - unsaved,
                                          std::min(attempt.startStep.value_or(0), *attempt.firstStep));
-  progress.done = static_cast<double>(*progress.step) / static_cast<double>(*context.spec.work.steps);
+  progress.done = static_cast<double>(*progress.step) / static_cast<double>(*context.job.steps());
 }
 
 }  // namespace
@@ -90,8 +91,8 @@ void forgetUnsavedSteps(ReconcileContext& context, const api::Attempt& attempt) 
 void advanceProgress(ReconcileContext& context) {
   api::Progress& progress = context.status.progress;
   const api::Attempt* live = context.status.live();
-  if (context.spec.work.steps && progress.step) {
-    progress.done = static_cast<double>(*progress.step) / static_cast<double>(*context.spec.work.steps);
+  if (context.job.steps() && progress.step) {
+    progress.done = static_cast<double>(*progress.step) / static_cast<double>(*context.job.steps());
   } else if (live != nullptr && live->runningTime && !live->end) {
     const Duration ran =
         context.now - std::max(*live->runningTime, progress.updateTime.value_or(context.now));
@@ -112,8 +113,8 @@ void closeAccounts(ReconcileContext& context, api::Attempt& attempt, Time endTim
 
   if (attempt.end == api::AttemptEnd::Finished) {
     status.progress.done = 1;
-    if (context.spec.work.steps && attempt.endStep)
-      status.progress.step = attempt.endStep = context.spec.work.steps;
+    if (context.job.steps() && attempt.endStep)
+      status.progress.step = attempt.endStep = context.job.steps();
     status.cost.projected = status.cost.meter.settled;
   } else if (!context.spec.checkpoint) {
     status.progress.done = 0;
@@ -132,7 +133,7 @@ void settleAccounts(ReconcileContext& context) {
   if (meter.rate > HourlyRate{}) context.decision.wakeBy(context.now + context.tuning.statusInterval);
 
   project(context);
-  deriveUnitCosts(context.spec.work, status.cost);
+  deriveUnitCosts(context.job, status.cost);
 }
 
 }  // namespace trimtab::core

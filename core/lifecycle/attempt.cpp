@@ -28,6 +28,7 @@ constexpr int kKilled = 137;
 // Once a trainer has started it may write a checkpoint, so later attempts must keep to its kind of chip and
 // its size.
 void settleOrigin(api::JobStatus& status, const api::Placement& placement) {
+  if (placement.family() == api::Family::Cpu) return;
   if (!status.origin) status.origin = api::Origin{placement.accelerator};
   auto& chips = placement.family() == api::Family::Gpu ? status.origin->gpuChips : status.origin->tpuChips;
   if (!chips) chips = placement.chips;
@@ -40,6 +41,8 @@ void settleVerdict(ReconcileContext& context, api::Attempt& attempt, const std::
   if (attempt.end != AttemptEnd::Finished && steps && attempt.endStep >= steps &&
       allTrainersSucceeded(attempt, pods))
     record(attempt, {AttemptEnd::Finished, std::nullopt, "the step reached work.steps"});
+  if (attempt.end == AttemptEnd::Finished && attempt.outdated && attempt.extended)
+    record(attempt, {AttemptEnd::Edited, std::nullopt, "it finished its steps, and an edit has added more"});
 }
 
 void checkSave(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods) {
@@ -49,18 +52,11 @@ void checkSave(ReconcileContext& context, api::Attempt& attempt, const std::vect
       pods, [](const PodView& pod) { return !pod.disruption.empty() && pod.exitCode != 0; });
   attempt.saveCutShort = killed != pods.end() || lost != pods.end();
   if (lost != pods.end()) {
-    return context.warn("SaveCutShort", fmt::format("Pod {} was taken off its node before it had saved and "
-                                                    "exited, so the work since its last checkpoint is lost",
-                                                    lost->name));
+    return context.warn("SaveCutShort", fmt::format("Going back to the last checkpoint, because pod {} was taken off its node before it had saved", lost->name));
   }
   if (killed == pods.end()) return;
-  context.warn(
-      "SaveCutShort",
-      fmt::format(
-          "The trainer in pod {} was killed before it had saved and exited, so the work since its last "
-          "checkpoint is lost. It had {}. Check that it handles SIGTERM, and raise spec.checkpoint.saveTime "
-          "if it needs longer",
-          killed->name, formatDuration(gracePeriod(context.spec, attempt.placement))));
+  context.warn("SaveCutShort", fmt::format("Going back to the last checkpoint, because the trainer did not save within {}; handle SIGTERM, or raise spec.checkpoint.saveTime",
+                                           formatDuration(gracePeriod(context.spec, attempt))));
 }
 
 void countEnd(ReconcileContext& context, const api::Attempt& attempt) {
@@ -93,7 +89,7 @@ bool mayStillWrite(ReconcileContext& context, const api::Attempt& attempt, const
     return context.snapshot.node(attempt.placement, name) != nullptr &&
            std::ranges::count(pods, name, &PodView::node) == 0;
   });
-  return nodeLives && !context.reached(*attempt.stopTime + gracePeriod(context.spec, attempt.placement));
+  return nodeLives && !context.reached(*attempt.stopTime + gracePeriod(context.spec, attempt));
 }
 
 void block(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods,
@@ -103,7 +99,7 @@ void block(ReconcileContext& context, api::Attempt& attempt, const std::vector<P
   if (!alive.node.empty())
     message +=
         fmt::format(". If the VM of node {0} is gone for good, run: kubectl delete node {0}", alive.node);
-  if (context.setCondition(kBlocked, true, "PodNotEnded", message)) context.warn("Blocked", message);
+  if (context.setCondition(kBlocked, true, "PodNotEnded", message)) context.warn("Blocked", fmt::format("Waiting for pod {} to be confirmed ended; the Blocked condition says how to override that", alive.name));
   // There is no telling how long this lasts, so nothing else is held meanwhile. A pod that shows no node may
   // be on any of them, because the watch may be behind.
   context.status.reservation.reset();
@@ -119,7 +115,7 @@ void closeWhenEnded(ReconcileContext& context, api::Attempt& attempt, const std:
   // Pods of a gang that was never complete are still gated, and will never run.
   const auto alive = std::ranges::find(pods, false, &PodView::ended);
   if (attempt.gangComplete && alive != pods.end()) {
-    if (!context.reached(*attempt.stopTime + gracePeriod(context.spec, attempt.placement) + kStopTimeout))
+    if (!context.reached(*attempt.stopTime + gracePeriod(context.spec, attempt) + kStopTimeout))
       return;
     return block(context, attempt, pods, *alive);
   }
@@ -128,6 +124,8 @@ void closeWhenEnded(ReconcileContext& context, api::Attempt& attempt, const std:
   settleVerdict(context, attempt, pods);
   checkSave(context, attempt, pods);
   closeAccounts(context, attempt, endTimeOf(pods, context.now));
+  attempt.podHash.clear();
+  attempt.graceSeconds.reset();
   countEnd(context, attempt);
   saveProfileHistory(context);
   context.rankAgain();
@@ -178,6 +176,9 @@ void superviseAttempt(ReconcileContext& context) {
       context.stopAttempt(AttemptEnd::Paused, "its AcceleratorPool is being deleted");
       context.tell("Pausing", fmt::format("Saving and releasing {}, as its AcceleratorPool is being deleted",
                                           describe(attempt->placement)));
+    } else if (attempt->outdated && inState<state::Starting>(context.status)) {
+      context.stopAttempt(AttemptEnd::Edited, "the spec was edited");
+      context.tell("Restarting", "Restarting, because the edit changes the pods");
     } else if (inState<state::Starting>(context.status)) {
       superviseStart(context, *attempt, pods);
     }

@@ -139,7 +139,7 @@ void superviseStart(ReconcileContext& context, api::Attempt& attempt, const std:
                   [&](const api::AvoidedPool& each) { return each.pool == attempt.placement.pool; });
     api::removeCondition(context.status.conditions, api::condition::kStalled);
     context.tell("Started",
-                 fmt::format("Attempt {} is running on {}", attempt.number, describe(attempt.placement)));
+                 fmt::format("Running attempt {} on {}", attempt.number, describe(attempt.placement)));
   } else if (auto problem = startProblem(context, attempt, pods)) {
     context.stopAttempt(std::move(*problem));
   }

@@ -54,24 +54,20 @@ Duration backoffOf(const ReconcileContext& context) {
   return tries > 0 ? doubling(context.tuning.retryDelay, tries, kMaxAvoidance) : 0s;
 }
 
-std::string nameOf(const api::Attempt& attempt) {
-  return fmt::format("Attempt {} ({})", attempt.number, formatMoney(attempt.cost));
-}
-
 std::string spentBy(const ReconcileContext& context) {
   return formatMoney(context.status.cost.meter.settled);
 }
 
 void useRetry(ReconcileContext& context, const api::Attempt& attempt) {
-  const int failures = ++context.status.failures;
+  ++context.status.failures;
+  const int failures = context.status.retriesUsed();
   if (failures > context.spec.retries) {
     return context.finish(
         false, "RetriesUsed",
         fmt::format("Failed {} with spec.retries at {}, after spending {}: {}", counted(failures, "time"),
                     context.spec.retries, spentBy(context), attempt.message));
   }
-  context.warn("TrainerFailed", fmt::format("{} failed, using retry {} of {}: {}", nameOf(attempt), failures,
-                                            context.spec.retries, attempt.message));
+  context.warn("TrainerFailed", fmt::format("Using retry {} of {}: {}", failures, context.spec.retries, attempt.message));
 }
 
 void growMemory(ReconcileContext& context, const api::Attempt& attempt) {
@@ -85,8 +81,8 @@ void growMemory(ReconcileContext& context, const api::Attempt& attempt) {
     return context.finish(
         false, "OutOfMemory",
         fmt::format(
-            "Ran out of accelerator memory {}, last with {:.0f} GiB, after spending {}. Lower the batch size "
-            "for each chip, or apply the job again with more chips or a higher spec.{}.maxChips",
+            "Ran out of accelerator memory {}, last with {:.0f} GiB, after spending {}; lower the batch size "
+            "for each chip, or raise spec.{}.maxChips",
             counted(status.setbacks.memoryGrowths + 1, "time"), held, spentBy(context),
             api::nameOf(placement.family())));
   }
@@ -95,8 +91,7 @@ void growMemory(ReconcileContext& context, const api::Attempt& attempt) {
   if (!status.progress.step && status.origin)
     status.origin->gpuChips = status.origin->tpuChips = std::nullopt;
   context.warn("OutOfMemory",
-               fmt::format("{} ran out of memory with {:.0f} GiB. The next needs more, and no retry is used",
-                           nameOf(attempt), *status.outOfMemoryGiB));
+               fmt::format("Restarting with more accelerator memory and using no retry, because {:.0f} GiB was too little", *status.outOfMemoryGiB));
 }
 
 // Every pool opens again at the same moment, so the job then tries the cheapest.
@@ -106,7 +101,7 @@ void awaitFix(ReconcileContext& context, const api::Attempt& attempt, Cause caus
   const Duration pause =
       std::max(backoffOf(context), doubling(first, context.status.setbacks.strikes, kMaxAvoidance));
   const std::string message =
-      fmt::format("{}. The next try is at {}", attempt.message, formatTime(context.now + pause));
+      fmt::format("{}; the next try is at {}", attempt.message, formatTime(context.now + pause));
   const auto& images = context.spec.needsOn(attempt.placement.accelerator).images;
   context.refuseWhere(
       [&](const planner::Pool& pool) {
@@ -150,27 +145,27 @@ void leaveFruitlessPool(ReconcileContext& context, const std::string& pool) {
 void reportLoss(ReconcileContext& context, const api::Attempt& attempt) {
   if (attempt.end == AttemptEnd::NotStarted) {
     context.warn("NotStarted",
-                 fmt::format("{} was given up, and no retry is used: {}", nameOf(attempt), attempt.message));
+                 fmt::format("Giving up attempt {} and using no retry: {}", attempt.number, attempt.message));
   } else if (attempt.end == AttemptEnd::Preempted) {
     ++context.status.preemptions;
-    context.warn("Preempted", fmt::format("{} was preempted: {}. The job {}, and no retry is used",
-                                          nameOf(attempt), attempt.message,
-                                          context.spec.checkpoint ? "resumes from its checkpoint"
-                                                                  : "starts again from zero"));
+    context.warn("Preempted", fmt::format("{} and using no retry: {}", context.spec.checkpoint ? "Resuming from the checkpoint" : "Starting again from zero", attempt.message));
   }
 }
 
 }  // namespace
 
 void applyRemedy(ReconcileContext& context, const api::Attempt& attempt) {
-  countSetback(context, attempt);
   const auto consequence = consequenceOf(attempt);
+  // The edit may be the fix for this very failure.
+  if (attempt.outdated && consequence && consequence->fault == api::Fault::Job)
+    return context.warn("TrainerFailed", "Restarting with the edit, and using no retry: " + attempt.message);
+  countSetback(context, attempt);
   if (!consequence) return;
   reportLoss(context, attempt);
   if (context.status.setbacks.strikes >= kMaxStrikes) {
     return context.finish(
         false, "NoProgress",
-        fmt::format("Gave up after {} in a row made no progress, having spent {}. In the last one, {}",
+        fmt::format("Gave up after {} in a row made no progress, having spent {}; in the last one, {}",
                     counted(context.status.setbacks.fruitless, "attempt"), spentBy(context),
                     attempt.message));
   }
@@ -192,14 +187,15 @@ void applyRemedy(ReconcileContext& context, const api::Attempt& attempt) {
 
 bool isBackingOff(ReconcileContext& context) {
   const api::JobStatus& status = context.status;
-  const auto consequence = status.attempts.empty() ? std::nullopt : consequenceOf(status.attempts.back());
+  if (status.attempts.empty() || status.attempts.back().outdated) return false;
+  const auto consequence = consequenceOf(status.attempts.back());
   // A job that awaits a fix or quota spends its back-off avoiding its pools.
   if (!consequence || consequence->remedy == Remedy::AwaitFix || consequence->remedy == Remedy::AwaitQuota)
     return false;
   const bool retries = consequence->remedy == Remedy::UseRetry;
   const Duration pause = std::max(
       backoffOf(context),
-      retries ? doubling(context.tuning.retryDelay, status.failures, context.tuning.maxBackoff) : 0s);
+      retries ? doubling(context.tuning.retryDelay, status.retriesUsed(), context.tuning.maxBackoff) : 0s);
   const Time retry = *status.attempts.back().endTime + pause;
   if (pause == 0s || context.reached(retry)) return false;
   context.setCondition(

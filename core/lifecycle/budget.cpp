@@ -18,7 +18,7 @@ bool mustStopForBudget(ReconcileContext& context) {
   const Meter& meter = context.status.cost.meter;
   if (!budget || meter.rate == HourlyRate{}) return false;
   return context.reached(context.now + timeBought(*budget - meter.at(context.now), meter.rate) -
-                         timeToStop(context.spec, context.status.live()->placement));
+                         timeToStop(context.spec, *context.status.live()));
 }
 
 std::optional<Duration> attemptLimit(const api::TrainingJob& job) {
@@ -26,7 +26,7 @@ std::optional<Duration> attemptLimit(const api::TrainingJob& job) {
   if (live == nullptr || !job.spec.goal.budget || live->placement.hourly == HourlyRate{}) return std::nullopt;
   const Money left = *job.spec.goal.budget - (job.status.cost.meter.settled - live->cost);
   return std::max<Duration>(
-      1s, timeBought(left, live->placement.hourly) - gracePeriod(job.spec, live->placement));
+      1s, timeBought(left, live->placement.hourly) - gracePeriod(job.spec, *live));
 }
 
 }  // namespace trimtab::core

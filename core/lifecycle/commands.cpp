@@ -30,8 +30,7 @@ struct Apply {
     if (!inState<state::Reserving, state::Moving>(status)) return;
     context.tell(
         "TargetDropped",
-        fmt::format("Gave up on {}{}: {}", describe(status.reservation->placement),
-                    inState<state::Moving>(status) ? " and kept the current placement" : "", command.why));
+        fmt::format("Giving up on {}: {}", describe(status.reservation->placement), command.why));
     api::removeCondition(status.conditions, api::condition::kRightsized);
     status.reservation.reset();
   }

@@ -14,7 +14,7 @@ void watchDeadline(ReconcileContext& context) {
   const auto report = [&](bool atRisk, const char* reason, const std::string& message) {
     context.status.deadlineAtRisk = atRisk;
     if (context.setCondition(kDeadlineAtRisk, atRisk, reason, message) && atRisk)
-      context.warn(kDeadlineAtRisk, message);
+      context.warn(kDeadlineAtRisk, (std::string_view(reason) == "Missed" ? "Missed the deadline: " : "Expecting to miss the deadline: ") + message);
   };
   const bool finished = context.status.finished();
   if (finished ? context.status.finishTime() > deadline : context.reached(*deadline)) {
@@ -41,9 +41,8 @@ void watchDeadline(ReconcileContext& context) {
     return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));
   report(
       true, "NothingFastEnough",
-      fmt::format("{} is left, and no open placement is fast enough; the fastest, {}, needs {}. Allow "
-                  "more chips, or move the deadline",
-                  formatDuration(*deadline - context.now), describe(soonest->placement), costOf(*soonest)));
+      fmt::format("{} is left, and the fastest placement, {}, needs {}; allow more chips, or move the deadline",
+                  formatDuration(*deadline - context.now), describe(soonest->placement), formatDuration(soonest->time)));
 }
 
 }  // namespace trimtab::core

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "core/lifecycle/step_watch.h"
+
 namespace trimtab::core {
 namespace {
 
@@ -20,11 +22,9 @@ constexpr int kIntervalsUntilHalted = 2;
 // Chips that have work for less than this share of the time are idle.
 constexpr double kIdle = 0.01;
 
-void report(ReconcileContext& context, const api::Attempt& attempt, const char* reason,
-            const std::string& message) {
+void report(ReconcileContext& context, const api::Attempt& attempt, const char* reason, const std::string& message) {
   if (context.setCondition(kStalled, true, reason, message))
-    context.warn(kStalled,
-                 fmt::format("{}; the attempt costs {}", message, formatRate(attempt.placement.hourly)));
+    context.warn(kStalled, fmt::format("{} an attempt that costs {}: {}", context.stall ? "Stopping" : "Keeping", formatRate(attempt.placement.hourly), message));
 }
 
 // Loading and compiling show no progress either, so they do not count.
@@ -32,6 +32,15 @@ Duration stillFor(const ReconcileContext& context, const api::Attempt& attempt, 
   if (attempt.trainingTime) return until - since;
   return until -
          std::max(since, *attempt.runningTime + planner::startupOf(context.job, context.tuning.assumptions));
+}
+
+// A trainer may log only now and then, and a runtime holds back a progress bar until it fills a buffer. So
+// unless the chips are idle, a step from the log is overdue only once the log is silent for longer than usual.
+Time overdueSince(const ReconcileContext& context, const api::Attempt& attempt, const MetricsSample& sample) {
+  constexpr int kCadencesForgiven = 2;
+  if (!sample.log || (!context.spec.cpu && areIdle(sample.busy, sample.compute))) return *attempt.advanceTime;
+  if (!sample.log->cadence) return sample.at;
+  return std::max(*attempt.advanceTime, sample.log->lastOutput) + kCadencesForgiven * *sample.log->cadence;
 }
 
 void judge(ReconcileContext& context, const api::Attempt& attempt, Duration still, const char* reason,
@@ -49,27 +58,28 @@ void judge(ReconcileContext& context, const api::Attempt& attempt, Duration stil
 
 }  // namespace
 
+bool areIdle(std::optional<double> busy, std::optional<double> compute) { return busy && *busy < kIdle && compute < kIdle; }
+
 void watchStandingStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
   attempt.quietTime.reset();
-  const Duration still = stillFor(context, attempt, *attempt.advanceTime, sample.at);
+  const Duration still = stillFor(context, attempt, overdueSince(context, attempt, sample), sample.at);
   const double speed = context.status.progress.stepsPerSecond.value_or(0);
   context.scheduling.halted = attempt.trainingTime &&
                               still >= kIntervalsUntilHalted * context.tuning.profileInterval &&
                               inSeconds(still) * speed >= kStepsUntilHalted;
   judge(context, attempt, still, "StepNotAdvancing",
         fmt::format(
-            "{} has stood at {} for {}{}", context.spec.progress.metric, *sample.step, formatDuration(still),
+            "{} has stood at {} for {}{}", stepName(context), *sample.step, formatDuration(sample.log ? sample.at - *attempt.advanceTime : still),
             sample.compute ? fmt::format(", at {:.0f}% tensor activity", *sample.compute * 100) : ""));
 }
 
-// A sample with no readings at all may be Prometheus's fault, so it is no evidence. Tensor activity cannot
-// show that chips are idle, because a trainer that computes in fp32 has none.
+// A sample with no readings at all may be Prometheus's fault, so it is no evidence. Nor is a log that cannot be
+// read. A job that may run on CPUs need not use its chips.
 void watchMissingStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
-  const bool hadGauge = context.hasReportedSteps(attempt);
-  const bool idle = sample.busy && *sample.busy < kIdle && sample.compute < kIdle;
+  const bool hadGauge = context.status.progress.signal == api::StepSignal::Gauge;
+  const bool idle = !context.spec.cpu && areIdle(sample.busy, sample.compute);
   // If scraping has broken, only the attempt that it broke under is lost.
-  const bool gaugeMissing = (sample.compute || sample.busy) &&
-                            (attempt.advanceTime || (hadGauge && sample.compute && *sample.compute < kIdle));
+  const bool gaugeMissing = hadGauge && (sample.compute || sample.busy) && (attempt.advanceTime || (!context.spec.cpu && sample.compute && *sample.compute < kIdle));
   if (!idle && !gaugeMissing) {
     attempt.quietTime.reset();
     if (sample.compute || sample.busy) api::removeCondition(context.status.conditions, kStalled);

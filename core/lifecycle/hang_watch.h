@@ -5,6 +5,9 @@
 
 namespace trimtab::core {
 
+// Tensor activity alone cannot show that chips are idle, because a trainer that computes in fp32 has none.
+bool areIdle(std::optional<double> busy, std::optional<double> compute);
+
 // Call one of these two with each fresh sample of a running attempt. A step that stands still is the only
 // sign of a hung collective, which keeps its chips busy.
 void watchStandingStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample);

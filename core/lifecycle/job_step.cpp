@@ -4,8 +4,10 @@
 
 #include "core/lifecycle/accounts.h"
 #include "core/lifecycle/actions.h"
+#include "core/lifecycle/alternatives.h"
 #include "core/lifecycle/attempt.h"
 #include "core/lifecycle/deadline_watch.h"
+#include "core/lifecycle/edits.h"
 #include "core/lifecycle/placing.h"
 #include "core/lifecycle/profile.h"
 #include "core/lifecycle/spend_split.h"
@@ -28,6 +30,7 @@ void showPlacement(api::JobStatus& status) {
 api::JobStatus essentials(api::JobStatus status) {
   status.progress = {};
   status.utilization = {};
+  status.alternatives.clear();
   status.cost = {.meter = {.rate = status.cost.meter.rate}};
   status.conditions = withoutMessages(status.conditions);
   for (api::Attempt& attempt : status.attempts) {
@@ -49,7 +52,14 @@ void flagSharedCheckpoint(ReconcileContext& context) {
                               " has the same spec.checkpoint.path, so each may overwrite or resume from the "
                               "other's work; delete one, and give it a path of its own";
   if (context.setCondition(kCheckpointShared, true, "SamePath", message))
-    context.warn(kCheckpointShared, message);
+    context.warn(kCheckpointShared, fmt::format("Give this job a spec.checkpoint.path of its own, because {} uses the same one", other));
+}
+
+void dropSpentConditions(api::JobStatus& status) {
+  using namespace api::condition;
+  if (status.live() == nullptr || !status.live()->outdated) api::removeCondition(status.conditions, kUpToDate);
+  if (!status.finished()) return;
+  for (const char* type : {kRightsized, kStalled}) api::removeCondition(status.conditions, type);
 }
 
 void advance(ReconcileContext& context) {
@@ -61,6 +71,8 @@ void advance(ReconcileContext& context) {
   settleAccounts(context);
   watchDeadline(context);
   flagSharedCheckpoint(context);
+  recordAlternatives(context);
+  dropSpentConditions(context.status);
 }
 
 }  // namespace
@@ -72,9 +84,10 @@ JobDecision step(const api::TrainingJob& job, const JobObservation& observation,
   if (!job.errors.empty()) {
     const std::string message = job.errors.front().path + ": " + job.errors.front().message;
     if (context.setCondition(api::condition::kAdmitted, false, "InvalidSpec", message))
-      context.warn("InvalidSpec", message);
+      context.warn("InvalidSpec", "Starting no attempt until the spec is mended: " + message);
   }
-  if (!inState<state::Finished>(job.status)) advance(context);
+  absorbEdit(context);
+  if (!inState<state::Finished>(context.status)) advance(context);
   splitSpend(context, job.status);
   context.status.phase = phaseOf(context.status);
   showPlacement(context.status);

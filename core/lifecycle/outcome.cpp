@@ -139,7 +139,7 @@ bool endedByItself(const api::Attempt& attempt) {
 
 bool wasPlanned(const api::Attempt& attempt) {
   return attempt.end == AttemptEnd::Moved || attempt.end == AttemptEnd::Paused ||
-         attempt.end == AttemptEnd::Suspended;
+         attempt.end == AttemptEnd::Suspended || attempt.end == AttemptEnd::Edited;
 }
 
 bool savedAtItsEnd(const api::Attempt& attempt) { return wasPlanned(attempt) && !attempt.saveCutShort; }

@@ -7,6 +7,8 @@
 
 #include "core/lifecycle/bounded_loss.h"
 #include "core/lifecycle/commands.h"
+#include "core/lifecycle/dependencies.h"
+#include "core/lifecycle/edits.h"
 #include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/reservation.h"
 
@@ -71,6 +73,7 @@ void startAttempt(ReconcileContext& context) {
                              .startTime = context.now,
                              .startStep = status.progress.step,
                              .limited = context.spec.goal.budget.has_value()});
+  stampAttempt(context.spec, status.attempts.back());
   context.rankAgain();
   context.setCondition(kPlaced, true, "NodesHeld", describe(reservation.placement));
   context.setCondition(kProfiled, false, "WarmingUp", "the attempt has not started");
@@ -89,6 +92,7 @@ void placeJob(ReconcileContext& context) {
   api::JobStatus& status = context.status;
   for (const api::AvoidedPool& avoided : status.avoid) context.reached(avoided.until);
   forgetOldRefusals(context);
+  recordDependencies(context);
   if (healthyAttempt(status) == nullptr) api::removeCondition(status.conditions, kMaintenance);
 
   if (const char* why = context.suspension()) {
@@ -106,7 +110,7 @@ void placeJob(ReconcileContext& context) {
   if (status.reservation) advanceReservation(context);
   if (status.finished()) return;
   if (inState<state::Queued, state::Reserving>(status) &&
-      (blockedByEarlierPods(context) || isBackingOff(context) || awaitsNewClaim(context)))
+      (awaitsDependencies(context) || blockedByEarlierPods(context) || isBackingOff(context) || awaitsNewClaim(context)))
     return releaseAll(status);
   applyPolicies(context);
   if (inState<state::Reserving>(status) && stateOf(*status.reservation) == ReservationState::Ready)

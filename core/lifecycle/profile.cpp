@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "core/lifecycle/hang_watch.h"
+#include "core/lifecycle/measurements.h"
 #include "core/lifecycle/step_watch.h"
 
 namespace trimtab::core {
@@ -18,11 +19,6 @@ using api::condition::kProfiled;
 constexpr int kIntervalsUntilStale = 3;
 // A sample that arrives later than this says too little about the attempt as it is now.
 constexpr Duration kMaxLag = 15min;
-// The oldest shape is dropped beyond this many, to keep the status small.
-constexpr std::size_t kMaxMeasurements = 24;
-// A measurement is the mean of its samples. Beyond this many it becomes a moving average, so that it follows
-// a change.
-constexpr int kSamplesAveraged = 20;
 // One sample may have caught a save or an evaluation, so no move rests on it alone.
 constexpr int kSamplesToActOn = 2;
 // A job has few starts to learn from, so each one counts for much.
@@ -34,13 +30,8 @@ constexpr int kMaxStartupFactor = 10;
 const MetricsSample* freshSample(ReconcileContext& context, const api::Attempt& attempt) {
   const auto& sample = context.seen.sample;
   if (!sample || sample->lag > kMaxLag || sample->attempt != attempt.number) return nullptr;
-  return context.reached(sample->at + sample->lag + context.tuning.profileInterval * kIntervalsUntilStale)
-             ? nullptr
-             : &*sample;
-}
-
-void blend(std::optional<double>& mean, const std::optional<double>& value, double weight) {
-  if (value) mean = std::lerp(mean.value_or(*value), *value, weight);
+  const Duration interval = sample->log ? sample->log->period : context.tuning.profileInterval;
+  return context.reached(sample->at + sample->lag + interval * kIntervalsUntilStale) ? nullptr : &*sample;
 }
 
 void recordStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
@@ -54,48 +45,29 @@ void recordStep(ReconcileContext& context, api::Attempt& attempt, const MetricsS
   // It takes two samples to see a step advance, so training began about one and a half intervals ago.
   const double took =
       inSeconds(sample.at - attempt.startTime) - 1.5 * inSeconds(context.tuning.profileInterval);
-  // A much longer gap means that the samples were interrupted, and not that the trainer was slow.
-  if (took < kMaxStartupFactor * inSeconds(context.tuning.assumptions.startup))
+  // A much longer gap means that the samples were interrupted, and not that the trainer was slow. A log that
+  // reports seldom says nothing of when training began.
+  const bool seldom = sample.log && std::max(sample.log->period, sample.log->cadence.value_or(0s)) > context.tuning.profileInterval;
+  if (!seldom && took < kMaxStartupFactor * inSeconds(context.tuning.assumptions.startup))
     blend(context.status.startupSeconds, std::max(0.0, took), kNewStartupWeight);
 }
 
-const api::Measurement& recordMeasurement(api::JobStatus& status, api::Attempt& attempt,
-                                          const MetricsSample& sample, Time warm) {
-  auto& all = status.measurements;
-  auto found = std::ranges::find_if(all, [&](const api::Measurement& each) {
-    return each.accelerator == attempt.placement.accelerator && each.chips == attempt.placement.chips;
-  });
-  if (found == all.end()) {
-    if (all.size() >= kMaxMeasurements) all.erase(all.begin());
-    found = all.insert(all.end(), {attempt.placement.accelerator, attempt.placement.chips});
-  }
-  // Some servers go on returning a scrape after its source has gone. Its time then differs only by the
-  // query's own delay, and it must not be counted again.
-  if (attempt.readingTime && sample.at - *attempt.readingTime <= sample.lag / 100) return *found;
-  attempt.readingTime = sample.at;
-  const double weight = 1.0 / std::min(++found->samples, kSamplesAveraged);
-  blend(found->stepsPerSecond, sample.stepsPerSecond, weight);
-  if (sample.at - sample.usageLag < warm) return *found;
-  blend(found->compute, sample.compute, weight);
-  found->memory = std::max(found->memory, sample.memory);
-  return *found;
-}
-
 std::string summary(const api::Measurement& measured, const api::Placement& placement) {
-  const std::string speed = measured.stepsPerSecond
-                                ? fmt::format("{:.3g} steps a second", *measured.stepsPerSecond)
-                                : "no step gauge";
-  const std::string use =
-      measured.compute ? fmt::format("{:.0f}% tensor activity", *measured.compute * 100) : "no utilisation";
-  return fmt::format("Measured {} and {} on {}", speed, use, describe(placement));
+  if (!measured.stepsPerSecond) {
+    return fmt::format("Measured {:.0f}% tensor activity on {}; the speed is unknown because the trainer reports no steps", measured.compute.value_or(0) * 100, describe(placement));
+  }
+  return fmt::format("Measured {:.3g} steps per second{} on {}", *measured.stepsPerSecond,
+                     measured.compute ? fmt::format(" and {:.0f}% tensor activity", *measured.compute * 100) : "", describe(placement));
 }
 
-std::string missingMetrics(const api::JobSpec& spec, const api::Placement& placement) {
+std::string missingMetrics(const ReconcileContext& context, const api::Placement& placement) {
+  const api::ProgressSource& source = context.spec.progress;
+  const std::string& logError = context.seen.logError;
+  const std::string log = logError.empty() ? "The log shows no step either; if the trainer prints one, set spec.progress.logPattern" : "The step cannot be read from the log either: " + logError;
+  if (placement.family() == api::Family::Cpu) return fmt::format("Prometheus has no {} for this pod. {}", source.metric, log);
   const bool gpu = placement.family() == api::Family::Gpu;
-  return fmt::format(
-      "Prometheus has neither {} nor {} for these pods; scrape port {} of the trainer, and the {}",
-      spec.progress.metric, gpu ? "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE" : "tensorcore_utilization",
-      spec.progress.port, gpu ? "DCGM exporter" : "TPU device plugin");
+  return fmt::format("Prometheus has neither {} nor {} for these pods; scrape port {} of the trainer, and the {}. {}", source.metric,
+                     gpu ? "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE" : "tensorcore_utilization", source.port, gpu ? "DCGM exporter" : "TPU device plugin", log);
 }
 
 // Returns the first time at which a sample's whole window lies after the trainer's start-up.
@@ -133,9 +105,11 @@ void inheritProfileHistory(ReconcileContext& context) {
 }
 
 void saveProfileHistory(ReconcileContext& context) {
-  const auto own = [](const api::Measurement& each) { return each.samples > 0; };
+  const auto own = [](const api::Measurement& each) { return each.samples > 0 && !each.outdated; };
   if (context.spec.model.name.empty() || std::ranges::none_of(context.status.measurements, own)) return;
-  context.act(SaveProfileHistory{{context.status.measurements, context.status.startupSeconds}});
+  auto current = context.status.measurements;
+  std::erase_if(current, [](const api::Measurement& each) { return each.outdated; });
+  context.act(SaveProfileHistory{{std::move(current), context.status.startupSeconds}});
 }
 
 void absorbSample(ReconcileContext& context) {
@@ -144,6 +118,7 @@ void absorbSample(ReconcileContext& context) {
   context.status.utilization = {};
   if (attempt == nullptr || !attempt->runningTime) return;
   const MetricsSample* sample = freshSample(context, *attempt);
+  if (sample != nullptr && sample->step) followSignal(context, *attempt, *sample);
   const bool spike = sample != nullptr && sample->step && isSpike(context, *attempt, *sample);
   if (sample != nullptr && sample->step && !spike) {
     watchStep(context, *attempt, *sample);
@@ -156,7 +131,7 @@ void absorbSample(ReconcileContext& context) {
   if (!context.seen.metricsError.empty()) {
     if (setUnprofiled(context, "MetricsUnavailable",
                       context.seen.metricsError + "; the job stays where it is")) {
-      context.warn("MetricsUnavailable", context.seen.metricsError);
+      context.warn("MetricsUnavailable", "Staying without measurements: " + context.seen.metricsError);
     }
     return;
   }
@@ -168,16 +143,18 @@ void absorbSample(ReconcileContext& context) {
   } else if (sample != nullptr && sample->step && (spike || !sample->stepsPerSecond) &&
              !context.scheduling.halted) {
     setUnprofiled(context, "WarmingUp",
-                  context.spec.progress.metric + " jumped, so its readings are left out until it is steady");
+                  sample->log && !spike ? "the log has not shown enough steps to give a speed" : stepName(context) + " jumped, so its readings are left out until it is steady");
   } else if (sample == nullptr || (!sample->stepsPerSecond && !sample->compute)) {
-    setUnprofiled(context, "NoMetrics", missingMetrics(context.spec, attempt->placement));
+    setUnprofiled(context, "NoMetrics", missingMetrics(context, attempt->placement));
   } else if (sample->step &&
              (sample->stepsPerSecond <= 0 || !attempt->trainingTime || context.scheduling.halted)) {
     setUnprofiled(context, "NotAdvancing",
-                  context.spec.progress.metric + " is not advancing; see the trainer's log");
+                  stepName(context) + " is not advancing; see the trainer's log");
   } else if (attempt->quietTime) {
     setUnprofiled(context, "NotAdvancing", "the trainer shows no sign of work; see its log");
-  } else if (const auto& measured = recordMeasurement(context.status, *attempt, *sample, warm);
+  } else if (attempt->outdated) {
+    setUnprofiled(context, "Outdated", "these pods are of the spec before its edit");
+  } else if (const auto& measured = recordMeasurement(context, *attempt, *sample, warm);
              measured.samples >= kSamplesToActOn) {
     context.scheduling.profiled = true;
     const std::string message = summary(measured, attempt->placement);

@@ -161,8 +161,7 @@ void advanceReservation(ReconcileContext& context) {
   if (const auto why = revocationReason(context, reservation)) {
     context.warn(
         "TargetDropped",
-        fmt::format("Gave up on {}{}: {}", describe(reservation.placement),
-                    context.status.live() != nullptr ? " and kept the current placement" : "", *why));
+        fmt::format("Giving up on {}: {}", describe(reservation.placement), *why));
     context.status.reservation.reset();
     if (unsuited) giveUpOnUnsuitedNodes(context, *why);
     return;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/lifecycle/hang_watch.h"
+#include "core/lifecycle/measurements.h"
 
 namespace trimtab::core {
 namespace {
@@ -42,17 +43,39 @@ void checkResume(ReconcileContext& context, const api::Attempt& attempt, std::in
   const std::string message = fmt::format(
       "attempt {} began near step {}, where step {} was expected, so the job is moved no more. Check that "
       "the trainer saves to and loads from {}, and that {} counts from the start of the run",
-      attempt.number, step, *attempt.startStep, checkpoint->path, context.spec.progress.metric);
+      attempt.number, step, *attempt.startStep, checkpoint->path, stepName(context));
   context.status.resumeFailed = true;
   context.setCondition(kResumeFailed, true, "FarBehindCheckpoint", message);
-  context.warn(kResumeFailed, message);
+  context.warn(kResumeFailed, fmt::format("Moving the job no more, because it resumed near step {} and not at step {}; check that it loads its checkpoint", step, *attempt.startStep));
   context.rankAgain();
 }
 
 }  // namespace
 
+std::string stepName(const ReconcileContext& context) {
+  return context.status.progress.signal == api::StepSignal::Log ? "the step in the log" : context.spec.progress.metric;
+}
+
+void followSignal(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
+  if (attempt.outdated) return;
+  api::Progress& progress = context.status.progress;
+  const auto signal = sample.log ? api::StepSignal::Log : api::StepSignal::Gauge;
+  const auto total = context.spec.work.steps ? context.spec.work.steps : sample.totalSteps;
+  const bool otherSignal = progress.signal.value_or(api::StepSignal::Gauge) != signal;
+  const bool otherTotal = total && progress.totalSteps && total != progress.totalSteps;
+  if (attempt.firstStep && (otherSignal || (sample.log && otherTotal))) {
+    attempt.startStep = attempt.firstStep = attempt.endStep = std::nullopt;
+    attempt.trainingTime = attempt.advanceTime = std::nullopt;
+    forgetMeasurement(context.status, attempt.placement);
+  }
+  progress.signal = signal;
+  if (total || otherSignal) progress.totalSteps = total;
+}
+
 bool isSpike(const ReconcileContext& context, const api::Attempt& attempt, const MetricsSample& sample) {
   if (!attempt.trainingTime || !attempt.advanceTime || !attempt.firstStep || !attempt.endStep) return false;
+  // A log may hold back many steps, and then show them at once.
+  if (sample.log) return false;
   const Duration interval = context.tuning.profileInterval;
   const Duration since = sample.at - *attempt.advanceTime;
   if (since > context.tuning.assumptions.profile + kIntervalsDoubted * interval) return false;

@@ -126,8 +126,10 @@ void readInitContainers(const Json& pod, PodView& view) {
     view.initTime = std::max(
         {view.initTime, timeAt(init, {"state", "running", "startedAt"}), timeAt(ending, {"finishedAt"})});
     if (view.failed && !view.started && integerAt(ending, {"exitCode"}) != 0 &&
-        textAt(ending, {"reason"}) != "ContainerStatusUnknown")
+        textAt(ending, {"reason"}) != "ContainerStatusUnknown") {
       readExit(ending, view);
+      view.container = textAt(init, {"name"});
+    }
   }
 }
 
@@ -148,6 +150,7 @@ void readTrainerState(const Json& pod, PodView& view) {
                                       textAt(annotations, {api::kTrainerAnnotation})),
                              {"state"});
   const Json& terminated = jsonAt(state, {"terminated"});
+  view.container = textAt(annotations, {api::kTrainerAnnotation});
   view.attempt = numberAt(pod, {"metadata", "labels", api::kAttemptLabel});
   view.rank =
       numberAt(annotations, {api::kFirstRankAnnotation}) + numberAt(annotations, {api::kIndexAnnotation});

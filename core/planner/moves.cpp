@@ -36,7 +36,7 @@ std::string cause(const api::TrainingJob& job, const Ranking& ranking, const Can
     return fmt::format("the spec no longer allows this placement ({})", from.rejected);
   if (job.spec.goal.optimize == api::Optimize::Time) return "it can finish sooner";
   const bool sameChip = from.placement.accelerator == to.placement.accelerator;
-  if (sameChip && from.placement.chips == to.placement.chips)
+  if (shapeOf(from.placement) == shapeOf(to.placement))
     return to.bill < from.bill ? "cheaper capacity is available" : "its pool is preempted too often";
   if (ranking.paced && to.cost > from.cost && to.speed.pace > from.speed.pace)
     return "the deadline calls for more speed";
@@ -83,6 +83,12 @@ const Candidate* bestMove(const Ranking& ranking) {
       nearest = &to;
   }
   return nearest;
+}
+
+std::string summarizeMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
+  const Money saving = ranking.staying->cost - costWithMove(job, ranking, to);
+  const bool known = saving > Money{} && to.speed.source != api::SpeedSource::Unknown;
+  return fmt::format("to {}{}: {}", describe(to.placement), known ? " to save " + formatMoney(saving) : "", cause(job, ranking, to));
 }
 
 std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,

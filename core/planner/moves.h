@@ -22,6 +22,8 @@ bool isStillWorthwhile(const api::TrainingJob& job, const Ranking& ranking, cons
 // Returns the best worthwhile move, or else the nearest miss, or null if there is nowhere else to go.
 const Candidate* bestMove(const Ranking& ranking);
 
+// Says in a few words why the job should move there, as "to PLACEMENT to save $12: CAUSE".
+std::string summarizeMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to);
 // Why the job should move there, or should not, in dollars.
 std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,
                         bool worthwhile);

@@ -303,8 +303,8 @@ std::string budgetWarning(const api::TrainingJob& job, const Candidate& candidat
   const auto budget = job.spec.goal.budget;
   const Money total = job.status.cost.meter.settled + candidate.placement.hourly * candidate.time;
   if (!budget || total <= *budget || candidate.speed.source == api::SpeedSource::Unknown) return "";
-  return fmt::format("The job should cost {}, so it will be suspended at spec.goal.budgetUSD {}{}",
-                     formatMoney(total), formatMoney(*budget),
+  return fmt::format("Expecting to suspend the job at spec.goal.budgetUSD {}, because it should cost {}{}",
+                     formatMoney(*budget), formatMoney(total),
                      job.spec.checkpoint ? "" : "; with no spec.checkpoint, all its work is then lost");
 }
 

@@ -95,6 +95,7 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
   entry.cache.endBatch(result.storedVersion, result.succeeded, now);
   if (entry.cache.catchUp()) return jobAdopted(entry);
   jobs_.reindex(entry, false);
+  if (result.storedVersion) dependencies_.update(entry);
   jobs_.queue().add(entry);
   if (allocationsOf(entry.job()) == entry.allocations) return;
   changes_.jobs.insert(entry.job().meta.uid);
@@ -141,6 +142,7 @@ void ClusterCache::settleDoubts(JobEntry& entry) {
 void ClusterCache::jobAdopted(JobEntry& entry) {
   settleDoubts(entry);
   jobs_.reindex(entry, true);
+  dependencies_.update(entry);
   jobs_.queue().add(entry);
   changes_.jobs.insert(entry.job().meta.uid);
   changes_.note(allocationsOf(entry.job()) == entry.allocations ? Staleness::Figures : Staleness::Stale);
@@ -150,6 +152,7 @@ void ClusterCache::removeJob(JobEntry& entry) {
   const api::Meta meta = entry.job().meta;
   if (options_.observer.jobDeleted) options_.observer.jobDeleted(entry.job());
   settleDoubts(entry);
+  dependencies_.remove(entry);
   jobs_.remove(entry);
   changes_.jobs.insert(meta.uid);
   changes_.note(Staleness::Stale);
@@ -185,8 +188,10 @@ void ClusterCache::apply(Changed<WatchedPod> change) {
 void ClusterCache::podChanged(const api::NamespacedName& key, const PodInfo& pod) {
   if (!pod.ended && nodes_.contains(pod.node)) {
     changes_.nodes.insert(pod.node);
-    // A pod of a live attempt is already counted, and no job can use a node that has no chips.
-    const bool counts = placementOf(pod) == nullptr && nodes_.at(pod.node).chips > 0;
+    // A pod of a live attempt is already counted, and most nodes without chips are in no pool.
+    const Node& host = nodes_.at(pod.node);
+    const auto isItsCpuPool = [&](const auto& each) { return each.second.pool.isCpu() && each.second.pool.selects(*host.labels); };
+    const bool counts = placementOf(pod) == nullptr && (host.chips > 0 || std::ranges::any_of(pools_, isItsCpuPool));
     changes_.note(counts ? Staleness::Stale : Staleness::Figures);
   }
   if (!pod.own) return;

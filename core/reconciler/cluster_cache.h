@@ -6,6 +6,7 @@
 #include <functional>
 #include <set>
 
+#include "core/reconciler/dependency_graph.h"
 #include "core/reconciler/job_index.h"
 #include "core/reconciler/listers.h"
 #include "core/reconciler/options.h"
@@ -70,6 +71,7 @@ class ClusterCache {
 
   JobIndex& jobs() { return jobs_; }
   const JobIndex& jobs() const { return jobs_; }
+  const DependencyGraph& dependencies() const { return dependencies_; }
   // The key is the pool's UID.
   std::map<std::string, PoolEntry>& pools() { return pools_; }
   const std::map<std::string, PoolEntry>& pools() const { return pools_; }
@@ -104,6 +106,7 @@ class ClusterCache {
 
   const ReconcilerOptions& options_;
   JobIndex jobs_;
+  DependencyGraph dependencies_{jobs_.queue()};
   std::map<std::string, PoolEntry> pools_;
   std::map<std::string, Node> nodes_;
   int nodesDown_ = 0;

@@ -21,6 +21,8 @@ struct JobEntry {
   std::vector<api::Placement> quotaInDoubt;
   std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
   Time dueAt = kNever;       // The WorkQueue sets this.
+  // Logs have been kept up to this attempt. The second part says whether its trainers had exited by then.
+  std::pair<int, bool> logsKept;
 
   const api::TrainingJob& job() const { return cache.resource(); }
 };

@@ -122,6 +122,7 @@ JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry) {
       .sharesCheckpointWith = cluster.jobs().sharesCheckpointWith(entry),
       .sampleAwaited = !cluster.metricsError()};
   addPods(seen, cluster, job.meta);
+  cluster.dependencies().describe(entry, seen);
   return seen;
 }
 

@@ -24,6 +24,7 @@ struct ReconcilerOptions {
   std::vector<std::string> namespaces;  // Only jobs in these are served, or all if there are none.
   bool refreshesPrices = false;         // PricesRead events will come.
   Observer observer;
+  bool readsLogs = false;  // The driver will carry out log requests.
 
   bool serves(const std::string& ns) const {
     return namespaces.empty() || std::ranges::count(namespaces, ns) > 0;

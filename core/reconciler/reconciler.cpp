@@ -96,6 +96,7 @@ void Reconciler::stepJobs(Time now) {
     const auto decide = [this, entry, now](const std::optional<api::Placement>& allotment) {
       JobObservation seen = observeJob(cluster_, *entry);
       seen.allotment = allotment;
+      logs_.describe(entry->job(), seen, now);
       return step(entry->job(), seen, updater_.snapshot(), options_.tuning, now);
     };
     pending.push_back({decide,
@@ -114,6 +115,7 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
   cluster_.jobs().queue().remove(entry);
   cluster_.jobs().queue().add(entry, decision.wakeAt);
   updater_.jobDecided(entry, now);
+  logs_.jobDecided(entry, now);
   if (!hasBatch) return;
 
   if (!batch.actions.empty()) {

@@ -11,6 +11,7 @@
 
 #include <set>
 
+#include "core/reconciler/log_schedule.h"
 #include "core/reconciler/snapshot_updater.h"
 #include "core/reconciler/status_writer.h"
 
@@ -35,6 +36,9 @@ class Reconciler {
   // A driver on a real clock reports the processor time of each tick, and costly passes are then spaced out.
   void charge(std::chrono::microseconds cost, Time now);
 
+  // A driver that set ReconcilerOptions::readsLogs takes requests from this, beside the batches.
+  LogSchedule& logs() { return logs_; }
+
   // Everything that it knows, with the latest decisions assumed.
   const ClusterCache& cluster() const { return cluster_; }
 
@@ -53,6 +57,7 @@ class Reconciler {
   ClusterCache cluster_{options_};
   SnapshotUpdater updater_{cluster_, options_.tuning};
   StatusWriter writer_{options_.tuning.statusInterval};
+  LogSchedule logs_{cluster_, options_};
   RateLimiter limiter_;
   bool madePass_ = false;  // The last tick included a pass.
   std::set<std::string> jobsInFlight_;

@@ -51,7 +51,7 @@ Proposal considerMove(const SchedulingContext& context, const api::Attempt& atte
                          .since = context.now,
                          .purpose = api::MovePurpose::Consolidation}},
                 SetCondition{api::condition::kRightsized, false, "Consolidating", reason},
-                Notice{false, "MovePlanned", "Securing room for a move, as " + reason});
+                Notice{false, "MovePlanned", fmt::format("Getting room on a fuller node, because removing node {} would save {}", node, formatMoney(saving - cost))});
 }
 
 Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& reservation) {
@@ -59,7 +59,7 @@ Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& 
     return decide(Cancel{"the room on a fuller node has been taken"});
   if (!context.reservationIsHeld()) return decide();
   return decide(Stop{api::AttemptEnd::Moved, reservation.reason},
-                Notice{false, "Migrating", "Saving and moving, as " + reservation.reason});
+                Notice{false, "Migrating", fmt::format("Moving to a fuller node, so that node {} can be removed", context.job.status.live()->nodeNames.front())});
 }
 
 }  // namespace

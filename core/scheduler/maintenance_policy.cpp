@@ -44,7 +44,7 @@ void reserveRefuge(std::vector<Command>& commands, const SchedulingContext& cont
                                    .since = context.now,
                                    .purpose = MovePurpose::Maintenance},
                                   std::move(preferences)});
-    commands.emplace_back(Notice{false, "MovePlanned", "Securing nodes for a move, as " + reason});
+    commands.emplace_back(Notice{false, "MovePlanned", fmt::format("Getting nodes for a move to {}: {}", describe(to.placement), why)});
   }
 }
 
@@ -58,17 +58,16 @@ Proposal leave(const SchedulingContext& context, const api::Attempt& attempt, co
   std::vector<Command>& commands = proposal.commands;
   reserveRefuge(commands, context, why);
   const Time lastMoment =
-      *node.maintenanceAt - gracePeriod(context.job.spec, attempt.placement) - kTimeToReact;
+      *node.maintenanceAt - gracePeriod(context.job.spec, attempt) - kTimeToReact;
   if (context.reservationIsHeld()) {
     commands.emplace_back(Stop{api::AttemptEnd::Moved, why});
     commands.emplace_back(
         Notice{false, "Migrating",
-               fmt::format("Saving and moving to {}, as {}", describe(reservation->placement), why)});
+               fmt::format("Moving to {}: {}", describe(reservation->placement), why)});
   } else if (context.now >= lastMoment) {
     commands.emplace_back(Stop{api::AttemptEnd::Paused, why});
     commands.emplace_back(Notice{false, "Pausing",
-                                 fmt::format("Saving and releasing {} with no other nodes ready, as {}",
-                                             describe(attempt.placement), why)});
+                                 "Saving and pausing with no other nodes ready: " + why});
   } else {
     commands.emplace_back(WakeAt{lastMoment});
   }
@@ -91,7 +90,7 @@ Proposal MaintenancePolicy::propose(const SchedulingContext& context) const {
   if (!near) return {{ClearCondition{kMaintenance}, WakeAt{leaveFrom}}};
   const std::string message =
       describeMaintenance(*node) + "; only a job with a checkpoint and rightsizing Auto is moved ahead of it";
-  return {{SetCondition{kMaintenance, true, "CannotMove", message, Notice{true, kMaintenance, message}}}};
+  return {{SetCondition{kMaintenance, true, "CannotMove", message, Notice{true, kMaintenance, "Staying although " + message}}}};
 }
 
 }  // namespace trimtab::core

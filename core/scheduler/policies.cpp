@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/scheduler/consolidate_policy.h"
+#include "core/scheduler/edit_policy.h"
 #include "core/scheduler/maintenance_policy.h"
 #include "core/scheduler/pin_policy.h"
 #include "core/scheduler/rightsize_policy.h"
@@ -20,6 +21,7 @@ const Kind kInstance{};
 constexpr auto kPolicies = std::to_array<const Policy*>({
     &kInstance<StartPolicy>,
     &kInstance<MaintenancePolicy>,
+    &kInstance<EditPolicy>,
     &kInstance<PinPolicy>,
     &kInstance<RightsizePolicy>,
     &kInstance<ConsolidatePolicy>,

@@ -71,6 +71,9 @@ Proposal decide(Commands... commands) {
   return proposal;
 }
 
+// Adds a warning if no earlier attempt has had several pods, and the trainer may not expect them.
+void warnOfSplit(Proposal& proposal, const api::TrainingJob& job, const api::Placement& placement);
+
 class Policy {
  public:
   virtual ~Policy() = default;

@@ -22,9 +22,11 @@ Proposal planMove(const SchedulingContext& context) {
     preferences.costOfStaying =
         std::max(ranking.staying->cost, preferences.options.back().cost + Money::fromUsd(0.01));
   const std::string reason = explainMove(context.job, ranking, to, true);
-  return decide(Reserve{{to.placement, reason, context.now}, std::move(preferences)},
+  Proposal proposal = decide(Reserve{{to.placement, reason, context.now}, std::move(preferences)},
                 SetCondition{kRightsized, false, "Moving", reason},
-                Notice{false, "MovePlanned", "Securing nodes for a move, as " + reason});
+                Notice{false, "MovePlanned", "Getting nodes for a move to " + describe(to.placement)});
+  warnOfSplit(proposal, context.job, to.placement);
+  return proposal;
 }
 
 Proposal considerMove(const SchedulingContext& context) {
@@ -34,7 +36,7 @@ Proposal considerMove(const SchedulingContext& context) {
     return decide(
         Stop{api::AttemptEnd::Paused, why},
         Notice{false, "Pausing",
-               fmt::format("Saving and releasing {}: {}", describe(ranking.staying->placement), why)});
+               fmt::format("Saving and pausing to wait for {}, which is cheaper and still meets the deadline", ranking.waitFor)});
   }
   const planner::Candidate* best = planner::bestMove(ranking);
   if (best == nullptr || !isWorthwhile(ranking, *best)) return {};
@@ -43,7 +45,7 @@ Proposal considerMove(const SchedulingContext& context) {
   const std::string why = explainMove(context.job, ranking, *best, true);
   return decide(SetCondition{
       kRightsized, false, "MoveRecommended", why,
-      Notice{false, "MoveRecommended", "With spec.rightsizing Auto the job would move, as " + why}});
+      Notice{false, "MoveRecommended", "Recommending a move " + summarizeMove(context.job, ranking, *best)}});
 }
 
 Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& reservation) {
@@ -51,12 +53,12 @@ Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& 
   const planner::Ranking& ranking = context.rank();
   const planner::Candidate& to = *ranking.find(reservation.placement);
   if (!isStillWorthwhile(context.job, ranking, to))
-    return decide(Cancel{explainMove(context.job, ranking, to, false)});
+    return decide(Cancel{"the move no longer repays itself"});
 
   api::Reservation updated = reservation;
   updated.reason = explainMove(context.job, ranking, to, true);
   return decide(Reserve{updated}, Stop{api::AttemptEnd::Moved, updated.reason},
-                Notice{false, "Migrating", "Saving and moving, as " + updated.reason});
+                Notice{false, "Migrating", "Moving " + summarizeMove(context.job, ranking, to)});
 }
 
 }  // namespace

@@ -6,12 +6,15 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "core/scheduler/admission.h"
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
 
 using planner::Candidate;
+
+constexpr const char* kNoPools = "there is no AcceleratorPool; create one for each node pool";
 
 const planner::Ranking& SchedulingContext::rank() const {
   if (!std::exchange(ranked_, true)) rankings_.push_back(rank(job));
@@ -66,6 +69,30 @@ std::string costOf(const Candidate& candidate) {
     return formatMoney(candidate.cost) + " for a nominal day of work, as spec.work gives no length";
   }
   return fmt::format("{} to finish in {}", formatMoney(candidate.cost), formatDuration(candidate.time));
+}
+
+std::string verdicts(const planner::Ranking& ranking) {
+  if (ranking.candidates.empty()) return kNoPools;
+  std::vector<std::string> pools;
+  std::vector<std::pair<std::string, std::vector<std::string>>> poolsByVerdict;
+  for (const Candidate& each : ranking.candidates) {
+    if (std::ranges::count(pools, each.placement.pool) > 0) continue;
+    pools.push_back(each.placement.pool);
+    auto group = std::ranges::find(poolsByVerdict, each.rejected, [](const auto& known) { return known.first; });
+    if (group == poolsByVerdict.end()) group = poolsByVerdict.insert(group, {each.rejected, {}});
+    group->second.push_back(each.placement.pool);
+  }
+  if (poolsByVerdict.size() == 1 && pools.size() > 1) return "every pool: " + poolsByVerdict.front().first;
+  std::vector<std::string> lines;
+  lines.reserve(poolsByVerdict.size());
+  for (const auto& [verdict, names] : poolsByVerdict) lines.push_back(fmt::format("{}: {}", join(names, ", "), verdict));
+  return join(lines, ". ");
+}
+
+std::string nearestVerdict(const planner::Ranking& ranking) {
+  if (ranking.candidates.empty()) return fmt::format("anywhere: {}", kNoPools);
+  const Candidate& nearest = ranking.candidates.front();
+  return fmt::format("in {}: {}", nearest.placement.pool, nearest.rejected);
 }
 
 std::string waitingReason(const planner::Ranking& ranking) {

@@ -53,6 +53,10 @@ class SchedulingContext {
 
 // For example, "$12.30 to finish in 4h".
 std::string costOf(const planner::Candidate& candidate);
+// Gives each pool's verdict once, beginning with the pools that come nearest to working.
+std::string verdicts(const planner::Ranking& ranking);
+// Gives only the first of them, as "in POOL: WHY".
+std::string nearestVerdict(const planner::Ranking& ranking);
 // Says what the job would wait for, and why. Requires that `ranking.waitFor` is set.
 std::string waitingReason(const planner::Ranking& ranking);
 

@@ -39,25 +39,11 @@ Proposal reserveBest(const SchedulingContext& context) {
   Proposal proposal =
       decide(Reserve{{choice.placement, reason, context.now}, std::move(preferences)},
              SetCondition{kPlaced, false, "Provisioning", "waiting for " + describe(choice.placement)},
-             Notice{false, "Placed", "Chose " + reason});
+             Notice{false, "Placed", fmt::format("Starting on {}{}", describe(choice.placement), choice.speed.source == api::SpeedSource::Unknown ? "" : ", for " + costOf(choice))});
+  warnOfSplit(proposal, context.job, choice.placement);
   if (std::string warning = budgetWarning(context.job, choice); !warning.empty())
     proposal.commands.emplace_back(Notice{true, "BudgetTooSmall", std::move(warning)});
   return proposal;
-}
-
-// Gives each pool's verdict once, beginning with the pools that come nearest to working.
-std::string verdicts(const planner::Ranking& ranking) {
-  std::vector<std::string> pools;
-  std::vector<std::string> lines;
-  const std::string& first = ranking.candidates.front().rejected;
-  bool unanimous = true;
-  for (const Candidate& each : ranking.candidates) {
-    if (std::ranges::count(pools, each.placement.pool) > 0) continue;
-    pools.push_back(each.placement.pool);
-    unanimous = unanimous && each.rejected == first;
-    lines.push_back(fmt::format("{}: {}", each.placement.pool, each.rejected));
-  }
-  return unanimous && pools.size() > 1 ? "every pool: " + first : join(lines, ". ");
 }
 
 // A job stays in the queue that it is in for as long as that pool is full.
@@ -79,9 +65,7 @@ SetCondition admitted() { return {kAdmitted, true, "Fits", "a pool can run the j
 
 Proposal waitForCapacity(const SchedulingContext& context, const std::string& message) {
   const auto place = placeInQueue(context);
-  const Notice notice{false, "Waiting",
-                      fmt::format("Waiting at no cost; the cheapest that fits needs {}. {}",
-                                  costOf(context.rank().candidates.front()), message)};
+  const Notice notice{false, "Waiting", "Waiting at no cost for room " + nearestVerdict(context.rank())};
   return decide(Wait{place},
                 WakeAt{place && !place->overdue ? place->since + context.tuning.starvationTimeout : kNever},
                 admitted(), SetCondition{kPlaced, false, "WaitingForCapacity", message, notice});
@@ -97,9 +81,9 @@ std::string refusalOf(const SchedulingContext& context, const Candidate& nearest
                                                                                       : "PodRefused";
 }
 
-Proposal refuse(const std::string& reason, const std::string& message) {
+Proposal refuse(const std::string& reason, const planner::Ranking& ranking) {
   return decide(Wait{}, SetCondition{kPlaced, false, "NotAdmitted", "see the Admitted condition"},
-                SetCondition{kAdmitted, false, reason, message, Notice{true, reason, message}});
+                SetCondition{kAdmitted, false, reason, verdicts(ranking), Notice{true, reason, "Not starting " + nearestVerdict(ranking)}});
 }
 
 Proposal explainWait(const SchedulingContext& context) {
@@ -108,18 +92,18 @@ Proposal explainWait(const SchedulingContext& context) {
     const std::string why = waitingReason(ranking);
     return decide(Wait{}, admitted(),
                   SetCondition{kPlaced, false, "WaitingForCheaperCapacity", why,
-                               Notice{false, "Waiting", "Waiting at no cost: " + why}});
+                               Notice{false, "Waiting", fmt::format("Waiting at no cost for {}, which is cheaper and still meets the deadline", ranking.waitFor)}});
   }
   if (ranking.candidates.empty())
-    return refuse("NothingFits", "there is no AcceleratorPool; create one for each node pool");
+    return refuse("NothingFits", ranking);
 
   const Candidate& nearest = ranking.candidates.front();
   if (nearest.rejectReason == RejectReason::OverBudget) {
     return decide(Suspend{}, SetCondition{kPlaced, false, "BudgetReached", nearest.rejected,
-                                          Notice{true, "BudgetReached", nearest.rejected}});
+                                          Notice{true, "BudgetReached", "Suspending the job: " + nearest.rejected}});
   }
   if (isAttainable(nearest.rejectReason)) return waitForCapacity(context, verdicts(ranking));
-  return refuse(refusalOf(context, nearest), verdicts(ranking));
+  return refuse(refusalOf(context, nearest), ranking);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ Proposal StayPolicy::propose(const SchedulingContext& context) const {
                               : fmt::format("no other placement is open; finishing here costs {}",
                                             formatMoney(ranking.staying->cost));
   return decide(SetCondition{api::condition::kRightsized, true, "Staying", why,
-                             Notice{false, "Staying", "Staying, as " + why}});
+                             Notice{false, "Staying", fmt::format("Staying on {}: {}", describe(ranking.staying->placement), nearest != nullptr ? "no move repays itself" : "no other placement is open")}});
 }
 
 }  // namespace trimtab::core

@@ -15,11 +15,15 @@ inline Duration gracePeriod(const api::JobSpec& spec, const api::Placement& plac
                    spec.needsOn(placement.accelerator).gracePeriod});
 }
 
-// The time from the decision to stop until the job pays no more.
-inline Duration timeToStop(const api::JobSpec& spec, const api::Placement& placement) {
+inline Duration gracePeriod(const api::JobSpec& spec, const api::Attempt& attempt) {
+  return attempt.graceSeconds ? fromSeconds(*attempt.graceSeconds) : gracePeriod(spec, attempt.placement);
+}
+
+// The time from the decision to stop an attempt, or one on this placement, until the job pays no more.
+Duration timeToStop(const api::JobSpec& spec, const auto& attemptOrPlacement) {
   // The stop must reach the pods, and their end must be seen.
   constexpr Duration kStopDelay = 5s;
-  return gracePeriod(spec, placement) + kStopDelay;
+  return gracePeriod(spec, attemptOrPlacement) + kStopDelay;
 }
 
 }  // namespace trimtab::core

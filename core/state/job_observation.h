@@ -38,11 +38,19 @@ struct PodView {
   bool initializing = false;     // An init container that is not a sidecar is running.
   std::optional<Time> initTime;  // When the last such container began or ended.
   std::string mountFailure;      // What its kubelet last said of a volume that it could not mount.
+  std::string container;         // This is the trainer, or else the init container that failed.
 
   bool operator==(const PodView&) const = default;
 };
 
-// What Prometheus says of the pods of one attempt, averaged over Assumptions::profile.
+// What a sample needs to be understood when its step comes from the log.
+struct LogTiming {
+  Duration period{};                // The log is read this often.
+  std::optional<Duration> cadence;  // New steps reach it this often.
+  Time lastOutput;                  // It was last seen to grow at this time.
+};
+
+// What Prometheus and the log say of the pods of one attempt, averaged over Assumptions::profile.
 struct MetricsSample {
   int attempt = 0;
   Time at;  // When the newest value was scraped.
@@ -53,6 +61,8 @@ struct MetricsSample {
   Duration lag{};              // The time from `at` until Prometheus was asked.
   Duration usageLag{};         // How much older than `at` the compute and memory figures are.
   std::optional<double> busy;  // The share of time in which the chips had any work at all.
+  std::optional<std::int64_t> totalSteps;
+  std::optional<LogTiming> log;  // It is set if the step comes from the log.
 };
 
 // The answer to a CheckPod.
@@ -101,6 +111,14 @@ struct QuotaLimit {
   double used = 0;  // This includes what other jobs have been promised.
 };
 
+// A job that spec.after names.
+struct Dependency {
+  enum class State { Missing, Unfinished, Failed, Succeeded };
+
+  std::string name;
+  State state = State::Missing;
+};
+
 struct JobObservation {
   Labels namespaceLabels;
   std::vector<PodView> pods;
@@ -117,8 +135,12 @@ struct JobObservation {
   Volumes volumes;
   std::vector<QuotaLimit> quota;
   std::string sharesCheckpointWith;  // It describes another unfinished job with the same path.
-  bool sampleAwaited =
-      false;  // The operator has just become the leader, and Prometheus has not answered yet.
+  // The operator has just become the leader, and Prometheus has not answered yet.
+  bool sampleAwaited = false;
+  std::vector<Dependency> dependencies;
+  std::vector<std::string> cycle;  // If spec.after leads back to the job, these are the jobs on the way.
+  bool awaited = false;            // Another job has yet to record that this one has succeeded.
+  std::string logError;            // Why the log cannot be read for its step.
 };
 
 }  // namespace trimtab::core

@@ -75,7 +75,7 @@ class Bench {
   }
 
   std::string logOf(const std::string& container) const {
-    return readFile(layout_.path("pod/" + container + ".log")).value_or("");
+    return readFile(layout_.path("pod/" + container + ".stdout")).value_or("");
   }
 
   // The scripts print a line once they have set their traps.

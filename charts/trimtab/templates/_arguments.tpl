@@ -16,7 +16,8 @@
   "placeholder-image" .Values.placeholderImage "prometheus-url" $prometheus.url
   "prometheus-cluster" $prometheus.cluster "prometheus-user" $prometheus.user
   "prometheus-google-auth" $prometheus.googleAuth "workload-identity" $google.workloadIdentity
-  "gke-cluster" $google.cluster "refresh-prices" $google.refreshPrices }}
+  "gke-cluster" $google.cluster "refresh-prices" $google.refreshPrices
+  "no-job-logs" (empty (include "trimtab.readsLogs" .)) }}
 {{- if $prometheus.credentialsSecret }}
 {{- $key := ternary "token" "password" (empty $prometheus.user) }}
 {{- $_ := set $flags (printf "prometheus-%s-file" $key) (print "/etc/trimtab/credentials/" $key) }}

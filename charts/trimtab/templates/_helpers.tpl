@@ -1,3 +1,8 @@
+{{- /* "helm upgrade --reuse-values" from a release without jobLogs leaves it unset. */}}
+{{- define "trimtab.readsLogs" }}
+{{- if dig "enabled" true (.Values.jobLogs | default dict) }}true{{ end }}
+{{- end }}
+
 {{- define "trimtab.labels" -}}
 {{ include "trimtab.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}

@@ -65,6 +65,15 @@
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get]
+{{- if include "trimtab.readsLogs" . }}
+# To read a trainer's step from its log, and to keep the log's end when its node goes.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create, update]
+{{- end }}
 {{- end }}
 
 {{- define "trimtab.ownRules" -}}
