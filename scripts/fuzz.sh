@@ -11,8 +11,8 @@ readonly folder=$1 seconds=${2:-60}
 apt_install "clang-$llvm" "libclang-rt-$llvm-dev"
 mkdir -p "$folder"
 "clang++-$llvm" -std=c++20 -O1 -g1 -I. -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-  tests/fuzz/parsers.cpp base/{json*,quantity,text,time,yaml*}.cpp clients/kube/framing.cpp \
-  -lfmt -lyaml-cpp -labsl_strings -labsl_throw_delegate -labsl_time -labsl_time_zone -o "$folder/parsers"
+  tests/fuzz/parsers.cpp base/{json*,quantity,text,time,yaml*}.cpp clients/kube/framing.cpp core/progress/*.cpp \
+  -lfmt -lre2 -lyaml-cpp -labsl_strings -labsl_throw_delegate -labsl_time -labsl_time_zone -o "$folder/parsers"
 
 # fuzz PARSER MAX_BYTES SEED...: each seed is a printf %b string.
 fuzz() {
@@ -34,6 +34,9 @@ fuzz quantities 512 1.5Gi 500m 8B 1e-3
 fuzz durations 512 1h30m 1.5d 250ms 2027-01-02T03:04:05.5+01:00
 fuzz framing 512 '{"a":[1]}\n{}\n'
 fuzz json 4096 '{"items":[{"skip":[1,{}],"a":"\\u00e9"},[2.5e3]],"b":{"items":[{"c":null},true,-1]}}'
+fuzz logs 2048 '\r 10%|#| 1/10 [00:01<00:09,  1.00it/s]\rEpoch 1: 90%|#| 9/10 [00:21<00:01,  2.00s/it]\n' \
+  'Epoch 1/2\n5/9 [==>..] - ETA: 12s - loss: 1\n9/9 - 3s - 30ms/step - loss: 1\n' \
+  '2027-01-02T03:04:05Z completed step: 1, seconds\n2027-01-02T03:05:05Z  iteration 5/ 9 | step 7\n'
 # yaml-cpp is not instrumented, so the seeds have to show the fuzzer its syntax.
 fuzz yaml 4096 '{"kind": "List", "items": [{"a": 1}, null]}\n' \
   'a: &a {x: 1_000, z: [yes, ~, 2.5]}\nb:\n  <<: [*a]\n  c: *a # note\n' \

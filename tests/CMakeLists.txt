@@ -36,7 +36,7 @@ set_tests_properties(invariants PROPERTIES TIMEOUT 300)
 
 # Built by scripts/fuzz.sh; listed here for the linter's sake.
 add_library(fuzz_parsers OBJECT EXCLUDE_FROM_ALL fuzz/parsers.cpp)
-target_link_libraries(fuzz_parsers PRIVATE trimtab_kube)
+target_link_libraries(fuzz_parsers PRIVATE trimtab_kube trimtab_progress)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(script ${scripts})

@@ -69,7 +69,8 @@ void followSignal(ReconcileContext& context, api::Attempt& attempt, const Metric
     forgetMeasurement(context.status, attempt.placement);
   }
   progress.signal = signal;
-  if (total || otherSignal) progress.totalSteps = total;
+  // A total that the step has passed was that of one epoch.
+  if (total || otherSignal || sample.step > progress.totalSteps) progress.totalSteps = total;
 }
 
 bool isSpike(const ReconcileContext& context, const api::Attempt& attempt, const MetricsSample& sample) {

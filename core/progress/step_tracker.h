@@ -6,7 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/time.h"
+#include "core/progress/bar_follower.h"
+#include "core/progress/frames.h"
+#include "core/progress/speed_window.h"
 
 namespace trimtab::progress {
 
@@ -30,14 +32,25 @@ struct Expectation {
 // One tracker serves one log of one attempt. It is a value that may be copied to another thread.
 class StepTracker {
  public:
-  explicit StepTracker(Expectation expected) : expected_(std::move(expected)) {}
+  explicit StepTracker(Expectation expected);
 
   // `tail` is the end of the log as the kubelet serves it with timestamps=true. It may overlap the last one,
   // or leave a gap after it. Returns the latest that is known, even if this tail adds nothing.
   Reading read(std::string_view tail);
 
  private:
-  Expectation expected_;
+  void matchPattern(const std::vector<Frame>& frames);
+  void recognise(const Frame& frame);
+  void advance(std::int64_t step, std::optional<double> seconds);
+  void forget();
+
+  std::string pattern_;
+  FrameReader frames_;
+  BarFollower bars_;
+  SpeedWindow speed_;
+  bool hasStepLines_ = false;  // A framework's own lines are surer than any bar.
+  std::optional<std::int64_t> step_;
+  std::optional<std::int64_t> total_;
 };
 
 }  // namespace trimtab::progress

@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "base/yaml.h"
 #include "clients/kube/framing.h"
+#include "core/progress/step_tracker.h"
 
 namespace trimtab {
 namespace {
@@ -60,6 +61,16 @@ void json(std::string_view text) {
   require(siftJson(text, {"skip", onItem, "items", text.size() % 2 + 1}).has_value() == whole.has_value());
 }
 
+// Whatever a trainer prints, its reading is a possible one.
+void logs(std::string_view text) {
+  progress::StepTracker tracker({.pattern = text.size() % 4 == 0 ? "step (.*)" : "", .window = 1min});
+  for (const std::size_t end : {text.size() / 2, text.size()}) {
+    const progress::Reading reading = tracker.read(text.substr(0, end));
+    const double speed = reading.stepsPerSecond.value_or(0);
+    require(reading.step.value_or(0) >= 0 && reading.total.value_or(1) > 0 && std::isfinite(speed) && speed >= 0);
+  }
+}
+
 }  // namespace
 }  // namespace trimtab
 
@@ -69,7 +80,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
                                                                   {"durations", trimtab::durations},
                                                                   {"framing", trimtab::framing},
                                                                   {"yaml", trimtab::yaml},
-                                                                  {"json", trimtab::json}};
+                                                                  {"json", trimtab::json}, {"logs", trimtab::logs}};
   parsers.at(std::getenv("FUZZ_PARSER"))({data, size});
   return 0;
 }

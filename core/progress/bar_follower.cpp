@@ -1,0 +1,83 @@
+#include "core/progress/bar_follower.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace trimtab::progress {
+namespace {
+
+// The first steps of any loop are slow, so they say little of how long it will take.
+constexpr std::int64_t kStepsToJudge = 3;
+
+double expectedSeconds(const Bar& bar) {
+  const double perStep = bar.secondsPerStep.value_or(bar.elapsed.value_or(0) / static_cast<double>(std::max<std::int64_t>(1, bar.count)));
+  return perStep * static_cast<double>(bar.size);
+}
+
+}  // namespace
+
+// An evaluation's bar often has no title, and neither has the run's. The run is the one that is not nested in
+// another, and that takes the longest.
+bool BarFollower::takesOver(const Bar& bar, bool nested) const {
+  if (bar.epoch || (announced_ && !run_)) return true;
+  if (nested) return false;
+  if (!run_) return true;
+  if (bar.size == expectedTotal_ || run_->last.size == expectedTotal_) return bar.size == expectedTotal_;
+  if (run_->perEpoch) return announced_ && !run_->epochs;
+  return announced_ || (bar.count >= kStepsToJudge && expectedSeconds(bar) > expectedSeconds(run_->last));
+}
+
+void BarFollower::countEpochs(const Bar& bar, bool restarted) {
+  Followed& run = *run_;
+  const auto announced = std::exchange(announced_, std::nullopt);
+  const auto named = bar.epoch ? bar.epoch : announced;
+  run.perEpoch = run.perEpoch || restarted || named;
+  if (named) {
+    // Lightning counts from 0 and gives no total. Keras, and most loops that give a total, count from 1.
+    countsFromZero_ = countsFromZero_ || named->number == 0 || (bar.epoch && !named->of);
+    run.epochsDone = named->number - (countsFromZero_ ? 0 : 1);
+    run.epochs = named->of;
+  } else if (restarted) {
+    ++run.epochsDone;
+  }
+}
+
+std::optional<BarPosition> BarFollower::follow(const Bar& bar, bool nested) {
+  if (!bar.mayBeTraining) return std::nullopt;
+  const bool newBar = !run_ || bar.size != run_->last.size;
+  if (newBar) {
+    if (!takesOver(bar, nested)) return std::nullopt;
+    // A bar that is too short to hold the steps already done covers one epoch.
+    const bool perEpoch = bar.perEpoch || bar.size < startStep_;
+    run_ = Followed{.last = bar, .perEpoch = perEpoch, .epochsDone = perEpoch ? startStep_ / bar.size : 0};
+  }
+  Followed& run = *run_;
+  if (nested && !run.perEpoch && !announced_) return std::nullopt;
+  const bool restarted = bar.count < run.last.count;
+  // What follows the last epoch is an evaluation, even if it has as many batches.
+  if (restarted && !bar.epoch && !announced_ && (run.epochsDone + 1 == run.epochs || (!run.perEpoch && bar.size == expectedTotal_))) return std::nullopt;
+
+  const std::int64_t before = run.step();
+  const std::int64_t epochsBefore = run.epochsDone;
+  countEpochs(bar, restarted);
+  const Bar last = std::exchange(run.last, bar);
+  const auto steps = static_cast<double>(run.step() - before);
+  if (bar.elapsed) {
+    // A new epoch's bar has a new clock. Steps that were never seen are taken to have been as fast as the last.
+    const bool newClock = !newBar && (restarted || run.epochsDone != epochsBefore);
+    const double unseen = std::max(0.0, steps - static_cast<double>(bar.count)) * expectedSeconds(last) / static_cast<double>(last.size);
+    run.seconds = run.seconds.value_or(0) + (newClock ? unseen + *bar.elapsed : std::max(0.0, *bar.elapsed - last.elapsed.value_or(0)));
+  } else if (bar.secondsPerStep) {
+    run.seconds = run.seconds.value_or(0) + std::max(0.0, steps) * *bar.secondsPerStep;
+  }
+
+  // A bar that is much shorter than the run is other work, unless it turns out to repeat.
+  if (!run.perEpoch && expectedTotal_ && 2 * bar.size < *expectedTotal_) return std::nullopt;
+  BarPosition position{.step = run.step(), .newBar = newBar};
+  if (bar.elapsed || bar.secondsPerStep) position.seconds = run.seconds;
+  if (!run.perEpoch) position.total = bar.size;
+  if (run.epochs) position.total = *run.epochs * bar.size;
+  return position;
+}
+
+}  // namespace trimtab::progress
