@@ -52,13 +52,15 @@ void merge(Json& base, const Json& change, const std::string& field) {
 
 }  // namespace
 
+void mergePatch(Json& pod, const Json& change) { merge(pod, change, ""); }
+
 Json templateFor(const JobSpec& spec, const std::string& accelerator) {
   Json merged = parseJson(spec.podTemplate).value_or(Json::object());
   for (const Override& change : spec.overrides) {
     const bool applies = std::ranges::any_of(change.accelerators, [&](const std::string& name) {
       return name == accelerator || name == nameOf(familyOf(accelerator));
     });
-    if (applies) merge(merged, parseJson(change.podTemplate).value_or(Json::object()), "");
+    if (applies) mergePatch(merged, parseJson(change.podTemplate).value_or(Json::object()));
   }
   return merged;
 }

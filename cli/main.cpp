@@ -97,7 +97,7 @@ class CommandLine {
         ->required();
     simulate->add_option("--svg", arguments_.svgFile, "Also draw a timeline into this file");
 
-    add("convert", "Turn a Job, JobSet or PyTorchJob into a TrainingJob, and list what is not carried over",
+    add("convert", "Turn a Job, a JobSet or a Kubeflow job into a TrainingJob, and say what differs",
         "trimtab convert examples/convert/job.yaml | kubectl apply -f -", {"yaml", "json"}, runConvert)
         ->add_option("FILE", arguments_.subject, "Its manifest, or - for standard input")
         ->required();

@@ -101,6 +101,7 @@ Json launchVariables(const api::TrainingJob& job, const api::Placement& placemen
   variables.set("TRIMTAB_NODES", placement.nodes);
   variables.setFromAnnotation("TRIMTAB_NODE_RANK", slice == 0 ? api::kIndexAnnotation : api::kRankAnnotation);
   variables.set("TRIMTAB_COORDINATOR", coordinator);
+  variables.set("TRIMTAB_COORDINATOR_HOST", hosts.front());
   if (tpu && placement.nodes > 1) describeSlice(variables, placement, hosts, slice);
 
   switch (job.spec.framework) {

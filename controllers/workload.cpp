@@ -109,22 +109,33 @@ void enlargeSharedMemory(Json& podSpec, Json& trainer) {
   podSpec["volumes"].push_back({{"name", kVolume}, {"emptyDir", {{"medium", "Memory"}}}});
 }
 
-void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Attempt& attempt, int slice,
-                  std::int64_t graceSeconds) {
-  const api::Placement& placement = attempt.placement;
+void equipTrainer(Json& trainer, const api::TrainingJob& job, const api::Placement& placement) {
   requestChips(trainer, placement.family(), placement.trainerChips());
   trainer.emplace("terminationMessagePolicy", "FallbackToLogsOnError");
   exposePort(trainer, "trimtab-steps", job.spec.progress.port);
   if (placement.family() == api::Family::Tpu) exposePort(trainer, "trimtab-tpu", api::kTpuRuntimeMetricsPort);
+}
 
-  // Ours come first, so that the trainer's own can refer to them; one that it sets itself wins.
+// Ours come first, so that the container's own can refer to them; one that it sets itself wins.
+void addVariables(Json& container, const Json& ours) {
   Json variables = Json::array();
-  const auto own = itemsAt(trainer, {"env"});
-  for (const Json& variable : launchVariables(job, placement, attempt.number, slice, graceSeconds)) {
+  const auto own = itemsAt(container, {"env"});
+  for (const Json& variable : ours) {
     if (findItem(own, "name", textAt(variable, {"name"})).is_null()) variables.push_back(variable);
   }
   for (const Json& variable : own) variables.push_back(variable);
-  trainer["env"] = std::move(variables);
+  container["env"] = std::move(variables);
+}
+
+// An init container may wait for rank 0, and a second container may train on chips of its own.
+void shareVariables(Json& podSpec, const std::string& trainer, const Json& ours) {
+  for (const char* key : {"initContainers", "containers"}) {
+    if (itemsAt(podSpec, {key}).empty()) continue;
+    for (Json& container : podSpec[key]) {
+      const std::string text = dumpJson(container);
+      if (textAt(container, {"name"}) == trainer || text.find("TRIMTAB_") != std::string::npos || text.find("$(MEGASCALE_") != std::string::npos) addVariables(container, ours);
+    }
+  }
 }
 
 void markPod(Json& metadata, const api::TrainingJob& job, const Json& labels) {
@@ -149,9 +160,10 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
       std::chrono::ceil<std::chrono::seconds>(core::gracePeriod(job.spec, attempt.placement)).count();
   for (Json& container : spec["containers"]) {
     if (textAt(container, {"name"}) != job.spec.trainerContainer) continue;
-    equipTrainer(container, job, attempt, slice, graceSeconds);
+    equipTrainer(container, job, attempt.placement);
     enlargeSharedMemory(spec, container);
   }
+  shareVariables(spec, job.spec.trainerContainer, launchVariables(job, attempt.placement, attempt.number, slice, graceSeconds));
   sendToPool(spec, pool);
   spec["tolerations"].push_back({{"key", api::kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
   if (!attempt.nodeNames.empty()) {

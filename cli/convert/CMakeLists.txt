@@ -1,1 +1,1 @@
-trimtab_library(convert USES api)
+trimtab_library(convert USES api LINKS PkgConfig::re2)

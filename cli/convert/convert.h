@@ -1,4 +1,4 @@
-// trimtab convert: a Job, JobSet or PyTorchJob as a TrainingJob.
+// trimtab convert, which writes other kinds of workload as TrainingJobs.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,7 @@ namespace trimtab::cli {
 
 struct Converted {
   std::string manifests;
-  std::vector<std::string> notes;  // what was not carried over, and what to add
+  std::vector<std::string> notes;  // These say what differs from the source, and what to add.
 };
 
 // Documents of other kinds are noted and left out.
