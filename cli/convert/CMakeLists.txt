@@ -1,1 +1,1 @@
-trimtab_library(convert USES api LINKS PkgConfig::re2)
+trimtab_library(convert USES api LINKS PkgConfig::re2 absl::strings)

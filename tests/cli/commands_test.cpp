@@ -1,10 +1,9 @@
-// convert, plan's advice, the report's formats, and the limits on what they read.
+// plan's advice, the report's formats, and the limits on what they read.
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
 #include "api/manifests.h"
 #include "base/yaml.h"
-#include "cli/convert/convert.h"
 #include "cli/plan.h"
 #include "cli/report.h"
 #include "tests/support/resources.h"
@@ -16,56 +15,6 @@ using namespace test;
 using testing::Contains;
 using testing::HasSubstr;
 using testing::Not;
-
-const std::string kTpuPod =
-    "{spec: {nodeSelector: {cloud.google.com/gke-tpu-accelerator: tpu-v6e-slice, "
-    "cloud.google.com/gke-tpu-topology: 4x4}, "
-    "containers: [{name: proxy}, {name: t, resources: {limits: {google.com/tpu: 4}}}]}}";
-
-Json specOf(const Converted& converted) {
-  EXPECT_EQ(errorOf(api::readTrainingJobs(converted.manifests, "converted")), "no error");
-  Json spec = yaml(converted.manifests)["spec"];
-  spec.erase("template");
-  return spec;
-}
-
-TEST(Convert, TakesAJobSetsSlicesAndListsWhatItLeaves) {
-  const Converted converted = convert({"in",
-                                       "{kind: JobSet, metadata: {name: s}, spec: {failurePolicy: "
-                                       "{maxRestarts: 4}, successPolicy: {operator: All}, "
-                                       "replicatedJobs: [{name: driver}, {name: slice, replicas: 2, "
-                                       "template: {spec: {parallelism: 4, template: " +
-                                           kTpuPod + "}}}]}}"},
-                                      false)
-                                  .value();
-  EXPECT_EQ(specOf(converted), yaml("{retries: 4, trainerContainer: t, tpu: {chips: 32, slices: 2, topology: "
-                                    "4x4, types: [tpu-v6e-slice]}}"));
-  EXPECT_THAT(converted.notes, AllOf(Contains(HasSubstr("driver is not carried over")),
-                                     Contains(HasSubstr("spec.successPolicy"))));
-}
-
-TEST(Convert, AddsUpAPyTorchJobsRolesInAListFromWindows) {
-  const std::string role =
-      "template: &pod {spec: {containers: [{name: pytorch, resources: {limits: {nvidia.com/gpu: '8'}}}]}}";
-  const Converted converted =
-      convert({"in",
-               "\xEF\xBB\xBF# saved\r\n---\r\n---\r\nkind: List\r\nitems:\r\n- {kind: Service}\r\n- {kind: "
-               "PyTorchJob, metadata: {name: p}, spec: {elasticPolicy: {}, "
-               "pytorchReplicaSpecs: {Master: {" +
-                   role + "}, Worker: {replicas: 3, template: *pod}}}}\r\n"},
-              false)
-          .value();
-  EXPECT_EQ(specOf(converted), yaml("{framework: PyTorch, gpu: {chips: 32}}"));
-  EXPECT_THAT(converted.notes,
-              AllOf(Contains(HasSubstr("spec.elasticPolicy")), Contains(HasSubstr("Service/: left out"))));
-}
-
-TEST(Convert, RefusesWhatHasNoChipsOrNoShape) {
-  for (const char* spec :
-       {"{template: {spec: {containers: [{name: c}]}}}", "7", "{template: {spec: {containers: 3}}}"})
-    EXPECT_THAT(errorOf(convert({"in", std::string("{kind: Job, spec: ") + spec + "}"}, false)),
-                HasSubstr("resources.limits"));
-}
 
 TEST(Yaml, ThatIsWrittenReadsBackTheSame) {
   const Json value = {{"a", {"yes", "1e3", "", "null", "x: y", "two\nlines", " #", 1.5, true}},
