@@ -11,12 +11,17 @@ std::optional<double> secondsOf(const Frame& frame) {
   return frame.at ? std::optional(inSeconds(frame.at->time_since_epoch())) : std::nullopt;
 }
 
-std::optional<std::int64_t> matchStep(const Frame& frame, const RE2& pattern) {
+std::optional<std::int64_t> numberIn(std::string digits) {
   static const RE2 kCount(R"(\d{1,15})");
-  std::string digits;
-  if (!RE2::PartialMatch(frame.text, pattern, &digits)) return std::nullopt;
   std::erase_if(digits, [](char each) { return each == ',' || each == '_' || each == ' '; });
   return RE2::FullMatch(digits, kCount) ? std::optional(std::stoll(digits)) : std::nullopt;
+}
+
+StepLine match(const std::string& text, const RE2& pattern) {
+  std::string step;
+  std::string total;
+  const bool found = pattern.NumberOfCapturingGroups() > 1 ? RE2::PartialMatch(text, pattern, &step, &total) : RE2::PartialMatch(text, pattern, &step);
+  return found ? StepLine{numberIn(step), numberIn(total)} : StepLine{};
 }
 
 }  // namespace
@@ -38,8 +43,9 @@ Reading StepTracker::read(std::string_view tail) {
 void StepTracker::matchPattern(const std::vector<Frame>& frames) {
   const RE2 pattern(pattern_, RE2::Quiet);
   for (const Frame& frame : frames) {
-    const auto step = matchStep(frame, pattern);
+    const auto [step, total] = match(frame.text, pattern);
     if (!step) continue;
+    if (total > 0) total_ = total;
     const auto bar = parseBar(frame.text);
     advance(*step, bar && bar->elapsed ? bar->elapsed : secondsOf(frame));
   }

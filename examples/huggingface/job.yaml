@@ -1,4 +1,4 @@
-# The sandbox ignores images. On a cluster, name one with torch, transformers, accelerate and prometheus-client.
+# The sandbox ignores images. On a cluster, name one with torch, transformers and accelerate.
 apiVersion: trimtab.dev/v1alpha1
 kind: TrainingJob
 metadata: {name: huggingface}

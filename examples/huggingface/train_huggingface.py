@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from prometheus_client import Gauge, start_http_server
 from transformers import (
     GPT2Config,
     GPT2LMHeadModel,
@@ -30,6 +29,8 @@ class SaveOnSigterm(TrainerCallback):
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self.terminated.set())
+        if state.is_local_process_zero:
+            print(f"starting at step {state.global_step} on {args.world_size} processes", flush=True)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         votes = torch.tensor(int(self.terminated.is_set()), device=args.device)
@@ -37,14 +38,6 @@ class SaveOnSigterm(TrainerCallback):
             torch.distributed.all_reduce(votes)
         if votes:
             control.should_save = control.should_training_stop = True
-
-
-class StepGauge(TrainerCallback):
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if state.is_local_process_zero:
-            Gauge("training_step", "Steps completed").set_function(lambda: state.global_step)
-            start_http_server(9464)
-            print(f"starting at step {state.global_step} on {args.world_size} processes", flush=True)
 
 
 def last_complete_checkpoint(folder: str) -> str | None:
@@ -66,7 +59,8 @@ def counting(size: int, seed: int) -> list[dict[str, torch.Tensor]]:
 
 def main() -> None:
     parser = HfArgumentParser(TrainingArguments)
-    parser.set_defaults(disable_tqdm=True, ddp_find_unused_parameters=False)
+    # Trimtab reads the step from the progress bar.
+    parser.set_defaults(disable_tqdm=False, ddp_find_unused_parameters=False)
     if not torch.cuda.is_available():
         parser.set_defaults(use_cpu=True)
         os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"  # a resume cannot load onto its default, "cpu:0"
@@ -81,7 +75,7 @@ def main() -> None:
         args=arguments,
         train_dataset=counting(4096, seed=0),
         eval_dataset=counting(64, seed=1),
-        callbacks=[SaveOnSigterm(), StepGauge()],
+        callbacks=[SaveOnSigterm()],
     )
     trainer.train(resume_from_checkpoint=last_complete_checkpoint(arguments.output_dir))
 

@@ -64,6 +64,10 @@ TEST(Pattern, IsTheOnlyFormatTriedAndTakesOnlyNumbers) {
   EXPECT_THAT(readAll(line("at 1,200 of many") + line(bars("", 0, 9, 9)) + line("at -3 of") + line("at 99999999999999999999 of"), expected), isAt(1200, std::nullopt));
 }
 
+TEST(Pattern, MayGiveTheTotalInASecondGroup) {
+  EXPECT_THAT(readAll(line("batch 7 of 90"), {.pattern = R"(batch (\d+) of (\d+))"}), isAt(7, 90));
+}
+
 TEST(Pattern, WaitsForTheRestOfANumberThatWasCut) {
   StepTracker tracker({.pattern = R"(iter (\d+))"});
   EXPECT_EQ(tracker.read(line("iter 1199") + stamp(1) + "iter 12").step, 1199);
