@@ -23,3 +23,8 @@ apiVersion: trimtab.dev/v1alpha1
 kind: AcceleratorPool
 metadata: {name: v5e-16-spot}
 spec: {machineType: ct5lp-hightpu-4t, topology: 4x4, capacity: Spot, maxNodes: 4, scaling: Operator, idleTimeout: 10s, provisionTimeout: 1m}
+---
+apiVersion: trimtab.dev/v1alpha1
+kind: AcceleratorPool
+metadata: {name: cpu-spot}
+spec: {machineType: n2-standard-8, capacity: Spot, maxNodes: 4, scaling: Operator, idleTimeout: 10s, provisionTimeout: 1m}

@@ -21,7 +21,7 @@ until [ -e "$file.flag" ]; do sleep 0.1; done
 read -r flag <"$file.flag"
 echo $$$$ >"$file.pid"
 export OMP_NUM_THREADS=1
-exec "$@" "$flag" >"$file.$TRIMTAB_NODE_RANK.log" 2>&1
+exec "$@" "$flag" > >(trap '' TERM; tee "$file.$TRIMTAB_NODE_RANK.log") 2> >(trap '' TERM; tee "$file.$TRIMTAB_NODE_RANK.err" >&2)
 """
 
 NETWORK = """
@@ -83,15 +83,14 @@ class Run:
         for each in by_kind.values():
             test.apply(each)
         trainer = job["template"]["spec"]["containers"][0]
-        trainer["command"] = ["sh", "-c", GATE, str(self.folder), *trainer["command"]]
+        trainer["command"] = ["bash", "-c", GATE, str(self.folder), *trainer["command"]]
         trainer["args"].append(f"{save_flag}={SAVE_EVERY}")
         job["work"].update(steps=ENDLESS, expectedRuntime="1d")
         job["checkpoint"]["path"] = str(self.checkpoints)
         test.add_job(name, **{**job, **spec})
 
     def log(self, attempt):
-        file = self.folder / f"{attempt}.0.log"
-        return file.read_text() if file.exists() else ""
+        return "\n".join(file.read_text(errors="replace") for file in sorted(self.folder.glob(f"{attempt}.0.*")))
 
     def said(self, attempt, pattern):
         """Waits for rank 0 to print a line that matches, and returns the pattern's groups."""
@@ -111,7 +110,7 @@ class Run:
         return tuple(map(int, self.said(attempt, r"starting at step (\d+) on (\d+) processes")))
 
     def train(self, attempt):
-        """Lets the attempt pass a periodic checkpoint, as the operator sees through the gauge."""
+        """Lets the attempt pass a periodic checkpoint, as the operator sees through the gauge or the log."""
         self.release(attempt)
         goal = self.began(attempt)[0] + SAVE_EVERY
         self.test.job_until(self.name, lambda status: status.get("progress", {}).get("step", 0) > goal)
@@ -211,6 +210,19 @@ class FrameworksTest(SandboxTest):
         self.shrink(run)
         story = [("hf", 2, "Preempted"), ("hf", 2, "Moved"), ("hf", 1, "Finished")]
         self.finish_beside_undisturbed(run, "huggingface", story)
+
+    def test_hugging_face_is_measured_from_its_progress_bar_and_moved(self):
+        self.add_pool("bar-dear", maxNodes=1, nodeHourlyUSD=10)
+        run = Run(self, "huggingface", "bar", gpu={"chips": 1})
+        self.patch("tj", "bar", work={"steps": None, "expectedRuntime": None})
+        run.train(1)
+        self.explained("bar", "Profiled", "Measured")
+        self.add_pool("bar-cheap", maxNodes=1, nodeHourlyUSD=1)
+        status = self.running("bar", attempt=2, pool="bar-cheap")
+        self.assertEqual([status["progress"][key] for key in ("signal", "totalSteps")], ["Log", ENDLESS])
+        self.assertGreater(status["measurements"][0]["stepsPerSecond"], 0)
+        self.assertEqual(status["attempts"][0]["end"], "Moved")
+        self.assertGreater(run.stopped(1), SAVE_EVERY)
 
     def test_pod_has_its_own_localhost_and_name(self):
         self.add_pool("network", maxNodes=1)

@@ -31,7 +31,7 @@ class HelmTest(SandboxTest):
         tunings = json.loads((CHART / "values.schema.json").read_text())["properties"]["tuning"]["properties"]
         text = self.rendered(
             *(f"tuning.{name}={'5' if name == 'removals-per-minute' else '1m'}" for name in tunings),
-            "mode=Observe,drain=true,namespaces={a,b},discovery.nodePools={x*},placeholderImage=pause",
+            "jobLogs.enabled=false,mode=Observe,drain=true,namespaces={a,b},discovery.nodePools={x*},placeholderImage=pause",
             "prometheus.url=http://127.0.0.1,prometheus.cluster=c,prometheus.headers.X-Org=o,prometheus.googleAuth=true",
             "prometheus.user=u,prometheus.credentialsSecret=s,prometheus.caConfigMap=m",
             "google.workloadIdentity=true,google.refreshPrices=true,google.cluster=projects/p/locations/l/clusters/c",

@@ -1,0 +1,82 @@
+// A Reconciler with a pool of two one-GPU nodes, on a fake clock.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "core/reconciler/reconciler.h"
+#include "tests/support/decisions.h"
+#include "tests/support/resources.h"
+
+namespace trimtab::core {
+
+class ReconcilerTest : public testing::Test {
+ protected:
+  explicit ReconcilerTest(ReconcilerOptions options = {}) : reconciler(std::move(options)) {}
+
+  void SetUp() override {
+    const api::AcceleratorPool pool =
+        test::pool("p", "machineType: g2-standard-8, scaling: Fixed, nodeSelector: {pool: p}");
+    reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
+    for (const char* name : {"n1", "n2"})
+      reconciler.apply(Changed<Node>{
+          {{.name = name, .ready = true}, std::make_shared<Labels>(Labels{{"pool", "p"}}), 1, true}});
+  }
+
+  void submit(const std::string& name, const std::string& spec = "gpu: {chips: 2}", bool deleted = false) {
+    api::TrainingJob job = test::job(spec);
+    job.meta = {.name = name, .ns = "team", .uid = name, .created = now};
+    reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(job), deleted});
+  }
+
+  // Shows the pod of a rank of the job's live attempt as running, or as ended with an exit code.
+  void showPod(const std::string& job, int rank = 0, std::optional<int> exitCode = std::nullopt) {
+    const api::Attempt& attempt = status(job).attempts.back();
+    Pod pod{.ns = "team",
+            .view = {.name = job + "-" + std::to_string(rank), .attempt = attempt.number, .node = attempt.nodeNames.at(rank)},
+            .jobUid = job,
+            .jobLabel = job,
+            .chips = 1};
+    pod.view.rank = rank;
+    pod.view.started = true;
+    pod.view.ended = exitCode.has_value();
+    pod.view.failed = exitCode > 0;
+    pod.view.exitCode = exitCode;
+    if (exitCode) pod.view.exitTime = now;
+    reconciler.apply(Changed<WatchedPod>{summarize(pod)});
+  }
+
+  // Every call succeeds, and every dry run passes.
+  void settle() {
+    now += 1s;
+    while (reconciler.nextTick() <= now) {
+      for (const Batch& batch : reconciler.tick(now))
+        reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
+    }
+  }
+
+  BatchResult carryOut(const JobBatch& batch) const {
+    BatchResult result{batch.object.meta.uid, batch.store ? std::optional("") : std::nullopt, true};
+    if (const auto* check = actionIn<CheckPod>(batch)) result.answers.podCheck = {check->reservedAt};
+    if (const auto* launch = actionIn<Launch>(batch)) result.answers.launch = {launch->attempt, now};
+    return result;
+  }
+  static BatchResult carryOut(const PoolBatch& batch) {
+    return {batch.object.meta.uid, batch.store ? std::optional("") : std::nullopt, true};
+  }
+  BatchResult carryOut(const CleanupBatch& batch) {
+    for (const Pod& pod : batch.pods) cleaned.push_back(pod.view.name);
+    for (const Pod& pod : batch.running) stopped.push_back(pod.view.name);
+    return {};
+  }
+
+  const api::JobStatus& status(const std::string& job) const {
+    return reconciler.cluster().jobs().find(job)->job().status;
+  }
+
+  Reconciler reconciler;
+  Time now{1'800'000'000s};
+  std::vector<std::string> cleaned;
+  std::vector<std::string> stopped;
+};
+
+}  // namespace trimtab::core
