@@ -26,6 +26,8 @@ find_package(spdlog REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(yaml-cpp REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+# Its -pthread would differ from the flags of the precompiled headers, which then could not be used.
+set_target_properties(PkgConfig::re2 PROPERTIES INTERFACE_COMPILE_OPTIONS "")
 
 trimtab_headers(headers_usual HEADERS <nlohmann/json.hpp>)
 trimtab_headers(headers_optimized OPTIONS $<$<CONFIG:>:-O2>)

@@ -47,7 +47,7 @@ bool awaitsDependencies(ReconcileContext& context) {
   if (context.status.succeededBefore.size() == context.seen.dependencies.size()) return false;
   if (const auto& cycle = context.seen.cycle; !cycle.empty()) {
     wait(context, "DependencyCycle",
-         fmt::format("spec.after forms a cycle, {0} → {1} → {0}; remove one of these links", context.job.meta.name, shorten(join(cycle, " → "), kMaxListBytes)), true);
+         fmt::format("spec.after forms a cycle, {} → {}; remove one of these links", context.job.meta.name, shorten(join(cycle, " → "), kMaxListBytes)), true);
   } else if (const std::string failed = namesIn(context, State::Failed); !failed.empty()) {
     wait(context, "DependencyFailed", fmt::format("{} in spec.after has failed; fix it, and this job starts when it succeeds", failed), true);
   } else if (const std::string missing = namesIn(context, State::Missing); !missing.empty()) {

@@ -89,7 +89,7 @@ std::vector<std::string> DependencyGraph::findCycle(const api::NamespacedName& k
         if (cameFrom.emplace(name, open.front()).second) open.push_back(name);
         continue;
       }
-      std::vector<std::string> cycle;
+      std::vector<std::string> cycle{key.name};
       for (std::string each = open.front(); each != key.name; each = cameFrom.at(each)) cycle.push_back(each);
       return {cycle.rbegin(), cycle.rend()};
     }
