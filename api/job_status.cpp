@@ -261,7 +261,8 @@ Placement Placement::partIn(const std::string& poolName) const {
 
 std::string describe(const Placement& placement) {
   if (placement.family() == Family::Cpu)
-    return fmt::format("{} in {} ({})", counted(placement.chips, "vCPU"), placement.pool, formatRate(placement.hourly));
+    return fmt::format("{} in {} ({})", counted(placement.chips, "vCPU"), placement.pool,
+                       formatRate(placement.hourly));
   return fmt::format("{} × {}{} in {} ({})", placement.chips, placement.accelerator,
                      placement.sidecarChips > 0 ? fmt::format(" and {} for other containers",
                                                               placement.heldChips() - placement.chips)

@@ -28,10 +28,14 @@ std::string keptLogsName(const Meta& job, int attempt) {
 Json toConfigMap(const Meta& job, const KeptLogs& logs) {
   Json data = Json::object();
   for (const auto& [rank, text] : logs.byRank) data[fmt::format("{}{}", kRankPrefix, rank)] = text;
-  const Json owner = {{"apiVersion", kApiVersion}, {"kind", TrainingJob::kKind}, {"name", job.name}, {"uid", job.uid}};
+  const Json owner = {
+      {"apiVersion", kApiVersion}, {"kind", TrainingJob::kKind}, {"name", job.name}, {"uid", job.uid}};
   return {{"metadata",
            {{"name", keptLogsName(job, logs.attempt)},
-            {"labels", {{kJobLabel, jobLabelValue(job.name)}, {kJobUidLabel, job.uid}, {kAttemptLabel, std::to_string(logs.attempt)}}},
+            {"labels",
+             {{kJobLabel, jobLabelValue(job.name)},
+              {kJobUidLabel, job.uid},
+              {kAttemptLabel, std::to_string(logs.attempt)}}},
             {"ownerReferences", Json::array({owner})}}},
           {"data", std::move(data)}};
 }

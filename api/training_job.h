@@ -20,7 +20,10 @@ struct TrainingJob {
 
   // Whether it has finished, with no edit since that may make it run again. An operator of the first release
   // records no generation.
-  bool isOver() const { return status.finished() && (status.observedGeneration == 0 || status.observedGeneration == meta.generation); }
+  bool isOver() const {
+    return status.finished() &&
+           (status.observedGeneration == 0 || status.observedGeneration == meta.generation);
+  }
 
   std::optional<Time> deadline() const {
     return spec.goal.within ? meta.created + *spec.goal.within : spec.goal.by;

@@ -92,10 +92,13 @@ bool drain(std::array<pollfd, 2> pipes, std::array<std::string, 2>& texts, Durat
 }  // namespace
 
 Result<pid_t> startProcess(const Command& command, const std::string& logFile, const std::string& errorFile) {
-  const auto append = [](const std::string& file) { return open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644); };
+  const auto append = [](const std::string& file) {
+    return open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+  };
   const int log = append(logFile);
   const int errors = append(errorFile.empty() ? logFile : errorFile);
-  auto pid = log < 0 || errors < 0 ? fail(fmt::format("cannot write {}: {}", logFile, std::strerror(errno))) : spawn(command, log, errors);
+  auto pid = log < 0 || errors < 0 ? fail(fmt::format("cannot write {}: {}", logFile, std::strerror(errno)))
+                                   : spawn(command, log, errors);
   close(log);
   close(errors);
   return pid;

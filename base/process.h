@@ -19,9 +19,10 @@ struct Command {
   std::string directory;
 };
 
-// Starts the command as the leader of a new session, appending its output to the file. Its standard error goes
-// there too, unless it has a file of its own.
-Result<pid_t> startProcess(const Command& command, const std::string& logFile, const std::string& errorFile = "");
+// Starts the command as the leader of a new session, appending its output to the file. Its standard error
+// goes there too, unless it has a file of its own.
+Result<pid_t> startProcess(const Command& command, const std::string& logFile,
+                           const std::string& errorFile = "");
 
 // Runs the command to its end and returns its standard output; a failure carries its standard error.
 Result<std::string> runProcess(const Command& command, Duration timeout);

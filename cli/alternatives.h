@@ -12,7 +12,8 @@ namespace trimtab::cli {
 planner::Ranking rankByPoolStatus(Session& session, const api::TrainingJob& job, Time now);
 
 // `waiting` says why the job holds nothing, if it does not.
-Json alternativesJson(const api::TrainingJob& job, const planner::Ranking& others, const std::string& waiting);
+Json alternativesJson(const api::TrainingJob& job, const planner::Ranking& others,
+                      const std::string& waiting);
 std::string alternativesText(const api::TrainingJob& job, const planner::Ranking& others);
 
 }  // namespace trimtab::cli

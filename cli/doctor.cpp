@@ -134,7 +134,8 @@ class Doctor {
                                    {"create", "", "services"}})
           needed.emplace_back(right, ns);
         if (!flagOf(deployment_, "--no-job-logs").empty()) continue;
-        for (const Right& right : {Right{"get", "", "pods", "log"}, {"create", "", "configmaps"}}) needed.emplace_back(right, ns);
+        for (const Right& right : {Right{"get", "", "pods", "log"}, {"create", "", "configmaps"}})
+          needed.emplace_back(right, ns);
       }
     }
     std::vector<std::string> lacking;
@@ -153,7 +154,8 @@ class Doctor {
                {"namespace", ns}}}}}});
       if (!review) return cannotTell("RBAC", review.error());
       if (!flagAt(*review, {"status", "allowed"}))
-        lacking.push_back(fmt::format("{} {}{}{}", right.verb, right.resource, *right.subresource != 0 ? "/" : "", right.subresource));
+        lacking.push_back(fmt::format("{} {}{}{}", right.verb, right.resource,
+                                      *right.subresource != 0 ? "/" : "", right.subresource));
     }
     if (lacking.empty()) return add(Verdict::Ok, "RBAC", account + " has the rights it needs");
     add(Verdict::Fail, "RBAC", fmt::format("{} may not {}", account, join(lacking, ", ")),
@@ -219,7 +221,8 @@ class Doctor {
     std::set<std::string> metrics;
     const auto listed = client_.list(kube::pathOf(api::kApiVersion, "trainingjobs"), [&](const Json& each) {
       const api::TrainingJob job = api::parseTrainingJob(each);
-      if (job.status.phase == api::Phase::Running && job.status.progress.signal != api::StepSignal::Log) metrics.insert(job.spec.progress.metric);
+      if (job.status.phase == api::Phase::Running && job.status.progress.signal != api::StepSignal::Log)
+        metrics.insert(job.spec.progress.metric);
       const api::Condition* profiled = api::findCondition(job.status.conditions, api::condition::kProfiled);
       const bool told = !checks_.empty() && checks_.back().subject == "Operator's Prometheus";
       if (job.status.live() != nullptr && profiled != nullptr && profiled->reason == "MetricsUnavailable" &&

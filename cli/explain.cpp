@@ -59,23 +59,31 @@ std::string toTheSecond(Time time) { return formatTime(std::chrono::floor<std::c
 // This is what most people ask for: what the job is doing, and what comes of it.
 std::string answerOf(const api::TrainingJob& job, const std::string& waiting) {
   const api::JobStatus& status = job.status;
-  const std::string subject = fmt::format("{}/{} is {}", job.meta.ns, job.meta.name, api::nameOf(status.phase));
-  if (status.finished()) return fmt::format("{}. {}", subject, messageOf(status, status.phase == api::Phase::Failed ? kFailed : kSucceeded));
+  const std::string subject =
+      fmt::format("{}/{} is {}", job.meta.ns, job.meta.name, api::nameOf(status.phase));
+  if (status.finished())
+    return fmt::format("{}. {}", subject,
+                       messageOf(status, status.phase == api::Phase::Failed ? kFailed : kSucceeded));
   const api::Attempt* live = status.live();
   if (live == nullptr || !live->runningTime || live->end) {
     const bool isObject = live != nullptr || status.reservation || status.conditions.empty();
-    return fmt::format("{}{} {}", subject, isObject && !api::conditionHolds(status.conditions, kBlocked) ? ", and waits for" : ":", waiting);
+    return fmt::format(
+        "{}{} {}", subject,
+        isObject && !api::conditionHolds(status.conditions, kBlocked) ? ", and waits for" : ":", waiting);
   }
   const std::string running = fmt::format("{} on {}", subject, describe(live->placement));
-  if (api::conditionHolds(status.conditions, kStalled)) return fmt::format("{}, but {}", running, messageOf(status, kStalled));
+  if (api::conditionHolds(status.conditions, kStalled))
+    return fmt::format("{}, but {}", running, messageOf(status, kStalled));
   if (!status.progress.eta || !status.cost.projected) return running + ". When it will finish is unknown.";
-  return fmt::format("{}, and should finish at {} for {} in all.", running, toTheSecond(*status.progress.eta), formatMoney(*status.cost.projected));
+  return fmt::format("{}, and should finish at {} for {} in all.", running, toTheSecond(*status.progress.eta),
+                     formatMoney(*status.cost.projected));
 }
 
 std::string progressOf(const api::JobStatus& status) {
   const api::Progress& progress = status.progress;
   std::string text = textAt(api::toJson(status), {"display", "progress"});
-  if (progress.step && progress.totalSteps) text += fmt::format(", step {} of {}", *progress.step, *progress.totalSteps);
+  if (progress.step && progress.totalSteps)
+    text += fmt::format(", step {} of {}", *progress.step, *progress.totalSteps);
   if (progress.step && progress.signal == api::StepSignal::Log) text += ", read from the log";
   return text == "unknown" ? "unknown, because no gauge or log has shown a step" : text;
 }
@@ -87,7 +95,8 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
     if (!text.empty()) rows.push_back({label + ":", text});
   };
   const api::Attempt* live = status.live();
-  if (status.observedGeneration > 0 && status.observedGeneration != job.meta.generation) add("Edit", "the operator has not taken in the latest edit yet");
+  if (status.observedGeneration > 0 && status.observedGeneration != job.meta.generation)
+    add("Edit", "the operator has not taken in the latest edit yet");
   add("Edit", messageOf(status, kUpToDate));
   add("Progress", progressOf(status));
   if (const auto deadline = job.deadline()) add("Deadline", toTheSecond(*deadline));
@@ -114,8 +123,7 @@ std::string receiptOf(const api::TrainingJob& job, Time now) {
   const api::Attempt* failed = nullptr;
   for (const api::Attempt& each : status.attempts) {
     listed += each.cost;
-    rows.push_back({std::to_string(each.number),
-                    toTheSecond(each.startTime),
+    rows.push_back({std::to_string(each.number), toTheSecond(each.startTime),
                     formatDuration(each.endTime.value_or(now) - each.startTime), describe(each.placement),
                     formatMoney(each.cost),
                     each.end ? fmt::format("{}: {}", api::nameOf(*each.end),
@@ -135,8 +143,10 @@ std::string receiptOf(const api::TrainingJob& job, Time now) {
   std::string text = "\n" + paint(Colour::Bold, "Receipt") + "\n" + formatTable(rows);
   if (failed == nullptr || status.phase == api::Phase::Succeeded) return text;
   text += "\n" + paint(Colour::Bold, fmt::format("The last lines of attempt {}", failed->number)) + "\n";
-  for (const std::string& line : split(failed->failure->terminationMessage, '\n')) text += printable(line) + "\n";
-  return text + fmt::format("For more, run: trimtab logs {} -n {} --attempt {} --rank {}\n", job.meta.name, job.meta.ns, failed->number, failed->failure->rank);
+  for (const std::string& line : split(failed->failure->terminationMessage, '\n'))
+    text += printable(line) + "\n";
+  return text + fmt::format("For more, run: trimtab logs {} -n {} --attempt {} --rank {}\n", job.meta.name,
+                            job.meta.ns, failed->number, failed->failure->rank);
 }
 
 }  // namespace
@@ -150,9 +160,17 @@ Result<std::string> explain(Session& session, const std::string& name, bool asJs
   const std::string waiting = waitsFor(session, job);
   const std::string answer = answerOf(job, waiting);
   if (asJson) {
-    return dumpJson({{"namespace", job.meta.ns}, {"name", job.meta.name}, {"answer", answer}, {"waitsFor", waiting}, {"status", jsonAt(*object, {"status"})}, {"alternatives", alternativesJson(job, others, waiting)}}, 2) + "\n";
+    return dumpJson({{"namespace", job.meta.ns},
+                     {"name", job.meta.name},
+                     {"answer", answer},
+                     {"waitsFor", waiting},
+                     {"status", jsonAt(*object, {"status"})},
+                     {"alternatives", alternativesJson(job, others, waiting)}},
+                    2) +
+           "\n";
   }
-  return paint(Colour::Bold, printable(answer)) + "\n" + formatTable(factsOf(job, waiting)) + alternativesText(job, others) + receiptOf(job, now);
+  return paint(Colour::Bold, printable(answer)) + "\n" + formatTable(factsOf(job, waiting)) +
+         alternativesText(job, others) + receiptOf(job, now);
 }
 
 }  // namespace trimtab::cli

@@ -40,8 +40,10 @@ class LogPrinter {
 
   Result<> pause() {
     sleepFor(kPollInterval, {});
-    const auto object = session_.client().get(kube::pathOf(api::kApiVersion, "trainingjobs", job_.meta.ns, job_.meta.name));
-    if (object.failedWith(404) || (object && textAt(*object, {"metadata", "uid"}) != job_.meta.uid)) return fail(job_.meta.name + " was deleted");
+    const auto object =
+        session_.client().get(kube::pathOf(api::kApiVersion, "trainingjobs", job_.meta.ns, job_.meta.name));
+    if (object.failedWith(404) || (object && textAt(*object, {"metadata", "uid"}) != job_.meta.uid))
+      return fail(job_.meta.name + " was deleted");
     if (!object) return fail(object.error());
     job_ = api::parseTrainingJob(*object);
     return {};
@@ -50,7 +52,9 @@ class LogPrinter {
   Result<std::optional<core::PodView>> podOf(int attempt) {
     std::optional<core::PodView> found;
     const auto listed = session_.client().list(
-        kube::withParameter(kube::pathOf("v1", "pods", job_.meta.ns), "labelSelector", fmt::format("{}={},{}={}", api::kJobUidLabel, job_.meta.uid, api::kAttemptLabel, attempt)),
+        kube::withParameter(
+            kube::pathOf("v1", "pods", job_.meta.ns), "labelSelector",
+            fmt::format("{}={},{}={}", api::kJobUidLabel, job_.meta.uid, api::kAttemptLabel, attempt)),
         [&](const Json& object) {
           core::PodView view = core::parsePod(object).view;
           if (view.rank == rank_ && (view.started || view.exitCode)) found = std::move(view);
@@ -61,10 +65,12 @@ class LogPrinter {
 
   Result<> stream(const core::PodView& pod, LogCursor& cursor) {
     std::string path = kube::logPathOf(job_.meta.ns, pod.name, pod.container) + "&timestamps=true";
-    if (const std::string since = cursor.reopen(); !since.empty()) path = kube::withParameter(path, "sinceTime", since);
-    return session_.client().readText(options_.follow ? path + "&follow=true" : path, kSilence, [&](std::string_view piece) {
-      return static_cast<bool>(std::cout << cursor.take(piece) << std::flush);
-    });
+    if (const std::string since = cursor.reopen(); !since.empty())
+      path = kube::withParameter(path, "sinceTime", since);
+    return session_.client().readText(
+        options_.follow ? path + "&follow=true" : path, kSilence, [&](std::string_view piece) {
+          return static_cast<bool>(std::cout << cursor.take(piece) << std::flush);
+        });
   }
 
   // Returns whether the pod's kubelet had any of the log.
@@ -75,7 +81,8 @@ class LogPrinter {
       const auto pod = podOf(number);
       if (!pod) return fail(pod.error());
       const auto read = *pod ? stream(**pod, cursor) : Result<>();
-      if (read.failedWith(403) || (!read && !options_.follow && cursor.sawAnything())) return fail(read.error());
+      if (read.failedWith(403) || (!read && !options_.follow && cursor.sawAnything()))
+        return fail(read.error());
       if (!std::cout) return fail("cannot write to standard output");
       kubeletError_ = read ? "" : read.error().message;
       if (last) return cursor.sawAnything();
@@ -84,15 +91,20 @@ class LogPrinter {
   }
 
   Result<bool> printKept(int number) {
-    const auto object = session_.client().get(kube::pathOf("v1", "configmaps", job_.meta.ns, api::keptLogsName(job_.meta, number)));
+    const auto object = session_.client().get(
+        kube::pathOf("v1", "configmaps", job_.meta.ns, api::keptLogsName(job_.meta, number)));
     if (!object && !object.failedWith(404)) return fail(object.error());
     const auto kept = object ? api::parseKeptLogs(job_.meta, *object) : std::nullopt;
     const api::Attempt* attempt = find(number);
     if (kept && kept->attempt == number && kept->byRank.contains(rank_)) {
-      say(fmt::format("the pod's log is gone, so this is the end that was kept of attempt {}, rank {}", number, rank_));
+      say(fmt::format("the pod's log is gone, so this is the end that was kept of attempt {}, rank {}",
+                      number, rank_));
       std::cout << kept->byRank.at(rank_) << std::flush;
-    } else if (attempt != nullptr && attempt->failure && attempt->failure->rank == rank_ && !attempt->failure->terminationMessage.empty()) {
-      say(fmt::format("the pod's log is gone, and only its termination message is left of attempt {}, rank {}", number, rank_));
+    } else if (attempt != nullptr && attempt->failure && attempt->failure->rank == rank_ &&
+               !attempt->failure->terminationMessage.empty()) {
+      say(fmt::format(
+          "the pod's log is gone, and only its termination message is left of attempt {}, rank {}", number,
+          rank_));
       std::cout << attempt->failure->terminationMessage << '\n';
     } else {
       return false;
@@ -105,24 +117,31 @@ class LogPrinter {
     if (printed && !*printed) printed = printKept(number);
     const api::Attempt* attempt = find(number);
     if (printed && *printed && attempt != nullptr && attempt->failure && attempt->failure->rank != rank_)
-      say(fmt::format("rank {0} failed first; see: trimtab logs {1} -n {2} --attempt {3} --rank {0}", attempt->failure->rank, job_.meta.name, job_.meta.ns, number));
+      say(fmt::format("rank {0} failed first; see: trimtab logs {1} -n {2} --attempt {3} --rank {0}",
+                      attempt->failure->rank, job_.meta.name, job_.meta.ns, number));
     return printed;
   }
 
   std::string whyNoLog(int number) const {
     const api::Attempt* attempt = find(number);
     if (attempt != nullptr && rank_ >= attempt->placement.nodes)
-      return fmt::format("--rank: attempt {} has {}, and the first is rank 0", number, counted(attempt->placement.nodes, "pod"));
+      return fmt::format("--rank: attempt {} has {}, and the first is rank 0", number,
+                         counted(attempt->placement.nodes, "pod"));
     if (attempt != nullptr && !attempt->endTime)
-      return fmt::format("attempt {} has no output yet{}; add -f to wait for it", number, kubeletError_.empty() ? "" : " (" + kubeletError_ + ")");
-    if (attempt != nullptr && attempt->end == api::AttemptEnd::NotStarted) return fmt::format("attempt {} never started: {}", number, attempt->message);
-    return fmt::format("no output is left of attempt {}, rank {}. Of the last {} attempts, Trimtab keeps rank 0 and the rank that failed first, if their nodes still answer",
-                       number, rank_, api::kAttemptsWithLogs);
+      return fmt::format("attempt {} has no output yet{}; add -f to wait for it", number,
+                         kubeletError_.empty() ? "" : " (" + kubeletError_ + ")");
+    if (attempt != nullptr && attempt->end == api::AttemptEnd::NotStarted)
+      return fmt::format("attempt {} never started: {}", number, attempt->message);
+    return fmt::format(
+        "no output is left of attempt {}, rank {}. Of the last {} attempts, Trimtab keeps rank 0 and the "
+        "rank that failed first, if their nodes still answer",
+        number, rank_, api::kAttemptsWithLogs);
   }
 
   Result<> printOne(int number) {
     if (number >= job_.status.nextAttempt())
-      return fail(fmt::format("--attempt: {} has had {}", job_.meta.name, counted(job_.status.nextAttempt() - 1, "attempt")));
+      return fail(fmt::format("--attempt: {} has had {}", job_.meta.name,
+                              counted(job_.status.nextAttempt() - 1, "attempt")));
     const auto printed = print(number);
     if (!printed) return fail(printed.error());
     return *printed ? Result<>() : fail(whyNoLog(number));
@@ -132,9 +151,15 @@ class LogPrinter {
   Result<> printLatest() {
     const auto& attempts = job_.status.attempts;
     if (attempts.empty())
-      return fail(fmt::format("{0} has not started yet; add -f to wait for it, or see why with: trimtab explain {0} -n {1}", job_.meta.name, job_.meta.ns));
-    const auto ran = std::ranges::find_if(attempts.rbegin(), attempts.rend(), [](const api::Attempt& each) { return each.runningTime || each.failure || each.end == api::AttemptEnd::Finished; });
-    if (ran != attempts.rbegin() && ran != attempts.rend()) say(fmt::format("attempt {} has not started, so this is attempt {}", attempts.back().number, ran->number));
+      return fail(fmt::format(
+          "{0} has not started yet; add -f to wait for it, or see why with: trimtab explain {0} -n {1}",
+          job_.meta.name, job_.meta.ns));
+    const auto ran = std::ranges::find_if(attempts.rbegin(), attempts.rend(), [](const api::Attempt& each) {
+      return each.runningTime || each.failure || each.end == api::AttemptEnd::Finished;
+    });
+    if (ran != attempts.rbegin() && ran != attempts.rend())
+      say(fmt::format("attempt {} has not started, so this is attempt {}", attempts.back().number,
+                      ran->number));
     return printOne(ran == attempts.rend() ? attempts.back().number : ran->number);
   }
 
@@ -144,7 +169,8 @@ class LogPrinter {
         if (job_.isOver()) return {};
         if (auto paused = pause(); !paused) return paused;
       }
-      if (const api::Attempt* attempt = find(number)) say(fmt::format("attempt {} on {}", number, describe(attempt->placement)));
+      if (const api::Attempt* attempt = find(number))
+        say(fmt::format("attempt {} on {}", number, describe(attempt->placement)));
       if (const auto printed = print(number); !printed) return fail(printed.error());
       if (const api::Attempt* attempt = find(number); attempt != nullptr && attempt->end)
         say(fmt::format("attempt {} ended as {}: {}", number, api::nameOf(*attempt->end), attempt->message));

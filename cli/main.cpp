@@ -50,9 +50,9 @@ class CommandLine {
                 const std::function<Result<int>(const Arguments&)>& run) {
     CLI::App* command = app.add_subcommand(name, description)->footer("Example:\n  " + example);
     if (formats.size() > 1) {
-    command->add_option("-o,--output", arguments_.format, "The format")
-        ->check(CLI::IsMember(formats))
-        ->default_str(formats.front());
+      command->add_option("-o,--output", arguments_.format, "The format")
+          ->check(CLI::IsMember(formats))
+          ->default_str(formats.front());
     }
     return command->callback([this, run, usual = formats.front()] {
       if (arguments_.format.empty()) arguments_.format = usual;
@@ -135,9 +135,12 @@ class CommandLine {
         "wait", "Wait for a job; exits 0 if it succeeds, 1 if it fails or is deleted, and 2 at the timeout",
         "trimtab wait hello --timeout 48h", {"table", "json"}, runWait);
     wait->add_option("--timeout", arguments_.timeout, "Default: none");
-    CLI::App* logs = addWithCluster("logs", "Print a trainer's output, even after its node has gone", "trimtab logs hello -f", {"text"}, runLogs);
-    logs->add_option("--attempt", arguments_.logs.attempt, "Default: the latest that ran")->check(CLI::Range(1, 1'000'000'000));
-    logs->add_option("--rank", arguments_.logs.rank, "Which pod of the attempt; default: 0")->check(CLI::Range(0, 1'000'000));
+    CLI::App* logs = addWithCluster("logs", "Print a trainer's output, even after its node has gone",
+                                    "trimtab logs hello -f", {"text"}, runLogs);
+    logs->add_option("--attempt", arguments_.logs.attempt, "Default: the latest that ran")
+        ->check(CLI::Range(1, 1'000'000'000));
+    logs->add_option("--rank", arguments_.logs.rank, "Which pod of the attempt; default: 0")
+        ->check(CLI::Range(0, 1'000'000));
     logs->add_flag("-f,--follow", arguments_.logs.follow, "Go on across attempts until the job ends");
     for (CLI::App* command : {explain, wait, logs})
       command->add_option("JOB", arguments_.subject, "The TrainingJob's name")->required();

@@ -50,7 +50,7 @@ std::string summary(const Ranking& ranking, const api::TrainingJob& job) {
   std::string text = fmt::format("Choice: {}, about {} in {}.\n", describe(choice->placement),
                                  formatMoney(choice->cost), formatDuration(choice->time));
   if (ranking.deadlineAtRisk) text += "Nothing can make the deadline, so this is the fastest.\n";
-  
+
   return text;
 }
 
@@ -58,7 +58,8 @@ std::string warningsOf(const Ranking& ranking, const api::TrainingJob& job) {
   const Candidate* choice = ranking.choice();
   if (choice == nullptr) return "";
   std::string text;
-  for (const std::string& warning : {budgetWarning(job, *choice), planner::splitWarning(job.spec, choice->placement)})
+  for (const std::string& warning :
+       {budgetWarning(job, *choice), planner::splitWarning(job.spec, choice->placement)})
     text += warning.empty() ? "" : warning + ".\n";
   return text;
 }
@@ -117,17 +118,18 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
     job.status.attempts.clear();
     if (job.meta.created == Time{}) job.meta.created = now;
     // The catalog's pools have neither the labels nor the names of a cluster's.
- if (!pools) {
- job.spec.poolSelector = {};
- job.spec.pools.clear();
-}
+    if (!pools) {
+      job.spec.poolSelector = {};
+      job.spec.pools.clear();
+    }
     const Ranking ranking = planner::rank(job, offerings.all, assumed->ranking, now);
     const planner::Advice advice =
         planner::advise(job, ranking, {offerings.all, catalog.all}, assumed->ranking, assumed->advice, now);
     plans.push_back(toJson(ranking, job));
     plans.back().update(
         {{"advice", adviceJson(advice, job.spec.work)}, {"assumptions", assumptionsJson(*assumed)}});
-    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking, job) + warningsOf(ranking, job) +
+    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking, job) +
+                    warningsOf(ranking, job) +
                     candidateTables(ranking, fromCatalog ? kRowsFromCatalog : ranking.candidates.size()) +
                     adviceText(advice, ranking));
   }

@@ -32,7 +32,8 @@ core::Observer exportingTo(metrics::Exporter& exporter) {
 }  // namespace
 
 Engine::Engine(const Connections& connections, const EngineOptions& options)
-    : client_(connections.client), exporter_(connections.exporter),
+    : client_(connections.client),
+      exporter_(connections.exporter),
       reconciler_({options.tuning, options.placeholders.ns, options.namespaces,
                    connections.billing != nullptr, exportingTo(exporter_), options.readsLogs}),
       watches_(connections.client, mailbox_, options.placeholders.ns,
@@ -46,7 +47,9 @@ void Engine::run(const std::stop_token& stop, const Task& onSynced) {
   while (!stop.stop_requested()) {
     tick();
     if (auto request = reconciler_.logs().takeDue(currentTime())) submit(std::move(*request));
-    mailbox_.runPending(std::min({periodicTasks_.startDue(currentTime(), stop), reconciler_.nextTick(), reconciler_.logs().nextDue()}), stop);
+    mailbox_.runPending(std::min({periodicTasks_.startDue(currentTime(), stop), reconciler_.nextTick(),
+                                  reconciler_.logs().nextDue()}),
+                        stop);
   }
 }
 
@@ -72,7 +75,9 @@ void Engine::submit(core::Batch batch) {
 
 void Engine::submit(core::LogRequest request) {
   logWorkers_.submit([this, request = std::move(request)] {
-    mailbox_.post([this, answer = std::visit(LogCalls{client_}, request)] { reconciler_.logs().complete(answer, currentTime()); });
+    mailbox_.post([this, answer = std::visit(LogCalls{client_}, request)] {
+      reconciler_.logs().complete(answer, currentTime());
+    });
   });
 }
 

@@ -15,7 +15,9 @@ constexpr Duration kTimeout = 5s;
 constexpr std::size_t kMaxErrorBytes = 200;
 
 Result<std::string> readTail(kube::Client& client, const core::PodLog& log, int lines, bool timestamps) {
-  const std::string path = fmt::format("{}&tailLines={}&limitBytes={}&timestamps={}", kube::logPathOf(log.pod.ns, log.pod.name, log.container), lines, core::kMaxLogBytes, timestamps);
+  const std::string path = fmt::format("{}&tailLines={}&limitBytes={}&timestamps={}",
+                                       kube::logPathOf(log.pod.ns, log.pod.name, log.container), lines,
+                                       core::kMaxLogBytes, timestamps);
   const Time deadline = currentTime() + kTimeout;
   std::string text;
   const auto read = client.readText(path, kTimeout, [&](std::string_view piece) {
@@ -33,7 +35,8 @@ Result<> store(kube::Client& client, const api::Meta& job, api::KeptLogs logs) {
   const std::string name = api::keptLogsName(job, logs.attempt);
   const std::string path = kube::pathOf("v1", "configmaps", job.ns, name);
   const auto found = client.get(path);
-  if (found.failedWith(404)) return client.add(kube::pathOf("v1", "configmaps", job.ns), api::toConfigMap(job, logs));
+  if (found.failedWith(404))
+    return client.add(kube::pathOf("v1", "configmaps", job.ns), api::toConfigMap(job, logs));
   if (!found) return fail(found.error());
   auto before = api::parseKeptLogs(job, *found);
   if (!before) return fail(fmt::format("ConfigMap {} belongs to someone else", name));
@@ -45,7 +48,10 @@ Result<> store(kube::Client& client, const api::Meta& job, api::KeptLogs logs) {
 
 core::LogAnswer LogCalls::operator()(const core::ReadProgress& request) const {
   const auto text = readTail(client, request.log, request.tail.lines, true);
-  if (!text) return {.jobUid = request.jobUid, .ticket = request.ticket, .error = shorten(text.error().message, kMaxErrorBytes)};
+  if (!text)
+    return {.jobUid = request.jobUid,
+            .ticket = request.ticket,
+            .error = shorten(text.error().message, kMaxErrorBytes)};
   core::LogAnswer answer{request.jobUid, request.ticket, request.tail};
   answer.tail->absorb(*text, currentTime());
   return answer;
@@ -58,8 +64,10 @@ core::LogAnswer LogCalls::operator()(const core::KeepLogs& request) const {
     if (text && text->size() >= core::kMaxLogBytes) text = readTail(client, each, core::kMinTailLines, false);
     if (text && !text->empty()) kept.byRank[each.rank] = core::endToKeep(*text);
   }
-  if (const auto stored = kept.byRank.empty() ? Result<>() : store(client, request.job, std::move(kept)); !stored) {
-    log::warning("TrainingJob {}/{}: cannot keep the log of attempt {}: {}", request.job.ns, request.job.name, request.attempt, stored.error().message);
+  if (const auto stored = kept.byRank.empty() ? Result<>() : store(client, request.job, std::move(kept));
+      !stored) {
+    log::warning("TrainingJob {}/{}: cannot keep the log of attempt {}: {}", request.job.ns, request.job.name,
+                 request.attempt, stored.error().message);
   }
   return {request.job.uid};
 }

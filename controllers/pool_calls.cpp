@@ -109,9 +109,9 @@ Result<> PoolCalls::operator()(const core::SetPlaceholders& action) {
       return done;
   }
   for (const core::NewPlaceholder& pod : action.create) {
-    const auto created =
-        client.create(kube::pathOf("v1", "pods", ns),
-                      placeholderFor(meta, pool, pod.name, pod.zone, placeholderOptions.image, action.requests));
+    const auto created = client.create(
+        kube::pathOf("v1", "pods", ns),
+        placeholderFor(meta, pool, pod.name, pod.zone, placeholderOptions.image, action.requests));
     if (!created && !created.failedWith(409)) return fail(created.error());
   }
   return {};

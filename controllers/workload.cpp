@@ -72,8 +72,9 @@ void requestChips(Json& container, api::Family family, int chips) {
 // What DaemonSets leave of a new CPU node is not known, so the placeholder cannot ask for all of it. It asks
 // for what the waiting pods do, and keeps off every node that Trimtab has already counted on.
 void demandEmptyNode(Json& podSpec, const api::Requests& requests) {
-  podSpec["containers"][0]["resources"]["requests"] = {{"cpu", fmt::format("{:.0f}m", requests.cpus * 1000)},
-                                                        {"memory", fmt::format("{:.0f}", requests.memoryBytes)}};
+  podSpec["containers"][0]["resources"]["requests"] = {
+      {"cpu", fmt::format("{:.0f}m", requests.cpus * 1000)},
+      {"memory", fmt::format("{:.0f}", requests.memoryBytes)}};
   for (const char* label : {api::kJobUidLabel, api::kPlaceholderLabel}) {
     podSpec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
         {{"labelSelector", {{"matchExpressions", Json::array({{{"key", label}, {"operator", "Exists"}}})}}},
@@ -133,7 +134,9 @@ void shareVariables(Json& podSpec, const std::string& trainer, const Json& ours)
     if (itemsAt(podSpec, {key}).empty()) continue;
     for (Json& container : podSpec[key]) {
       const std::string text = dumpJson(container);
-      if (textAt(container, {"name"}) == trainer || text.find("TRIMTAB_") != std::string::npos || text.find("$(MEGASCALE_") != std::string::npos) addVariables(container, ours);
+      if (textAt(container, {"name"}) == trainer || text.find("TRIMTAB_") != std::string::npos ||
+          text.find("$(MEGASCALE_") != std::string::npos)
+        addVariables(container, ours);
     }
   }
 }
@@ -163,7 +166,8 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
     equipTrainer(container, job, attempt.placement);
     enlargeSharedMemory(spec, container);
   }
-  shareVariables(spec, job.spec.trainerContainer, launchVariables(job, attempt.placement, attempt.number, slice, graceSeconds));
+  shareVariables(spec, job.spec.trainerContainer,
+                 launchVariables(job, attempt.placement, attempt.number, slice, graceSeconds));
   sendToPool(spec, pool);
   spec["tolerations"].push_back({{"key", api::kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
   if (!attempt.nodeNames.empty()) {

@@ -103,7 +103,8 @@ void addOutlook(Shown& shown, const api::TrainingJob& job) {
   addIfKnown(shown, kBudget, job.spec.goal.budget);
   addIfKnown(shown, kDeadline, job.deadline());
   addIfKnown(shown, kEta, status.progress.eta);
-  if (status.live() != nullptr && status.live()->placement.family() != api::Family::Cpu) add(shown, kChips, status.live()->placement.chips);
+  if (status.live() != nullptr && status.live()->placement.family() != api::Family::Cpu)
+    add(shown, kChips, status.live()->placement.chips);
   if (status.utilization.compute) add(shown, kCompute, *status.utilization.compute);
   if (status.utilization.memory) add(shown, kMemory, *status.utilization.memory);
   if (status.phase == api::Phase::Running && status.progress.source == api::SpeedSource::Measured)
@@ -154,8 +155,8 @@ Shown seriesOf(const api::AcceleratorPool& pool) {
   add(shown, kPoolNodes, status.nodes);
   // vCPUs would swamp the sums of accelerators that dashboards and alerts make.
   if (status.accelerator != api::kCpu) {
-  add(shown, kPoolChips, status.busyChips, {{"state", "busy"}});
-  add(shown, kPoolChips, status.idleChips, {{"state", "idle"}});
+    add(shown, kPoolChips, status.busyChips, {{"state", "busy"}});
+    add(shown, kPoolChips, status.idleChips, {{"state", "idle"}});
   }
   add(shown, kPoolIdleSpend, status.idleMeter.settled.usd());
   add(shown, kPoolIdleRate, status.idleMeter.rate.usd());

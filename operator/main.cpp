@@ -30,7 +30,8 @@ void addConnections(CLI::App& app, Settings& settings) {
                  "For the lease and placeholder pods; default: the pod's or the context's");
   app.add_option("--listen", settings.listen, "ADDRESS:PORT for /metrics, /healthz and /readyz")
       ->capture_default_str();
-  metrics::addPrometheusFlags(app, settings.prometheus, "Without it, only jobs whose log shows their step are rightsized");
+  metrics::addPrometheusFlags(app, settings.prometheus,
+                              "Without it, only jobs whose log shows their step are rightsized");
   app.add_flag("--observe", settings.observe,
                "Run no jobs and write nothing but the lease; export what workloads waste")
       ->needs("--prometheus-url");

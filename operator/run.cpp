@@ -85,7 +85,11 @@ Result<> runOperator(const Settings& settings) {
       }
       controllers::Engine engine(
           {client, outside->cloud.get(), outside->profiler.get(), exporter, outside->billing.get()},
-          {settings.tuning, {ns, settings.placeholderImage}, settings.discover, settings.namespaces, !settings.noLogs});
+          {settings.tuning,
+           {ns, settings.placeholderImage},
+           settings.discover,
+           settings.namespaces,
+           !settings.noLogs});
       engine.run(shutdown.get_token(), [&] {
         role = Role::Leading;
         log::info("leading");

@@ -35,8 +35,11 @@ int shareOf(const Json& pod, const NodePool& pool) {
     bytes += parseQuantity(textAt(container, {"resources", "requests", "memory"})).value_or(0);
   }
   const NodeResources room = allocatableOf(pool.capacity());
-  const bool fits = cpus * 1000 <= static_cast<double>(room.millicores) && bytes / (1U << 20U) <= static_cast<double>(room.memoryMiB);
-  return fits && chipsRequested(pod, "nvidia.com/gpu") + chipsRequested(pod, "google.com/tpu") == 0 ? pool.chips : 0;
+  const bool fits = cpus * 1000 <= static_cast<double>(room.millicores) &&
+                    bytes / (1U << 20U) <= static_cast<double>(room.memoryMiB);
+  return fits && chipsRequested(pod, "nvidia.com/gpu") + chipsRequested(pod, "google.com/tpu") == 0
+             ? pool.chips
+             : 0;
 }
 
 // Node affinity is not evaluated, so a pod that has any is taken to want particular nodes.

@@ -32,7 +32,9 @@ void ContainerLog::collect(Time now, bool exited) {
     if (!missing && size > stream.offset) {
       stream.offset = std::max(stream.offset, size - std::min(size, kMaxBytesAtOnce));
       std::string fresh(size - stream.offset, '\0');
-      std::ifstream(stream.file).seekg(static_cast<long>(stream.offset)).read(fresh.data(), std::ssize(fresh));
+      std::ifstream(stream.file)
+          .seekg(static_cast<long>(stream.offset))
+          .read(fresh.data(), std::ssize(fresh));
       stream.offset = size;
       stream.pending += fresh;
     }
@@ -40,9 +42,11 @@ void ContainerLog::collect(Time now, bool exited) {
     while (!rest.empty()) {
       const std::size_t lineEnd = rest.substr(0, kMaxLineBytes + 1).find('\n');
       if (lineEnd == std::string_view::npos && rest.size() <= kMaxLineBytes && !exited) break;
-      const std::string_view text = rest.substr(0, lineEnd == std::string_view::npos ? kMaxLineBytes : lineEnd + 1);
+      const std::string_view text =
+          rest.substr(0, lineEnd == std::string_view::npos ? kMaxLineBytes : lineEnd + 1);
       rest.remove_prefix(text.size());
-      add(now, text.ends_with("\r\n") ? std::string(text.substr(0, text.size() - 2)) + '\n' : std::string(text));
+      add(now,
+          text.ends_with("\r\n") ? std::string(text.substr(0, text.size() - 2)) + '\n' : std::string(text));
     }
     stream.pending = std::string(rest);
   }
@@ -51,7 +55,8 @@ void ContainerLog::collect(Time now, bool exited) {
 std::string ContainerLog::read(const LogQuery& query) const {
   std::string text;
   bool atLineStart = true;
-  for (const Record& record : std::span(records_).last(std::min(records_.size(), query.tailLines.value_or(records_.size())))) {
+  for (const Record& record :
+       std::span(records_).last(std::min(records_.size(), query.tailLines.value_or(records_.size())))) {
     if (record.at >= query.since) {
       // A kubelet's timestamps have nine decimals.
       if (query.timestamps && atLineStart) text += formatMicroTime(record.at).insert(26, "000") + ' ';

@@ -26,8 +26,8 @@ class ContainerLog {
   const std::string& outputFile() const { return streams_[0].file; }
   const std::string& errorFile() const { return streams_[1].file; }
 
-  // Takes in what has been written since. Each stream holds back an unfinished line until it has 16 KiB of it, or
-  // until the container has `exited`.
+  // Takes in what has been written since. Each stream holds back an unfinished line until it has 16 KiB of
+  // it, or until the container has `exited`.
   void collect(Time now, bool exited = false);
   std::string read(const LogQuery& query) const;
 

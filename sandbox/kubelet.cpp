@@ -48,9 +48,9 @@ Json diskCondition(bool pressed) {
 
 Json resourceList(const NodePool& pool, NodeResources resources) {
   Json list = {{"cpu", fmt::format("{}m", resources.millicores)},
-          {"memory", fmt::format("{}Mi", resources.memoryMiB)},
-          {"ephemeral-storage", "100Gi"},
-          {"pods", "110"}};
+               {"memory", fmt::format("{}Mi", resources.memoryMiB)},
+               {"ephemeral-storage", "100Gi"},
+               {"pods", "110"}};
   if (!pool.isCpu()) list[pool.resource()] = "0";
   return list;
 }
@@ -75,7 +75,9 @@ LogQuery logQueryOf(const std::string& target) {
     const auto value = parseQuantity(http::parameter(target, name));
     return value ? std::optional(static_cast<std::size_t>(*value)) : std::nullopt;
   };
-  return {count("tailLines"), count("limitBytes"), parseTime(http::parameter(target, "sinceTime")).value_or(Time{}), http::parameter(target, "timestamps") == "true"};
+  return {count("tailLines"), count("limitBytes"),
+          parseTime(http::parameter(target, "sinceTime")).value_or(Time{}),
+          http::parameter(target, "timestamps") == "true"};
 }
 
 std::string nameOf(const Json& object) { return textAt(object, {"metadata", "name"}); }
@@ -326,13 +328,16 @@ void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
 http::Response Kubelet::serveLogs(const http::Request& request) const {
   const auto path = split(split(request.target, '?').front(), '/');
   for (const auto& [uid, pod] : pods_) {
-    if (path.size() != 5 || path[1] != "containerLogs" || path[2] != namespaceOf(pod.run->pod()) || path[3] != nameOf(pod.run->pod()))
+    if (path.size() != 5 || path[1] != "containerLogs" || path[2] != namespaceOf(pod.run->pod()) ||
+        path[3] != nameOf(pod.run->pod()))
       continue;
     if (!isReachable(pod.node)) return {.status = 500, .body = "the node does not answer"};
     // A kubelet removes a deleted pod's containers as soon as they have ended, whatever finalizers it has.
-    if (pod.deleted && pod.run->ended()) return {.body = "unable to retrieve container logs for containerd://" + stableHash(uid)};
+    if (pod.deleted && pod.run->ended())
+      return {.body = "unable to retrieve container logs for containerd://" + stableHash(uid)};
     if (auto log = pod.run->log(path[4], logQueryOf(request.target))) return {.body = std::move(*log)};
-    return {.status = 400, .body = fmt::format(R"(container "{}" in pod "{}" is waiting to start)", path[4], path[3])};
+    return {.status = 400,
+            .body = fmt::format(R"(container "{}" in pod "{}" is waiting to start)", path[4], path[3])};
   }
   return {.status = 404, .body = "the stand-in kubelet serves only the logs of its pods"};
 }

@@ -26,7 +26,11 @@ const Labels kAcceleratorBySeries{{"n1-", "nvidia-tesla-t4"},
                                   {"ct5lp-", "tpu-v5-lite-podslice"},
                                   {"ct5p-", "tpu-v5p-slice"},
                                   {"ct6e-", "tpu-v6e-slice"},
-                                  {"tpu7x-", "tpu7x"}, {"e2-", "cpu"}, {"n2-", "cpu"}, {"n2d-", "cpu"}, {"c3-", "cpu"}};
+                                  {"tpu7x-", "tpu7x"},
+                                  {"e2-", "cpu"},
+                                  {"n2-", "cpu"},
+                                  {"n2d-", "cpu"},
+                                  {"c3-", "cpu"}};
 
 int numberIn(std::string_view text) { return static_cast<int>(parseQuantity(text).value_or(1)); }
 
@@ -115,7 +119,8 @@ std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
   if (pool.accelerator.empty()) return std::nullopt;
   if (const Json& price = jsonAt(spec, {"nodeHourlyUSD"}); price.is_number())
     pool.nodeHourlyUsd = price.get<double>();
-  const int usualChips = pool.isCpu() ? numberIn(split(pool.machineType, '-').back()) : chipsOf(pool.machineType);
+  const int usualChips =
+      pool.isCpu() ? numberIn(split(pool.machineType, '-').back()) : chipsOf(pool.machineType);
   pool.chips = static_cast<int>(integerAt(spec, {"chipsPerNode"}, usualChips));
 
   pool.name = pool.labels.contains(kNodePoolLabel) ? pool.labels.at(kNodePoolLabel)

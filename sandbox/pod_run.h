@@ -76,7 +76,7 @@ class PodRun {
   Json pod_;
   PodSite site_;
   PodRecord record_;
-  std::vector<Process> processes_;  // one for each container of the record
+  std::vector<Process> processes_;            // one for each container of the record
   std::map<std::string, ContainerLog> logs_;  // The key is the container's name.
   Labels volumes_;
   Time mountAt_;

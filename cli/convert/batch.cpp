@@ -15,20 +15,25 @@ namespace {
 constexpr std::int64_t kMaxCompletions = 1000;
 
 Gang readJobSpec(const Json& job, const std::string& path, Remarks& remarks) {
-  Gang gang{.path = path + ".template", .pod = jsonAt(job, {"template"}), .pods = remarks.count(job, path, "parallelism", 1, 1)};
+  Gang gang{.path = path + ".template",
+            .pod = jsonAt(job, {"template"}),
+            .pods = remarks.count(job, path, "parallelism", 1, 1)};
   gang.subdomain = textAt(gang.pod, {"spec", "subdomain"});
   gang.pods = std::min(gang.pods, remarks.count(job, path, "completions", gang.pods, 1));
   takeRunPolicy(job, path, gang, remarks);
   remarks.noteOthers(job, path,
-                     {"template", "parallelism", "completions", "completionMode", "backoffLimit", "backoffLimitPerIndex", "suspend",
-                      "ttlSecondsAfterFinished", "activeDeadlineSeconds", "selector", "manualSelector", "podReplacementPolicy"});
-  if (const auto each = remarks.count(job, path, "backoffLimitPerIndex", -1); each >= 0) gang.spec["retries"] = each;
+                     {"template", "parallelism", "completions", "completionMode", "backoffLimit",
+                      "backoffLimitPerIndex", "suspend", "ttlSecondsAfterFinished", "activeDeadlineSeconds",
+                      "selector", "manualSelector", "podReplacementPolicy"});
+  if (const auto each = remarks.count(job, path, "backoffLimitPerIndex", -1); each >= 0)
+    gang.spec["retries"] = each;
   return gang;
 }
 
 void noteLaterCompletions(const Json& job, const std::string& path, const Gang& gang, Remarks& remarks) {
   if (integerAt(job, {"completions"}) <= gang.pods) return;
-  remarks.note(fmt::format("{}.completions is not carried over: a TrainingJob runs its {} once", path, counted(gang.pods, "pod")));
+  remarks.note(fmt::format("{}.completions is not carried over: a TrainingJob runs its {} once", path,
+                           counted(gang.pods, "pod")));
 }
 
 void nameJob(Gang& gang, const std::string& name) {
@@ -41,11 +46,17 @@ void setIndex(Gang& gang, const std::string& index) {
 
 std::vector<Gang> oneForEachCompletion(Gang gang, std::int64_t completions, Remarks& remarks) {
   if (completions > kMaxCompletions) {
-    remarks.refuse(fmt::format("spec.completions is {}, and each becomes a TrainingJob; convert at most {} at a time", completions, kMaxCompletions));
+    remarks.refuse(
+        fmt::format("spec.completions is {}, and each becomes a TrainingJob; convert at most {} at a time",
+                    completions, kMaxCompletions));
     return {};
   }
-  remarks.note(fmt::format("its {} completions are independent, so each became a TrainingJob with its own JOB_COMPLETION_INDEX", completions));
-  if (gang.pods < completions) remarks.note("spec.parallelism is not carried over: as many run at once as the pools and your quota allow");
+  remarks.note(fmt::format(
+      "its {} completions are independent, so each became a TrainingJob with its own JOB_COMPLETION_INDEX",
+      completions));
+  if (gang.pods < completions)
+    remarks.note(
+        "spec.parallelism is not carried over: as many run at once as the pools and your quota allow");
   gang.pods = 1;
   gang.firstHost.clear();
   std::vector<Gang> gangs;
@@ -62,7 +73,11 @@ const Json& podOf(const Json& replicated) { return jsonAt(replicated, {"template
 class JobSetReader {
  public:
   JobSetReader(std::string name, const Json& spec, std::string path, Remarks& remarks)
-      : name_(std::move(name)), spec_(spec), jobs_(itemsAt(spec, {"replicatedJobs"})), path_(std::move(path)), remarks_(remarks) {}
+      : name_(std::move(name)),
+        spec_(spec),
+        jobs_(itemsAt(spec, {"replicatedJobs"})),
+        path_(std::move(path)),
+        remarks_(remarks) {}
 
   std::vector<Gang> read(const std::string& trainer) {
     if (jobs_.empty()) {
@@ -78,20 +93,26 @@ class JobSetReader {
     describeRanks(training);
     gangs.push_back(std::move(training));
     remarks_.noteOthers(jsonAt(spec_, {"failurePolicy"}), path_ + ".failurePolicy", {"maxRestarts"});
-    remarks_.noteOthers(spec_, path_, {"replicatedJobs", "failurePolicy", "suspend", "ttlSecondsAfterFinished", "network"});
+    remarks_.noteOthers(spec_, path_,
+                        {"replicatedJobs", "failurePolicy", "suspend", "ttlSecondsAfterFinished", "network"});
     return gangs;
   }
 
  private:
-  std::string pathOf(const Json& job) const { return fmt::format("{}.replicatedJobs[{}]", path_, &job - jobs_.data()); }
+  std::string pathOf(const Json& job) const {
+    return fmt::format("{}.replicatedJobs[{}]", path_, &job - jobs_.data());
+  }
 
-  // Returns the job with the most chips. Of equals it is the last, since the steps that prepare data come first.
+  // Returns the job with the most chips. Of equals it is the last, since the steps that prepare data come
+  // first.
   const Json& largest() const {
     const auto size = [](const Json& job) {
-      const double pods = static_cast<double>(integerAt(job, {"replicas"}, 1)) * static_cast<double>(integerAt(job, {"template", "spec", "parallelism"}, 1));
+      const double pods = static_cast<double>(integerAt(job, {"replicas"}, 1)) *
+                          static_cast<double>(integerAt(job, {"template", "spec", "parallelism"}, 1));
       return std::pair(asksForChips(podOf(job)), pods * api::chipsOf(jsonAt(podOf(job), {"spec"})));
     };
-    return *std::max_element(jobs_.rbegin(), jobs_.rend(), [&](const Json& one, const Json& other) { return size(one) < size(other); });
+    return *std::max_element(jobs_.rbegin(), jobs_.rend(),
+                             [&](const Json& one, const Json& other) { return size(one) < size(other); });
   }
 
   Gang readOne(const Json& job) {
@@ -102,7 +123,9 @@ class JobSetReader {
     noteLaterCompletions(jsonAt(job, {"template", "spec"}), path + ".template.spec", gang, remarks_);
     gang.groups = remarks_.count(job, path, "replicas", 1, 1);
     takeRunPolicy(spec_, path_, gang, remarks_);
-    if (const auto restarts = remarks_.count(jsonAt(spec_, {"failurePolicy"}), path_ + ".failurePolicy", "maxRestarts", -1); restarts >= 0)
+    if (const auto restarts =
+            remarks_.count(jsonAt(spec_, {"failurePolicy"}), path_ + ".failurePolicy", "maxRestarts", -1);
+        restarts >= 0)
       gang.spec["retries"] = restarts;
     gang.subdomain = textAt(spec_, {"network", "subdomain"});
     if (gang.subdomain.empty()) gang.subdomain = name_;
@@ -110,7 +133,9 @@ class JobSetReader {
     gang.fields = {{"jobset.sigs.k8s.io/jobset-name", name_},
                    {"jobset.sigs.k8s.io/replicatedjob-name", role},
                    {"jobset.sigs.k8s.io/replicatedjob-replicas", std::to_string(gang.groups)}};
-    if (textAt(spec_, {"coordinator", "replicatedJob"}) == role && integerAt(spec_, {"coordinator", "jobIndex"}) == 0 && integerAt(spec_, {"coordinator", "podIndex"}) == 0)
+    if (textAt(spec_, {"coordinator", "replicatedJob"}) == role &&
+        integerAt(spec_, {"coordinator", "jobIndex"}) == 0 &&
+        integerAt(spec_, {"coordinator", "podIndex"}) == 0)
       gang.fields["jobset.sigs.k8s.io/coordinator"] = kFirstHost;
     return gang;
   }
@@ -120,7 +145,8 @@ class JobSetReader {
     Gang gang = readOne(job);
     for (const Json& dependency : itemsAt(job, {"dependsOn"})) {
       const std::string role = textAt(dependency, {"name"});
-      const Json& earlier = findItem(jobs_.first(static_cast<std::size_t>(&job - jobs_.data())), "name", role);
+      const Json& earlier =
+          findItem(jobs_.first(static_cast<std::size_t>(&job - jobs_.data())), "name", role);
       if (earlier.is_null() || textAt(dependency, {"status"}) != "Complete") continue;
       gang.spec["after"].push_back(fmt::format("{}-{}", name_, role));
       if (std::ranges::count(taken_, &earlier) > 0) continue;
@@ -128,25 +154,33 @@ class JobSetReader {
       describeRanks(step);
       step.suffix = role;
       gangs.push_back(std::move(step));
-      remarks_.note(fmt::format("the replicated job {} became the TrainingJob {}-{}, which runs first", role, name_, role));
+      remarks_.note(fmt::format("the replicated job {} became the TrainingJob {}-{}, which runs first", role,
+                                name_, role));
     }
     return gang;
   }
 
   // A leader and its workers are one gang if their pods have the same GPUs.
   void mergeOrLeave(const Json& job, Gang& training) {
-    const auto gpus = [](const Json& pod) { return api::chipsOf(jsonAt(pod, {"spec"}), api::Family::Gpu, "").lasting; };
+    const auto gpus = [](const Json& pod) {
+      return api::chipsOf(jsonAt(pod, {"spec"}), api::Family::Gpu, "").lasting;
+    };
     if (gpus(podOf(job)) == 0 || gpus(podOf(job)) != gpus(training.pod) || job.contains("dependsOn")) {
-      return remarks_.note(fmt::format("the replicated job {} is not carried over: a TrainingJob has one template", textAt(job, {"name"})));
+      return remarks_.note(
+          fmt::format("the replicated job {} is not carried over: a TrainingJob has one template",
+                      textAt(job, {"name"})));
     }
     const Gang other = readOne(job);
     noteDifferences(other.pod, other.path, training, remarks_);
     if (!merged_ && &job < taken_.front()) training.firstHost = other.firstHost;
-    if (other.fields.contains("jobset.sigs.k8s.io/coordinator")) training.fields["jobset.sigs.k8s.io/coordinator"] = kFirstHost;
-    training.pods = std::min(training.pods * training.groups, kMaxPods) + std::min(other.pods * other.groups, kMaxPods);
+    if (other.fields.contains("jobset.sigs.k8s.io/coordinator"))
+      training.fields["jobset.sigs.k8s.io/coordinator"] = kFirstHost;
+    training.pods =
+        std::min(training.pods * training.groups, kMaxPods) + std::min(other.pods * other.groups, kMaxPods);
     training.groups = 1;
     merged_ = true;
-    remarks_.note("its replicated jobs became one gang, so JOB_COMPLETION_INDEX now counts through all their pods");
+    remarks_.note(
+        "its replicated jobs became one gang, so JOB_COMPLETION_INDEX now counts through all their pods");
   }
 
   void describeRanks(Gang& gang) {
@@ -161,9 +195,13 @@ class JobSetReader {
       jobIndex = kRank;
       setIndex(gang, "0");
     } else {
-      remarks_.note(fmt::format("its {} Jobs became one gang, so JOB_COMPLETION_INDEX now counts through all their pods", gang.groups));
+      remarks_.note(fmt::format(
+          "its {} Jobs became one gang, so JOB_COMPLETION_INDEX now counts through all their pods",
+          gang.groups));
     }
-    if (!jobIndex.empty()) gang.fields["jobset.sigs.k8s.io/job-index"] = gang.fields["jobset.sigs.k8s.io/job-global-index"] = jobIndex;
+    if (!jobIndex.empty())
+      gang.fields["jobset.sigs.k8s.io/job-index"] = gang.fields["jobset.sigs.k8s.io/job-global-index"] =
+          jobIndex;
     gang.fields["jobset.sigs.k8s.io/global-replicas"] = std::to_string(gang.groups);
   }
 
@@ -189,15 +227,21 @@ std::vector<Gang> readJob(const Json& source, Remarks& remarks) {
   const auto completions = integerAt(spec, {"completions"}, gang.pods);
   const bool indexed = textAt(spec, {"completionMode"}) == "Indexed";
   // Pods that need each other must all run at once, and need chips or a subdomain to have reason to.
-  const bool independent = completions > gang.pods || spec.contains("backoffLimitPerIndex") || (gang.subdomain.empty() && !asksForChips(gang.pod));
-  if (indexed && completions > 1 && independent && !spansTpuHosts(gang.pod)) return oneForEachCompletion(std::move(gang), completions, remarks);
+  const bool independent = completions > gang.pods || spec.contains("backoffLimitPerIndex") ||
+                           (gang.subdomain.empty() && !asksForChips(gang.pod));
+  if (indexed && completions > 1 && independent && !spansTpuHosts(gang.pod))
+    return oneForEachCompletion(std::move(gang), completions, remarks);
   noteLaterCompletions(spec, "spec", gang, remarks);
   if (gang.pods > 1 && gang.subdomain.empty() && !spansTpuHosts(gang.pod))
-    remarks.note(fmt::format("its {} pods became one gang, which starts and restarts together. If they are independent, set completionMode: Indexed and parallelism: 1, and convert again", gang.pods));
+    remarks.note(
+        fmt::format("its {} pods became one gang, which starts and restarts together. If they are "
+                    "independent, set completionMode: Indexed and parallelism: 1, and convert again",
+                    gang.pods));
   return {gang};
 }
 
-std::vector<Gang> readJobSet(const std::string& name, const Json& spec, const std::string& path, Remarks& remarks, const std::string& trainer) {
+std::vector<Gang> readJobSet(const std::string& name, const Json& spec, const std::string& path,
+                             Remarks& remarks, const std::string& trainer) {
   return JobSetReader(name, spec, path, remarks).read(trainer);
 }
 

@@ -18,10 +18,13 @@ namespace {
 constexpr const char* kKinds = "Job, JobSet, PyTorchJob, TFJob, JAXJob or TrainJob";
 constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
 
-// Whether a controller adds this label or annotation to a running object, or it speaks only to that controller.
+// Whether a controller adds this label or annotation to a running object, or it speaks only to that
+// controller.
 bool isForOtherController(const std::string& key) {
   if (key.starts_with("kueue.x-k8s.io/")) {
-    return !key.starts_with("kueue.x-k8s.io/podset-") && !isAnyOf(key, {kQueueLabel, "kueue.x-k8s.io/priority-class", "kueue.x-k8s.io/max-exec-time-seconds"});
+    return !key.starts_with("kueue.x-k8s.io/podset-") &&
+           !isAnyOf(key,
+                    {kQueueLabel, "kueue.x-k8s.io/priority-class", "kueue.x-k8s.io/max-exec-time-seconds"});
   }
   return isAnyOf(key, {"controller-uid", "job-name", "kubectl.kubernetes.io/last-applied-configuration"}) ||
          key.starts_with("batch.kubernetes.io/") || key.find("jobset.sigs.k8s.io/") != std::string::npos;
@@ -40,17 +43,23 @@ Json ownMetadata(const Json& object, std::initializer_list<const char*> keys) {
 }
 
 void guessFramework(Gang& gang, Remarks& remarks) {
-  const std::string trainer = dumpJson(findItem(itemsAt(gang.pod, {"spec", "containers"}), "name", gang.trainer));
-  for (const auto& [word, framework] : {std::pair{"torchrun", "PyTorch"}, {"jax", "JAX"}, {"tensorflow", "TensorFlow"}}) {
+  const std::string trainer =
+      dumpJson(findItem(itemsAt(gang.pod, {"spec", "containers"}), "name", gang.trainer));
+  for (const auto& [word, framework] :
+       {std::pair{"torchrun", "PyTorch"}, {"jax", "JAX"}, {"tensorflow", "TensorFlow"}}) {
     if (gang.spec.contains("framework") || trainer.find(word) == std::string::npos) continue;
     gang.spec["framework"] = framework;
-    remarks.note(fmt::format("spec.framework is {} because the trainer mentions {}, so it also gets that framework's launch variables", framework, word));
+    remarks.note(
+        fmt::format("spec.framework is {} because the trainer mentions {}, so it also gets that framework's "
+                    "launch variables",
+                    framework, word));
   }
 }
 
 void tidyPod(Json& pod, Remarks& remarks) {
   for (const char* key : {"hostname", "nodeName"}) {
-    if (pod["spec"].erase(key) > 0) remarks.note(fmt::format("the pod's {} is not carried over: Trimtab sets it", key));
+    if (pod["spec"].erase(key) > 0)
+      remarks.note(fmt::format("the pod's {} is not carried over: Trimtab sets it", key));
   }
   for (const char* key : {"subdomain", "restartPolicy"}) pod["spec"].erase(key);
   const Json metadata = ownMetadata(pod, {"labels", "annotations"});
@@ -61,7 +70,9 @@ void tidyPod(Json& pod, Remarks& remarks) {
 void noteGrouping(const Json& source, const Gang& gang, Remarks& remarks) {
   constexpr const char* kExclusive = "alpha.jobset.sigs.k8s.io/exclusive-topology";
   if (textAt(source, {"metadata", "annotations", kExclusive}).empty() || gang.spec.contains("tpu")) return;
-  remarks.note(fmt::format("the annotation {} is not carried over: the pods share one pool and zone, which other jobs may use too", kExclusive));
+  remarks.note(fmt::format(
+      "the annotation {} is not carried over: the pods share one pool and zone, which other jobs may use too",
+      kExclusive));
 }
 
 Json trainingJobOf(const Json& source, Gang gang, Remarks& remarks) {
@@ -73,33 +84,42 @@ Json trainingJobOf(const Json& source, Gang gang, Remarks& remarks) {
   noteGrouping(source, gang, remarks);
 
   Json metadata = ownMetadata(source, {"name", "generateName", "namespace", "labels", "annotations"});
-  if (!gang.suffix.empty() && metadata.contains("name")) metadata["name"] = fmt::format("{}-{}", textAt(metadata, {"name"}), gang.suffix);
+  if (!gang.suffix.empty() && metadata.contains("name"))
+    metadata["name"] = fmt::format("{}-{}", textAt(metadata, {"name"}), gang.suffix);
   if (!textAt(metadata, {"labels", kQueueLabel}).empty()) {
     // The source is suspended only so that Kueue can start it.
     gang.spec.erase("suspend");
-    remarks.note("it keeps its Kueue queue label, but Trimtab queues the job itself and does not ask Kueue for quota");
+    remarks.note(
+        "it keeps its Kueue queue label, but Trimtab queues the job itself and does not ask Kueue for quota");
   }
   gang.spec["template"] = std::move(gang.pod);
-  Json job = {{"apiVersion", api::kApiVersion}, {"kind", api::TrainingJob::kKind}, {"metadata", metadata}, {"spec", gang.spec}};
+  Json job = {{"apiVersion", api::kApiVersion},
+              {"kind", api::TrainingJob::kKind},
+              {"metadata", metadata},
+              {"spec", gang.spec}};
   if (const auto errors = api::checkSchema(api::TrainingJob::kKind, job); !errors.empty())
     remarks.refuse(fmt::format("as a TrainingJob, {} {}", errors.front().path, errors.front().message));
   return job;
 }
 
 // Returns nothing if the source is not a workload.
-std::optional<std::vector<Gang>> gangsOf(const Json& source, const std::vector<const Json*>& objects, Remarks& remarks) {
+std::optional<std::vector<Gang>> gangsOf(const Json& source, const std::vector<const Json*>& objects,
+                                         Remarks& remarks) {
   const std::string kind = textAt(source, {"kind"});
   if (kind == "Job") return readJob(source, remarks);
-  if (kind == "JobSet") return readJobSet(textAt(source, {"metadata", "name"}), jsonAt(source, {"spec"}), "spec", remarks);
+  if (kind == "JobSet")
+    return readJobSet(textAt(source, {"metadata", "name"}), jsonAt(source, {"spec"}), "spec", remarks);
   if (kind == "PyTorchJob") return readPyTorchJob(source, remarks);
   if (kind == "TFJob") return readTfJob(source, remarks);
   if (kind == "JAXJob") return readJaxJob(source, remarks);
   if (kind == "TrainJob") return readTrainJob(source, objects, remarks);
-  if (!isRuntime(source)) remarks.note(fmt::format("left out, as it is not a {}; apply it as it is if the job needs it", kKinds));
+  if (!isRuntime(source))
+    remarks.note(fmt::format("left out, as it is not a {}; apply it as it is if the job needs it", kKinds));
   return std::nullopt;
 }
 
-std::vector<Json> trainingJobsOf(const Json& source, const std::vector<const Json*>& objects, Remarks& remarks) try {
+std::vector<Json> trainingJobsOf(const Json& source, const std::vector<const Json*>& objects,
+                                 Remarks& remarks) try {
   const auto gangs = gangsOf(source, objects, remarks);
   if (!gangs || !remarks.refusal.empty()) return {};
   std::vector<Json> jobs;
@@ -107,7 +127,8 @@ std::vector<Json> trainingJobsOf(const Json& source, const std::vector<const Jso
   remarks.note("add spec.checkpoint to get spot and moves, and spec.work to get costs and an ETA");
   return jobs;
 } catch (const Json::exception& error) {
-  remarks.refuse(fmt::format("a field has the wrong type; kubectl apply --dry-run=server names it ({})", error.what()));
+  remarks.refuse(
+      fmt::format("a field has the wrong type; kubectl apply --dry-run=server names it ({})", error.what()));
   return {};
 }
 
@@ -119,7 +140,8 @@ Result<Converted> convert(const Input& input, bool asJson) {
   std::vector<const Json*> objects;
   for (const YamlDocument& document : *documents) {
     const bool isList = textAt(document.value, {"kind"}).ends_with("List");
-    for (const Json& object : isList ? itemsAt(document.value, {"items"}) : std::span(&document.value, 1)) objects.push_back(&object);
+    for (const Json& object : isList ? itemsAt(document.value, {"items"}) : std::span(&document.value, 1))
+      objects.push_back(&object);
   }
   Converted converted;
   std::vector<std::string> texts;
@@ -127,9 +149,11 @@ Result<Converted> convert(const Input& input, bool asJson) {
     const std::string subject = textAt(*source, {"kind"}) + "/" + textAt(*source, {"metadata", "name"});
     Remarks remarks;
     const std::vector<Json> jobs = trainingJobsOf(*source, objects, remarks);
-    if (!remarks.refusal.empty()) return fail(fmt::format("{}: {}: {}", input.name, subject, remarks.refusal));
+    if (!remarks.refusal.empty())
+      return fail(fmt::format("{}: {}: {}", input.name, subject, remarks.refusal));
     for (const Json& job : jobs) texts.push_back(asJson ? dumpJson(job, 2) + "\n" : dumpYaml(job));
-    for (const std::string& note : remarks.notes) converted.notes.push_back(fmt::format("{}: {}", subject, note));
+    for (const std::string& note : remarks.notes)
+      converted.notes.push_back(fmt::format("{}: {}", subject, note));
   }
   if (texts.empty()) return fail(fmt::format("{}: holds no {}", input.name, kKinds));
   converted.manifests = join(texts, asJson ? "" : "---\n");

@@ -20,28 +20,33 @@ void Remarks::refuse(std::string reason) {
   if (refusal.empty()) refusal = std::move(reason);
 }
 
-void Remarks::noteOthers(const Json& object, const std::string& path, std::initializer_list<const char*> taken) {
+void Remarks::noteOthers(const Json& object, const std::string& path,
+                         std::initializer_list<const char*> taken) {
   if (!object.is_object()) return;
   for (const auto& [key, value] : object.items()) {
     if (!isAnyOf(key, taken) && !value.is_null()) note(fmt::format("{}.{} is not carried over", path, key));
   }
 }
 
-std::int64_t Remarks::count(const Json& object, const std::string& path, const char* key, std::int64_t fallback, std::int64_t minimum) {
+std::int64_t Remarks::count(const Json& object, const std::string& path, const char* key,
+                            std::int64_t fallback, std::int64_t minimum) {
   constexpr std::int64_t kMaxCount = std::numeric_limits<std::int32_t>::max();
   constexpr std::size_t kMaxQuoted = 40;
   const Json& value = jsonAt(object, {key});
   if (value.is_null()) return fallback;
   if (value.is_number_integer() && value >= minimum && value <= kMaxCount) return value.get<std::int64_t>();
-  refuse(fmt::format("{}.{} is {}; write a whole number of {} or more, without quotes", path, key, shorten(dumpJson(value), kMaxQuoted), minimum));
+  refuse(fmt::format("{}.{} is {}; write a whole number of {} or more, without quotes", path, key,
+                     shorten(dumpJson(value), kMaxQuoted), minimum));
   return fallback;
 }
 
 void takeRunPolicy(const Json& policy, const std::string& path, Gang& gang, Remarks& remarks) {
-  for (const auto& [from, to] : {std::pair{"backoffLimit", "retries"}, {"ttlSecondsAfterFinished", "ttlSecondsAfterFinished"}}) {
+  for (const auto& [from, to] :
+       {std::pair{"backoffLimit", "retries"}, {"ttlSecondsAfterFinished", "ttlSecondsAfterFinished"}}) {
     if (const auto value = remarks.count(policy, path, from, -1); value >= 0) gang.spec[to] = value;
   }
-  if (const Json& suspend = jsonAt(policy, {"suspend"}); !suspend.is_null() && suspend != Json(false)) gang.spec["suspend"] = suspend;
+  if (const Json& suspend = jsonAt(policy, {"suspend"}); !suspend.is_null() && suspend != Json(false))
+    gang.spec["suspend"] = suspend;
   if (const auto seconds = remarks.count(policy, path, "activeDeadlineSeconds", 0); seconds > 0) {
     gang.spec["goal"]["deadline"] = fmt::format("{}s", seconds);
     remarks.note("activeDeadlineSeconds became goal.deadline, which steers the job and never kills it");
@@ -56,7 +61,8 @@ void noteDifferences(const Json& pod, const std::string& path, const Gang& gang,
     if (places.empty() || places.back() != place) places.push_back(place);
   }
   if (places.empty()) return;
-  remarks.note(fmt::format("{} is not carried over, because every rank runs {}. They differ at {}", path, gang.path, shorten(join(places, ", "), kMaxListBytes)));
+  remarks.note(fmt::format("{} is not carried over, because every rank runs {}. They differ at {}", path,
+                           gang.path, shorten(join(places, ", "), kMaxListBytes)));
 }
 
 }  // namespace trimtab::cli

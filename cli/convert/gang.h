@@ -39,7 +39,8 @@ class Remarks {
   // Notes every field of the object that is not one of `taken`.
   void noteOthers(const Json& object, const std::string& path, std::initializer_list<const char*> taken);
   // Returns the whole number in a field, or `fallback` if the field is absent or refused.
-  std::int64_t count(const Json& object, const std::string& path, const char* key, std::int64_t fallback, std::int64_t minimum = 0);
+  std::int64_t count(const Json& object, const std::string& path, const char* key, std::int64_t fallback,
+                     std::int64_t minimum = 0);
 
   std::vector<std::string> notes;
   std::string refusal;
@@ -50,7 +51,8 @@ bool isAnyOf(const std::string& word, std::initializer_list<const char*> words);
 // Takes the retries, suspension, deadline and time to live, which every kind spells alike.
 void takeRunPolicy(const Json& policy, const std::string& path, Gang& gang, Remarks& remarks);
 
-// Notes how the template of a role that is merged into the gang differs from the one that every rank will run.
+// Notes how the template of a role that is merged into the gang differs from the one that every rank will
+// run.
 void noteDifferences(const Json& pod, const std::string& path, const Gang& gang, Remarks& remarks);
 
 }  // namespace trimtab::cli

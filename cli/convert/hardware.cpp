@@ -36,14 +36,19 @@ void checkChipCounts(const Gang& gang, Remarks& remarks) {
   for (const Json& container : containers) {
     const char* resource = chipResourceOf(container);
     if (resource == nullptr || api::chipsIn(jsonAt(container, {"resources", "limits"})) > 0) continue;
-    remarks.refuse(fmt::format("{}.spec.containers[{}].resources.limits must give {} as a whole number", gang.path, &container - containers.data(), resource));
+    remarks.refuse(fmt::format("{}.spec.containers[{}].resources.limits must give {} as a whole number",
+                               gang.path, &container - containers.data(), resource));
   }
 }
 
 Json& chooseTrainer(Gang& gang) {
   Json& containers = gang.pod["spec"]["containers"];
-  const auto merit = [&](const Json& each) { return std::pair(chipResourceOf(each) != nullptr, textAt(each, {"name"}) == gang.trainer); };
-  Json& trainer = *std::max_element(containers.begin(), containers.end(), [&](const Json& one, const Json& other) { return merit(one) < merit(other); });
+  const auto merit = [&](const Json& each) {
+    return std::pair(chipResourceOf(each) != nullptr, textAt(each, {"name"}) == gang.trainer);
+  };
+  Json& trainer =
+      *std::max_element(containers.begin(), containers.end(),
+                        [&](const Json& one, const Json& other) { return merit(one) < merit(other); });
   gang.trainer = textAt(trainer, {"name"});
   if (&trainer != &containers.front()) gang.spec["trainerContainer"] = gang.trainer;
   return trainer;
@@ -60,13 +65,19 @@ void eraseResource(Json& container, const char* resource) {
 
 void takeCpus(Gang& gang, Remarks& remarks) {
   if (!itemsAt(gang.pod, {"spec", "resourceClaims"}).empty()) {
-    return remarks.refuse(gang.path + ".spec.resourceClaims may hold its chips, which Trimtab cannot count; put nvidia.com/gpu or google.com/tpu in resources.limits");
+    return remarks.refuse(gang.path +
+                          ".spec.resourceClaims may hold its chips, which Trimtab cannot count; put "
+                          "nvidia.com/gpu or google.com/tpu in resources.limits");
   }
   if (gang.pods * gang.groups > 1) {
-    return remarks.refuse(fmt::format("it runs {} pods together without chips, and a TrainingJob on CPUs has one pod; run one, or put nvidia.com/gpu or google.com/tpu in resources.limits", gang.pods * gang.groups));
+    return remarks.refuse(
+        fmt::format("it runs {} pods together without chips, and a TrainingJob on CPUs has one pod; run one, "
+                    "or put nvidia.com/gpu or google.com/tpu in resources.limits",
+                    gang.pods * gang.groups));
   }
   gang.spec["cpu"] = Json::object();
-  remarks.note("no container has nvidia.com/gpu or google.com/tpu in resources.limits, so it runs on a CPU pool");
+  remarks.note(
+      "no container has nvidia.com/gpu or google.com/tpu in resources.limits, so it runs on a CPU pool");
 }
 
 void takeSelector(Gang& gang, const char* family, Remarks& remarks) {
@@ -78,7 +89,10 @@ void takeSelector(Gang& gang, const char* family, Remarks& remarks) {
     } else if (isAnyOf(key, {api::kSpotLabel, api::kPreemptibleLabel})) {
       gang.spec["capacity"] = value == "true" ? "SpotOnly" : "OnDemand";
     } else if (isAnyOf(key, {api::kNodePoolLabel, "cloud.google.com/compute-class"})) {
-      remarks.note(fmt::format("the node selector {}: {} is not carried over, because Trimtab chooses the pool; name pools in spec.pools to limit its choice", key, value));
+      remarks.note(
+          fmt::format("the node selector {}: {} is not carried over, because Trimtab chooses the pool; name "
+                      "pools in spec.pools to limit its choice",
+                      key, value));
     } else if (key != api::kTopologyLabel) {
       continue;
     }
@@ -90,7 +104,8 @@ void takeSelector(Gang& gang, const char* family, Remarks& remarks) {
 }  // namespace
 
 bool asksForChips(const Json& pod) {
-  return std::ranges::any_of(itemsAt(pod, {"spec", "containers"}), [](const Json& each) { return chipResourceOf(each) != nullptr; });
+  return std::ranges::any_of(itemsAt(pod, {"spec", "containers"}),
+                             [](const Json& each) { return chipResourceOf(each) != nullptr; });
 }
 
 bool spansTpuHosts(const Json& pod) {
@@ -104,7 +119,8 @@ bool spansTpuHosts(const Json& pod) {
 }
 
 void takeHardware(Gang& gang, Remarks& remarks) {
-  if (itemsAt(gang.pod, {"spec", "containers"}).empty()) return remarks.refuse(gang.path + ".spec.containers must list at least one container");
+  if (itemsAt(gang.pod, {"spec", "containers"}).empty())
+    return remarks.refuse(gang.path + ".spec.containers must list at least one container");
   checkChipCounts(gang, remarks);
   Json& trainer = chooseTrainer(gang);
   const char* resource = chipResourceOf(trainer);
@@ -121,8 +137,12 @@ void takeHardware(Gang& gang, Remarks& remarks) {
   if (tpu && gang.groups > 1) request["slices"] = gang.groups;
   if (const std::string topology = topologyOf(gang.pod); tpu && !topology.empty()) {
     request["topology"] = topology;
-    if (topology == "2x4") remarks.note("a 2x4 slice has one host or two, as its pool decides; name pools in spec.pools to keep the number of pods");
-    if (!jsonAt(gang.pod, {"metadata", "annotations", kTopologyAnnotation}).is_null()) gang.pod["metadata"]["annotations"].erase(kTopologyAnnotation);
+    if (topology == "2x4")
+      remarks.note(
+          "a 2x4 slice has one host or two, as its pool decides; name pools in spec.pools to keep the number "
+          "of pods");
+    if (!jsonAt(gang.pod, {"metadata", "annotations", kTopologyAnnotation}).is_null())
+      gang.pod["metadata"]["annotations"].erase(kTopologyAnnotation);
   }
   takeSelector(gang, tpu ? "tpu" : "gpu", remarks);
 }

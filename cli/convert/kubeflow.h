@@ -1,4 +1,5 @@
-// Reads the kinds of Kubeflow's Training Operator. Its sources at v1.9, in pkg/controller.v1, give the variables.
+// Reads the kinds of Kubeflow's Training Operator. Its sources at v1.9, in pkg/controller.v1, give the
+// variables.
 #pragma once
 
 #include "cli/convert/gang.h"

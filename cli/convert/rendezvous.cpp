@@ -25,7 +25,9 @@ void resolveFields(Json& container, const Gang& gang) {
   if (itemsAt(container, {"env"}).empty()) return;
   for (Json& variable : container["env"]) {
     std::string key;
-    if (!RE2::FullMatch(textAt(variable, {"valueFrom", "fieldRef", "fieldPath"}), kField, &key) || !gang.fields.contains(key)) continue;
+    if (!RE2::FullMatch(textAt(variable, {"valueFrom", "fieldRef", "fieldPath"}), kField, &key) ||
+        !gang.fields.contains(key))
+      continue;
     variable.erase("valueFrom");
     variable["value"] = gang.fields.at(key);
   }
@@ -35,7 +37,9 @@ void resolveFields(Json& container, const Gang& gang) {
 std::string spellings(const std::string& text, const Json& container) {
   std::vector<std::string> ways{RE2::QuoteMeta(text)};
   for (const Json& variable : itemsAt(container, {"env"})) {
-    if (textAt(variable, {"value"}) == text) ways.push_back(fmt::format(R"(\$\({0}\)|\$\{{{0}\}}|\${0}\b)", RE2::QuoteMeta(textAt(variable, {"name"}))));
+    if (textAt(variable, {"value"}) == text)
+      ways.push_back(
+          fmt::format(R"(\$\({0}\)|\$\{{{0}\}}|\${0}\b)", RE2::QuoteMeta(textAt(variable, {"name"}))));
   }
   return "(?:" + join(ways, "|") + ")";
 }
@@ -59,15 +63,21 @@ void rewriteHosts(Json& container, const Gang& gang, Remarks& remarks) {
   std::string host = join(parts, "-");
   // Kubeflow gives each pod a Service, so its names have no subdomain.
   const std::string domain = gang.subdomain.empty() ? "" : "\\." + spellings(gang.subdomain, container);
-  if (const std::string job = valueOf(gang.fields, "job-name"); !job.empty()) host = fmt::format("(?:{}|{}-0)", host, spellings(job, container));
+  if (const std::string job = valueOf(gang.fields, "job-name"); !job.empty())
+    host = fmt::format("(?:{}|{}-0)", host, spellings(job, container));
   if (domain.empty() && gang.fields.contains("job-name")) return;
   constexpr const char* kWord = R"((?:[\w-]+|\$[({]\w+[)}]|\$\w+))";
-  const RE2 first(fmt::format(R"((^|[^\w.-]){}{}(?:\.{}(?:\.svc(?:\.cluster\.local)?)?)?($|[^\w.-]))", host, domain, kWord));
-  const RE2 other(domain.empty() ? fmt::format("({}-(?:master|chief|worker)-{})", parts.front(), kWord) : fmt::format("({}*-{}+{})", kWord, kWord, domain));
+  const RE2 first(fmt::format(R"((^|[^\w.-]){}{}(?:\.{}(?:\.svc(?:\.cluster\.local)?)?)?($|[^\w.-]))", host,
+                              domain, kWord));
+  const RE2 other(domain.empty() ? fmt::format("({}-(?:master|chief|worker)-{})", parts.front(), kWord)
+                                 : fmt::format("({}*-{}+{})", kWord, kWord, domain));
   forEachText(container, [&](std::string& text) {
     RE2::GlobalReplace(&text, first, fmt::format("\\1{}\\2", kFirstHost));
     if (std::string name; RE2::PartialMatch(text, other, &name))
-      remarks.note(fmt::format("the container {} names the pod {}, which will not resolve. Only rank 0 can be named, as TRIMTAB_COORDINATOR_HOST", textAt(container, {"name"}), name));
+      remarks.note(
+          fmt::format("the container {} names the pod {}, which will not resolve. Only rank 0 can be named, "
+                      "as TRIMTAB_COORDINATOR_HOST",
+                      textAt(container, {"name"}), name));
   });
 }
 
@@ -76,7 +86,8 @@ void noteLostFields(const Gang& gang, Remarks& remarks) {
   const std::string text = dumpJson(jsonAt(gang.pod, {"spec"}));
   re2::StringPiece rest(text);
   for (std::string key; RE2::FindAndConsume(&rest, kLost, &key);)
-    remarks.note(fmt::format("the template refers to the label {}, which its pods will lack or have with another value", key));
+    remarks.note(fmt::format(
+        "the template refers to the label {}, which its pods will lack or have with another value", key));
 }
 
 }  // namespace
@@ -95,7 +106,9 @@ void rewriteRendezvous(Gang& gang, Remarks& remarks) {
   }
   noteLostFields(gang, remarks);
   if (gang.pods * gang.groups > 1 && !gang.spec.contains("tpu"))
-    remarks.note("its pods get other host names; a script in the image that names rank 0 must read TRIMTAB_COORDINATOR_HOST");
+    remarks.note(
+        "its pods get other host names; a script in the image that names rank 0 must read "
+        "TRIMTAB_COORDINATOR_HOST");
 }
 
 }  // namespace trimtab::cli

@@ -47,7 +47,8 @@ void applyPatches(Json& set, const Json& spec) {
       Json patch = change;
       patch.erase("targetJobs");
       if (std::string_view(key) == "podSpecOverrides") patch = {{"spec", patch}};
-      for (const Json& target : itemsAt(change, {"targetJobs"})) patchJobNamed(set, textAt(target, {"name"}), patch);
+      for (const Json& target : itemsAt(change, {"targetJobs"}))
+        patchJobNamed(set, textAt(target, {"name"}), patch);
     }
   }
 }
@@ -59,12 +60,15 @@ void applyInitializers(Json& set, const Json& spec, Remarks& remarks) {
     Json* job = findStep(set, step);
     if (initializer.is_null()) continue;
     if (job == nullptr) {
-      remarks.note(fmt::format("spec.initializer.{} is not carried over, because the runtime has no step for it", what));
+      remarks.note(fmt::format(
+          "spec.initializer.{} is not carried over, because the runtime has no step for it", what));
       continue;
     }
     Json patch = {{"env", initializer.value("env", Json::array())}};
-    if (initializer.contains("storageUri")) patch["env"].push_back({{"name", "STORAGE_URI"}, {"value", initializer["storageUri"]}});
-    if (initializer.contains("secretRef")) patch["envFrom"].push_back({{"secretRef", initializer["secretRef"]}});
+    if (initializer.contains("storageUri"))
+      patch["env"].push_back({{"name", "STORAGE_URI"}, {"value", initializer["storageUri"]}});
+    if (initializer.contains("secretRef"))
+      patch["envFrom"].push_back({{"secretRef", initializer["secretRef"]}});
     patchContainer(*job, step, std::move(patch));
   }
 }
@@ -82,49 +86,75 @@ void applyTrainer(Json& job, const Json& trainer, std::int64_t nodes) {
 
 void takePolicy(const Json& policy, const Json& trainer, Gang& gang, Remarks& remarks) {
   for (const char* launcher : {"mpi", "flux"}) {
-    if (policy.contains(launcher)) remarks.refuse(fmt::format("its runtime has mlPolicy.{}, and Trimtab has no launcher that starts other pods' processes; use a torch or jax runtime", launcher));
+    if (policy.contains(launcher))
+      remarks.refuse(
+          fmt::format("its runtime has mlPolicy.{}, and Trimtab has no launcher that starts other pods' "
+                      "processes; use a torch or jax runtime",
+                      launcher));
   }
-  if (jsonAt(trainer, {"command"}) == Json{"tune", "run"}) remarks.refuse("spec.trainer.command is \"tune run\", to which Kubeflow adds a recipe and a config; write the whole command");
+  if (jsonAt(trainer, {"command"}) == Json{"tune", "run"})
+    remarks.refuse(
+        "spec.trainer.command is \"tune run\", to which Kubeflow adds a recipe and a config; write the whole "
+        "command");
   remarks.noteOthers(policy, "the runtime's spec.mlPolicy", {"numNodes", "torch", "jax"});
   if (policy.contains("jax")) gang.spec["framework"] = "JAX";
   if (!policy.contains("torch")) return;
   gang.spec["framework"] = "PyTorch";
   remarks.noteOthers(policy["torch"], "the runtime's spec.mlPolicy.torch", {"numProcPerNode"});
-  const Json& processes = jsonAt(trainer.contains("numProcPerNode") ? trainer : policy["torch"], {"numProcPerNode"});
-  if (!processes.is_null() && processes != Json("auto")) gang.variables["PET_NPROC_PER_NODE"] = processes.is_string() ? processes.get<std::string>() : dumpJson(processes);
+  const Json& processes =
+      jsonAt(trainer.contains("numProcPerNode") ? trainer : policy["torch"], {"numProcPerNode"});
+  if (!processes.is_null() && processes != Json("auto"))
+    gang.variables["PET_NPROC_PER_NODE"] =
+        processes.is_string() ? processes.get<std::string>() : dumpJson(processes);
 }
 
 }  // namespace
 
-bool isRuntime(const Json& object) { return isAnyOf(textAt(object, {"kind"}), {"ClusterTrainingRuntime", "TrainingRuntime"}); }
+bool isRuntime(const Json& object) {
+  return isAnyOf(textAt(object, {"kind"}), {"ClusterTrainingRuntime", "TrainingRuntime"});
+}
 
-std::vector<Gang> readTrainJob(const Json& source, const std::vector<const Json*>& objects, Remarks& remarks) {
+std::vector<Gang> readTrainJob(const Json& source, const std::vector<const Json*>& objects,
+                               Remarks& remarks) {
   const Json& spec = jsonAt(source, {"spec"});
   const std::string name = textAt(spec, {"runtimeRef", "name"});
-  const std::string kind = textAt(spec, {"runtimeRef", "kind"}) == "TrainingRuntime" ? "TrainingRuntime" : "ClusterTrainingRuntime";
-  const auto runtime = std::ranges::find_if(objects, [&](const Json* each) { return textAt(*each, {"kind"}) == kind && textAt(*each, {"metadata", "name"}) == name; });
+  const std::string kind = textAt(spec, {"runtimeRef", "kind"}) == "TrainingRuntime"
+                               ? "TrainingRuntime"
+                               : "ClusterTrainingRuntime";
+  const auto runtime = std::ranges::find_if(objects, [&](const Json* each) {
+    return textAt(*each, {"kind"}) == kind && textAt(*each, {"metadata", "name"}) == name;
+  });
   if (runtime == objects.end()) {
-    remarks.refuse(fmt::format("spec.runtimeRef names the {} {}, which is not in the file; add it after a line with \"---\", from kubectl get {} {} -o yaml", kind, name, absl::AsciiStrToLower(kind), name));
+    remarks.refuse(
+        fmt::format("spec.runtimeRef names the {} {}, which is not in the file; add it after a line with "
+                    "\"---\", from kubectl get {} {} -o yaml",
+                    kind, name, absl::AsciiStrToLower(kind), name));
     return {};
   }
   Json set = jsonAt(**runtime, {"spec", "template", "spec"});
   Json* job = findStep(set, "trainer");
   if (job == nullptr) {
-    remarks.refuse(fmt::format("the runtime {} has no replicated job with the label {}: trainer", name, kStepLabel));
+    remarks.refuse(
+        fmt::format("the runtime {} has no replicated job with the label {}: trainer", name, kStepLabel));
     return {};
   }
   const Json& policy = jsonAt(**runtime, {"spec", "mlPolicy"});
   const Json& trainer = jsonAt(spec, {"trainer"});
   applyPatches(set, spec);
   applyInitializers(set, spec, remarks);
-  applyTrainer(*job, trainer, remarks.count(trainer, "spec.trainer", "numNodes", remarks.count(policy, "the runtime's spec.mlPolicy", "numNodes", 1, 1), 1));
+  applyTrainer(*job, trainer,
+               remarks.count(trainer, "spec.trainer", "numNodes",
+                             remarks.count(policy, "the runtime's spec.mlPolicy", "numNodes", 1, 1), 1));
 
-  auto gangs = readJobSet(textAt(source, {"metadata", "name"}), set, "the runtime's spec.template.spec", remarks, textAt(*job, {"name"}));
+  auto gangs = readJobSet(textAt(source, {"metadata", "name"}), set, "the runtime's spec.template.spec",
+                          remarks, textAt(*job, {"name"}));
   gangs.back().trainer = kTrainerContainer;
   takePolicy(policy, trainer, gangs.back(), remarks);
   for (Gang& gang : gangs) takeRunPolicy(spec, "spec", gang, remarks);
   remarks.noteOthers(jsonAt(**runtime, {"spec"}), "the runtime's spec", {"mlPolicy", "template"});
-  remarks.noteOthers(spec, "spec", {"runtimeRef", "trainer", "initializer", "runtimePatches", "podTemplateOverrides", "podSpecOverrides", "suspend", "activeDeadlineSeconds"});
+  remarks.noteOthers(spec, "spec",
+                     {"runtimeRef", "trainer", "initializer", "runtimePatches", "podTemplateOverrides",
+                      "podSpecOverrides", "suspend", "activeDeadlineSeconds"});
   return gangs;
 }
 

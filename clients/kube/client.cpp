@@ -109,8 +109,10 @@ Result<std::string> Client::list(const std::string& path, const std::function<vo
   }
 }
 
-Result<> Client::readText(const std::string& path, Duration silence, const std::function<bool(std::string_view)>& onText) {
-  return outcomeOf(send({"GET", path, {{"accept", "application/json, */*"}}}, {silence, options_.stop, onText}));
+Result<> Client::readText(const std::string& path, Duration silence,
+                          const std::function<bool(std::string_view)>& onText) {
+  return outcomeOf(
+      send({"GET", path, {{"accept", "application/json, */*"}}}, {silence, options_.stop, onText}));
 }
 
 Result<> Client::stream(const std::string& path, Duration silence, const std::stop_token& stop,

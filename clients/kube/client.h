@@ -50,7 +50,8 @@ class Client {
   // Reads page by page, and returns the list's resourceVersion.
   Result<std::string> list(const std::string& path, const std::function<void(const Json&)>& onItem);
   // Reads plain text, such as a log, piece by piece until it ends or `onText` returns false.
-  Result<> readText(const std::string& path, Duration silence, const std::function<bool(std::string_view)>& onText);
+  Result<> readText(const std::string& path, Duration silence,
+                    const std::function<bool(std::string_view)>& onText);
   // Reads a watch, one event a line, until it ends or `onEvent` returns false.
   Result<> stream(const std::string& path, Duration silence, const std::stop_token& stop,
                   const std::function<bool(const Json&)>& onEvent);

@@ -61,8 +61,8 @@ SetPlaceholders changesFor(CountByZone wanted, std::vector<Placeholder> existing
 void setPlaceholders(PoolDecision& decision, const PoolContext& context, CountByZone wanted) {
   SetPlaceholders changes = changesFor(std::move(wanted), context.seen.placeholders, context.resource.meta);
   if (!changes.create.empty() && context.seen.snapshot->pool().isCpu())
- changes.requests = context.seen.snapshot->shortfall().largest;
- if (changes != SetPlaceholders{}) decision.actions.emplace_back(std::move(changes));
+    changes.requests = context.seen.snapshot->shortfall().largest;
+  if (changes != SetPlaceholders{}) decision.actions.emplace_back(std::move(changes));
 }
 
 }  // namespace

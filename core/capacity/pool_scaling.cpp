@@ -199,7 +199,8 @@ class Scaler {
       decision_.events.push_back(
           {false, "RemovingNodes",
            fmt::format("Removing {} idle for {}, which saves {}: {}", counted(nodes, "node"),
-                       formatDuration(idleTimeout_), formatRate(rateOf(nodes)), shorten(join(removal.names, ", "), kMaxListBytes))});
+                       formatDuration(idleTimeout_), formatRate(rateOf(nodes)),
+                       shorten(join(removal.names, ", "), kMaxListBytes))});
     }
     return !due.empty() || !uncordon.names.empty();
   }

@@ -113,8 +113,7 @@ void closeAccounts(ReconcileContext& context, api::Attempt& attempt, Time endTim
 
   if (attempt.end == api::AttemptEnd::Finished) {
     status.progress.done = 1;
-    if (context.job.steps() && attempt.endStep)
-      status.progress.step = attempt.endStep = context.job.steps();
+    if (context.job.steps() && attempt.endStep) status.progress.step = attempt.endStep = context.job.steps();
     status.cost.projected = status.cost.meter.settled;
   } else if (!context.spec.checkpoint) {
     status.progress.done = 0;

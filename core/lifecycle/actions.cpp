@@ -65,7 +65,8 @@ void deriveActions(ReconcileContext& context) {
   if (status.reservation && stateOf(*status.reservation) == ReservationState::Checking)
     context.act(CheckPod{status.reservation->since, !context.startsAtOnce});
   if (const auto ttl = context.spec.ttlSeconds;
-      ttl && status.finishTime() && !context.seen.awaited && context.reached(*status.finishTime() + std::chrono::seconds(*ttl))) {
+      ttl && status.finishTime() && !context.seen.awaited &&
+      context.reached(*status.finishTime() + std::chrono::seconds(*ttl))) {
     context.act(Expire{});
   }
 }

@@ -34,7 +34,8 @@ void recordAlternatives(ReconcileContext& context) {
   for (const planner::Candidate& each : ranking.candidates) {
     if (listed.size() == kMaxAlternatives) break;
     if (staying && each.placement.sameAs(staying->placement)) continue;
-    listed.push_back(describeAlternative(each, staying ? planner::costWithMove(context.job, ranking, each) : each.cost));
+    listed.push_back(
+        describeAlternative(each, staying ? planner::costWithMove(context.job, ranking, each) : each.cost));
   }
 }
 

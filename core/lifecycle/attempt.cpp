@@ -52,11 +52,17 @@ void checkSave(ReconcileContext& context, api::Attempt& attempt, const std::vect
       pods, [](const PodView& pod) { return !pod.disruption.empty() && pod.exitCode != 0; });
   attempt.saveCutShort = killed != pods.end() || lost != pods.end();
   if (lost != pods.end()) {
-    return context.warn("SaveCutShort", fmt::format("Going back to the last checkpoint, because pod {} was taken off its node before it had saved", lost->name));
+    return context.warn(
+        "SaveCutShort",
+        fmt::format(
+            "Going back to the last checkpoint, because pod {} was taken off its node before it had saved",
+            lost->name));
   }
   if (killed == pods.end()) return;
-  context.warn("SaveCutShort", fmt::format("Going back to the last checkpoint, because the trainer did not save within {}; handle SIGTERM, or raise spec.checkpoint.saveTime",
-                                           formatDuration(gracePeriod(context.spec, attempt))));
+  context.warn("SaveCutShort",
+               fmt::format("Going back to the last checkpoint, because the trainer did not save within {}; "
+                           "handle SIGTERM, or raise spec.checkpoint.saveTime",
+                           formatDuration(gracePeriod(context.spec, attempt))));
 }
 
 void countEnd(ReconcileContext& context, const api::Attempt& attempt) {
@@ -99,7 +105,12 @@ void block(ReconcileContext& context, api::Attempt& attempt, const std::vector<P
   if (!alive.node.empty())
     message +=
         fmt::format(". If the VM of node {0} is gone for good, run: kubectl delete node {0}", alive.node);
-  if (context.setCondition(kBlocked, true, "PodNotEnded", message)) context.warn("Blocked", fmt::format("Waiting for pod {} to be confirmed ended; the Blocked condition says how to override that", alive.name));
+  if (context.setCondition(kBlocked, true, "PodNotEnded", message))
+    context.warn(
+        "Blocked",
+        fmt::format(
+            "Waiting for pod {} to be confirmed ended; the Blocked condition says how to override that",
+            alive.name));
   // There is no telling how long this lasts, so nothing else is held meanwhile. A pod that shows no node may
   // be on any of them, because the watch may be behind.
   context.status.reservation.reset();
@@ -115,8 +126,7 @@ void closeWhenEnded(ReconcileContext& context, api::Attempt& attempt, const std:
   // Pods of a gang that was never complete are still gated, and will never run.
   const auto alive = std::ranges::find(pods, false, &PodView::ended);
   if (attempt.gangComplete && alive != pods.end()) {
-    if (!context.reached(*attempt.stopTime + gracePeriod(context.spec, attempt) + kStopTimeout))
-      return;
+    if (!context.reached(*attempt.stopTime + gracePeriod(context.spec, attempt) + kStopTimeout)) return;
     return block(context, attempt, pods, *alive);
   }
   if (mayStillWrite(context, attempt, pods)) return;

@@ -67,7 +67,8 @@ void useRetry(ReconcileContext& context, const api::Attempt& attempt) {
         fmt::format("Failed {} with spec.retries at {}, after spending {}: {}", counted(failures, "time"),
                     context.spec.retries, spentBy(context), attempt.message));
   }
-  context.warn("TrainerFailed", fmt::format("Using retry {} of {}: {}", failures, context.spec.retries, attempt.message));
+  context.warn("TrainerFailed",
+               fmt::format("Using retry {} of {}: {}", failures, context.spec.retries, attempt.message));
 }
 
 void growMemory(ReconcileContext& context, const api::Attempt& attempt) {
@@ -90,8 +91,11 @@ void growMemory(ReconcileContext& context, const api::Attempt& attempt) {
   // If no step was ever trained there is no checkpoint, so the next attempt may have any size.
   if (!status.progress.step && status.origin)
     status.origin->gpuChips = status.origin->tpuChips = std::nullopt;
-  context.warn("OutOfMemory",
-               fmt::format("Restarting with more accelerator memory and using no retry, because {:.0f} GiB was too little", *status.outOfMemoryGiB));
+  context.warn(
+      "OutOfMemory",
+      fmt::format(
+          "Restarting with more accelerator memory and using no retry, because {:.0f} GiB was too little",
+          *status.outOfMemoryGiB));
 }
 
 // Every pool opens again at the same moment, so the job then tries the cheapest.
@@ -148,7 +152,10 @@ void reportLoss(ReconcileContext& context, const api::Attempt& attempt) {
                  fmt::format("Giving up attempt {} and using no retry: {}", attempt.number, attempt.message));
   } else if (attempt.end == AttemptEnd::Preempted) {
     ++context.status.preemptions;
-    context.warn("Preempted", fmt::format("{} and using no retry: {}", context.spec.checkpoint ? "Resuming from the checkpoint" : "Starting again from zero", attempt.message));
+    context.warn("Preempted", fmt::format("{} and using no retry: {}",
+                                          context.spec.checkpoint ? "Resuming from the checkpoint"
+                                                                  : "Starting again from zero",
+                                          attempt.message));
   }
 }
 

@@ -25,8 +25,7 @@ std::optional<Duration> attemptLimit(const api::TrainingJob& job) {
   const api::Attempt* live = job.status.live();
   if (live == nullptr || !job.spec.goal.budget || live->placement.hourly == HourlyRate{}) return std::nullopt;
   const Money left = *job.spec.goal.budget - (job.status.cost.meter.settled - live->cost);
-  return std::max<Duration>(
-      1s, timeBought(left, live->placement.hourly) - gracePeriod(job.spec, *live));
+  return std::max<Duration>(1s, timeBought(left, live->placement.hourly) - gracePeriod(job.spec, *live));
 }
 
 }  // namespace trimtab::core

@@ -28,9 +28,8 @@ struct Apply {
 
   void operator()(Cancel& command) const {
     if (!inState<state::Reserving, state::Moving>(status)) return;
-    context.tell(
-        "TargetDropped",
-        fmt::format("Giving up on {}: {}", describe(status.reservation->placement), command.why));
+    context.tell("TargetDropped",
+                 fmt::format("Giving up on {}: {}", describe(status.reservation->placement), command.why));
     api::removeCondition(status.conditions, api::condition::kRightsized);
     status.reservation.reset();
   }

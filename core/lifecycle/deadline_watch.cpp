@@ -14,7 +14,10 @@ void watchDeadline(ReconcileContext& context) {
   const auto report = [&](bool atRisk, const char* reason, const std::string& message) {
     context.status.deadlineAtRisk = atRisk;
     if (context.setCondition(kDeadlineAtRisk, atRisk, reason, message) && atRisk)
-      context.warn(kDeadlineAtRisk, (std::string_view(reason) == "Missed" ? "Missed the deadline: " : "Expecting to miss the deadline: ") + message);
+      context.warn(kDeadlineAtRisk,
+                   (std::string_view(reason) == "Missed" ? "Missed the deadline: "
+                                                         : "Expecting to miss the deadline: ") +
+                       message);
   };
   const bool finished = context.status.finished();
   if (finished ? context.status.finishTime() > deadline : context.reached(*deadline)) {
@@ -39,10 +42,11 @@ void watchDeadline(ReconcileContext& context) {
                   "the deadline steers nothing until spec.work gives the job's length");
   if (!ranking.deadlineAtRisk && context.now + soonest->time <= *deadline)
     return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));
-  report(
-      true, "NothingFastEnough",
-      fmt::format("{} is left, and the fastest placement, {}, needs {}; allow more chips, or move the deadline",
-                  formatDuration(*deadline - context.now), describe(soonest->placement), formatDuration(soonest->time)));
+  report(true, "NothingFastEnough",
+         fmt::format(
+             "{} is left, and the fastest placement, {}, needs {}; allow more chips, or move the deadline",
+             formatDuration(*deadline - context.now), describe(soonest->placement),
+             formatDuration(soonest->time)));
 }
 
 }  // namespace trimtab::core

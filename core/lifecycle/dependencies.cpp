@@ -38,7 +38,8 @@ void recordDependencies(ReconcileContext& context) {
   for (const Dependency& each : context.seen.dependencies) {
     // If it runs again before this job has begun, this job waits for the new result.
     const bool stands = each.state == State::Missing || !context.status.attempts.empty();
-    if (each.state == State::Succeeded || (stands && isRecorded(context.status, each))) succeeded.push_back(each.name);
+    if (each.state == State::Succeeded || (stands && isRecorded(context.status, each)))
+      succeeded.push_back(each.name);
   }
   context.status.succeededBefore = std::move(succeeded);
 }
@@ -47,13 +48,21 @@ bool awaitsDependencies(ReconcileContext& context) {
   if (context.status.succeededBefore.size() == context.seen.dependencies.size()) return false;
   if (const auto& cycle = context.seen.cycle; !cycle.empty()) {
     wait(context, "DependencyCycle",
-         fmt::format("spec.after forms a cycle, {} → {}; remove one of these links", context.job.meta.name, shorten(join(cycle, " → "), kMaxListBytes)), true);
+         fmt::format("spec.after forms a cycle, {} → {}; remove one of these links", context.job.meta.name,
+                     shorten(join(cycle, " → "), kMaxListBytes)),
+         true);
   } else if (const std::string failed = namesIn(context, State::Failed); !failed.empty()) {
-    wait(context, "DependencyFailed", fmt::format("{} in spec.after has failed; fix it, and this job starts when it succeeds", failed), true);
+    wait(context, "DependencyFailed",
+         fmt::format("{} in spec.after has failed; fix it, and this job starts when it succeeds", failed),
+         true);
   } else if (const std::string missing = namesIn(context, State::Missing); !missing.empty()) {
-    wait(context, "DependencyMissing", fmt::format("{} in spec.after does not exist in namespace {}; create it, or remove it from the list", missing, context.job.meta.ns), true);
+    wait(context, "DependencyMissing",
+         fmt::format("{} in spec.after does not exist in namespace {}; create it, or remove it from the list",
+                     missing, context.job.meta.ns),
+         true);
   } else {
-    wait(context, "WaitingForJobs", fmt::format("{} in spec.after must succeed first", namesIn(context, State::Unfinished)), false);
+    wait(context, "WaitingForJobs",
+         fmt::format("{} in spec.after must succeed first", namesIn(context, State::Unfinished)), false);
   }
   return true;
 }

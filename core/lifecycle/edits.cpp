@@ -31,7 +31,8 @@ Edit compare(const api::Revision& before, const api::Revision& after, const api:
   const auto planned = std::max(before.steps, progress.totalSteps ? progress.totalSteps : progress.step);
   // If the job's length was never known, a number of steps may only describe the run that it has had.
   edit.moreSteps = after.steps > planned && (planned || edit.trainer);
-  edit.mayFix = edit.trainer || edit.placement || edit.step || before.limits != after.limits || after.retries > before.retries;
+  edit.mayFix = edit.trainer || edit.placement || edit.step || before.limits != after.limits ||
+                after.retries > before.retries;
   return edit;
 }
 
@@ -79,14 +80,17 @@ void reopen(ReconcileContext& context, const std::string& why) {
     status.progress.step.reset();
     status.progress.done = 0;
   }
-  context.tell("Reopened", fmt::format("Running again {}, because {}", context.spec.checkpoint ? "from the checkpoint" : "from the start", why));
+  context.tell("Reopened",
+               fmt::format("Running again {}, because {}",
+                           context.spec.checkpoint ? "from the checkpoint" : "from the start", why));
 }
 
 void applyEdit(ReconcileContext& context, const Edit& edit) {
   api::JobStatus& status = context.status;
   if (status.phase == api::Phase::Succeeded && !edit.moreSteps) {
     if (edit.trainer || edit.placement)
-      context.tell("NotReopened", "Not running again, because the job has succeeded; raise spec.work.steps to extend it");
+      context.tell("NotReopened",
+                   "Not running again, because the job has succeeded; raise spec.work.steps to extend it");
     return;
   }
   if (status.phase == api::Phase::Failed && !edit.mayFix && !edit.moreSteps) return;
@@ -95,24 +99,31 @@ void applyEdit(ReconcileContext& context, const Edit& edit) {
   if (edit.trainer || edit.step) forgetMeasurements(status, edit);
   if (edit.trainer || edit.steps) rescaleProgress(status.progress, context.spec.work.steps);
   // Its dry run, or its choice of pool, was for the old spec.
-  if (edit.trainer || edit.placement || (status.reservation && status.reservation->purpose == api::MovePurpose::Edit)) status.reservation.reset();
+  if (edit.trainer || edit.placement ||
+      (status.reservation && status.reservation->purpose == api::MovePurpose::Edit))
+    status.reservation.reset();
   // A job that has never trained has no checkpoint to tie it to its first accelerator.
-  if (edit.mayFix && status.live() == nullptr && !status.progress.step && status.cost.split.useful == Money{}) status.origin.reset();
+  if (edit.mayFix && status.live() == nullptr && !status.progress.step && status.cost.split.useful == Money{})
+    status.origin.reset();
 
   if (api::Attempt* live = status.live()) markLiveAttempt(context, *live, edit);
-  if (status.finished()) reopen(context, status.phase == api::Phase::Failed ? "the spec was edited" : "spec.work.steps was raised");
+  if (status.finished())
+    reopen(context,
+           status.phase == api::Phase::Failed ? "the spec was edited" : "spec.work.steps was raised");
 }
 
 }  // namespace
 
 void absorbEdit(ReconcileContext& context) {
   api::JobStatus& status = context.status;
-  const bool edited = std::exchange(status.observedGeneration, context.job.meta.generation) != context.job.meta.generation;
+  const bool edited =
+      std::exchange(status.observedGeneration, context.job.meta.generation) != context.job.meta.generation;
   if ((status.revision && !edited) || !context.job.errors.empty()) return;
 
   const auto before = std::exchange(status.revision, revisionOf(context.spec));
   // The first release allowed no edit that changes a pod, so an attempt that it started matches the spec.
-  if (api::Attempt* live = status.live(); live != nullptr && live->podHash.empty()) stampAttempt(context.spec, *live);
+  if (api::Attempt* live = status.live(); live != nullptr && live->podHash.empty())
+    stampAttempt(context.spec, *live);
   if (!before) {
     status.progress.totalSteps = context.spec.work.steps;
     if (status.progress.step || status.setbacks.furthestStep) status.progress.signal = api::StepSignal::Gauge;

@@ -22,9 +22,12 @@ constexpr int kIntervalsUntilHalted = 2;
 // Chips that have work for less than this share of the time are idle.
 constexpr double kIdle = 0.01;
 
-void report(ReconcileContext& context, const api::Attempt& attempt, const char* reason, const std::string& message) {
+void report(ReconcileContext& context, const api::Attempt& attempt, const char* reason,
+            const std::string& message) {
   if (context.setCondition(kStalled, true, reason, message))
-    context.warn(kStalled, fmt::format("{} an attempt that costs {}: {}", context.stall ? "Stopping" : "Keeping", formatRate(attempt.placement.hourly), message));
+    context.warn(kStalled,
+                 fmt::format("{} an attempt that costs {}: {}", context.stall ? "Stopping" : "Keeping",
+                             formatRate(attempt.placement.hourly), message));
 }
 
 // Loading and compiling show no progress either, so they do not count.
@@ -35,7 +38,8 @@ Duration stillFor(const ReconcileContext& context, const api::Attempt& attempt, 
 }
 
 // A trainer may log only now and then, and a runtime holds back a progress bar until it fills a buffer. So
-// unless the chips are idle, a step from the log is overdue only once the log is silent for longer than usual.
+// unless the chips are idle, a step from the log is overdue only once the log is silent for longer than
+// usual.
 Time overdueSince(const ReconcileContext& context, const api::Attempt& attempt, const MetricsSample& sample) {
   constexpr int kCadencesForgiven = 2;
   if (!sample.log || (!context.spec.cpu && areIdle(sample.busy, sample.compute))) return *attempt.advanceTime;
@@ -58,7 +62,9 @@ void judge(ReconcileContext& context, const api::Attempt& attempt, Duration stil
 
 }  // namespace
 
-bool areIdle(std::optional<double> busy, std::optional<double> compute) { return busy && *busy < kIdle && compute < kIdle; }
+bool areIdle(std::optional<double> busy, std::optional<double> compute) {
+  return busy && *busy < kIdle && compute < kIdle;
+}
 
 void watchStandingStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
   attempt.quietTime.reset();
@@ -67,19 +73,22 @@ void watchStandingStep(ReconcileContext& context, api::Attempt& attempt, const M
   context.scheduling.halted = attempt.trainingTime &&
                               still >= kIntervalsUntilHalted * context.tuning.profileInterval &&
                               inSeconds(still) * speed >= kStepsUntilHalted;
-  judge(context, attempt, still, "StepNotAdvancing",
-        fmt::format(
-            "{} has stood at {} for {}{}", stepName(context), *sample.step, formatDuration(sample.log ? sample.at - *attempt.advanceTime : still),
-            sample.compute ? fmt::format(", at {:.0f}% tensor activity", *sample.compute * 100) : ""));
+  judge(
+      context, attempt, still, "StepNotAdvancing",
+      fmt::format("{} has stood at {} for {}{}", stepName(context), *sample.step,
+                  formatDuration(sample.log ? sample.at - *attempt.advanceTime : still),
+                  sample.compute ? fmt::format(", at {:.0f}% tensor activity", *sample.compute * 100) : ""));
 }
 
-// A sample with no readings at all may be Prometheus's fault, so it is no evidence. Nor is a log that cannot be
-// read. A job that may run on CPUs need not use its chips.
+// A sample with no readings at all may be Prometheus's fault, so it is no evidence. Nor is a log that cannot
+// be read. A job that may run on CPUs need not use its chips.
 void watchMissingStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
   const bool hadGauge = context.status.progress.signal == api::StepSignal::Gauge;
   const bool idle = !context.spec.cpu && areIdle(sample.busy, sample.compute);
   // If scraping has broken, only the attempt that it broke under is lost.
-  const bool gaugeMissing = hadGauge && (sample.compute || sample.busy) && (attempt.advanceTime || (!context.spec.cpu && sample.compute && *sample.compute < kIdle));
+  const bool gaugeMissing =
+      hadGauge && (sample.compute || sample.busy) &&
+      (attempt.advanceTime || (!context.spec.cpu && sample.compute && *sample.compute < kIdle));
   if (!idle && !gaugeMissing) {
     attempt.quietTime.reset();
     if (sample.compute || sample.busy) api::removeCondition(context.status.conditions, kStalled);

@@ -52,12 +52,15 @@ void flagSharedCheckpoint(ReconcileContext& context) {
                               " has the same spec.checkpoint.path, so each may overwrite or resume from the "
                               "other's work; delete one, and give it a path of its own";
   if (context.setCondition(kCheckpointShared, true, "SamePath", message))
-    context.warn(kCheckpointShared, fmt::format("Give this job a spec.checkpoint.path of its own, because {} uses the same one", other));
+    context.warn(
+        kCheckpointShared,
+        fmt::format("Give this job a spec.checkpoint.path of its own, because {} uses the same one", other));
 }
 
 void dropSpentConditions(api::JobStatus& status) {
   using namespace api::condition;
-  if (status.live() == nullptr || !status.live()->outdated) api::removeCondition(status.conditions, kUpToDate);
+  if (status.live() == nullptr || !status.live()->outdated)
+    api::removeCondition(status.conditions, kUpToDate);
   if (!status.finished()) return;
   for (const char* type : {kRightsized, kStalled}) api::removeCondition(status.conditions, type);
 }

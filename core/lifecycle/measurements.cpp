@@ -17,7 +17,9 @@ constexpr int kSamplesAveraged = 20;
 constexpr double kSameWork = 0.15;
 
 auto isOf(const api::Placement& placement) {
-  return [shape = planner::shapeOf(placement)](const api::Measurement& each) { return planner::Shape{each.accelerator, each.chips} == shape; };
+  return [shape = planner::shapeOf(placement)](const api::Measurement& each) {
+    return planner::Shape{each.accelerator, each.chips} == shape;
+  };
 }
 
 // Only a measurement can tell whether an edited template still does the same work in a step.
@@ -40,7 +42,8 @@ void blend(std::optional<double>& mean, const std::optional<double>& value, doub
   if (value) mean = std::lerp(mean.value_or(*value), *value, weight);
 }
 
-const api::Measurement& recordMeasurement(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample, Time warm) {
+const api::Measurement& recordMeasurement(ReconcileContext& context, api::Attempt& attempt,
+                                          const MetricsSample& sample, Time warm) {
   settleOutdated(context.status, attempt.placement, sample);
   auto& all = context.status.measurements;
   auto found = std::ranges::find_if(all, isOf(attempt.placement));
@@ -51,7 +54,9 @@ const api::Measurement& recordMeasurement(ReconcileContext& context, api::Attemp
   }
   // Some servers go on returning a scrape after its source has gone. Its time then differs only by the
   // query's own delay, and it must not be counted again. Nor must a log that has no new step.
-  if (attempt.readingTime && (sample.at - *attempt.readingTime <= sample.lag / 100 || (sample.log && attempt.advanceTime <= attempt.readingTime))) return *found;
+  if (attempt.readingTime && (sample.at - *attempt.readingTime <= sample.lag / 100 ||
+                              (sample.log && attempt.advanceTime <= attempt.readingTime)))
+    return *found;
   attempt.readingTime = sample.at;
   const double weight = 1.0 / std::min(++found->samples, kSamplesAveraged);
   blend(found->stepsPerSecond, sample.stepsPerSecond, weight);
@@ -62,6 +67,8 @@ const api::Measurement& recordMeasurement(ReconcileContext& context, api::Attemp
   return *found;
 }
 
-void forgetMeasurement(api::JobStatus& status, const api::Placement& placement) { std::erase_if(status.measurements, isOf(placement)); }
+void forgetMeasurement(api::JobStatus& status, const api::Placement& placement) {
+  std::erase_if(status.measurements, isOf(placement));
+}
 
 }  // namespace trimtab::core

@@ -9,7 +9,8 @@ namespace trimtab::core {
 void blend(std::optional<double>& mean, const std::optional<double>& value, double weight);
 
 // Utilisation from before `warm` is left out, because it includes the trainer's start-up.
-const api::Measurement& recordMeasurement(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample, Time warm);
+const api::Measurement& recordMeasurement(ReconcileContext& context, api::Attempt& attempt,
+                                          const MetricsSample& sample, Time warm);
 
 void forgetMeasurement(api::JobStatus& status, const api::Placement& placement);
 

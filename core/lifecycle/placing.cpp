@@ -110,7 +110,8 @@ void placeJob(ReconcileContext& context) {
   if (status.reservation) advanceReservation(context);
   if (status.finished()) return;
   if (inState<state::Queued, state::Reserving>(status) &&
-      (awaitsDependencies(context) || blockedByEarlierPods(context) || isBackingOff(context) || awaitsNewClaim(context)))
+      (awaitsDependencies(context) || blockedByEarlierPods(context) || isBackingOff(context) ||
+       awaitsNewClaim(context)))
     return releaseAll(status);
   applyPolicies(context);
   if (inState<state::Reserving>(status) && stateOf(*status.reservation) == ReservationState::Ready)

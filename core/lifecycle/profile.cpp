@@ -47,27 +47,38 @@ void recordStep(ReconcileContext& context, api::Attempt& attempt, const MetricsS
       inSeconds(sample.at - attempt.startTime) - 1.5 * inSeconds(context.tuning.profileInterval);
   // A much longer gap means that the samples were interrupted, and not that the trainer was slow. A log that
   // reports seldom says nothing of when training began.
-  const bool seldom = sample.log && std::max(sample.log->period, sample.log->cadence.value_or(0s)) > context.tuning.profileInterval;
+  const bool seldom = sample.log && std::max(sample.log->period, sample.log->cadence.value_or(0s)) >
+                                        context.tuning.profileInterval;
   if (!seldom && took < kMaxStartupFactor * inSeconds(context.tuning.assumptions.startup))
     blend(context.status.startupSeconds, std::max(0.0, took), kNewStartupWeight);
 }
 
 std::string summary(const api::Measurement& measured, const api::Placement& placement) {
   if (!measured.stepsPerSecond) {
-    return fmt::format("Measured {:.0f}% tensor activity on {}; the speed is unknown because the trainer reports no steps", measured.compute.value_or(0) * 100, describe(placement));
+    return fmt::format(
+        "Measured {:.0f}% tensor activity on {}; the speed is unknown because the trainer reports no steps",
+        measured.compute.value_or(0) * 100, describe(placement));
   }
-  return fmt::format("Measured {:.3g} steps per second{} on {}", *measured.stepsPerSecond,
-                     measured.compute ? fmt::format(" and {:.0f}% tensor activity", *measured.compute * 100) : "", describe(placement));
+  return fmt::format(
+      "Measured {:.3g} steps per second{} on {}", *measured.stepsPerSecond,
+      measured.compute ? fmt::format(" and {:.0f}% tensor activity", *measured.compute * 100) : "",
+      describe(placement));
 }
 
 std::string missingMetrics(const ReconcileContext& context, const api::Placement& placement) {
   const api::ProgressSource& source = context.spec.progress;
   const std::string& logError = context.seen.logError;
-  const std::string log = logError.empty() ? "The log shows no step either; if the trainer prints one, set spec.progress.logPattern" : "The step cannot be read from the log either: " + logError;
-  if (placement.family() == api::Family::Cpu) return fmt::format("Prometheus has no {} for this pod. {}", source.metric, log);
+  const std::string log =
+      logError.empty()
+          ? "The log shows no step either; if the trainer prints one, set spec.progress.logPattern"
+          : "The step cannot be read from the log either: " + logError;
+  if (placement.family() == api::Family::Cpu)
+    return fmt::format("Prometheus has no {} for this pod. {}", source.metric, log);
   const bool gpu = placement.family() == api::Family::Gpu;
-  return fmt::format("Prometheus has neither {} nor {} for these pods; scrape port {} of the trainer, and the {}. {}", source.metric,
-                     gpu ? "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE" : "tensorcore_utilization", source.port, gpu ? "DCGM exporter" : "TPU device plugin", log);
+  return fmt::format(
+      "Prometheus has neither {} nor {} for these pods; scrape port {} of the trainer, and the {}. {}",
+      source.metric, gpu ? "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE" : "tensorcore_utilization", source.port,
+      gpu ? "DCGM exporter" : "TPU device plugin", log);
 }
 
 // Returns the first time at which a sample's whole window lies after the trainer's start-up.
@@ -143,13 +154,14 @@ void absorbSample(ReconcileContext& context) {
   } else if (sample != nullptr && sample->step && (spike || !sample->stepsPerSecond) &&
              !context.scheduling.halted) {
     setUnprofiled(context, "WarmingUp",
-                  sample->log && !spike ? "the log has not shown enough steps to give a speed" : stepName(context) + " jumped, so its readings are left out until it is steady");
+                  sample->log && !spike
+                      ? "the log has not shown enough steps to give a speed"
+                      : stepName(context) + " jumped, so its readings are left out until it is steady");
   } else if (sample == nullptr || (!sample->stepsPerSecond && !sample->compute)) {
     setUnprofiled(context, "NoMetrics", missingMetrics(context, attempt->placement));
   } else if (sample->step &&
              (sample->stepsPerSecond <= 0 || !attempt->trainingTime || context.scheduling.halted)) {
-    setUnprofiled(context, "NotAdvancing",
-                  stepName(context) + " is not advancing; see the trainer's log");
+    setUnprofiled(context, "NotAdvancing", stepName(context) + " is not advancing; see the trainer's log");
   } else if (attempt->quietTime) {
     setUnprofiled(context, "NotAdvancing", "the trainer shows no sign of work; see its log");
   } else if (attempt->outdated) {

@@ -159,9 +159,7 @@ void advanceReservation(ReconcileContext& context) {
   const bool unsuited = avoidUnsuitedNodes(context, reservation);
 
   if (const auto why = revocationReason(context, reservation)) {
-    context.warn(
-        "TargetDropped",
-        fmt::format("Giving up on {}: {}", describe(reservation.placement), *why));
+    context.warn("TargetDropped", fmt::format("Giving up on {}: {}", describe(reservation.placement), *why));
     context.status.reservation.reset();
     if (unsuited) giveUpOnUnsuitedNodes(context, *why);
     return;

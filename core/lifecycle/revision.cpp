@@ -44,7 +44,8 @@ class Fingerprint {
 
 // These reach the trainer as variables and ports.
 Fingerprint launchOf(const api::JobSpec& spec) {
-  return Fingerprint().add(spec.trainerContainer, spec.framework, spec.progress.port, spec.work.globalBatchSize);
+  return Fingerprint().add(spec.trainerContainer, spec.framework, spec.progress.port,
+                           spec.work.globalBatchSize);
 }
 
 }  // namespace
@@ -57,23 +58,30 @@ api::Revision revisionOf(const api::JobSpec& spec) {
   Fingerprint limits = Fingerprint().add(spec.stallTimeout, spec.model.memoryBytes, spec.capacity);
   for (const auto* request : {&spec.gpu, &spec.tpu, &spec.cpu}) {
     const api::ChipRequest each = request->value_or(api::ChipRequest{});
-    placement.add(request->has_value(), each.types, each.chips, each.topology, each.slices, each.chipsPerNode);
+    placement.add(request->has_value(), each.types, each.chips, each.topology, each.slices,
+                  each.chipsPerNode);
     limits.add(each.minChips, each.maxChips);
   }
   for (const auto& [key, value] : spec.poolSelector.matchLabels) placement.add(key, value);
-  for (const auto& each : spec.poolSelector.matchExpressions) placement.add(each.key, each.relation, each.values);
+  for (const auto& each : spec.poolSelector.matchExpressions)
+    placement.add(each.key, each.relation, each.values);
 
   const api::Model& model = spec.model;
   return {.trainer = trainer.hash(),
           .placement = placement.hash(),
-          .step = Fingerprint().add(spec.framework, model.name, model.parameters, model.architecture, model.precision, model.method, spec.work.tokensPerStep, spec.work.globalBatchSize).hash(),
+          .step = Fingerprint()
+                      .add(spec.framework, model.name, model.parameters, model.architecture, model.precision,
+                           model.method, spec.work.tokensPerStep, spec.work.globalBatchSize)
+                      .hash(),
           .limits = limits.hash(),
           .steps = spec.work.steps,
           .retries = spec.retries};
 }
 
 std::string podHashOf(const api::JobSpec& spec, const api::Placement& placement) {
-  return launchOf(spec).add(dumpJson(api::templateFor(spec, placement.accelerator)), gracePeriod(spec, placement)).hash();
+  return launchOf(spec)
+      .add(dumpJson(api::templateFor(spec, placement.accelerator)), gracePeriod(spec, placement))
+      .hash();
 }
 
 }  // namespace trimtab::core

@@ -1,5 +1,5 @@
-// Fingerprints of a spec. The status keeps them, because the API server does not keep the spec before an edit.
-// They are stored, so their format must not change.
+// Fingerprints of a spec. The status keeps them, because the API server does not keep the spec before an
+// edit. They are stored, so their format must not change.
 #pragma once
 
 #include "api/training_job.h"

@@ -46,14 +46,17 @@ void checkResume(ReconcileContext& context, const api::Attempt& attempt, std::in
       attempt.number, step, *attempt.startStep, checkpoint->path, stepName(context));
   context.status.resumeFailed = true;
   context.setCondition(kResumeFailed, true, "FarBehindCheckpoint", message);
-  context.warn(kResumeFailed, fmt::format("Moving the job no more, because it resumed near step {} and not at step {}; check that it loads its checkpoint", step, *attempt.startStep));
+  context.warn(kResumeFailed, fmt::format("Moving the job no more, because it resumed near step {} and not "
+                                          "at step {}; check that it loads its checkpoint",
+                                          step, *attempt.startStep));
   context.rankAgain();
 }
 
 }  // namespace
 
 std::string stepName(const ReconcileContext& context) {
-  return context.status.progress.signal == api::StepSignal::Log ? "the step in the log" : context.spec.progress.metric;
+  return context.status.progress.signal == api::StepSignal::Log ? "the step in the log"
+                                                                : context.spec.progress.metric;
 }
 
 void followSignal(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {

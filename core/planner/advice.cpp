@@ -69,7 +69,7 @@ std::optional<Candidate> bestOnTpu(const api::TrainingJob& job, const Candidate&
   ported.spec.framework = api::Framework::Jax;
   ported.spec.tpu = {.chips = choice.placement.chips, .minChips = 1, .maxChips = 8 * choice.placement.chips};
   ported.spec.poolSelector = {};
- ported.spec.pools.clear();
+  ported.spec.pools.clear();
   ported.status.origin.reset();
   // The GPUs stay on offer, as the job's expected runtime is for one of them.
   std::vector<Offering> offerings(market.offerings.begin(), market.offerings.end());
@@ -123,7 +123,7 @@ Advice advise(const api::TrainingJob& job, const Ranking& ranking, const Market&
   const Shape shape =
       choice != nullptr ? Shape{choice->placement.accelerator, choice->placement.chips} : Shape{"", 1};
   if (!job.spec.gpu && !job.spec.tpu) return advice;
- for (const auto& [change, model] : changesTo(job.spec.model, assumed.prunedShare)) {
+  for (const auto& [change, model] : changesTo(job.spec.model, assumed.prunedShare)) {
     const Ranking changed = rank(withModel(job, model, shape), market.offerings, assumptions, now);
     advice.whatIfs.push_back(
         {change, changed.choice() != nullptr ? std::optional(*changed.choice()) : std::nullopt});

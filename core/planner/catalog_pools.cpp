@@ -16,8 +16,7 @@ std::vector<std::string> topologiesOf(const Machine& machine) {
   const Chip& chip = *findChip(machine.accelerator);
   for (const char* each : {"2x4", "4x4", "4x8", "8x8", "8x16", "16x16", "2x2x2", "2x2x4", "2x4x4", "4x4x4",
                            "4x4x8", "4x8x8", "8x8x8"}) {
-    if ( api::chipsInTopology(each) > machine.chips &&
-        offersTopology(chip, machine.chips, each))
+    if (api::chipsInTopology(each) > machine.chips && offersTopology(chip, machine.chips, each))
       all.emplace_back(each);
   }
   return all;

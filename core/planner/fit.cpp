@@ -81,7 +81,7 @@ Result<> checkKind(const api::JobSpec& spec, const Pool& pool) {
   }
   if (!spec.poolSelector.matches(pool.labels)) return fail("its labels do not match spec.poolSelector");
   if (!spec.pools.empty() && std::ranges::count(spec.pools, pool.name) == 0)
- return fail(fmt::format("it is not in spec.pools ({})", shorten(join(spec.pools, ", "), kMaxListBytes)));
+    return fail(fmt::format("it is not in spec.pools ({})", shorten(join(spec.pools, ", "), kMaxListBytes)));
   return {};
 }
 
@@ -104,8 +104,8 @@ Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
 }
 
 std::string memoryIn(const Shape& shape) {
-  return fmt::format("{} × {} {} {:.0f} GiB", shape.chips, shape.accelerator, shape.chips == 1 ? "has" : "have",
-                     memoryOf(shape) / kGibibyte);
+  return fmt::format("{} × {} {} {:.0f} GiB", shape.chips, shape.accelerator,
+                     shape.chips == 1 ? "has" : "have", memoryOf(shape) / kGibibyte);
 }
 
 Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
@@ -113,20 +113,23 @@ Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
   const char* family = api::nameOf(pool.family());
   if (pool.isCpu()) {
     if (chips <= pool.chipsPerNode && pool.maxNodes > 0) return {};
-    return fail(pool.maxNodes == 0 ? "the pool's maxNodes is 0"
-        : fmt::format("the pod requests {}, and a node has {}; lower the template's resources", counted(chips, "vCPU"), pool.chipsPerNode));
+    return fail(pool.maxNodes == 0
+                    ? "the pool's maxNodes is 0"
+                    : fmt::format("the pod requests {}, and a node has {}; lower the template's resources",
+                                  counted(chips, "vCPU"), pool.chipsPerNode));
   }
   const Shape shape{pool.accelerator, chips};
   const double memory = memoryOf(shape);
   if (memory / kGibibyte <= job.status.outOfMemoryGiB) {
     return fail(fmt::format("the trainer ran out of memory with {:.0f} GiB, and {}; raise spec.{}.maxChips",
-        *job.status.outOfMemoryGiB, memoryIn(shape), family));
+                            *job.status.outOfMemoryGiB, memoryIn(shape), family));
   }
   // A size that the user named is tried unless it certainly cannot fit.
   const MemoryNeed need = memoryNeeded(job);
   if (memory < (spec.request(pool.family())->chips == chips ? need.minimum : need.likely)) {
-    return fail(
-        fmt::format("the model needs {:.0f} GiB of memory, and {}; raise spec.{}.chips or set spec.model.memory", need.likely / kGibibyte, memoryIn(shape), family));
+    return fail(fmt::format(
+        "the model needs {:.0f} GiB of memory, and {}; raise spec.{}.chips or set spec.model.memory",
+        need.likely / kGibibyte, memoryIn(shape), family));
   }
   if (spec.work.globalBatchSize && *spec.work.globalBatchSize % chips != 0) {
     return fail(fmt::format("{} chips do not divide spec.work.globalBatchSize {}", chips,
@@ -135,7 +138,8 @@ Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
   const api::Placement placement = placementOf(job, pool, chips);
   const int nodes = placement.nodes;
   if (const int each = trainerChipsPerNode(spec, pool); each > pool.chipsPerNode)
-    return fail(fmt::format("spec.gpu.chipsPerNode is {}, and a node has {}", each, counted(pool.chipsPerNode, "chip")));
+    return fail(fmt::format("spec.gpu.chipsPerNode is {}, and a node has {}", each,
+                            counted(pool.chipsPerNode, "chip")));
   if (placement.chipsPerPod() > pool.chipsPerNode) {
     return fail(
         fmt::format("each pod needs {} for the trainer and {} more for its other containers, and a node has "
@@ -197,7 +201,7 @@ std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool) 
 }
 
 api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others, int chipsPerPod) {
- const int each = chipsPerPod > 0 ? chipsPerPod : pool.chipsPerNode;
+  const int each = chipsPerPod > 0 ? chipsPerPod : pool.chipsPerNode;
   api::Placement placement{.pool = pool.name,
                            .accelerator = pool.accelerator,
                            .chips = chips,
@@ -212,7 +216,8 @@ api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& oth
 }
 
 api::Placement placementOf(const api::TrainingJob& job, const Pool& pool, int chips) {
-  return placementIn(pool, chips, job.spec.needsOn(pool.accelerator).otherChips(pool.family()), trainerChipsPerNode(job.spec, pool));
+  return placementIn(pool, chips, job.spec.needsOn(pool.accelerator).otherChips(pool.family()),
+                     trainerChipsPerNode(job.spec, pool));
 }
 
 Result<> checkEditableLimits(const api::TrainingJob& job, const Pool& pool, int chips) {
@@ -241,7 +246,8 @@ bool stillAllows(const api::TrainingJob& job, const Pool& pool, const api::Place
   if (!isChosenKind(job.spec, pool)) return false;
   const api::ChipRequest& request = *job.spec.request(pool.family());
   const int slices = pool.family() == Family::Tpu ? request.slices : 1;
-  return slices == placement.slices() && request.chipsPerNode.value_or(placement.trainerChips()) == placement.trainerChips() &&
+  return slices == placement.slices() &&
+         request.chipsPerNode.value_or(placement.trainerChips()) == placement.trainerChips() &&
          (!request.chips || std::ranges::count(allowedSizes(job, pool), placement.chips) > 0);
 }
 

@@ -20,8 +20,10 @@ int askedChips(const api::TrainingJob& job, const Pool& pool);
 // The sizes worth listing for the pool. Never empty, so that every pool gets a verdict.
 std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool);
 
-// `chips` are the trainer's, and `others` are those of each pod's other containers. Without `chipsPerPod`, a trainer may take a whole node.
-api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others = {}, int chipsPerPod = 0);
+// `chips` are the trainer's, and `others` are those of each pod's other containers. Without `chipsPerPod`, a
+// trainer may take a whole node.
+api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others = {},
+                           int chipsPerPod = 0);
 api::Placement placementOf(const api::TrainingJob& job, const Pool& pool, int chips);
 
 // Whether the job's types, topology, pools and selector admit the pool.

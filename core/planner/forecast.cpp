@@ -92,12 +92,12 @@ Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration tri
   const api::Work& work = job.spec.work;
   const auto perStep = operationsPerStep(job.spec);
   const auto steps = job.steps();
- const bool counted = !work.expectedRuntime && steps && perStep;
+  const bool counted = !work.expectedRuntime && steps && perStep;
   operations_ = counted ? *perStep * static_cast<double>(*steps)
                         : inSeconds(work.expectedRuntime.value_or(kNominalRuntime)) *
                               expectedThroughput(job.spec, asked);
-  lengthKnown_ = counted || work.expectedRuntime ||
-                 (steps && std::ranges::any_of(job.status.measurements, hasSpeed));
+  lengthKnown_ =
+      counted || work.expectedRuntime || (steps && std::ranges::any_of(job.status.measurements, hasSpeed));
   gatherEvidence();
 
   // Tensor activity says how much work a step really is, whatever the spec implied.
@@ -109,7 +109,8 @@ Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration tri
     ++active;
   }
   if (active > 0) operations_ = std::exp(logOperations / active);
-  if (evidence_.empty() && !counted && !(onCpus_ && asked == onCpus_->shape)) evidence_.push_back({asked, priorPace(asked)});
+  if (evidence_.empty() && !counted && !(onCpus_ && asked == onCpus_->shape))
+    evidence_.push_back({asked, priorPace(asked)});
   chipBound_ = belowCeiling_ = GaussianProcess(active > 0 || counted ? kTuningSpread : kWorkSpread);
   weighModels();
 }
@@ -120,8 +121,8 @@ void Forecast::gatherEvidence() {
   for (const Measurement& each : all) {
     if (!hasSpeed(each)) continue;
     const Measurement& first = *std::ranges::find_if(all, hasSpeed);
-    const double steps = job_.steps() ? static_cast<double>(*job_.steps())
-                                              : *first.stepsPerSecond / priorPace(shapeOf(first));
+    const double steps =
+        job_.steps() ? static_cast<double>(*job_.steps()) : *first.stepsPerSecond / priorPace(shapeOf(first));
     const Evidence evidence{shapeOf(each), *each.stepsPerSecond / steps, &each};
     if (each.accelerator == api::kCpu) {
       onCpus_ = evidence;
@@ -206,7 +207,9 @@ const Forecast::Evidence* Forecast::evidenceOn(const Shape& shape) const {
 
 // A job that leaves its chips idle does its work on the host, so it should be as fast wherever it goes.
 const Forecast::Evidence* Forecast::hostBoundEvidence() const {
-  const auto idle = std::ranges::find_if(evidence_, [](const Evidence& each) { return each.measurement != nullptr && each.measurement->chipsIdle; });
+  const auto idle = std::ranges::find_if(evidence_, [](const Evidence& each) {
+    return each.measurement != nullptr && each.measurement->chipsIdle;
+  });
   return idle != evidence_.end() ? &*idle : nullptr;
 }
 
@@ -216,7 +219,9 @@ Speed Forecast::speedOn(const Shape& shape) const {
   const Evidence* hostBound = hostBoundEvidence();
   Speed speed;
   if (measurement == nullptr && hostBound != nullptr) {
-    speed = {.pace = hostBound->pace, .cautious = hostBound->pace * kUnmeasuredCaution, .hopeful = hostBound->pace};
+    speed = {.pace = hostBound->pace,
+             .cautious = hostBound->pace * kUnmeasuredCaution,
+             .hopeful = hostBound->pace};
   } else if (known == nullptr) {
     speed = estimate(shape);
   } else {
@@ -231,8 +236,7 @@ Speed Forecast::speedOn(const Shape& shape) const {
     if (gauged) speed.source = api::SpeedSource::Measured;
   }
   if (speed.source != api::SpeedSource::Measured && lengthKnown_) speed.source = api::SpeedSource::Estimated;
-  if (job_.steps() && lengthKnown_)
-    speed.stepsPerSecond = speed.pace * static_cast<double>(*job_.steps());
+  if (job_.steps() && lengthKnown_) speed.stepsPerSecond = speed.pace * static_cast<double>(*job_.steps());
   if (measurement != nullptr && hasSpeed(*measurement)) speed.stepsPerSecond = measurement->stepsPerSecond;
   return speed;
 }

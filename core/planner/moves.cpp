@@ -88,7 +88,8 @@ const Candidate* bestMove(const Ranking& ranking) {
 std::string summarizeMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
   const Money saving = ranking.staying->cost - costWithMove(job, ranking, to);
   const bool known = saving > Money{} && to.speed.source != api::SpeedSource::Unknown;
-  return fmt::format("to {}{}: {}", describe(to.placement), known ? " to save " + formatMoney(saving) : "", cause(job, ranking, to));
+  return fmt::format("to {}{}: {}", describe(to.placement), known ? " to save " + formatMoney(saving) : "",
+                     cause(job, ranking, to));
 }
 
 std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,

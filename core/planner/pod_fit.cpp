@@ -97,7 +97,8 @@ Result<> checkPodFit(const api::TrainingJob& job, const Pool& pool) {
                     volume));
   }
   for (const api::Family other : {api::Family::Gpu, api::Family::Tpu}) {
-    if (other == pool.family() || job.spec.needsOn(pool.accelerator).otherChips(other) == api::PodChips{}) continue;
+    if (other == pool.family() || job.spec.needsOn(pool.accelerator).otherChips(other) == api::PodChips{})
+      continue;
     return fail(fmt::format(
         "a container beside the trainer asks for {}, which these nodes lack; change that in spec.overrides",
         api::resourceOf(other)));

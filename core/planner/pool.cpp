@@ -64,7 +64,8 @@ void resolvePrice(Pool& pool, const Machine* machine, const std::optional<api::B
 // A pool that does not name a GKE node pool is elsewhere, and has only the labels it lists.
 void addGkeLabels(Pool& pool, std::optional<api::Provisioning> shown) {
   if (!pool.isGke()) return;
-  for (const auto& [family, label] : {std::pair{api::Family::Gpu, api::kGpuLabel}, {api::Family::Tpu, api::kTpuLabel}}) {
+  for (const auto& [family, label] :
+       {std::pair{api::Family::Gpu, api::kGpuLabel}, {api::Family::Tpu, api::kTpuLabel}}) {
     if (pool.family() == family) {
       pool.selector.emplace(label, pool.accelerator);
     } else {
@@ -78,7 +79,7 @@ void addGkeLabels(Pool& pool, std::optional<api::Provisioning> shown) {
 
   if (!pool.spec.machineType.empty()) pool.nodeLabels[api::kMachineTypeLabel] = pool.spec.machineType;
   if (!pool.spec.region.empty()) pool.nodeLabels[api::kRegionLabel] = pool.spec.region;
-  
+
   if (pool.spec.capacity != api::Capacity::Spot) pool.absentLabels.emplace_back(api::kSpotLabel);
 }
 
@@ -102,7 +103,8 @@ HourlyRate Pool::rateFor(int chips) const {
 
 std::pair<double, double> Pool::vcpusOf(const api::Requests& requests) const {
   if (!host) return {requests.cpus, requests.cpus};
-  return std::minmax({requests.cpus / host->cpus * chipsPerNode, requests.memoryBytes / host->memoryBytes * chipsPerNode});
+  return std::minmax(
+      {requests.cpus / host->cpus * chipsPerNode, requests.memoryBytes / host->memoryBytes * chipsPerNode});
 }
 
 Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& traits) {
@@ -154,7 +156,7 @@ bool Pool::selects(const Labels& node) const {
 // GKE adds some of these itself, but never the one for spot.
 std::vector<api::Toleration> Pool::tolerations() const {
   std::vector<api::Toleration> all;
- if (!isCpu()) all.push_back({api::resourceOf(family()), "Exists", "", "NoSchedule"});
+  if (!isCpu()) all.push_back({api::resourceOf(family()), "Exists", "", "NoSchedule"});
   if (spec.capacity == api::Capacity::Spot) {
     all.push_back({selector.contains(api::kPreemptibleLabel) ? api::kPreemptibleLabel : api::kSpotLabel,
                    "Exists", "", "NoSchedule"});

@@ -54,8 +54,8 @@ struct Pool {
   std::vector<api::Toleration> tolerations() const;
   // The price of some of its chips; zero if it has no price.
   HourlyRate rateFor(int chips) const;
-  // For a CPU pool. Returns the shares of a node's CPUs and of its memory that the requests take, each counted
-  // in vCPUs, with the smaller first.
+  // For a CPU pool. Returns the shares of a node's CPUs and of its memory that the requests take, each
+  // counted in vCPUs, with the smaller first.
   std::pair<double, double> vcpusOf(const api::Requests& requests) const;
 };
 

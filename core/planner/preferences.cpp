@@ -37,8 +37,10 @@ void preferFewestNodes(std::vector<Candidate>& candidates, const api::JobSpec& s
              (atAnyPrice || each.cost >= other.cost * (1 - kSplitMargin));
     });
     if (fewer == candidates.end()) continue;
-    passOver(each, fmt::format("it needs {} nodes, and {} has the same chips on {}; set spec.gpu.chipsPerNode to choose",
-                               split.nodes, fewer->placement.pool, counted(fewer->placement.nodes, "node")));
+    passOver(
+        each,
+        fmt::format("it needs {} nodes, and {} has the same chips on {}; set spec.gpu.chipsPerNode to choose",
+                    split.nodes, fewer->placement.pool, counted(fewer->placement.nodes, "node")));
   }
 }
 
@@ -50,15 +52,20 @@ void preferWaitingToCpus(std::vector<Candidate>& candidates) {
              each.placement.hourly * each.time > other.placement.hourly * other.time * kMaxCpuPremium;
     });
     if (better != candidates.end())
-      passOver(each, fmt::format("on CPUs the job should be far slower and dearer than in {}", better->placement.pool));
+      passOver(each, fmt::format("on CPUs the job should be far slower and dearer than in {}",
+                                 better->placement.pool));
   }
 }
 
 std::string splitWarning(const api::JobSpec& spec, const api::Placement& placement) {
   const bool gpu = placement.family() == api::Family::Gpu;
-  if (placement.nodes == 1 || spec.framework != api::Framework::Other || (gpu && spec.gpu->chipsPerNode)) return "";
-  return fmt::format("Splitting the job over {} pods, each of which runs the whole command; set spec.framework if it is distributed, or {} if it is not",
-                     placement.nodes, gpu ? fmt::format("spec.gpu.chipsPerNode to {}", placement.chips) : "ask for a single host");
+  if (placement.nodes == 1 || spec.framework != api::Framework::Other || (gpu && spec.gpu->chipsPerNode))
+    return "";
+  return fmt::format(
+      "Splitting the job over {} pods, each of which runs the whole command; set spec.framework if it is "
+      "distributed, or {} if it is not",
+      placement.nodes,
+      gpu ? fmt::format("spec.gpu.chipsPerNode to {}", placement.chips) : "ask for a single host");
 }
 
 }  // namespace trimtab::planner

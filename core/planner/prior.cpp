@@ -57,7 +57,9 @@ double modelFactor(const api::JobSpec& spec) {
 
 }  // namespace
 
-Shape shapeOf(const std::string& accelerator, int chips) { return {accelerator, accelerator == api::kCpu ? 1 : chips}; }
+Shape shapeOf(const std::string& accelerator, int chips) {
+  return {accelerator, accelerator == api::kCpu ? 1 : chips};
+}
 
 // Full training holds weights, gradients and Adam's state in 16 bytes a parameter; the rest is for
 // activations.
@@ -82,7 +84,8 @@ double peakThroughput(const Shape& shape) {
 }
 
 double expectedThroughput(const api::JobSpec& spec, const Shape& shape) {
-  if (shape.accelerator == api::kCpu) return kVcpuThroughput * std::max(1.0, spec.needsOn(api::kCpu).demand.requests.cpus);
+  if (shape.accelerator == api::kCpu)
+    return kVcpuThroughput * std::max(1.0, spec.needsOn(api::kCpu).demand.requests.cpus);
   const Chip* chip = findChip(shape.accelerator);
   double share = (chip != nullptr && chip->shareOfPeak > 0 ? chip->shareOfPeak : kUnpublishedShareOfPeak) *
                  modelFactor(spec);

@@ -16,7 +16,9 @@ struct Shape {
 
 // A pod gets the CPUs that it requests on any machine, so all CPU placements are one shape.
 Shape shapeOf(const std::string& accelerator, int chips);
-inline Shape shapeOf(const api::Placement& placement) { return shapeOf(placement.accelerator, placement.chips); }
+inline Shape shapeOf(const api::Placement& placement) {
+  return shapeOf(placement.accelerator, placement.chips);
+}
 
 // Bytes over all chips.
 struct MemoryNeed {

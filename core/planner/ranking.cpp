@@ -38,8 +38,8 @@ constexpr double kAssumedAvailability = 0.5;
 // With this many lifetimes between checkpoints a job gets nowhere, and the exponential must not overflow.
 constexpr double kMaxExposure = 20;
 
-// The shape the user had in mind: GPUs, then TPUs, then CPUs, and in each the first type listed, or else the fastest that
-// fits.
+// The shape the user had in mind: GPUs, then TPUs, then CPUs, and in each the first type listed, or else the
+// fastest that fits.
 Shape askedShape(const api::TrainingJob& job, std::span<const Offering> offerings) {
   Shape best{.chips = 1};
   std::optional<std::tuple<bool, int, bool, double>> bestScore;
@@ -129,10 +129,13 @@ class Ranker {
   // Work on CPUs is mostly short, so a job of unknown length there is taken to be until it proves otherwise.
   double unsavedSeconds(const Candidate& candidate, double training) const {
     if (job_.spec.checkpoint) return std::min(training, inSeconds(job_.spec.checkpoint->interval));
-    if (candidate.speed.source != api::SpeedSource::Unknown || candidate.placement.family() != api::Family::Cpu) return training;
+    if (candidate.speed.source != api::SpeedSource::Unknown ||
+        candidate.placement.family() != api::Family::Cpu)
+      return training;
     Duration length = kAssumedCpuRuntime;
     for (const api::Attempt& each : job_.status.attempts) {
-      if (each.runningTime && each.endTime) length = std::max(length, 2 * (*each.endTime - *each.runningTime));
+      if (each.runningTime && each.endTime)
+        length = std::max(length, 2 * (*each.endTime - *each.runningTime));
     }
     return inSeconds(length);
   }
@@ -198,7 +201,9 @@ class Ranker {
 
   bool tooLongForSpot(const Candidate& candidate) const {
     return candidate.spot() && !job_.spec.checkpoint && job_.spec.capacity != api::CapacityPolicy::SpotOnly &&
-           ((candidate.speed.source == api::SpeedSource::Unknown && candidate.placement.family() != api::Family::Cpu) || candidate.efficiency < kBearableEfficiency);
+           ((candidate.speed.source == api::SpeedSource::Unknown &&
+             candidate.placement.family() != api::Family::Cpu) ||
+            candidate.efficiency < kBearableEfficiency);
   }
 
   Candidate stay(const Offering& offering, const api::Attempt& live, Time now) {
@@ -214,8 +219,8 @@ class Ranker {
 
   // The size the job last ran at in this family, or else the one it asked for.
   bool hasUsualSize(const api::Placement& placement) const {
- if (placement.family() == api::Family::Cpu) return true;
- for (const api::Attempt& attempt : job_.status.attempts | std::views::reverse) {
+    if (placement.family() == api::Family::Cpu) return true;
+    for (const api::Attempt& attempt : job_.status.attempts | std::views::reverse) {
       if (attempt.placement.family() == placement.family()) return attempt.placement.chips == placement.chips;
     }
     const auto offering = std::ranges::find_if(
@@ -259,7 +264,7 @@ class Ranker {
       const bool fits = memoryOf(shape) >= memory && placementIn(pool, shape.chips).nodes <= pool.maxNodes;
       if (pool.accelerator != asked_.accelerator && !(request->types.empty() && fits)) continue;
       const Speed speed = speedOn(shapeOf(shape.accelerator, shape.chips));
- if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
+      if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
       const double held = placementOf(job_, pool, shape.chips).heldChips();
       const std::pair cost(fromList, *node * (held / pool.chipsPerNode) * fromSeconds(1 / speed.pace));
       cheapest = std::min(cost, cheapest.value_or(cost));

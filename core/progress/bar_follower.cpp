@@ -10,7 +10,8 @@ namespace {
 constexpr std::int64_t kStepsToJudge = 3;
 
 double expectedSeconds(const Bar& bar) {
-  const double perStep = bar.secondsPerStep.value_or(bar.elapsed.value_or(0) / static_cast<double>(std::max<std::int64_t>(1, bar.count)));
+  const double perStep = bar.secondsPerStep.value_or(
+      bar.elapsed.value_or(0) / static_cast<double>(std::max<std::int64_t>(1, bar.count)));
   return perStep * static_cast<double>(bar.size);
 }
 
@@ -55,7 +56,9 @@ std::optional<BarPosition> BarFollower::follow(const Bar& bar, bool nested) {
   if (nested && !run.perEpoch && !announced_) return std::nullopt;
   const bool restarted = bar.count < run.last.count;
   // What follows the last epoch is an evaluation, even if it has as many batches.
-  if (restarted && !bar.epoch && !announced_ && (run.epochsDone + 1 == run.epochs || (!run.perEpoch && bar.size == expectedTotal_))) return std::nullopt;
+  if (restarted && !bar.epoch && !announced_ &&
+      (run.epochsDone + 1 == run.epochs || (!run.perEpoch && bar.size == expectedTotal_)))
+    return std::nullopt;
 
   const std::int64_t before = run.step();
   const std::int64_t epochsBefore = run.epochsDone;
@@ -63,10 +66,13 @@ std::optional<BarPosition> BarFollower::follow(const Bar& bar, bool nested) {
   const Bar last = std::exchange(run.last, bar);
   const auto steps = static_cast<double>(run.step() - before);
   if (bar.elapsed) {
-    // A new epoch's bar has a new clock. Steps that were never seen are taken to have been as fast as the last.
+    // A new epoch's bar has a new clock. Steps that were never seen are taken to have been as fast as the
+    // last.
     const bool newClock = !newBar && (restarted || run.epochsDone != epochsBefore);
-    const double unseen = std::max(0.0, steps - static_cast<double>(bar.count)) * expectedSeconds(last) / static_cast<double>(last.size);
-    run.seconds = run.seconds.value_or(0) + (newClock ? unseen + *bar.elapsed : std::max(0.0, *bar.elapsed - last.elapsed.value_or(0)));
+    const double unseen = std::max(0.0, steps - static_cast<double>(bar.count)) * expectedSeconds(last) /
+                          static_cast<double>(last.size);
+    run.seconds = run.seconds.value_or(0) +
+                  (newClock ? unseen + *bar.elapsed : std::max(0.0, *bar.elapsed - last.elapsed.value_or(0)));
   } else if (bar.secondsPerStep) {
     run.seconds = run.seconds.value_or(0) + std::max(0.0, steps) * *bar.secondsPerStep;
   }

@@ -14,7 +14,8 @@ struct BarPosition {
 
 class BarFollower {
  public:
-  BarFollower(std::optional<std::int64_t> expectedTotal, std::int64_t startStep) : expectedTotal_(expectedTotal), startStep_(startStep) {}
+  BarFollower(std::optional<std::int64_t> expectedTotal, std::int64_t startStep)
+      : expectedTotal_(expectedTotal), startStep_(startStep) {}
 
   void announce(const Epoch& epoch) { announced_ = epoch; }
   // Returns nothing if the bar is not the run's.

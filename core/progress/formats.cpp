@@ -9,8 +9,8 @@
 namespace trimtab::progress {
 namespace {
 
-// The patterns read Latin-1, because a log may hold any bytes. They limit the digits of each number, so that an
-// epoch times its steps cannot overflow.
+// The patterns read Latin-1, because a log may hold any bytes. They limit the digits of each number, so that
+// an epoch times its steps cannot overflow.
 constexpr auto kBytes = RE2::Latin1;
 
 // Reads "1:02:03", "02:03" or "3".
@@ -35,20 +35,25 @@ std::optional<Epoch> findEpoch(const std::string& text, const RE2& pattern) {
 
 // The source is format_meter in tqdm/std.py. A bar that scales its units, as downloads do, does not match.
 std::optional<Bar> parseTqdm(const std::string& text) {
-  static const RE2 kBar(R"(^(.*?) *\d{1,3}%(?:\|[^|]*\|)? *(\d{1,12})/(\d{1,12}) \[([\d:]{5,10})<[\d:?]+(.*?)\])", kBytes);
+  static const RE2 kBar(
+      R"(^(.*?) *\d{1,3}%(?:\|[^|]*\|)? *(\d{1,12})/(\d{1,12}) \[([\d:]{5,10})<[\d:?]+(.*?)\])", kBytes);
   static const RE2 kUnit(R"(^, +[\d.?]+(?:s/ ?(\w\w+)| ?(\w+)/s))", kBytes);
   static const RE2 kStepUnit(R"((?i)|it|iters?|iterations?|steps?|batch(?:es)?|updates?)", kBytes);
   // torchrun and mpirun put the rank in brackets before each line.
   static const RE2 kUntitled(R"((?:\[[^\]]*\]|<std\w+>|[^A-Za-z])*)", kBytes);
   static const RE2 kTraining(R"((?i)train|step|iter|epoch|tuning|loss)", kBytes);
-  static const RE2 kOtherWork(R"((?i)\b(?:eval|val\b|val_|valid|test|sanity|predict|generat|(?:down|up)?load|fetch|tokeniz|pre-?process|sampling|saving|warm))", kBytes);
+  static const RE2 kOtherWork(
+      R"((?i)\b(?:eval|val\b|val_|valid|test|sanity|predict|generat|(?:down|up)?load|fetch|tokeniz|pre-?process|sampling|saving|warm))",
+      kBytes);
   static const RE2 kEpoch(R"((?i)\bepoch:? *\[?(\d{1,6})\b(?: */ *(\d{1,6})\b)?)", kBytes);
 
   Bar bar;
   std::string title;
   std::string elapsed;
   std::string rest;
-  if (text.find('%') == std::string::npos || !RE2::PartialMatch(text, kBar, &title, &bar.count, &bar.size, &elapsed, &rest)) return std::nullopt;
+  if (text.find('%') == std::string::npos ||
+      !RE2::PartialMatch(text, kBar, &title, &bar.count, &bar.size, &elapsed, &rest))
+    return std::nullopt;
   std::string slowUnit;
   std::string fastUnit;
   RE2::PartialMatch(rest, kUnit, &slowUnit, &fastUnit);
@@ -56,24 +61,29 @@ std::optional<Bar> parseTqdm(const std::string& text) {
   bar.epoch = findEpoch(title, kEpoch);
   bar.perEpoch = bar.epoch.has_value();
   bar.mayBeTraining = RE2::FullMatch(slowUnit + fastUnit, kStepUnit) &&
-                      (RE2::FullMatch(title, kUntitled) || (RE2::PartialMatch(title, kTraining) && !RE2::PartialMatch(title, kOtherWork)));
+                      (RE2::FullMatch(title, kUntitled) ||
+                       (RE2::PartialMatch(title, kTraining) && !RE2::PartialMatch(title, kOtherWork)));
   return bar;
 }
 
-// The source is Progbar.update in keras/src/utils/progbar.py. The first time that it prints is the time left, or
-// the time taken once the epoch is over. Only training and evaluation print metrics after it.
+// The source is Progbar.update in keras/src/utils/progbar.py. The first time that it prints is the time left,
+// or the time taken once the epoch is over. Only training and evaluation print metrics after it.
 std::optional<Bar> parseKeras(const std::string& text) {
-  static const RE2 kBar(R"(^ *(\d{1,12})/(\d{1,12}) (?:(?:\xe2\x94\x81)+|\[[=>.]+\] -(?: ETA:)?|-) ([\d:]{1,10})s?(?:(?: -)? (\d{1,6})(s|ms|us)/(?:step|epoch))?.* - \w+: )", kBytes);
+  static const RE2 kBar(
+      R"(^ *(\d{1,12})/(\d{1,12}) (?:(?:\xe2\x94\x81)+|\[[=>.]+\] -(?: ETA:)?|-) ([\d:]{1,10})s?(?:(?: -)? (\d{1,6})(s|ms|us)/(?:step|epoch))?.* - \w+: )",
+      kBytes);
   // Both figures are rounded to whole units, so the longer time is the more exact one.
   constexpr double kExactEnough = 10;
   Bar bar{.perEpoch = true};
   std::string time;
   std::string perStep;
   std::string unit;
-  if (!RE2::PartialMatch(text, kBar, &bar.count, &bar.size, &time, &perStep, &unit) || bar.size == 0) return std::nullopt;
+  if (!RE2::PartialMatch(text, kBar, &bar.count, &bar.size, &time, &perStep, &unit) || bar.size == 0)
+    return std::nullopt;
   const double seconds = clockSeconds(time);
   if (seconds >= kExactEnough) {
-    bar.secondsPerStep = seconds / static_cast<double>(bar.count < bar.size ? bar.size - bar.count : bar.size);
+    bar.secondsPerStep =
+        seconds / static_cast<double>(bar.count < bar.size ? bar.size - bar.count : bar.size);
   } else if (!perStep.empty() && text.find("/epoch") == std::string::npos) {
     bar.secondsPerStep = clockSeconds(perStep) / (unit == "s" ? 1 : unit == "ms" ? 1e3 : 1e6);
   }
@@ -85,7 +95,8 @@ std::optional<Bar> parseKeras(const std::string& text) {
 std::optional<StepLine> parseStepLine(const std::string& text) {
   // MaxText's metric_logger.py and NeMo's progress_printer.py count from 0.
   static const RE2 kMaxText(R"(\bcompleted step: (\d{1,12}), seconds)", kBytes);
-  static const RE2 kNemo(R"(\bTraining epoch \d+, iteration (\d{1,12})/(\d{1,12}) \|(?:.* global_step: (\d{1,12})\b)?)", kBytes);
+  static const RE2 kNemo(
+      R"(\bTraining epoch \d+, iteration (\d{1,12})/(\d{1,12}) \|(?:.* global_step: (\d{1,12})\b)?)", kBytes);
   // Megatron's training.py and torchtitan's metrics.py count from 1.
   static const RE2 kMegatron(R"((?:^|\]:?) *iteration +(\d{1,12})/ *(\d{1,12}) \|)", kBytes);
   static const RE2 kTorchtitan(R"((validate )?\bstep: +(\d{1,12})  loss: )", kBytes);
@@ -104,7 +115,8 @@ std::optional<StepLine> parseStepLine(const std::string& text) {
   }
   if (RE2::PartialMatch(text, kMegatron, &step, &total)) return StepLine{step, total};
   if (RE2::PartialMatch(text, kTorchtitan, &optional, &step) && optional.empty()) return StepLine{step};
-  if (RE2::PartialMatch(text, kTotal, &total) || RE2::PartialMatch(text, kTorchtitanTotal, &total)) return StepLine{.total = total};
+  if (RE2::PartialMatch(text, kTotal, &total) || RE2::PartialMatch(text, kTorchtitanTotal, &total))
+    return StepLine{.total = total};
   return std::nullopt;
 }
 

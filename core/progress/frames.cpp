@@ -37,7 +37,8 @@ std::vector<Frame> FrameReader::read(std::string_view tail) {
   ending_ = tail.substr(tail.size() - std::min(tail.size(), kEndingBytes));
 
   std::vector<Frame> frames;
-  for (std::size_t start = 0, end = 0; (end = tail.find_first_of("\r\n", start)) != std::string_view::npos; start = end + 1) {
+  for (std::size_t start = 0, end = 0; (end = tail.find_first_of("\r\n", start)) != std::string_view::npos;
+       start = end + 1) {
     if (end < known) continue;
     std::string_view drawn = tail.substr(start, end - start);
     const auto at = start == 0 || tail[start - 1] == '\n' ? takeTimestamp(drawn) : std::nullopt;

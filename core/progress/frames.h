@@ -14,7 +14,7 @@ struct Frame {
   std::string text;  // It has no colours or other terminal codes.
   // A kubelet stamps only the start of a line, so a frame that is drawn over another has no time.
   std::optional<Time> at;
-  bool nested = false;       // It was drawn below another bar, and the cursor then went back up.
+  bool nested = false;        // It was drawn below another bar, and the cursor then went back up.
   bool mayLackStart = false;  // A runtime cuts long lines anywhere, and a tail may begin at a cut.
 };
 

@@ -14,7 +14,8 @@ constexpr std::size_t kGapsKept = 8;
 
 void SpeedWindow::add(std::int64_t step, double seconds) {
   if (!points_.empty() && (step < points_.back().step || seconds < points_.back().seconds)) clear();
-  // Python buffers what it prints to a pipe, so many lines may arrive at once. Only the last was just reached.
+  // Python buffers what it prints to a pipe, so many lines may arrive at once. Only the last was just
+  // reached.
   if (!points_.empty() && std::floor(seconds) == std::floor(points_.back().seconds)) points_.pop_back();
   points_.push_back({step, seconds});
   while (points_.size() > 2 && seconds - points_[1].seconds >= window_) points_.pop_front();

@@ -20,14 +20,17 @@ std::optional<std::int64_t> numberIn(std::string digits) {
 StepLine match(const std::string& text, const RE2& pattern) {
   std::string step;
   std::string total;
-  const bool found = pattern.NumberOfCapturingGroups() > 1 ? RE2::PartialMatch(text, pattern, &step, &total) : RE2::PartialMatch(text, pattern, &step);
+  const bool found = pattern.NumberOfCapturingGroups() > 1 ? RE2::PartialMatch(text, pattern, &step, &total)
+                                                           : RE2::PartialMatch(text, pattern, &step);
   return found ? StepLine{numberIn(step), numberIn(total)} : StepLine{};
 }
 
 }  // namespace
 
 StepTracker::StepTracker(Expectation expected)
-    : pattern_(std::move(expected.pattern)), bars_(expected.total, expected.startStep.value_or(0)), speed_(expected.window) {}
+    : pattern_(std::move(expected.pattern)),
+      bars_(expected.total, expected.startStep.value_or(0)),
+      speed_(expected.window) {}
 
 Reading StepTracker::read(std::string_view tail) {
   const std::vector<Frame> frames = frames_.read(tail);

@@ -190,8 +190,11 @@ void ClusterCache::podChanged(const api::NamespacedName& key, const PodInfo& pod
     changes_.nodes.insert(pod.node);
     // A pod of a live attempt is already counted, and most nodes without chips are in no pool.
     const Node& host = nodes_.at(pod.node);
-    const auto isItsCpuPool = [&](const auto& each) { return each.second.pool.isCpu() && each.second.pool.selects(*host.labels); };
-    const bool counts = placementOf(pod) == nullptr && (host.chips > 0 || std::ranges::any_of(pools_, isItsCpuPool));
+    const auto isItsCpuPool = [&](const auto& each) {
+      return each.second.pool.isCpu() && each.second.pool.selects(*host.labels);
+    };
+    const bool counts =
+        placementOf(pod) == nullptr && (host.chips > 0 || std::ranges::any_of(pools_, isItsCpuPool));
     changes_.note(counts ? Staleness::Stale : Staleness::Figures);
   }
   if (!pod.own) return;

@@ -9,8 +9,8 @@ namespace {
 
 using State = Dependency::State;
 
-// One search follows at most this many links, so that no namespace can hold up the others. The jobs of a larger
-// cycle still wait at no cost, and are told only which job they wait for.
+// One search follows at most this many links, so that no namespace can hold up the others. The jobs of a
+// larger cycle still wait at no cost, and are told only which job they wait for.
 constexpr int kMaxLinks = 2000;
 
 api::NamespacedName keyOf(const JobEntry& entry) { return {entry.job().meta.ns, entry.job().meta.name}; }
@@ -40,10 +40,13 @@ void DependencyGraph::set(const api::NamespacedName& key, JobEntry* entry) {
     for (const std::string& name : vertex.dependents) wake(vertices_.at({key.ns, name}));
   }
 
-  std::vector<std::string> after = state == State::Unfinished ? entry->job().spec.after : std::vector<std::string>{};
+  std::vector<std::string> after =
+      state == State::Unfinished ? entry->job().spec.after : std::vector<std::string>{};
   std::erase(after, key.name);
   std::vector<std::string> awaits = after;
-  std::erase_if(awaits, [&](const std::string& name) { return std::ranges::count(entry->job().status.succeededBefore, name) > 0; });
+  std::erase_if(awaits, [&](const std::string& name) {
+    return std::ranges::count(entry->job().status.succeededBefore, name) > 0;
+  });
   if (after != vertex.after || awaits != vertex.awaits) {
     for (const std::string& name : std::exchange(vertex.after, std::move(after))) {
       const auto other = vertices_.find({key.ns, name});
@@ -64,7 +67,8 @@ void DependencyGraph::wake(const Vertex& vertex) {
   if (vertex.entry != nullptr) queue_.add(*vertex.entry);
 }
 
-// Any cycle that has been made or broken runs through this job, so only the jobs that wait for it are concerned.
+// Any cycle that has been made or broken runs through this job, so only the jobs that wait for it are
+// concerned.
 void DependencyGraph::forgetCycles(const api::NamespacedName& key) {
   std::set<std::string> reached{key.name};
   int links = 0;
@@ -108,9 +112,10 @@ void DependencyGraph::describe(const JobEntry& entry, JobObservation& seen) cons
   const Vertex& vertex = own->second;
   if (!vertex.awaits.empty() && !vertex.cycle) vertex.cycle = findCycle(key);
   seen.cycle = vertex.cycle.value_or(std::vector<std::string>{});
-  seen.awaited = entry.job().status.phase == api::Phase::Succeeded && std::ranges::any_of(vertex.dependents, [&](const std::string& name) {
-    return std::ranges::count(vertices_.at({key.ns, name}).awaits, key.name) > 0;
-  });
+  seen.awaited = entry.job().status.phase == api::Phase::Succeeded &&
+                 std::ranges::any_of(vertex.dependents, [&](const std::string& name) {
+                   return std::ranges::count(vertices_.at({key.ns, name}).awaits, key.name) > 0;
+                 });
 }
 
 }  // namespace trimtab::core

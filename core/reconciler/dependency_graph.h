@@ -1,5 +1,5 @@
-// Which jobs wait for which, by spec.after. It knows only stored statuses, so no job starts on the strength of
-// a success whose write may yet fail.
+// Which jobs wait for which, by spec.after. It knows only stored statuses, so no job starts on the strength
+// of a success whose write may yet fail.
 #pragma once
 
 #include "core/reconciler/work_queue.h"

@@ -18,7 +18,8 @@ void LogTail::absorb(std::string_view text, Time now) {
 }
 
 bool isLogGone(std::string_view text) {
-  return text.starts_with("unable to retrieve container logs for ") || text.starts_with("failed to try resolving symlinks");
+  return text.starts_with("unable to retrieve container logs for ") ||
+         text.starts_with("failed to try resolving symlinks");
 }
 
 std::string endToKeep(std::string_view text) {

@@ -28,8 +28,8 @@ struct PodLog {
 struct LogTail {
   progress::StepTracker tracker;
   progress::Reading reading;
-  int lines = 100;       // The next read asks for this many.
-  std::string ending;    // A hash of its last bytes, which shows whether it has grown.
+  int lines = 100;     // The next read asks for this many.
+  std::string ending;  // A hash of its last bytes, which shows whether it has grown.
   std::optional<Time> readAt;
   Time grewAt;
 

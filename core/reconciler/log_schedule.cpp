@@ -42,28 +42,34 @@ void LogSchedule::jobDecided(JobEntry& entry, Time now) {
 void LogSchedule::planWatch(JobLogs& logs, const api::TrainingJob& job, Time now) {
   const api::Attempt* attempt = healthyAttempt(job.status);
   const auto signal = job.status.progress.signal;
-  if (attempt == nullptr || signal == api::StepSignal::Gauge || !job.errors.empty()) return logs.watch.reset();
+  if (attempt == nullptr || signal == api::StepSignal::Gauge || !job.errors.empty())
+    return logs.watch.reset();
   const std::string& pattern = job.spec.progress.logPattern;
   if (logs.watch && logs.watch->attempt == attempt->number && logs.watch->pattern == pattern) return;
-  const LogTail unread{progress::StepTracker({pattern, job.steps(), attempt->startStep, options_.tuning.assumptions.profile})};
+  const LogTail unread{
+      progress::StepTracker({pattern, job.steps(), attempt->startStep, options_.tuning.assumptions.profile})};
   logs.watch = Watch{.attempt = attempt->number,
                      .pattern = pattern,
                      .ticket = ++tickets_,
                      .tails = std::vector(attempt->placement.nodes > 1 ? 2 : 1, unread),
-                     .dueAt = signal ? now : std::max(now, *attempt->runningTime + kRoundsForGauge * options_.tuning.profileInterval)};
+                     .dueAt = signal ? now
+                                     : std::max(now, *attempt->runningTime +
+                                                         kRoundsForGauge * options_.tuning.profileInterval)};
 }
 
-// A kubelet soon removes the log of a pod that is deleted. So it is read when the attempt is told to stop, and
-// again when it has.
+// A kubelet soon removes the log of a pod that is deleted. So it is read when the attempt is told to stop,
+// and again when it has.
 void LogSchedule::planKeeping(JobLogs& logs, JobEntry& entry, Time now) const {
   const api::TrainingJob& job = entry.job();
   for (const api::Attempt& attempt : job.status.attempts) {
     const std::pair stage(attempt.number, attempt.endTime.has_value());
-    if (!attempt.end || stage <= entry.logsKept || attempt.endTime.value_or(now) + kKeepingWindow < now) continue;
+    if (!attempt.end || stage <= entry.logsKept || attempt.endTime.value_or(now) + kKeepingWindow < now)
+      continue;
     entry.logsKept = stage;
     KeepLogs request{job.meta, attempt.number};
     for (const int rank : std::set{0, attempt.failure ? attempt.failure->rank : 0}) {
-      if (const Pod* pod = readablePod(cluster_, job.meta, attempt.number, rank)) request.logs.push_back(logOf(*pod));
+      if (const Pod* pod = readablePod(cluster_, job.meta, attempt.number, rank))
+        request.logs.push_back(logOf(*pod));
     }
     if (request.logs.empty()) continue;
     if (logs.toKeep.empty()) logs.keepSince = now;
@@ -89,7 +95,8 @@ void LogSchedule::joinLines(const std::string& uid) {
 
 Time LogSchedule::nextDue() const {
   const auto first = [](const Line& line) { return line.empty() ? kNever : line.begin()->first; };
-  return inFlight_ >= kMaxInFlight ? kNever : std::max(nextSlot_, std::min(first(watching_), first(keeping_)));
+  return inFlight_ >= kMaxInFlight ? kNever
+                                   : std::max(nextSlot_, std::min(first(watching_), first(keeping_)));
 }
 
 std::optional<LogRequest> LogSchedule::takeDue(Time now) {
@@ -144,21 +151,25 @@ void LogSchedule::complete(LogAnswer answer, Time now) {
   joinLines(answer.jobUid);
 }
 
-Duration LogSchedule::period() const { return std::max(options_.tuning.profileInterval, kSlot * std::ssize(jobs_)); }
+Duration LogSchedule::period() const {
+  return std::max(options_.tuning.profileInterval, kSlot * std::ssize(jobs_));
+}
 
 void LogSchedule::describe(const api::TrainingJob& job, JobObservation& seen, Time now) const {
   const api::Attempt* attempt = job.status.live();
   const auto signal = job.status.progress.signal;
   if (!options_.readsLogs) seen.logError = "the operator does not read logs";
   if (!options_.readsLogs || attempt == nullptr || signal == api::StepSignal::Gauge) return;
-  const MetricsSample* usage = seen.sample && seen.sample->attempt == attempt->number ? &*seen.sample : nullptr;
+  const MetricsSample* usage =
+      seen.sample && seen.sample->attempt == attempt->number ? &*seen.sample : nullptr;
   if (usage != nullptr && usage->step) return;
 
   const auto known = jobs_.find(job.meta.uid);
   const Watch* watch = known != jobs_.end() && known->second.watch ? &*known->second.watch : nullptr;
   if (watch == nullptr || watch->attempt != attempt->number || !watch->error) {
     // A new leader keeps what the last one had measured until it has read the log itself.
-    seen.sampleAwaited = seen.sampleAwaited || (signal && attempt->firstStep && !attempt->end && job.errors.empty());
+    seen.sampleAwaited =
+        seen.sampleAwaited || (signal && attempt->firstStep && !attempt->end && job.errors.empty());
     return;
   }
   seen.logError = *watch->error;

@@ -1,6 +1,6 @@
 // Decides whose log is read next. A running job without a gauge is read for its step, and an attempt that has
-// ended is read so that its log outlives its node. All jobs together stay within one rate, so with more of them
-// each is read less often.
+// ended is read so that its log outlives its node. All jobs together stay within one rate, so with more of
+// them each is read less often.
 #pragma once
 
 #include <array>
@@ -17,7 +17,8 @@ class LogSchedule {
   static constexpr int kMaxInFlight = 4;
 
   // Both must outlive the schedule.
-  LogSchedule(ClusterCache& cluster, const ReconcilerOptions& options) : cluster_(cluster), options_(options) {}
+  LogSchedule(ClusterCache& cluster, const ReconcilerOptions& options)
+      : cluster_(cluster), options_(options) {}
 
   // Must follow each of a job's steps.
   void jobDecided(JobEntry& entry, Time now);

@@ -80,7 +80,7 @@ NodeView observeNode(const ClusterCache& cluster, const Node& node, const planne
   view.down = !node.up;
   view.keep = view.keep || cluster.isInDoubt(view.name);
   view.ready = view.ready && (pool.isCpu() || node.chips >= pool.chipsPerNode);
- api::Requests strayRequests;
+  api::Requests strayRequests;
   for (const api::Toleration& toleration : pool.tolerations())
     std::erase_if(view.taints, [&](const api::Taint& taint) { return toleration.tolerates(taint); });
 
@@ -97,7 +97,8 @@ NodeView observeNode(const ClusterCache& cluster, const Node& node, const planne
       view.allocatable = *view.allocatable - pod->requests;
     }
   }
-  // A job's share is rounded up, so that of other pods is rounded down, or a pod that fits would be turned away.
+  // A job's share is rounded up, so that of other pods is rounded down, or a pod that fits would be turned
+  // away.
   if (pool.isCpu()) {
     view.foreignChips = static_cast<int>(pool.vcpusOf(view.foreignRequests).first);
     view.strayChips = static_cast<int>(pool.vcpusOf(strayRequests).first);

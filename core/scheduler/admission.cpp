@@ -68,8 +68,7 @@ std::optional<Objection> checkBudget(const Proposed& proposed) {
   const Money needed =
       placement.hourly *
           (planner::startupOf(job, context.tuning.assumptions) + 2 * timeToStop(job.spec, placement)) +
-      (live != nullptr ? (live->placement.hourly + placement.hourly) * timeToStop(job.spec, *live)
-                       : Money{});
+      (live != nullptr ? (live->placement.hourly + placement.hourly) * timeToStop(job.spec, *live) : Money{});
   const Money spent = job.status.cost.meter.at(context.now);
   if (spent + needed <= *budget) return std::nullopt;
   return Objection{

@@ -51,7 +51,9 @@ Proposal considerMove(const SchedulingContext& context, const api::Attempt& atte
                          .since = context.now,
                          .purpose = api::MovePurpose::Consolidation}},
                 SetCondition{api::condition::kRightsized, false, "Consolidating", reason},
-                Notice{false, "MovePlanned", fmt::format("Getting room on a fuller node, because removing node {} would save {}", node, formatMoney(saving - cost))});
+                Notice{false, "MovePlanned",
+                       fmt::format("Getting room on a fuller node, because removing node {} would save {}",
+                                   node, formatMoney(saving - cost))});
 }
 
 Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& reservation) {
@@ -59,7 +61,9 @@ Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& 
     return decide(Cancel{"the room on a fuller node has been taken"});
   if (!context.reservationIsHeld()) return decide();
   return decide(Stop{api::AttemptEnd::Moved, reservation.reason},
-                Notice{false, "Migrating", fmt::format("Moving to a fuller node, so that node {} can be removed", context.job.status.live()->nodeNames.front())});
+                Notice{false, "Migrating",
+                       fmt::format("Moving to a fuller node, so that node {} can be removed",
+                                   context.job.status.live()->nodeNames.front())});
 }
 
 }  // namespace

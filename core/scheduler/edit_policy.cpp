@@ -12,13 +12,22 @@ using api::condition::kUpToDate;
 constexpr const char* kWhy = "the spec was edited";
 
 Proposal restart(const SchedulingContext& context) {
-  return decide(Stop{api::AttemptEnd::Edited, kWhy},
-                Notice{false, "Restarting", context.job.spec.checkpoint ? "Saving and restarting, because the edit changes the pods" : "Restarting from zero, because the edit changes the pods and there is no spec.checkpoint"});
+  return decide(
+      Stop{api::AttemptEnd::Edited, kWhy},
+      Notice{
+          false, "Restarting",
+          context.job.spec.checkpoint
+              ? "Saving and restarting, because the edit changes the pods"
+              : "Restarting from zero, because the edit changes the pods and there is no spec.checkpoint"});
 }
 
 Proposal reserve(const SchedulingContext& context, const api::Placement& placement, Preferences preferences) {
-  Proposal proposal = decide(Reserve{{.placement = placement, .reason = kWhy, .since = context.now, .purpose = api::MovePurpose::Edit}, std::move(preferences)},
-                SetCondition{kUpToDate, false, "Restarting", fmt::format("the job restarts with its edit once {} is ready", describe(placement))});
+  Proposal proposal = decide(
+      Reserve{
+          {.placement = placement, .reason = kWhy, .since = context.now, .purpose = api::MovePurpose::Edit},
+          std::move(preferences)},
+      SetCondition{kUpToDate, false, "Restarting",
+                   fmt::format("the job restarts with its edit once {} is ready", describe(placement))});
   warnOfSplit(proposal, context.job, placement);
   return proposal;
 }
@@ -33,14 +42,18 @@ Proposal EditPolicy::propose(const SchedulingContext& context) const {
   // An edit is no reason to leave a placement that it still allows.
   const planner::Ranking& ranking = context.rank();
   const planner::Candidate* same = ranking.find(attempt->placement);
-  if (same != nullptr && same->rejectReason <= planner::RejectReason::NotWorthIt) return reserve(context, same->placement, {});
+  if (same != nullptr && same->rejectReason <= planner::RejectReason::NotWorthIt)
+    return reserve(context, same->placement, {});
   if (ranking.choice() != nullptr) {
     auto [to, preferences] = context.choose();
     return reserve(context, to.placement, std::move(preferences));
   }
   if (!ranking.waitFor.empty()) return restart(context);
-  return decide(SetCondition{kUpToDate, false, "CannotRestart", "the old pods run on, because the edited job cannot start. " + verdicts(ranking),
-                             Notice{true, "CannotRestart", "Keeping the old pods, because the edited job cannot start " + nearestVerdict(ranking)}},
+  return decide(SetCondition{kUpToDate, false, "CannotRestart",
+                             "the old pods run on, because the edited job cannot start. " + verdicts(ranking),
+                             Notice{true, "CannotRestart",
+                                    "Keeping the old pods, because the edited job cannot start " +
+                                        nearestVerdict(ranking)}},
                 WakeAt{context.now + context.tuning.profileInterval});
 }
 

@@ -44,7 +44,9 @@ void reserveRefuge(std::vector<Command>& commands, const SchedulingContext& cont
                                    .since = context.now,
                                    .purpose = MovePurpose::Maintenance},
                                   std::move(preferences)});
-    commands.emplace_back(Notice{false, "MovePlanned", fmt::format("Getting nodes for a move to {}: {}", describe(to.placement), why)});
+    commands.emplace_back(
+        Notice{false, "MovePlanned",
+               fmt::format("Getting nodes for a move to {}: {}", describe(to.placement), why)});
   }
 }
 
@@ -57,17 +59,14 @@ Proposal leave(const SchedulingContext& context, const api::Attempt& attempt, co
   Proposal proposal = decide(SetCondition{kMaintenance, true, "Leaving", why});
   std::vector<Command>& commands = proposal.commands;
   reserveRefuge(commands, context, why);
-  const Time lastMoment =
-      *node.maintenanceAt - gracePeriod(context.job.spec, attempt) - kTimeToReact;
+  const Time lastMoment = *node.maintenanceAt - gracePeriod(context.job.spec, attempt) - kTimeToReact;
   if (context.reservationIsHeld()) {
     commands.emplace_back(Stop{api::AttemptEnd::Moved, why});
     commands.emplace_back(
-        Notice{false, "Migrating",
-               fmt::format("Moving to {}: {}", describe(reservation->placement), why)});
+        Notice{false, "Migrating", fmt::format("Moving to {}: {}", describe(reservation->placement), why)});
   } else if (context.now >= lastMoment) {
     commands.emplace_back(Stop{api::AttemptEnd::Paused, why});
-    commands.emplace_back(Notice{false, "Pausing",
-                                 "Saving and pausing with no other nodes ready: " + why});
+    commands.emplace_back(Notice{false, "Pausing", "Saving and pausing with no other nodes ready: " + why});
   } else {
     commands.emplace_back(WakeAt{lastMoment});
   }
@@ -90,7 +89,8 @@ Proposal MaintenancePolicy::propose(const SchedulingContext& context) const {
   if (!near) return {{ClearCondition{kMaintenance}, WakeAt{leaveFrom}}};
   const std::string message =
       describeMaintenance(*node) + "; only a job with a checkpoint and rightsizing Auto is moved ahead of it";
-  return {{SetCondition{kMaintenance, true, "CannotMove", message, Notice{true, kMaintenance, "Staying although " + message}}}};
+  return {{SetCondition{kMaintenance, true, "CannotMove", message,
+                        Notice{true, kMaintenance, "Staying although " + message}}}};
 }
 
 }  // namespace trimtab::core

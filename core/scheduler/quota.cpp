@@ -12,7 +12,7 @@ namespace {
 
 double useOf(const api::TrainingJob& job, const api::Placement& placement, const std::string& resource) {
   const api::Requests requests = planner::demandOf(job, placement.accelerator).requests;
-  
+
   if (resource == "pods" || resource == "count/pods") return placement.nodes;
   if (resource == "cpu" || resource == "requests.cpu") return placement.nodes * requests.cpus;
   if (resource == "memory" || resource == "requests.memory") return placement.nodes * requests.memoryBytes;
@@ -20,7 +20,7 @@ double useOf(const api::TrainingJob& job, const api::Placement& placement, const
     if (resource == name || resource == "requests." + name) return placement.nodes * amount;
   }
   return resource == std::string("requests.") + api::resourceOf(placement.family()) ? placement.heldChips()
-                                                                                   : 0;
+                                                                                    : 0;
 }
 
 // A pod that has ended has given its quota back, and another job may have taken it since.

@@ -22,9 +22,10 @@ Proposal planMove(const SchedulingContext& context) {
     preferences.costOfStaying =
         std::max(ranking.staying->cost, preferences.options.back().cost + Money::fromUsd(0.01));
   const std::string reason = explainMove(context.job, ranking, to, true);
-  Proposal proposal = decide(Reserve{{to.placement, reason, context.now}, std::move(preferences)},
-                SetCondition{kRightsized, false, "Moving", reason},
-                Notice{false, "MovePlanned", "Getting nodes for a move to " + describe(to.placement)});
+  Proposal proposal =
+      decide(Reserve{{to.placement, reason, context.now}, std::move(preferences)},
+             SetCondition{kRightsized, false, "Moving", reason},
+             Notice{false, "MovePlanned", "Getting nodes for a move to " + describe(to.placement)});
   warnOfSplit(proposal, context.job, to.placement);
   return proposal;
 }
@@ -36,7 +37,8 @@ Proposal considerMove(const SchedulingContext& context) {
     return decide(
         Stop{api::AttemptEnd::Paused, why},
         Notice{false, "Pausing",
-               fmt::format("Saving and pausing to wait for {}, which is cheaper and still meets the deadline", ranking.waitFor)});
+               fmt::format("Saving and pausing to wait for {}, which is cheaper and still meets the deadline",
+                           ranking.waitFor)});
   }
   const planner::Candidate* best = planner::bestMove(ranking);
   if (best == nullptr || !isWorthwhile(ranking, *best)) return {};
@@ -52,8 +54,7 @@ Proposal moveWhenHeld(const SchedulingContext& context, const api::Reservation& 
   if (!context.reservationIsHeld()) return decide();
   const planner::Ranking& ranking = context.rank();
   const planner::Candidate& to = *ranking.find(reservation.placement);
-  if (!isStillWorthwhile(context.job, ranking, to))
-    return decide(Cancel{"the move no longer repays itself"});
+  if (!isStillWorthwhile(context.job, ranking, to)) return decide(Cancel{"the move no longer repays itself"});
 
   api::Reservation updated = reservation;
   updated.reason = explainMove(context.job, ranking, to, true);

@@ -78,14 +78,16 @@ std::string verdicts(const planner::Ranking& ranking) {
   for (const Candidate& each : ranking.candidates) {
     if (std::ranges::count(pools, each.placement.pool) > 0) continue;
     pools.push_back(each.placement.pool);
-    auto group = std::ranges::find(poolsByVerdict, each.rejected, [](const auto& known) { return known.first; });
+    auto group =
+        std::ranges::find(poolsByVerdict, each.rejected, [](const auto& known) { return known.first; });
     if (group == poolsByVerdict.end()) group = poolsByVerdict.insert(group, {each.rejected, {}});
     group->second.push_back(each.placement.pool);
   }
   if (poolsByVerdict.size() == 1 && pools.size() > 1) return "every pool: " + poolsByVerdict.front().first;
   std::vector<std::string> lines;
   lines.reserve(poolsByVerdict.size());
-  for (const auto& [verdict, names] : poolsByVerdict) lines.push_back(fmt::format("{}: {}", join(names, ", "), verdict));
+  for (const auto& [verdict, names] : poolsByVerdict)
+    lines.push_back(fmt::format("{}: {}", join(names, ", "), verdict));
   return join(lines, ". ");
 }
 

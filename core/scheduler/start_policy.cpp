@@ -36,10 +36,12 @@ std::string reasonForChoice(const planner::Ranking& ranking, const Candidate& ch
 Proposal reserveBest(const SchedulingContext& context) {
   auto [choice, preferences] = context.choose();
   const std::string reason = shorten(reasonForChoice(context.rank(), choice), kMaxMessageBytes);
-  Proposal proposal =
-      decide(Reserve{{choice.placement, reason, context.now}, std::move(preferences)},
-             SetCondition{kPlaced, false, "Provisioning", "waiting for " + describe(choice.placement)},
-             Notice{false, "Placed", fmt::format("Starting on {}{}", describe(choice.placement), choice.speed.source == api::SpeedSource::Unknown ? "" : ", for " + costOf(choice))});
+  Proposal proposal = decide(
+      Reserve{{choice.placement, reason, context.now}, std::move(preferences)},
+      SetCondition{kPlaced, false, "Provisioning", "waiting for " + describe(choice.placement)},
+      Notice{false, "Placed",
+             fmt::format("Starting on {}{}", describe(choice.placement),
+                         choice.speed.source == api::SpeedSource::Unknown ? "" : ", for " + costOf(choice))});
   warnOfSplit(proposal, context.job, choice.placement);
   if (std::string warning = budgetWarning(context.job, choice); !warning.empty())
     proposal.commands.emplace_back(Notice{true, "BudgetTooSmall", std::move(warning)});
@@ -83,24 +85,29 @@ std::string refusalOf(const SchedulingContext& context, const Candidate& nearest
 
 Proposal refuse(const std::string& reason, const planner::Ranking& ranking) {
   return decide(Wait{}, SetCondition{kPlaced, false, "NotAdmitted", "see the Admitted condition"},
-                SetCondition{kAdmitted, false, reason, verdicts(ranking), Notice{true, reason, "Not starting " + nearestVerdict(ranking)}});
+                SetCondition{kAdmitted, false, reason, verdicts(ranking),
+                             Notice{true, reason, "Not starting " + nearestVerdict(ranking)}});
 }
 
 Proposal explainWait(const SchedulingContext& context) {
   const planner::Ranking& ranking = context.rank();
   if (!ranking.waitFor.empty()) {
     const std::string why = waitingReason(ranking);
-    return decide(Wait{}, admitted(),
-                  SetCondition{kPlaced, false, "WaitingForCheaperCapacity", why,
-                               Notice{false, "Waiting", fmt::format("Waiting at no cost for {}, which is cheaper and still meets the deadline", ranking.waitFor)}});
+    return decide(
+        Wait{}, admitted(),
+        SetCondition{
+            kPlaced, false, "WaitingForCheaperCapacity", why,
+            Notice{false, "Waiting",
+                   fmt::format("Waiting at no cost for {}, which is cheaper and still meets the deadline",
+                               ranking.waitFor)}});
   }
-  if (ranking.candidates.empty())
-    return refuse("NothingFits", ranking);
+  if (ranking.candidates.empty()) return refuse("NothingFits", ranking);
 
   const Candidate& nearest = ranking.candidates.front();
   if (nearest.rejectReason == RejectReason::OverBudget) {
-    return decide(Suspend{}, SetCondition{kPlaced, false, "BudgetReached", nearest.rejected,
-                                          Notice{true, "BudgetReached", "Suspending the job: " + nearest.rejected}});
+    return decide(Suspend{},
+                  SetCondition{kPlaced, false, "BudgetReached", nearest.rejected,
+                               Notice{true, "BudgetReached", "Suspending the job: " + nearest.rejected}});
   }
   if (isAttainable(nearest.rejectReason)) return waitForCapacity(context, verdicts(ranking));
   return refuse(refusalOf(context, nearest), ranking);

@@ -15,8 +15,11 @@ Proposal StayPolicy::propose(const SchedulingContext& context) const {
                               ? explainMove(context.job, ranking, *nearest, false)
                               : fmt::format("no other placement is open; finishing here costs {}",
                                             formatMoney(ranking.staying->cost));
-  return decide(SetCondition{api::condition::kRightsized, true, "Staying", why,
-                             Notice{false, "Staying", fmt::format("Staying on {}: {}", describe(ranking.staying->placement), nearest != nullptr ? "no move repays itself" : "no other placement is open")}});
+  return decide(SetCondition{
+      api::condition::kRightsized, true, "Staying", why,
+      Notice{false, "Staying",
+             fmt::format("Staying on {}: {}", describe(ranking.staying->placement),
+                         nearest != nullptr ? "no move repays itself" : "no other placement is open")}});
 }
 
 }  // namespace trimtab::core

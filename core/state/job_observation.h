@@ -138,9 +138,10 @@ struct JobObservation {
   // The operator has just become the leader, and Prometheus has not answered yet.
   bool sampleAwaited = false;
   std::vector<Dependency> dependencies;
-  std::vector<std::string> cycle;  // If spec.after leads back to the job, this is the way, ending with the job.
-  bool awaited = false;            // Another job has yet to record that this one has succeeded.
-  std::string logError;            // Why the log cannot be read for its step.
+  std::vector<std::string>
+      cycle;             // If spec.after leads back to the job, this is the way, ending with the job.
+  bool awaited = false;  // Another job has yet to record that this one has succeeded.
+  std::string logError;  // Why the log cannot be read for its step.
 };
 
 }  // namespace trimtab::core

@@ -21,7 +21,9 @@ if os.environ["RANK"] == "0":
 
 class ResearcherTest(SandboxTest):
     def phase(self, name, phase, attempts=1):
-        return self.job_until(name, lambda status: status["phase"] == phase and len(status.get("attempts", [])) == attempts)
+        return self.job_until(
+            name, lambda status: status["phase"] == phase and len(status.get("attempts", [])) == attempts
+        )
 
     def kept_logs(self):
         return [each for each in self.sandbox.items("configmaps") if "-log-" in each["metadata"]["name"]]
@@ -59,7 +61,9 @@ class ResearcherTest(SandboxTest):
         self.assertEqual(self.sandbox.trimtab("logs", "finetune", "--attempt=2"), "counting from 0 to 10 on 2\n")
 
         self.sandbox.kubectl("delete", "tj", "finetune")
-        wait_for("the logs to go", lambda: not [each for each in self.kept_logs() if "finetune" in each["metadata"]["name"]])
+        wait_for(
+            "the logs to go", lambda: not [each for each in self.kept_logs() if "finetune" in each["metadata"]["name"]]
+        )
 
     def test_logs_follow_a_running_job_through_an_edit(self):
         def script(ending):
@@ -74,7 +78,9 @@ class ResearcherTest(SandboxTest):
             self.patch("tj", "followed", template=script("echo done"))
             self.assertEqual(following.stdout.read(), "attempt 2\ndone\n")
         self.assertEqual(following.returncode, 0)
-        self.assertEqual([each["end"] for each in self.phase("followed", "Succeeded", 2)["attempts"]], ["Edited", "Finished"])
+        self.assertEqual(
+            [each["end"] for each in self.phase("followed", "Succeeded", 2)["attempts"]], ["Edited", "Finished"]
+        )
 
     def test_a_cpu_job_gets_a_node_from_the_autoscaler(self):
         self.add_pool("scaled-cpu", machineType="e2-standard-4", scaling="Autoscaler")
@@ -87,7 +93,9 @@ class ResearcherTest(SandboxTest):
         self.add_job("mine", pools=["mine", "dearer"], rightsizing="Recommend")
         self.explained("mine", "Profiled", "Measured")
         self.sandbox.kubectl("create", "serviceaccount", "researcher")
-        self.sandbox.kubectl("create", "rolebinding", "researcher", "--clusterrole=edit", "--serviceaccount=default:researcher")
+        self.sandbox.kubectl(
+            "create", "rolebinding", "researcher", "--clusterrole=edit", "--serviceaccount=default:researcher"
+        )
         config = json.loads(self.sandbox.kubectl("config", "view", "--minify", "--flatten", "--output=json"))
         config["users"][0]["user"] = {"token": self.sandbox.kubectl("create", "token", "researcher").strip()}
         file = self.sandbox.folder / "researcher.kubeconfig"

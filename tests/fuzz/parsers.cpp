@@ -67,7 +67,8 @@ void logs(std::string_view text) {
   for (const std::size_t end : {text.size() / 2, text.size()}) {
     const progress::Reading reading = tracker.read(text.substr(0, end));
     const double speed = reading.stepsPerSecond.value_or(0);
-    require(reading.step.value_or(0) >= 0 && reading.total.value_or(1) > 0 && std::isfinite(speed) && speed >= 0);
+    require(reading.step.value_or(0) >= 0 && reading.total.value_or(1) > 0 && std::isfinite(speed) &&
+            speed >= 0);
   }
 }
 
@@ -80,7 +81,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
                                                                   {"durations", trimtab::durations},
                                                                   {"framing", trimtab::framing},
                                                                   {"yaml", trimtab::yaml},
-                                                                  {"json", trimtab::json}, {"logs", trimtab::logs}};
+                                                                  {"json", trimtab::json},
+                                                                  {"logs", trimtab::logs}};
   parsers.at(std::getenv("FUZZ_PARSER"))({data, size});
   return 0;
 }

@@ -8,11 +8,14 @@ using testing::HasSubstr;
 using testing::StartsWith;
 
 std::string spec(const std::string& image = "v1", const std::string& rest = "work: {steps: 100000}") {
-  return "gpu: {chips: 1}, checkpoint: {path: /c}, retries: 0, template: {spec: {containers: [{name: t, image: " + image + "}]}}, " + rest;
+  return "gpu: {chips: 1}, checkpoint: {path: /c}, retries: 0, template: {spec: {containers: [{name: t, "
+         "image: " +
+         image + "}]}}, " + rest;
 }
 
 World running() {
-  World world(spec(), {{"a", "machineType: g2-standard-8, nodeHourlyUSD: 1"}, {"b", "machineType: g2-standard-8, nodeHourlyUSD: 2"}});
+  World world(spec(), {{"a", "machineType: g2-standard-8, nodeHourlyUSD: 1"},
+                       {"b", "machineType: g2-standard-8, nodeHourlyUSD: 2"}});
   world.start();
   world.measure(1, 0.45);
   return world;
@@ -43,7 +46,9 @@ void restart(World& world) {
 
 TEST(Edit, ThatLeavesThePodsAloneRestartsNothing) {
   World world = running();
-  edit(world, spec("v1", "work: {steps: 200000}, pools: [a], stallTimeout: 2h, overrides: [{accelerators: [tpu], template: {spec: {hostNetwork: true}}}]"));
+  edit(world, spec("v1",
+                   "work: {steps: 200000}, pools: [a], stallTimeout: 2h, overrides: [{accelerators: [tpu], "
+                   "template: {spec: {hostNetwork: true}}}]"));
   EXPECT_EQ(world.reservation(), "nothing");
   EXPECT_FALSE(world.status().live()->end);
   EXPECT_EQ(world.status().progress.totalSteps, 200000);
@@ -91,11 +96,13 @@ TEST(Edit, ThatCannotStartLeavesTheOldPodsRunning) {
 TEST(Edit, DropsMeasurementsOnlyWhenAStepIsOtherWork) {
   World declared = running();
   edit(declared, spec("v1", "work: {steps: 100000, tokensPerStep: 4096}"));
-  EXPECT_THAT(declared.status().measurements, testing::Each(testing::Field(&api::Measurement::samples, testing::Le(1))));
+  EXPECT_THAT(declared.status().measurements,
+              testing::Each(testing::Field(&api::Measurement::samples, testing::Le(1))));
 
   for (const auto& [speed, kept] : {std::pair{1.05, true}, {3.0, false}}) {
     World world = running();
-    world.job.status.measurements.push_back({.accelerator = "nvidia-tesla-t4", .chips = 1, .stepsPerSecond = 0.1});
+    world.job.status.measurements.push_back(
+        {.accelerator = "nvidia-tesla-t4", .chips = 1, .stepsPerSecond = 0.1});
     edit(world, spec("v2"));
     restart(world);
     world.measure(speed, 0.45, 200);

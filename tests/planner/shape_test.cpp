@@ -45,7 +45,8 @@ TEST(Shape, ThatSplitsAJobOfNoFrameworkIsWarnedOf) {
 }
 
 TEST(Shape, WithChipsPerNodeThatDoNotDivideIsRefused) {
-  EXPECT_THAT(errorOf(api::readTrainingJobs(jobManifest("gpu: {chips: 4, chipsPerNode: 3}"), "in")), HasSubstr("spec.gpu.chipsPerNode"));
+  EXPECT_THAT(errorOf(api::readTrainingJobs(jobManifest("gpu: {chips: 4, chipsPerNode: 3}"), "in")),
+              HasSubstr("spec.gpu.chipsPerNode"));
 }
 
 TEST(Cpus, AreSpotFirstAndPaidForByTheLargerRequest) {
@@ -57,9 +58,12 @@ TEST(Cpus, AreSpotFirstAndPaidForByTheLargerRequest) {
 }
 
 TEST(Cpus, TakeAJobThatAllowsBothOnlyOnceItLeavesItsChipsIdle) {
-  api::TrainingJob both = job("gpu: {chips: 1}, checkpoint: {path: /c}, work: {steps: 100000, expectedRuntime: 10h}, " + onCpus("cpu: 2"));
+  api::TrainingJob both =
+      job("gpu: {chips: 1}, checkpoint: {path: /c}, work: {steps: 100000, expectedRuntime: 10h}, " +
+          onCpus("cpu: 2"));
   EXPECT_EQ(chosen(both).pool, "one");
-  both.status.measurements = {{.accelerator = "nvidia-l4", .chips = 1, .stepsPerSecond = 2, .compute = 0, .samples = 5}};
+  both.status.measurements = {
+      {.accelerator = "nvidia-l4", .chips = 1, .stepsPerSecond = 2, .compute = 0, .samples = 5}};
   both.status.measurements[0].chipsIdle = true;
   EXPECT_EQ(chosen(both).pool, "cpu-spot");
 }

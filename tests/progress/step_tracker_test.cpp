@@ -15,7 +15,8 @@ using testing::Optional;
 std::string stamp(double seconds) { return formatMicroTime(Time(480'000h) + fromSeconds(seconds)) + " "; }
 
 std::string bar(const std::string& title, int count, int size, int elapsed, const char* rate = "2.00it/s") {
-  return fmt::format("\r{}{:3}%|█▌   | {}/{} [{:02}:{:02}<01:00, {}]", title, 100 * count / size, count, size, elapsed / 60, elapsed % 60, rate);
+  return fmt::format("\r{}{:3}%|█▌   | {}/{} [{:02}:{:02}<01:00, {}]", title, 100 * count / size, count, size,
+                     elapsed / 60, elapsed % 60, rate);
 }
 
 // Draws two steps per second.
@@ -37,13 +38,27 @@ auto isAt(std::optional<std::int64_t> step, std::optional<std::int64_t> total) {
 }
 
 TEST(StepLines, OfEachFrameworkGiveTheCompletedSteps) {
-  EXPECT_THAT(readAll(line("Config param steps: 900") + line("I0102 metric_logger.py:179] completed step: 41, seconds: 0.512, TFLOP/s/device: 90.1, loss: 3.2")), isAt(42, 900));
-  EXPECT_THAT(readAll(line(" [2027-01-02 03:04:05] iteration       42/     900 | consumed samples:  1344 | lm loss: 3.2 |") + line(" validation loss at iteration 50 | lm loss value: 3.1 |") + line("Evaluating iter 10/20")), isAt(42, 900));
-  EXPECT_THAT(readAll(line("[default0]:Training epoch 0, iteration 41/899 | lr: 1e-06 | global_step: 41 | reduced_train_loss: 3.2")), isAt(42, 900));
-  EXPECT_THAT(readAll(line("Training epoch 2, iteration 1/19 | lr: 1e-06 | global_step: 41 | reduced_train_loss: 3.2")), isAt(42, std::nullopt));
+  EXPECT_THAT(
+      readAll(line("Config param steps: 900") + line("I0102 metric_logger.py:179] completed step: 41, "
+                                                     "seconds: 0.512, TFLOP/s/device: 90.1, loss: 3.2")),
+      isAt(42, 900));
+  EXPECT_THAT(readAll(line(" [2027-01-02 03:04:05] iteration       42/     900 | consumed samples:  1344 | "
+                           "lm loss: 3.2 |") +
+                      line(" validation loss at iteration 50 | lm loss value: 3.1 |") +
+                      line("Evaluating iter 10/20")),
+              isAt(42, 900));
+  EXPECT_THAT(readAll(line("[default0]:Training epoch 0, iteration 41/899 | lr: 1e-06 | global_step: 41 | "
+                           "reduced_train_loss: 3.2")),
+              isAt(42, 900));
+  EXPECT_THAT(
+      readAll(
+          line("Training epoch 2, iteration 1/19 | lr: 1e-06 | global_step: 41 | reduced_train_loss: 3.2")),
+      isAt(42, std::nullopt));
   EXPECT_THAT(readAll(line("Trainer is initialized with sequence length 8192, total steps 900 (warmup 20)") +
-                      line("[rank0]:[titan] - INFO - \x1b[31mstep: 42  \x1b[32mloss:  3.2000  \x1b[34mtps: 5,100\x1b[39m") +
-                      line("[titan] - INFO - \x1b[33mvalidate step: 50  \x1b[32mloss:  3.1000")), isAt(42, 900));
+                      line("[rank0]:[titan] - INFO - \x1b[31mstep: 42  \x1b[32mloss:  3.2000  \x1b[34mtps: "
+                           "5,100\x1b[39m") +
+                      line("[titan] - INFO - \x1b[33mvalidate step: 50  \x1b[32mloss:  3.1000")),
+              isAt(42, 900));
 }
 
 TEST(StepLines, WinOverAnyBar) {
@@ -61,7 +76,10 @@ TEST(StepLines, ThatArriveInBurstsGiveTheTrueSpeed) {
 
 TEST(Pattern, IsTheOnlyFormatTriedAndTakesOnlyNumbers) {
   const Expectation expected{.pattern = R"(at (\S+) of)"};
-  EXPECT_THAT(readAll(line("at 1,200 of many") + line(bars("", 0, 9, 9)) + line("at -3 of") + line("at 99999999999999999999 of"), expected), isAt(1200, std::nullopt));
+  EXPECT_THAT(readAll(line("at 1,200 of many") + line(bars("", 0, 9, 9)) + line("at -3 of") +
+                          line("at 99999999999999999999 of"),
+                      expected),
+              isAt(1200, std::nullopt));
 }
 
 TEST(Pattern, MayGiveTheTotalInASecondGroup) {
@@ -87,13 +105,14 @@ TEST(Tqdm, ThatResumesDoesNotCountTheJumpAsSpeed) {
 }
 
 TEST(Tqdm, OfOtherWorkIsNotTheRun) {
-  for (const std::string& other : {std::string("\rmodel.safetensors:  45%|██| 1.2G/2.7G [00:10<00:12, 120MB/s]"),
-                                   std::string("\r 45%|██| 76800000/170498071 [00:10<00:12, 7680000.00B/s]"),
-                                   bar("Loading checkpoint shards: ", 2, 4, 9), bar("Fetching 12 files: ", 2, 12, 9),
-                                   bar("Map: ", 500, 900, 9, "55.00 examples/s"), bar("Generating train split: ", 5, 9, 9),
-                                   bar("Evaluating: ", 5, 9, 9), bar("Validation DataLoader 0: ", 5, 9, 9),
-                                   bar("Sanity Checking DataLoader 0: ", 1, 2, 9), bar("Epoch 2 [val]: ", 5, 9, 9),
-                                   bar("", 5, 9, 9, "1.80s/file")})
+  for (const std::string& other :
+       {std::string("\rmodel.safetensors:  45%|██| 1.2G/2.7G [00:10<00:12, 120MB/s]"),
+        std::string("\r 45%|██| 76800000/170498071 [00:10<00:12, 7680000.00B/s]"),
+        bar("Loading checkpoint shards: ", 2, 4, 9), bar("Fetching 12 files: ", 2, 12, 9),
+        bar("Map: ", 500, 900, 9, "55.00 examples/s"), bar("Generating train split: ", 5, 9, 9),
+        bar("Evaluating: ", 5, 9, 9), bar("Validation DataLoader 0: ", 5, 9, 9),
+        bar("Sanity Checking DataLoader 0: ", 1, 2, 9), bar("Epoch 2 [val]: ", 5, 9, 9),
+        bar("", 5, 9, 9, "1.80s/file")})
     EXPECT_EQ(readAll(line(other)), Reading{}) << other;
 }
 
@@ -118,19 +137,25 @@ TEST(Tqdm, ThatNamesItsEpochCountsFromTheStartOfTheRun) {
   EXPECT_THAT(readAll(line(bar("Epoch 3: ", 30, 100, 15, " 2.00it/s, v_num=0"))), isAt(330, std::nullopt));
   EXPECT_THAT(readAll(line(bar("Epoch 3/10: ", 30, 100, 15))), isAt(230, 1000));
   EXPECT_THAT(readAll(line("Epoch 3/10") + line(bars("", 0, 30, 100))), isAt(230, 1000));
-  EXPECT_THAT(readAll(line("\rEpoch 0: :  10%|█| 100/1000 [00:10<01:30, v_num=0, reduced_train_loss=3.2]")), isAt(100, std::nullopt));
+  EXPECT_THAT(readAll(line("\rEpoch 0: :  10%|█| 100/1000 [00:10<01:30, v_num=0, reduced_train_loss=3.2]")),
+              isAt(100, std::nullopt));
 }
 
 TEST(Keras, CountsAcrossEpochsAndLeavesOutTheEvaluation) {
   const auto draw = [](int count, int size, const char* rest) {
-    return fmt::format("\b\b\b\r\x1b[1m{:3}/{}\x1b[0m \x1b[32m━━━\x1b[0m\x1b[37m━━\x1b[0m \x1b[1m{}", count, size, rest);
+    return fmt::format("\b\b\b\r\x1b[1m{:3}/{}\x1b[0m \x1b[32m━━━\x1b[0m\x1b[37m━━\x1b[0m \x1b[1m{}", count,
+                       size, rest);
   };
-  const std::string log = line("Epoch 2/2") + line(draw(1, 100, "49s\x1b[0m 500ms/step - loss: 0.3") + draw(50, 100, "25s\x1b[0m 500ms/step - loss: 0.3") + draw(100, 100, "50s\x1b[0m 500ms/step - loss: 0.3"));
-  const Reading reading = readAll(log + line(draw(5, 100, "1s\x1b[0m 9ms/step - loss: 0.2")) + line(draw(5, 30, "1s\x1b[0m 9ms/step - loss: 0.2")));
+  const std::string log = line("Epoch 2/2") + line(draw(1, 100, "49s\x1b[0m 500ms/step - loss: 0.3") +
+                                                   draw(50, 100, "25s\x1b[0m 500ms/step - loss: 0.3") +
+                                                   draw(100, 100, "50s\x1b[0m 500ms/step - loss: 0.3"));
+  const Reading reading = readAll(log + line(draw(5, 100, "1s\x1b[0m 9ms/step - loss: 0.2")) +
+                                  line(draw(5, 30, "1s\x1b[0m 9ms/step - loss: 0.2")));
   EXPECT_THAT(reading, isAt(200, 200));
   EXPECT_THAT(reading.stepsPerSecond, Optional(DoubleNear(2, 0.01)));
   EXPECT_EQ(readAll(line(draw(5, 30, "1s\x1b[0m 9ms/step"))), Reading{});
-  EXPECT_THAT(readAll(line("Epoch 2/5") + line("\r 45/100 [====>.....] - ETA: 1:05 - loss: 0.3")), isAt(145, 500));
+  EXPECT_THAT(readAll(line("Epoch 2/5") + line("\r 45/100 [====>.....] - ETA: 1:05 - loss: 0.3")),
+              isAt(145, 500));
   EXPECT_THAT(readAll(line("Epoch 2/5") + line("100/100 - 3s - 30ms/step - loss: 0.3")), isAt(200, 500));
 }
 

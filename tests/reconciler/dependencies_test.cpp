@@ -22,7 +22,8 @@ class After : public ReconcilerTest {
     settle();
   }
   bool holdsNothing(const std::string& job) const {
-    return !status(job).reservation && status(job).attempts.empty() && status(job).cost.meter.settled == Money{};
+    return !status(job).reservation && status(job).attempts.empty() &&
+           status(job).cost.meter.settled == Money{};
   }
 };
 

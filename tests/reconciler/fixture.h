@@ -32,7 +32,9 @@ class ReconcilerTest : public testing::Test {
   void showPod(const std::string& job, int rank = 0, std::optional<int> exitCode = std::nullopt) {
     const api::Attempt& attempt = status(job).attempts.back();
     Pod pod{.ns = "team",
-            .view = {.name = job + "-" + std::to_string(rank), .attempt = attempt.number, .node = attempt.nodeNames.at(rank)},
+            .view = {.name = job + "-" + std::to_string(rank),
+                     .attempt = attempt.number,
+                     .node = attempt.nodeNames.at(rank)},
             .jobUid = job,
             .jobLabel = job,
             .chips = 1};

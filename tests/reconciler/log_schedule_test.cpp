@@ -27,7 +27,8 @@ class Logs : public ReconcilerTest {
     auto& read = std::get<ReadProgress>(request);
     ++reads[read.jobUid];
     const auto step = 2 * static_cast<int>(inSeconds(now - began));
-    const std::string text = read.log.rank == reporting ? fmt::format("iteration {}/100000 |", step) : "ready";
+    const std::string text =
+        read.log.rank == reporting ? fmt::format("iteration {}/100000 |", step) : "ready";
     read.tail.absorb(formatMicroTime(now) + " " + text + "\n", now);
     reconciler.logs().complete({read.jobUid, read.ticket, read.tail}, now);
   }
@@ -81,10 +82,15 @@ TEST_F(Logs, OfRankZeroAndOfTheRankThatFailedAreKept) {
 
 TEST_F(Logs, AreReadAtOneRateHoweverManyJobsThereAre) {
   constexpr int kJobs = 700;
-  const auto pool = test::pool("p", "accelerator: nvidia-l4, chipsPerNode: 64, nodeHourlyUSD: 1, scaling: Fixed, maxNodes: 11, nodeSelector: {pool: big}");
+  const auto pool = test::pool("p",
+                               "accelerator: nvidia-l4, chipsPerNode: 64, nodeHourlyUSD: 1, scaling: Fixed, "
+                               "maxNodes: 11, nodeSelector: {pool: big}");
   reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
   for (int node = 0; node < 11; ++node)
-    reconciler.apply(Changed<Node>{{{.name = fmt::format("big-{}", node), .ready = true}, std::make_shared<Labels>(Labels{{"pool", "big"}}), 64, true}});
+    reconciler.apply(Changed<Node>{{{.name = fmt::format("big-{}", node), .ready = true},
+                                    std::make_shared<Labels>(Labels{{"pool", "big"}}),
+                                    64,
+                                    true}});
   for (int job = 0; job < kJobs; ++job) submit(std::to_string(job), "gpu: {chips: 1}");
   runFor(5s);
   for (int job = 0; job < kJobs; ++job) showPod(std::to_string(job));

@@ -21,7 +21,8 @@ TEST(ContainerLog, HoldsBackAnUnfinishedLineAndStampsOnlyItsStart) {
   constexpr std::size_t kPiece = 16UL << 10U;
   write(log.errorFile(), std::string(2 * kPiece, '#'));
   const std::string stamp = "2027-01-15T08:00:00.000000000Z ";
-  EXPECT_EQ(log.read({.tailLines = 2, .timestamps = true}), stamp + "\rbar" + std::string(2 * kPiece - 4, '#'));
+  EXPECT_EQ(log.read({.tailLines = 2, .timestamps = true}),
+            stamp + "\rbar" + std::string(2 * kPiece - 4, '#'));
   EXPECT_EQ(log.read({.limitBytes = 2}), "li");
   log.collect(Time(1'800'000'000s), true);
   EXPECT_EQ(log.read({.tailLines = 1}), "####");
