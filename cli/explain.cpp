@@ -12,6 +12,8 @@ namespace {
 
 using namespace api::condition;
 
+std::string toTheSecond(Time time) { return formatTime(std::chrono::floor<std::chrono::seconds>(time)); }
+
 std::string messageOf(const api::JobStatus& status, const char* type) {
   const api::Condition* found = api::findCondition(status.conditions, type);
   return found == nullptr ? "" : found->message;
@@ -53,8 +55,6 @@ std::string waitsFor(Session& session, const api::TrainingJob& job) {
   const api::Condition* admitted = api::findCondition(status.conditions, kAdmitted);
   return messageOf(status, admitted != nullptr && !admitted->holds ? kAdmitted : kPlaced);
 }
-
-std::string toTheSecond(Time time) { return formatTime(std::chrono::floor<std::chrono::seconds>(time)); }
 
 // This is what most people ask for: what the job is doing, and what comes of it.
 std::string answerOf(const api::TrainingJob& job, const std::string& waiting) {

@@ -36,7 +36,7 @@ Json toJson(const Ranking& ranking, const api::TrainingJob& job) {
   return output;
 }
 
-std::string summary(const Ranking& ranking, const api::TrainingJob& job) {
+std::string summary(const Ranking& ranking) {
   const Candidate* choice = ranking.choice();
   if (choice == nullptr) return "Nothing fits.\n";
   if (choice->speed.source == api::SpeedSource::Unknown) {
@@ -50,7 +50,6 @@ std::string summary(const Ranking& ranking, const api::TrainingJob& job) {
   std::string text = fmt::format("Choice: {}, about {} in {}.\n", describe(choice->placement),
                                  formatMoney(choice->cost), formatDuration(choice->time));
   if (ranking.deadlineAtRisk) text += "Nothing can make the deadline, so this is the fastest.\n";
-
   return text;
 }
 
@@ -128,7 +127,7 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
     plans.push_back(toJson(ranking, job));
     plans.back().update(
         {{"advice", adviceJson(advice, job.spec.work)}, {"assumptions", assumptionsJson(*assumed)}});
-    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking, job) +
+    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking) +
                     warningsOf(ranking, job) +
                     candidateTables(ranking, fromCatalog ? kRowsFromCatalog : ranking.candidates.size()) +
                     adviceText(advice, ranking));

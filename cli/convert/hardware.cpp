@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "api/accelerator_pool.h"
+#include "api/names.h"
 #include "api/requests.h"
 #include "base/text.h"
 
@@ -17,7 +18,7 @@ constexpr const char* kTopologyAnnotation = "cloud.google.com/gke-tpu-slice-topo
 
 // Returns the name of the container's accelerator resource, or null.
 const char* chipResourceOf(const Json& container) {
-  for (const char* resource : {api::kGpuResource, api::kTpuResource}) {
+  for (const char* resource : {api::kGpuResource, api::resourceOf(api::Family::Tpu)}) {
     for (const char* kind : {"limits", "requests"}) {
       const Json& amount = jsonAt(container, {"resources", kind, resource});
       if (!amount.is_null() && amount != Json(0) && amount != Json("0")) return resource;
@@ -128,7 +129,7 @@ void takeHardware(Gang& gang, Remarks& remarks) {
     takeCpus(gang, remarks);
     return takeSelector(gang, "cpu", remarks);
   }
-  const bool tpu = std::string_view(resource) == api::kTpuResource;
+  const bool tpu = std::string_view(resource) == api::resourceOf(api::Family::Tpu);
   const std::int64_t each = api::chipsIn(jsonAt(trainer, {"resources", "limits"}));
   const std::int64_t chips = each * std::min(gang.pods * gang.groups, kMaxPods);
   eraseResource(trainer, resource);

@@ -226,7 +226,7 @@ TEST(End, IsAPreemptionInEachOfItsDisguisesWhateverTheExitCodes) {
       disguise(world);
       EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
       world.endPods(exitCode);
-      world.step(gracePeriod(world.job.spec, {}));
+      world.step(gracePeriod(world.job.spec, api::Placement{}));
       EXPECT_EQ(world.status().preemptions, 1);
       EXPECT_EQ(world.status().failures, 0);
       EXPECT_EQ(world.reservation(), "spot/2");
