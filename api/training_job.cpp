@@ -11,6 +11,11 @@ TrainingJob parseTrainingJob(const Json& object) {
   if (std::ranges::count(job.spec.after, job.meta.name) > 0)
     job.errors.push_back({"spec.after", "names the job itself; list only the jobs that must succeed first"});
   job.status = parseJobStatus(jsonAt(object, {"status"}), job.errors);
+  // The first release stored no revision, and took the step from a gauge and the total from the spec.
+  if (Progress& progress = job.status.progress; !job.status.revision && !job.status.attempts.empty()) {
+    progress.totalSteps = job.spec.work.steps;
+    if (progress.step || job.status.setbacks.furthestStep) progress.signal = StepSignal::Gauge;
+  }
   if (predates(job.status.cost.meter, job.meta)) job.status.cost.meter.rate = {};
   return job;
 }

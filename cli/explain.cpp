@@ -67,9 +67,8 @@ std::string answerOf(const api::TrainingJob& job, const std::string& waiting) {
   const api::Attempt* live = status.live();
   if (live == nullptr || !live->runningTime || live->end) {
     const bool isObject = live != nullptr || status.reservation || status.conditions.empty();
-    return fmt::format(
-        "{}{} {}", subject,
-        isObject && !api::conditionHolds(status.conditions, kBlocked) ? ", and waits for" : ":", waiting);
+    const bool waitsForObject = isObject && !api::conditionHolds(status.conditions, kBlocked);
+    return fmt::format("{}{} {}", subject, waitsForObject ? ", and waits for" : ". Reason:", waiting);
   }
   const std::string running = fmt::format("{} on {}", subject, describe(live->placement));
   if (api::conditionHolds(status.conditions, kStalled))

@@ -105,9 +105,13 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
                               resource.meta.name));
   }
   const bool fromCatalog = !pools || options.catalog;
-  for (const api::AcceleratorPool& resource : planner::catalogPools(options.regions)) {
-    catalog.add(resource);
-    if (fromCatalog) offerings.add(resource);
+  std::set<std::string> topologies;
+  for (const api::TrainingJob& job : *resources) {
+    if (job.spec.tpu) topologies.insert(job.spec.tpu->topology);
+  }
+  for (const api::AcceleratorPool& resource : planner::catalogPools(options.regions, topologies)) {
+    if (catalog.add(resource)) catalog.all.back().fromCatalog = true;
+    if (fromCatalog && offerings.add(resource)) offerings.all.back().fromCatalog = true;
   }
 
   Json plans = Json::array();

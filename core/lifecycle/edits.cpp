@@ -126,7 +126,6 @@ void absorbEdit(ReconcileContext& context) {
     stampAttempt(context.spec, *live);
   if (!before) {
     status.progress.totalSteps = context.spec.work.steps;
-    if (status.progress.step || status.setbacks.furthestStep) status.progress.signal = api::StepSignal::Gauge;
     return;
   }
   status.revision->failures = before->failures;

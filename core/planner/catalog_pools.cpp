@@ -10,12 +10,11 @@ namespace trimtab::planner {
 namespace {
 
 // "" is a single host.
-std::vector<std::string> topologiesOf(const Machine& machine) {
+std::vector<std::string> topologiesOf(const Machine& machine, const std::set<std::string>& wanted) {
   std::vector<std::string> all{""};
   if (api::familyOf(machine.accelerator) != api::Family::Tpu) return all;
   const Chip& chip = *findChip(machine.accelerator);
-  for (const char* each : {"2x4", "4x4", "4x8", "8x8", "8x16", "16x16", "2x2x2", "2x2x4", "2x4x4", "4x4x4",
-                           "4x4x8", "4x8x8", "8x8x8"}) {
+  for (const std::string& each : wanted) {
     if (api::chipsInTopology(each) > machine.chips && offersTopology(chip, machine.chips, each))
       all.emplace_back(each);
   }
@@ -24,14 +23,15 @@ std::vector<std::string> topologiesOf(const Machine& machine) {
 
 }  // namespace
 
-std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions) {
+std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions, std::set<std::string> topologies) {
+  topologies.insert({"2x4", "4x4", "4x8", "8x8", "8x16", "16x16", "2x2x2", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x8x8", "8x8x8"});
   std::vector<api::AcceleratorPool> pools;
   for (const Machine& machine : allMachines()) {
     for (const std::string& region : regionsOf(machine)) {
       if (!regions.empty() && std::ranges::count(regions, region) == 0) continue;
       for (const api::Capacity capacity : {api::Capacity::Spot, api::Capacity::OnDemand}) {
         if (!listPrice(machine, region, capacity)) continue;
-        for (const std::string& topology : topologiesOf(machine)) {
+        for (const std::string& topology : topologiesOf(machine, topologies)) {
           const std::string name =
               fmt::format("{}{}{}.{}{}", machine.name, topology.empty() ? "" : ".", topology, region,
                           capacity == api::Capacity::Spot ? ".spot" : "");

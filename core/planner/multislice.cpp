@@ -26,6 +26,7 @@ bool mayShareZone(const Offering* first, const Offering* other) {
 
 // Partners that the job runs on, or waits for, are kept.
 Group groupLedBy(const Offering& lead, const api::TrainingJob& job, std::span<const Offering> offerings) {
+  if (lead.fromCatalog) return Group(job.spec.tpu->slices, &lead);
   const api::Attempt* live = job.status.live();
   const api::Placement* settled = job.status.reservation ? &job.status.reservation->placement : nullptr;
   if (live != nullptr && live->placement.pool == lead.pool->name && (!live->end || settled == nullptr))

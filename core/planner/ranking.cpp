@@ -113,7 +113,7 @@ class Ranker {
       markWorthwhileMoves(ranking, job_, assumptions_);
     }
     std::ranges::sort(ranking.candidates, {}, [](const Candidate& each) {
-      return std::tuple(severityOf(each.rejectReason), each.score, each.placement.hourly * each.time,
+      return std::tuple(severityOf(each.rejectReason), each.relevance, each.score, each.placement.hourly * each.time,
                         each.placement.capacity, std::string_view(each.placement.pool));
     });
     return ranking;
@@ -186,6 +186,11 @@ class Ranker {
                             : Fit{placement.nodes, false, RejectReason::Unfit, allowed.error().message};
     Candidate candidate = estimate(offering, placement, fit, startup_);
     ruleOut(candidate, fit.rejectReason, fit.why);
+    if (!job_.spec.request(pool.family())) {
+      candidate.relevance = Relevance::OtherFamily;
+    } else if (!allowed && !isChosenKind(job_.spec, pool)) {
+      candidate.relevance = Relevance::SameFamily;
+    }
     if (fit.rejectReason == RejectReason::Unfit) return candidate;
 
     if (!pool.price) {

@@ -31,10 +31,14 @@ struct Offering {
   const Pool* pool = nullptr;
   api::PoolHistory history;
   std::function<Fit(const api::Placement&)> fit;
+  bool fromCatalog = false;  // The pool does not exist yet, so there can be one like it for every slice.
 };
 
 // Returns the offering of a pool that nobody uses, and that can supply all of its nodes.
 Offering emptyPoolOffering(const Pool& pool, const api::PoolHistory& history = {});
+
+// How near a pool is to the kind that a job asks for.
+enum class Relevance { Chosen, SameFamily, OtherFamily };
 
 struct Candidate {
   api::Placement placement;
@@ -55,6 +59,7 @@ struct Candidate {
   double availability = 1;   // The share of time in which its pool has nodes to give.
   double score = 0;          // It orders the candidates, and lower is better.
   bool worthMoving = false;  // A move here from the live attempt's placement would pay.
+  Relevance relevance = Relevance::Chosen;
 
   bool spot() const { return placement.capacity == api::Capacity::Spot; }
 };

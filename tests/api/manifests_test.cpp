@@ -76,10 +76,10 @@ TEST(Status, OfAJobSurvivesStorageWhole) {
   const Time now(1'800'000'000'123ms);
   const Money usd = Money::fromUsd(731.234567);
   const Placement placement{"pool", "tpu7x", 16, 4, Capacity::Spot, HourlyRate::fromUsd(8.7072)};
-  const JobStatus status{Phase::Migrating,
+  JobStatus status{Phase::Migrating,
                          placement,
                          Reservation{placement, "cheaper", now, true, {"n1"}, MovePurpose::Maintenance},
-                         {8200, 0.41, 0.027, SpeedSource::Measured, now, now, 113246.0, 0.4},
+                         {8200, 0.41, 0.027, SpeedSource::Measured, now, now, 113246.0, 0.4, 20000, StepSignal::Log},
                          {0.4, 0.7},
                          {{usd, now, placement.hourly}, usd, usd, usd, usd, {usd, usd * 2, usd * 3, usd * 4}},
                          1,
@@ -104,6 +104,14 @@ TEST(Status, OfAJobSurvivesStorageWhole) {
                          320.0,
                          Queued{"pool", now, true, 16},
                          Requests{0.5, 1e9}};
+  status.observedGeneration = 7;
+  status.revision = Revision{"a", "b", "c", "d", 20000, 3, 1};
+  status.succeededBefore = {"tokenize"};
+  status.alternatives = {{placement, 2.5, usd, 0.027, SpeedSource::Measured, "out of stock"}};
+  status.measurements[0].chipsIdle = status.measurements[0].outdated = true;
+  status.attempts[0].podHash = "e";
+  status.attempts[0].graceSeconds = 30;
+  status.attempts[0].outdated = status.attempts[0].extended = true;
   Json object = yaml(jobManifest("tpu: {}"));
   object["status"] = toJson(status);
   EXPECT_TRUE(checkSchema(TrainingJob::kKind, object).empty());

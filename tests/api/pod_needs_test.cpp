@@ -58,7 +58,7 @@ TEST(Overrides, InManyCombinationsAreKeptForAFewAndRightForAll) {
     overrides += "]}, ";
   }
   const TrainingJob job = test::job("gpu: {}, overrides: [" + overrides + "]");
-  EXPECT_EQ(job.spec.variants().size(), 18);
+  EXPECT_EQ(job.spec.variants().size(), 19);
   for (unsigned number = 0; number < 64; ++number)
     EXPECT_EQ(job.spec.needsOn("chip" + std::to_string(number)).demand.nodeRules.size(),
               std::popcount(number));

@@ -47,16 +47,17 @@ class CommandTest(SandboxTest):
         self.add_pool("only", paused=True)
         self.add_job("curious", rightsizing="Recommend")
         self.explained("curious", "Placed", "WaitingForCapacity")
-        self.assertRegex(self.sandbox.trimtab("explain", "curious"), r"Waits for: .*the pool is paused")
+        self.assertRegex(self.sandbox.trimtab("explain", "curious"), r"^default/curious is Pending\. Reason: only: the pool is paused\n")
 
         self.patch("acceleratorpool", "only", paused=False)
         self.explained("curious", "Profiled", "Measured")
         self.add_pool("other", machineType="a2-highgpu-1g")
+        wait_for("the new pool", lambda: "in other" in self.sandbox.trimtab("explain", "curious"))
         text = self.sandbox.trimtab("explain", "curious")
         for line in (
-            r"Runs on: +1 × nvidia-l4 in only",
-            r"\nonly .*Measured",
-            r"\nother .*Estimated",
+            r"^default/curious is Running on 1 × nvidia-l4 in only",
+            r"\n1 × nvidia-l4 in only .*Measured +current",
+            r"\n1 × nvidia-tesla-a100 in other .*Estimated",
             r"the job has no spec.tpu",
             r"\n1 .*in only.*\$",
         ):

@@ -28,8 +28,9 @@ TEST(Start, ChecksThePodThenWaitsForNodesThenReleasesOnlyAWholeGang) {
   World world = gang();
   EXPECT_TRUE(actionIn<CheckPod>(world.step()));
   EXPECT_EQ(world.status().phase, Phase::Provisioning);
-  EXPECT_THAT(world.lastEvent("Placed"),
-              testing::MatchesRegex(R"(Chose 2 × nvidia-l4 in spot .*\$10[0-9].* next best .*\$20[0-9].*)"));
+  EXPECT_THAT(world.lastEvent("Placed"), testing::MatchesRegex(R"(Starting on 2 × nvidia-l4 in spot .*\$10[0-9].*)"));
+  EXPECT_THAT(world.status().reservation->reason,
+              testing::MatchesRegex(R"(2 × nvidia-l4 in spot .*\$10[0-9].* next best .*\$20[0-9].*)"));
 
   world.supplyReservation();
   EXPECT_TRUE(actionIn<Launch>(world.step()));
@@ -48,7 +49,7 @@ TEST(Start, FallsBackOnAStockoutAndSaysWhatThatCosts) {
   world.pools["spot"].shortage = "no stock";
   world.step();
   EXPECT_EQ(world.reservation(), "steady/2");
-  EXPECT_THAT(world.lastEvent("Placed"),
+  EXPECT_THAT(world.status().reservation->reason,
               testing::ContainsRegex(R"(spot would cost \$10[0-9.]+, but no stock)"));
 }
 

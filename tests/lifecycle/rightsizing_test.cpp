@@ -24,7 +24,7 @@ TEST(Move, SecuresTheTargetThenStopsThenWaitsForTheSaveThenResumes) {
   World world = stranded();
   world.measure(1, 0.45);
   EXPECT_EQ(world.reservation(), "spot/8");
-  EXPECT_THAT(world.lastEvent("MovePlanned"),
+  EXPECT_THAT(world.status().reservation->reason,
               testing::ContainsRegex(R"(cheaper capacity.* saving \$3[0-9][0-9])"));
 
   world.supplyReservation(false);
@@ -33,6 +33,7 @@ TEST(Move, SecuresTheTargetThenStopsThenWaitsForTheSaveThenResumes) {
   world.supplyReservation(true);
   EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
   EXPECT_EQ(world.status().phase, Phase::Migrating);
+  EXPECT_THAT(world.lastEvent("Migrating"), testing::MatchesRegex(R"(Moving to 8 .* in spot .*to save \$3[0-9][0-9].*)"));
 
   EXPECT_FALSE(actionIn<Launch>(world.step(30s)));
   world.endPods(0);
@@ -58,7 +59,8 @@ TEST(Move, IsNotMadeTooNearTheEndAndSaysWhy) {
   World world = stranded();
   world.measure(1, 0.45, 99500);
   EXPECT_EQ(world.reservation(), "nothing");
-  EXPECT_THAT(world.lastEvent("Staying"), testing::ContainsRegex(R"(no move repays itself.*\$)"));
+  EXPECT_THAT(world.lastEvent("Staying"), testing::EndsWith("no move repays itself"));
+  EXPECT_THAT(api::findCondition(world.status().conditions, api::condition::kRightsized)->message, testing::ContainsRegex(R"(no move repays itself.*\$)"));
 }
 
 TEST(Move, IsDroppedWithoutHarmIfTheTargetRunsOut) {

@@ -16,7 +16,7 @@ Pool resolved(const std::string& spec) { return core::resolvePool(test::pool("p"
 
 TEST(Catalog, HasAChipAndAPriceForEveryMachine) {
   for (const Machine& machine : allMachines()) {
-    EXPECT_NE(findChip(machine.accelerator), nullptr) << machine.name;
+    EXPECT_EQ(findChip(machine.accelerator) == nullptr, machine.accelerator == "cpu") << machine.name;
     EXPECT_TRUE(listPrice(machine, "", api::Capacity::Spot) ||
                 listPrice(machine, "", api::Capacity::OnDemand))
         << machine.name;

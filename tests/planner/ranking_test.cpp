@@ -59,7 +59,7 @@ TEST(Ranking, SaysWhyAPlacementIsRuledOut) {
            {kLlama + "gpu: {chips: 16}", "t4", 16, "nvidia-tesla-t4 has no bf16"},
            {kLlama + "gpu: {chips: 16}", "v6e", 16, "the job has no spec.tpu"},
            {kLlama + "gpu: {chips: 16}", "unpriced", 16, "set spec.nodeHourlyUSD"},
-           {kLlama + "gpu: {chips: 2}", "a100", 2, "needs 149 GiB of memory, and there is 80 GiB on 2 chips"},
+           {kLlama + "gpu: {chips: 2}", "a100", 2, "needs 149 GiB of memory, and 2 × nvidia-tesla-a100 have 80 GiB"},
            {kLlama + "gpu: {chips: 64}", "a100", 64, "need 8 nodes, and the pool's maxNodes is 4"},
            {kLlama + "gpu: {chips: 17}", "a100", 17, "ask for a multiple of 8"},
            {kLlama + "gpu: {chips: 8, types: [nvidia-l4]}", "a100", 8, "not in spec.gpu.types"},

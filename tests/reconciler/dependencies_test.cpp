@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "tests/reconciler/fixture.h"
 
 namespace trimtab::core {
@@ -57,11 +59,15 @@ TEST_F(After, NamesACycleAndLetsOtherJobsRun) {
   submit("b", "gpu: {chips: 1}, after: [c]");
   settle();
   submit("c", "gpu: {chips: 1}, after: [a]");
-  submit("self", "gpu: {chips: 1}, after: [self]");
   submit("free");
   EXPECT_THAT(placed("a"), HasSubstr("a → b → c → a"));
-  EXPECT_THAT(placed("self"), HasSubstr("cycle, self → self;"));
   EXPECT_NE(status("free").live(), nullptr);
+}
+
+TEST(AfterItself, IsRefused) {
+  Json object = test::yaml(test::jobManifest("gpu: {chips: 1}, after: [self]"));
+  object["metadata"]["name"] = "self";
+  EXPECT_EQ(api::parseTrainingJob(object).errors.at(0).path, "spec.after");
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ ReconcilerOptions readingLogs() {
 
 class Logs : public ReconcilerTest {
  protected:
-  Logs() : ReconcilerTest(readingLogs()) {}
+  // Prometheus answers, and has no series for any job.
+  Logs() : ReconcilerTest(readingLogs()) { reconciler.apply(MetricsRead{now}); }
 
   // The trainer takes two steps per second, and only the rank `reporting` prints them.
   void answer(LogRequest request) {
@@ -82,7 +83,7 @@ TEST_F(Logs, OfRankZeroAndOfTheRankThatFailedAreKept) {
 
 TEST_F(Logs, AreReadAtOneRateHoweverManyJobsThereAre) {
   constexpr int kJobs = 700;
-  const auto pool = test::pool("p",
+  const auto pool = test::pool("big",
                                "accelerator: nvidia-l4, chipsPerNode: 64, nodeHourlyUSD: 1, scaling: Fixed, "
                                "maxNodes: 11, nodeSelector: {pool: big}");
   reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});

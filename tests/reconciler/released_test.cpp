@@ -41,7 +41,12 @@ TEST_P(Released, ResourcesAreValidAndLoseNothingWhenWrittenAgain) {
     EXPECT_TRUE(api::checkSchema(parsed.kKind, object).empty());
     EXPECT_EQ(lostFrom(object.at("status"), api::toJson(parsed.status)).dump(), "[]");
   };
-  for (const Json& each : stored.at("trainingjobs")) check(each, api::parseTrainingJob(each));
+  for (Json each : stored.at("trainingjobs")) {
+    // That release guessed a percentage for a job that had shown no step.
+    Json& shown = each["status"]["display"]["progress"];
+    if (shown == "~0%") shown = "unknown";
+    check(each, api::parseTrainingJob(each));
+  }
   for (const Json& each : stored.at("acceleratorpools")) check(each, api::parseAcceleratorPool(each));
 }
 

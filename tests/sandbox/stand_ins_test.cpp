@@ -26,7 +26,7 @@ TEST(NodePools, AgreeWithThePlannersCatalogOnEveryMachine) {
     const NodePool nodes = nodePoolFor(test::yaml(test::poolManifest("p", spec))).value();
     EXPECT_EQ(nodes.chips, machine.chips) << machine.name;
     EXPECT_TRUE(hasAll(nodes.labels, core::resolvePool(test::pool("p", spec)).selector)) << machine.name;
-    const NodeResources capacity = capacityOf(nodes.machineType, nodes.chips);
+    const NodeResources capacity = nodes.capacity();
     EXPECT_EQ(capacity.millicores, machine.cpus * 1000L) << machine.name;
     EXPECT_EQ(capacity.memoryMiB, machine.memoryGiB * 1024L) << machine.name;
   }

@@ -53,8 +53,10 @@ planner::Ranking Market::rank(const api::TrainingJob& trainingJob) const {
 }
 
 const planner::Candidate& candidate(const planner::Ranking& ranking, const std::string& pool, int chips) {
-  const planner::Candidate* found = ranking.find({.pool = pool, .chips = chips});
-  if (found == nullptr) throw std::out_of_range(fmt::format("no candidate of {} chips in {}", chips, pool));
+  const auto found = std::ranges::find_if(ranking.candidates, [&](const planner::Candidate& each) {
+    return each.placement.pool == pool && each.placement.chips == chips && each.placement.otherSlices.empty();
+  });
+  if (found == ranking.candidates.end()) throw std::out_of_range(fmt::format("no candidate of {} chips in {}", chips, pool));
   return *found;
 }
 
