@@ -99,11 +99,13 @@ class Checker {
   void checkFields(const Json& object, const Json& schema, const std::string& path) {
     const auto pathOf = [&](const std::string& key) { return path.empty() ? key : path + "." + key; };
     const Json& properties = jsonAt(schema, {"properties"});
+    const bool takesAnyKey = properties.is_null() ? integerAt(schema, {"maxProperties"}, 1) > 0
+                                                  : flagAt(schema, {"x-kubernetes-preserve-unknown-fields"});
     for (const auto& [key, value] : object.items()) {
       if (value.is_null()) continue;
       if (properties.contains(key)) {
         check(value, properties[key], pathOf(key));
-      } else if (properties.is_null() || flagAt(schema, {"x-kubernetes-preserve-unknown-fields"})) {
+      } else if (takesAnyKey) {
         check(value, jsonAt(schema, {"additionalProperties"}), pathOf(key));
       } else {
         errors.push_back({pathOf(key), unknownField(key, properties)});

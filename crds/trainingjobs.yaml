@@ -213,7 +213,7 @@ spec:
                   "{}" allows the job to run as one pod with no accelerator, in a pool whose accelerator is cpu. The
                   template's CPU and memory requests give its size. A job that also has gpu or tpu, and a checkpoint,
                   moves to CPUs if it leaves its chips idle.
-                properties: {}
+                maxProperties: 0
               pools:
                 type: array
                 description: 'Allows only the AcceleratorPools with these names; poolSelector still applies. Default: all.'

@@ -57,14 +57,6 @@ void flagSharedCheckpoint(ReconcileContext& context) {
         fmt::format("Give this job a spec.checkpoint.path of its own, because {} uses the same one", other));
 }
 
-void dropSpentConditions(api::JobStatus& status) {
-  using namespace api::condition;
-  if (status.live() == nullptr || !status.live()->outdated)
-    api::removeCondition(status.conditions, kUpToDate);
-  if (!status.finished()) return;
-  for (const char* type : {kRightsized, kStalled}) api::removeCondition(status.conditions, type);
-}
-
 void advance(ReconcileContext& context) {
   inheritProfileHistory(context);
   if (context.job.errors.empty()) absorbSample(context);
@@ -75,7 +67,8 @@ void advance(ReconcileContext& context) {
   watchDeadline(context);
   flagSharedCheckpoint(context);
   recordAlternatives(context);
-  dropSpentConditions(context.status);
+  if (const api::Attempt* live = context.status.live(); live == nullptr || !live->outdated)
+    api::removeCondition(context.status.conditions, api::condition::kUpToDate);
 }
 
 }  // namespace

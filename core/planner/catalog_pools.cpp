@@ -23,8 +23,10 @@ std::vector<std::string> topologiesOf(const Machine& machine, const std::set<std
 
 }  // namespace
 
-std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions, std::set<std::string> topologies) {
-  topologies.insert({"2x4", "4x4", "4x8", "8x8", "8x16", "16x16", "2x2x2", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x8x8", "8x8x8"});
+std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions,
+                                               std::set<std::string> topologies) {
+  topologies.insert({"2x4", "4x4", "4x8", "8x8", "8x16", "16x16", "2x2x2", "2x2x4", "2x4x4", "4x4x4", "4x4x8",
+                     "4x8x8", "8x8x8"});
   std::vector<api::AcceleratorPool> pools;
   for (const Machine& machine : allMachines()) {
     for (const std::string& region : regionsOf(machine)) {

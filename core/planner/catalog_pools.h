@@ -9,6 +9,7 @@ namespace trimtab::planner {
 
 // Each machine and slice that has a list price, on spot and on demand. No `regions` means all.
 // TPU slices come in the usual shapes, and in any of `topologies` that Google offers.
-std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions, std::set<std::string> topologies = {});
+std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions,
+                                               std::set<std::string> topologies = {});
 
 }  // namespace trimtab::planner

@@ -113,8 +113,9 @@ class Ranker {
       markWorthwhileMoves(ranking, job_, assumptions_);
     }
     std::ranges::sort(ranking.candidates, {}, [](const Candidate& each) {
-      return std::tuple(severityOf(each.rejectReason), each.relevance, each.score, each.placement.hourly * each.time,
-                        each.placement.capacity, std::string_view(each.placement.pool));
+      return std::tuple(severityOf(each.rejectReason), each.relevance, each.score,
+                        each.placement.hourly * each.time, each.placement.capacity,
+                        std::string_view(each.placement.pool));
     });
     return ranking;
   }

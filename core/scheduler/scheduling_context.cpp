@@ -78,7 +78,8 @@ std::string verdicts(const planner::Ranking& ranking) {
   for (const Candidate& each : ranking.candidates) {
     if (std::ranges::count(pools, each.placement.pool) > 0) continue;
     // A job that only waits for room has no use for the pools that it did not ask for.
-    if (isAttainable(ranking.candidates.front().rejectReason) && each.relevance != planner::Relevance::Chosen) continue;
+    if (isAttainable(ranking.candidates.front().rejectReason) && each.relevance != planner::Relevance::Chosen)
+      continue;
     pools.push_back(each.placement.pool);
     auto group =
         std::ranges::find(poolsByVerdict, each.rejected, [](const auto& known) { return known.first; });

@@ -111,13 +111,16 @@ Json fromCatalog(const std::string& spec) {
 
 TEST(Plan, FromTheCatalogHasAPoolForEverySliceAndForAnyShapeThatGoogleOffers) {
   const Json one = fromCatalog("tpu: {chips: 768, topology: 4x12x16, types: [tpu7x]}").at("choice");
-  const Json two = fromCatalog("tpu: {chips: 1536, slices: 2, topology: 4x12x16, types: [tpu7x]}").at("choice");
+  const Json two =
+      fromCatalog("tpu: {chips: 1536, slices: 2, topology: 4x12x16, types: [tpu7x]}").at("choice");
   EXPECT_EQ(two.at("chips"), 1536);
   EXPECT_NEAR(two.at("hourlyUSD").get<double>(), 2 * one.at("hourlyUSD").get<double>(), 0.01);
 }
 
 TEST(Plan, ThatNothingFitsListsFirstThePoolsOfTheKindAskedFor) {
-  const Json nearest = fromCatalog("gpu: {chips: 1, types: [nvidia-h100-80gb]}, model: {parameters: 405B}").at("candidates").at(0);
+  const Json nearest = fromCatalog("gpu: {chips: 1, types: [nvidia-h100-80gb]}, model: {parameters: 405B}")
+                           .at("candidates")
+                           .at(0);
   EXPECT_THAT(nearest.at("rejected").get<std::string>(), testing::HasSubstr("the model needs"));
 }
 

@@ -47,7 +47,10 @@ class CommandTest(SandboxTest):
         self.add_pool("only", paused=True)
         self.add_job("curious", rightsizing="Recommend")
         self.explained("curious", "Placed", "WaitingForCapacity")
-        self.assertRegex(self.sandbox.trimtab("explain", "curious"), r"^default/curious is Pending\. Reason: only: the pool is paused\n")
+        self.assertRegex(
+            self.sandbox.trimtab("explain", "curious"),
+            r"^default/curious is Pending\. Reason: only: the pool is paused\n",
+        )
 
         self.patch("acceleratorpool", "only", paused=False)
         self.explained("curious", "Profiled", "Measured")

@@ -42,9 +42,7 @@ class GoalTest(SandboxTest):
         self.add_pool("school")
         self.add_job("teacher", goal={"deadline": "1h"}, **spec)
         self.explained("teacher", "Profiled", "Measured")
-        self.assertIn(
-            "no open placement is fast enough", self.explained("teacher", "DeadlineAtRisk", "NothingFastEnough")
-        )
+        self.assertIn("and the fastest placement", self.explained("teacher", "DeadlineAtRisk", "NothingFastEnough"))
         progress = self.sandbox.get("tj", "teacher")["status"]["progress"]
         self.assertAlmostEqual(progress["tokensPerSecond"], progress["stepsPerSecond"] * 1000)
         self.assertAlmostEqual(progress["mfu"], progress["tokensPerSecond"] * 6e9 / 121e12)

@@ -97,7 +97,7 @@ class ManifestTest(SandboxTest):
         output = self.sandbox.kubectl("apply", "--dry-run=server", "--filename", ROOT / "examples")
         self.assertIn("trainingjob.trimtab.dev/llama-8b created", output)
 
-    def test_only_some_fields_can_be_edited(self):
+    def test_all_but_the_checkpoint_can_be_edited(self):
         self.add_job("edited", suspend=True)
         self.patch(
             "tj",
@@ -106,13 +106,12 @@ class ManifestTest(SandboxTest):
             rightsizing="Disabled",
             retries=9,
             goal={"deadline": "2027-01-02T03:04:05+01:00"},
-            gpu={"maxChips": 4},
+            gpu={"chips": 2, "maxChips": 4},
+            template={"spec": {"nodeSelector": {"a": "b"}}},
+            work={"steps": 5},
+            stallTimeout="1h",
         )
         for field, change in {
-            "spec.template": {"template": {"spec": {"nodeSelector": {"a": "b"}}}},
-            "spec.gpu": {"gpu": {"chips": 2}},
-            "spec.work": {"work": {"steps": 5}},
-            "spec.stallTimeout": {"stallTimeout": "1h"},
             "spec.checkpoint": {"checkpoint": {"path": "/elsewhere"}},
             "cannot be added or removed": {"checkpoint": None},
         }.items():

@@ -41,10 +41,10 @@ class ResearcherTest(SandboxTest):
 
         apply(10, "1O")
         self.explained("finetune", "Placed", "DependencyMissing")
-        self.add_job("data", gpu=None, cpu={}, work=None, checkpoint=None, template=template("true"))
+        self.add_job("data", gpu=None, cpu={}, work=None, checkpoint=None, template=template("sleep", "2"))
         prepared = self.phase("data", "Succeeded")
         self.assertEqual(prepared["placement"]["pools"], ["story-cpu"])
-        self.assertGreater(prepared["cost"]["spentUSD"], 0)
+        self.assertGreater(prepared["cost"]["meter"]["settledMicroUSD"], 0)
 
         failed = self.phase("finetune", "Failed")
         self.assertGreaterEqual(failed["attempts"][0]["startTime"][:19], prepared["attempts"][0]["endTime"][:19])
@@ -104,7 +104,7 @@ class ResearcherTest(SandboxTest):
         def as_researcher(command):
             return subprocess.check_output([PROGRAMS / "trimtab", command, "mine", f"--kubeconfig={file}"], text=True)
 
-        self.assertRegex(as_researcher("explain"), r"(?s)^default/mine is Running on 1 × .*\ndearer .*\nReceipt")
+        self.assertRegex(as_researcher("explain"), r"(?s)^default/mine is Running on 1 × .* in dearer .*\nReceipt")
         self.assertIn("resumed from 0", as_researcher("logs"))
 
     def test_bad_fields_are_refused_by_name(self):
@@ -118,7 +118,9 @@ class ResearcherTest(SandboxTest):
     def test_the_chart_value_takes_away_both_the_logs_and_the_rights(self):
         def may(*what):
             try:
-                self.sandbox.kubectl("auth", "can-i", *what, "--as=system:serviceaccount:trimtab-system:trimtab")
+                self.sandbox.kubectl(
+                    "auth", "can-i", *what, "--as=system:serviceaccount:trimtab-system:trimtab-operator"
+                )
             except CommandError:
                 return False
             return True

@@ -61,7 +61,10 @@ class StoryTest(SandboxTest):
             {"Placed", "Profiled", "MovePlanned", "Migrating", "Preempted", "Succeeded"}, {e["reason"] for e in events}
         )
         for event in events:
-            self.assertIn("$", event["message"])
+            self.assertLess(len(event["message"]), 200, event["message"])
+            self.assertNotIn(". ", event["message"])
+            if event["type"] == "Normal":
+                self.assertIn("$", event["message"])
 
         header, row = (line.split() for line in self.sandbox.kubectl("get", "tj").splitlines())
         self.assertEqual(header, ["NAME", "PHASE", "ACCELERATOR", "CHIPS", "CAPACITY", "PROGRESS", "SPEND", "AGE"])

@@ -28,7 +28,8 @@ TEST(Start, ChecksThePodThenWaitsForNodesThenReleasesOnlyAWholeGang) {
   World world = gang();
   EXPECT_TRUE(actionIn<CheckPod>(world.step()));
   EXPECT_EQ(world.status().phase, Phase::Provisioning);
-  EXPECT_THAT(world.lastEvent("Placed"), testing::MatchesRegex(R"(Starting on 2 × nvidia-l4 in spot .*\$10[0-9].*)"));
+  EXPECT_THAT(world.lastEvent("Placed"),
+              testing::MatchesRegex(R"(Starting on 2 × nvidia-l4 in spot .*\$10[0-9].*)"));
   EXPECT_THAT(world.status().reservation->reason,
               testing::MatchesRegex(R"(2 × nvidia-l4 in spot .*\$10[0-9].* next best .*\$20[0-9].*)"));
 

@@ -33,7 +33,8 @@ TEST(Move, SecuresTheTargetThenStopsThenWaitsForTheSaveThenResumes) {
   world.supplyReservation(true);
   EXPECT_TRUE(actionIn<StopAttempt>(world.step()));
   EXPECT_EQ(world.status().phase, Phase::Migrating);
-  EXPECT_THAT(world.lastEvent("Migrating"), testing::MatchesRegex(R"(Moving to 8 .* in spot .*to save \$3[0-9][0-9].*)"));
+  EXPECT_THAT(world.lastEvent("Migrating"),
+              testing::MatchesRegex(R"(Moving to 8 .* in spot .*to save \$3[0-9][0-9].*)"));
 
   EXPECT_FALSE(actionIn<Launch>(world.step(30s)));
   world.endPods(0);
@@ -60,7 +61,8 @@ TEST(Move, IsNotMadeTooNearTheEndAndSaysWhy) {
   world.measure(1, 0.45, 99500);
   EXPECT_EQ(world.reservation(), "nothing");
   EXPECT_THAT(world.lastEvent("Staying"), testing::EndsWith("no move repays itself"));
-  EXPECT_THAT(api::findCondition(world.status().conditions, api::condition::kRightsized)->message, testing::ContainsRegex(R"(no move repays itself.*\$)"));
+  EXPECT_THAT(api::findCondition(world.status().conditions, api::condition::kRightsized)->message,
+              testing::ContainsRegex(R"(no move repays itself.*\$)"));
 }
 
 TEST(Move, IsDroppedWithoutHarmIfTheTargetRunsOut) {

@@ -49,6 +49,11 @@ TEST(Shape, WithChipsPerNodeThatDoNotDivideIsRefused) {
               HasSubstr("spec.gpu.chipsPerNode"));
 }
 
+TEST(Cpus, TakeNoFields) {
+  EXPECT_THAT(errorOf(api::readTrainingJobs(jobManifest("cpu: {chips: 4}"), "in")),
+              HasSubstr("spec.cpu.chips"));
+}
+
 TEST(Cpus, AreSpotFirstAndPaidForByTheLargerRequest) {
   const api::Placement small = chosen(job(onCpus("cpu: 2, memory: 1Gi")));
   EXPECT_EQ(small.pool, "cpu-spot");

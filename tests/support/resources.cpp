@@ -56,7 +56,8 @@ const planner::Candidate& candidate(const planner::Ranking& ranking, const std::
   const auto found = std::ranges::find_if(ranking.candidates, [&](const planner::Candidate& each) {
     return each.placement.pool == pool && each.placement.chips == chips && each.placement.otherSlices.empty();
   });
-  if (found == ranking.candidates.end()) throw std::out_of_range(fmt::format("no candidate of {} chips in {}", chips, pool));
+  if (found == ranking.candidates.end())
+    throw std::out_of_range(fmt::format("no candidate of {} chips in {}", chips, pool));
   return *found;
 }
 
