@@ -55,6 +55,9 @@ std::optional<BarPosition> BarFollower::follow(const Bar& bar, bool nested) {
   Followed& run = *run_;
   if (nested && !run.perEpoch && !announced_) return std::nullopt;
   const bool restarted = bar.count < run.last.count;
+  // Lightning empties its bar before it gives it the next epoch's title.
+  if (restarted && bar.count == 0 && bar.epoch && run.last.epoch && bar.epoch->number == run.last.epoch->number)
+    return std::nullopt;
   // What follows the last epoch is an evaluation, even if it has as many batches.
   if (restarted && !bar.epoch && !announced_ &&
       (run.epochsDone + 1 == run.epochs || (!run.perEpoch && bar.size == expectedTotal_)))

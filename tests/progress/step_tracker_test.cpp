@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "base/files.h"
+
 namespace trimtab::progress {
 namespace {
 
@@ -59,6 +61,20 @@ TEST(StepLines, OfEachFrameworkGiveTheCompletedSteps) {
                            "5,100\x1b[39m") +
                       line("[titan] - INFO - \x1b[33mvalidate step: 50  \x1b[32mloss:  3.1000")),
               isAt(42, 900));
+}
+
+// Keras 3.15 and Lightning 2.6 wrote these, in three epochs of ten batches with a validation after each.
+TEST(RecordedLogs, CountEveryTrainingBatchAndNothingElse) {
+  for (const std::string name : {"keras", "lightning"}) {
+    SCOPED_TRACE(name);
+    const std::string log = readFile(TRIMTAB_SOURCE_DIR "/tests/fixtures/logs/" + name + ".log").value();
+    std::vector<std::int64_t> steps;
+    for (std::size_t end = 0; (end = log.find_first_of("\r\n", end + 1)) != std::string::npos;)
+      steps.push_back(readAll(log.substr(0, end + 1)).step.value_or(0));
+    EXPECT_TRUE(std::ranges::is_sorted(steps));
+    EXPECT_THAT(steps, testing::IsSupersetOf({1, 10, 15, 20, 29}));
+    EXPECT_THAT(readAll(log), isAt(30, name == "keras" ? std::optional(30) : std::nullopt));
+  }
 }
 
 TEST(StepLines, WinOverAnyBar) {
