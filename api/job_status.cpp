@@ -109,6 +109,7 @@ static void fields(auto& io, Attempt& attempt) {
   io("quietTime", attempt.quietTime);
   unlessZero(io, "saveCutShort", attempt.saveCutShort);
   io("podHash", attempt.podHash);
+  io("requests", attempt.requests);
   io("graceSeconds", attempt.graceSeconds);
   unlessZero(io, "outdated", attempt.outdated);
   unlessZero(io, "extended", attempt.extended);

@@ -110,6 +110,14 @@ struct Attempt {
   std::optional<double> graceSeconds;
   bool outdated = false;  // The spec has been edited since, so its pods and its end say nothing of the job.
   bool extended = false;  // The edits have also raised work.steps.
+  std::optional<Requests> requests;  // Each of its pods was made with these CPUs and this memory.
+
+  // Returns what each pod requests, given what the spec now says.
+  Requests requestsGiven(Requests current) const {
+    if (requests)
+      std::tie(current.cpus, current.memoryBytes) = std::tie(requests->cpus, requests->memoryBytes);
+    return current;
+  }
 
   bool operator==(const Attempt&) const = default;
 };

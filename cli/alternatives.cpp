@@ -90,7 +90,8 @@ std::string alternativesText(const api::TrainingJob& job, const planner::Ranking
       open.push_back(
           {describe(each.placement), each.stepsPerSecond ? fmt::format("{:.3g}", *each.stepsPerSecond) : "-",
            formatDuration(fromSeconds(each.hours * 3600)), each.cost ? formatMoney(*each.cost) : "-",
-           api::nameOf(each.source), mark + (each.rejected.empty() ? "" : ", but " + each.rejected)});
+           each.source == api::SpeedSource::Unknown && each.stepsPerSecond ? "-" : api::nameOf(each.source),
+           mark + (each.rejected.empty() ? "" : ", but " + each.rejected)});
     }
   }
   for (const Candidate& each : others.candidates) {
@@ -105,8 +106,8 @@ std::string alternativesText(const api::TrainingJob& job, const planner::Ranking
            "A cost includes any move, and any chips that the job would leave unused on its nodes.\n";
     if (nominal)
       text +=
-          "The job's length is unknown, so these figures only compare the placements. Set spec.work to get "
-          "real ones.\n";
+          "These figures only compare the placements. Real ones need spec.work, or a measured speed and a "
+          "total of steps.\n";
   }
   return ruledOut.size() > 1 ? text + "\n" + formatTable(ruledOut) : text;
 }

@@ -128,7 +128,8 @@ std::string receiptOf(const api::TrainingJob& job, Time now) {
                     each.end ? fmt::format("{}: {}", api::nameOf(*each.end),
                                            each.message.substr(0, each.message.find(": finishing")))
                              : "-"});
-    if (each.failure) failed = &each;
+    // A failure is of no more interest once a later attempt has trained.
+    if (each.failure || each.trainingTime) failed = each.failure ? &each : nullptr;
   }
   const api::Cost& cost = status.cost;
   const auto total = [&](const char* label, Money money) {

@@ -13,16 +13,21 @@ namespace {
 // A kubelet that is slower than this would hold up the other jobs' reads.
 constexpr Duration kTimeout = 5s;
 constexpr std::size_t kMaxErrorBytes = 200;
+// A progress bar makes lines of 16 KiB. This many of them fit in the larger limit, and are enough for a
+// traceback.
+constexpr int kLongLines = 120;
+constexpr std::size_t kMaxLongBytes = 2UL << 20U;
 
-Result<std::string> readTail(kube::Client& client, const core::PodLog& log, int lines, bool timestamps) {
-  const std::string path = fmt::format("{}&tailLines={}&limitBytes={}&timestamps={}",
-                                       kube::logPathOf(log.pod.ns, log.pod.name, log.container), lines,
-                                       core::kMaxLogBytes, timestamps);
+Result<std::string> readTail(kube::Client& client, const core::PodLog& log, int lines, bool timestamps,
+                             std::size_t maxBytes = core::kMaxLogBytes) {
+  const std::string path =
+      fmt::format("{}&tailLines={}&limitBytes={}&timestamps={}",
+                  kube::logPathOf(log.pod.ns, log.pod.name, log.container), lines, maxBytes, timestamps);
   const Time deadline = currentTime() + kTimeout;
   std::string text;
   const auto read = client.readText(path, kTimeout, [&](std::string_view piece) {
-    text += piece.substr(0, core::kMaxLogBytes - text.size());
-    return text.size() < core::kMaxLogBytes && currentTime() < deadline;
+    text += piece.substr(0, maxBytes - text.size());
+    return text.size() < maxBytes && currentTime() < deadline;
   });
   if (!read) return fail(read.error());
   if (currentTime() >= deadline) return fail("its kubelet is too slow");
@@ -31,17 +36,22 @@ Result<std::string> readTail(kube::Client& client, const core::PodLog& log, int 
 }
 
 // A read that fails leaves what an earlier one kept of the same attempt.
-Result<> store(kube::Client& client, const api::Meta& job, api::KeptLogs logs) {
+Result<> store(kube::Client& client, const api::Meta& job, api::KeptLogs logs,
+               const std::map<int, std::string>& endings) {
+  const auto finished = [&] {
+    for (const auto& [rank, ending] : endings)
+      logs.byRank[rank] = core::withEnding(logs.byRank[rank], ending);
+    return api::toConfigMap(job, logs);
+  };
   const std::string name = api::keptLogsName(job, logs.attempt);
   const std::string path = kube::pathOf("v1", "configmaps", job.ns, name);
   const auto found = client.get(path);
-  if (found.failedWith(404))
-    return client.add(kube::pathOf("v1", "configmaps", job.ns), api::toConfigMap(job, logs));
+  if (found.failedWith(404)) return client.add(kube::pathOf("v1", "configmaps", job.ns), finished());
   if (!found) return fail(found.error());
   auto before = api::parseKeptLogs(job, *found);
   if (!before) return fail(fmt::format("ConfigMap {} belongs to someone else", name));
   if (before->attempt == logs.attempt) logs.byRank.merge(before->byRank);
-  return outcomeOf(client.store(path, api::toConfigMap(job, logs)));
+  return outcomeOf(client.store(path, finished()));
 }
 
 }  // namespace
@@ -59,12 +69,17 @@ core::LogAnswer LogCalls::operator()(const core::ReadProgress& request) const {
 
 core::LogAnswer LogCalls::operator()(const core::KeepLogs& request) const {
   api::KeptLogs kept{request.attempt};
+  std::map<int, std::string> endings;
   for (const core::PodLog& each : request.logs) {
     auto text = readTail(client, each, core::kMaxTailLines, false);
-    if (text && text->size() >= core::kMaxLogBytes) text = readTail(client, each, core::kMinTailLines, false);
+    if (text && text->size() >= core::kMaxLogBytes)
+      text = readTail(client, each, kLongLines, false, kMaxLongBytes);
     if (text && !text->empty()) kept.byRank[each.rank] = core::endToKeep(*text);
+    if (!text && !each.terminationMessage.empty()) endings[each.rank] = each.terminationMessage;
   }
-  if (const auto stored = kept.byRank.empty() ? Result<>() : store(client, request.job, std::move(kept));
+  if (const auto stored = kept.byRank.empty() && endings.empty()
+                              ? Result<>()
+                              : store(client, request.job, std::move(kept), endings);
       !stored) {
     log::warning("TrainingJob {}/{}: cannot keep the log of attempt {}: {}", request.job.ns, request.job.name,
                  request.attempt, stored.error().message);

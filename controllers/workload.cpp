@@ -59,6 +59,12 @@ void preferNodes(Json& podSpec, std::span<const std::string> nodeNames) {
   }
 }
 
+// Trimtab counts on one pod of a gang for each of its nodes, and small pods could otherwise share one.
+void spreadOverNodes(Json& podSpec, const Json& labels) {
+  podSpec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
+      {{"labelSelector", {{"matchLabels", labels}}}, {"topologyKey", "kubernetes.io/hostname"}});
+}
+
 void requestChips(Json& container, api::Family family, int chips) {
   for (const char* kind : {"requests", "limits"}) {
     Json& amounts = container["resources"][kind];
@@ -177,6 +183,7 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
     pinToNodes(spec, names);
     if (!alternatives.empty()) preferNodes(spec, own);
   }
+  if (hosts > 1 && 2 * attempt.placement.chipsPerPod() <= pool.chipsPerNode) spreadOverNodes(spec, labels);
   spec["restartPolicy"] = "Never";
   spec["schedulingGates"].push_back({{"name", api::kGangGate}});
   spec["terminationGracePeriodSeconds"] = graceSeconds;

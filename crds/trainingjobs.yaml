@@ -571,6 +571,12 @@ spec:
                     fault: {type: string, description: 'Whose fault that was: Job, Node or Provider.'}
                     saveCutShort: {type: boolean, description: 'It was stopped on purpose, and killed before it had saved.'}
                     podHash: {type: string, description: A hash of the parts of the spec that its pods were made from.}
+                    requests:
+                      type: object
+                      description: What each of its pods requests, whatever the spec now says.
+                      properties:
+                        cpus: {type: number, description: CPUs.}
+                        memoryBytes: {type: number, description: Host memory.}
                     graceSeconds: {type: number, description: The grace period that its pods were made with.}
                     outdated: {type: boolean, description: 'The spec has been edited, so that its pods must be replaced.'}
                     extended: {type: boolean, description: The edits have also raised work.steps.}

@@ -90,7 +90,7 @@ class JobSetReader {
     for (const Json& other : jobs_) {
       if (std::ranges::count(taken_, &other) == 0) mergeOrLeave(other, training);
     }
-    describeRanks(training);
+    describeRanks(training, merged_);
     gangs.push_back(std::move(training));
     remarks_.noteOthers(jsonAt(spec_, {"failurePolicy"}), path_ + ".failurePolicy", {"maxRestarts"});
     remarks_.noteOthers(spec_, path_,
@@ -148,6 +148,17 @@ class JobSetReader {
       const Json& earlier =
           findItem(jobs_.first(static_cast<std::size_t>(&job - jobs_.data())), "name", role);
       if (earlier.is_null() || textAt(dependency, {"status"}) != "Complete") continue;
+      if (!asksForChips(podOf(earlier)) && (integerAt(earlier, {"replicas"}, 1) > 1 ||
+                                            integerAt(earlier, {"template", "spec", "parallelism"}, 1) > 1)) {
+        remarks_.note(
+            fmt::format("run the replicated job {} first yourself: it has several pods without chips, and a "
+                        "TrainingJob on CPUs has one",
+                        role));
+        continue;
+      }
+      if (name_.empty())
+        remarks_.refuse(
+            "metadata.name is needed, because its steps become TrainingJobs that name each other");
       gang.spec["after"].push_back(fmt::format("{}-{}", name_, role));
       if (std::ranges::count(taken_, &earlier) > 0) continue;
       Gang step = readWithPrerequisites(earlier, gangs);
@@ -183,7 +194,14 @@ class JobSetReader {
         "its replicated jobs became one gang, so JOB_COMPLETION_INDEX now counts through all their pods");
   }
 
-  void describeRanks(Gang& gang) {
+  void describeRanks(Gang& gang, bool merged = false) {
+    // These differ between the roles, so a template that reads them is noted.
+    if (merged) {
+      for (const char* key :
+           {"jobset.sigs.k8s.io/replicatedjob-name", "jobset.sigs.k8s.io/replicatedjob-replicas"})
+        gang.fields.erase(key);
+      return;
+    }
     const bool tpu = api::chipsOf(jsonAt(gang.pod, {"spec"}), api::Family::Tpu, "").lasting > 0;
     std::string jobIndex;
     if (gang.groups == 1) {
@@ -227,8 +245,9 @@ std::vector<Gang> readJob(const Json& source, Remarks& remarks) {
   const auto completions = integerAt(spec, {"completions"}, gang.pods);
   const bool indexed = textAt(spec, {"completionMode"}) == "Indexed";
   // Pods that need each other must all run at once, and need chips or a subdomain to have reason to.
-  const bool independent = completions > gang.pods || spec.contains("backoffLimitPerIndex") ||
-                           (gang.subdomain.empty() && !asksForChips(gang.pod));
+  const bool independent =
+      completions > gang.pods || fillsTpuSlice(gang.pod) ||
+      (gang.subdomain.empty() && (spec.contains("backoffLimitPerIndex") || !asksForChips(gang.pod)));
   if (indexed && completions > 1 && independent && !spansTpuHosts(gang.pod))
     return oneForEachCompletion(std::move(gang), completions, remarks);
   noteLaterCompletions(spec, "spec", gang, remarks);

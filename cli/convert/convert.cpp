@@ -69,7 +69,8 @@ void tidyPod(Json& pod, Remarks& remarks) {
 
 void noteGrouping(const Json& source, const Gang& gang, Remarks& remarks) {
   constexpr const char* kExclusive = "alpha.jobset.sigs.k8s.io/exclusive-topology";
-  if (textAt(source, {"metadata", "annotations", kExclusive}).empty() || gang.spec.contains("tpu")) return;
+  // It may be on the JobSet, or on the template of any replicated job.
+  if (dumpJson(source).find(kExclusive) == std::string::npos || gang.spec.contains("tpu")) return;
   remarks.note(fmt::format(
       "the annotation {} is not carried over: the pods share one pool and zone, which other jobs may use too",
       kExclusive));

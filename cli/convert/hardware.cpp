@@ -119,6 +119,10 @@ bool spansTpuHosts(const Json& pod) {
   return chips > api::chipsOf(jsonAt(pod, {"spec"}));
 }
 
+bool fillsTpuSlice(const Json& pod) {
+  return !topologyOf(pod).empty() && asksForChips(pod) && !spansTpuHosts(pod);
+}
+
 void takeHardware(Gang& gang, Remarks& remarks) {
   if (itemsAt(gang.pod, {"spec", "containers"}).empty())
     return remarks.refuse(gang.path + ".spec.containers must list at least one container");
@@ -130,6 +134,12 @@ void takeHardware(Gang& gang, Remarks& remarks) {
     return takeSelector(gang, "cpu", remarks);
   }
   const bool tpu = std::string_view(resource) == api::resourceOf(api::Family::Tpu);
+  if (fillsTpuSlice(gang.pod) && gang.pods * gang.groups > 1) {
+    return remarks.refuse(
+        fmt::format("each of its {} pods takes a whole single-host TPU slice, and a TrainingJob joins only "
+                    "multi-host slices; run one pod, or use a larger topology",
+                    gang.pods * gang.groups));
+  }
   const std::int64_t each = api::chipsIn(jsonAt(trainer, {"resources", "limits"}));
   const std::int64_t chips = each * std::min(gang.pods * gang.groups, kMaxPods);
   eraseResource(trainer, resource);

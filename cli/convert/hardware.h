@@ -12,6 +12,8 @@ inline constexpr std::int64_t kMaxPods = 1'000'000;
 bool asksForChips(const Json& pod);
 // Whether the pod template is one host of a larger TPU slice.
 bool spansTpuHosts(const Json& pod);
+// Whether one pod takes all the chips of its TPU topology.
+bool fillsTpuSlice(const Json& pod);
 
 // Also settles which container is the trainer.
 void takeHardware(Gang& gang, Remarks& remarks);

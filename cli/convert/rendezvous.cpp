@@ -67,8 +67,8 @@ void rewriteHosts(Json& container, const Gang& gang, Remarks& remarks) {
     host = fmt::format("(?:{}|{}-0)", host, spellings(job, container));
   if (domain.empty() && gang.fields.contains("job-name")) return;
   constexpr const char* kWord = R"((?:[\w-]+|\$[({]\w+[)}]|\$\w+))";
-  const RE2 first(fmt::format(R"((^|[^\w.-]){}{}(?:\.{}(?:\.svc(?:\.cluster\.local)?)?)?($|[^\w.-]))", host,
-                              domain, kWord));
+  const RE2 first(fmt::format(R"((^|[^\w./-]|//){}{}(?:\.{}(?:\.svc(?:\.cluster\.local)?)?)?($|[^\w.-]))",
+                              host, domain, kWord));
   const RE2 other(domain.empty() ? fmt::format("({}-(?:master|chief|worker)-{})", parts.front(), kWord)
                                  : fmt::format("({}*-{}+{})", kWord, kWord, domain));
   forEachText(container, [&](std::string& text) {

@@ -91,6 +91,7 @@ core::MetricsSample VirtualTrainer::read(Time now, Duration window) {
   sample.step = static_cast<std::int64_t>(savedSteps_ + speed_->stepsPerSecond * trainedSeconds(seen));
   sample.stepsPerSecond = noisy(speed_->stepsPerSecond * busy);
   if (speed_->utilization) sample.compute = std::min(1.0, noisy(*speed_->utilization * busy));
+  if (speed_->utilization == 0) sample.busy = 0;
   return sample;
 }
 

@@ -1,1 +1,1 @@
-trimtab_library(lifecycle OPTIMIZED USES scheduler)
+trimtab_library(lifecycle OPTIMIZED USES scheduler progress)

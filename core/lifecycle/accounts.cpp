@@ -86,6 +86,19 @@ void forgetUnsavedSteps(ReconcileContext& context, const api::Attempt& attempt) 
   progress.done = static_cast<double>(*progress.step) / static_cast<double>(*context.job.steps());
 }
 
+// The last steps come after the last reading. But a trainer may also stop early, or not have been told of the
+// steps that an edit added.
+bool mayHaveDoneAllSteps(const ReconcileContext& context, const api::Attempt& attempt) {
+  constexpr double kMargin = 2;
+  const auto steps = context.job.steps();
+  if (!steps || !attempt.endStep || attempt.endStep == attempt.startStep) return false;
+  const auto speed = context.status.progress.stepsPerSecond;
+  if (!speed || !attempt.advanceTime || context.status.progress.source != api::SpeedSource::Measured)
+    return true;
+  const Duration unseen = *attempt.endTime - *attempt.advanceTime + context.tuning.profileInterval;
+  return static_cast<double>(*steps - *attempt.endStep) <= kMargin * *speed * inSeconds(unseen);
+}
+
 }  // namespace
 
 void advanceProgress(ReconcileContext& context) {
@@ -113,7 +126,7 @@ void closeAccounts(ReconcileContext& context, api::Attempt& attempt, Time endTim
 
   if (attempt.end == api::AttemptEnd::Finished) {
     status.progress.done = 1;
-    if (context.job.steps() && attempt.endStep) status.progress.step = attempt.endStep = context.job.steps();
+    if (mayHaveDoneAllSteps(context, attempt)) status.progress.step = attempt.endStep = context.job.steps();
     status.cost.projected = status.cost.meter.settled;
   } else if (!context.spec.checkpoint) {
     status.progress.done = 0;

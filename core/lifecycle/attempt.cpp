@@ -38,7 +38,10 @@ void settleOrigin(api::JobStatus& status, const api::Placement& placement) {
 void settleVerdict(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods) {
   if (auto revised = reviseVerdict(attempt, pods)) record(attempt, std::move(*revised));
   const auto steps = context.spec.work.steps;
-  if (attempt.end != AttemptEnd::Finished && steps && attempt.endStep >= steps &&
+  // A log whose format was guessed may count something else, such as batches.
+  const bool guessed =
+      context.status.progress.signal == api::StepSignal::Log && context.spec.progress.logPattern.empty();
+  if (attempt.end != AttemptEnd::Finished && steps && !guessed && attempt.endStep >= steps &&
       allTrainersSucceeded(attempt, pods))
     record(attempt, {AttemptEnd::Finished, std::nullopt, "the step reached work.steps"});
   if (attempt.end == AttemptEnd::Finished && attempt.outdated && attempt.extended)
@@ -68,6 +71,13 @@ void checkSave(ReconcileContext& context, api::Attempt& attempt, const std::vect
 void countEnd(ReconcileContext& context, const api::Attempt& attempt) {
   const api::Cost& cost = context.status.cost;
   const std::string spent = formatMoney(cost.meter.settled);
+  if (const auto step = context.status.progress.step;
+      attempt.end == AttemptEnd::Finished && step && step < context.job.steps()) {
+    return context.finish(true, "Finished",
+                          fmt::format("Finished for {}, though the last step seen was {} of {}; check the "
+                                      "trainer's own number of steps",
+                                      spent, *step, *context.job.steps()));
+  }
   if (attempt.end == AttemptEnd::Finished) {
     return context.finish(true, "Finished",
                           fmt::format("Finished for {}{}", spent,
@@ -136,6 +146,7 @@ void closeWhenEnded(ReconcileContext& context, api::Attempt& attempt, const std:
   closeAccounts(context, attempt, endTimeOf(pods, context.now));
   attempt.podHash.clear();
   attempt.graceSeconds.reset();
+  attempt.requests.reset();
   countEnd(context, attempt);
   saveProfileHistory(context);
   context.rankAgain();

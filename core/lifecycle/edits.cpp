@@ -6,6 +6,7 @@
 
 #include "core/lifecycle/revision.h"
 #include "core/planner/fit.h"
+#include "core/planner/pod_fit.h"
 #include "core/state/grace_period.h"
 
 namespace trimtab::core {
@@ -76,6 +77,10 @@ void reopen(ReconcileContext& context, const std::string& why) {
   status.giveUpTime.reset();
   status.cost.projected.reset();
   for (const char* type : {kSucceeded, kFailed}) api::removeCondition(status.conditions, type);
+  // A job that it depends on may be making its data again.
+  for (const Dependency& each : context.seen.dependencies) {
+    if (each.state != Dependency::State::Missing) std::erase(status.succeededBefore, each.name);
+  }
   if (!context.spec.checkpoint) {
     status.progress.step.reset();
     status.progress.done = 0;
@@ -87,7 +92,8 @@ void reopen(ReconcileContext& context, const std::string& why) {
 
 void applyEdit(ReconcileContext& context, const Edit& edit) {
   api::JobStatus& status = context.status;
-  if (status.phase == api::Phase::Succeeded && !edit.moreSteps) {
+  const bool endedEarly = status.progress.step && status.progress.step < context.spec.work.steps;
+  if (status.phase == api::Phase::Succeeded && !edit.moreSteps && !(endedEarly && edit.trainer)) {
     if (edit.trainer || edit.placement)
       context.tell("NotReopened",
                    "Not running again, because the job has succeeded; raise spec.work.steps to extend it");
@@ -108,8 +114,7 @@ void applyEdit(ReconcileContext& context, const Edit& edit) {
 
   if (api::Attempt* live = status.live()) markLiveAttempt(context, *live, edit);
   if (status.finished())
-    reopen(context,
-           status.phase == api::Phase::Failed ? "the spec was edited" : "spec.work.steps was raised");
+    reopen(context, edit.moreSteps ? "spec.work.steps was raised" : "the spec was edited");
 }
 
 }  // namespace
@@ -123,18 +128,26 @@ void absorbEdit(ReconcileContext& context) {
   const auto before = std::exchange(status.revision, revisionOf(context.spec));
   // The first release allowed no edit that changes a pod, so an attempt that it started matches the spec.
   if (api::Attempt* live = status.live(); live != nullptr && live->podHash.empty())
-    stampAttempt(context.spec, *live);
+    stampAttempt(context.job, *live);
   if (!before) {
     status.progress.totalSteps = context.spec.work.steps;
     return;
   }
   status.revision->failures = before->failures;
+  // A job that holds nothing is judged afresh below.
+  if (status.live() != nullptr) {
+    context.setCondition(kAdmitted, true, "Fits", "a pool can run the job");
+  } else if (!status.finished() && !status.reservation) {
+    api::removeCondition(status.conditions, kAdmitted);
+  }
   applyEdit(context, compare(*before, *status.revision, status.progress));
 }
 
-void stampAttempt(const api::JobSpec& spec, api::Attempt& attempt) {
-  attempt.podHash = podHashOf(spec, attempt.placement);
-  attempt.graceSeconds = inSeconds(gracePeriod(spec, attempt.placement));
+void stampAttempt(const api::TrainingJob& job, api::Attempt& attempt) {
+  attempt.podHash = podHashOf(job.spec, attempt.placement);
+  attempt.graceSeconds = inSeconds(gracePeriod(job.spec, attempt.placement));
+  const api::Requests requests = planner::demandOf(job, attempt.placement.accelerator).requests;
+  attempt.requests = {requests.cpus, requests.memoryBytes};
 }
 
 }  // namespace trimtab::core

@@ -10,6 +10,6 @@ namespace trimtab::core {
 void absorbEdit(ReconcileContext& context);
 
 // Records what a new attempt's pods are made from.
-void stampAttempt(const api::JobSpec& spec, api::Attempt& attempt);
+void stampAttempt(const api::TrainingJob& job, api::Attempt& attempt);
 
 }  // namespace trimtab::core

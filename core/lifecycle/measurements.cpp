@@ -23,8 +23,13 @@ auto isOf(const api::Placement& placement) {
 }
 
 // Only a measurement can tell whether an edited template still does the same work in a step.
-void settleOutdated(api::JobStatus& status, const api::Placement& placement, const MetricsSample& sample) {
-  auto& all = status.measurements;
+void settleOutdated(api::TrainingJob& job, const api::Placement& placement, const MetricsSample& sample) {
+  auto& all = job.status.measurements;
+  // This sample says nothing of another accelerator's override, nor of whether the job now uses its chips.
+  std::erase_if(all, [&](const api::Measurement& each) {
+    return each.outdated && each.accelerator != placement.accelerator &&
+           (each.chipsIdle || !job.spec.overrides.empty());
+  });
   const auto old = std::ranges::find_if(all, isOf(placement));
   const bool same = old != all.end() && old->outdated && old->stepsPerSecond > 0 && sample.stepsPerSecond &&
                     std::abs(*sample.stepsPerSecond / *old->stepsPerSecond - 1) <= kSameWork;
@@ -44,7 +49,7 @@ void blend(std::optional<double>& mean, const std::optional<double>& value, doub
 
 const api::Measurement& recordMeasurement(ReconcileContext& context, api::Attempt& attempt,
                                           const MetricsSample& sample, Time warm) {
-  settleOutdated(context.status, attempt.placement, sample);
+  settleOutdated(context.job, attempt.placement, sample);
   auto& all = context.status.measurements;
   auto found = std::ranges::find_if(all, isOf(attempt.placement));
   if (found == all.end()) {

@@ -73,7 +73,7 @@ void startAttempt(ReconcileContext& context) {
                              .startTime = context.now,
                              .startStep = status.progress.step,
                              .limited = context.spec.goal.budget.has_value()});
-  stampAttempt(context.spec, status.attempts.back());
+  stampAttempt(context.job, status.attempts.back());
   context.rankAgain();
   context.setCondition(kPlaced, true, "NodesHeld", describe(reservation.placement));
   context.setCondition(kProfiled, false, "WarmingUp", "the attempt has not started");

@@ -68,10 +68,11 @@ std::string summary(const api::Measurement& measured, const api::Placement& plac
 std::string missingMetrics(const ReconcileContext& context, const api::Placement& placement) {
   const api::ProgressSource& source = context.spec.progress;
   const std::string& logError = context.seen.logError;
-  const std::string log =
-      logError.empty()
+  std::string log =
+      source.logPattern.empty()
           ? "The log shows no step either; if the trainer prints one, set spec.progress.logPattern"
-          : "The step cannot be read from the log either: " + logError;
+          : "No line of the log gives a number for the first group of spec.progress.logPattern";
+  if (!logError.empty()) log = "The step cannot be read from the log either: " + logError;
   if (placement.family() == api::Family::Cpu)
     return fmt::format("Prometheus has no {} for this pod. {}", source.metric, log);
   const bool gpu = placement.family() == api::Family::Gpu;

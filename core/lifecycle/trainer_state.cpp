@@ -8,6 +8,7 @@
 #include "api/requests.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "core/progress/frames.h"
 
 namespace trimtab::core {
 namespace {
@@ -84,7 +85,7 @@ void readExit(const Json& terminated, PodView& view) {
   if (view.exitCode == 0) return;
   const std::string log = textAt(terminated, {"message"});
   view.exitReason = textAt(terminated, {"reason"});
-  view.terminationMessage = lastLinesOf(log);
+  view.terminationMessage = lastLinesOf(progress::withoutTerminalCodes(log));
   // These are the phrases that PyTorch, XLA and TensorFlow use.
   view.outOfMemory =
       saysAnyOf(log, {"CUDA out of memory", "CUDA_ERROR_OUT_OF_MEMORY", "OOM when allocating"}) ||

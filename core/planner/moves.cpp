@@ -85,6 +85,13 @@ const Candidate* bestMove(const Ranking& ranking) {
   return nearest;
 }
 
+std::string basisOf(const Candidate& candidate) {
+  const bool nominal = candidate.speed.source == api::SpeedSource::Unknown;
+  const bool strands = candidate.bill > candidate.placement.hourly;
+  return fmt::format("{}{}", nominal ? ", for a nominal day of work" : "",
+                     strands ? ", counting the chips that it leaves unused on its nodes" : "");
+}
+
 std::string summarizeMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
   const Money saving = ranking.staying->cost - costWithMove(job, ranking, to);
   const bool known = saving > Money{} && to.speed.source != api::SpeedSource::Unknown;
@@ -102,6 +109,7 @@ std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, con
                   to.speed.tried ? "takes" : "should take", formatMoney(total), formatDuration(to.time),
                   formatMoney(from.cost), formatDuration(from.time), describe(from.placement));
   if (worthwhile && total < from.cost) text += ", saving " + formatMoney(from.cost - total);
+  text += basisOf(from);
   if (worthwhile && !to.speed.tried && from.rejectReason == RejectReason::None)
     text += "; this is a pilot, and the job goes back if it measures worse";
   return text;

@@ -28,4 +28,7 @@ std::string summarizeMove(const api::TrainingJob& job, const Ranking& ranking, c
 std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to,
                         bool worthwhile);
 
+// Returns a clause that says how its cost differs from what the job will be charged, or an empty string.
+std::string basisOf(const Candidate& candidate);
+
 }  // namespace trimtab::planner

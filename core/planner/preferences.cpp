@@ -32,14 +32,17 @@ void preferFewestNodes(std::vector<Candidate>& candidates, const api::JobSpec& s
     if (!isOpen(each) || split.nodes == 1 || split.family() != api::Family::Gpu) continue;
     const auto fewer = std::ranges::find_if(candidates, [&](const Candidate& other) {
       const api::Placement& compact = other.placement;
-      return isOpen(other) && compact.nodes < split.nodes && compact.chips == split.chips &&
-             compact.capacity == split.capacity && compact.accelerator == split.accelerator &&
+      if (!isOpen(other) || compact.nodes >= split.nodes || compact.chips != split.chips ||
+          compact.family() != split.family())
+        return false;
+      if (atAnyPrice && compact.nodes == 1) return true;
+      return compact.capacity == split.capacity && compact.accelerator == split.accelerator &&
              (atAnyPrice || each.cost >= other.cost * (1 - kSplitMargin));
     });
     if (fewer == candidates.end()) continue;
     passOver(
         each,
-        fmt::format("it needs {} nodes, and {} has the same chips on {}; set spec.gpu.chipsPerNode to choose",
+        fmt::format("it needs {} nodes, and {} has as many chips on {}; set spec.gpu.chipsPerNode to choose",
                     split.nodes, fewer->placement.pool, counted(fewer->placement.nodes, "node")));
   }
 }

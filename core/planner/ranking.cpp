@@ -179,6 +179,13 @@ class Ranker {
     return candidate;
   }
 
+  Relevance relevanceOf(const Pool& pool) const {
+    const bool asked = job_.spec.request(pool.family()).has_value();
+    if (asked && isChosenKind(job_.spec, pool)) return Relevance::Chosen;
+    if (std::ranges::count(job_.spec.pools, pool.name) > 0) return Relevance::Named;
+    return asked ? Relevance::SameFamily : Relevance::OtherFamily;
+  }
+
   Candidate consider(const Offering& offering, int chips) {
     const Pool& pool = *offering.pool;
     const api::Placement placement = placementOf(job_, pool, chips);
@@ -187,11 +194,7 @@ class Ranker {
                             : Fit{placement.nodes, false, RejectReason::Unfit, allowed.error().message};
     Candidate candidate = estimate(offering, placement, fit, startup_);
     ruleOut(candidate, fit.rejectReason, fit.why);
-    if (!job_.spec.request(pool.family())) {
-      candidate.relevance = Relevance::OtherFamily;
-    } else if (!allowed && !isChosenKind(job_.spec, pool)) {
-      candidate.relevance = Relevance::SameFamily;
-    }
+    if (!allowed) candidate.relevance = relevanceOf(pool);
     if (fit.rejectReason == RejectReason::Unfit) return candidate;
 
     if (!pool.price) {

@@ -37,8 +37,8 @@ struct Offering {
 // Returns the offering of a pool that nobody uses, and that can supply all of its nodes.
 Offering emptyPoolOffering(const Pool& pool, const api::PoolHistory& history = {});
 
-// How near a pool is to the kind that a job asks for.
-enum class Relevance { Chosen, SameFamily, OtherFamily };
+// How near a pool is to the kind that a job asks for. A Named one is in spec.pools, but is not of that kind.
+enum class Relevance { Chosen, Named, SameFamily, OtherFamily };
 
 struct Candidate {
   api::Placement placement;

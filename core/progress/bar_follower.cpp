@@ -8,6 +8,8 @@ namespace {
 
 // The first steps of any loop are slow, so they say little of how long it will take.
 constexpr std::int64_t kStepsToJudge = 3;
+// A count that falls by no more than one part in this many has not begun a new epoch.
+constexpr std::int64_t kOutOfStep = 20;
 
 double expectedSeconds(const Bar& bar) {
   const double perStep = bar.secondsPerStep.value_or(
@@ -34,8 +36,9 @@ void BarFollower::countEpochs(const Bar& bar, bool restarted) {
   const auto named = bar.epoch ? bar.epoch : announced;
   run.perEpoch = run.perEpoch || restarted || named;
   if (named) {
-    // Lightning counts from 0 and gives no total. Keras, and most loops that give a total, count from 1.
-    countsFromZero_ = countsFromZero_ || named->number == 0 || (bar.epoch && !named->of);
+    // Most loops count from 1. A run that resumes shows by its first epoch if it does not.
+    const bool resumesAhead = !named->of && !run.seconds && named->number * bar.size < startStep_;
+    countsFromZero_ = countsFromZero_ || named->number == 0 || named->fromZero || resumesAhead;
     run.epochsDone = named->number - (countsFromZero_ ? 0 : 1);
     run.epochs = named->of;
   } else if (restarted) {
@@ -43,8 +46,25 @@ void BarFollower::countEpochs(const Bar& bar, bool restarted) {
   }
 }
 
-std::optional<BarPosition> BarFollower::follow(const Bar& bar, bool nested) {
+// Some loops draw one bar for the whole run, and only give it each epoch's title.
+bool BarFollower::spansEpochs(const Bar& bar) const {
+  if (!bar.epoch) return false;
+  if (bar.size == expectedTotal_ || bar.size == wholeRunSize_) return true;
+  if (!run_ || !run_->last.epoch || bar.size != run_->last.size) return false;
+  const std::int64_t ahead = bar.count - run_->last.count;
+  return bar.epoch->number == run_->last.epoch->number + 1 && run_->last.count > 1 && bar.count < bar.size &&
+         (ahead == 0 || ahead == 1) && bar.elapsed >= run_->last.elapsed;
+}
+
+std::optional<BarPosition> BarFollower::follow(Bar bar, bool nested) {
   if (!bar.mayBeTraining) return std::nullopt;
+  if (spansEpochs(bar)) {
+    if (std::exchange(wholeRunSize_, bar.size) != bar.size) run_.reset();
+    bar.epoch.reset();
+    bar.perEpoch = false;
+  }
+  // Such a bar counts other things, such as the examples of a dataset.
+  if (!bar.perEpoch && expectedTotal_ && bar.size > 2 * *expectedTotal_) return std::nullopt;
   const bool newBar = !run_ || bar.size != run_->last.size;
   if (newBar) {
     if (!takesOver(bar, nested)) return std::nullopt;
@@ -55,8 +75,13 @@ std::optional<BarPosition> BarFollower::follow(const Bar& bar, bool nested) {
   Followed& run = *run_;
   if (nested && !run.perEpoch && !announced_) return std::nullopt;
   const bool restarted = bar.count < run.last.count;
+  // Several processes may each draw the bar, a little out of step.
+  if (restarted && !bar.epoch && !announced_ && bar.count > 0 &&
+      run.last.count - bar.count <= std::max<std::int64_t>(1, run.last.count / kOutOfStep))
+    return std::nullopt;
   // Lightning empties its bar before it gives it the next epoch's title.
-  if (restarted && bar.count == 0 && bar.epoch && run.last.epoch && bar.epoch->number == run.last.epoch->number)
+  if (restarted && bar.count == 0 && bar.epoch && run.last.epoch &&
+      bar.epoch->number == run.last.epoch->number)
     return std::nullopt;
   // What follows the last epoch is an evaluation, even if it has as many batches.
   if (restarted && !bar.epoch && !announced_ &&

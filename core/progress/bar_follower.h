@@ -19,7 +19,7 @@ class BarFollower {
 
   void announce(const Epoch& epoch) { announced_ = epoch; }
   // Returns nothing if the bar is not the run's.
-  std::optional<BarPosition> follow(const Bar& bar, bool nested);
+  std::optional<BarPosition> follow(Bar bar, bool nested);
 
  private:
   // The bar that is taken for the run's.
@@ -33,6 +33,7 @@ class BarFollower {
     std::int64_t step() const { return epochsDone * last.size + last.count; }
   };
 
+  bool spansEpochs(const Bar& bar) const;
   bool takesOver(const Bar& bar, bool nested) const;
   void countEpochs(const Bar& bar, bool restarted);
 
@@ -40,6 +41,7 @@ class BarFollower {
   std::int64_t startStep_;
   std::optional<Epoch> announced_;  // No bar has been counted for this epoch yet.
   bool countsFromZero_ = false;     // The trainer has named an epoch 0.
+  std::int64_t wholeRunSize_ = 0;   // A bar of this size covers the run, though its title names epochs.
   std::optional<Followed> run_;
 };
 

@@ -59,6 +59,8 @@ std::optional<Bar> parseTqdm(const std::string& text) {
   RE2::PartialMatch(rest, kUnit, &slowUnit, &fastUnit);
   bar.elapsed = clockSeconds(elapsed);
   bar.epoch = findEpoch(title, kEpoch);
+  // Lightning shows its logger's version.
+  if (bar.epoch) bar.epoch->fromZero = rest.find("v_num=") != std::string::npos;
   bar.perEpoch = bar.epoch.has_value();
   bar.mayBeTraining = RE2::FullMatch(slowUnit + fastUnit, kStepUnit) &&
                       (RE2::FullMatch(title, kUntitled) ||

@@ -19,6 +19,7 @@ std::optional<StepLine> parseStepLine(const std::string& text);
 struct Epoch {
   std::int64_t number = 0;
   std::optional<std::int64_t> of;
+  bool fromZero = false;  // The trainer is known to count from 0.
 };
 
 // Recognises a line that announces an epoch.

@@ -21,6 +21,22 @@ std::optional<Time> takeTimestamp(std::string_view& line) {
   return *at;
 }
 
+// Returns how many bytes at the start of the tail have been read before. It may begin within the `ending`.
+std::size_t overlapOf(std::string_view tail, std::string_view ending) {
+  constexpr std::size_t kMinOverlap = 16;
+  if (const std::size_t at = tail.find(ending); at != std::string_view::npos) return at + ending.size();
+  // The kubelet stamps the start of a tail even if that is in the middle of a line.
+  std::string_view unstamped = tail;
+  takeTimestamp(unstamped);
+  for (; ending.size() >= kMinOverlap; ending.remove_prefix(1)) {
+    if (tail.starts_with(ending)) return ending.size();
+    if (unstamped.starts_with(ending)) return tail.size() - unstamped.size() + ending.size();
+  }
+  return 0;
+}
+
+}  // namespace
+
 std::string withoutTerminalCodes(std::string_view drawn) {
   static const RE2 kCode(R"(\x1b\[[0-9;?]*[A-Za-z]|\x08+)", RE2::Latin1);
   std::string text(drawn);
@@ -28,12 +44,9 @@ std::string withoutTerminalCodes(std::string_view drawn) {
   return text;
 }
 
-}  // namespace
-
 std::vector<Frame> FrameReader::read(std::string_view tail) {
   if (tail.empty()) return {};
-  const std::size_t overlap = tail.find(ending_);
-  const std::size_t known = overlap == std::string_view::npos ? 0 : overlap + ending_.size();
+  const std::size_t known = overlapOf(tail, ending_);
   ending_ = tail.substr(tail.size() - std::min(tail.size(), kEndingBytes));
 
   std::vector<Frame> frames;

@@ -18,6 +18,8 @@ struct Frame {
   bool mayLackStart = false;  // A runtime cuts long lines anywhere, and a tail may begin at a cut.
 };
 
+std::string withoutTerminalCodes(std::string_view drawn);
+
 class FrameReader {
  public:
   // Returns the frames that have ended since the last tail.

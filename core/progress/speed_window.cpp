@@ -21,9 +21,9 @@ void SpeedWindow::add(std::int64_t step, double seconds) {
   while (points_.size() > 2 && seconds - points_[1].seconds >= window_) points_.pop_front();
 }
 
-void SpeedWindow::endRead() {
+void SpeedWindow::endRead(bool timedByArrival) {
   if (points_.empty()) return;
-  if (!lastRead_ && points_.size() > 1) lastRead_ = points_[points_.size() - 2].seconds;
+  if (timedByArrival && !lastRead_ && points_.size() > 1) lastRead_ = points_[points_.size() - 2].seconds;
   if (lastRead_ && points_.back().seconds > *lastRead_) gaps_.push_back(points_.back().seconds - *lastRead_);
   if (gaps_.size() > kGapsKept) gaps_.pop_front();
   lastRead_ = points_.back().seconds;

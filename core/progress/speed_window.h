@@ -15,8 +15,9 @@ class SpeedWindow {
 
   // Records when a new step was reached. `seconds` may count from any start.
   void add(std::int64_t step, double seconds);
-  // Marks the end of one read of the log.
-  void endRead();
+  // Marks the end of one read of the log. `timedByArrival` says that the times are those at which the steps
+  // reached the log. A bar's own clock says nothing of how long a runtime holds it back.
+  void endRead(bool timedByArrival);
   void clear() { *this = SpeedWindow(fromSeconds(window_)); }
 
   std::optional<double> stepsPerSecond() const;

@@ -39,7 +39,7 @@ Reading StepTracker::read(std::string_view tail) {
   } else {
     matchPattern(frames);
   }
-  speed_.endRead();
+  speed_.endRead(!fromBar_);
   return {step_, total_ >= step_ ? total_ : std::nullopt, speed_.stepsPerSecond(), speed_.cadence()};
 }
 
@@ -50,13 +50,15 @@ void StepTracker::matchPattern(const std::vector<Frame>& frames) {
     if (!step) continue;
     if (total > 0) total_ = total;
     const auto bar = parseBar(frame.text);
-    advance(*step, bar && bar->elapsed ? bar->elapsed : secondsOf(frame));
+    fromBar_ = bar && bar->elapsed;
+    advance(*step, fromBar_ ? bar->elapsed : secondsOf(frame));
   }
 }
 
 void StepTracker::recognise(const Frame& frame) {
   if (const auto line = parseStepLine(frame.text)) {
     if (!std::exchange(hasStepLines_, true)) forget();
+    fromBar_ = false;
     if (line->total > 0) total_ = line->total;
     if (line->step) advance(*line->step, secondsOf(frame));
     return;
@@ -69,6 +71,7 @@ void StepTracker::recognise(const Frame& frame) {
   const auto position = bars_.follow(*bar, frame.nested);
   if (!position) return;
   if (position->newBar) forget();
+  fromBar_ = true;
   total_ = position->total;
   advance(position->step, position->seconds);
 }

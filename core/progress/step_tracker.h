@@ -24,8 +24,8 @@ struct Reading {
 
 struct Expectation {
   std::string pattern;                    // If spec.progress.logPattern is set, no other format is tried.
-  std::optional<std::int64_t> total;      // This is work.steps, or else what an earlier attempt's log gave.
-  std::optional<std::int64_t> startStep;  // Earlier attempts were last seen at this step.
+  std::optional<std::int64_t> total;      // This is work.steps.
+  std::optional<std::int64_t> startStep;  // The run was last seen at this step.
   Duration window{};                      // The speed is averaged over about this long.
 };
 
@@ -49,6 +49,7 @@ class StepTracker {
   BarFollower bars_;
   SpeedWindow speed_;
   bool hasStepLines_ = false;  // A framework's own lines are surer than any bar.
+  bool fromBar_ = false;       // The last step was timed by a bar.
   std::optional<std::int64_t> step_;
   std::optional<std::int64_t> total_;
 };

@@ -1,1 +1,1 @@
-trimtab_library(reconciler OPTIMIZED USES capacity lifecycle progress)
+trimtab_library(reconciler OPTIMIZED USES capacity lifecycle)

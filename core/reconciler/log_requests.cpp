@@ -35,4 +35,9 @@ std::string endToKeep(std::string_view text) {
   return shown.substr(nextLine - cut < kMaxKeptBytes / 2 ? nextLine : cut);
 }
 
+std::string withEnding(const std::string& kept, const std::string& terminationMessage) {
+  const std::string ending = endToKeep(terminationMessage + "\n");
+  return kept.ends_with(ending) ? kept : endToKeep(kept + "[The log ended with these lines.]\n" + ending);
+}
+
 }  // namespace trimtab::core

@@ -22,6 +22,7 @@ struct PodLog {
   api::NamespacedName pod;
   std::string container;
   int rank = 0;
+  std::string terminationMessage;  // It outlasts the log of a pod that is deleted.
 };
 
 // What is known of one rank's log.
@@ -64,5 +65,8 @@ bool isLogGone(std::string_view text);
 
 // Returns the end of the text as a terminal would show it, so that a progress bar leaves room for the rest.
 std::string endToKeep(std::string_view text);
+
+// Adds a pod's termination message to what was kept of its log before it ended.
+std::string withEnding(const std::string& kept, const std::string& terminationMessage);
 
 }  // namespace trimtab::core

@@ -26,7 +26,9 @@ const Pod* readablePod(const ClusterCache& cluster, const api::Meta& job, int at
   return nullptr;
 }
 
-PodLog logOf(const Pod& pod) { return {{pod.ns, pod.view.name}, pod.view.container, pod.view.rank}; }
+PodLog logOf(const Pod& pod) {
+  return {{pod.ns, pod.view.name}, pod.view.container, pod.view.rank, pod.view.terminationMessage};
+}
 
 }  // namespace
 
@@ -45,11 +47,18 @@ void LogSchedule::planWatch(JobLogs& logs, const api::TrainingJob& job, Time now
   if (attempt == nullptr || signal == api::StepSignal::Gauge || !job.errors.empty())
     return logs.watch.reset();
   const std::string& pattern = job.spec.progress.logPattern;
-  if (logs.watch && logs.watch->attempt == attempt->number && logs.watch->pattern == pattern) return;
-  const LogTail unread{
-      progress::StepTracker({pattern, job.steps(), attempt->startStep, options_.tuning.assumptions.profile})};
+  const auto steps = job.spec.work.steps;
+  if (logs.watch && logs.watch->attempt == attempt->number && logs.watch->pattern == pattern &&
+      logs.watch->steps == steps)
+    return;
+  // A total that the log gave may be that of other work, so neither it nor its step may rule out another bar.
+  const bool learned = !steps && job.status.progress.totalSteps;
+  const auto seenAt = attempt->endStep ? attempt->endStep : attempt->startStep;
+  const LogTail unread{progress::StepTracker(
+      {pattern, steps, learned ? std::nullopt : seenAt, options_.tuning.assumptions.profile})};
   logs.watch = Watch{.attempt = attempt->number,
                      .pattern = pattern,
+                     .steps = steps,
                      .ticket = ++tickets_,
                      .tails = std::vector(attempt->placement.nodes > 1 ? 2 : 1, unread),
                      .dueAt = signal ? now
@@ -110,7 +119,7 @@ std::optional<LogRequest> LogSchedule::takeDue(Time now) {
     joinLines(uid);
     if (!request) continue;
     ++inFlight_;
-    // A log that is kept may have to be read a second time, with fewer lines.
+    // A log that is kept may have to be read a second time.
     const auto* keep = std::get_if<KeepLogs>(&*request);
     nextSlot_ = now + kSlot * (keep != nullptr ? 2 * std::ssize(keep->logs) : 1);
     return request;

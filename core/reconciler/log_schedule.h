@@ -35,6 +35,7 @@ class LogSchedule {
   struct Watch {
     int attempt = 0;
     std::string pattern;
+    std::optional<std::int64_t> steps;
     int ticket = 0;
     // Megatron reports from the last rank, and most others from the first, so both are tried in turn.
     std::vector<LogTail> tails;

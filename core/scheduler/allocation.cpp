@@ -42,6 +42,9 @@ std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority,
   if (live != nullptr) {
     add(live->placement, live->nodeNames, live->startTime,
         live->runningTime ? Stage::Running : Stage::Starting);
+    for (Allocation& each : allocations) {
+      if (each.isAttempt()) each.demand.requests = live->requestsGiven(each.demand.requests);
+    }
     allocations.back().movable =
         planner::isMovable(job) && live->placement.nodes == 1 && live->profiled && !job.status.deadlineAtRisk;
     if (const auto eta = job.status.progress.eta)

@@ -17,7 +17,7 @@ Proposal restart(const SchedulingContext& context) {
       Notice{
           false, "Restarting",
           context.job.spec.checkpoint
-              ? "Saving and restarting, because the edit changes the pods"
+              ? "Saving and restarting, because the edit changes the pods or where they may run"
               : "Restarting from zero, because the edit changes the pods and there is no spec.checkpoint"});
 }
 

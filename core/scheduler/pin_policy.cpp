@@ -28,9 +28,10 @@ std::string costOfNoCheckpoint(const SchedulingContext& context) {
   resumable.spec.checkpoint.emplace();
   const planner::Ranking could = context.rank(resumable);
   std::string message = "with no spec.checkpoint the job is never moved";
-  if (could.choice() != nullptr && staying && could.choice()->cost < staying->cost) {
-    message += fmt::format("; with one it could run on {} and save {}", describe(could.choice()->placement),
-                           formatMoney(staying->cost - could.choice()->cost));
+  if (could.choice() != nullptr && staying && could.choice()->cost < staying->cost &&
+      !could.choice()->placement.sameAs(staying->placement)) {
+    message += fmt::format("; with one it could run on {} and save {}{}", describe(could.choice()->placement),
+                           formatMoney(staying->cost - could.choice()->cost), planner::basisOf(*staying));
   }
   return message;
 }

@@ -10,8 +10,10 @@
 namespace trimtab::core {
 namespace {
 
-double useOf(const api::TrainingJob& job, const api::Placement& placement, const std::string& resource) {
-  const api::Requests requests = planner::demandOf(job, placement.accelerator).requests;
+double useOf(const api::TrainingJob& job, const api::Placement& placement, const std::string& resource,
+             const api::Attempt& madeFor = {}) {
+  const api::Requests requests =
+      madeFor.requestsGiven(planner::demandOf(job, placement.accelerator).requests);
 
   if (resource == "pods" || resource == "count/pods") return placement.nodes;
   if (resource == "cpu" || resource == "requests.cpu") return placement.nodes * requests.cpus;
@@ -26,7 +28,8 @@ double useOf(const api::TrainingJob& job, const api::Placement& placement, const
 // A pod that has ended has given its quota back, and another job may have taken it since.
 double presentUse(const api::TrainingJob& job, int podsAlive, const std::string& resource) {
   const api::Attempt* live = job.status.live();
-  return live != nullptr ? useOf(job, live->placement, resource) * podsAlive / live->placement.nodes : 0;
+  return live != nullptr ? useOf(job, live->placement, resource, *live) * podsAlive / live->placement.nodes
+                         : 0;
 }
 
 std::string amount(double value, const std::string& resource) {
@@ -42,7 +45,7 @@ double quotaPromisedTo(const api::TrainingJob& job, std::span<const api::Placeme
   const api::Attempt* live = job.status.live();
   double next = job.status.reservation ? useOf(job, job.status.reservation->placement, resource) : 0;
   for (const api::Placement& placement : inDoubt) next = std::max(next, useOf(job, placement, resource));
-  const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource) : 0;
+  const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource, *live) : 0;
   return std::max(0.0, std::max(next, starting) - presentUse(job, podsAlive, resource));
 }
 

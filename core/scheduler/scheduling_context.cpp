@@ -96,7 +96,9 @@ std::string verdicts(const planner::Ranking& ranking) {
 
 std::string nearestVerdict(const planner::Ranking& ranking) {
   if (ranking.candidates.empty()) return fmt::format("anywhere: {}", kNoPools);
-  const Candidate& nearest = ranking.candidates.front();
+  const auto awaited =
+      std::ranges::find_if(ranking.candidates, planner::isTemporary, &Candidate::rejectReason);
+  const Candidate& nearest = awaited != ranking.candidates.end() ? *awaited : ranking.candidates.front();
   return fmt::format("in {}: {}", nearest.placement.pool, nearest.rejected);
 }
 

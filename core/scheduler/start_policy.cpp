@@ -89,6 +89,15 @@ Proposal refuse(const std::string& reason, const planner::Ranking& ranking) {
                              Notice{true, reason, "Not starting " + nearestVerdict(ranking)}});
 }
 
+Proposal refuseUnknownPools(const api::JobSpec& spec) {
+  constexpr std::size_t kMaxListBytes = 100;
+  const std::string why = fmt::format("no AcceleratorPool has a name in spec.pools ({})",
+                                      shorten(join(spec.pools, ", "), kMaxListBytes));
+  return decide(Wait{}, SetCondition{kPlaced, false, "NotAdmitted", "see the Admitted condition"},
+                SetCondition{kAdmitted, false, "NothingFits", why,
+                             Notice{true, "NothingFits", "Not starting, because " + why}});
+}
+
 Proposal explainWait(const SchedulingContext& context) {
   const planner::Ranking& ranking = context.rank();
   if (!ranking.waitFor.empty()) {
@@ -101,6 +110,10 @@ Proposal explainWait(const SchedulingContext& context) {
                    fmt::format("Waiting at no cost for {}, which is cheaper and still meets the deadline",
                                ranking.waitFor)}});
   }
+  const auto exists = [&](const std::string& name) { return context.snapshot.pools().contains(name); };
+  if (const api::JobSpec& spec = context.job.spec;
+      !spec.pools.empty() && std::ranges::none_of(spec.pools, exists))
+    return refuseUnknownPools(spec);
   if (ranking.candidates.empty()) return refuse("NothingFits", ranking);
 
   const Candidate& nearest = ranking.candidates.front();

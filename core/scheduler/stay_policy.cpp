@@ -11,10 +11,8 @@ Proposal StayPolicy::propose(const SchedulingContext& context) const {
   if (!inState<state::Running>(context.job.status)) return {};
   const planner::Ranking& ranking = context.rank();
   const planner::Candidate* nearest = planner::bestMove(ranking);
-  const std::string why = nearest != nullptr
-                              ? explainMove(context.job, ranking, *nearest, false)
-                              : fmt::format("no other placement is open; finishing here costs {}",
-                                            formatMoney(ranking.staying->cost));
+  const std::string why =
+      nearest != nullptr ? explainMove(context.job, ranking, *nearest, false) : "no other placement is open";
   return decide(SetCondition{
       api::condition::kRightsized, true, "Staying", why,
       Notice{false, "Staying",

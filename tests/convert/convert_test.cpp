@@ -279,5 +279,46 @@ spec:
            "{serviceAccountName: s, containers: [{name: node, image: torch, command: [torchrun, a.py]}]}}}"));
 }
 
+TEST(Convert, KeepsPodsThatNameEachOtherTogetherWhateverTheirRetries) {
+  const std::string indexed =
+      "completionMode: Indexed, completions: 2, parallelism: 2, backoffLimitPerIndex: 0, template: ";
+  EXPECT_THAT(converted(job(indexed + pod("8", "", "subdomain: svc, "))).names(), ElementsAre("run"));
+  EXPECT_THAT(converted(job(indexed + pod("8"))).names(), ElementsAre("run-0", "run-1"));
+}
+
+TEST(Convert, NeverJoinsSingleHostSlices) {
+  const std::string pods =
+      "completions: 2, parallelism: 2, template: {spec: {nodeSelector: {cloud.google.com/gke-tpu-topology: "
+      "2x2}, containers: [{name: c, resources: {limits: {google.com/tpu: 4}}}]}}";
+  EXPECT_THAT(converted(job("completionMode: Indexed, " + pods)).names(), ElementsAre("run-0", "run-1"));
+  EXPECT_THAT(refusal(job(pods)), HasSubstr("single-host TPU slice"));
+}
+
+TEST(Convert, LeavesOutAStepOfSeveralPodsWithoutChipsAndSaysSo) {
+  const Jobs all = converted(job(
+      "replicatedJobs: [{name: prep, replicas: 2, template: {spec: {template: {spec: {containers: [{name: "
+      "c}]}}}}}, {name: t, dependsOn: [{name: prep, status: Complete}], template: {spec: {template: " +
+          pod("1") + "}}}]",
+      "JobSet"));
+  EXPECT_THAT(all.names(), ElementsAre("run"));
+  EXPECT_THAT(all.notes, Contains(HasSubstr("run the replicated job prep first")));
+}
+
+TEST(Convert, SaysThatMergedRolesCannotReadTheirNames) {
+  const std::string role =
+      ", template: {spec: {template: " +
+      pod("1", "env: [" + fromField("ROLE", "jobset.sigs.k8s.io/replicatedjob-name") + "], ") + "}}}";
+  EXPECT_THAT(
+      converted(job("replicatedJobs: [{name: lead" + role + ", {name: w" + role + "]", "JobSet")).notes,
+      Contains(HasSubstr("refers to the label jobset.sigs.k8s.io/replicatedjob-name")));
+}
+
+TEST(Convert, RewritesAHostInAUrlButNotInAPath) {
+  const Jobs all = converted(job("pytorchReplicaSpecs: {Master: {template: " +
+                                     pod("1", "args: [/c/run-master-0/x, 'tcp://run-master-0:1'], ") + "}}",
+                                 "PyTorchJob"));
+  EXPECT_EQ(all.container()["args"], yaml("[/c/run-master-0/x, 'tcp://$(TRIMTAB_COORDINATOR_HOST):1']"));
+}
+
 }  // namespace
 }  // namespace trimtab::cli

@@ -9,9 +9,16 @@ from local_cluster import PROGRAMS, ROOT, CommandError, wait_for
 
 # Meets rank 0 as Kubeflow's variables say, and counts to its argument from where it last stopped.
 TRAINER = """
-import os, pathlib, socket, sys
-socket.gethostbyname(os.environ["MASTER_ADDR"])
-if os.environ["RANK"] == "0":
+import os, pathlib, socket, sys, time
+address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+while os.environ["RANK"] != "0":
+    try:
+        socket.create_connection(address)
+        break
+    except OSError:
+        time.sleep(0.1)
+else:
+    socket.create_server(("", address[1])).accept()
     saved = pathlib.Path(os.environ["TRIMTAB_CHECKPOINT_PATH"])
     start = int(saved.read_text()) if saved.exists() else 0
     print("counting from", start, "to", int(sys.argv[1]), "on", os.environ["WORLD_SIZE"])
@@ -81,6 +88,14 @@ class ResearcherTest(SandboxTest):
         self.assertEqual(
             [each["end"] for each in self.phase("followed", "Succeeded", 2)["attempts"]], ["Edited", "Finished"]
         )
+
+    def test_small_pods_of_a_gang_each_get_a_node(self):
+        self.add_pool("wide", machineType="g2-standard-48")
+        self.add_job("wide", gpu={"chips": 2, "chipsPerNode": 1})
+        self.phase("wide", "Running")
+        specs = [pod["spec"] for pod in self.pods("wide")]
+        self.assertEqual(len({spec["nodeName"] for spec in specs}), 2)
+        self.assertIn("podAntiAffinity", specs[0]["affinity"])
 
     def test_a_cpu_job_gets_a_node_from_the_autoscaler(self):
         self.add_pool("scaled-cpu", machineType="e2-standard-4", scaling="Autoscaler")

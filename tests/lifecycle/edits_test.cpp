@@ -13,16 +13,16 @@ std::string spec(const std::string& image = "v1", const std::string& rest = "wor
          image + "}]}}, " + rest;
 }
 
-World running() {
+World running(std::int64_t nearStep = 100) {
   World world(spec(), {{"a", "machineType: g2-standard-8, nodeHourlyUSD: 1"},
                        {"b", "machineType: g2-standard-8, nodeHourlyUSD: 2"}});
   world.start();
-  world.measure(1, 0.45);
+  world.measure(1, 0.45, nearStep);
   return world;
 }
 
-World ended(int exitCode) {
-  World world = running();
+World ended(int exitCode, std::int64_t nearStep = 99990) {
+  World world = running(nearStep);
   world.endPods(exitCode);
   world.step();
   world.step(1min);
@@ -132,6 +132,46 @@ TEST(Edit, RunsAFinishedJobAgainOnlyForMoreSteps) {
   world.start();
   EXPECT_EQ(world.status().phase, Phase::Running);
   EXPECT_LT(world.status().progress.done, 1);
+}
+
+TEST(Edit, RunsAJobAgainWhoseTrainerWasNotToldOfTheAddedSteps) {
+  World world = ended(0, 100);
+  EXPECT_THAT(world.condition("Succeeded"), HasSubstr("the last step seen was 103 of 100000"));
+  edit(world, spec("v2"));
+  world.start();
+  EXPECT_EQ(world.status().live()->startStep, 103);
+}
+
+TEST(Edit, OfAFailedJobWaitsForADependencyThatRunsAgain) {
+  const std::string rest = "after: [data]";
+  World world(spec("v1", rest), {{"a", "machineType: g2-standard-8"}});
+  world.seen.dependencies = {{"data", Dependency::State::Succeeded}};
+  world.start();
+  world.endPods(1);
+  world.step();
+  world.seen.dependencies = {{"data", Dependency::State::Unfinished}};
+  edit(world, spec("v2", rest));
+  EXPECT_THAT(world.condition("Placed"), StartsWith("WaitingForJobs"));
+}
+
+TEST(Edit, ThatQuotaCannotCoverLeavesTheOldPodsRunning) {
+  const auto withCpus = [](const std::string& cpus) {
+    return spec("v1, resources: {requests: {cpu: " + cpus + "}}");
+  };
+  World world(withCpus("2"), {{"a", "machineType: g2-standard-8"}});
+  world.start();
+  world.seen.quota = {{"team", "requests.cpu", 16, 16}};
+  edit(world, withCpus("6"));
+  EXPECT_THAT(world.condition("UpToDate"), AllOf(StartsWith("CannotRestart"), HasSubstr("has 2 left")));
+}
+
+TEST(Edit, TakesBackARefusal) {
+  World world(spec("v1", "pools: [absent]"), {{"a", "machineType: g2-standard-8"}});
+  world.step();
+  EXPECT_THAT(world.condition("Admitted"), HasSubstr("no AcceleratorPool has a name in spec.pools (absent)"));
+  world.seen.dependencies = {{"data", Dependency::State::Unfinished}};
+  edit(world, spec("v1", "after: [data]"));
+  EXPECT_EQ(world.condition("Admitted"), "");
 }
 
 }  // namespace

@@ -34,6 +34,14 @@ TEST(Shape, HasTheFewestNodesUnlessTheJobChooses) {
   EXPECT_THAT(candidate(kMarket.rank(pairs), "one", 4).rejected, HasSubstr("spec.gpu.chipsPerNode is 2"));
 }
 
+TEST(Shape, OfAJobOfNoFrameworkStaysOnePodHoweverCheapSpotIs) {
+  const Market market{{"one", "machineType: g2-standard-8, capacity: Spot, nodeHourlyUSD: 0.1"},
+                      {"four", "machineType: g2-standard-48, nodeHourlyUSD: 4"}};
+  const std::string spec = "gpu: {chips: 4}, checkpoint: {path: /c}";
+  EXPECT_EQ(market.rank(job(spec)).choice()->placement.nodes, 1);
+  EXPECT_EQ(market.rank(job(spec + ", framework: PyTorch")).choice()->placement.nodes, 4);
+}
+
 TEST(Shape, ThatSplitsAJobOfNoFrameworkIsWarnedOf) {
   const auto warning = [](const std::string& spec) {
     const api::TrainingJob split = job("pools: [one], " + spec);

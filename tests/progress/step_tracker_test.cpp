@@ -157,6 +157,31 @@ TEST(Tqdm, ThatNamesItsEpochCountsFromTheStartOfTheRun) {
               isAt(100, std::nullopt));
 }
 
+TEST(Tqdm, ThatNamesAnEpochWithoutATotalCountsFromOneUnlessShownOtherwise) {
+  EXPECT_EQ(readAll(line(bar("Epoch 3: ", 30, 100, 15))).step, 230);
+  EXPECT_EQ(readAll(line(bar("Epoch 3: ", 30, 100, 15)), {.startStep = 320}).step, 330);
+}
+
+TEST(Tqdm, OfTheWholeRunMayNameEachEpoch) {
+  EXPECT_THAT(readAll(line(bar("Epoch 2/3: ", 1500, 3000, 750)), {.total = 3000}), isAt(1500, 3000));
+  EXPECT_THAT(readAll(line(bars("Epoch 1/3: ", 0, 100, 300) + bars("Epoch 2/3: ", 100, 150, 300))),
+              isAt(150, 300));
+}
+
+TEST(Tqdm, ThatIsFarLongerThanTheRunIsOtherWork) {
+  EXPECT_EQ(readAll(line(bar("", 30000, 50000, 60)), {.total = 1000}), Reading{});
+}
+
+TEST(Tqdm, OfTwoProcessesOutOfStepIsOneBar) {
+  EXPECT_THAT(readAll(line(bars("", 0, 50, 100) + bars("", 49, 60, 100))), isAt(60, 100));
+}
+
+TEST(Tqdm, HasACadenceOnlyOnceTwoPiecesHaveReachedTheLog) {
+  StepTracker tracker({.window = 1min});
+  EXPECT_EQ(tracker.read(stamp(0) + bars("", 0, 201, 900)).cadence, std::nullopt);
+  EXPECT_EQ(tracker.read(stamp(0) + bars("", 0, 401, 900)).cadence, 100s);
+}
+
 TEST(Keras, CountsAcrossEpochsAndLeavesOutTheEvaluation) {
   const auto draw = [](int count, int size, const char* rest) {
     return fmt::format("\b\b\b\r\x1b[1m{:3}/{}\x1b[0m \x1b[32m━━━\x1b[0m\x1b[37m━━\x1b[0m \x1b[1m{}", count,
@@ -178,7 +203,7 @@ TEST(Keras, CountsAcrossEpochsAndLeavesOutTheEvaluation) {
 // Each tail is the last few pieces of the log, cut anywhere, and the first piece gets a timestamp.
 TEST(Tails, ThatOverlapOrLeaveGapsNeverMakeTheStepGoBack) {
   const std::string log = bars("", 0, 2000, 2000);
-  for (const std::size_t stride : {700U, 9000U}) {
+  for (const std::size_t stride : {700U, 3700U, 3900U, 9000U}) {
     StepTracker tracker({.window = 1min});
     Reading last;
     for (std::size_t end = 4000; end < log.size(); end += stride) {

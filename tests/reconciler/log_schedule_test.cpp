@@ -115,5 +115,11 @@ TEST(KeptEnd, ShowsABarOnceAndNeverPassesItsLimit) {
   EXPECT_EQ(endToKeep(std::string(kMaxLogBytes, 'x') + "end").size(), kMaxKeptBytes);
 }
 
+TEST(KeptEnd, GetsTheTerminationMessageOnce) {
+  const std::string kept = withEnding("tick\n", "disk full");
+  EXPECT_EQ(kept, "tick\n[The log ended with these lines.]\ndisk full\n");
+  EXPECT_EQ(withEnding(kept, "disk full"), kept);
+}
+
 }  // namespace
 }  // namespace trimtab::core
