@@ -6,7 +6,7 @@ namespace {
 
 World running(const std::string& spec) {
   World world("gpu: {chips: 1}, checkpoint: {path: /c}, " + spec,
-              {{"gpu", "machineType: g2-standard-8"}, {"cpu", "machineType: n2-standard-16"}});
+              {{"gpu", "machineType: g2-standard-8"}, {"cpu", "machineType: n2-standard-4"}});
   world.start();
   return world;
 }
