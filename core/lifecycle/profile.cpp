@@ -53,6 +53,15 @@ void recordStep(ReconcileContext& context, api::Attempt& attempt, const MetricsS
     blend(context.status.startupSeconds, std::max(0.0, took), kNewStartupWeight);
 }
 
+// Returns false if the step is a spike, which is left out.
+bool absorbStep(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample) {
+  followSignal(context, attempt, sample);
+  if (isSpike(context, attempt, sample)) return false;
+  watchStep(context, attempt, sample);
+  recordStep(context, attempt, sample);
+  return true;
+}
+
 std::string summary(const api::Measurement& measured, const api::Placement& placement) {
   if (!measured.stepsPerSecond) {
     return fmt::format(
@@ -130,12 +139,7 @@ void absorbSample(ReconcileContext& context) {
   context.status.utilization = {};
   if (attempt == nullptr || !attempt->runningTime) return;
   const MetricsSample* sample = freshSample(context, *attempt);
-  if (sample != nullptr && sample->step) followSignal(context, *attempt, *sample);
-  const bool spike = sample != nullptr && sample->step && isSpike(context, *attempt, *sample);
-  if (sample != nullptr && sample->step && !spike) {
-    watchStep(context, *attempt, *sample);
-    recordStep(context, *attempt, *sample);
-  }
+  const bool spike = sample != nullptr && sample->step && !absorbStep(context, *attempt, *sample);
   if (attempt->end) return;
   if (sample == nullptr) attempt->quietTime.reset();
   if (sample != nullptr && !sample->step) watchMissingStep(context, *attempt, *sample);

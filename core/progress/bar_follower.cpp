@@ -56,6 +56,19 @@ bool BarFollower::spansEpochs(const Bar& bar) const {
          (ahead == 0 || ahead == 1) && bar.elapsed >= run_->last.elapsed;
 }
 
+// Requires that the count of the run's bar has fallen.
+bool BarFollower::beginsEpoch(const Bar& bar) const {
+  const Followed& run = *run_;
+  // Lightning empties its bar before it gives it the next epoch's title.
+  if (bar.epoch) return bar.count > 0 || !run.last.epoch || bar.epoch->number != run.last.epoch->number;
+  if (announced_) return true;
+  // Several processes may each draw the bar, a little out of step.
+  if (bar.count > 0 && run.last.count - bar.count <= std::max<std::int64_t>(1, run.last.count / kOutOfStep))
+    return false;
+  // What follows the last epoch is an evaluation, even if it has as many batches.
+  return run.epochsDone + 1 != run.epochs && (run.perEpoch || bar.size != expectedTotal_);
+}
+
 std::optional<BarPosition> BarFollower::follow(Bar bar, bool nested) {
   if (!bar.mayBeTraining) return std::nullopt;
   if (spansEpochs(bar)) {
@@ -75,18 +88,7 @@ std::optional<BarPosition> BarFollower::follow(Bar bar, bool nested) {
   Followed& run = *run_;
   if (nested && !run.perEpoch && !announced_) return std::nullopt;
   const bool restarted = bar.count < run.last.count;
-  // Several processes may each draw the bar, a little out of step.
-  if (restarted && !bar.epoch && !announced_ && bar.count > 0 &&
-      run.last.count - bar.count <= std::max<std::int64_t>(1, run.last.count / kOutOfStep))
-    return std::nullopt;
-  // Lightning empties its bar before it gives it the next epoch's title.
-  if (restarted && bar.count == 0 && bar.epoch && run.last.epoch &&
-      bar.epoch->number == run.last.epoch->number)
-    return std::nullopt;
-  // What follows the last epoch is an evaluation, even if it has as many batches.
-  if (restarted && !bar.epoch && !announced_ &&
-      (run.epochsDone + 1 == run.epochs || (!run.perEpoch && bar.size == expectedTotal_)))
-    return std::nullopt;
+  if (restarted && !beginsEpoch(bar)) return std::nullopt;
 
   const std::int64_t before = run.step();
   const std::int64_t epochsBefore = run.epochsDone;

@@ -34,6 +34,7 @@ class BarFollower {
   };
 
   bool spansEpochs(const Bar& bar) const;
+  bool beginsEpoch(const Bar& bar) const;
   bool takesOver(const Bar& bar, bool nested) const;
   void countEpochs(const Bar& bar, bool restarted);
 

@@ -12,7 +12,6 @@ namespace trimtab::cli {
 namespace {
 
 using namespace test;
-using testing::Contains;
 using testing::HasSubstr;
 using testing::Not;
 

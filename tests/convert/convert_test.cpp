@@ -1,5 +1,6 @@
 #include "cli/convert/convert.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
@@ -183,11 +184,11 @@ TEST(Convert, PointsEverySpellingOfRankZeroAtItsNewHost) {
                           fromField("NODE", "jobset.sigs.k8s.io/job-index");
   for (const std::string host : {"run-w-0-0.run", "$(SET)-w-0-0.$(SET)", "${SET}-${ROLE}-0-0.$SET",
                                  "run-w-0-0.run.team.svc.cluster.local"}) {
-    const Jobs set = converted(
-        job("replicatedJobs: [{name: w, replicas: 2, template: {spec: {template: " +
-                pod("8", env + ", {name: MASTER, value: '" + host + "'}], args: ['--at=" + host + ":1'], ") +
-                "}}}]",
-            "JobSet"));
+    const Jobs set = converted(job(
+        "replicatedJobs: [{name: w, replicas: 2, template: {spec: {template: " +
+            pod("8", fmt::format("{0}, {{name: MASTER, value: '{1}'}}], args: ['--at={1}:1'], ", env, host)) +
+            "}}}]",
+        "JobSet"));
     EXPECT_EQ(set.variable("MASTER"), "$(TRIMTAB_COORDINATOR_HOST)") << host;
     EXPECT_EQ(set.container()["args"][0], "--at=$(TRIMTAB_COORDINATOR_HOST):1");
     EXPECT_EQ(set.variable("NODE"), "$(TRIMTAB_NODE_RANK)");

@@ -21,7 +21,8 @@ until [ -e "$file.flag" ]; do sleep 0.1; done
 read -r flag <"$file.flag"
 echo $$$$ >"$file.pid"
 export OMP_NUM_THREADS=1
-exec "$@" "$flag" > >(trap '' TERM; tee "$file.$TRIMTAB_NODE_RANK.log") 2> >(trap '' TERM; tee "$file.$TRIMTAB_NODE_RANK.err" >&2)
+copy() { trap '' TERM; tee "$file.$TRIMTAB_NODE_RANK.$1"; }
+exec "$@" "$flag" > >(copy log) 2> >(copy err >&2)
 """
 
 NETWORK = """

@@ -1,6 +1,7 @@
 // The lines here follow each trainer's source, which core/progress/formats.cpp names.
 #include "core/progress/step_tracker.h"
 
+#include <cmath>
 #include <random>
 
 #include <fmt/core.h>
@@ -84,7 +85,8 @@ TEST(StepLines, WinOverAnyBar) {
 
 TEST(StepLines, ThatArriveInBurstsGiveTheTrueSpeed) {
   std::string log;
-  for (int step = 1; step <= 400; ++step) log += line(fmt::format("iter {}", step), 20 * ((step + 79) / 80));
+  for (int step = 1; step <= 400; ++step)
+    log += line(fmt::format("iter {}", step), 20 * std::ceil(step / 80.0));
   const Reading reading = readAll(log, {.pattern = R"(iter (\d+))"});
   EXPECT_THAT(reading.stepsPerSecond, Optional(DoubleNear(4, 0.01)));
   EXPECT_EQ(reading.cadence, 20s);
@@ -218,7 +220,7 @@ TEST(Tails, ThatOverlapOrLeaveGapsNeverMakeTheStepGoBack) {
 }
 
 TEST(Tails, OfBinaryDataGiveNoReadingAndHideNone) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): The test must repeat.
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): The test must repeat.
   std::string noise(256UL << 10U, '\0');
   for (char& each : noise) each = static_cast<char>(random());
   EXPECT_EQ(readAll(noise), Reading{});
