@@ -72,7 +72,7 @@ GUARDS = [
     Guard("Bounded loss", "core/lifecycle/bounded_loss.cpp", ">= kMaxMemoryGrowths && !allowedMore", "< 0"),
     Guard("Bounded loss", "core/lifecycle/bounded_loss.cpp", "failures > context.spec.retries", "false"),
     Guard("Bounded loss", "core/lifecycle/reservation.cpp", "!check->missing.empty()", "false"),
-    Guard("Bounded loss", "core/lifecycle/hang_watch.cpp", "*sample.busy < kIdle", "false"),
+    Guard("Bounded loss", "core/lifecycle/hang_watch.cpp", "*busy < kIdle", "false"),
     Guard(
         "Everything ends", "core/lifecycle/hang_watch.cpp", "context.reached(attempt.startTime + kMaxInitTime)", "false"
     ),
