@@ -115,21 +115,22 @@ class Build:
         return program
 
 
-def breach_found_by(program: Path) -> str | None:
+def breaches_found_by(program: Path) -> list[str]:
+    """Each of its tests stops at its own first breach."""
     parameters = f"{os.environ.get('RC_PARAMS', '')} noshrink=1"
     ran = subprocess.run([program], env=os.environ | {"RC_PARAMS": parameters}, capture_output=True, text=True)
     if ran.returncode == 0:
-        return None
-    named = re.search(r'Breach of "([^"]+)"', ran.stdout + ran.stderr)
-    return named[1] if named else f"no invariant, with exit status {ran.returncode}"
+        return []
+    named = re.findall(r'Breach of "([^"]+)"', ran.stdout + ran.stderr)
+    return sorted(set(named)) or [f"no invariant, with exit status {ran.returncode}"]
 
 
 def is_missed(guard: Guard, build: Build) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
-        found = breach_found_by(build.test_with(guard.file, guard.source_without(), Path(scratch)))
-    verdict = "caught" if found == guard.invariant else f"MISSED (the test named {found or 'nothing'})"
+        found = breaches_found_by(build.test_with(guard.file, guard.source_without(), Path(scratch)))
+    verdict = "caught" if guard.invariant in found else f"MISSED (the test named {found or 'nothing'})"
     print(f"{verdict}: {guard.invariant}, with `{guard.without}` for `{guard.text}` in {guard.file}", flush=True)
-    return found != guard.invariant
+    return guard.invariant not in found
 
 
 def main(folder: str, *words: str) -> None:
@@ -139,7 +140,7 @@ def main(folder: str, *words: str) -> None:
     for guard in guards:
         guard.source_without()
     build = Build(Path(folder).resolve())
-    if found := breach_found_by(build.folder / "tests" / TARGET):
+    if found := breaches_found_by(build.folder / "tests" / TARGET):
         sys.exit(f"{TARGET} fails with every guard in place: {found}")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as workers:
         missed = sum(workers.map(lambda guard: is_missed(guard, build), guards))
