@@ -38,20 +38,19 @@ Result<std::string> readTail(kube::Client& client, const core::PodLog& log, int 
 // A read that fails leaves what an earlier one kept of the same attempt.
 Result<> store(kube::Client& client, const api::Meta& job, api::KeptLogs logs,
                const std::map<int, std::string>& endings) {
-  const auto finished = [&] {
-    for (const auto& [rank, ending] : endings)
-      logs.byRank[rank] = core::withEnding(logs.byRank[rank], ending);
-    return api::toConfigMap(job, logs);
-  };
   const std::string name = api::keptLogsName(job, logs.attempt);
   const std::string path = kube::pathOf("v1", "configmaps", job.ns, name);
   const auto found = client.get(path);
-  if (found.failedWith(404)) return client.add(kube::pathOf("v1", "configmaps", job.ns), finished());
-  if (!found) return fail(found.error());
-  auto before = api::parseKeptLogs(job, *found);
-  if (!before) return fail(fmt::format("ConfigMap {} belongs to someone else", name));
-  if (before->attempt == logs.attempt) logs.byRank.merge(before->byRank);
-  return outcomeOf(client.store(path, finished()));
+  if (!found && !found.failedWith(404)) return fail(found.error());
+  if (found) {
+    auto before = api::parseKeptLogs(job, *found);
+    if (!before) return fail(fmt::format("ConfigMap {} belongs to someone else", name));
+    if (before->attempt == logs.attempt) logs.byRank.merge(before->byRank);
+  }
+  for (const auto& [rank, ending] : endings) logs.byRank[rank] = core::withEnding(logs.byRank[rank], ending);
+  const Json configMap = api::toConfigMap(job, logs);
+  return found ? outcomeOf(client.store(path, configMap))
+               : client.add(kube::pathOf("v1", "configmaps", job.ns), configMap);
 }
 
 }  // namespace

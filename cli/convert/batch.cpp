@@ -90,7 +90,7 @@ class JobSetReader {
     for (const Json& other : jobs_) {
       if (std::ranges::count(taken_, &other) == 0) mergeOrLeave(other, training);
     }
-    describeRanks(training, merged_);
+    if (!merged_) describeRanks(training);
     gangs.push_back(std::move(training));
     remarks_.noteOthers(jsonAt(spec_, {"failurePolicy"}), path_ + ".failurePolicy", {"maxRestarts"});
     remarks_.noteOthers(spec_, path_,
@@ -189,19 +189,15 @@ class JobSetReader {
     training.pods =
         std::min(training.pods * training.groups, kMaxPods) + std::min(other.pods * other.groups, kMaxPods);
     training.groups = 1;
+    // These differ between the roles, so a template that reads them is noted.
+    training.fields.erase("jobset.sigs.k8s.io/replicatedjob-name");
+    training.fields.erase("jobset.sigs.k8s.io/replicatedjob-replicas");
     merged_ = true;
     remarks_.note(
         "its replicated jobs became one gang, so JOB_COMPLETION_INDEX now counts through all their pods");
   }
 
-  void describeRanks(Gang& gang, bool merged = false) {
-    // These differ between the roles, so a template that reads them is noted.
-    if (merged) {
-      for (const char* key :
-           {"jobset.sigs.k8s.io/replicatedjob-name", "jobset.sigs.k8s.io/replicatedjob-replicas"})
-        gang.fields.erase(key);
-      return;
-    }
+  void describeRanks(Gang& gang) {
     const bool tpu = api::chipsOf(jsonAt(gang.pod, {"spec"}), api::Family::Tpu, "").lasting > 0;
     std::string jobIndex;
     if (gang.groups == 1) {

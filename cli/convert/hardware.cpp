@@ -1,14 +1,12 @@
 #include "cli/convert/hardware.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include <fmt/core.h>
 
 #include "api/accelerator_pool.h"
 #include "api/names.h"
 #include "api/requests.h"
-#include "base/text.h"
 
 namespace trimtab::cli {
 namespace {
@@ -110,13 +108,7 @@ bool asksForChips(const Json& pod) {
 }
 
 bool spansTpuHosts(const Json& pod) {
-  double chips = 1;
-  for (const std::string& side : split(topologyOf(pod), 'x')) {
-    int length = 0;
-    std::from_chars(side.data(), side.data() + side.size(), length);
-    chips *= length;
-  }
-  return chips > api::chipsOf(jsonAt(pod, {"spec"}));
+  return api::chipsInTopology(topologyOf(pod)).value_or(0) > api::chipsOf(jsonAt(pod, {"spec"}));
 }
 
 bool fillsTpuSlice(const Json& pod) {

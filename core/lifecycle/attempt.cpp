@@ -68,26 +68,24 @@ void checkSave(ReconcileContext& context, api::Attempt& attempt, const std::vect
                            formatDuration(gracePeriod(context.spec, attempt))));
 }
 
+std::string finishedMessage(const api::TrainingJob& job, const api::JobStatus& status) {
+  std::string finished = "Finished for " + formatMoney(status.cost.meter.settled);
+  if (const auto step = status.progress.step; step && step < job.steps()) {
+    return fmt::format("{}, though the last step seen was {} of {}; check the trainer's own number of steps",
+                       finished, *step, *job.steps());
+  }
+  if (!status.cost.baseline) return finished;
+  return fmt::format("{}, against {} as first asked on on-demand", finished,
+                     formatMoney(*status.cost.baseline));
+}
+
 void countEnd(ReconcileContext& context, const api::Attempt& attempt) {
-  const api::Cost& cost = context.status.cost;
-  const std::string spent = formatMoney(cost.meter.settled);
-  if (const auto step = context.status.progress.step;
-      attempt.end == AttemptEnd::Finished && step && step < context.job.steps()) {
-    return context.finish(true, "Finished",
-                          fmt::format("Finished for {}, though the last step seen was {} of {}; check the "
-                                      "trainer's own number of steps",
-                                      spent, *step, *context.job.steps()));
-  }
-  if (attempt.end == AttemptEnd::Finished) {
-    return context.finish(true, "Finished",
-                          fmt::format("Finished for {}{}", spent,
-                                      cost.baseline ? fmt::format(", against {} as first asked on on-demand",
-                                                                  formatMoney(*cost.baseline))
-                                                    : ""));
-  }
+  if (attempt.end == AttemptEnd::Finished)
+    return context.finish(true, "Finished", finishedMessage(context.job, context.status));
   if (attempt.end == AttemptEnd::Moved) ++context.status.migrations;
   if (attempt.end == AttemptEnd::Suspended)
-    context.tell("Suspended", fmt::format("Suspended after spending {}; its chips are released", spent));
+    context.tell("Suspended", fmt::format("Suspended after spending {}; its chips are released",
+                                          formatMoney(context.status.cost.meter.settled)));
   applyRemedy(context, attempt);
 }
 

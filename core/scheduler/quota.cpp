@@ -11,9 +11,9 @@ namespace trimtab::core {
 namespace {
 
 double useOf(const api::TrainingJob& job, const api::Placement& placement, const std::string& resource,
-             const api::Attempt& madeFor = {}) {
-  const api::Requests requests =
-      madeFor.requestsGiven(planner::demandOf(job, placement.accelerator).requests);
+             const api::Attempt* madeFor = nullptr) {
+  api::Requests requests = planner::demandOf(job, placement.accelerator).requests;
+  if (madeFor != nullptr) requests = madeFor->requestsGiven(requests);
 
   if (resource == "pods" || resource == "count/pods") return placement.nodes;
   if (resource == "cpu" || resource == "requests.cpu") return placement.nodes * requests.cpus;
@@ -28,7 +28,7 @@ double useOf(const api::TrainingJob& job, const api::Placement& placement, const
 // A pod that has ended has given its quota back, and another job may have taken it since.
 double presentUse(const api::TrainingJob& job, int podsAlive, const std::string& resource) {
   const api::Attempt* live = job.status.live();
-  return live != nullptr ? useOf(job, live->placement, resource, *live) * podsAlive / live->placement.nodes
+  return live != nullptr ? useOf(job, live->placement, resource, live) * podsAlive / live->placement.nodes
                          : 0;
 }
 
@@ -45,7 +45,7 @@ double quotaPromisedTo(const api::TrainingJob& job, std::span<const api::Placeme
   const api::Attempt* live = job.status.live();
   double next = job.status.reservation ? useOf(job, job.status.reservation->placement, resource) : 0;
   for (const api::Placement& placement : inDoubt) next = std::max(next, useOf(job, placement, resource));
-  const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource, *live) : 0;
+  const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource, live) : 0;
   return std::max(0.0, std::max(next, starting) - presentUse(job, podsAlive, resource));
 }
 

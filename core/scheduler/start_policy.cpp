@@ -83,19 +83,20 @@ std::string refusalOf(const SchedulingContext& context, const Candidate& nearest
                                                                                       : "PodRefused";
 }
 
-Proposal refuse(const std::string& reason, const planner::Ranking& ranking) {
+Proposal refuse(const std::string& reason, const std::string& details, const std::string& summary) {
   return decide(Wait{}, SetCondition{kPlaced, false, "NotAdmitted", "see the Admitted condition"},
-                SetCondition{kAdmitted, false, reason, verdicts(ranking),
-                             Notice{true, reason, "Not starting " + nearestVerdict(ranking)}});
+                SetCondition{kAdmitted, false, reason, details, Notice{true, reason, summary}});
+}
+
+Proposal refuse(const std::string& reason, const planner::Ranking& ranking) {
+  return refuse(reason, verdicts(ranking), "Not starting " + nearestVerdict(ranking));
 }
 
 Proposal refuseUnknownPools(const api::JobSpec& spec) {
   constexpr std::size_t kMaxListBytes = 100;
   const std::string why = fmt::format("no AcceleratorPool has a name in spec.pools ({})",
                                       shorten(join(spec.pools, ", "), kMaxListBytes));
-  return decide(Wait{}, SetCondition{kPlaced, false, "NotAdmitted", "see the Admitted condition"},
-                SetCondition{kAdmitted, false, "NothingFits", why,
-                             Notice{true, "NothingFits", "Not starting, because " + why}});
+  return refuse("NothingFits", why, "Not starting, because " + why);
 }
 
 Proposal explainWait(const SchedulingContext& context) {

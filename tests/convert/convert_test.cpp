@@ -305,6 +305,22 @@ TEST(Convert, LeavesOutAStepOfSeveralPodsWithoutChipsAndSaysSo) {
   EXPECT_THAT(all.notes, Contains(HasSubstr("run the replicated job prep first")));
 }
 
+TEST(Convert, RefusesStepsThatHaveNoNameToWaitFor) {
+  const std::string step = "template: {spec: {template: " + pod("1") + "}}}";
+  EXPECT_THAT(refusal("{kind: JobSet, metadata: {generateName: run-}, spec: {replicatedJobs: [{name: prep, " +
+                      step + ", {name: t, dependsOn: [{name: prep, status: Complete}], " + step + "]}}"),
+              HasSubstr("metadata.name is needed"));
+}
+
+TEST(Convert, SaysThatAReplicatedJobsExclusiveTopologyIsLeftOut) {
+  const Jobs all =
+      converted(job("replicatedJobs: [{name: t, template: {metadata: {annotations: "
+                    "{alpha.jobset.sigs.k8s.io/exclusive-topology: rack}}, spec: {template: " +
+                        pod("1") + "}}}]",
+                    "JobSet"));
+  EXPECT_THAT(all.notes, Contains(HasSubstr("exclusive-topology is not carried over")));
+}
+
 TEST(Convert, SaysThatMergedRolesCannotReadTheirNames) {
   const std::string role =
       ", template: {spec: {template: " +

@@ -35,15 +35,6 @@ void edit(World& world, const std::string& text) {
   world.step();
 }
 
-void restart(World& world) {
-  world.supplyReservation();
-  world.step();
-  world.step();
-  world.endPods(0);
-  world.step();
-  world.start();
-}
-
 TEST(Edit, ThatLeavesThePodsAloneRestartsNothing) {
   World world = running();
   edit(world, spec("v1",
@@ -61,7 +52,7 @@ TEST(Edit, OfTheTemplateSavesAndRestartsInPlaceWithoutARetry) {
   edit(world, spec("v2"));
   EXPECT_EQ(world.reservation(), "a/1");
   EXPECT_THAT(world.condition("UpToDate"), StartsWith("Restarting"));
-  restart(world);
+  world.completeMove();
   ASSERT_EQ(world.status().attempts.size(), 2);
   EXPECT_EQ(world.status().attempts[0].end, api::AttemptEnd::Edited);
   EXPECT_EQ(world.runsOn(), "a/1");
@@ -81,7 +72,7 @@ TEST(Edit, ThatIsUndoneInTimeRestartsNothing) {
 TEST(Edit, OfThePoolsMovesTheJobEvenToADearerOne) {
   World world = running();
   edit(world, spec("v1", "work: {steps: 100000}, pools: [b]"));
-  restart(world);
+  world.completeMove();
   EXPECT_EQ(world.runsOn(), "b/1");
 }
 
@@ -104,7 +95,7 @@ TEST(Edit, DropsMeasurementsOnlyWhenAStepIsOtherWork) {
     world.job.status.measurements.push_back(
         {.accelerator = "nvidia-tesla-t4", .chips = 1, .stepsPerSecond = 0.1});
     edit(world, spec("v2"));
-    restart(world);
+    world.completeMove();
     world.measure(speed, 0.45, 200);
     EXPECT_EQ(world.status().measurements.size(), kept ? 2 : 1) << speed;
   }

@@ -167,12 +167,7 @@ TEST(Move, CrossesToATpuAndReturnsIfThatMeasuresWorse) {
   world.start();
   world.pools["v5e"].shortage = "";
   world.measure(1, 0.45);
-  world.supplyReservation();
-  world.step();
-  world.step();
-  world.endPods(0);
-  world.step();
-  world.start();
+  world.completeMove();
   ASSERT_EQ(world.runsOn(), "v5e/16");
   world.measure(0.05, 0.03);
   EXPECT_EQ(world.reservation(), "a100/8");

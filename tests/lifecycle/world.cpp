@@ -64,6 +64,15 @@ void World::supplyReservation(bool held) {
   for (NodeView& node : nodes) node.held = held;
 }
 
+void World::completeMove() {
+  supplyReservation();
+  step();
+  step();
+  endPods(0);
+  step();
+  start();
+}
+
 void World::createPods() {
   const api::Attempt& attempt = status().attempts.back();
   seen.pods.clear();

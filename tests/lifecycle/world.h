@@ -26,6 +26,8 @@ class World {
   void supplyReservation(bool held = true);
   // Passes the target's dry run, supplies it, and brings its pods up to running.
   void start();
+  // Supplies the target, lets the running pods save and exit, and starts the new ones.
+  void completeMove();
   void createPods();
   // Feeds readings until the warm-up is over.
   void measure(double stepsPerSecond, double compute, std::int64_t atStep = 100);

@@ -111,6 +111,12 @@ TEST(Pods, KeepTheLastWordsOfWhateverFailed) {
               testing::EndsWith("failed before its trainer started: no data"));
 }
 
+TEST(Pods, KeepTheirLastWordsWithoutTerminalCodes) {
+  const auto outcome =
+      endOf("phase: Failed" + exited(R"(exitCode: 1, message: "\e[1;35mValueError\e[0m: no")"));
+  EXPECT_EQ(outcome.failure->terminationMessage, "ValueError: no");
+}
+
 TEST(Pods, ThatAreBeingDeletedHaveNotEndedUntilTheKubeletSaysSo) {
   const auto pod = trainerWith("phase: Running",
                                ", deletionTimestamp: '1970-01-01T00:10:00Z', deletionGracePeriodSeconds: 60");
