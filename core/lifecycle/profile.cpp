@@ -104,6 +104,17 @@ bool setUnprofiled(ReconcileContext& context, std::string reason, std::string me
   return context.setCondition(kProfiled, false, std::move(reason), std::move(message));
 }
 
+void measure(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample, Time warm) {
+  const auto& measured = recordMeasurement(context, attempt, sample, warm);
+  if (measured.samples < kSamplesToActOn) return;
+  context.scheduling.profiled = true;
+  const std::string message = summary(measured, attempt.placement);
+  context.setCondition(kProfiled, true, "Measured", message);
+  if (std::exchange(attempt.profiled, true)) return;
+  context.tell("Profiled", message);
+  saveProfileHistory(context);
+}
+
 }  // namespace
 
 std::string profileKey(const api::TrainingJob& job) {
@@ -171,14 +182,8 @@ void absorbSample(ReconcileContext& context) {
     setUnprofiled(context, "NotAdvancing", "the trainer shows no sign of work; see its log");
   } else if (attempt->outdated) {
     setUnprofiled(context, "Outdated", "these pods are of the spec before its edit");
-  } else if (const auto& measured = recordMeasurement(context, *attempt, *sample, warm);
-             measured.samples >= kSamplesToActOn) {
-    context.scheduling.profiled = true;
-    const std::string message = summary(measured, attempt->placement);
-    context.setCondition(kProfiled, true, "Measured", message);
-    if (std::exchange(attempt->profiled, true)) return;
-    context.tell("Profiled", message);
-    saveProfileHistory(context);
+  } else {
+    measure(context, *attempt, *sample, warm);
   }
 }
 
