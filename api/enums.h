@@ -29,7 +29,8 @@ enum class AttemptEnd {
   Suspended,
   NotStarted,
   Stalled,
-  Edited
+  Edited,
+  Displaced
 };
 // Why an attempt ended, if it neither finished nor was stopped on purpose. core/state/causes.h says what
 // follows.
@@ -74,7 +75,7 @@ constexpr auto spellings(Phase) {
 constexpr auto spellings(SpeedSource) { return std::array{"Unknown", "Estimated", "Measured"}; }
 constexpr auto spellings(AttemptEnd) {
   return std::array{"Finished",    "Moved",     "Paused",     "Preempted", "Failed",
-                    "OutOfMemory", "Suspended", "NotStarted", "Stalled",   "Edited"};
+                    "OutOfMemory", "Suspended", "NotStarted", "Stalled",   "Edited", "Displaced"};
 }
 constexpr auto spellings(Cause) {
   return std::array{"Crashed",    "LimitExceeded",   "HostOutOfMemory", "ChipsOutOfMemory",

@@ -123,6 +123,7 @@ static void fields(Reader& io, Goal& goal) {
 }
 
 static void fields(Reader& io, JobSpec& spec) {
+  spec.mayPreempt = textAt(io.raw("template"), {"spec", "preemptionPolicy"}) != "Never";
   spec.priorityClassName = textAt(io.raw("template"), {"spec", "priorityClassName"});
   const auto containers = itemsAt(io.raw("template"), {"spec", "containers"});
   if (!containers.empty()) spec.trainerContainer = textAt(containers.front(), {"name"});

@@ -59,6 +59,17 @@ static void fields(auto& io, Placement& placement) {
   unlessZero(io, "sidecarChips", placement.sidecarChips);
 }
 
+static void fields(auto& io, WorkloadRef& workload) {
+  io("name", workload.name);
+  io("queue", workload.queue);
+  io("clusterQueue", workload.clusterQueue);
+  io("flavor", workload.flavor);
+  unlessZero(io, "pending", workload.pending);
+  unlessZero(io, "admitted", workload.admitted);
+  unlessZero(io, "topologyAware", workload.topologyAware);
+  io("partTime", workload.partTime);
+}
+
 static void fields(auto& io, Reservation& reservation) {
   io("placement", reservation.placement);
   io("reason", reservation.reason);
@@ -66,6 +77,12 @@ static void fields(auto& io, Reservation& reservation) {
   io("checked", reservation.checked);
   io("nodeNames", reservation.nodeNames);
   io("purpose", reservation.purpose);
+  unlessZero(io, "awaitsRoom", reservation.awaitsRoom);
+  io("victims", reservation.victims);
+  io("nominatedNodes", reservation.nominatedNodes);
+  unlessZero(io, "hasDisplaced", reservation.hasDisplaced);
+  io("queuedSince", reservation.queuedSince);
+  io("workload", reservation.workload);
 }
 
 static void fields(auto& io, Failure& failure) {
@@ -110,6 +127,9 @@ static void fields(auto& io, Attempt& attempt) {
   unlessZero(io, "saveCutShort", attempt.saveCutShort);
   io("podHash", attempt.podHash);
   io("requests", attempt.requests);
+  io("workload", attempt.workload);
+  io("protectedUntil", attempt.protectedUntil);
+  io("displacedBy", attempt.displacedBy);
   io("graceSeconds", attempt.graceSeconds);
   unlessZero(io, "outdated", attempt.outdated);
   unlessZero(io, "extended", attempt.extended);
@@ -171,6 +191,19 @@ static void fields(auto& io, Queued& queued) {
   io("since", queued.since);
   io("chips", queued.chips);
   io("overdue", queued.overdue);
+  io("placement", queued.placement);
+  io("turn", queued.turn);
+  io("lengthSeconds", queued.lengthSeconds);
+  unlessZero(io, "patient", queued.patient);
+  unlessZero(io, "late", queued.late);
+  io("nominatedNodes", queued.nominatedNodes);
+  io("backfillUntil", queued.backfillUntil);
+}
+
+static void fields(auto& io, QueuePosition& queue) {
+  io("position", queue.position);
+  io("blockedBy", queue.blockedBy);
+  io("expectedStart", queue.expectedStart);
 }
 
 static void fields(auto& io, Origin& origin) {
@@ -235,6 +268,7 @@ static void fields(auto& io, JobStatus& status) {
   io("startupSeconds", status.startupSeconds);
   io("outOfMemoryGiB", status.outOfMemoryGiB);
   io("queued", status.queued);
+  io("queue", status.queue);
   io("injected", status.injected);
   io("origin", status.origin);
   io("avoid", status.avoid);

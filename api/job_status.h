@@ -53,6 +53,20 @@ struct Placement {
 // "16 × nvidia-l4 in l4-spot ($7.68/h)".
 std::string describe(const Placement& placement);
 
+// The Kueue Workloads that hold a reservation's or an attempt's quota. There is one for each slice.
+struct WorkloadRef {
+  std::string name;  // See workloadName().
+  std::string queue;
+  std::string clusterQueue;
+  std::string flavor;
+  bool pending = false;  // Kueue has no quota for it now, so no chips are kept for it.
+  bool admitted = false;
+  bool topologyAware = false;    // Kueue picks the nodes.
+  std::optional<Time> partTime;  // Since then only some of its slices have been admitted.
+
+  bool operator==(const WorkloadRef&) const = default;
+};
+
 struct Reservation {
   Placement placement;
   std::string reason;
@@ -61,6 +75,12 @@ struct Reservation {
   std::vector<std::string> nodeNames;
   // It is set for a move to other nodes, which may keep the same placement.
   std::optional<MovePurpose> purpose;
+  bool awaitsRoom = false;                  // Other jobs have yet to leave the chips that it will take.
+  std::vector<std::string> victims;         // The jobs with these UIDs must save and leave.
+  std::vector<std::string> nominatedNodes;  // What they free here is kept for it.
+  bool hasDisplaced = false;  // They have left.
+  std::optional<Time> queuedSince;          // The job gets its place in the queue back if this is revoked.
+  std::optional<WorkloadRef> workload;
 
   bool operator==(const Reservation&) const = default;
 };
@@ -111,6 +131,9 @@ struct Attempt {
   bool outdated = false;  // The spec has been edited since, so its pods and its end say nothing of the job.
   bool extended = false;  // The edits have also raised work.steps.
   std::optional<Requests> requests;  // Each of its pods was made with these CPUs and this memory.
+  std::optional<WorkloadRef> workload;
+  std::optional<Time> protectedUntil;  // It had waited so long that no deadline displaces it before then.
+  std::string displacedBy;             // The UID of the job that it made room for.
 
   // Returns what each pod requests, given what the spec now says.
   Requests requestsGiven(Requests current) const {
@@ -187,13 +210,31 @@ struct ProfileHistory {
   bool operator==(const ProfileHistory&) const = default;
 };
 
+// A job's place in the queue of one placement's pools.
 struct Queued {
   std::string pool;
   Time since;
-  bool overdue = false;
+  bool overdue = false;  // It has waited long enough, or is in such haste, that its claim binds its own priority.
   int chips = 0;
+  std::optional<Placement> placement;   // The first release did not store it.
+  std::optional<Time> turn;             // Within one priority, the earliest turn is served first.
+  std::optional<double> lengthSeconds;  // It is expected to hold the chips for this long.
+  // It could start now, but waits for cheaper capacity. It only tells other jobs of the work to come.
+  bool patient = false;
+  bool late = false;                        // It is expected to start too late for its deadline.
+  std::vector<std::string> nominatedNodes;  // Chips are being gathered for it here.
+  std::optional<Time> backfillUntil;        // Other jobs may use those chips if they will be gone by then.
 
   bool operator==(const Queued&) const = default;
+};
+
+// What a waiting job's owner is told. It is brought up to date only when it has changed by much.
+struct QueuePosition {
+  int position = 0;
+  std::vector<std::string> blockedBy;
+  std::optional<Time> expectedStart;
+
+  bool operator==(const QueuePosition&) const = default;
 };
 
 struct Origin {
@@ -287,6 +328,7 @@ struct JobStatus {
   // These jobs of spec.after have succeeded, and may since have gone.
   std::vector<std::string> succeededBefore;
   std::vector<Alternative> alternatives;
+  std::optional<QueuePosition> queue;
 
   int nextAttempt() const { return attempts.empty() ? 1 : attempts.back().number + 1; }
   // The failures that count against spec.retries.

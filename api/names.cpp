@@ -27,6 +27,10 @@ std::string batchJobName(const Meta& job, int attempt, int slice) {
   return fmt::format("{}-{}{}", stemOf(job), attempt, slice == 0 ? "" : fmt::format("s{}", slice));
 }
 
+std::string workloadName(const std::string& first, int slice) {
+  return slice == 0 ? first : fmt::format("{}-{}", first, slice);
+}
+
 bool isAttemptPodName(const std::string& name) {
   // Such a name has the form NAME-HASH-ATTEMPT-INDEX-RANDOM.
   const auto parts = split(name, '-');

@@ -28,6 +28,11 @@ inline constexpr const char* kScaleDownDisabledAnnotation =
 // It says that Trimtab set the annotation above for a hold, and so may remove it.
 inline constexpr const char* kHoldAnnotation = "trimtab.dev/scale-down-held";
 
+inline constexpr const char* kKueueApi = "kueue.x-k8s.io/v1beta2";
+inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr const char* kKueuePriorityLabel = "kueue.x-k8s.io/priority-class";
+inline constexpr const char* kPrebuiltWorkloadLabel = "kueue.x-k8s.io/prebuilt-workload-name";
+
 // The TPU runtime serves its metrics on this port of the trainer.
 inline constexpr int kTpuRuntimeMetricsPort = 8431;
 
@@ -40,6 +45,8 @@ std::string jobLabelValue(const std::string& jobName);
 // A DNS label that is unique to this object, with room left for an attempt and a rank.
 std::string stemOf(const Meta& meta);
 std::string batchJobName(const Meta& job, int attempt, int slice = 0);
+// `first` is the name of the first slice's Workload.
+std::string workloadName(const std::string& first, int slice);
 // Whether a pod of this name could belong to a TrainingJob.
 bool isAttemptPodName(const std::string& name);
 

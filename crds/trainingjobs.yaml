@@ -490,6 +490,23 @@ spec:
                     description: The nodes held for it.
                     items: {type: string}
                   purpose: {type: string, description: 'Consolidation, Maintenance or Edit, if the move is not made to save money.'}
+                  awaitsRoom: {type: boolean, description: Other jobs have yet to leave the chips that it will take.}
+                  victims: {<<: *nodeNames, description: The UIDs of the jobs that save and make room for it.}
+                  nominatedNodes: {<<: *nodeNames, description: What they free on these nodes is kept for it.}
+                  hasDisplaced: {type: boolean, description: They have left.}
+                  queuedSince: {<<: *time, description: When its wait in a queue began.}
+                  workload: &workload
+                    type: object
+                    description: The Kueue Workload that holds its quota.
+                    properties:
+                      name: {type: string, description: 'The Workload. Each further slice has one too, with "-1", "-2" and so on.'}
+                      queue: {type: string, description: The LocalQueue.}
+                      clusterQueue: {type: string, description: The ClusterQueue.}
+                      flavor: {type: string, description: 'The ResourceFlavor that was asked for, or that Kueue gave.'}
+                      pending: {type: boolean, description: Kueue has no quota for it now.}
+                      admitted: {type: boolean, description: 'Kueue has admitted it, so nodes may be bought.'}
+                      topologyAware: {type: boolean, description: Kueue picks the nodes.}
+                      partTime: {<<: *time, description: Since then only some of its slices have been admitted.}
               progress:
                 type: object
                 description: How far the job has come.
@@ -565,7 +582,7 @@ spec:
                     startStep: {type: integer, description: The last step read before it.}
                     endStep: {type: integer, description: The last step read during it.}
                     costUSD: {type: number, description: 'Its cost, with that of holding the next nodes while it saved.'}
-                    end: {type: string, description: 'Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Stalled, Suspended, Edited or NotStarted.'}
+                    end: {type: string, description: 'Finished, Moved, Paused, Preempted, Failed, OutOfMemory, Stalled, Suspended, Edited, Displaced or NotStarted.'}
                     message: {type: string, description: Why it ended.}
                     cause: {type: string, description: 'Why it ended, in one word such as Crashed or SpotPreempted. Absent if it finished or was stopped on purpose.'}
                     fault: {type: string, description: 'Whose fault that was: Job, Node or Provider.'}
@@ -577,6 +594,9 @@ spec:
                       properties:
                         cpus: {type: number, description: CPUs.}
                         memoryBytes: {type: number, description: Host memory.}
+                    workload: *workload
+                    protectedUntil: {<<: *time, description: "It had waited so long that no other job's deadline displaces it before then."}
+                    displacedBy: {type: string, description: The UID of the job that it made room for.}
                     graceSeconds: {type: number, description: The grace period that its pods were made with.}
                     outdated: {type: boolean, description: 'The spec has been edited, so that its pods must be replaced.'}
                     extended: {type: boolean, description: The edits have also raised work.steps.}
@@ -655,14 +675,30 @@ spec:
                     until: {<<: *time, description: When it may be offered again.}
               resumeFailed: {type: boolean, description: 'An attempt began far behind its checkpoint, so the job is no longer moved.'}
               deadlineAtRisk: {type: boolean, description: 'The job is expected to miss its deadline, or has missed it.'}
+              queue:
+                type: object
+                description: >-
+                  Where the job stands while it waits for a full pool. To spare the API server, it is rewritten only
+                  when the position or the wait has changed by a tenth.
+                properties:
+                  position: {type: integer, description: "Its place in that pool's queue, from 1."}
+                  blockedBy: {<<: *nodeNames, description: Some jobs of this namespace that are in its way.}
+                  expectedStart: {<<: *time, description: When it should get its chips. Absent if a job in its way has no known end.}
               queued:
                 type: object
-                description: The full pool that the job waits for, and keeps less urgent jobs out of.
+                description: The operator's own record of the job's place in a queue.
                 properties:
                   pool: {type: string, description: The AcceleratorPool.}
                   since: {<<: *time, description: When the wait began.}
                   chips: {type: integer, description: The size that it waits for.}
-                  overdue: {type: boolean, description: It has waited long enough to keep out smaller jobs of its own priority.}
+                  overdue: {type: boolean, description: 'It has waited long enough, or is in such haste, that it keeps out later jobs of its own priority.'}
+                  placement: {<<: *placement, description: What it waits for.}
+                  turn: {<<: *time, description: 'Within one priority, the earliest turn is served first.'}
+                  lengthSeconds: {type: number, description: How long it is expected to hold the chips.}
+                  patient: {type: boolean, description: 'It could start there now, but waits for cheaper capacity.'}
+                  late: {type: boolean, description: It is expected to start too late for its deadline.}
+                  nominatedNodes: {<<: *nodeNames, description: Chips are being gathered for it on these nodes.}
+                  backfillUntil: {<<: *time, description: Other jobs may use those chips if they will be gone by then.}
               injected:
                 type: object
                 description: What admission adds to each pod's requests, by sidecars or default requests.

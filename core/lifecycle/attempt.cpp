@@ -19,9 +19,6 @@ namespace {
 using api::AttemptEnd;
 using namespace api::condition;
 
-// A job says that it is blocked if its pods have not ended this long after their grace period.
-constexpr Duration kStopTimeout = 1min;
-
 // A container that is killed when its grace period ends exits with this code.
 constexpr int kKilled = 137;
 

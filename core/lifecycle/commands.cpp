@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/scheduler/flavors.h"
 #include "core/scheduler/policies.h"
 
 namespace trimtab::core {
@@ -18,9 +19,11 @@ struct Apply {
     if (status.attempts.empty() && context.decision.events.empty()) {
       const api::Placement& placement = command.reservation.placement;
       context.decision.tentative = true;
-      context.startsAtOnce = placement.slices() == 1 &&
+      context.startsAtOnce = placement.slices() == 1 && !context.seen.kueue.installed && command.reservation.victims.empty() &&
                              context.snapshot.fit({context.job.meta.uid, placement, {}}).newNodes == 0;
     }
+    if (status.queued && !status.queued->patient) command.reservation.queuedSince = status.queued->since;
+    if (!command.reservation.workload) command.reservation.workload = workloadFor(context.scheduling, command.reservation.placement);
     status.queued.reset();
     status.reservation = std::move(command.reservation);
     context.decision.preferences = std::move(command.preferences);
@@ -32,15 +35,19 @@ struct Apply {
                  fmt::format("Giving up on {}: {}", describe(status.reservation->placement), command.why));
     api::removeCondition(status.conditions, api::condition::kRightsized);
     status.reservation.reset();
+    context.rankAgain();
   }
 
   void operator()(Stop& command) const {
-    if (inState<state::Starting, state::Running, state::Moving>(status))
-      context.stopAttempt(command.end, std::move(command.why));
+    if (!inState<state::Starting, state::Running, state::Moving>(status)) return;
+    context.stopAttempt(command.end, std::move(command.why));
+    status.live()->displacedBy = std::move(command.displacedBy);
   }
 
   void operator()(Wait& command) const {
-    if (inState<state::Queued>(status)) status.queued = std::move(command.place);
+    if (!inState<state::Queued>(status)) return;
+    status.queued = std::move(command.place);
+    status.queue = std::move(command.position);
   }
 
   void operator()(Suspend& /*command*/) const {

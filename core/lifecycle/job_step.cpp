@@ -31,6 +31,8 @@ api::JobStatus essentials(api::JobStatus status) {
   status.progress = {};
   status.utilization = {};
   status.alternatives.clear();
+  if (status.queue) status.queue.emplace();
+  if (status.queued) status.queued->backfillUntil.reset();
   status.cost = {.meter = {.rate = status.cost.meter.rate}};
   status.conditions = withoutMessages(status.conditions);
   for (api::Attempt& attempt : status.attempts) {
@@ -84,6 +86,7 @@ JobDecision step(const api::TrainingJob& job, const JobObservation& observation,
   }
   absorbEdit(context);
   if (!inState<state::Finished>(context.status)) advance(context);
+  if (!context.status.queued) context.status.queue.reset();
   splitSpend(context, job.status);
   context.status.phase = phaseOf(context.status);
   showPlacement(context.status);

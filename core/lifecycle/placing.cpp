@@ -11,6 +11,7 @@
 #include "core/lifecycle/edits.h"
 #include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/reservation.h"
+#include "core/lifecycle/workloads.h"
 
 namespace trimtab::core {
 namespace {
@@ -74,6 +75,10 @@ void startAttempt(ReconcileContext& context) {
                              .startStep = status.progress.step,
                              .limited = context.spec.goal.budget.has_value()});
   stampAttempt(context.job, status.attempts.back());
+  status.attempts.back().workload = reservation.workload;
+  // Otherwise a stream of deadlines could displace it each time that its turn came.
+  if (const Duration overtaken = context.tuning.maxOvertaking(); reservation.queuedSince && *reservation.queuedSince + overtaken <= context.now)
+    status.attempts.back().protectedUntil = context.now + overtaken;
   context.rankAgain();
   context.setCondition(kPlaced, true, "NodesHeld", describe(reservation.placement));
   context.setCondition(kProfiled, false, "WarmingUp", "the attempt has not started");
@@ -110,7 +115,7 @@ void placeJob(ReconcileContext& context) {
   if (status.reservation) advanceReservation(context);
   if (status.finished()) return;
   if (inState<state::Queued, state::Reserving>(status) &&
-      (awaitsDependencies(context) || blockedByEarlierPods(context) || isBackingOff(context) ||
+      (awaitsDependencies(context) || isBarredByKueue(context) || blockedByEarlierPods(context) || isBackingOff(context) ||
        awaitsNewClaim(context)))
     return releaseAll(status);
   applyPolicies(context);

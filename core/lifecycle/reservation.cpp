@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 
 #include "core/lifecycle/bounded_loss.h"
+#include "core/lifecycle/preemption.h"
+#include "core/lifecycle/workloads.h"
 #include "core/scheduler/packing.h"
 
 namespace trimtab::core {
@@ -23,6 +25,8 @@ constexpr Duration kTimeToHold = 15s;
 bool isChecking(const api::Reservation& reservation) {
   return stateOf(reservation) == ReservationState::Checking;
 }
+
+bool mayBuyNodes(const api::Reservation& reservation) { return stateOf(reservation) >= ReservationState::Provisioning; }
 
 // The job's own pods use quota that its next ones will get, which rank() has allowed for.
 bool refusedOnlyForOwnPods(const ReconcileContext& context, const PodCheck& check) {
@@ -47,7 +51,7 @@ std::string refusalIn(const PodCheck& check) {
 
 void takeDryRun(ReconcileContext& context, const api::Reservation& reservation) {
   const auto& check = context.seen.podCheck;
-  if (!isChecking(reservation) || !check || check->reservedAt != reservation.since) return;
+  if (mayBuyNodes(reservation) || !check || check->reservedAt != reservation.since) return;
   const api::Placement& placement = reservation.placement;
   if (!check->missing.empty()) {
     awaitObject(context, placement, check->missing);
@@ -65,7 +69,7 @@ void takeDryRun(ReconcileContext& context, const api::Reservation& reservation) 
 // If the nodes that came do not suit the pod, the job avoids the pool. It would otherwise buy such nodes
 // again as soon as they had gone. Returns whether they were unsuited.
 bool avoidUnsuitedNodes(ReconcileContext& context, const api::Reservation& reservation) {
-  if (isChecking(reservation)) return false;
+  if (!mayBuyNodes(reservation)) return false;
   const api::Demand demand =
       core::demandOf(context.job, reservation.placement.accelerator, context.seen.volumes);
   bool unsuited = false;
@@ -112,7 +116,8 @@ std::vector<std::string> grantedNodes(const ReconcileContext& context, const api
   return names;
 }
 
-std::optional<std::string> revocationReason(ReconcileContext& context, const api::Reservation& reservation) {
+std::optional<std::string> revocationReason(ReconcileContext& context, api::Reservation& reservation) {
+  if (auto why = followWorkloads(context, reservation)) return why;
   const planner::Candidate* candidate = context.rank().find(reservation.placement);
   if (candidate == nullptr) return "the pool or the size is no longer on offer";
 
@@ -124,8 +129,17 @@ std::optional<std::string> revocationReason(ReconcileContext& context, const api
   const bool blip = isTemporary(reason) && pool.supply().cloudDown && reserving;
   // A job that has been stopped for this reservation has already paid for it.
   const bool committed = reason == RejectReason::TooSlow && ready && !inState<state::Moving>(context.status);
+  // Its victims, or Kueue, are to remove this objection.
+  const bool expected = (reservation.awaitsRoom && (reason == RejectReason::Busy || (reason == RejectReason::Stockout && !reservation.victims.empty()))) ||
+                        (planner::awaitsKueue(reason) && !inState<state::Moving>(context.status));
   std::optional<std::string> why;
-  if (reason > RejectReason::NotWorthIt && !blip && !committed) why = candidate->rejected;
+  if (reason > RejectReason::NotWorthIt && !blip && !committed && !expected) why = candidate->rejected;
+  if (!why && reservation.awaitsRoom) why = awaitRoom(context, reservation);
+  if (!isChecking(reservation) && (reservation.awaitsRoom || !mayBuyNodes(reservation))) {
+    // It would otherwise displace the same jobs again as soon as they had come back.
+    if (why && !reservation.victims.empty()) context.avoid(reservation.placement.pool, context.tuning.stockoutBackoff, *why);
+    return why;
+  }
 
   // The pool backs off at its timeout, which ends most waits. This ends one that the pool cannot see.
   const Duration timeout = pool.pool().spec.provisionTimeout;
@@ -145,6 +159,8 @@ std::optional<std::string> revocationReason(ReconcileContext& context, const api
   const Duration waited = context.now - reservation.since;
   const bool slowFailure = why && isTemporary(reason) && reserving && waited >= timeout / 2;
   if (timedOut || slowFailure) context.avoid(reservation.placement.pool, waited, *why);
+  // A job that has displaced others, and then cannot have the nodes that it also needs, must not soon try again.
+  if (why && reservation.hasDisplaced && !timedOut && !slowFailure) context.avoid(reservation.placement.pool, context.tuning.maxBackoff, *why);
   return why;
 }
 
@@ -154,13 +170,16 @@ void advanceReservation(ReconcileContext& context) {
   api::Reservation& reservation = *context.status.reservation;
   // A Ready reservation goes back to Provisioning if it loses a node.
   reservation.nodeNames =
-      isChecking(reservation) ? std::vector<std::string>{} : grantedNodes(context, reservation.placement);
+      mayBuyNodes(reservation) ? grantedNodes(context, reservation.placement) : std::vector<std::string>{};
   takeDryRun(context, reservation);
   const bool unsuited = avoidUnsuitedNodes(context, reservation);
 
   if (const auto why = revocationReason(context, reservation)) {
     context.warn("TargetDropped", fmt::format("Giving up on {}: {}", describe(reservation.placement), *why));
+    const auto queuedSince = reservation.queuedSince;
     context.status.reservation.reset();
+    if (queuedSince && inState<state::Queued>(context.status)) context.status.queued = {.since = *queuedSince};
+    context.rankAgain();
     if (unsuited) giveUpOnUnsuitedNodes(context, *why);
     return;
   }
@@ -169,7 +188,7 @@ void advanceReservation(ReconcileContext& context) {
   if (isChecking(reservation) && check && check->reservedAt == reservation.since) {
     reservation.checked = true;
     // If admission adds to the pod's requests, the snapshot must learn that before its nodes can be trusted.
-    if (!context.status.injected) reservation.nodeNames = grantedNodes(context, reservation.placement);
+    if (!context.status.injected && mayBuyNodes(reservation) && !reservation.awaitsRoom) reservation.nodeNames = grantedNodes(context, reservation.placement);
     context.setCondition(api::condition::kAdmitted, true, "Fits", "a pool can run the job");
   }
 }

@@ -40,7 +40,7 @@ Group groupLedBy(const Offering& lead, const api::TrainingJob& job, std::span<co
     if (&offering == &lead || !areAlike(*lead.pool, pool) || !isChosenKind(job.spec, pool) ||
         !checkPodFit(job, pool))
       continue;
-    const Fit fit = offering.fit(placementIn(pool, pool.sliceHosts * pool.chipsPerNode));
+    const Fit fit = offering.fit(placementIn(pool, pool.sliceHosts * pool.chipsPerNode), {});
     partners.push_back({{std::ranges::find(kept, pool.name) - kept.begin(), severityOf(fit.rejectReason),
                          fit.newNodes, pool.price->node, pool.name},
                         &offering});
@@ -56,16 +56,15 @@ Group groupLedBy(const Offering& lead, const api::TrainingJob& job, std::span<co
   return group;
 }
 
-Fit fitInAll(const Group& group, const api::Placement& placement) {
+Fit fitInAll(const Group& group, const api::Placement& placement, std::optional<Duration> length) {
   Fit all{.shared = true};
   for (const Offering* offering : group) {
-    const Fit fit = offering->fit(placement.partIn(offering->pool->name));
+    const Fit fit = offering->fit(placement.partIn(offering->pool->name), length);
+    all.backlog = std::max(all.backlog, fit.backlog);
     all.newNodes += fit.newNodes;
     all.shared = all.shared && fit.shared;
     if (severityOf(fit.rejectReason) <= severityOf(all.rejectReason)) continue;
-    // A job queues only for the first pool of its placement.
-    const bool partnerBusy = fit.rejectReason == RejectReason::Busy && offering != group.front();
-    all.rejectReason = partnerBusy ? RejectReason::PartnerBusy : fit.rejectReason;
+    all.rejectReason = fit.rejectReason;
     all.why = offering == group.front() ? fit.why
                                         : fmt::format("in its partner {}, {}", offering->pool->name, fit.why);
   }
@@ -105,7 +104,7 @@ std::vector<Offering> combineSlices(const api::TrainingJob& job, std::span<const
     const Group group = groupLedBy(offerings[index], job, offerings);
     Offering& offering = result[index];
     offering.pool = &combined.emplace_back(poolOf(group, job.spec.tpu->slices));
-    offering.fit = [group](const api::Placement& placement) { return fitInAll(group, placement); };
+    offering.fit = [group](const api::Placement& placement, std::optional<Duration> length) { return fitInAll(group, placement, length); };
     // Losing any slice stops them all.
     offering.history.preemptions *= job.spec.tpu->slices;
   }

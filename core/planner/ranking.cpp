@@ -157,6 +157,16 @@ class Ranker {
                                      (1 + inSeconds(candidate.boot) / lifetime));
   }
 
+  Duration bootOf(const Offering& offering) const {
+    return offering.history.bootSeconds ? fromSeconds(*offering.history.bootSeconds) : assumptions_.boot;
+  }
+
+  std::optional<Duration> cautiousTime(const Offering& offering, const api::Placement& placement) {
+    const Speed& speed = speedOn(shapeOf(placement));
+    if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
+    return (offering.pool->traits.elastic ? bootOf(offering) : 0s) + startup_ + fromSeconds(forecast_.remaining() / speed.cautious);
+  }
+
   Candidate estimate(const Offering& offering, const api::Placement& placement, const Fit& fit,
                      Duration startup) {
     const Pool& pool = *offering.pool;
@@ -165,9 +175,9 @@ class Ranker {
         .speed = speedOn(shapeOf(placement)),
         .bill = pool.rateFor(fit.shared ? placement.heldChips() : placement.nodes * pool.chipsPerNode),
         .priced = pool.price.has_value(),
-
-        .boot =
-            offering.history.bootSeconds ? fromSeconds(*offering.history.bootSeconds) : assumptions_.boot};
+        .boot = bootOf(offering),
+        .backlog = fit.backlog,
+        .cautiousTime = cautiousTime(offering, placement)};
     if (pool.spec.capacity == Capacity::Reserved) candidate.bill = {};
     const double training = forecast_.remaining() / candidate.speed.pace;
     if (candidate.spot()) allowForPreemptions(candidate, offering.history, training);
@@ -190,7 +200,7 @@ class Ranker {
     const Pool& pool = *offering.pool;
     const api::Placement placement = placementOf(job_, pool, chips);
     const auto allowed = checkFit(job_, pool, chips);
-    const Fit fit = allowed ? offering.fit(placement)
+    const Fit fit = allowed ? offering.fit(placement, cautiousTime(offering, placement))
                             : Fit{placement.nodes, false, RejectReason::Unfit, allowed.error().message};
     Candidate candidate = estimate(offering, placement, fit, startup_);
     ruleOut(candidate, fit.rejectReason, fit.why);
@@ -219,7 +229,7 @@ class Ranker {
     const Duration stillStarting =
         live.trainingTime ? 0s : std::clamp<Duration>(live.startTime + startup_ - now, 0s, startup_);
     Candidate candidate =
-        estimate(offering, live.placement, {.shared = offering.fit(live.placement).shared}, stillStarting);
+        estimate(offering, live.placement, {.shared = offering.fit(live.placement, {}).shared}, stillStarting);
     if (const auto allowed = checkEditableLimits(job_, *offering.pool, live.placement.chips); !allowed) {
       ruleOut(candidate, RejectReason::Unfit, allowed.error().message);
     }
@@ -294,7 +304,7 @@ class Ranker {
 }  // namespace
 
 Offering emptyPoolOffering(const Pool& pool, const api::PoolHistory& history) {
-  return {&pool, history, [&pool](const api::Placement& placement) -> Fit {
+  return {&pool, history, [&pool](const api::Placement& placement, std::optional<Duration> /*length*/) -> Fit {
             if (pool.isClosed()) return {.rejectReason = RejectReason::Paused, .why = pool.whyClosed()};
             if (!pool.traits.elastic) return {.shared = true};
             return {.newNodes = placement.nodes};

@@ -25,12 +25,14 @@ struct Fit {
   bool shared = false;  // Its nodes are paid for whether or not this job uses them.
   RejectReason rejectReason = RejectReason::None;
   std::string why;
+  Duration backlog{};  // The jobs that wait ahead of this one would keep the pool full for this long.
 };
 
 struct Offering {
   const Pool* pool = nullptr;
   api::PoolHistory history;
-  std::function<Fit(const api::Placement&)> fit;
+  // The second argument is the longest that the job should hold the chips, if that is known.
+  std::function<Fit(const api::Placement&, std::optional<Duration>)> fit;
   bool fromCatalog = false;  // The pool does not exist yet, so there can be one like it for every slice.
 };
 
@@ -60,6 +62,8 @@ struct Candidate {
   double score = 0;          // It orders the candidates, and lower is better.
   bool worthMoving = false;  // A move here from the live attempt's placement would pay.
   Relevance relevance = Relevance::Chosen;
+  Duration backlog{};                   // See Fit.
+  std::optional<Duration> cautiousTime;  // The time to finish if it is slower than expected, without preemptions.
 
   bool spot() const { return placement.capacity == api::Capacity::Spot; }
 };

@@ -12,7 +12,8 @@ enum class RejectReason {
 
   // These pass without anyone changing the job.
   Busy,              // Other jobs use the pool's chips, or are ahead in its queue.
-  PartnerBusy,       // The same is true of the pool of another slice of the placement.
+  AwaitsKueue,  // Kueue has no quota for it now, or must first make room.
+  AwaitsOwnQuota,  // Kueue would have quota for it if the job gave up its live attempt's.
   NoSuitableNode,    // The free nodes do not suit the pod, and neither would new ones.
   Stockout,          // The pool cannot supply new nodes.
   CloudUnreachable,  // Trimtab cannot read the pool's node pool.
@@ -36,6 +37,9 @@ constexpr bool isTemporary(RejectReason reason) {
   return reason >= RejectReason::Busy && reason < RejectReason::OverBudget;
 }
 
+constexpr bool awaitsKueue(RejectReason reason) {
+  return reason == RejectReason::AwaitsKueue || reason == RejectReason::AwaitsOwnQuota;
+}
 // Whether the job could run there, now or after a wait.
 constexpr bool isAttainable(RejectReason reason) { return reason < RejectReason::OverBudget; }
 

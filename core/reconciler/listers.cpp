@@ -4,12 +4,13 @@
 
 namespace trimtab::core {
 
-int Listers::priorityOf(const api::TrainingJob& job) const {
+const PriorityClass& Listers::priorityClassOf(const api::TrainingJob& job) const {
+  static const PriorityClass kNone;
   const std::string& wanted = job.spec.priorityClassName;
   for (const auto& [name, priority] : std::get<Store<PriorityClass>>(stores_)) {
-    if (wanted.empty() ? priority.isDefault : name == wanted) return priority.value;
+    if (wanted.empty() ? priority.isDefault : name == wanted) return priority;
   }
-  return 0;
+  return kNone;
 }
 
 Labels Listers::labelsOf(const std::string& ns) const {

@@ -23,7 +23,8 @@ class Listers {
     for (Object& object : list.objects) apply(Changed<Object>{std::move(object)});
   }
 
-  int priorityOf(const api::TrainingJob& job) const;
+  const PriorityClass& priorityClassOf(const api::TrainingJob& job) const;
+  int priorityOf(const api::TrainingJob& job) const { return priorityClassOf(job).value; }
   Labels labelsOf(const std::string& ns) const;
   // Returns null if no earlier run has left any.
   const api::ProfileHistory* profileHistoryFor(const api::TrainingJob& job) const;

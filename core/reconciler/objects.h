@@ -65,6 +65,7 @@ struct PriorityClass {
   std::string key;
   int value = 0;
   bool isDefault = false;
+  bool mayPreempt = true;
 };
 
 struct VolumeClaim {

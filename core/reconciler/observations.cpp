@@ -122,6 +122,8 @@ JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry) {
       .quota = quotaFor(cluster, entry),
       .sharesCheckpointWith = cluster.jobs().sharesCheckpointWith(entry),
       .sampleAwaited = !cluster.metricsError()};
+  seen.mayPreempt = listers.priorityClassOf(job).mayPreempt;
+  seen.kueue = cluster.kueue().viewOf(job);
   addPods(seen, cluster, job.meta);
   cluster.dependencies().describe(entry, seen);
   return seen;

@@ -81,6 +81,11 @@ void SnapshotUpdater::updateJob(const std::string& uid) {
   entry->allocations = cluster_.allocationsOf(entry->job());
   snapshot_.setAllocations(uid, entry->allocations);
 
+  if (const auto& reservation = entry->job().status.reservation; reservation && reservation->checked) {
+    for (const std::string& victim : reservation->victims) {
+      if (JobEntry* other = cluster_.jobs().find(victim)) cluster_.jobs().queue().add(*other);
+    }
+  }
   // Whether a pod counts against its node depends on whether its attempt is the live one.
   for (const PodInfo* pod : cluster_.pods().ofJob(entry->job().meta)) {
     if (!pod->ended && !pod->node.empty()) cluster_.changes().nodes.insert(pod->node);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/planner/fit.h"
+#include "core/scheduler/flavors.h"
 #include "core/scheduler/packing.h"
 #include "core/scheduler/quota.h"
 #include "core/state/causes.h"
@@ -161,14 +162,21 @@ constexpr std::array kChecks{checkNamespace, checkVolumes, checkBudget, checkAvo
 }  // namespace
 
 planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
-                   const api::Placement& placement) {
+                   const api::Placement& placement, std::optional<Duration> length) {
   const api::Demand demand = core::demandOf(context.job, placement.accelerator, context.seen.volumes);
-  planner::Fit fit = fitIn(pool, {context.job.meta.uid, placement, demand, context.seen.priority,
-                                  slicesOf(context.job, placement)});
+  const Request request = context.requestFor(placement, demand, length);
+  planner::Fit fit = fitIn(pool, request);
   if (fit.rejectReason == RejectReason::Unfit) return fit;
   for (const auto check : kChecks) {
     if (auto objection = check({context, context.job, pool, placement}))
       return {fit.newNodes, fit.shared, objection->reason, std::move(objection->why)};
+  }
+  if (auto objection = kueueObjection(context, pool, placement, slicesOf(context.job, placement), fit))
+    return {fit.newNodes, fit.shared, objection->reason, std::move(objection->why)};
+  if (fit.rejectReason == RejectReason::None && context.job.deadline()) {
+    constexpr Duration kMaxBacklog = 24h * 365;
+    const Time served = pool.firstFreeChip(pool.queue().countAhead(request), context.now);
+    fit.backlog = std::min(served, context.now + kMaxBacklog) - context.now;
   }
   return fit;
 }

@@ -8,6 +8,6 @@ namespace trimtab::core {
 
 // The placement must lie wholly in this pool. Each slice of a multislice placement is admitted by itself.
 planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
-                   const api::Placement& placement);
+                   const api::Placement& placement, std::optional<Duration> length);
 
 }  // namespace trimtab::core

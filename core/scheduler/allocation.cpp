@@ -5,6 +5,7 @@
 
 #include "core/planner/moves.h"
 #include "core/planner/pod_fit.h"
+#include "core/state/grace_period.h"
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
@@ -19,50 +20,89 @@ api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator
   return demand;
 }
 
+namespace {
+
+using Stage = Allocation::Stage;
+
+// Every change wakes the jobs that wait, so an ETA is rounded to a small share of the attempt's length.
+std::optional<Time> roundedEta(const api::JobStatus& status, Time start) {
+  constexpr int kShare = 32;
+  constexpr Duration kCoarsest = 512s;
+  if (!status.progress.eta) return std::nullopt;
+  Duration unit = 1s;
+  while (unit < kCoarsest && 2 * unit * kShare <= *status.progress.eta - start) unit *= 2;
+  return *status.progress.eta - status.progress.eta->time_since_epoch() % unit;
+}
+
+Allocation placeInQueue(const api::Queued& queued) {
+  Allocation place{.placement = queued.placement.value_or(api::Placement{.pool = queued.pool, .chips = queued.chips}),
+                   .since = queued.since,
+                   .stage = Stage::Queued,
+                   .turn = queued.turn.value_or(queued.since),
+                   .patient = queued.patient || !queued.placement};
+  if (queued.lengthSeconds) place.length = fromSeconds(*queued.lengthSeconds);
+  if (!queued.nominatedNodes.empty())
+    place.claim = {queued.nominatedNodes, queued.backfillUntil.value_or(Time{}), queued.overdue};
+  return place;
+}
+
+Allocation attemptOf(const api::TrainingJob& job, const api::Attempt& live) {
+  const Duration restart = planner::startupOf(job, {}) + (job.spec.checkpoint ? job.spec.checkpoint->saveTime : 0s);
+  Allocation attempt{
+      .placement = live.placement,
+      .nodeNames = live.nodeNames,
+      .since = live.startTime,
+      .stage = live.runningTime ? Stage::Running : Stage::Starting,
+      .movable = planner::isMovable(job) && live.placement.nodes == 1 && live.profiled && !job.status.deadlineAtRisk,
+      .eta = roundedEta(job.status, live.startTime),
+      .tenure = {.preemptible = planner::isMovable(job) && !live.workload,
+                 .protectedUntil = live.protectedUntil.value_or(Time{}),
+                 .deadline = job.deadline().value_or(kNever),
+                 .restartCost = live.placement.hourly * std::chrono::ceil<std::chrono::minutes>(restart)}};
+  if (live.stopTime) attempt.tenure.leaveBy = *live.stopTime + gracePeriod(job.spec, live) + kStopTimeout;
+  return attempt;
+}
+
+Allocation reservationOf(const api::JobStatus& status, const api::Reservation& reservation) {
+  Allocation reserved{.placement = reservation.placement,
+                      .nodeNames = reservation.nodeNames,
+                      .since = reservation.since,
+                      .stage = stateOf(reservation) < ReservationState::Provisioning ? Stage::Checking : Stage::Reserved,
+                      .eta = roundedEta(status, reservation.since),
+                      .unpinned = reservation.workload && reservation.workload->topologyAware};
+  const api::Attempt* live = status.live();
+  if (live != nullptr && !live->nodeNames.empty() && reservation.purpose == api::MovePurpose::Consolidation)
+    reserved.vacates = live->nodeNames.front();
+  if (!reservation.victims.empty())
+    reserved.claim = {.nodeNames = reservation.nominatedNodes, .bindsEquals = true, .victims = reservation.victims};
+  return reserved;
+}
+
+}  // namespace
+
 std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority, const Volumes& volumes) {
-  using Stage = Allocation::Stage;
-  using TenMinutes = std::chrono::duration<std::int64_t, std::ratio<600>>;
   std::vector<Allocation> allocations;
-  const auto add = [&](const api::Placement& placement, const std::vector<std::string>& nodeNames, Time since,
-                       Stage stage) {
-    for (const std::string& pool : placement.pools()) {
-      allocations.push_back({job.meta.uid, placement.partIn(pool), nodeNames, since, stage, 0,
-                             core::demandOf(job, placement.accelerator, volumes)});
-    }
+  const auto add = [&](Allocation whole, const api::Attempt& madeFor = {}) {
+    whole.jobUid = job.meta.uid;
+    whole.job = {job.meta.ns, job.meta.name};
+    whole.priority = priority;
+    whole.slices = whole.placement.slices();
+    whole.demand = core::demandOf(job, whole.placement.accelerator, volumes);
+    whole.demand.requests = madeFor.requestsGiven(whole.demand.requests);
+    for (const std::string& pool : whole.placement.pools())
+      allocations.emplace_back(whole).placement = whole.placement.partIn(pool);
   };
-  if (const auto& queued = job.status.queued) {
-    allocations.push_back({job.meta.uid,
-                           {.pool = queued->pool, .chips = queued->chips},
-                           {},
-                           queued->since,
-                           queued->overdue ? Stage::Overdue : Stage::Queued,
-                           priority});
-  }
-  const api::Attempt* live = job.status.live();
-  if (live != nullptr) {
-    add(live->placement, live->nodeNames, live->startTime,
-        live->runningTime ? Stage::Running : Stage::Starting);
-    for (Allocation& each : allocations) {
-      if (each.isAttempt()) each.demand.requests = live->requestsGiven(each.demand.requests);
-    }
-    allocations.back().movable =
-        planner::isMovable(job) && live->placement.nodes == 1 && live->profiled && !job.status.deadlineAtRisk;
-    if (const auto eta = job.status.progress.eta)
-      allocations.back().eta = std::chrono::floor<TenMinutes>(*eta);
-  }
-  if (const auto& reservation = job.status.reservation) {
-    add(reservation->placement, reservation->nodeNames, reservation->since,
-        stateOf(*reservation) == ReservationState::Checking ? Stage::Checking : Stage::Reserved);
-    if (live != nullptr && !live->nodeNames.empty() &&
-        reservation->purpose == api::MovePurpose::Consolidation)
-      allocations.back().vacates = live->nodeNames.front();
-  }
+  const api::JobStatus& status = job.status;
+  if (status.queued) add(placeInQueue(*status.queued));
+  if (const api::Attempt* live = status.live()) add(attemptOf(job, *live), *live);
+  if (status.reservation && !(status.reservation->workload && status.reservation->workload->pending))
+    add(reservationOf(status, *status.reservation));
   return allocations;
 }
 
 bool onlyFirmsUp(const std::vector<Allocation>& before, const std::vector<Allocation>& after) {
   const auto quiet = [](const Allocation& each) {
-    return each.stage == Allocation::Stage::Checking || each.isAttempt();
+    return (each.stage == Allocation::Stage::Checking && !each.claim) || each.isAttempt();
   };
   const auto keeps = [](const Allocation& old, const Allocation& next) {
     return old.stage <= next.stage && old.placement.sameAs(next.placement) &&

@@ -6,11 +6,31 @@
 
 namespace trimtab::core {
 
+// The nodes on which chips are being gathered for a job that has no room yet.
+struct Claim {
+  std::vector<std::string> nodeNames;  // A gang that has more nodes than these counts on new ones.
+  Time backfillUntil;                  // Other jobs may use the chips if they will be gone by then.
+  bool bindsEquals = false;            // Otherwise it keeps out only jobs of lower priority.
+  std::vector<std::string> victims;
+
+  bool operator==(const Claim&) const = default;
+};
+
+// What another job must know before it displaces an attempt.
+struct Tenure {
+  bool preemptible = false;
+  Time protectedUntil;
+  Time deadline = kNever;
+  Money restartCost;
+  std::optional<Time> leaveBy;  // It is stopping, and is stuck if it has not gone by then.
+
+  bool operator==(const Tenure&) const = default;
+};
+
 struct Allocation {
   enum class Stage {
-    Queued,    // The job holds nothing, but keeps jobs of lower priority from taking what comes free.
-    Overdue,   // It has queued for so long that it keeps out smaller jobs of its own priority too.
-    Checking,  // It has a reservation whose pod has not passed its dry run.
+    Queued,    // The job holds nothing, though it may have a claim.
+    Checking,  // It has a reservation that has not passed its dry run, or has no quota from Kueue yet.
     Reserved,
     Starting,
     Running,
@@ -28,6 +48,15 @@ struct Allocation {
   std::optional<Time> eta;  // It is rounded, so that it seldom changes.
   std::string vacates;      // The node that a consolidation is meant to free.
 
+  api::NamespacedName job;
+  Time turn;                       // See api::Queued. A reservation's turn has come.
+  std::optional<Duration> length;  // A queued job should hold its chips for this long.
+  bool patient = false;            // See api::Queued.
+  int slices = 1;
+  std::optional<Claim> claim;  // A reservation's claim lapses once it has room.
+  Tenure tenure;
+  bool unpinned = false;  // Kueue picks its nodes, so none is held for it.
+
   bool isQueued() const { return stage < Stage::Checking; }
   bool isReservation() const { return stage == Stage::Checking || stage == Stage::Reserved; }
   bool isAttempt() const { return stage >= Stage::Starting; }
@@ -40,7 +69,9 @@ struct Request {
   const api::Placement& placement;
   const api::Demand& demand;
   int priority = 0;
-  int slices = 1;  // The whole gang has this many parts like the placement.
+  std::optional<Time> turn;  // A request without one heeds no claim.
+  Time end = kNever;         // It will have left by then.
+  bool keepsOwnNodes = true;  // No claim keeps it off a node that it is on.
 };
 
 inline Request requestOf(const Allocation& allocation) {

@@ -1,5 +1,7 @@
 #include "core/scheduler/edit_policy.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/state/job_state.h"
@@ -48,7 +50,9 @@ Proposal EditPolicy::propose(const SchedulingContext& context) const {
     auto [to, preferences] = context.choose();
     return reserve(context, to.placement, std::move(preferences));
   }
-  if (!ranking.waitFor.empty()) return restart(context);
+  // Kueue gives quota for the new pods only when the old ones have given theirs back.
+  const auto awaitsKueue = [](const planner::Candidate& each) { return planner::awaitsKueue(each.rejectReason); };
+  if (!ranking.waitFor.empty() || std::ranges::any_of(ranking.candidates, awaitsKueue)) return restart(context);
   return decide(SetCondition{kUpToDate, false, "CannotRestart",
                              "the old pods run on, because the edited job cannot start. " + verdicts(ranking),
                              Notice{true, "CannotRestart",

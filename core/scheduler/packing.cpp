@@ -1,6 +1,7 @@
 #include "core/scheduler/packing.h"
 
 #include <algorithm>
+#include <ranges>
 #include <functional>
 
 #include <fmt/core.h>
@@ -31,17 +32,48 @@ Result<std::vector<std::string>> zonesToGrowIn(const PoolSnapshot& pool, const a
   return zones;
 }
 
+// A pool that has no nodes at all may only be between two spells of them, so a job waits for it.
+std::optional<std::string> tooFewNodes(const PoolSnapshot& pool, const Request& request) {
+  if (pool.pool().traits.elastic || pool.nodes().empty() || request.placement.nodes == 1) return std::nullopt;
+  std::map<std::string_view, int> byZone;
+  int most = 0;
+  for (const NodeView& node : pool.nodes()) {
+    if (!mismatch(node, request.demand)) most = std::max(most, ++byZone[node.zone]);
+    if (most >= request.placement.nodes) return std::nullopt;
+  }
+  return fmt::format("it needs {} nodes in one zone, and this Fixed pool has {}; add nodes, or ask for fewer chips", request.placement.nodes, most);
+}
+
+bool fitsNow(const PoolSnapshot& pool, const Request& request) {
+  const Packing packing = packGang(pool, request);
+  return packing.mayGrow && packing.newNodes <= pool.nodesLeftFor(request);
+}
+
+// A job of higher priority may not have been stepped since room came free for it.
+bool mustYield(const PoolSnapshot& pool, const Request& request) {
+  constexpr int kMaxLookedAt = 8;
+  if (!request.turn || (request.keepsOwnNodes && !pool.nodesOf(request.jobUid).empty())) return false;
+  for (const Allocation* other : pool.queue().waiting() | std::views::take(kMaxLookedAt)) {
+    if (other->priority <= request.priority) break;
+    Request theirs = requestOf(*other);
+    theirs.turn = other->turn;
+    if (!other->patient && other->slices == 1 && fitsNow(pool, theirs)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Packing packGang(const PoolSnapshot& pool, const Request& request) {
   const int size = request.placement.nodes;
   const auto zones = zonesToGrowIn(pool, request.demand).value_or(std::vector<std::string>{});
-  const auto mayGrowIn = [&](const std::string& zone) {
+  const auto mayGrow = [&](const std::string& zone) {
     return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
   };
   const auto isOwn = [&](const NodeInfo* node) { return node->loads().contains(request.jobUid); };
   const auto suits = [&](const NodeInfo* node) {
-    return node->hasRoom(request) && (!node->planned() || mayGrowIn(node->view().zone));
+    return node->hasRoom(request) && (!node->planned() || mayGrow(node->view().zone)) &&
+ pool.queue().claimAgainst(request, *node) == nullptr;
   };
   const auto suitsAndIsNew = [&](const NodeInfo* node) { return !isOwn(node) && suits(node); };
   // Nodes that exist come first, then the job's own, and then the fullest.
@@ -76,7 +108,7 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
     std::ranges::sort(nodes, {}, preference);
     nodes.resize(std::min(nodes.size(), static_cast<std::size_t>(size)));
     const int newNodes = size - static_cast<int>(nodes.size());
-    if (newNodes > 0 && !mayGrowIn(name)) continue;
+    if (newNodes > 0 && !mayGrow(name)) continue;
     if (newNodes < best.newNodes ||
         (newNodes == best.newNodes && preference(nodes.front()) < preference(best.nodes.front())))
       best = {nodes, name, newNodes};
@@ -84,14 +116,32 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
   return best;
 }
 
+Packing packAroundClaims(const PoolSnapshot& pool, const Allocation& reservation) {
+  Request last = requestOf(reservation);
+  last.turn = reservation.claim ? reservation.turn : kNever;
+  last.end = reservation.eta.value_or(kNever);
+  if (!pool.queue().claimsAhead(last).empty()) {
+    Packing packing = packGang(pool, last);
+    if (packing.mayGrow && packing.newNodes <= pool.nodesLeftFor(last)) return packing;
+  }
+  return packGang(pool, requestOf(reservation));
+}
+
+bool mayGrowIn(const PoolSnapshot& pool, const api::Demand& demand, const std::string& zone) {
+  const auto zones = zonesToGrowIn(pool, demand).value_or(std::vector<std::string>{});
+  return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
+}
+
 Packing packAwayFrom(const PoolSnapshot& pool, const Request& request, const std::string& source) {
   const NodeInfo* from = pool.index().find(source);
   if (from == nullptr) return {.mayGrow = false};
+  Request last = request;
+  last.turn = kNever;
   // Jobs flow only towards fuller nodes, so that two nodes never swap theirs.
   const auto suits = [&](const NodeInfo* host) {
     return !host->planned() && host != from && !pool.isVacating(host->key()) &&
            (host->isAnchored() || (!host->loads().empty() && emptiness(host) < emptiness(from))) &&
-           host->hasRoom(request);
+           host->hasRoom(request) && pool.queue().claimAgainst(last, *host) == nullptr;
   };
   Nodes hosts = pool.nodesOf(request.jobUid);
   std::erase_if(hosts, std::not_fn(suits));
@@ -139,6 +189,8 @@ planner::Fit fitIn(const PoolSnapshot& pool, const Request& request) {
   if (auto objection = objectionTo(pool, request.demand))
     return {request.placement.nodes, false, RejectReason::Unfit, std::move(*objection)};
 
+  if (auto objection = tooFewNodes(pool, request))
+    return {request.placement.nodes, false, RejectReason::Unfit, std::move(*objection)};
   const Packing packing = packGang(pool, request);
   const bool elastic = pool.pool().traits.elastic;
   const auto keptUpByOthers = [&](const NodeInfo* node) {
@@ -153,17 +205,15 @@ planner::Fit fitIn(const PoolSnapshot& pool, const Request& request) {
   if (pool.pool().isClosed()) return verdict(RejectReason::Paused, pool.pool().whyClosed());
   if (!packing.mayGrow)
     return verdict(RejectReason::NoSuitableNode, "too few of the nodes that suit the pod are free");
-  if (packing.newNodes <= pool.nodesLeftToAdd()) {
-    if (!pool.mustYield(request)) return verdict(RejectReason::None, "");
-    return verdict(RejectReason::Busy,
-                   "what comes free is kept for a job of higher priority, or one that has waited longer");
-  }
+  if (packing.newNodes <= pool.nodesLeftFor(request) && !mustYield(pool, request)) return verdict(RejectReason::None, "");
+  if (fitsNow(pool, {request.jobUid, request.placement, request.demand}))
+    return verdict(RejectReason::Busy, "what is free is kept for a job that is ahead of it in the queue");
   if (const auto& supply = pool.supply(); !supply.shortage.empty())
     return verdict(supply.cloudDown ? RejectReason::CloudUnreachable : RejectReason::Stockout,
                    supply.shortage);
   return verdict(RejectReason::Busy,
-                 fmt::format("the pool is full: {} needed in one zone and {} free, and {}",
-                             counted(request.placement.nodes, "node"), packing.nodes.size(),
+                 fmt::format("the pool is full: it needs room on {} in one zone, and {}",
+                             counted(request.placement.nodes, "node"),
                              elastic ? fmt::format("its maxNodes is {}", pool.pool().maxNodes)
                                      : "its scaling is Fixed"));
 }

@@ -16,6 +16,12 @@ struct Packing {
 
 // Finds the zone in which the gang needs the fewest new nodes.
 Packing packGang(const PoolSnapshot& pool, const Request& request);
+// A reservation has been admitted already. It keeps off claimed nodes if it can, and otherwise heeds no claim.
+Packing packAroundClaims(const PoolSnapshot& pool, const Allocation& reservation);
+
+// Whether a new node in that zone would suit the pod.
+bool mayGrowIn(const PoolSnapshot& pool, const api::Demand& demand, const std::string& zone);
+
 // Finds an existing node for a job of one pod that is to leave `source`, so that `source` can be removed.
 Packing packAwayFrom(const PoolSnapshot& pool, const Request& request, const std::string& source);
 

@@ -4,7 +4,10 @@
 #include <array>
 
 #include "core/scheduler/consolidate_policy.h"
+#include "core/scheduler/displaced_policy.h"
 #include "core/scheduler/edit_policy.h"
+#include "core/scheduler/kueue_policy.h"
+#include "core/scheduler/preempt_policy.h"
 #include "core/scheduler/maintenance_policy.h"
 #include "core/scheduler/pin_policy.h"
 #include "core/scheduler/rightsize_policy.h"
@@ -19,6 +22,9 @@ const Kind kInstance{};
 
 // The most pressing reason comes first. Those after PinPolicy see only jobs that may be moved to save money.
 constexpr auto kPolicies = std::to_array<const Policy*>({
+    &kInstance<DisplacedPolicy>,
+    &kInstance<PreemptPolicy>,
+    &kInstance<KueuePolicy>,
     &kInstance<StartPolicy>,
     &kInstance<MaintenancePolicy>,
     &kInstance<EditPolicy>,

@@ -24,15 +24,17 @@ struct Cancel {
 };
 
 // Has the trainers of a Starting, Running or Moving job save and exit. `end` is Moved if its next nodes are
-// held, Paused if it is to wait for other nodes, or Suspended if it is to hold none.
+// held, Paused if it is to wait for other nodes, Displaced if another job needs its chips, or Suspended if it is to hold none.
 struct Stop {
   api::AttemptEnd end;
   std::string why;
+  std::string displacedBy;
 };
 
 // Leaves a Queued job Queued, and takes or gives up its place in the queue for a full pool.
 struct Wait {
   std::optional<api::Queued> place;
+  std::optional<api::QueuePosition> position;
 };
 
 // Makes a Queued or Reserving job Suspended. At its next step it is Queued again, unless this is proposed

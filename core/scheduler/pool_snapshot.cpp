@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/scheduler/outlook.h"
 #include "core/scheduler/packing.h"
 
 namespace trimtab::core {
@@ -53,6 +54,7 @@ void PoolSnapshot::setAllocations(const std::string& jobUid, std::vector<Allocat
 
 void PoolSnapshot::setSupply(Supply supply) {
   changed_ = changed_ || supply.shortage != supply_.shortage;
+  if (changed_) outlook_.reset();
   supply_ = std::move(supply);
 }
 
@@ -142,12 +144,13 @@ void PoolSnapshot::replace(const std::string& jobUid, Entries entries) {
 
 void PoolSnapshot::link(const Entry& entry) {
   const Allocation& allocation = entry.allocation;
-  if (allocation.isQueued()) queue_.add(allocation);
+  outlook_.reset();
+  if (entry.nodes.empty()) queue_.add(allocation);
   if (allocation.isReservation()) {
     reservingJobs_.insert(allocation.jobUid);
     reservedNodes_.insert(allocation.nodeNames.begin(), allocation.nodeNames.end());
   }
-  if (allocation.isAttempt()) ++attempts_;
+  if (allocation.isAttempt()) priorities_.insert(allocation.priority);
   if (!allocation.vacates.empty()) vacating_.insert(allocation.vacates);
   for (const std::string& key : entry.nodes) {
     index_.assign(key, allocation);
@@ -161,12 +164,13 @@ void PoolSnapshot::link(const Entry& entry) {
 
 void PoolSnapshot::unlink(const Entry& entry) {
   const Allocation& allocation = entry.allocation;
-  if (allocation.isQueued()) queue_.remove(allocation);
+  outlook_.reset();
+  queue_.remove(allocation);
   if (allocation.isReservation()) {
     reservingJobs_.erase(reservingJobs_.find(allocation.jobUid));
     for (const std::string& name : allocation.nodeNames) reservedNodes_.erase(reservedNodes_.find(name));
   }
-  if (allocation.isAttempt()) --attempts_;
+  if (allocation.isAttempt()) priorities_.erase(priorities_.find(allocation.priority));
   if (!allocation.vacates.empty()) vacating_.erase(vacating_.find(allocation.vacates));
   for (const std::string& key : entry.nodes) {
     index_.unassign(key, allocation);
@@ -180,6 +184,7 @@ void PoolSnapshot::unlink(const Entry& entry) {
 }
 
 void PoolSnapshot::liftReservations() {
+  outlook_.reset();
   changed_ = true;
   if (std::exchange(lifted_, true)) return;
   for (const std::string& uid : std::set(reservingJobs_.begin(), reservingJobs_.end())) {
@@ -213,7 +218,7 @@ bool PoolSnapshot::tryToBind(Entry& entry) {
 void PoolSnapshot::pack(Entry& entry, Shortfall& shortfall) {
   const Allocation& allocation = entry.allocation;
   const Packing packing = allocation.vacates.empty()
-                              ? packGang(*this, requestOf(allocation))
+                              ? packAroundClaims(*this, allocation)
                               : packAwayFrom(*this, requestOf(allocation), allocation.vacates);
   if (!packing.mayGrow || packing.newNodes > nodesLeftToAdd()) return;
 
@@ -293,15 +298,27 @@ std::vector<std::string> PoolSnapshot::grantedTo(const std::string& jobUid) cons
   return known != jobs_.end() ? known->second.back().granted : std::vector<std::string>{};
 }
 
-bool PoolSnapshot::mustYield(const Request& request) const {
-  const auto known = jobs_.find(request.jobUid);
-  const auto hasChips = [](const Entry& each) { return !each.allocation.isQueued(); };
-  return (known == jobs_.end() || std::ranges::none_of(known->second, hasChips)) && queue_.mustYield(request);
+bool PoolSnapshot::hasRoomFor(const std::string& jobUid) const {
+  const auto known = jobs_.find(jobUid);
+  return known != jobs_.end() && known->second.back().allocation.isReservation() && !known->second.back().nodes.empty();
+}
+
+const Allocation* PoolSnapshot::attemptOf(const std::string& jobUid) const {
+  const auto known = jobs_.find(jobUid);
+  if (known == jobs_.end()) return nullptr;
+  const auto found = std::ranges::find_if(known->second, [](const Entry& each) { return each.allocation.isAttempt(); });
+  return found == known->second.end() ? nullptr : &found->allocation;
+}
+
+Time PoolSnapshot::firstFreeChip(std::size_t ahead, Time now) const {
+  if (ahead == 0) return now;
+  if (!outlook_ || outlook_->first != now) outlook_ = {now, serveQueue(*this, now)};
+  return outlook_->second.at(ahead);
 }
 
 bool PoolSnapshot::isAllocated(const std::string& node) const {
   const NodeInfo* info = index_.find(node);
-  return boundByNode_.contains(node) || reservedNodes_.contains(node) ||
+  return boundByNode_.contains(node) || reservedNodes_.contains(node) || queue_.isBeingCleared(node) ||
          (info != nullptr && !info->loads().empty());
 }
 
@@ -311,7 +328,7 @@ bool PoolSnapshot::needsHold(const std::string& node) const {
   if (placeholders && !shortfall_.missing.empty() && leaving_.contains(node)) return true;
   // Another job's placeholder could also slip in ahead of the pods of an attempt that is starting.
   const auto holds = [&](const Allocation* each) {
-    return each->isReservation() || (placeholders && each->stage == Allocation::Stage::Starting);
+    return (each->isReservation() && !each->unpinned) || (placeholders && each->stage == Allocation::Stage::Starting);
   };
   const auto bound = boundByNode_.find(node);
   return bound != boundByNode_.end() && std::ranges::any_of(bound->second, holds);
@@ -321,6 +338,10 @@ int PoolSnapshot::spareChips() const {
   int spare = nodesLeftToAdd() * pool_->chipsPerNode;
   for (const auto& [key, node] : index_.all()) spare += std::max(0, node.freeChips());
   return spare;
+}
+
+int PoolSnapshot::nodesLeftFor(const Request& request) const {
+  return std::max(0, nodesLeftToAdd() - queue_.newNodesClaimed(request, index_));
 }
 
 // Nodes that are booting, rebooting or retiring do not count against the limit, as they will serve or make

@@ -84,9 +84,13 @@ class PoolSnapshot {
   FreeNodeIndex::Nodes nodesOf(const std::string& jobUid) const;
   // The nodes for the job's reservation. There are none until all of them exist.
   std::vector<std::string> grantedTo(const std::string& jobUid) const;
-  // A job that already has chips here yields to nobody.
-  bool mustYield(const Request& request) const;
-
+  // Whether the job's reservation has its chips, on nodes that exist or are planned.
+  bool hasRoomFor(const std::string& jobUid) const;
+  // Returns the job's live attempt, or null.
+  const Allocation* attemptOf(const std::string& jobUid) const;
+  const Queue& queue() const { return queue_; }
+  // When a chip should first come free for a job that has this many ahead of it in the queue.
+  Time firstFreeChip(std::size_t ahead, Time now) const;
   // A node stays allocated until its job has given it up, even if the job can no longer use it.
   bool isAllocated(const std::string& node) const;
   // Whether other pods must be kept off the node.
@@ -94,11 +98,15 @@ class PoolSnapshot {
   // Whether a consolidation is meant to empty the node.
   bool isVacating(const std::string& node) const { return vacating_.contains(node); }
 
-  int attempts() const { return attempts_; }
+  int attempts() const { return static_cast<int>(priorities_.size()); }
+  // The lowest priority of any attempt, or the highest that there is.
+  int lowestPriority() const { return priorities_.empty() ? std::numeric_limits<int>::max() : *priorities_.begin(); }
   int busyChips() const { return busyChips_; }
   // The chips that nobody has been promised, on nodes that exist or may be added.
   int spareChips() const;
   int nodesLeftToAdd() const;
+  // This leaves out the nodes that other jobs have claimed.
+  int nodesLeftFor(const Request& request) const;
 
  private:
   // Every entry is linked into the indexes, and must be unlinked before it is changed or dropped.
@@ -135,8 +143,10 @@ class PoolSnapshot {
   std::set<std::string> barred_;              // They count against maxNodes, but take no allocations.
   bool lifted_ = true;                        // No reservation is on any node.
   Shortfall shortfall_;
-  int attempts_ = 0;
+  std::multiset<int> priorities_;  // There is one for each attempt.
   int busyChips_ = 0;
+  // The answers of firstFreeChip(), which hold until anything changes.
+  mutable std::optional<std::pair<Time, std::vector<Time>>> outlook_;
 };
 
 }  // namespace trimtab::core

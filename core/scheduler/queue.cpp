@@ -1,27 +1,86 @@
 #include "core/scheduler/queue.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace trimtab::core {
+namespace {
 
-void Queue::add(const Allocation& allocation) {
-  const auto age = [](const Allocation* each) { return std::tie(each->since, each->jobUid); };
-  waiting_.insert(std::ranges::upper_bound(waiting_, age(&allocation), {}, age), &allocation);
+// Every pool has the same order, so two multislice jobs never yield to each other.
+using Order = std::tuple<std::int64_t, Time, std::string_view>;
+
+Order orderOf(const Allocation* each) { return {-std::int64_t{each->priority}, each->turn, each->jobUid}; }
+Order orderOf(const Request& request) { return {-std::int64_t{request.priority}, *request.turn, request.jobUid}; }
+constexpr auto kOrder = [](const Allocation* each) { return orderOf(each); };
+
+bool binds(const Allocation& other, const Request& request) {
+  return request.turn && other.jobUid != request.jobUid && orderOf(&other) < orderOf(request) &&
+         (other.claim->bindsEquals || other.priority > request.priority) && request.end > other.claim->backfillUntil;
 }
 
-// A job yields to any higher priority. Within its own, it yields only to an older, larger job that is
-// overdue. Sizes are those of whole gangs, so that two multislice jobs in different queues never yield to
-// each other.
-bool Queue::mustYield(const Request& request) const {
-  bool older = true;
-  for (const Allocation* other : waiting_) {
-    older = older && other->jobUid != request.jobUid;
-    const bool starving = older && other->stage == Allocation::Stage::Overdue &&
-                          other->placement.chips > request.placement.chips * request.slices;
-    if (other->priority > request.priority || (other->priority == request.priority && starving)) return true;
+bool names(const std::vector<std::string>& list, const std::string& name) { return std::ranges::count(list, name) > 0; }
+
+// Returns the chips of the node that will be free when the claim falls due, apart from the request's.
+int chipsLeftFor(const Claim& claim, const NodeInfo& node, const Request& request) {
+  int chips = node.freeChips();
+  for (const auto& [uid, load] : node.loads()) {
+    const auto endsInTime = [&](const Allocation* each) { return each->eta && each->eta <= claim.backfillUntil; };
+    if (uid == request.jobUid || names(claim.victims, uid) || std::ranges::all_of(load.allocations, endsInTime))
+      chips += load.chips;
   }
-  return false;
+  return chips - request.placement.chipsPerPod();
+}
+
+}  // namespace
+
+void Queue::add(const Allocation& allocation) {
+  const auto insert = [&](Entries& entries) {
+    entries.insert(std::ranges::upper_bound(entries, orderOf(&allocation), {}, kOrder), &allocation);
+  };
+  if (allocation.isQueued()) insert(waiting_);
+  if (allocation.claim) insert(claims_);
+}
+
+void Queue::remove(const Allocation& allocation) {
+  if (allocation.isQueued()) std::erase(waiting_, &allocation);
+  if (allocation.claim) std::erase(claims_, &allocation);
+}
+
+std::size_t Queue::countAhead(const Request& request) const {
+  return static_cast<std::size_t>(std::ranges::lower_bound(waiting_, orderOf(request), {}, kOrder) - waiting_.begin());
+}
+
+Queue::Entries Queue::claimsAhead(const Request& request) const {
+  Entries ahead;
+  std::ranges::copy_if(claims_, std::back_inserter(ahead), [&](const Allocation* each) { return binds(*each, request); });
+  return ahead;
+}
+
+const Allocation* Queue::claimAgainst(const Request& request, const NodeInfo& node) const {
+  if (request.keepsOwnNodes && node.loads().contains(request.jobUid)) return nullptr;
+  int claimed = 0;
+  for (const Allocation* other : claims_) {
+    if (!binds(*other, request) || !names(other->claim->nodeNames, node.key())) continue;
+    claimed += other->placement.chipsPerPod();
+    if (chipsLeftFor(*other->claim, node, request) < claimed) return other;
+  }
+  return nullptr;
+}
+
+int Queue::newNodesClaimed(const Request& request, const FreeNodeIndex& index) const {
+  const auto exists = [&](const std::string& name) { return index.find(name) != nullptr; };
+  int nodes = 0;
+  for (const Allocation* other : claimsAhead(request))
+    nodes += std::max(0, other->placement.nodes - static_cast<int>(std::ranges::count_if(other->claim->nodeNames, exists)));
+  return nodes;
+}
+
+const Allocation* Queue::displacerOf(const std::string& jobUid) const {
+  const auto found = std::ranges::find_if(claims_, [&](const Allocation* each) { return names(each->claim->victims, jobUid); });
+  return found == claims_.end() ? nullptr : *found;
+}
+
+bool Queue::isBeingCleared(const std::string& node) const {
+  return std::ranges::any_of(claims_, [&](const Allocation* each) { return each->isReservation() && names(each->claim->nodeNames, node); });
 }
 
 }  // namespace trimtab::core

@@ -1,24 +1,39 @@
-// The jobs that wait for one full pool. Without it, small jobs would take each node as it came free, and a
-// large gang or an urgent job would never start.
+// The jobs that wait for one pool, and their claims on its nodes. Without claims, small jobs would take each chip as
+// it came free, and a gang would never start. The method is backfilling: a later job may still use claimed chips if
+// it will be gone before they are needed.
 #pragma once
 
-#include <vector>
-
-#include "core/scheduler/allocation.h"
+#include "core/scheduler/free_node_index.h"
 
 namespace trimtab::core {
 
 class Queue {
  public:
-  // The allocation must stay where it is until it is removed.
-  void add(const Allocation& allocation);
-  void remove(const Allocation& allocation) { std::erase(waiting_, &allocation); }
+  using Entries = std::vector<const Allocation*>;
 
-  // Whether what comes free is kept for another job.
-  bool mustYield(const Request& request) const;
+  // It takes a place in the queue, or a reservation with a claim. That must stay where it is until it is removed.
+  void add(const Allocation& allocation);
+  void remove(const Allocation& allocation);
+
+  // The highest priority comes first, and then the earliest turn.
+  const Entries& waiting() const { return waiting_; }
+  // This many of them come before the request, which must have a turn.
+  std::size_t countAhead(const Request& request) const;
+
+  // The claims that the request must heed.
+  Entries claimsAhead(const Request& request) const;
+  // Returns the claim, if any, that would be delayed if the request took chips on this node.
+  const Allocation* claimAgainst(const Request& request, const NodeInfo& node) const;
+  // This many of the nodes that the pool may add are claimed.
+  int newNodesClaimed(const Request& request, const FreeNodeIndex& index) const;
+  // Returns the reservation that names the job as a victim, or null.
+  const Allocation* displacerOf(const std::string& jobUid) const;
+  // Whether a reservation waits for its victims to leave the node.
+  bool isBeingCleared(const std::string& node) const;
 
  private:
-  std::vector<const Allocation*> waiting_;  // The oldest comes first.
+  Entries waiting_;
+  Entries claims_;
 };
 
 }  // namespace trimtab::core

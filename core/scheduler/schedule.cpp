@@ -1,5 +1,6 @@
 #include "core/scheduler/schedule.h"
 
+#include <algorithm>
 #include "core/planner/assignment.h"
 
 namespace trimtab::core {
@@ -8,20 +9,16 @@ namespace {
 // This is more than any placement costs, so a job waits only if there is no room for it. It is counted per
 // chip, so that no size of job is favoured.
 constexpr double kWaitingUsdPerChip = 1e6;
-// Age weighs less than urgency does, and mostly breaks ties.
-constexpr double kAgeWeight = 0.1;
 
 struct Contender {
   const PendingJob* job;
   Preferences preferences;
 };
 
-// `older` is the number of contenders that came before this one.
-double costOfWaiting(const Preferences& preferences, std::size_t older) {
+// `share` is the share of the contenders whose turn comes no sooner than this one's.
+double costOfWaiting(const Preferences& preferences, double share) {
   const std::vector<Option>& options = preferences.options;
-  return options.back().cost.usd() +
-         kWaitingUsdPerChip * options.front().placement.chips *
-             (1 + preferences.urgency + kAgeWeight / static_cast<double>(older + 1));
+  return options.back().cost.usd() + kWaitingUsdPerChip * options.front().placement.chips * (1 + share);
 }
 
 // Returns the index of each contender's option, or the number of its options if it gets none.
@@ -40,7 +37,7 @@ std::vector<std::size_t> allot(const std::vector<Contender>& contenders, const S
     for (const auto& [placement, cost] : preferences.options)
       own.push_back({numberOf.at(placement.pool), placement.chips / placement.slices(), cost.usd()});
     own.push_back({.cost = preferences.costOfStaying ? preferences.costOfStaying->usd()
-                                                     : costOfWaiting(preferences, uses.size())});
+                                                     : costOfWaiting(preferences, 1 - static_cast<double>(uses.size()) / static_cast<double>(contenders.size()))});
     uses.push_back(std::move(own));
   }
   return planner::assign(uses, spare);
@@ -71,7 +68,10 @@ void schedule(const std::vector<PendingJob>& jobs, const Snapshot& snapshot) {
       byPriority[job.priority].push_back({&job, std::move(decision.preferences)});
     }
   }
-  for (const auto& [priority, contenders] : byPriority) settle(contenders, snapshot);
+  for (auto& [priority, contenders] : byPriority) {
+    std::ranges::stable_sort(contenders, {}, [](const Contender& each) { return each.preferences.turn; });
+    settle(contenders, snapshot);
+  }
 }
 
 }  // namespace trimtab::core

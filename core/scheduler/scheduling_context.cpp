@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "core/scheduler/admission.h"
+#include "core/scheduler/waiting.h"
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
@@ -29,7 +30,7 @@ planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant) const 
   for (const auto& [name, each] : snapshot.pools()) {
     offerings.push_back(
         {&each.pool(), each.supply().history,
-         [this, pool = &each](const api::Placement& placement) { return admit(*this, *pool, placement); }});
+         [this, pool = &each](const api::Placement& placement, std::optional<Duration> length) { return admit(*this, *pool, placement, length); }});
   }
   return planner::rank(variant, offerings, tuning.assumptions, now);
 }
@@ -46,9 +47,32 @@ SchedulingContext::Choice SchedulingContext::choose(
     options.push_back({each.placement, std::max(each.cost, floor)});
     if (taken == nullptr || (seen.allotment && seen.allotment->sameAs(each.placement))) taken = &each;
   }
-  if (const auto deadline = job.deadline(); deadline && now + taken->time < *deadline)
-    preferences.urgency = inSeconds(taken->time) / inSeconds(*deadline - now);
+  preferences.turn = turnOf(*this);
   return {*taken, std::move(preferences)};
+}
+
+Time SchedulingContext::waitingSince() const {
+  const auto& queued = job.status.queued;
+  return queued && !queued->patient ? queued->since : now;
+}
+
+Time SchedulingContext::turn() const {
+  if (job.status.queued && job.status.queued->turn) return *job.status.queued->turn;
+  return std::min(job.deadline() > now ? *job.deadline() : kNever, waitingSince() + tuning.maxOvertaking());
+}
+
+Request SchedulingContext::requestFor(const api::Placement& part, const api::Demand& demand, std::optional<Duration> length) const {
+  const api::Attempt* live = job.status.live();
+  const auto& reservation = job.status.reservation;
+  // A reservation has had its turn.
+  const bool reserved = reservation && std::ranges::count(reservation->placement.pools(), part.pool) > 0 && !(reservation->workload && reservation->workload->pending);
+  return {.jobUid = job.meta.uid,
+          .placement = part,
+          .demand = demand,
+          .priority = seen.priority,
+          .turn = reserved ? Time{} : turn(),
+          .end = length ? now + *length : kNever,
+          .keepsOwnNodes = reserved || (live != nullptr && !live->end)};
 }
 
 // A taint that is left from an earlier allocation is about to be lifted, unless the snapshot already has this
@@ -61,7 +85,7 @@ bool SchedulingContext::reservationIsHeld() const {
     return node->held && !node->released && std::ranges::any_of(reservation->placement.pools(), keeps);
   };
   return reservation && stateOf(*reservation) == ReservationState::Ready &&
-         std::ranges::all_of(reservation->nodeNames, held);
+         ((reservation->workload && reservation->workload->topologyAware) || std::ranges::all_of(reservation->nodeNames, held));
 }
 
 std::string costOf(const Candidate& candidate) {

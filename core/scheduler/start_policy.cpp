@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "core/scheduler/waiting.h"
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
@@ -48,28 +49,13 @@ Proposal reserveBest(const SchedulingContext& context) {
   return proposal;
 }
 
-// A job stays in the queue that it is in for as long as that pool is full.
-std::optional<api::Queued> placeInQueue(const SchedulingContext& context) {
-  const auto& candidates = context.rank().candidates;
-  const auto& before = context.job.status.queued;
-  auto wanted = std::ranges::find_if(candidates, [&](const Candidate& each) {
-    return each.rejectReason == RejectReason::Busy && before && each.placement.pool == before->pool;
-  });
-  if (wanted == candidates.end())
-    wanted = std::ranges::find(candidates, RejectReason::Busy, &Candidate::rejectReason);
-  if (wanted == candidates.end()) return std::nullopt;
-  const Time since = before ? before->since : context.now;
-  return api::Queued{wanted->placement.pool, since, context.now >= since + context.tuning.starvationTimeout,
-                     wanted->placement.heldChips()};
-}
-
 SetCondition admitted() { return {kAdmitted, true, "Fits", "a pool can run the job"}; }
 
 Proposal waitForCapacity(const SchedulingContext& context, const std::string& message) {
-  const auto place = placeInQueue(context);
+  const Wait wait = waitForRoom(context);
+  const Time overdue = wait.place ? wait.place->since + context.tuning.starvationTimeout : kNever;
   const Notice notice{false, "Waiting", "Waiting at no cost for room " + nearestVerdict(context.rank())};
-  return decide(Wait{place},
-                WakeAt{place && !place->overdue ? place->since + context.tuning.starvationTimeout : kNever},
+  return decide(wait, WakeAt{overdue > context.now ? overdue : kNever},
                 admitted(), SetCondition{kPlaced, false, "WaitingForCapacity", message, notice});
 }
 
@@ -104,7 +90,7 @@ Proposal explainWait(const SchedulingContext& context) {
   if (!ranking.waitFor.empty()) {
     const std::string why = waitingReason(ranking);
     return decide(
-        Wait{}, admitted(),
+        waitPatiently(context), admitted(),
         SetCondition{
             kPlaced, false, "WaitingForCheaperCapacity", why,
             Notice{false, "Waiting",

@@ -8,6 +8,9 @@
 
 namespace trimtab::core {
 
+// A job says that it is blocked if its pods have not ended this long after their grace period.
+inline constexpr Duration kStopTimeout = 1min;
+
 // How long the pods of this placement get between SIGTERM and SIGKILL.
 inline Duration gracePeriod(const api::JobSpec& spec, const api::Placement& placement) {
   constexpr Duration kKubernetesDefault = 30s;

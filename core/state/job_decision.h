@@ -66,8 +66,7 @@ struct Option {
 struct Preferences {
   std::vector<Option> options;         // The best comes first.
   std::optional<Money> costOfStaying;  // It is set if the job may also stay where it is.
-  // The share of the time to its deadline that the job needs. It is 0 if the job has none, or cannot meet it.
-  double urgency = 0;
+  Time turn = kNever;  // See api::Queued.
 };
 
 struct JobDecision : Decision<api::JobStatus, JobAction> {

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "core/state/kueue_view.h"
 #include "api/job_status.h"
 
 namespace trimtab::core {
@@ -141,6 +142,8 @@ struct JobObservation {
   std::vector<std::string>
       cycle;             // If spec.after leads back to the job, this is the way, ending with the job.
   bool awaited = false;  // Another job has yet to record that this one has succeeded.
+  bool mayPreempt = true;  // Its PriorityClass does not have preemptionPolicy: Never.
+  KueueView kueue;
   std::string logError;  // Why the log cannot be read for its step.
 };
 

@@ -58,6 +58,7 @@ Phase phaseOf(const api::JobStatus& status) { return std::visit(PhaseOf{status},
 
 ReservationState stateOf(const api::Reservation& reservation) {
   if (!reservation.checked) return ReservationState::Checking;
+  if (reservation.workload && !reservation.workload->admitted) return ReservationState::Admitting;
   return reservation.nodeNames.empty() ? ReservationState::Provisioning : ReservationState::Ready;
 }
 

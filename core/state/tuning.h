@@ -17,8 +17,10 @@ struct Tuning {
   Duration stockoutBackoff = 1min;
   // Neither pause grows beyond this, so that a recovery is noticed soon.
   Duration maxBackoff = 5min;
-  // After waiting this long for a full pool, a job keeps smaller jobs out of it.
+  // After a gang has waited this long for a full pool, chips are gathered for it.
   Duration starvationTimeout = 1h;
+  // Whether a job may have others save and make room for it.
+  bool preemption = true;
   // How often a node pool is read while it is changing.
   Duration cloudInterval = 5s;
   // An attempt gives up its nodes after this long if it lacks something that only its owner can supply, such
@@ -33,6 +35,8 @@ struct Tuning {
   // Before an uninstall, jobs save and wait, and pools empty.
   bool draining = false;
 
+  // A job that has waited this long goes before any later one of its priority, whatever their deadlines.
+  Duration maxOvertaking() const { return 12 * starvationTimeout; }
   // How often a node pool is read while nothing in it is changing, and how often discovery runs.
   Duration restingInterval() const { return 12 * cloudInterval; }
   // Google changes spot prices at most once a day.

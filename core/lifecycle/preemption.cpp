@@ -1,0 +1,57 @@
+#include "core/lifecycle/preemption.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/state/job_state.h"
+
+namespace trimtab::core {
+namespace {
+
+std::vector<const Allocation*> victimsLeft(const ReconcileContext& context, const api::Reservation& reservation) {
+  std::vector<const Allocation*> left;
+  for (const std::string& name : reservation.placement.pools()) {
+    for (const std::string& uid : reservation.victims) {
+      const Allocation* attempt = context.snapshot.pool(name)->attemptOf(uid);
+      if (attempt != nullptr && attempt->since <= reservation.since) left.push_back(attempt);
+    }
+  }
+  return left;
+}
+
+std::optional<std::string> awaitVictims(ReconcileContext& context, const api::Reservation& reservation, bool fits) {
+  const auto left = victimsLeft(context, reservation);
+  if (left.empty() && !fits) return "the chips that came free could not be used";
+  if (!context.tuning.preemption) return "preemption has been turned off";
+  const Duration timeout = context.snapshot.pool(reservation.placement.pool)->pool().spec.provisionTimeout;
+  for (const Allocation* victim : left) {
+    const std::string who = victim->job.ns == context.job.meta.ns ? "job " + victim->job.name : "a job in another namespace";
+    const auto leaveBy = victim->tenure.leaveBy;
+    if (leaveBy && context.reached(*leaveBy)) return fmt::format("a pod of {} has not ended, and that job's status names it", who);
+    if (!leaveBy && (!victim->tenure.preemptible || victim->priority > context.seen.priority || context.reached(reservation.since + timeout)))
+      return who + " can no longer be displaced";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> awaitRoom(ReconcileContext& context, api::Reservation& reservation) {
+  if (stateOf(reservation) < ReservationState::Provisioning) return std::nullopt;
+  const auto hasRoom = [&](const std::string& name) { return context.snapshot.pool(name)->hasRoomFor(context.job.meta.uid); };
+  if (std::ranges::all_of(reservation.placement.pools(), hasRoom)) {
+    // The time that nodes may take to come counts from now.
+    reservation.since = context.now;
+    reservation.awaitsRoom = false;
+    reservation.hasDisplaced = !reservation.victims.empty();
+    reservation.victims.clear();
+    reservation.nominatedNodes.clear();
+    return std::nullopt;
+  }
+  // Kueue makes room for its own jobs, and evicts one that holds quota unused for too long.
+  if (reservation.workload) return std::nullopt;
+  return awaitVictims(context, reservation, context.rank().find(reservation.placement)->rejectReason <= planner::RejectReason::TooSlow);
+}
+
+}  // namespace trimtab::core
