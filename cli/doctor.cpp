@@ -7,6 +7,7 @@
 #include "api/schema.h"
 #include "api/training_job.h"
 #include "base/text.h"
+#include "cli/doctor_kueue.h"
 #include "cli/report/unmanaged.h"
 #include "cli/terminal.h"
 #include "core/capacity/providers.h"
@@ -41,6 +42,7 @@ class Doctor {
     checkOperator();
     if (observes()) checkUnmanaged();
     if (hasPools) checkPools();
+    if (hasPools) examineKueue(checks_, client_);
     examineMetrics(checks_, session_, familiesWithNodes(), hasJobs ? stepMetrics() : std::set<std::string>{},
                    !deployment_.is_null());
     return std::move(checks_);
@@ -122,6 +124,7 @@ class Doctor {
                                  {"patch", "trimtab.dev", "acceleratorpools"},
                                  {"patch", "", "nodes"},
                                  {"watch", "storage.k8s.io", "storageclasses"},
+                                 {"watch", "kueue.x-k8s.io", "workloads"},
                                  {"watch", "", "resourcequotas"},
                                  {"watch", "", "events"},
                                  {"create", "", "events"}})

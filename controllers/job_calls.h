@@ -17,6 +17,8 @@ struct JobCalls {
   core::Answers answers;
 
   Result<> operator()(const core::CheckPod& action);
+  Result<> operator()(const core::CreateWorkload& action);
+  Result<> operator()(const core::DeleteWorkload& action);
   Result<> operator()(const core::Launch& action);
   Result<> operator()(const core::LimitAttempt& action);
   Result<> operator()(const core::SaveProfileHistory& action);

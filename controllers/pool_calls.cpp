@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "controllers/kueue_workload.h"
 #include "controllers/workload.h"
 #include "core/capacity/pool_scaling.h"
 
@@ -113,6 +114,9 @@ Result<> PoolCalls::operator()(const core::SetPlaceholders& action) {
         kube::pathOf("v1", "pods", ns),
         placeholderFor(meta, pool, pod.name, pod.zone, placeholderOptions.image, action.requests));
     if (!created && !created.failedWith(409)) return fail(created.error());
+    const Json release = created ? releaseFromKueue(*created) : Json();
+    if (release.is_null()) continue;
+    if (auto done = kube::unlessGone(client.patch(kube::pathOf("v1", "pods", ns, pod.name), kube::Patch::Strategic, release)); !done) return done;
   }
   return {};
 }

@@ -9,13 +9,13 @@ namespace trimtab::controllers {
 
 // Returns a function that says whether the collection has been listed.
 template <class Parser>
-std::function<bool()> Watches::watch(const std::string& path, Parser parse) {
+std::function<bool()> Watches::watch(const std::string& path, Parser parse, bool optional, std::function<void(bool)> onServed) {
   using Object = std::invoke_result_t<Parser, const Json&>;
   const auto reflector = std::make_shared<kube::Reflector<Object>>(
       client_, path, mailbox_, parse,
       typename kube::Reflector<Object>::Listener{
           [this](std::deque<Object> all) { sink_(core::Listed<Object>{std::move(all)}); },
-          [this](Object object, bool deleted) { sink_(core::Changed<Object>{std::move(object), deleted}); }});
+          [this](Object object, bool deleted) { sink_(core::Changed<Object>{std::move(object), deleted}); }, std::move(onServed)}, kube::WatchOptions{.optional = optional});
   reflectors_.push_back(reflector);
   return [watched = reflector.get()] { return watched->synced(); };
 }
@@ -39,7 +39,11 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
                watch(pathOf("storage.k8s.io/v1", "storageclasses"), core::parseStorageClass),
                watch(pathOf("v1", "resourcequotas"), core::parseResourceQuota),
                watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), core::parsePriorityClass),
-               watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory)};
+               watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory),
+               watch(pathOf(api::kKueueApi, "localqueues"), core::parseLocalQueue, true, [this](bool served) { sink_(core::KueueDetected{served}); }),
+               watch(pathOf(api::kKueueApi, "clusterqueues"), core::parseClusterQueue, true),
+               watch(pathOf(api::kKueueApi, "resourceflavors"), core::parseResourceFlavor, true),
+               watch(kube::withParameter(pathOf(api::kKueueApi, "workloads"), "labelSelector", api::kJobUidLabel), core::parseWorkload, true)};
   // These only bring bad news sooner, so nothing waits for them.
   watch(kube::withParameter(pathOf("v1", "events", ownNamespace), "fieldSelector",
                             "involvedObject.kind=Pod,source=cluster-autoscaler"),

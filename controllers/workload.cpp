@@ -176,19 +176,28 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
                  launchVariables(job, attempt.placement, attempt.number, slice, graceSeconds));
   sendToPool(spec, pool);
   spec["tolerations"].push_back({{"key", api::kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
-  if (!attempt.nodeNames.empty()) {
+  if (!attempt.nodeNames.empty() && !(attempt.workload && attempt.workload->topologyAware)) {
     const auto own = std::span(attempt.nodeNames).subspan(static_cast<std::size_t>(slice) * hosts, hosts);
     std::vector<std::string> names(own.begin(), own.end());
     names.insert(names.end(), alternatives.begin(), alternatives.end());
     pinToNodes(spec, names);
     if (!alternatives.empty()) preferNodes(spec, own);
   }
-  if (hosts > 1 && 2 * attempt.placement.chipsPerPod() <= pool.chipsPerNode) spreadOverNodes(spec, labels);
+  if (hosts > 1 && !(attempt.workload && attempt.workload->topologyAware) && 2 * attempt.placement.chipsPerPod() <= pool.chipsPerNode) spreadOverNodes(spec, labels);
   spec["restartPolicy"] = "Never";
   spec["schedulingGates"].push_back({{"name", api::kGangGate}});
   spec["terminationGracePeriodSeconds"] = graceSeconds;
   if (attempt.placement.nodes > 1) spec["subdomain"] = api::stemOf(job.meta);
   return pod;
+}
+
+// Kueue resumes the Job once it has adopted the Workload that was admitted for it.
+void handToKueue(Json& batchJob, const api::TrainingJob& job, const api::WorkloadRef& workload, int slice) {
+  Json& labels = batchJob["metadata"]["labels"];
+  labels[api::kQueueLabel] = workload.queue;
+  labels[api::kPrebuiltWorkloadLabel] = api::workloadName(workload.name, slice);
+  if (job.meta.labels.contains(api::kKueuePriorityLabel)) labels[api::kKueuePriorityLabel] = job.meta.labels.at(api::kKueuePriorityLabel);
+  batchJob["spec"]["suspend"] = true;
 }
 
 }  // namespace
@@ -204,7 +213,7 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
       return fail("spec.overrides removes the trainer container " + job.spec.trainerContainer);
     }
     // With any retry or pod failure policy, the Job controller would replace single pods of the gang.
-    return Json{{"apiVersion", "batch/v1"},
+    Json batchJob = {{"apiVersion", "batch/v1"},
                 {"kind", "Job"},
                 {"metadata",
                  {{"name", api::batchJobName(job.meta, attempt.number, slice)},
@@ -216,6 +225,8 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
                   {"parallelism", hosts},
                   {"backoffLimit", 0},
                   {"template", std::move(pod)}}}};
+    if (attempt.workload) handToKueue(batchJob, job, *attempt.workload, slice);
+    return batchJob;
   } catch (const Json::exception&) {
     return fail(
         "in the template, labels, annotations, nodeSelector, affinity and resources must be mappings, and "

@@ -29,6 +29,11 @@ discovery:
 # Has jobs save and wait, and empties the pools, before an uninstall.
 drain: false
 
+preemption:
+  # A job of higher priority, or one that would miss its deadline, has jobs with a checkpoint save and make room.
+  # This has no effect on jobs in Kueue's queues, for which Kueue decides.
+  enabled: true
+
 jobLogs:
   # Reads the step from the log of a trainer that has no gauge, and keeps the end of each attempt's log in a
   # ConfigMap. With false, the operator may neither read logs nor write ConfigMaps in jobs' namespaces.

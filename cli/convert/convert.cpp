@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/names.h"
 #include "api/schema.h"
 #include "api/training_job.h"
 #include "base/text.h"
@@ -16,15 +17,14 @@ namespace trimtab::cli {
 namespace {
 
 constexpr const char* kKinds = "Job, JobSet, PyTorchJob, TFJob, JAXJob or TrainJob";
-constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
+constexpr const char* kTimeLimitLabel = "kueue.x-k8s.io/max-exec-time-seconds";
 
 // Whether a controller adds this label or annotation to a running object, or it speaks only to that
 // controller.
 bool isForOtherController(const std::string& key) {
   if (key.starts_with("kueue.x-k8s.io/")) {
     return !key.starts_with("kueue.x-k8s.io/podset-") &&
-           !isAnyOf(key,
-                    {kQueueLabel, "kueue.x-k8s.io/priority-class", "kueue.x-k8s.io/max-exec-time-seconds"});
+           !isAnyOf(key, {api::kQueueLabel, api::kKueuePriorityLabel});
   }
   return isAnyOf(key, {"controller-uid", "job-name", "kubectl.kubernetes.io/last-applied-configuration"}) ||
          key.starts_with("batch.kubernetes.io/") || key.find("jobset.sigs.k8s.io/") != std::string::npos;
@@ -87,12 +87,10 @@ Json trainingJobOf(const Json& source, Gang gang, Remarks& remarks) {
   Json metadata = ownMetadata(source, {"name", "generateName", "namespace", "labels", "annotations"});
   if (!gang.suffix.empty() && metadata.contains("name"))
     metadata["name"] = fmt::format("{}-{}", textAt(metadata, {"name"}), gang.suffix);
-  if (!textAt(metadata, {"labels", kQueueLabel}).empty()) {
-    // The source is suspended only so that Kueue can start it.
-    gang.spec.erase("suspend");
-    remarks.note(
-        "it keeps its Kueue queue label, but Trimtab queues the job itself and does not ask Kueue for quota");
-  }
+  // The source is suspended only so that Kueue can start it.
+  if (!textAt(metadata, {"labels", api::kQueueLabel}).empty()) gang.spec.erase("suspend");
+  if (!textAt(source, {"metadata", "labels", kTimeLimitLabel}).empty())
+    remarks.note(fmt::format("the label {} is not carried over; spec.goal.budgetUSD limits what the job spends", kTimeLimitLabel));
   gang.spec["template"] = std::move(gang.pod);
   Json job = {{"apiVersion", api::kApiVersion},
               {"kind", api::TrainingJob::kKind},

@@ -14,6 +14,7 @@ class Reflector final : WatchSink {
   struct Listener {
     std::function<void(std::deque<T> all)> onList;  // whatever is not in it is gone
     std::function<void(T item, bool deleted)> onChange;
+    std::function<void(bool served)> onServed;  // It is called before each list, if it is set.
   };
 
   Reflector(Client& client, std::string path, Mailbox& mailbox, Parser parse, Listener listener,
@@ -31,8 +32,12 @@ class Reflector final : WatchSink {
   void beginList() override { listing_.clear(); }
   void listed(const Json& object) override { listing_.push_back(parse_(object)); }
 
-  void finishList() override {
-    mailbox_.post([this, all = std::exchange(listing_, {})]() mutable {
+  void finishList() override { deliver(std::exchange(listing_, {}), true); }
+  void notServed() override { deliver({}, false); }
+
+  void deliver(std::deque<T> listing, bool served) {
+    mailbox_.post([this, served, all = std::move(listing)]() mutable {
+      if (listener_.onServed) listener_.onServed(served);
       listener_.onList(std::move(all));
       synced_ = true;
     });

@@ -49,12 +49,20 @@ void watch(Client& client, const std::string& path, WatchSink& sink, const Watch
   std::minstd_rand random(std::random_device{}());
   std::string version;
   int failures = 0;
+  bool absent = false;
   while (!stop.stop_requested()) {
     const auto began = std::chrono::steady_clock::now();
     const std::string before = version;
     const auto outcome = version.empty() ? relist(client, path, sink, version)
                                          : follow(client, path, sink, options, stop, version);
     if (stop.stop_requested()) return;
+    const bool wasAbsent = std::exchange(absent, options.optional && outcome.failedWith(404));
+    if (absent) {
+      if (!wasAbsent) sink.notServed();
+      version.clear();
+      sleepFor(options.maxBackoff, stop);
+      continue;
+    }
     if (!outcome) log::warning("watch of {}: {}", path, outcome.error().message);
 
     // A list alone is no progress, or a watch that always fails would relist without a pause.

@@ -10,6 +10,8 @@ struct WatchOptions {
   Duration slack = 10s;  // silence beyond the span means the connection is dead
   Duration firstBackoff = 500ms;
   Duration maxBackoff = 15s;
+  // The resource may not be installed. It then counts as empty, and is looked for again after `maxBackoff`.
+  bool optional = false;
 };
 
 class WatchSink {
@@ -19,6 +21,8 @@ class WatchSink {
   virtual void beginList() = 0;
   virtual void listed(const Json& object) = 0;
   virtual void finishList() = 0;
+  // An optional resource calls this in place of finishList() when it turns out to be absent.
+  virtual void notServed() {}
   virtual void changed(const Json& object, bool deleted) = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/lifecycle/budget.h"
 #include "core/lifecycle/node_choice.h"
+#include "core/lifecycle/workloads.h"
 
 namespace trimtab::core {
 namespace {
@@ -62,6 +63,7 @@ void deriveActions(ReconcileContext& context) {
     if (live->gangComplete && live->limited && context.seen.limit != limit) context.act(limit);
   }
   actOnPods(context);
+  actOnWorkloads(context);
   if (status.reservation && stateOf(*status.reservation) == ReservationState::Checking)
     context.act(CheckPod{status.reservation->since, !context.startsAtOnce});
   if (const auto ttl = context.spec.ttlSeconds;

@@ -11,6 +11,7 @@
 #include "core/lifecycle/budget.h"
 #include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/profile.h"
+#include "core/lifecycle/workloads.h"
 #include "core/state/grace_period.h"
 
 namespace trimtab::core {
@@ -31,8 +32,19 @@ void settleOrigin(api::JobStatus& status, const api::Placement& placement) {
   if (!chips) chips = placement.chips;
 }
 
+// Kueue evicts by suspending the Job, so to its pods an eviction looks like a plain deletion.
+bool mayBeEviction(api::AttemptEnd end, std::optional<api::Cause> cause) { return end == AttemptEnd::Preempted && cause == api::Cause::PodRemoved; }
+
+void reportEviction(ReconcileContext& context, const Outcome& eviction) {
+  if (eviction.end == AttemptEnd::Displaced) context.tell("Displaced", "Stopping and using no retry, because " + eviction.message);
+}
+
 // What the pods showed as they ended can overturn the first verdict.
 void settleVerdict(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods) {
+  if (auto eviction = mayBeEviction(*attempt.end, attempt.cause) ? evictionOf(context, attempt) : std::nullopt) {
+    reportEviction(context, *eviction);
+    record(attempt, std::move(*eviction));
+  }
   if (auto revised = reviseVerdict(attempt, pods)) record(attempt, std::move(*revised));
   const auto steps = context.spec.work.steps;
   // A log whose format was guessed may count something else, such as batches.
@@ -173,11 +185,16 @@ void superviseAttempt(ReconcileContext& context) {
   attempt->limited = attempt->limited || context.spec.goal.budget;
 
   if (!inState<state::Stopping>(context.status)) {
+    auto outcome = judgeAttempt(*attempt, pods);
+    auto eviction = evictionOf(context, *attempt);
     if (wasRestored(context, *attempt)) {
       context.stopAttempt(
           {AttemptEnd::Preempted, api::Cause::PodRemoved, "the job was restored from a backup"});
       attempt->nodeNames.clear();
-    } else if (auto outcome = judgeAttempt(*attempt, pods)) {
+    } else if (eviction && (!outcome || mayBeEviction(outcome->end, outcome->cause))) {
+      reportEviction(context, *eviction);
+      context.stopAttempt(std::move(*eviction));
+    } else if (outcome) {
       if (outcome->end == AttemptEnd::NotStarted)
         context.avoid(attempt->placement.pool, context.tuning.stockoutBackoff, outcome->message);
       context.stopAttempt(std::move(*outcome));

@@ -50,7 +50,7 @@ std::optional<std::string> awaitRoom(ReconcileContext& context, api::Reservation
     return std::nullopt;
   }
   // Kueue makes room for its own jobs, and evicts one that holds quota unused for too long.
-  if (reservation.workload) return std::nullopt;
+  if (reservation.workload) return inState<state::Moving>(context.status) && context.reached(reservation.since + context.tuning.stockoutBackoff) ? std::optional("the room for the move has been taken") : std::nullopt;
   return awaitVictims(context, reservation, context.rank().find(reservation.placement)->rejectReason <= planner::RejectReason::TooSlow);
 }
 

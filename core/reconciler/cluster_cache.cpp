@@ -94,7 +94,7 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
   }
   entry.cache.endBatch(result.storedVersion, result.succeeded, now);
   if (entry.cache.catchUp()) return jobAdopted(entry);
-  jobs_.reindex(entry, false);
+  reindex(entry, false);
   if (result.storedVersion) dependencies_.update(entry);
   jobs_.queue().add(entry);
   if (allocationsOf(entry.job()) == entry.allocations) return;
@@ -141,7 +141,7 @@ void ClusterCache::settleDoubts(JobEntry& entry) {
 
 void ClusterCache::jobAdopted(JobEntry& entry) {
   settleDoubts(entry);
-  jobs_.reindex(entry, true);
+  reindex(entry, true);
   dependencies_.update(entry);
   jobs_.queue().add(entry);
   changes_.jobs.insert(entry.job().meta.uid);
@@ -154,6 +154,7 @@ void ClusterCache::removeJob(JobEntry& entry) {
   settleDoubts(entry);
   dependencies_.remove(entry);
   jobs_.remove(entry);
+  kueue_.noteRequest(meta.uid, nullptr);
   changes_.jobs.insert(meta.uid);
   changes_.note(Staleness::Stale);
   for (const PodInfo* pod : pods_.ofJob(meta)) podChanged({meta.ns, pod->own->view.name}, *pod);
@@ -251,6 +252,30 @@ void ClusterCache::apply(CloudRead read) {
 void ClusterCache::apply(PricesRead read) {
   prices_ = std::move(read.prices);
   for (auto& [uid, pool] : pools_) pool.dueAt = {};
+}
+
+void ClusterCache::apply(KueueDetected detected) {
+  kueue_.apply(detected);
+  consultedChanged(false, false);
+}
+
+void ClusterCache::apply(Changed<Workload> change) {
+  // What it had asked for may now go to another job.
+  if (change.deleted) consultedChanged(false, false);
+  wake(kueue_.apply(std::move(change)));
+}
+
+void ClusterCache::apply(Listed<Workload> list) { wake(kueue_.apply(std::move(list))); }
+
+void ClusterCache::wake(const std::vector<std::string>& jobUids) {
+  for (const std::string& uid : jobUids) {
+    if (JobEntry* entry = jobs_.find(uid)) jobs_.queue().add(*entry);
+  }
+}
+
+void ClusterCache::reindex(JobEntry& entry, bool specChanged) {
+  jobs_.reindex(entry, specChanged);
+  kueue_.noteRequest(entry.job().meta.uid, &entry.job().status);
 }
 
 void ClusterCache::consultedChanged(bool concernsPools, bool altersAllocations) {

@@ -8,6 +8,7 @@
 
 #include "core/reconciler/dependency_graph.h"
 #include "core/reconciler/job_index.h"
+#include "core/reconciler/kueue_cache.h"
 #include "core/reconciler/listers.h"
 #include "core/reconciler/options.h"
 #include "core/reconciler/pod_index.h"
@@ -52,10 +53,17 @@ class ClusterCache {
   void apply(Changed<MountFailure> change) { listers_.apply(std::move(change)); }
   void apply(Listed<MountFailure> list) { listers_.apply(std::move(list)); }
 
-  // Takes a Changed or a Listed of any object that the Listers keep.
+  void apply(KueueDetected detected);
+  void apply(Changed<Workload> change);
+  void apply(Listed<Workload> list);
+  // Takes a Changed or a Listed of any other object.
   template <template <class> class Update, class Object>
   void apply(Update<Object> update) {
-    listers_.apply(std::move(update));
+    if constexpr (std::is_same_v<Object, LocalQueue> || std::is_same_v<Object, ClusterQueue> || std::is_same_v<Object, ResourceFlavor>) {
+      kueue_.apply(std::move(update));
+    } else {
+      listers_.apply(std::move(update));
+    }
     consultedChanged(std::is_same_v<Object, AutoscalerEvent>, std::is_same_v<Object, PriorityClass> ||
                                                                   std::is_same_v<Object, VolumeClaim> ||
                                                                   std::is_same_v<Object, Volume>);
@@ -80,6 +88,9 @@ class ClusterCache {
   int nodesDown() const { return nodesDown_; }
   const PodIndex& pods() const { return pods_; }
   const Listers& listers() const { return listers_; }
+  const KueueCache& kueue() const { return kueue_; }
+  // Must follow every change to a job's status or spec.
+  void reindex(JobEntry& entry, bool specChanged);
   Changes& changes() { return changes_; }
   const Changes& changes() const { return changes_; }
 
@@ -96,6 +107,7 @@ class ClusterCache {
   bool mayHaveOrphanedPods() const { return !mayBeOrphaned_.empty(); }
 
  private:
+  void wake(const std::vector<std::string>& jobUids);
   void jobAdopted(JobEntry& entry);
   void doubtNode(JobEntry& entry, const std::string& name);
   void settleDoubts(JobEntry& entry);
@@ -112,6 +124,7 @@ class ClusterCache {
   int nodesDown_ = 0;
   PodIndex pods_;
   Listers listers_;
+  KueueCache kueue_;
   std::optional<std::string> metricsError_;
   planner::SkuPrices prices_;
   std::map<api::NamespacedName, Time> mayBeOrphaned_;  // Each has the time of its first clean-up, or kNever.

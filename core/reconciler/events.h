@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "core/capacity/pool_step.h"
+#include "core/reconciler/kueue_objects.h"
 #include "core/reconciler/objects.h"
 
 namespace trimtab::core {
@@ -37,11 +38,16 @@ struct PricesRead {
   planner::SkuPrices prices;
 };
 
+// Whether the API server serves Kueue's resources. That can change at any time.
+struct KueueDetected {
+  bool installed = false;
+};
+
 template <class... Watched>
-using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead>;
+using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead, KueueDetected>;
 
 using Event =
     EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim, StorageClass,
-               Volume, ResourceQuota, AutoscalerEvent, MountFailure, StoredProfileHistory>;
+               Volume, ResourceQuota, AutoscalerEvent, MountFailure, StoredProfileHistory, LocalQueue, ClusterQueue, ResourceFlavor, Workload>;
 
 }  // namespace trimtab::core

@@ -15,11 +15,6 @@ namespace {
 
 constexpr const char* kTerminationTaint = "cloud.google.com/impending-node-termination";
 
-std::string keyOf(const Json& object) {
-  const std::string ns = textAt(object, {"metadata", "namespace"});
-  return ns + (ns.empty() ? "" : "/") + textAt(object, {"metadata", "name"});
-}
-
 // Those of a node that is starting, in trouble, or about to be removed.
 bool isPassing(const api::Taint& taint) {
   constexpr std::array kPrefixes{"node.kubernetes.io/",
@@ -59,6 +54,11 @@ std::optional<Time> maintenanceOf(const Json& node, const Labels& labels) {
 }
 
 }  // namespace
+
+std::string keyOf(const Json& object) {
+  const std::string ns = textAt(object, {"metadata", "namespace"});
+  return ns + (ns.empty() ? "" : "/") + textAt(object, {"metadata", "name"});
+}
 
 Pod parsePod(const Json& object) {
   const Json& metadata = jsonAt(object, {"metadata"});

@@ -114,6 +114,8 @@ struct StoredProfileHistory {
 
 WatchedPod summarize(Pod pod);
 
+std::string keyOf(const Json& object);
+
 // These read an object as the API server sends it. A missing or mistyped field counts as unset.
 Pod parsePod(const Json& object);
 Node parseNode(const Json& object);

@@ -123,6 +123,12 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
       if (const PoolSnapshot* pool = updater_.snapshot().pool(allocation.placement.pool))
         batch.pools[pool->pool().name] = pool->pool();
     }
+    // A reservation that waits in Kueue's queue has no allocation.
+    if (const auto& reservation = entry.job().status.reservation) {
+      for (const std::string& name : reservation->placement.pools()) {
+        if (const PoolSnapshot* pool = updater_.snapshot().pool(name)) batch.pools.try_emplace(name, pool->pool());
+      }
+    }
     for (const PodInfo* pod : cluster_.pods().ofJob(entry.job().meta))
       batch.pods[pod->own->view.name] = *pod->own;
   }

@@ -165,7 +165,7 @@ void SnapshotUpdater::queueJobs(bool waitingJobs, bool allJobs, Time now) {
 }
 
 void SnapshotUpdater::jobDecided(JobEntry& entry, Time now) {
-  cluster_.jobs().reindex(entry, false);
+  cluster_.reindex(entry, false);
   auto allocations = cluster_.allocationsOf(entry.job());
   if (allocations == entry.allocations) return;
   for (const Allocation& allocation : allocations) {

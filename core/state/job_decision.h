@@ -54,7 +54,25 @@ struct SaveProfileHistory {
 struct Expire {
   bool operator==(const Expire&) const = default;
 };
-using JobAction = std::variant<CheckPod, Launch, LimitAttempt, UngatePods, StopAttempt, StopPods,
+// Ask Kueue for quota for one slice of the reservation.
+struct CreateWorkload {
+  int slice = 0;
+  // These steer Kueue to the flavor that was chosen.
+  Labels nodeLabels;
+  std::vector<std::pair<std::string, std::string>> otherLabels;
+
+  bool operator==(const CreateWorkload&) const = default;
+};
+
+// Give its quota back.
+struct DeleteWorkload {
+  std::string name;
+  std::string uid;
+
+  bool operator==(const DeleteWorkload&) const = default;
+};
+
+using JobAction = std::variant<CheckPod, CreateWorkload, DeleteWorkload, Launch, LimitAttempt, UngatePods, StopAttempt, StopPods,
                                RemoveFinalizers, SaveProfileHistory, Expire>;
 
 struct Option {

@@ -17,6 +17,7 @@
   "prometheus-cluster" $prometheus.cluster "prometheus-user" $prometheus.user
   "prometheus-google-auth" $prometheus.googleAuth "workload-identity" $google.workloadIdentity
   "gke-cluster" $google.cluster "refresh-prices" $google.refreshPrices
+  "no-preemption" (not (dig "enabled" true (.Values.preemption | default dict)))
   "no-job-logs" (empty (include "trimtab.readsLogs" .)) }}
 {{- if $prometheus.credentialsSecret }}
 {{- $key := ternary "token" "password" (empty $prometheus.user) }}

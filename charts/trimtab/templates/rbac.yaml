@@ -32,7 +32,14 @@
   verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
+  verbs: [get, list, watch]
+# These have no effect until Kueue is installed.
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues, localqueues, resourceflavors, workloads]
   verbs: [list, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloadpriorityclasses]
+  verbs: [get]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [list, watch]
@@ -54,6 +61,9 @@
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [create, get, patch, delete]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [create, delete]
 # create is for dry runs; patch lifts scheduling gates and finalizers.
 - apiGroups: [""]
   resources: [pods]
@@ -89,10 +99,10 @@
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch, create, update]
-# Placeholders.
+# Placeholders. patch lifts the gate that Kueue may give them.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [create, delete]
+  verbs: [create, patch, delete]
 {{- end }}
 {{- end }}
 

@@ -1,0 +1,189 @@
+#include "core/lifecycle/workloads.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "api/names.h"
+#include "core/scheduler/flavors.h"
+#include "core/state/job_state.h"
+
+namespace trimtab::core {
+namespace {
+
+using api::condition::kPlaced;
+
+// Chips are kept for a reservation for this long while Kueue says nothing.
+constexpr Duration kTimeToAnswer = 30s;
+constexpr const char* kNotReady = "PodsReadyTimeout";
+
+const WorkloadView* workloadOf(const ReconcileContext& context, const api::WorkloadRef& ref, int slice) {
+  const auto& all = context.seen.kueue.workloads;
+  const auto found = std::ranges::find(all, api::workloadName(ref.name, slice), &WorkloadView::name);
+  return found == all.end() ? nullptr : &*found;
+}
+
+const FlavorView* flavorNamed(const ReconcileContext& context, const std::string& name) {
+  const auto& all = context.seen.kueue.flavors;
+  const auto found = std::ranges::find(all, name, &FlavorView::name);
+  return found == all.end() ? nullptr : &*found;
+}
+
+// Slices ask in order, so that a job holds no quota behind one that is still waiting.
+int slicesAdmitted(const ReconcileContext& context, const api::Reservation& reservation) {
+  int count = 0;
+  for (; count < reservation.placement.slices(); ++count) {
+    const WorkloadView* workload = workloadOf(context, *reservation.workload, count);
+    if (workload == nullptr || !workload->admitted) break;
+  }
+  return count;
+}
+
+std::optional<std::string> lossOf(ReconcileContext& context, const api::Reservation& reservation) {
+  for (int slice = 0; slice < reservation.placement.slices(); ++slice) {
+    const WorkloadView* workload = workloadOf(context, *reservation.workload, slice);
+    if (workload == nullptr && reservation.workload->admitted) return "its Workload was deleted";
+    if (workload == nullptr) continue;
+    if (!workload->active) return "its Workload was deactivated";
+    if (workload->eviction.empty()) continue;
+    // The same nodes would be bought again, and be as slow.
+    if (workload->eviction == kNotReady && !reservation.awaitsRoom)
+      context.avoid(reservation.placement.pool, context.now - reservation.since, "its nodes did not come within Kueue's waitForPodsReady timeout");
+    return "Kueue evicted it: " + workload->message;
+  }
+  return std::nullopt;
+}
+
+// Kueue may give any flavor whose labels the pod does not contradict.
+std::optional<std::string> takeAdmission(ReconcileContext& context, api::Reservation& reservation) {
+  api::WorkloadRef& ref = *reservation.workload;
+  const auto pools = reservation.placement.pools();
+  for (int slice = 0; slice < std::ssize(pools); ++slice) {
+    const PoolSnapshot* pool = context.snapshot.pool(pools[static_cast<std::size_t>(slice)]);
+    for (const auto& [resource, name] : workloadOf(context, ref, slice)->flavors) {
+      const FlavorView* flavor = flavorNamed(context, name);
+      if (pool == nullptr || flavor == nullptr || !hasLabelsOf(pool->pool(), pool->nodes(), flavor->nodeLabels)) {
+        const std::string why = fmt::format("Kueue gave the flavor {}, whose labels this pool's nodes are not known to have", name);
+        context.avoid(reservation.placement.pool, context.tuning.maxBackoff, why);
+        return why;
+      }
+      ref.topologyAware = ref.topologyAware || flavor->topologyAware;
+      if (resource == api::resourceOf(reservation.placement.family())) ref.flavor = name;
+    }
+  }
+  ref.admitted = reservation.awaitsRoom = true;
+  ref.pending = false;
+  ref.partTime.reset();
+  reservation.since = context.now;
+  context.rankAgain();
+  if (context.status.live() == nullptr) context.setCondition(kPlaced, false, "Provisioning", "waiting for " + describe(reservation.placement));
+  context.tell("QuotaReserved", fmt::format("Getting {}, because Kueue has given quota in flavor {}", describe(reservation.placement), ref.flavor));
+  return std::nullopt;
+}
+
+std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reservation& reservation, int admitted) {
+  api::WorkloadRef& ref = *reservation.workload;
+  const api::Placement& placement = reservation.placement;
+  const WorkloadView* next = workloadOf(context, ref, admitted);
+  const bool refused = next != nullptr && next->considered && !next->quotaReserved;
+  const PoolSnapshot* pool = context.snapshot.pool(placement.pool);
+  const Duration timeout = pool != nullptr ? pool->pool().spec.provisionTimeout : 0s;
+  const auto giveUp = [&](const std::string& why) {
+    context.avoid(placement.pool, context.tuning.maxBackoff, why);
+    return why;
+  };
+  if (inState<state::Moving>(context.status) && (refused || context.reached(reservation.since + timeout)))
+    return giveUp("Kueue has no quota for both this and the running attempt");
+  if (admitted > 0) ref.partTime = ref.partTime.value_or(context.now);
+  if (ref.partTime && context.reached(*ref.partTime + timeout))
+    return giveUp(fmt::format("Kueue admitted only {} of its {} slices", admitted, placement.slices()));
+
+  ref.pending = ref.pending || refused || context.reached(reservation.since + kTimeToAnswer);
+  if (!ref.pending || context.status.live() != nullptr) return std::nullopt;
+  const std::string said = next != nullptr && next->considered ? next->message : "Kueue has not answered yet";
+  if (context.setCondition(kPlaced, false, "WaitingForQuota", fmt::format("it waits in Kueue's queue {}: {}", ref.queue, said)))
+    context.tell("Waiting", fmt::format("Waiting at no cost in Kueue's queue {} for {}", ref.queue, describe(placement)));
+  // Kueue may refuse a flavor that has quota, as when no topology domain has room. Another pool may do better.
+  const auto& candidates = context.rank().candidates;
+  const auto elsewhere = [&](const planner::Candidate& each) { return each.rejectReason == planner::RejectReason::None && each.placement.pool != placement.pool; };
+  if (refused && std::ranges::any_of(candidates, elsewhere) && context.reached(reservation.since + timeout)) return giveUp("Kueue says: " + said);
+  return std::nullopt;
+}
+
+CreateWorkload requestFor(const ReconcileContext& context, const api::Reservation& reservation, int slice) {
+  const FlavorView* chosen = flavorNamed(context, reservation.workload->flavor);
+  CreateWorkload request{slice, chosen != nullptr ? chosen->nodeLabels : Labels{}};
+  const PoolSnapshot& pool = *context.snapshot.pool(reservation.placement.pools().at(static_cast<std::size_t>(slice)));
+  // Another slice's pool may have a flavor of its own.
+  if (!hasLabelsOf(pool.pool(), pool.nodes(), request.nodeLabels)) request.nodeLabels.clear();
+  for (const FlavorView& other : context.seen.kueue.flavors) {
+    for (const auto& label : other.nodeLabels) {
+      if (!hasLabelsOf(pool.pool(), pool.nodes(), {label})) request.otherLabels.emplace_back(label);
+    }
+  }
+  return request;
+}
+
+bool owns(const std::optional<api::WorkloadRef>& ref, const WorkloadView& workload) { return ref && workload.name.starts_with(ref->name); }
+
+}  // namespace
+
+bool isBarredByKueue(ReconcileContext& context) {
+  const KueueView& kueue = context.seen.kueue;
+  if (!kueue.problem.empty()) {
+    context.setCondition(kPlaced, false, "NotAdmitted", "see the Admitted condition");
+    if (context.setCondition(api::condition::kAdmitted, false, "QueueUnusable", kueue.problem))
+      context.warn("QueueUnusable", "Not starting, because " + kueue.problem);
+    return true;
+  }
+  const auto inactive = std::ranges::find(kueue.workloads, false, &WorkloadView::active);
+  if (inactive == kueue.workloads.end()) return false;
+  const std::string why = fmt::format("its Workload {} is deactivated; set its spec.active to true, or delete it", inactive->name);
+  if (context.setCondition(kPlaced, false, "WorkloadDeactivated", why)) context.warn("WorkloadDeactivated", "Waiting at no cost: " + why);
+  return true;
+}
+
+std::optional<std::string> followWorkloads(ReconcileContext& context, api::Reservation& reservation) {
+  if (context.seen.kueue.queue != (reservation.workload ? reservation.workload->queue : "")) return "its queue in Kueue has changed";
+  if (!reservation.workload || !reservation.checked) return std::nullopt;
+  if (auto lost = lossOf(context, reservation)) return lost;
+  if (reservation.workload->admitted) return std::nullopt;
+  const int admitted = slicesAdmitted(context, reservation);
+  return admitted == reservation.placement.slices() ? takeAdmission(context, reservation) : awaitAdmission(context, reservation, admitted);
+}
+
+std::optional<Outcome> evictionOf(const ReconcileContext& context, const api::Attempt& attempt) {
+  using api::AttemptEnd;
+  for (int slice = 0; attempt.workload && slice < attempt.placement.slices(); ++slice) {
+    const WorkloadView* workload = workloadOf(context, *attempt.workload, slice);
+    // Once the pods run, it is for Kueue to stop them, and it may only have been uninstalled.
+    if (workload == nullptr && !attempt.gangComplete) return Outcome{AttemptEnd::Displaced, std::nullopt, "its Workload was deleted"};
+    if (workload == nullptr) continue;
+    // These two would recur at once, so they count towards the job's back-off.
+    if (workload->outOfSync)
+      return Outcome{AttemptEnd::NotStarted, api::Cause::PodRefused, "Kueue finds that its batch Job differs from its Workload; a webhook may be changing the Job"};
+    if (workload->eviction == kNotReady)
+      return Outcome{attempt.runningTime ? AttemptEnd::Preempted : AttemptEnd::NotStarted, api::Cause::PodRemoved, "Kueue evicted it: " + workload->message};
+    if (!workload->eviction.empty()) return Outcome{AttemptEnd::Displaced, std::nullopt, fmt::format("Kueue evicted it ({})", workload->eviction)};
+  }
+  return std::nullopt;
+}
+
+void actOnWorkloads(ReconcileContext& context) {
+  const api::JobStatus& status = context.status;
+  const auto& reservation = status.reservation;
+  for (const WorkloadView& workload : context.seen.kueue.workloads) {
+    const auto attempt = std::ranges::find_if(status.attempts, [&](const api::Attempt& each) { return owns(each.workload, workload); });
+    const bool known = attempt != status.attempts.end();
+    if ((reservation && owns(reservation->workload, workload)) || (known && !attempt->endTime) || (!workload.active && !status.finished())) continue;
+    // Kueue leaves an evicted Job suspended, with no pod that would cause it to be stopped.
+    if (known && !endedByItself(*attempt)) context.act(StopAttempt{attempt->number});
+    context.act(DeleteWorkload{workload.name, workload.uid});
+  }
+  if (!reservation || stateOf(*reservation) != ReservationState::Admitting) return;
+  const int slice = slicesAdmitted(context, *reservation);
+  if (slice < reservation->placement.slices() && workloadOf(context, *reservation->workload, slice) == nullptr)
+    context.act(requestFor(context, *reservation, slice));
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,55 @@
+// Kueue's queues, flavors and Workloads as the watches have shown them, and the quota that jobs are asking for.
+#pragma once
+
+#include "api/training_job.h"
+#include "core/reconciler/events.h"
+
+namespace trimtab::core {
+
+class KueueCache {
+ public:
+  void apply(KueueDetected detected) { installed_ = detected.installed; }
+  template <class Object>
+  void apply(Changed<Object> change) {
+    const std::string key = change.object.key;
+    auto& store = std::get<Store<Object>>(stores_);
+    store.erase(key);
+    if (!change.deleted) store.emplace(key, std::move(change.object));
+  }
+  template <class Object>
+  void apply(Listed<Object> list) {
+    std::get<Store<Object>>(stores_).clear();
+    for (Object& object : list.objects) apply(Changed<Object>{std::move(object)});
+  }
+  // These return the UIDs of the jobs whose Workloads have changed.
+  std::vector<std::string> apply(Changed<Workload> change);
+  std::vector<std::string> apply(Listed<Workload> list);
+
+  // Must follow every change to a job's status. A job that is gone has none.
+  void noteRequest(const std::string& jobUid, const api::JobStatus* status);
+
+  KueueView viewOf(const api::TrainingJob& job) const;
+
+ private:
+  template <class Object>
+  using Store = std::map<std::string, Object>;
+  // A ClusterQueue, a flavor and a resource.
+  using QuotaKey = std::tuple<std::string, std::string, std::string>;
+  // What jobs have asked for and not been given yet. Kueue's own figures leave that out.
+  struct Asked {
+    int chips = 0;
+    int multisliceJobs = 0;
+  };
+
+  std::string queueOf(const api::TrainingJob& job) const;
+  double lendable(const ClusterQueue& borrower, const ClusterQueue::Quota& wanted) const;
+  Asked askedByOthers(const QuotaKey& key, const std::string& jobUid) const;
+
+  bool installed_ = false;
+  std::tuple<Store<LocalQueue>, Store<ClusterQueue>, Store<ResourceFlavor>> stores_;
+  std::map<std::string, std::vector<WorkloadView>> workloadsByJob_;
+  std::map<std::string, std::pair<QuotaKey, Asked>> askedByJob_;
+  std::map<QuotaKey, Asked> asked_;
+};
+
+}  // namespace trimtab::core
