@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Runs jobs in a sandbox while its operator, API server, Prometheus and nodes keep failing, then checks the books."""
+"""Runs jobs in a sandbox while its operator, API server, Prometheus and nodes keep failing, then checks the books.
+
+Some of the jobs are in a queue of Kueue's, and urgent jobs displace both those and the others.
+"""
 
 import argparse
 import json
@@ -9,19 +12,25 @@ import signal
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import kueue
 from local_cluster import CommandError, Object, Sandbox, temporary_sandbox, wait_for
 
 TRAINER = Path(__file__).with_name("chaos_trainer.py")
 MOST_ERROR = 0.02
+URGENT_STEPS = 25
 POOLS: dict[str, Object] = {
     "spot": {"capacity": "Spot", "nodeHourlyUSD": 8, "maxNodes": 12},
     "autoscaled": {"capacity": "Spot", "nodeHourlyUSD": 10, "maxNodes": 4, "scaling": "Autoscaler"},
     "steady": {"nodeHourlyUSD": 20, "maxNodes": 12},
     "slice": {"machineType": "ct5lp-hightpu-4t", "topology": "2x4", "capacity": "Spot", "nodeHourlyUSD": 5},
+    "single": {"nodeHourlyUSD": 21, "maxNodes": 1},
+    "queued": {"nodeHourlyUSD": 22, "maxNodes": 2},
 }
+# Each of these two pools has room or quota for one job. A long job there is displaced by a short, urgent one.
+CONTENDED = {"displacement": "single", "eviction": "queued"}
 
 
 def manifest(kind: str, name: str, spec: Object) -> Object:
@@ -33,6 +42,7 @@ class Chaos:
     def __init__(self, sandbox: Sandbox, jobs: int, steps: int, seed: int) -> None:
         self.sandbox, self.steps = sandbox, steps
         self.names = [f"job-{number}" for number in range(jobs)]
+        self.urgent: set[str] = set()
         self.draw = random.Random(seed)
         self.faults: Counter[str] = Counter()
         self.checkpoints = sandbox.folder / "volumes" / "chaos"
@@ -51,9 +61,42 @@ class Chaos:
                 "work": {"steps": self.steps, "expectedRuntime": f"{self.steps // 5}s"},
                 "checkpoint": {"path": str(self.checkpoints / name), "interval": "2s", "saveTime": "1s"},
                 "poolSelector": {"matchLabels": {"chaos": "true"}},
+                "pools": [pool for pool in POOLS if pool not in CONTENDED.values()],
                 "retries": 0,
             },
         )
+
+    def contender(self, pool: str, urgent: bool) -> Object:
+        name = f"{pool}-{len(self.names)}x"
+        self.names.append(name)
+        job = self.job(name)
+        job["spec"].update(gpu={"chips": 2}, pools=[pool])
+        if urgent:
+            job["spec"]["template"]["spec"]["priorityClassName"] = "urgent"
+            job["spec"]["template"]["spec"]["containers"][0]["command"][-1] = str(URGENT_STEPS)
+            job["spec"]["work"] = {"steps": URGENT_STEPS}
+            self.urgent.add(name)
+        if pool == "queued":
+            job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] = "chaos"
+        return job
+
+    def displace(self, pool: str) -> None:
+        def busy() -> bool:
+            jobs = (job for job in self.look("tj") if job["spec"]["pools"] == [pool])
+            return any(phase_of(job) == "Running" and job["metadata"]["name"] not in self.urgent for job in jobs)
+
+        if not busy():
+            self.apply([self.contender(pool, urgent=False)])
+        wait_for(f"a job in {pool}", busy, 300)
+        self.apply([self.contender(pool, urgent=True)])
+
+    def add_queue(self, stack: ExitStack) -> None:
+        kueue.install(self.sandbox, stack)
+        flavor = kueue.resource("ResourceFlavor", "queued", spec={"nodeLabels": {"cloud.google.com/gke-nodepool": "queued"}})
+        self.apply([flavor, *kueue.queue("chaos", {"queued": 2})])
+        self.sandbox.kubectl("create", "priorityclass", "urgent", "--value=100")
+        # A running operator would take some seconds to find Kueue.
+        self.kill("operator")
 
     def kill(self, component: str) -> None:
         with suppress(ProcessLookupError):
@@ -73,7 +116,9 @@ class Chaos:
     def strike(self, fault: str) -> None:
         # A node may be gone by the time it is named; such a try is not counted.
         with suppress(CommandError):
-            if fault.endswith("preemption"):
+            if fault in CONTENDED:
+                self.displace(CONTENDED[fault])
+            elif fault.endswith("preemption"):
                 self.preempt(*(["--abrupt"] if fault.startswith("abrupt") else []))
             else:
                 self.kill(fault)
@@ -86,12 +131,18 @@ class Chaos:
 
     def run(self, rounds: int, let_recover: bool = False) -> Object:
         """With `let_recover`, a fault waits until every unfinished job shows as running."""
+        with ExitStack() as stack:
+            self.add_queue(stack)
+            return self.play(rounds, let_recover)
+
+    def play(self, rounds: int, let_recover: bool) -> Object:
+        names = list(self.names)
         usual = {"machineType": "g2-standard-24", "scaling": "Operator", "idleTimeout": "5s", "provisionTimeout": "1m"}
         self.apply([manifest("AcceleratorPool", name, {**usual, **spec}) for name, spec in POOLS.items()])
         began = time.monotonic()
         for wave in range(rounds):
-            self.apply([self.job(name) for name in self.names[wave::rounds]])
-            faults = ["operator", "apiserver", "prometheus", "abrupt preemption", *["preemption"] * 3]
+            self.apply([self.job(name) for name in names[wave::rounds]])
+            faults = ["operator", "apiserver", "prometheus", "abrupt preemption", *["preemption"] * 3, *CONTENDED]
             self.draw.shuffle(faults)
             for fault in faults:
                 wait_for(
@@ -121,7 +172,7 @@ class Chaos:
             if pod["status"]["phase"] not in ("Succeeded", "Failed") or pod["metadata"].get("finalizers")
         ]
         billing = [pool for pool in self.look("acceleratorpools") if pool["status"]["idleMeter"]["hourlyMicroUSD"]]
-        return [each["metadata"]["name"] for each in pods + self.look("nodes") + billing]
+        return [each["metadata"]["name"] for each in pods + self.look("nodes") + billing + self.sandbox.api("GET", f"{kueue.API}/workloads")["items"]]
 
     def report(self, seconds: float) -> Object:
         jobs = self.look("tj")
@@ -129,13 +180,17 @@ class Chaos:
         spend = sum(status["cost"]["spentUSD"] for status in statuses)
         idle = sum(pool["status"]["idleUSD"] for pool in self.look("acceleratorpools"))
         bill = sum(pool.get("usd", 0) for pool in json.loads(self.sandbox.command("bill")).values())
-        complete = {path.parent.name for path in self.checkpoints.glob("*/step") if int(path.read_text()) == self.steps}
+        saved = {path.parent.name: int(path.read_text()) for path in self.checkpoints.glob("*/step")}
+        complete = {name for name, step in saved.items() if step == (URGENT_STEPS if name in self.urgent else self.steps)}
+        displaced = [each for status in statuses for each in status["attempts"] if each.get("end") == "Displaced"]
         return {
             "jobs": len(self.names),
             "finished": sum(phase_of(job) == "Succeeded" and job["metadata"]["name"] in complete for job in jobs),
             "seconds": round(seconds),
             "faults": dict(self.faults),
             **{count: sum(status[count] for status in statuses) for count in ("preemptions", "migrations", "failures")},
+            "displacedByJobs": sum("displacedBy" in each for each in displaced),
+            "evictedByKueue": sum("workload" in each for each in displaced),
             "secondWriters": [path.read_text() for path in self.checkpoints.glob("*/second-writer")],
             "leaks": self.leaks(),
             "jobsUSD": round(spend, 4),

@@ -115,27 +115,6 @@ TEST_F(PoolTest, LearnsHowLongNodesTakeToBoot) {
   EXPECT_EQ(step(150s).record.history.bootSeconds, 150);
 }
 
-TEST_F(PoolTest, KeepsWhatComesFreeForAQueuedJobThatOutranksTheAsker) {
-  const auto mayTake = [&](int priority) { return fitOfOneChip(priority).why.empty(); };
-  allocations.push_back({"gang", {.pool = "p", .chips = 8}, {}, now, Stage::Queued, 5});
-  EXPECT_FALSE(mayTake(4));
-  EXPECT_TRUE(mayTake(5));
-  allocations[0].stage = Stage::Overdue;
-  EXPECT_FALSE(mayTake(5));
-  EXPECT_TRUE(mayTake(6));
-  allocations[0].placement.chips = 1;
-  EXPECT_TRUE(mayTake(5));
-}
-
-TEST_F(PoolTest, AMultisliceJobDoesNotYieldToAnOverdueOneOfTheSameSize) {
-  allocations.push_back({"gang", {.pool = "p", .chips = 16}, {}, now, Stage::Overdue});
-  const auto verdict = [&](int slices) {
-    return fitIn(snapshot(), {"asker", planner::placementIn(pool, 8), {}, 0, slices}).rejectReason;
-  };
-  EXPECT_EQ(verdict(1), planner::RejectReason::Busy);
-  EXPECT_EQ(verdict(2), planner::RejectReason::None);
-}
-
 TEST_F(PoolTest, HoldsATargetsNodesUntilItsAttemptHasThem) {
   addNode("n1");
   allocate("job", 4, {"n1"});

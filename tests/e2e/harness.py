@@ -64,7 +64,7 @@ class SandboxTest(unittest.TestCase):
         self.apply(manifest("AcceleratorPool", name, spec, labels={"test": self.group}))
         self.pool_until(name, lambda status: condition(status, "Ready").get("reason") not in (None, "CloudUnreachable"))
 
-    def add_job(self, name, namespace="default", **spec):
+    def add_job(self, name, namespace="default", labels=None, **spec):
         """By default a long, resumable job on one GPU of this test's pools."""
         usual = {
             "template": template("python3", "-c", TRAINER),
@@ -74,7 +74,7 @@ class SandboxTest(unittest.TestCase):
             "poolSelector": {"matchLabels": {"test": self.group}},
         }
         spec = {key: value for key, value in {**usual, **spec}.items() if value is not None}
-        self.apply(manifest("TrainingJob", name, spec, namespace=namespace))
+        self.apply(manifest("TrainingJob", name, spec, namespace=namespace, labels=labels or {}))
         self.addCleanup(self.sandbox.kubectl, "delete", "tj", name, "-n", namespace, "--ignore-not-found")
 
     def checkpoint(self, job):

@@ -14,7 +14,8 @@ class ChaosTest(SandboxTest):
         report = Chaos(self.sandbox, jobs=8, steps=800, seed=1).run(rounds=1, let_recover=True)
         self.assertTrue(passed(report), report)
         self.assertLessEqual({"operator", "apiserver", "prometheus", "preemption"}, set(report["faults"]))
-        self.assertGreater(report["preemptions"], 0)
+        for count in ("preemptions", "displacedByJobs", "evictedByKueue"):
+            self.assertGreater(report[count], 0, count)
 
     def test_the_trainer_notices_a_second_writer(self):
         def start(attempt, rank):

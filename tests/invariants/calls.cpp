@@ -56,6 +56,21 @@ bool JobCalls::operator()(const core::CheckPod& action) {
   return true;
 }
 
+bool JobCalls::operator()(const core::CreateWorkload& action) {
+  if (!line.send(truth)) return false;
+  const api::Reservation& reservation = *job.status.reservation;
+  const std::string& name = reservation.workload->name;
+  if (std::ranges::none_of(truth.workloads, [&](const Workload& each) { return each.view.name == name; }))
+    truth.workloads.push_back({job.meta.uid, action.nodeLabels.begin()->second, reservation.placement.chips, {.name = name}});
+  return true;
+}
+
+bool JobCalls::operator()(const core::DeleteWorkload& action) {
+  if (!line.send(truth)) return false;
+  std::erase_if(truth.workloads, [&](const Workload& each) { return each.view.name == action.name; });
+  return true;
+}
+
 bool JobCalls::operator()(const core::Launch& action) {
   if (!line.send(truth)) return false;
   const api::Attempt& attempt = *job.status.live();

@@ -27,6 +27,8 @@ struct JobCalls {
   core::Answers answers;
 
   bool operator()(const core::CheckPod& action);
+  bool operator()(const core::CreateWorkload& action);
+  bool operator()(const core::DeleteWorkload& action);
   bool operator()(const core::Launch& action);
   bool operator()(const core::LimitAttempt& action);
   bool operator()(const core::UngatePods& action);

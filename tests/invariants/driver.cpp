@@ -4,6 +4,7 @@
 
 #include "tests/invariants/defects.h"
 #include "tests/invariants/trainer_model.h"
+#include "tests/invariants/kueue_model.h"
 
 namespace trimtab::invariants {
 namespace {
@@ -40,6 +41,7 @@ Driver::Driver(Truth& truth, Ailments& ailments)
       ailments_(ailments),
       reconciler_({.tuning = quickTuning(), .ownNamespace = kOwnNamespace}) {
   reconciler_.apply(Changed<PriorityClass>{{kUrgent, 100}});
+  showQueues(reconciler_);
   reconciler_.apply(Changed<StorageClass>{{"late", true}});
   reconciler_.apply(Changed<VolumeClaim>{
       {.key = std::string("team/") + kUnboundClaim, .unbound = true, .storageClass = "late"}});
@@ -91,6 +93,8 @@ void Driver::deliverWatches() {
                                 {{"gpus", "requests.nvidia.com/gpu", kQuotaChips, 1.0 * used}}}});
   }
 
+  workloadWatch_.publish(truth_.workloads, ailments_.resources, truth_.now);
+  if (std::exchange(workloadsShown_, workloadWatch_.seen()) != workloadWatch_.seen()) showWorkloads(reconciler_, workloadWatch_.seen());
   Listed<Node> nodes;
   for (const Machine& machine : nodeWatch_.seen()) {
     const NodePool& pool = truth_.pools.at(machine.pool);

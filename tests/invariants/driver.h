@@ -59,6 +59,8 @@ class Driver {
   Watch<std::vector<Pod>> podWatch_;
   Watch<std::vector<Machine>> nodeWatch_;
   Watch<Resources> resourceWatch_;
+  Watch<std::vector<Workload>> workloadWatch_;
+  std::optional<std::vector<Workload>> workloadsShown_;
   int quotaShown_ = -1;
   Time metricsAt_;
   std::vector<InFlight> inFlight_;

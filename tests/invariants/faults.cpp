@@ -4,6 +4,7 @@
 
 #include "tests/invariants/cloud_model.h"
 #include "tests/invariants/kubernetes_model.h"
+#include "tests/invariants/kueue_model.h"
 
 namespace trimtab::invariants {
 namespace {
@@ -46,6 +47,8 @@ class Strike {
       case Kind::PodDeletion:
       case Kind::TrainerFailure:
         return pod_ != nullptr && strikePod(*pod_);
+      case Kind::KueueEviction:
+        return evictWorkload(truth_, fault_.victim);
       case Kind::Suspend:
         if (job_ != nullptr) job_->suspendedUntil = until_;
         return job_ != nullptr;

@@ -52,7 +52,7 @@ std::vector<std::string> statesWorthTesting() {
                                   "slice host removed",
                                   "status conflict",
                                   "start on two slices",
-                                  "urgent job queued",
+                                  "urgent job queued", "stopped for another job", "stopped for Kueue", "waiting in Kueue",
                                   "waiting for quota",
                                   "budget raised",
                                   "left before maintenance",

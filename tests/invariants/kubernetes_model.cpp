@@ -14,6 +14,7 @@ constexpr Duration kOrphanQuarantine = 40s;
 constexpr Duration kUnreachableToleration = 340s;
 
 void controlGang(Truth& truth, Gang& gang) {
+  if (gang.suspended && !gang.deleting) return;
   gang.startTime = gang.startTime.value_or(truth.now);
   gang.failed = gang.failed || gang.pastDeadline(truth.now);
   // A pod that is terminating counts as failed.

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/state/job_state.h"
 #include "tests/invariants/scenario.h"
 
 namespace trimtab::invariants {
@@ -11,36 +12,62 @@ namespace {
 
 bool isUrgent(const api::TrainingJob& job) { return job.spec.priorityClassName == kUrgent; }
 
-// The pool of the reservation or attempt that this write is the first to show, if there is one.
-std::optional<std::string> newlyTaken(const api::JobStatus& before, const api::JobStatus& after,
-                                      Time decidedAt) {
-  if (!after.reservation || after.reservation->since != decidedAt) return std::nullopt;
-  const std::string& pool = after.reservation->placement.pool;
-  const bool hadChips = (before.live() != nullptr && before.live()->placement.pool == pool) ||
-                        (before.reservation && before.reservation->placement.pool == pool);
-  return hadChips ? std::nullopt : std::optional(pool);
+const std::vector<std::string>& claimOf(const api::JobStatus& status) {
+  static const std::vector<std::string> kNone;
+  return status.queued ? status.queued->nominatedNodes : kNone;
+}
+
+// A job that is expected to be gone in time may use claimed chips.
+bool delays(const api::JobStatus& taker, const api::Attempt& attempt, const api::Queued& claim) {
+  const auto claimed = [&](const std::string& node) { return std::ranges::count(claim.nominatedNodes, node) > 0; };
+  return std::ranges::any_of(attempt.nodeNames, claimed) && !(taker.progress.eta && taker.progress.eta <= claim.backfillUntil);
 }
 
 // An urgent job that leaves the queue may do so in a write that is still in flight, or that never lands.
 void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& shown) {
   Job& job = truth.jobs.at(next.meta.uid);
   const api::JobStatus& before = job.stored->status;
-  const auto& queued = next.status.queued;
-  if (queued && (!before.queued || before.queued->pool != queued->pool)) job.queuedAt = truth.now;
+  if (claimOf(next.status) != claimOf(before)) job.queuedAt = truth.now;
   if (isUrgent(next)) {
-    if (queued && !before.queued) ++truth.tally["urgent job queued"];
-    if (queued && job.overtakenAt && shown.decidedAt > *job.overtakenAt)
-      breach("Priority", "a job of lower priority took chips that " + next.meta.name + " was queued for");
+    if (next.status.queued && !before.queued) ++truth.tally["urgent job queued"];
+    if (!claimOf(before).empty() && claimOf(next.status) == claimOf(before) && job.overtakenAt && shown.decidedAt > *job.overtakenAt)
+      breach("Priority", "a job of lower priority took chips that " + next.meta.name + " had claimed");
     job.overtakenAt.reset();
     return;
   }
-  const auto pool = newlyTaken(before, next.status, shown.decidedAt);
+  const api::Attempt* live = next.status.live();
+  if (live == nullptr || live->number < before.nextAttempt()) return;
+  const Time reservedAt = before.reservation ? before.reservation->since : shown.decidedAt;
   for (auto& [uid, other] : truth.jobs) {
     const auto& waiting = other.stored->status.queued;
-    if (isUrgent(*other.stored) && waiting && waiting->pool == pool &&
-        std::max(other.queuedAt, other.reservingAt) < shown.decidedAt)
+    if (isUrgent(*other.stored) && waiting && delays(next.status, *live, *waiting) && std::max(other.queuedAt, other.reservingAt) < reservedAt)
       other.overtakenAt = shown.decidedAt;
   }
+}
+
+void judgeDisplacement(Truth& truth, const api::TrainingJob& victim) {
+  const api::Attempt* live = victim.status.live();
+  const api::Attempt* before = truth.jobs.at(victim.meta.uid).stored->status.live();
+  if (live == nullptr || live->end != api::AttemptEnd::Displaced || (before != nullptr && before->end)) return;
+  ++truth.tally[live->displacedBy.empty() ? "stopped for Kueue" : "stopped for another job"];
+  if (live->displacedBy.empty()) return;
+  const api::TrainingJob& other = *truth.jobs.at(live->displacedBy).stored;
+  if (!victim.spec.checkpoint || live->workload || !other.spec.mayPreempt || isUrgent(victim) || !(isUrgent(other) || other.deadline()))
+    breach("Fair preemption", fmt::format("{} may not displace {}", other.meta.name, victim.meta.name));
+  if (std::ranges::count(other.status.attempts, victim.meta.uid, &api::Attempt::displacedBy) > 0)
+    breach("Fair preemption", fmt::format("{} and {} displace each other", other.meta.name, victim.meta.name));
+}
+
+void judgeKueue(Truth& truth, const api::TrainingJob& job) {
+  if (job.meta.ns != kQueuedNamespace) return;
+  const auto hasQuota = [&](const auto& holder) {
+    return holder.workload && truth.everAdmitted.contains(holder.workload->name) && holder.workload->flavor == holder.placement.pool;
+  };
+  const auto& reservation = job.status.reservation;
+  const bool buys = reservation && core::stateOf(*reservation) >= core::ReservationState::Provisioning;
+  if ((buys && !hasQuota(*reservation)) || (job.status.live() != nullptr && !hasQuota(*job.status.live())))
+    breach("Within Kueue's quota", job.meta.name + " gets nodes that Kueue has given it no quota for");
+  if (reservation && reservation->workload && reservation->workload->pending) ++truth.tally["waiting in Kueue"];
 }
 
 // A job's next pods replace its present ones, so the two count once. A rank that has ended needs no quota.
@@ -96,6 +123,8 @@ void judgeMaintenance(const Truth& truth, const Machine& machine, Duration clear
 
 void judgeAdmission(Truth& truth, const api::TrainingJob& next, const Shown& shown) {
   judgePriority(truth, next, shown);
+  judgeDisplacement(truth, next);
+  judgeKueue(truth, next);
   const api::JobStatus& before = truth.jobs.at(next.meta.uid).stored->status;
   const bool starts = next.status.nextAttempt() > before.nextAttempt();
   if (starts && next.spec.goal.budget && next.status.cost.meter.settled >= *next.spec.goal.budget)
@@ -114,7 +143,7 @@ void judgePromises(const Truth& truth, Duration clearSighted) {
   judgeQuota(truth, clearSighted);
   for (const auto& [uid, job] : truth.jobs) {
     if (job.overtakenAt && std::min(clearSighted, truth.now - *job.overtakenAt) > kReactionTime)
-      breach("Priority", "a job of lower priority took chips that " + uid + " is queued for");
+      breach("Priority", "a job of lower priority took chips that " + uid + " has claimed");
   }
   for (const Gang& gang : truth.gangs) judgeBudget(truth, gang, clearSighted);
   for (const Machine& machine : truth.machines) {

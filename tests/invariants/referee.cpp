@@ -193,6 +193,7 @@ std::string unfinishedBusiness(const Truth& truth) {
     if (job.defect == Defect::MissingConfigMap && job.stored->status.attempts.empty()) continue;
     if (!job.stored->status.finished()) return name + " is " + api::nameOf(job.stored->status.phase);
   }
+  if (!truth.workloads.empty()) return truth.workloads.front().view.name + " is still there";
   for (const Machine& machine : truth.machines) {
     if (truth.pools.at(machine.pool).facts.spec.scaling != api::Scaling::Fixed)
       return machine.name + " is still there";

@@ -6,6 +6,7 @@
 #include "tests/invariants/defects.h"
 #include "tests/invariants/faults.h"
 #include "tests/invariants/kubernetes_model.h"
+#include "tests/invariants/kueue_model.h"
 #include "tests/invariants/promises.h"
 #include "tests/invariants/trainer_model.h"
 
@@ -43,6 +44,7 @@ class Run {
     std::erase_if(toCome_.faults, [&](const Fault& fault) { return strike(fault, truth_, ailments_); });
     editJobs(truth_);
     advanceCloud(truth_);
+    advanceKueue(truth_);
     advanceKubernetes(truth_);
     advanceTrainers(truth_);
     operate();

@@ -32,7 +32,7 @@ constexpr auto kFaultNames = std::to_array<const char*>({"graceful preemption",
                                                          "resource watch lag",
                                                          "API errors",
                                                          "slow calls",
-                                                         "maintenance",
+                                                         "maintenance", "eviction by Kueue",
                                                          "crash"});
 constexpr auto kCueNames =
     std::to_array<const char*>({"any time", "securing", "starting", "stopping", "retiring"});
@@ -66,12 +66,17 @@ api::TrainingJob limited(api::TrainingJob job) {
   return job;
 }
 
+api::TrainingJob queued(api::TrainingJob job) {
+  job.meta.ns = kQueuedNamespace;
+  return job;
+}
+
 // These compete for the three nodes of one pool.
-api::TrainingJob contender(int chips, const std::string& priorityClass) {
+api::TrainingJob contender(int chips, const std::string& priorityClass, const std::string& pod = "", const std::string& goal = "") {
   return resumable(
       fmt::format("gpu: {{chips: {}}}, poolSelector: {{matchLabels: {{id: fixed}}}}, "
-                  "template: {{spec: {{priorityClassName: '{}', containers: [{{name: t}}]}}}}",
-                  chips, priorityClass));
+                  "template: {{spec: {{priorityClassName: '{}', {} containers: [{{name: t}}]}}}}, goal: {{{}}}",
+                  chips, priorityClass, pod, goal));
 }
 
 }  // namespace
@@ -102,7 +107,8 @@ const std::vector<api::TrainingJob>& jobKinds() {
                                 resumable("gpu: {chips: 4}, goal: {budgetUSD: 1}"),
                                 limited(resumable("gpu: {chips: 8}")),
                                 limited(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
-                                contender(8, kUrgent),
+                                queued(resumable("gpu: {chips: 8}")), queued(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
+ contender(8, kUrgent), contender(12, kUrgent, "preemptionPolicy: Never,"), contender(8, "", "", "deadline: 35m"),
                                 contender(8, ""),
                                 contender(4, "")};
   return jobs;

@@ -20,6 +20,10 @@ inline constexpr const char* kUrgent = "urgent";  // A PriorityClass.
 // This namespace has a ResourceQuota of so many GPUs.
 inline constexpr const char* kLimitedNamespace = "limited";
 inline constexpr int kQuotaChips = 8;
+// This namespace has a default LocalQueue. Each of these pools has a flavor of its name, with a quota of so many GPUs.
+inline constexpr const char* kQueuedNamespace = "queued";
+inline constexpr std::array kFlavors{"spot", "on-demand"};
+inline constexpr int kFlavorChips = 8;
 
 struct Fault {
   enum class Kind {
@@ -46,6 +50,7 @@ struct Fault {
     ApiErrors,
     SlowCalls,
     Maintenance,
+    KueueEviction,
     Crash,
     Count
   };

@@ -1,6 +1,7 @@
 // What is really so in the modelled cluster and cloud. The operator sees only part of it, and late.
 #pragma once
 
+#include <set>
 #include <memory>
 #include <random>
 
@@ -72,6 +73,7 @@ struct Gang {
   int created = 0;
   bool failed = false;
   bool deleting = false;
+  bool suspended = false;
   std::optional<Time> startTime;  // When the Job controller first saw it.
   std::optional<Duration> activeDeadline;
   std::optional<Time> trainsFrom;
@@ -84,6 +86,16 @@ struct Gang {
   bool owns(const Pod& pod) const { return pod.view.attempt == attempt.number && pod.owner == job; }
 };
 
+struct Workload {
+  std::string job;
+  std::string flavor;
+  int chips = 0;
+  core::WorkloadView view;  // Kueue's conditions.
+  bool holdsQuota = false;
+
+  bool operator==(const Workload&) const = default;
+};
+
 struct Job {
   std::shared_ptr<const api::TrainingJob> stored;
   double savedStep = 0;
@@ -93,8 +105,8 @@ struct Job {
   int struckAttempt = 0;  // The last attempt that met the defect.
   int calmStrikes = 0;
   Time suspendedUntil;
-  Time queuedAt;                    // When its status last named a new pool to queue for.
-  std::optional<Time> overtakenAt;  // When a job of lower priority took chips in that pool.
+  Time queuedAt;                    // When its status last made a new claim.
+  std::optional<Time> overtakenAt;  // When a job of lower priority took chips that it had claimed.
   Time reservingAt;                 // When the operator last took it to have a reservation, stored or not.
   std::optional<Time> outOfBudgetAt;
   Money
@@ -111,6 +123,8 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   std::vector<Machine> machines;
   std::vector<Gang> gangs;
   std::vector<Pod> pods;
+  std::vector<Workload> workloads;
+  std::set<std::string> everAdmitted;  // The names of Workloads.
   std::map<std::string, Time> nodeGoneAt;
   Time refusalsUntil;  // Until then, a webhook lets each gang have only one pod.
   Time cloudDownUntil;

@@ -24,14 +24,14 @@ class ReconcilerTest : public testing::Test {
 
   void submit(const std::string& name, const std::string& spec = "gpu: {chips: 2}", bool deleted = false) {
     api::TrainingJob job = test::job(spec);
-    job.meta = {.name = name, .ns = "team", .uid = name, .created = now};
+    job.meta = {.name = name, .ns = ns, .uid = name, .created = now};
     reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(job), deleted});
   }
 
   // Shows the pod of a rank of the job's live attempt as running, or as ended with an exit code.
   void showPod(const std::string& job, int rank = 0, std::optional<int> exitCode = std::nullopt) {
     const api::Attempt& attempt = status(job).attempts.back();
-    Pod pod{.ns = "team",
+    Pod pod{.ns = reconciler.cluster().jobs().find(job)->job().meta.ns,
             .view = {.name = job + "-" + std::to_string(rank),
                      .attempt = attempt.number,
                      .node = attempt.nodeNames.at(rank)},
@@ -47,7 +47,7 @@ class ReconcilerTest : public testing::Test {
     reconciler.apply(Changed<WatchedPod>{summarize(pod)});
   }
 
-  // Every call succeeds, and every dry run passes.
+  // Every call succeeds.
   void settle() {
     now += 1s;
     while (reconciler.nextTick() <= now) {
@@ -56,9 +56,12 @@ class ReconcilerTest : public testing::Test {
     }
   }
 
-  BatchResult carryOut(const JobBatch& batch) const {
+  BatchResult carryOut(const JobBatch& batch) {
+    writes += batch.store ? 1 : 0;
+    std::ranges::copy(batch.actions, std::back_inserter(actions));
+    for (const Notice& notice : batch.notices) events[batch.object.meta.name].push_back(notice.message);
     BatchResult result{batch.object.meta.uid, batch.store ? std::optional("") : std::nullopt, true};
-    if (const auto* check = actionIn<CheckPod>(batch)) result.answers.podCheck = {check->reservedAt};
+    if (const auto* check = actionIn<CheckPod>(batch)) result.answers.podCheck = {check->reservedAt, refusal};
     if (const auto* launch = actionIn<Launch>(batch)) result.answers.launch = {launch->attempt, now};
     return result;
   }
@@ -75,7 +78,18 @@ class ReconcilerTest : public testing::Test {
     return reconciler.cluster().jobs().find(job)->job().status;
   }
 
+  // Returns "Reason: message", or an empty string.
+  std::string condition(const std::string& job, const char* type) const {
+    const api::Condition* found = api::findCondition(status(job).conditions, type);
+    return found == nullptr ? "" : found->reason + ": " + found->message;
+  }
+
   Reconciler reconciler;
+  std::string ns = "team";  // The next job goes here.
+  std::string refusal;      // Every dry run is refused with this, if it is set.
+  int writes = 0;
+  std::vector<JobAction> actions;
+  std::map<std::string, std::vector<std::string>> events;
   Time now{1'800'000'000s};
   std::vector<std::string> cleaned;
   std::vector<std::string> stopped;

@@ -7,12 +7,11 @@
 
 #include "core/state/decision.h"
 #include "core/state/tuning.h"
-#include "tests/support/resources.h"
+#include "tests/simulator/play.h"
 
 namespace trimtab::simulator {
 namespace {
 
-using test::yaml;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -21,38 +20,6 @@ const std::string kSpot = "machineType: a2-highgpu-1g, capacity: Spot, nodeHourl
 const std::string kSteady = "machineType: a2-highgpu-1g, nodeHourlyUSD: 3";
 const std::string kTenHours =
     "checkpoint: {path: /c, portable: true}, work: {steps: 36000, expectedRuntime: 10h}, ";
-
-std::string a100(int chips, double speed = 1, double use = 0.5) {
-  return fmt::format("{{accelerator: nvidia-tesla-a100, chips: {}, stepsPerSecond: {}, utilization: {}}}, ",
-                     chips, speed, use);
-}
-
-struct Play {
-  Json scenario = {{"noise", 0.02}};
-
-  // `hours` is the availability, hour by hour.
-  Play& pool(const std::string& name, const std::string& spec, const std::vector<int>& hours = {}) {
-    Json entry = {{"manifest", yaml(test::poolManifest(name, spec))}, {"bootSeconds", 120}};
-    entry["manifest"]["spec"].emplace("scaling", "Operator");
-    if (!hours.empty()) entry["availability"] = {{"stepSeconds", 3600}, {"nodes", hours}};
-    scenario["pools"].push_back(entry);
-    return *this;
-  }
-  Play& job(const std::string& spec, const std::string& speeds, Duration submit = 0s) {
-    Json manifest = yaml(test::jobManifest(spec));
-    manifest["metadata"]["name"] = fmt::format("job-{}", scenario["jobs"].size());
-    scenario["jobs"].push_back({{"manifest", manifest},
-                                {"submitSeconds", inSeconds(submit)},
-                                {"startupSeconds", 300},
-                                {"speeds", yaml("[" + speeds + "]")}});
-    return *this;
-  }
-  Ledger run() const {
-    const auto read = readScenario(dumpJson(scenario), "scenario");
-    if (!read) throw std::invalid_argument(read.error().message);
-    return simulate(*read);
-  }
-};
 
 std::vector<std::string> runsOf(const Ledger& ledger, std::size_t job = 0) {
   std::vector<std::string> runs;

@@ -1,0 +1,175 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "tests/reconciler/fixture.h"
+
+namespace trimtab::core {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+const std::string kJob = "gpu: {chips: 1}, checkpoint: {path: /c}, retries: 0, work: {expectedRuntime: 10h}";
+
+// The fixture's pool "p" is the cheaper of two, and each has a flavor of its name.
+class Kueue : public ReconcilerTest {
+ protected:
+  void SetUp() override {
+    ReconcilerTest::SetUp();
+    const auto pool = test::pool("q", "machineType: g2-standard-8, nodeHourlyUSD: 5, scaling: Autoscaler, nodeSelector: {pool: q}");
+    reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
+    reconciler.apply(KueueDetected{true});
+    reconciler.apply(Changed<LocalQueue>{{"team/default", "cq"}});
+    for (const std::string name : {"p", "q"}) reconciler.apply(Changed<ResourceFlavor>{{name, {name, {{"pool", name}}}}});
+    setUse(0, 0);
+  }
+
+  // Each flavor has a quota of one GPU.
+  void setUse(double inP, double inQ) {
+    reconciler.apply(Changed<ClusterQueue>{{"cq", "", {{"p", "nvidia.com/gpu", 1, 0, 0, inP}, {"q", "nvidia.com/gpu", 1, 0, 0, inQ}}}});
+  }
+
+  const api::WorkloadRef& refOf(const std::string& job) const {
+    return status(job).reservation ? *status(job).reservation->workload : *status(job).attempts.back().workload;
+  }
+
+  void show(const std::string& job, WorkloadView view) {
+    view.name = refOf(job).name;
+    view.considered = true;
+    reconciler.apply(Changed<Workload>{{"team/" + view.name, job, view}});
+    settle();
+  }
+
+  static WorkloadView admittedTo(const std::string& flavor) { return {.quotaReserved = true, .admitted = true, .flavors = {{"nvidia.com/gpu", flavor}}}; }
+
+  void run(const std::string& job, const std::string& spec = kJob) {
+    submit(job, spec);
+    settle();
+    show(job, admittedTo("p"));
+    setUse(1, 0);
+    showPod(job);
+    settle();
+  }
+
+  template <class Action>
+  long count() const {
+    return std::ranges::count_if(actions, [](const JobAction& each) { return std::holds_alternative<Action>(each); });
+  }
+};
+
+TEST_F(Kueue, GivesQuotaBeforeAnyNodeIsAskedFor) {
+  setUse(1, 0);
+  submit("job", kJob);
+  settle();
+  EXPECT_EQ(refOf("job").flavor, "q");
+  EXPECT_EQ(count<CreateWorkload>(), 1);
+  const auto wanted = [&] { return reconciler.cluster().jobs().find("job")->allocations.at(0).stage == Allocation::Stage::Reserved; };
+  EXPECT_FALSE(wanted());
+  show("job", admittedTo("q"));
+  EXPECT_TRUE(wanted());
+}
+
+TEST_F(Kueue, IsAskedForEachFlavorsQuotaOnlyOnce) {
+  for (const char* job : {"a", "b", "c"}) submit(job, kJob);
+  settle();
+  EXPECT_EQ(refOf("a").flavor + refOf("b").flavor + refOf("c").flavor, "pqp");
+  EXPECT_TRUE(refOf("c").pending);
+}
+
+TEST_F(Kueue, KeepsAWaitingJobAtNoCostUntilAnyFlavorHasQuota) {
+  setUse(1, 1);
+  submit("job", kJob);
+  settle();
+  show("job", {.message = "insufficient unused quota"});
+  now += 24h;
+  settle();
+  EXPECT_THAT(condition("job", "Placed"), AllOf(StartsWith("WaitingForQuota"), HasSubstr("insufficient")));
+  EXPECT_TRUE(reconciler.cluster().jobs().find("job")->allocations.empty());
+  EXPECT_EQ(count<DeleteWorkload>(), 0);
+  setUse(1, 0);
+  settle();
+  EXPECT_EQ(refOf("job").flavor, "q");
+  EXPECT_GE(count<DeleteWorkload>(), 1);
+}
+
+TEST_F(Kueue, ThatGivesAnotherPoolsFlavorStartsNothing) {
+  submit("job", kJob);
+  settle();
+  show("job", admittedTo("q"));
+  EXPECT_TRUE(status("job").attempts.empty());
+  EXPECT_THAT(status("job").avoid.at(0).message, HasSubstr("flavor q"));
+}
+
+TEST_F(Kueue, EvictsWithNoRetryAndNoBlame) {
+  run("job");
+  WorkloadView evicted = admittedTo("p");
+  evicted.eviction = "Preempted";
+  show("job", evicted);
+  EXPECT_EQ(count<DeleteWorkload>(), 0);
+  showPod("job", 0, 143);
+  settle();
+  EXPECT_EQ(status("job").attempts.at(0).end, api::AttemptEnd::Displaced);
+  EXPECT_EQ(status("job").failures + status("job").preemptions + status("job").setbacks.fruitless, 0);
+  EXPECT_TRUE(status("job").avoid.empty());
+  EXPECT_GE(count<DeleteWorkload>(), 1);
+}
+
+TEST_F(Kueue, AloneDecidesPreemption) {
+  reconciler.apply(Changed<PriorityClass>{{"high", 100}});
+  run("job");
+  ns = "unqueued";
+  submit("urgent", "gpu: {chips: 2}, pools: [p], template: {spec: {priorityClassName: high, containers: [{name: t}]}}");
+  settle();
+  EXPECT_FALSE(status("job").live()->end);
+}
+
+TEST_F(Kueue, HasAnEditedJobStopFirstIfItsQuotaCoversOnlyOneAttempt) {
+  run("job", kJob + ", pools: [p]");
+  api::TrainingJob edited = reconciler.cluster().jobs().find("job")->job();
+  edited.spec = test::job(kJob + ", pools: [p], framework: JAX").spec;
+  edited.meta.resourceVersion = "2";
+  ++edited.meta.generation;
+  reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(edited)});
+  settle();
+  EXPECT_EQ(status("job").live()->end, api::AttemptEnd::Edited);
+}
+
+TEST_F(Kueue, ThatDeactivatesAWorkloadIsNotAskedAgain) {
+  submit("job", kJob);
+  settle();
+  show("job", {.active = false});
+  EXPECT_THAT(condition("job", "Placed"), StartsWith("WorkloadDeactivated"));
+  EXPECT_EQ(count<DeleteWorkload>(), 0);
+}
+
+TEST_F(Kueue, RefusesByNameAQueueOrAQuotaThatCannotServe) {
+  submit("big", "gpu: {chips: 2}");
+  submit("typo", "gpu: {chips: 1}, template: {metadata: {labels: {kueue.x-k8s.io/queue-name: resarch}}, spec: {containers: [{name: t}]}}");
+  settle();
+  EXPECT_THAT(condition("big", "Admitted"), HasSubstr("more nvidia.com/gpu than ClusterQueue cq may ever have"));
+  EXPECT_THAT(condition("typo", "Admitted"), HasSubstr("has no LocalQueue resarch"));
+  reconciler.apply(KueueDetected{false});
+  settle();
+  EXPECT_NE(status("big").live(), nullptr);
+}
+
+TEST_F(Kueue, LendsWhatACohortLeavesUnused) {
+  const auto queue = [](const char* name, int nominal, const char* limit) {
+    return parseClusterQueue(test::yaml(fmt::format("{{metadata: {{name: {}}}, spec: {{cohortName: all, resourceGroups: [{{flavors: [{{name: p, resources: [{{name: nvidia.com/gpu, nominalQuota: {}, {}}}]}}]}}]}}}}", name, nominal, limit)));
+  };
+  reconciler.apply(Changed<ClusterQueue>{queue("cq", 0, "")});
+  reconciler.apply(Changed<ClusterQueue>{queue("lender", 8, "lendingLimit: '1'")});
+  for (const char* job : {"a", "b"}) submit(job, kJob);
+  settle();
+  EXPECT_FALSE(refOf("a").pending);
+  EXPECT_TRUE(refOf("b").pending);
+}
+
+TEST(Workloads, ThatWereReadmittedStillShowTheirEviction) {
+  const WorkloadView view = parseWorkload(test::yaml("status: {conditions: [{type: Admitted, status: 'True'}, {type: Evicted, status: 'False', reason: QuotaReserved}], schedulingStats: {evictions: [{count: 1, reason: Preempted}]}}")).view;
+  EXPECT_TRUE(view.admitted);
+  EXPECT_EQ(view.eviction, "Preempted");
+}
+
+}  // namespace
+}  // namespace trimtab::core
