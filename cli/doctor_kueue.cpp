@@ -84,7 +84,7 @@ void checkQueue(std::vector<Check>& checks, const Objects& all, const core::Clus
 
 void examineKueue(std::vector<Check>& checks, kube::Client& client) {
   if (client.get("/apis/kueue.x-k8s.io").failedWith(404)) return;
-  if (client.get(std::string("/apis/") + api::kKueueApi).failedWith(404))
+  if (client.get(fmt::format("/apis/{}", api::kKueueApi)).failedWith(404))
     return checks.push_back({Verdict::Fail, "Kueue", "it does not serve v1beta2, so Trimtab does not ask it for quota", "upgrade Kueue to 0.15 or later"});
   const auto all = readObjects(client);
   if (!all) return checks.push_back({Verdict::Warn, "Kueue", "not checked: " + all.error().message, "run doctor as a cluster admin"});

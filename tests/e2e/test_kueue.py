@@ -1,4 +1,4 @@
-"""Jobs in Kueue's queues. TRIMTAB_KUEUE names a real Kueue program to run them against; see kueue.py."""
+"""Jobs in Kueue's queues. TRIMTAB_KUEUE names a real Kueue program to run them against; see bench/kueue.py."""
 
 import json
 import unittest
