@@ -173,9 +173,12 @@ planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
   }
   if (auto objection = kueueObjection(context, pool, placement, slicesOf(context.job, placement), fit))
     return {fit.newNodes, fit.shared, objection->reason, std::move(objection->why)};
-  if (fit.rejectReason == RejectReason::None && context.job.deadline()) {
+  if (fit.rejectReason == RejectReason::None && context.job.deadline() && length) {
     constexpr Duration kMaxBacklog = 24h * 365;
-    const Time served = pool.firstFreeChip(pool.queue().countAhead(request), context.now);
+    // It would come back at the last moment, behind every job whose own comes sooner.
+    Request later = request;
+    later.turn = *context.job.deadline() - *length;
+    const Time served = pool.firstFreeChip(pool.queue().countAhead(later), context.now);
     fit.backlog = std::min(served, context.now + kMaxBacklog) - context.now;
   }
   return fit;

@@ -60,7 +60,18 @@ class VictimSearch {
     if (other.tenure.leaveBy) return context_.now < other.tenure.leaveBy;
     if (!other.tenure.preemptible || other.priority > request_.priority) return false;
     if (other.priority < request_.priority) return true;
-    return absence_ && context_.now >= other.tenure.protectedUntil && !hasDisplacedThisJob(other) && slackOf(other) > inSeconds(*absence_);
+    return absence_ && context_.now >= other.tenure.protectedUntil && !hasDisplacedThisJob(other) && canSpareTheTime(other);
+  }
+
+  // Only an earlier deadline displaces a later one, so that no ring of jobs can displace each other in turn.
+  bool canSpareTheTime(const Allocation& other) const {
+    const Time deadline = other.tenure.deadline;
+    if (deadline == kNever || deadline <= context_.now) return true;
+    if (deadline <= context_.job.deadline() || slackOf(other) <= inSeconds(*absence_)) return false;
+    // It comes back behind every job whose turn is sooner than its own.
+    Request returning = requestOf(other);
+    returning.turn = context_.now + fromSeconds(slackOf(other));
+    return pool_.firstFreeChip(pool_.queue().countAhead(returning), context_.now) < returning.turn;
   }
 
   const SchedulingContext& context_;
