@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "clients/kube/reflector.h"
+#include "api/names.h"
 #include "controllers/profile_store.h"
 
 namespace trimtab::controllers {
