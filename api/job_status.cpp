@@ -128,6 +128,7 @@ static void fields(auto& io, Attempt& attempt) {
   io("podHash", attempt.podHash);
   io("requests", attempt.requests);
   io("workload", attempt.workload);
+  io("queuedSince", attempt.queuedSince);
   io("protectedUntil", attempt.protectedUntil);
   io("displacedBy", attempt.displacedBy);
   io("graceSeconds", attempt.graceSeconds);

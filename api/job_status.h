@@ -132,6 +132,7 @@ struct Attempt {
   bool extended = false;  // The edits have also raised work.steps.
   std::optional<Requests> requests;  // Each of its pods was made with these CPUs and this memory.
   std::optional<WorkloadRef> workload;
+  std::optional<Time> queuedSince;  // See Reservation.
   std::optional<Time> protectedUntil;  // It had waited so long that no deadline displaces it before then.
   std::string displacedBy;             // The UID of the job that it made room for.
 

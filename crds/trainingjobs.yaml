@@ -595,6 +595,7 @@ spec:
                         cpus: {type: number, description: CPUs.}
                         memoryBytes: {type: number, description: Host memory.}
                     workload: *workload
+                    queuedSince: {<<: *time, description: When its wait in a queue began.}
                     protectedUntil: {<<: *time, description: "It had waited so long that no other job's deadline displaces it before then."}
                     displacedBy: {type: string, description: The UID of the job that it made room for.}
                     graceSeconds: {type: number, description: The grace period that its pods were made with.}

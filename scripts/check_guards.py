@@ -52,8 +52,8 @@ GUARDS = [
     Guard(
         "Make before break",
         "core/scheduler/scheduling_context.cpp",
-        "&& std::ranges::all_of(reservation->nodeNames, held)",
-        "",
+        "std::ranges::all_of(reservation->nodeNames, held)",
+        "true",
     ),
     Guard("Free preemptions", "core/lifecycle/outcome.cpp", "disruption && (open ||", "disruption && ("),
     Guard("True success", "core/lifecycle/outcome.cpp", "if (deletion != nullptr) {", "if (false) {"),

@@ -22,7 +22,7 @@ struct Apply {
       context.startsAtOnce = placement.slices() == 1 && !context.seen.kueue.installed && command.reservation.victims.empty() &&
                              context.snapshot.fit({context.job.meta.uid, placement, {}}).newNodes == 0;
     }
-    if (status.queued && !status.queued->patient) command.reservation.queuedSince = status.queued->since;
+    if (const Time since = context.scheduling.waitingSince(); since < context.now) command.reservation.queuedSince = since;
     if (!command.reservation.workload) command.reservation.workload = workloadFor(context.scheduling, command.reservation.placement);
     status.queued.reset();
     status.reservation = std::move(command.reservation);

@@ -76,6 +76,7 @@ void startAttempt(ReconcileContext& context) {
                              .limited = context.spec.goal.budget.has_value()});
   stampAttempt(context.job, status.attempts.back());
   status.attempts.back().workload = reservation.workload;
+  status.attempts.back().queuedSince = reservation.queuedSince;
   // Otherwise a stream of deadlines could displace it each time that its turn came.
   if (const Duration overtaken = context.tuning.maxOvertaking(); reservation.queuedSince && *reservation.queuedSince + overtaken <= context.now)
     status.attempts.back().protectedUntil = context.now + overtaken;

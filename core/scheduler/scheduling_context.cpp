@@ -53,7 +53,11 @@ SchedulingContext::Choice SchedulingContext::choose(
 
 Time SchedulingContext::waitingSince() const {
   const auto& queued = job.status.queued;
-  return queued && !queued->patient ? queued->since : now;
+  if (queued) return queued->patient ? now : queued->since;
+  // A job that is displaced keeps the claim that its waiting has earned.
+  const api::Attempt* last = job.status.attempts.empty() ? nullptr : &job.status.attempts.back();
+  if (last == nullptr || last->displacedBy.empty() || !last->endTime || !last->queuedSince) return now;
+  return *last->queuedSince + (*last->endTime - last->startTime);
 }
 
 Time SchedulingContext::turn() const {

@@ -38,7 +38,7 @@ bool hasDrifted(Time stored, Time fresh, Duration scale) {
   return std::abs(inSeconds(fresh - stored)) > std::max(1.0, kDrift * inSeconds(scale));
 }
 
-// Returns false if no other job's end could make room in this pool.
+// Returns false if the job needs new nodes that the pool cannot supply, whichever jobs end.
 bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSnapshot& pool) {
   const api::Placement part = prospect.candidate->placement.partIn(pool.pool().name);
   const api::Demand demand = core::demandOf(context.job, part.accelerator, context.seen.volumes);
@@ -50,7 +50,7 @@ bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSna
   if (prospect.position <= kFront) {
     const auto& before = context.job.status.queued;
     const auto room = earliestRoom(pool, request, before ? before->nominatedNodes : std::vector<std::string>{}, context.now);
-    if (!room && pool.queue().claimsAhead(request).empty()) return false;
+    if (!room && prospect.candidate->rejectReason == RejectReason::Stockout) return false;
     prospect.start = std::max(prospect.start, room ? room->at : kNever);
     prospect.roomAt = std::max(prospect.roomAt, room ? room->at : kNever);
     if (room) std::ranges::copy(room->leavers, std::back_inserter(prospect.inTheWay));
@@ -94,7 +94,7 @@ api::Queued placeAt(const SchedulingContext& context, const Candidate& candidate
   const auto& before = context.job.status.queued;
   const bool same = before && before->placement && before->placement->sameAs(candidate.placement);
   api::Queued place{.pool = candidate.placement.pool,
-                    .since = before && before->patient == patient ? before->since : context.now,
+                    .since = patient && before ? before->since : context.waitingSince(),
                     .chips = candidate.placement.heldChips(),
                     .placement = candidate.placement,
                     .turn = toTheSecond(turnOf(context)),

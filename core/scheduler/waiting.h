@@ -15,7 +15,7 @@ Time turnOf(const SchedulingContext& context);
 // Whether no contended placement should come free in time to be sure of the deadline.
 bool wouldMissDeadline(const SchedulingContext& context);
 
-// The job joins the queue in which it should finish first. It joins none if no other job's end could make room.
+// The job joins the queue in which it should finish first.
 Wait waitForRoom(const SchedulingContext& context);
 // For a job that waits for cheaper capacity. Requires that it has an open placement.
 Wait waitPatiently(const SchedulingContext& context);

@@ -108,7 +108,7 @@ const std::vector<api::TrainingJob>& jobKinds() {
                                 limited(resumable("gpu: {chips: 8}")),
                                 limited(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
                                 queued(resumable("gpu: {chips: 8}")), queued(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
- contender(8, kUrgent), contender(12, kUrgent, "preemptionPolicy: Never,"), contender(8, "", "", "deadline: 35m"),
+ contender(8, kUrgent), contender(8, kUrgent, "preemptionPolicy: Never,"), contender(8, "", "", "deadline: 35m"),
                                 contender(8, ""),
                                 contender(4, "")};
   return jobs;

@@ -101,7 +101,8 @@ TEST_F(FullPool, PlansAgainIfAVictimNeverEnds) {
   settle();
   const std::string stuck = status("a").live()->end ? "a" : "b";
   const std::string other = stuck == "a" ? "b" : "a";
-  for (int minute = 0; minute < 5; ++minute, now += 1min) settle();
+  for (int minute = 0; minute < 5 && !status(other).live()->end; ++minute) {
+ now += 1min; settle(); }
   EXPECT_THAT(condition(stuck, "Blocked"), HasSubstr("pod " + stuck + "-0"));
   EXPECT_THAT(events["urgent"], Contains(HasSubstr("a pod of job " + stuck + " has not ended")));
   ASSERT_EQ(status(other).live()->end, api::AttemptEnd::Displaced);
