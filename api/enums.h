@@ -74,8 +74,8 @@ constexpr auto spellings(Phase) {
 }
 constexpr auto spellings(SpeedSource) { return std::array{"Unknown", "Estimated", "Measured"}; }
 constexpr auto spellings(AttemptEnd) {
-  return std::array{"Finished",    "Moved",     "Paused",     "Preempted", "Failed",
-                    "OutOfMemory", "Suspended", "NotStarted", "Stalled",   "Edited", "Displaced"};
+  return std::array{"Finished",  "Moved",      "Paused",  "Preempted", "Failed",   "OutOfMemory",
+                    "Suspended", "NotStarted", "Stalled", "Edited",    "Displaced"};
 }
 constexpr auto spellings(Cause) {
   return std::array{"Crashed",    "LimitExceeded",   "HostOutOfMemory", "ChipsOutOfMemory",

@@ -80,7 +80,7 @@ struct JobSpec {
   std::optional<Checkpoint> checkpoint;
   Goal goal;
   std::string priorityClassName;  // This is copied from the template.
-  bool mayPreempt = true;  // The template does not have preemptionPolicy: Never.
+  bool mayPreempt = true;         // The template does not have preemptionPolicy: Never.
   CapacityPolicy capacity = CapacityPolicy::PreferSpot;
   Rightsizing rightsizing = Rightsizing::Auto;
   int retries = 3;

@@ -78,7 +78,7 @@ struct Reservation {
   bool awaitsRoom = false;                  // Other jobs have yet to leave the chips that it will take.
   std::vector<std::string> victims;         // The jobs with these UIDs must save and leave.
   std::vector<std::string> nominatedNodes;  // What they free here is kept for it.
-  bool hasDisplaced = false;  // They have left.
+  bool hasDisplaced = false;                // They have left.
   std::optional<Time> queuedSince;          // The job gets its place in the queue back if this is revoked.
   std::optional<WorkloadRef> workload;
 
@@ -132,7 +132,7 @@ struct Attempt {
   bool extended = false;  // The edits have also raised work.steps.
   std::optional<Requests> requests;  // Each of its pods was made with these CPUs and this memory.
   std::optional<WorkloadRef> workload;
-  std::optional<Time> queuedSince;  // See Reservation.
+  std::optional<Time> queuedSince;     // See Reservation.
   std::optional<Time> protectedUntil;  // It had waited so long that no deadline displaces it before then.
   std::string displacedBy;             // The UID of the job that it made room for.
 
@@ -215,7 +215,8 @@ struct ProfileHistory {
 struct Queued {
   std::string pool;
   Time since;
-  bool overdue = false;  // It has waited long enough, or is in such haste, that its claim binds its own priority.
+  bool overdue =
+      false;  // It has waited long enough, or is in such haste, that its claim binds its own priority.
   int chips = 0;
   std::optional<Placement> placement;   // The first release did not store it.
   std::optional<Time> turn;             // Within one priority, the earliest turn is served first.

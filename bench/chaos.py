@@ -92,7 +92,9 @@ class Chaos:
 
     def add_queue(self, stack: ExitStack) -> None:
         kueue.install(self.sandbox, stack)
-        flavor = kueue.resource("ResourceFlavor", "queued", spec={"nodeLabels": {"cloud.google.com/gke-nodepool": "queued"}})
+        flavor = kueue.resource(
+            "ResourceFlavor", "queued", spec={"nodeLabels": {"cloud.google.com/gke-nodepool": "queued"}}
+        )
         self.apply([flavor, *kueue.queue("chaos", {"queued": 2})])
         self.sandbox.kubectl("create", "priorityclass", "urgent", "--value=100")
         # A running operator would take some seconds to find Kueue.
@@ -172,7 +174,10 @@ class Chaos:
             if pod["status"]["phase"] not in ("Succeeded", "Failed") or pod["metadata"].get("finalizers")
         ]
         billing = [pool for pool in self.look("acceleratorpools") if pool["status"]["idleMeter"]["hourlyMicroUSD"]]
-        return [each["metadata"]["name"] for each in pods + self.look("nodes") + billing + self.sandbox.api("GET", f"{kueue.API}/workloads")["items"]]
+        return [
+            each["metadata"]["name"]
+            for each in pods + self.look("nodes") + billing + self.sandbox.api("GET", f"{kueue.API}/workloads")["items"]
+        ]
 
     def report(self, seconds: float) -> Object:
         jobs = self.look("tj")
@@ -181,7 +186,9 @@ class Chaos:
         idle = sum(pool["status"]["idleUSD"] for pool in self.look("acceleratorpools"))
         bill = sum(pool.get("usd", 0) for pool in json.loads(self.sandbox.command("bill")).values())
         saved = {path.parent.name: int(path.read_text()) for path in self.checkpoints.glob("*/step")}
-        complete = {name for name, step in saved.items() if step == (URGENT_STEPS if name in self.urgent else self.steps)}
+        complete = {
+            name for name, step in saved.items() if step == (URGENT_STEPS if name in self.urgent else self.steps)
+        }
         displaced = [each for status in statuses for each in status["attempts"] if each.get("end") == "Displaced"]
         return {
             "jobs": len(self.names),

@@ -37,13 +37,18 @@ def resource(kind: str, name: str, **fields: object) -> Object:
 
 def queue(name: str, quotas: dict[str, int], chips: str = CHIPS[0], local: str = "") -> list[Object]:
     """A ClusterQueue and a LocalQueue, with quota in the flavors that `quotas` names."""
-    flavors = [{"name": flavor, "resources": [{"name": chips, "nominalQuota": count}]} for flavor, count in quotas.items()]
+    flavors = [
+        {"name": flavor, "resources": [{"name": chips, "nominalQuota": count}]} for flavor, count in quotas.items()
+    ]
     spec = {
         "namespaceSelector": {},
         "preemption": {"withinClusterQueue": "LowerPriority"},
         "resourceGroups": [{"coveredResources": [chips], "flavors": flavors}],
     }
-    return [resource("ClusterQueue", name, spec=spec), resource("LocalQueue", local or name, spec={"clusterQueue": name})]
+    return [
+        resource("ClusterQueue", name, spec=spec),
+        resource("LocalQueue", local or name, spec={"clusterQueue": name}),
+    ]
 
 
 def definition(kind: str, plural: str) -> str:
@@ -55,10 +60,19 @@ def definition(kind: str, plural: str) -> str:
         "group": GROUP,
         "names": {"kind": kind, "plural": plural},
         "scope": "Namespaced" if kind in ("Workload", "LocalQueue") else "Cluster",
-        "versions": [{"name": "v1beta2", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}],
+        "versions": [
+            {"name": "v1beta2", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+        ],
     }
     metadata = {"name": f"{plural}.{GROUP}"}
-    return json.dumps({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})
+    return json.dumps(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": metadata,
+            "spec": spec,
+        }
+    )
 
 
 def start_program(sandbox: Sandbox, stack: ExitStack) -> int:
@@ -105,8 +119,18 @@ def register_webhooks(sandbox: Sandbox, port: int, targets: list[tuple[str, str,
                 "name": f"{name}.{GROUP}",
                 "admissionReviewVersions": ["v1"],
                 "sideEffects": "None",
-                "clientConfig": {"url": f"https://127.0.0.1:{port}/{verb}-{group.replace('.', '-')}-{version}-{name}", "caBundle": authority},
-                "rules": [{"apiGroups": [group], "apiVersions": [version], "resources": [f"{name}s"], "operations": ["CREATE", "UPDATE"][: 1 if verb == "mutate" else 2]}],
+                "clientConfig": {
+                    "url": f"https://127.0.0.1:{port}/{verb}-{group.replace('.', '-')}-{version}-{name}",
+                    "caBundle": authority,
+                },
+                "rules": [
+                    {
+                        "apiGroups": [group],
+                        "apiVersions": [version],
+                        "resources": [f"{name}s"],
+                        "operations": ["CREATE", "UPDATE"][: 1 if verb == "mutate" else 2],
+                    }
+                ],
             }
             for group, version, name in targets
         ]
@@ -121,7 +145,9 @@ def install(sandbox: Sandbox, stack: ExitStack) -> None:
     sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
     pods = ("", "v1", "pod")
     if PROGRAM:
-        return register_webhooks(sandbox, start_program(sandbox, stack), [pods, ("batch", "v1", "job"), (GROUP, "v1beta2", "workload")])
+        return register_webhooks(
+            sandbox, start_program(sandbox, stack), [pods, ("batch", "v1", "job"), (GROUP, "v1beta2", "workload")]
+        )
     register_webhooks(sandbox, serve_pod_webhook(sandbox, stack), [pods])
     stand_in = StandIn(sandbox)
     thread = threading.Thread(target=stand_in.run)

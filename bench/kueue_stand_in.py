@@ -36,7 +36,10 @@ def set_condition(item: Object, kind: str, value: bool, reason: str, message: st
         return
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     others = [each for each in item.setdefault("status", {}).get("conditions", []) if each["type"] != kind]
-    item["status"]["conditions"] = [*others, {"type": kind, "status": str(value), "reason": reason, "message": message, "lastTransitionTime": now}]
+    item["status"]["conditions"] = [
+        *others,
+        {"type": kind, "status": str(value), "reason": reason, "message": message, "lastTransitionTime": now},
+    ]
 
 
 def chips_of(workload: Object) -> tuple[str, int]:
@@ -51,7 +54,9 @@ def contradicts(pod: Object, labels: dict[str, str]) -> bool:
     required = pod.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution", {})
     rules = [rule for term in required.get("nodeSelectorTerms", []) for rule in term.get("matchExpressions", [])]
     return any(pod.get("nodeSelector", {}).get(key, value) != value for key, value in labels.items()) or any(
-        (labels[rule["key"]] in rule["values"]) == (rule["operator"] == "NotIn") for rule in rules if rule["key"] in labels
+        (labels[rule["key"]] in rule["values"]) == (rule["operator"] == "NotIn")
+        for rule in rules
+        if rule["key"] in labels
     )
 
 
@@ -88,18 +93,30 @@ class StandIn:
             self.report(name, each)
 
     def holders(self, cluster_queue: str, flavor: str) -> list[Object]:
-        admissions = ((each, each.get("status", {}).get("admission")) for each in self.live if not holds(each, "Finished"))
+        admissions = (
+            (each, each.get("status", {}).get("admission")) for each in self.live if not holds(each, "Finished")
+        )
         return [
             each
             for each, admission in admissions
-            if admission and admission["clusterQueue"] == cluster_queue and flavor in admission["podSetAssignments"][0]["flavors"].values()
+            if admission
+            and admission["clusterQueue"] == cluster_queue
+            and flavor in admission["podSetAssignments"][0]["flavors"].values()
         ]
 
     def report(self, name: str, cluster_queue: Object) -> None:
         before = json.dumps(cluster_queue.get("status"), sort_keys=True)
         set_condition(cluster_queue, "Active", True, "Ready")
         cluster_queue["status"]["flavorsReservation"] = [
-            {"name": flavor["name"], "resources": [{"name": flavor["resources"][0]["name"], "total": str(sum(chips_of(each)[1] for each in self.holders(name, flavor["name"])))}]}
+            {
+                "name": flavor["name"],
+                "resources": [
+                    {
+                        "name": flavor["resources"][0]["name"],
+                        "total": str(sum(chips_of(each)[1] for each in self.holders(name, flavor["name"]))),
+                    }
+                ],
+            }
             for flavor in cluster_queue["spec"]["resourceGroups"][0]["flavors"]
         ]
         if json.dumps(cluster_queue["status"], sort_keys=True) != before:
@@ -110,12 +127,18 @@ class StandIn:
         chips, count = chips_of(workload)
         lower: list[Object] = []
         for flavor in self.queues[name]["spec"]["resourceGroups"][0]["flavors"]:
-            if contradicts(workload["spec"]["podSets"][0]["template"]["spec"], self.flavors[flavor["name"]].get("spec", {}).get("nodeLabels", {})):
+            if contradicts(
+                workload["spec"]["podSets"][0]["template"]["spec"],
+                self.flavors[flavor["name"]].get("spec", {}).get("nodeLabels", {}),
+            ):
                 continue
             holders = self.holders(name, flavor["name"])
             if count + sum(chips_of(each)[1] for each in holders) <= int(flavor["resources"][0]["nominalQuota"]):
                 assignment = {"name": "main", "flavors": {chips: flavor["name"]}, "resourceUsage": {chips: str(count)}}
-                workload.setdefault("status", {})["admission"] = {"clusterQueue": name, "podSetAssignments": [assignment]}
+                workload.setdefault("status", {})["admission"] = {
+                    "clusterQueue": name,
+                    "podSetAssignments": [assignment],
+                }
                 for kind in ("QuotaReserved", "Admitted"):
                     set_condition(workload, kind, True, kind)
                 if condition(workload, "Evicted"):
@@ -146,7 +169,9 @@ class StandIn:
             return
         (pods,) = workload["spec"]["podSets"]
         ours, theirs = pods["template"]["spec"], job["spec"]["template"]["spec"]
-        if pods["count"] != job["spec"]["parallelism"] or any(ours.get(key) != theirs.get(key) for key in ("containers", "initContainers")):
+        if pods["count"] != job["spec"]["parallelism"] or any(
+            ours.get(key) != theirs.get(key) for key in ("containers", "initContainers")
+        ):
             return set_condition(workload, "Finished", True, "OutOfSync")
         if holds(job, "Complete") or holds(job, "Failed"):
             return set_condition(workload, "Finished", True, "Succeeded" if holds(job, "Complete") else "Failed")
@@ -165,7 +190,11 @@ class StandIn:
         if runs and "startTime" not in job["status"]:
             (flavor,) = workload["status"]["admission"]["podSetAssignments"][0]["flavors"].values()
             spec["template"] = {"spec": {"nodeSelector": self.flavors[flavor].get("spec", {}).get("nodeLabels", {})}}
-        self.api("PATCH", f"/apis/batch/v1/namespaces/{job['metadata']['namespace']}/jobs/{job['metadata']['name']}", {"spec": spec})
+        self.api(
+            "PATCH",
+            f"/apis/batch/v1/namespaces/{job['metadata']['namespace']}/jobs/{job['metadata']['name']}",
+            {"spec": spec},
+        )
 
 
 def serve_pod_webhook(sandbox: Sandbox, stack: ExitStack) -> int:
@@ -178,16 +207,29 @@ def serve_pod_webhook(sandbox: Sandbox, stack: ExitStack) -> int:
             queues = sandbox.api("GET", f"{API}/namespaces/{request['namespace']}/localqueues")["items"]
             owners = Counter(each["kind"] for each in pod["metadata"].get("ownerReferences", []))
             if "default" in (each["metadata"]["name"] for each in queues) and not owners["Job"]:
-                labels = {**pod["metadata"].get("labels", {}), f"{GROUP}/managed": "true", f"{GROUP}/queue-name": "default"}
+                labels = {
+                    **pod["metadata"].get("labels", {}),
+                    f"{GROUP}/managed": "true",
+                    f"{GROUP}/queue-name": "default",
+                }
                 patch = [
                     {"op": "add", "path": "/metadata/labels", "value": labels},
                     {"op": "add", "path": "/metadata/finalizers", "value": [f"{GROUP}/managed"]},
                     {"op": "add", "path": "/spec/schedulingGates", "value": [{"name": f"{GROUP}/admission"}]},
                 ]
-            response = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(patch).encode()).decode()}
+            response = {
+                "uid": request["uid"],
+                "allowed": True,
+                "patchType": "JSONPatch",
+                "patch": base64.b64encode(json.dumps(patch).encode()).decode(),
+            }
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).encode())
+            self.wfile.write(
+                json.dumps(
+                    {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+                ).encode()
+            )
 
         def log_message(self, *_: object) -> None:
             pass

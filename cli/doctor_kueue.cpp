@@ -31,13 +31,18 @@ Result<Objects> readObjects(kube::Client& client) {
     const std::string name = core::keyOf(each);
     all.queues[name] = core::parseClusterQueue(each);
     const Json& active = findItem(itemsAt(each, {"status", "conditions"}), "type", "Active");
-    if (textAt(active, {"status"}) != "True") all.inactive[name] = active.is_null() ? "Kueue's controller has not seen it" : textAt(active, {"message"});
+    if (textAt(active, {"status"}) != "True")
+      all.inactive[name] =
+          active.is_null() ? "Kueue's controller has not seen it" : textAt(active, {"message"});
   };
   const std::vector<std::pair<std::string, std::function<void(const Json&)>>> reads{
-      {kube::pathOf(api::kKueueApi, "localqueues"), [&](const Json& each) { all.locals.push_back(core::parseLocalQueue(each)); }},
+      {kube::pathOf(api::kKueueApi, "localqueues"),
+       [&](const Json& each) { all.locals.push_back(core::parseLocalQueue(each)); }},
       {kube::pathOf(api::kKueueApi, "clusterqueues"), takeQueue},
-      {kube::pathOf(api::kKueueApi, "resourceflavors"), [&](const Json& each) { all.flavors[core::keyOf(each)] = core::parseResourceFlavor(each).view; }},
-      {kube::pathOf(api::kApiVersion, "acceleratorpools"), [&](const Json& each) { all.pools.push_back(core::resolvePool(api::parseAcceleratorPool(each))); }},
+      {kube::pathOf(api::kKueueApi, "resourceflavors"),
+       [&](const Json& each) { all.flavors[core::keyOf(each)] = core::parseResourceFlavor(each).view; }},
+      {kube::pathOf(api::kApiVersion, "acceleratorpools"),
+       [&](const Json& each) { all.pools.push_back(core::resolvePool(api::parseAcceleratorPool(each))); }},
       {kube::pathOf("v1", "nodes"), [&](const Json& each) { all.nodes.push_back(core::parseNode(each)); }}};
   for (const auto& [path, take] : reads) {
     if (const auto listed = client.list(path, take); !listed) return fail(listed.error());
@@ -53,31 +58,44 @@ std::vector<core::NodeView> nodesOf(const Objects& all, const planner::Pool& poo
   return nodes;
 }
 
-void checkQueue(std::vector<Check>& checks, const Objects& all, const core::ClusterQueue& queue, std::set<std::string>& covered) {
+void checkQueue(std::vector<Check>& checks, const Objects& all, const core::ClusterQueue& queue,
+                std::set<std::string>& covered) {
   const std::string subject = "ClusterQueue " + queue.key;
   if (all.inactive.contains(queue.key))
-    checks.push_back({Verdict::Fail, subject, "not active: " + all.inactive.at(queue.key), "kubectl describe clusterqueue " + queue.key});
+    checks.push_back({Verdict::Fail, subject, "not active: " + all.inactive.at(queue.key),
+                      "kubectl describe clusterqueue " + queue.key});
   std::vector<std::string> matches;
   for (const core::ClusterQueue::Quota& quota : queue.quotas) {
     if (!all.flavors.contains(quota.flavor)) continue;
     const core::FlavorView& flavor = all.flavors.at(quota.flavor);
     std::vector<std::string> pools;
     for (const planner::Pool& pool : all.pools) {
-      if (quota.resource != api::resourceOf(pool.family()) || !core::hasLabelsOf(pool, nodesOf(all, pool), flavor.nodeLabels)) continue;
+      if (quota.resource != api::resourceOf(pool.family()) ||
+          !core::hasLabelsOf(pool, nodesOf(all, pool), flavor.nodeLabels))
+        continue;
       pools.push_back(pool.name);
       covered.insert(pool.name);
       if (flavor.topologyAware && pool.traits.elastic && pool.spec.minNodes == 0)
-        checks.push_back({Verdict::Warn, subject, fmt::format("flavor {} is topology-aware, so Kueue admits jobs only to nodes that {} already has", flavor.name, pool.name),
-                          "set the pool's minNodes, or give the queue a provisioning admission check"});
+        checks.push_back(
+            {Verdict::Warn, subject,
+             fmt::format(
+                 "flavor {} is topology-aware, so Kueue admits jobs only to nodes that {} already has",
+                 flavor.name, pool.name),
+             "set the pool's minNodes, or give the queue a provisioning admission check"});
     }
     if (!pools.empty()) {
       matches.push_back(fmt::format("{} is {}", flavor.name, join(pools, ", ")));
     } else if (quota.resource == api::kGpuResource || quota.resource == api::kTpuResource) {
-      checks.push_back({Verdict::Warn, subject, fmt::format("no pool is known to have the nodeLabels of flavor {}, so no TrainingJob uses its quota", flavor.name),
-                        "if a pool's nodes have those labels, add them to its spec.nodeSelector"});
+      checks.push_back(
+          {Verdict::Warn, subject,
+           fmt::format(
+               "no pool is known to have the nodeLabels of flavor {}, so no TrainingJob uses its quota",
+               flavor.name),
+           "if a pool's nodes have those labels, add them to its spec.nodeSelector"});
     }
   }
-  if (!matches.empty() && !all.inactive.contains(queue.key)) checks.push_back({Verdict::Ok, subject, "flavor " + join(matches, "; ")});
+  if (!matches.empty() && !all.inactive.contains(queue.key))
+    checks.push_back({Verdict::Ok, subject, "flavor " + join(matches, "; ")});
 }
 
 }  // namespace
@@ -85,20 +103,30 @@ void checkQueue(std::vector<Check>& checks, const Objects& all, const core::Clus
 void examineKueue(std::vector<Check>& checks, kube::Client& client) {
   if (client.get("/apis/kueue.x-k8s.io").failedWith(404)) return;
   if (client.get(fmt::format("/apis/{}", api::kKueueApi)).failedWith(404))
-    return checks.push_back({Verdict::Fail, "Kueue", "it does not serve v1beta2, so Trimtab does not ask it for quota", "upgrade Kueue to 0.15 or later"});
+    return checks.push_back({Verdict::Fail, "Kueue",
+                             "it does not serve v1beta2, so Trimtab does not ask it for quota",
+                             "upgrade Kueue to 0.15 or later"});
   const auto all = readObjects(client);
-  if (!all) return checks.push_back({Verdict::Warn, "Kueue", "not checked: " + all.error().message, "run doctor as a cluster admin"});
-  checks.push_back({Verdict::Ok, "Kueue", "installed, with " + counted(std::ssize(all->locals), "LocalQueue")});
+  if (!all)
+    return checks.push_back(
+        {Verdict::Warn, "Kueue", "not checked: " + all.error().message, "run doctor as a cluster admin"});
+  checks.push_back(
+      {Verdict::Ok, "Kueue", "installed, with " + counted(std::ssize(all->locals), "LocalQueue")});
   for (const core::LocalQueue& local : all->locals) {
     if (!all->queues.contains(local.clusterQueue))
-      checks.push_back({Verdict::Fail, "LocalQueue " + local.key, fmt::format("its ClusterQueue {} does not exist", local.clusterQueue), "create it, or correct spec.clusterQueue"});
+      checks.push_back({Verdict::Fail, "LocalQueue " + local.key,
+                        fmt::format("its ClusterQueue {} does not exist", local.clusterQueue),
+                        "create it, or correct spec.clusterQueue"});
   }
   std::set<std::string> covered;
   for (const auto& [name, queue] : all->queues) checkQueue(checks, *all, queue, covered);
   for (const planner::Pool& pool : all->pools) {
     if (!covered.contains(pool.name) && !all->queues.empty())
-      checks.push_back({Verdict::Warn, "Pool " + pool.name, fmt::format("no flavor has quota for {} on its nodes, so no job in a LocalQueue can use it", api::resourceOf(pool.family())),
-                        "give a ClusterQueue a ResourceFlavor whose nodeLabels are in the pool's spec.nodeSelector"});
+      checks.push_back(
+          {Verdict::Warn, "Pool " + pool.name,
+           fmt::format("no flavor has quota for {} on its nodes, so no job in a LocalQueue can use it",
+                       api::resourceOf(pool.family())),
+           "give a ClusterQueue a ResourceFlavor whose nodeLabels are in the pool's spec.nodeSelector"});
   }
 }
 

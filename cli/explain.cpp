@@ -49,7 +49,8 @@ std::string waitsFor(Session& session, const api::TrainingJob& job) {
     if (!live->runningTime) return "its pods to start" + podTrouble(session, job);
   }
   if (const auto& target = status.reservation; target && target->workload && !target->workload->admitted)
-    return fmt::format("quota for {} in Kueue's queue {}", describe(target->placement), target->workload->queue);
+    return fmt::format("quota for {} in Kueue's queue {}", describe(target->placement),
+                       target->workload->queue);
   if (const auto& target = status.reservation; target && target->awaitsRoom)
     return fmt::format("other jobs to leave {}", target->placement.pool);
   if (status.reservation)
@@ -103,10 +104,13 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
   add("Edit", messageOf(status, kUpToDate));
   if (status.queue && status.queued) {
     add("Queue", fmt::format("number {} for {}", status.queue->position, status.queued->pool));
-    add("In its way", status.queue->blockedBy.empty() ? "jobs of other namespaces" : join(status.queue->blockedBy, ", "));
-    add("Expected start", status.queue->expectedStart ? toTheSecond(*status.queue->expectedStart) : "unknown, because a job in its way has no known end");
+    add("In its way",
+        status.queue->blockedBy.empty() ? "jobs of other namespaces" : join(status.queue->blockedBy, ", "));
+    add("Expected start", status.queue->expectedStart ? toTheSecond(*status.queue->expectedStart)
+                                                      : "unknown, because a job in its way has no known end");
   }
-  if (const auto& target = status.reservation; live == nullptr && target && target->workload && target->workload->pending)
+  if (const auto& target = status.reservation;
+      live == nullptr && target && target->workload && target->workload->pending)
     add("Kueue", messageOf(status, kPlaced));
   add("Progress", progressOf(status));
   if (const auto deadline = job.deadline()) add("Deadline", toTheSecond(*deadline));

@@ -10,7 +10,9 @@ planner::Offering offeringByStatus(const planner::Pool& pool, const api::PoolSta
                                    const api::TrainingJob& job, Time now) {
   using planner::RejectReason;
   return {
-      &pool, status.history, [&pool, &status, &job, now](const api::Placement& placement, std::optional<Duration> /*length*/) -> planner::Fit {
+      &pool, status.history,
+      [&pool, &status, &job, now](const api::Placement& placement,
+                                  std::optional<Duration> /*length*/) -> planner::Fit {
         const api::Attempt* live = job.status.live();
         const int own = live != nullptr && live->placement.pool == pool.name ? live->placement.chips : 0;
         const bool hasRoom = status.idleChips + own >= placement.chips;

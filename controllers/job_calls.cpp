@@ -80,18 +80,22 @@ Result<std::string> missingConfigMap(kube::Client& client, const std::string& ns
 }
 
 api::Attempt nextAttemptOf(const api::JobStatus& status) {
-  return {.number = status.nextAttempt(), .placement = status.reservation->placement, .workload = status.reservation->workload};
+  return {.number = status.nextAttempt(),
+          .placement = status.reservation->placement,
+          .workload = status.reservation->workload};
 }
 
 // Returns the Job's Workload, or the API server's refusal.
-Result<Json> workloadFor(kube::Client& client, const api::TrainingJob& job, const Json& batchJob, const core::CreateWorkload& action) {
+Result<Json> workloadFor(kube::Client& client, const api::TrainingJob& job, const Json& batchJob,
+                         const core::CreateWorkload& action) {
   // Kueue compares the containers with the stored Job's, which has its defaults filled in.
   const auto stored = client.create(kube::pathOf("batch/v1", "jobs", job.meta.ns) + "?dryRun=All", batchJob);
   if (!stored) return stored;
   const PriorityRef priority = priorityRefOf(job);
   if (priority.name.empty()) return kueueWorkloadFor(job, *stored, action, priority, 0);
   const auto found = client.get(kube::pathOf(priority.apiVersion, priority.plural, "", priority.name));
-  if (found.failedWith(404)) return fail(Error{fmt::format("{} {} does not exist; create it", priority.kind, priority.name), 422});
+  if (found.failedWith(404))
+    return fail(Error{fmt::format("{} {} does not exist; create it", priority.kind, priority.name), 422});
   if (!found) return found;
   return kueueWorkloadFor(job, *stored, action, priority, integerAt(*found, {"value"}));
 }
@@ -116,8 +120,7 @@ Result<> JobCalls::operator()(const core::CheckPod& action) {
     answers.podCheck = {.reservedAt = action.reservedAt, .injected = *injected};
     return {};
   }
-  const auto batchJob = batchJobFor(job, pools.at(placement.pool),
-                                    nextAttemptOf(job.status));
+  const auto batchJob = batchJobFor(job, pools.at(placement.pool), nextAttemptOf(job.status));
   if (!batchJob) {
     answers.podCheck = {action.reservedAt, batchJob.error().message};
     return {};
@@ -129,7 +132,10 @@ Result<> JobCalls::operator()(const core::CheckPod& action) {
   if (!tried && !isRefusal(tried.error())) return fail(tried.error());
   answers.podCheck = {action.reservedAt};
   if (tried && !job.status.reservation->workload && flagAt(*tried, {"spec", "suspend"})) {
-    answers.podCheck->refusal = fmt::format("a webhook suspends its batch Job, as Kueue does to every Job under manageJobsWithoutQueueName; give the job the label {}", api::kQueueLabel);
+    answers.podCheck->refusal = fmt::format(
+        "a webhook suspends its batch Job, as Kueue does to every Job under manageJobsWithoutQueueName; give "
+        "the job the label {}",
+        api::kQueueLabel);
   } else if (tried) {
     const auto asked = api::requestsOf(jsonAt(*batchJob, {"spec", "template", "spec"}));
     const auto added = api::requestsOf(jsonAt(*pod, {"spec"})).atLeast(asked) - asked;
@@ -144,17 +150,20 @@ Result<> JobCalls::operator()(const core::CheckPod& action) {
 
 Result<> JobCalls::operator()(const core::CreateWorkload& action) {
   const api::Reservation& reservation = *job.status.reservation;
-  const planner::Pool& pool = pools.at(reservation.placement.pools().at(static_cast<std::size_t>(action.slice)));
+  const planner::Pool& pool =
+      pools.at(reservation.placement.pools().at(static_cast<std::size_t>(action.slice)));
   const auto batchJob = batchJobFor(job, pool, nextAttemptOf(job.status), action.slice);
   const auto workload = batchJob ? workloadFor(client, job, *batchJob, action) : batchJob;
-  auto done = workload ? createOnce(client, kube::pathOf(api::kKueueApi, "workloads", job.meta.ns), *workload) : outcomeOf(workload);
+  auto done = workload ? createOnce(client, kube::pathOf(api::kKueueApi, "workloads", job.meta.ns), *workload)
+                       : outcomeOf(workload);
   if (done || !isRefusal(done.error())) return done;
   answers.podCheck = {reservation.since, done.error().message};
   return {};
 }
 
 Result<> JobCalls::operator()(const core::DeleteWorkload& action) {
-  return kube::unlessGone(client.remove(kube::pathOf(api::kKueueApi, "workloads", job.meta.ns, action.name), action.uid));
+  return kube::unlessGone(
+      client.remove(kube::pathOf(api::kKueueApi, "workloads", job.meta.ns, action.name), action.uid));
 }
 
 Result<> JobCalls::operator()(const core::Launch& action) {

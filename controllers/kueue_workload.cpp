@@ -12,11 +12,13 @@ namespace {
 void steer(Json& podSpec, const core::CreateWorkload& request) {
   for (const auto& [key, value] : request.nodeLabels) podSpec["nodeSelector"][key] = value;
   if (request.otherLabels.empty()) return;
-  Json& terms = podSpec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+  Json& terms = podSpec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+                       ["nodeSelectorTerms"];
   if (terms.empty()) terms = Json::array({Json::object()});
   for (Json& term : terms) {
     for (const auto& [key, value] : request.otherLabels)
-      term["matchExpressions"].push_back({{"key", key}, {"operator", "NotIn"}, {"values", Json::array({value})}});
+      term["matchExpressions"].push_back(
+          {{"key", key}, {"operator", "NotIn"}, {"values", Json::array({value})}});
   }
 }
 
@@ -33,43 +35,55 @@ Json topologyRequestOf(const Labels& annotations) {
 
 PriorityRef priorityRefOf(const api::TrainingJob& job) {
   if (job.meta.labels.contains(api::kKueuePriorityLabel))
-    return {api::kKueueApi, "WorkloadPriorityClass", "workloadpriorityclasses", job.meta.labels.at(api::kKueuePriorityLabel)};
+    return {api::kKueueApi, "WorkloadPriorityClass", "workloadpriorityclasses",
+            job.meta.labels.at(api::kKueuePriorityLabel)};
   return {"scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", job.spec.priorityClassName};
 }
 
-Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const core::CreateWorkload& request, const PriorityRef& priority, std::int64_t value) {
+Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const core::CreateWorkload& request,
+                      const PriorityRef& priority, std::int64_t value) {
   const Json& pod = jsonAt(batchJob, {"spec", "template"});
   const Labels annotations = labelsAt(pod, {"metadata", "annotations"});
-  Json podSet = {{"name", "main"},
-                 {"count", integerAt(batchJob, {"spec", "parallelism"})},
-                 {"topologyRequest", topologyRequestOf(annotations)},
-                 {"template", {{"metadata", {{"annotations", annotations}}}, {"spec", jsonAt(pod, {"spec"})}}}};
+  Json podSet = {
+      {"name", "main"},
+      {"count", integerAt(batchJob, {"spec", "parallelism"})},
+      {"topologyRequest", topologyRequestOf(annotations)},
+      {"template", {{"metadata", {{"annotations", annotations}}}, {"spec", jsonAt(pod, {"spec"})}}}};
   steer(podSet["template"]["spec"], request);
   const api::WorkloadRef& ref = *job.status.reservation->workload;
   Json spec = {{"queueName", ref.queue}, {"podSets", Json::array({std::move(podSet)})}, {"priority", value}};
   if (!priority.name.empty())
-    spec["priorityClassRef"] = {{"group", split(priority.apiVersion, '/').front()}, {"kind", priority.kind}, {"name", priority.name}};
+    spec["priorityClassRef"] = {
+        {"group", split(priority.apiVersion, '/').front()}, {"kind", priority.kind}, {"name", priority.name}};
   // Kueue adopts a Workload only if it has no controlling owner.
-  const Json owner = {{"apiVersion", api::kApiVersion}, {"kind", api::TrainingJob::kKind}, {"name", job.meta.name}, {"uid", job.meta.uid}};
-  return {{"apiVersion", api::kKueueApi},
-          {"kind", "Workload"},
-          {"metadata",
-           {{"name", api::workloadName(ref.name, request.slice)},
-            {"labels", {{api::kJobLabel, api::jobLabelValue(job.meta.name)}, {api::kJobUidLabel, job.meta.uid}}},
-            {"ownerReferences", Json::array({owner})}}},
-          {"spec", std::move(spec)}};
+  const Json owner = {{"apiVersion", api::kApiVersion},
+                      {"kind", api::TrainingJob::kKind},
+                      {"name", job.meta.name},
+                      {"uid", job.meta.uid}};
+  return {
+      {"apiVersion", api::kKueueApi},
+      {"kind", "Workload"},
+      {"metadata",
+       {{"name", api::workloadName(ref.name, request.slice)},
+        {"labels", {{api::kJobLabel, api::jobLabelValue(job.meta.name)}, {api::kJobUidLabel, job.meta.uid}}},
+        {"ownerReferences", Json::array({owner})}}},
+      {"spec", std::move(spec)}};
 }
 
-// The jobs that a placeholder stands for have their quota already, so it must neither wait for more nor use it twice.
+// The jobs that a placeholder stands for have their quota already, so it must neither wait for more nor use
+// it twice.
 Json releaseFromKueue(const Json& pod) {
   constexpr const char* kManaged = "kueue.x-k8s.io/managed";
   if (textAt(pod, {"metadata", "labels", kManaged}) != "true") return nullptr;
   Json gates = Json::array();
   for (const Json& gate : itemsAt(pod, {"spec", "schedulingGates"})) {
-    if (textAt(gate, {"name"}).starts_with("kueue.x-k8s.io/")) gates.push_back({{"name", gate["name"]}, {"$patch", "delete"}});
+    if (textAt(gate, {"name"}).starts_with("kueue.x-k8s.io/"))
+      gates.push_back({{"name", gate["name"]}, {"$patch", "delete"}});
   }
-  return {{"metadata", {{"labels", {{kManaged, nullptr}}}, {"$deleteFromPrimitiveList/finalizers", Json::array({kManaged})}}},
-          {"spec", {{"schedulingGates", gates}}}};
+  return {
+      {"metadata",
+       {{"labels", {{kManaged, nullptr}}}, {"$deleteFromPrimitiveList/finalizers", Json::array({kManaged})}}},
+      {"spec", {{"schedulingGates", gates}}}};
 }
 
 }  // namespace trimtab::controllers

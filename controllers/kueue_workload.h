@@ -17,7 +17,8 @@ struct PriorityRef {
 PriorityRef priorityRefOf(const api::TrainingJob& job);
 
 // `batchJob` must be as the API server would store it.
-Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const core::CreateWorkload& request, const PriorityRef& priority, std::int64_t value);
+Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const core::CreateWorkload& request,
+                      const PriorityRef& priority, std::int64_t value);
 
 // Returns the patch that takes a placeholder pod out of Kueue's hands, or null if Kueue has not gated it.
 Json releaseFromKueue(const Json& pod);

@@ -116,7 +116,10 @@ Result<> PoolCalls::operator()(const core::SetPlaceholders& action) {
     if (!created && !created.failedWith(409)) return fail(created.error());
     const Json release = created ? releaseFromKueue(*created) : Json();
     if (release.is_null()) continue;
-    if (auto done = kube::unlessGone(client.patch(kube::pathOf("v1", "pods", ns, pod.name), kube::Patch::Strategic, release)); !done) return done;
+    if (auto done = kube::unlessGone(
+            client.patch(kube::pathOf("v1", "pods", ns, pod.name), kube::Patch::Strategic, release));
+        !done)
+      return done;
   }
   return {};
 }

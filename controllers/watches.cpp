@@ -2,21 +2,24 @@
 
 #include <algorithm>
 
-#include "clients/kube/reflector.h"
 #include "api/names.h"
+#include "clients/kube/reflector.h"
 #include "controllers/profile_store.h"
 
 namespace trimtab::controllers {
 
 // Returns a function that says whether the collection has been listed.
 template <class Parser>
-std::function<bool()> Watches::watch(const std::string& path, Parser parse, bool optional, std::function<void(bool)> onServed) {
+std::function<bool()> Watches::watch(const std::string& path, Parser parse, bool optional,
+                                     std::function<void(bool)> onServed) {
   using Object = std::invoke_result_t<Parser, const Json&>;
   const auto reflector = std::make_shared<kube::Reflector<Object>>(
       client_, path, mailbox_, parse,
       typename kube::Reflector<Object>::Listener{
           [this](std::deque<Object> all) { sink_(core::Listed<Object>{std::move(all)}); },
-          [this](Object object, bool deleted) { sink_(core::Changed<Object>{std::move(object), deleted}); }, std::move(onServed)}, kube::WatchOptions{.optional = optional});
+          [this](Object object, bool deleted) { sink_(core::Changed<Object>{std::move(object), deleted}); },
+          std::move(onServed)},
+      kube::WatchOptions{.optional = optional});
   reflectors_.push_back(reflector);
   return [watched = reflector.get()] { return watched->synced(); };
 }
@@ -24,27 +27,30 @@ std::function<bool()> Watches::watch(const std::string& path, Parser parse, bool
 Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink)
     : client_(client), mailbox_(mailbox), sink_(std::move(sink)) {
   using kube::pathOf;
-  required_ = {watch(pathOf(api::kApiVersion, "trainingjobs"),
-                     [](const Json& job) {
-                       return std::make_shared<const api::TrainingJob>(api::parseTrainingJob(job));
-                     }),
-               watch(pathOf(api::kApiVersion, "acceleratorpools"),
-                     [](const Json& pool) {
-                       return std::make_shared<const api::AcceleratorPool>(api::parseAcceleratorPool(pool));
-                     }),
-               watch(pathOf("v1", "pods"), [](const Json& pod) { return summarize(core::parsePod(pod)); }),
-               watch(pathOf("v1", "nodes"), core::parseNode),
-               watch(pathOf("v1", "namespaces"), core::parseNamespace),
-               watch(pathOf("v1", "persistentvolumeclaims"), core::parseVolumeClaim),
-               watch(pathOf("v1", "persistentvolumes"), core::parseVolume),
-               watch(pathOf("storage.k8s.io/v1", "storageclasses"), core::parseStorageClass),
-               watch(pathOf("v1", "resourcequotas"), core::parseResourceQuota),
-               watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), core::parsePriorityClass),
-               watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory),
-               watch(pathOf(api::kKueueApi, "localqueues"), core::parseLocalQueue, true, [this](bool served) { sink_(core::KueueDetected{served}); }),
-               watch(pathOf(api::kKueueApi, "clusterqueues"), core::parseClusterQueue, true),
-               watch(pathOf(api::kKueueApi, "resourceflavors"), core::parseResourceFlavor, true),
-               watch(kube::withParameter(pathOf(api::kKueueApi, "workloads"), "labelSelector", api::kJobUidLabel), core::parseWorkload, true)};
+  required_ = {
+      watch(pathOf(api::kApiVersion, "trainingjobs"),
+            [](const Json& job) {
+              return std::make_shared<const api::TrainingJob>(api::parseTrainingJob(job));
+            }),
+      watch(pathOf(api::kApiVersion, "acceleratorpools"),
+            [](const Json& pool) {
+              return std::make_shared<const api::AcceleratorPool>(api::parseAcceleratorPool(pool));
+            }),
+      watch(pathOf("v1", "pods"), [](const Json& pod) { return summarize(core::parsePod(pod)); }),
+      watch(pathOf("v1", "nodes"), core::parseNode),
+      watch(pathOf("v1", "namespaces"), core::parseNamespace),
+      watch(pathOf("v1", "persistentvolumeclaims"), core::parseVolumeClaim),
+      watch(pathOf("v1", "persistentvolumes"), core::parseVolume),
+      watch(pathOf("storage.k8s.io/v1", "storageclasses"), core::parseStorageClass),
+      watch(pathOf("v1", "resourcequotas"), core::parseResourceQuota),
+      watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), core::parsePriorityClass),
+      watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory),
+      watch(pathOf(api::kKueueApi, "localqueues"), core::parseLocalQueue, true,
+            [this](bool served) { sink_(core::KueueDetected{served}); }),
+      watch(pathOf(api::kKueueApi, "clusterqueues"), core::parseClusterQueue, true),
+      watch(pathOf(api::kKueueApi, "resourceflavors"), core::parseResourceFlavor, true),
+      watch(kube::withParameter(pathOf(api::kKueueApi, "workloads"), "labelSelector", api::kJobUidLabel),
+            core::parseWorkload, true)};
   // These only bring bad news sooner, so nothing waits for them.
   watch(kube::withParameter(pathOf("v1", "events", ownNamespace), "fieldSelector",
                             "involvedObject.kind=Pod,source=cluster-autoscaler"),

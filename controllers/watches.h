@@ -21,7 +21,8 @@ class Watches {
 
  private:
   template <class Parser>
-  std::function<bool()> watch(const std::string& path, Parser parse, bool optional = false, std::function<void(bool)> onServed = {});
+  std::function<bool()> watch(const std::string& path, Parser parse, bool optional = false,
+                              std::function<void(bool)> onServed = {});
 
   kube::Client& client_;
   Mailbox& mailbox_;

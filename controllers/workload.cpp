@@ -183,7 +183,9 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
     pinToNodes(spec, names);
     if (!alternatives.empty()) preferNodes(spec, own);
   }
-  if (hosts > 1 && !(attempt.workload && attempt.workload->topologyAware) && 2 * attempt.placement.chipsPerPod() <= pool.chipsPerNode) spreadOverNodes(spec, labels);
+  if (hosts > 1 && !(attempt.workload && attempt.workload->topologyAware) &&
+      2 * attempt.placement.chipsPerPod() <= pool.chipsPerNode)
+    spreadOverNodes(spec, labels);
   spec["restartPolicy"] = "Never";
   spec["schedulingGates"].push_back({{"name", api::kGangGate}});
   spec["terminationGracePeriodSeconds"] = graceSeconds;
@@ -196,7 +198,8 @@ void handToKueue(Json& batchJob, const api::TrainingJob& job, const api::Workloa
   Json& labels = batchJob["metadata"]["labels"];
   labels[api::kQueueLabel] = workload.queue;
   labels[api::kPrebuiltWorkloadLabel] = api::workloadName(workload.name, slice);
-  if (job.meta.labels.contains(api::kKueuePriorityLabel)) labels[api::kKueuePriorityLabel] = job.meta.labels.at(api::kKueuePriorityLabel);
+  if (job.meta.labels.contains(api::kKueuePriorityLabel))
+    labels[api::kKueuePriorityLabel] = job.meta.labels.at(api::kKueuePriorityLabel);
   batchJob["spec"]["suspend"] = true;
 }
 
@@ -214,17 +217,17 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
     }
     // With any retry or pod failure policy, the Job controller would replace single pods of the gang.
     Json batchJob = {{"apiVersion", "batch/v1"},
-                {"kind", "Job"},
-                {"metadata",
-                 {{"name", api::batchJobName(job.meta, attempt.number, slice)},
-                  {"labels", labels},
-                  {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
-                {"spec",
-                 {{"completionMode", "Indexed"},
-                  {"completions", hosts},
-                  {"parallelism", hosts},
-                  {"backoffLimit", 0},
-                  {"template", std::move(pod)}}}};
+                     {"kind", "Job"},
+                     {"metadata",
+                      {{"name", api::batchJobName(job.meta, attempt.number, slice)},
+                       {"labels", labels},
+                       {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
+                     {"spec",
+                      {{"completionMode", "Indexed"},
+                       {"completions", hosts},
+                       {"parallelism", hosts},
+                       {"backoffLimit", 0},
+                       {"template", std::move(pod)}}}};
     if (attempt.workload) handToKueue(batchJob, job, *attempt.workload, slice);
     return batchJob;
   } catch (const Json::exception&) {

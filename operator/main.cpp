@@ -38,7 +38,8 @@ void addConnections(CLI::App& app, Settings& settings) {
   app.add_option("--job-namespaces", settings.namespaces, "Serve only the jobs in these; default: all")
       ->delimiter(',');
   app.add_flag("--no-job-logs", settings.noLogs, "Do not read trainers' logs for their step, and keep none");
-  app.add_flag("--no-preemption{false}", settings.tuning.preemption, "Never have a job save and make room for another");
+  app.add_flag("--no-preemption{false}", settings.tuning.preemption,
+               "Never have a job save and make room for another");
   app.add_flag("--drain", settings.tuning.draining,
                "Have jobs save and wait, and empty the pools, before an uninstall");
   app.add_option("--discover", settings.discover,
@@ -93,7 +94,8 @@ void addTimings(CLI::App& app, Settings& settings) {
               "After a pool fails to supply nodes; doubles");
   addDuration(app, "--max-backoff", tuning.maxBackoff, 1s, "The limit of both doublings");
   addDuration(app, "--queue-patience", tuning.starvationTimeout, 0s,
-              "Before chips are gathered for a waiting gang; after 12 times this, no later job overtakes a waiting one");
+              "Before chips are gathered for a waiting gang; after 12 times this, no later job overtakes a "
+              "waiting one");
   addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
               "Between looks at a node pool that is changing");
   addDuration(app, "--image-patience", tuning.imagePullTimeout, 0s,

@@ -90,7 +90,8 @@ Json trainingJobOf(const Json& source, Gang gang, Remarks& remarks) {
   // The source is suspended only so that Kueue can start it.
   if (!textAt(metadata, {"labels", api::kQueueLabel}).empty()) gang.spec.erase("suspend");
   if (!textAt(source, {"metadata", "labels", kTimeLimitLabel}).empty())
-    remarks.note(fmt::format("the label {} is not carried over; spec.goal.budgetUSD limits what the job spends", kTimeLimitLabel));
+    remarks.note(fmt::format(
+        "the label {} is not carried over; spec.goal.budgetUSD limits what the job spends", kTimeLimitLabel));
   gang.spec["template"] = std::move(gang.pod);
   Json job = {{"apiVersion", api::kApiVersion},
               {"kind", api::TrainingJob::kKind},

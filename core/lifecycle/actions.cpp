@@ -35,7 +35,8 @@ void actOnPods(ReconcileContext& context) {
   }
 
   // A Job whose pods were all refused would otherwise create them later, and take quota from other jobs.
-  if (!status.attempts.empty() && !status.attempts.back().gangComplete && status.attempts.back().endTime == context.now)
+  if (!status.attempts.empty() && !status.attempts.back().gangComplete &&
+      status.attempts.back().endTime == context.now)
     toStop.try_emplace(status.attempts.back().number);
   for (const auto& [attempt, names] : toStop) context.act(StopAttempt{attempt, names});
   if (!stop.names.empty()) context.act(stop);

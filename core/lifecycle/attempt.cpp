@@ -33,15 +33,19 @@ void settleOrigin(api::JobStatus& status, const api::Placement& placement) {
 }
 
 // Kueue evicts by suspending the Job, so to its pods an eviction looks like a plain deletion.
-bool mayBeEviction(api::AttemptEnd end, std::optional<api::Cause> cause) { return end == AttemptEnd::Preempted && cause == api::Cause::PodRemoved; }
+bool mayBeEviction(api::AttemptEnd end, std::optional<api::Cause> cause) {
+  return end == AttemptEnd::Preempted && cause == api::Cause::PodRemoved;
+}
 
 void reportEviction(ReconcileContext& context, const Outcome& eviction) {
-  if (eviction.end == AttemptEnd::Displaced) context.tell("Displaced", "Stopping and using no retry, because " + eviction.message);
+  if (eviction.end == AttemptEnd::Displaced)
+    context.tell("Displaced", "Stopping and using no retry, because " + eviction.message);
 }
 
 // What the pods showed as they ended can overturn the first verdict.
 void settleVerdict(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods) {
-  if (auto eviction = mayBeEviction(*attempt.end, attempt.cause) ? evictionOf(context, attempt) : std::nullopt) {
+  if (auto eviction =
+          mayBeEviction(*attempt.end, attempt.cause) ? evictionOf(context, attempt) : std::nullopt) {
     reportEviction(context, *eviction);
     record(attempt, std::move(*eviction));
   }

@@ -19,11 +19,14 @@ struct Apply {
     if (status.attempts.empty() && context.decision.events.empty()) {
       const api::Placement& placement = command.reservation.placement;
       context.decision.tentative = true;
-      context.startsAtOnce = placement.slices() == 1 && !context.seen.kueue.installed && command.reservation.victims.empty() &&
+      context.startsAtOnce = placement.slices() == 1 && !context.seen.kueue.installed &&
+                             command.reservation.victims.empty() &&
                              context.snapshot.fit({context.job.meta.uid, placement, {}}).newNodes == 0;
     }
-    if (const Time since = context.scheduling.waitingSince(); since < context.now) command.reservation.queuedSince = since;
-    if (!command.reservation.workload) command.reservation.workload = workloadFor(context.scheduling, command.reservation.placement);
+    if (const Time since = context.scheduling.waitingSince(); since < context.now)
+      command.reservation.queuedSince = since;
+    if (!command.reservation.workload)
+      command.reservation.workload = workloadFor(context.scheduling, command.reservation.placement);
     status.queued.reset();
     status.reservation = std::move(command.reservation);
     context.decision.preferences = std::move(command.preferences);

@@ -42,10 +42,15 @@ void watchDeadline(ReconcileContext& context) {
                   "the deadline steers nothing until spec.work gives the job's length");
   const bool fastEnough = context.now + soonest->time <= *deadline;
   const auto& queue = context.status.queue;
-  if (const auto& queued = context.status.queued; fastEnough && queued && queued->late && queue && queue->expectedStart)
-    return report(true, "NoRoomInTime", fmt::format("{} should have room only at {}, and no job can be displaced; raise its priority, or move the deadline", queued->pool, formatTime(*queue->expectedStart)));
+  if (const auto& queued = context.status.queued;
+      fastEnough && queued && queued->late && queue && queue->expectedStart)
+    return report(true, "NoRoomInTime",
+                  fmt::format("{} should have room only at {}, and no job can be displaced; raise its "
+                              "priority, or move the deadline",
+                              queued->pool, formatTime(*queue->expectedStart)));
   if (fastEnough && context.status.queued && queue && !queue->expectedStart)
-    return report(false, "StartUnknown", "the job could still meet its deadline, but a job in its way has no known end");
+    return report(false, "StartUnknown",
+                  "the job could still meet its deadline, but a job in its way has no known end");
   const bool makingRoom = context.status.reservation && !context.status.reservation->victims.empty();
   if ((!ranking.deadlineAtRisk || makingRoom) && fastEnough)
     return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));

@@ -120,8 +120,8 @@ void record(api::Attempt& attempt, Outcome outcome) {
 
 // A trainer's exit, and the other ranks' failure, show before its pod says who stopped it.
 std::optional<Outcome> reviseVerdict(const api::Attempt& attempt, const std::vector<PodView>& pods) {
-  const bool open =
-      endedByItself(attempt) || attempt.end == AttemptEnd::Stalled || attempt.end == AttemptEnd::Paused || attempt.end == AttemptEnd::Displaced;
+  const bool open = endedByItself(attempt) || attempt.end == AttemptEnd::Stalled ||
+                    attempt.end == AttemptEnd::Paused || attempt.end == AttemptEnd::Displaced;
   // An eviction can look like a restart of the node until the kubelet gives its reason.
   const bool lost = attempt.end == AttemptEnd::Preempted;
   auto disruption = findDisruption(attempt, pods);
@@ -139,7 +139,8 @@ bool endedByItself(const api::Attempt& attempt) {
 
 bool wasPlanned(const api::Attempt& attempt) {
   return attempt.end == AttemptEnd::Moved || attempt.end == AttemptEnd::Paused ||
-         attempt.end == AttemptEnd::Suspended || attempt.end == AttemptEnd::Edited || attempt.end == AttemptEnd::Displaced;
+         attempt.end == AttemptEnd::Suspended || attempt.end == AttemptEnd::Edited ||
+         attempt.end == AttemptEnd::Displaced;
 }
 
 bool savedAtItsEnd(const api::Attempt& attempt) { return wasPlanned(attempt) && !attempt.saveCutShort; }

@@ -78,7 +78,8 @@ void startAttempt(ReconcileContext& context) {
   status.attempts.back().workload = reservation.workload;
   status.attempts.back().queuedSince = reservation.queuedSince;
   // Otherwise a stream of deadlines could displace it each time that its turn came.
-  if (const Duration overtaken = context.tuning.maxOvertaking(); reservation.queuedSince && *reservation.queuedSince + overtaken <= context.now)
+  if (const Duration overtaken = context.tuning.maxOvertaking();
+      reservation.queuedSince && *reservation.queuedSince + overtaken <= context.now)
     status.attempts.back().protectedUntil = context.now + overtaken;
   context.rankAgain();
   context.setCondition(kPlaced, true, "NodesHeld", describe(reservation.placement));
@@ -116,8 +117,8 @@ void placeJob(ReconcileContext& context) {
   if (status.reservation) advanceReservation(context);
   if (status.finished()) return;
   if (inState<state::Queued, state::Reserving>(status) &&
-      (awaitsDependencies(context) || isBarredByKueue(context) || blockedByEarlierPods(context) || isBackingOff(context) ||
-       awaitsNewClaim(context)))
+      (awaitsDependencies(context) || isBarredByKueue(context) || blockedByEarlierPods(context) ||
+       isBackingOff(context) || awaitsNewClaim(context)))
     return releaseAll(status);
   applyPolicies(context);
   if (inState<state::Reserving>(status) && stateOf(*status.reservation) == ReservationState::Ready)

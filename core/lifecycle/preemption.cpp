@@ -9,7 +9,8 @@
 namespace trimtab::core {
 namespace {
 
-std::vector<const Allocation*> victimsLeft(const ReconcileContext& context, const api::Reservation& reservation) {
+std::vector<const Allocation*> victimsLeft(const ReconcileContext& context,
+                                           const api::Reservation& reservation) {
   std::vector<const Allocation*> left;
   for (const std::string& name : reservation.placement.pools()) {
     for (const std::string& uid : reservation.victims) {
@@ -20,16 +21,20 @@ std::vector<const Allocation*> victimsLeft(const ReconcileContext& context, cons
   return left;
 }
 
-std::optional<std::string> awaitVictims(ReconcileContext& context, const api::Reservation& reservation, bool fits) {
+std::optional<std::string> awaitVictims(ReconcileContext& context, const api::Reservation& reservation,
+                                        bool fits) {
   const auto left = victimsLeft(context, reservation);
   if (left.empty() && !fits) return "the chips that came free could not be used";
   if (!context.tuning.preemption) return "preemption has been turned off";
   const Duration timeout = context.snapshot.pool(reservation.placement.pool)->pool().spec.provisionTimeout;
   for (const Allocation* victim : left) {
-    const std::string who = victim->job.ns == context.job.meta.ns ? "job " + victim->job.name : "a job in another namespace";
+    const std::string who =
+        victim->job.ns == context.job.meta.ns ? "job " + victim->job.name : "a job in another namespace";
     const auto leaveBy = victim->tenure.leaveBy;
-    if (leaveBy && context.reached(*leaveBy)) return fmt::format("a pod of {} has not ended, and that job's status names it", who);
-    if (!leaveBy && (!victim->tenure.preemptible || victim->priority > context.seen.priority || context.reached(reservation.since + timeout)))
+    if (leaveBy && context.reached(*leaveBy))
+      return fmt::format("a pod of {} has not ended, and that job's status names it", who);
+    if (!leaveBy && (!victim->tenure.preemptible || victim->priority > context.seen.priority ||
+                     context.reached(reservation.since + timeout)))
       return who + " can no longer be displaced";
   }
   return std::nullopt;
@@ -39,7 +44,9 @@ std::optional<std::string> awaitVictims(ReconcileContext& context, const api::Re
 
 std::optional<std::string> awaitRoom(ReconcileContext& context, api::Reservation& reservation) {
   if (stateOf(reservation) < ReservationState::Provisioning) return std::nullopt;
-  const auto hasRoom = [&](const std::string& name) { return context.snapshot.pool(name)->hasRoomFor(context.job.meta.uid); };
+  const auto hasRoom = [&](const std::string& name) {
+    return context.snapshot.pool(name)->hasRoomFor(context.job.meta.uid);
+  };
   if (std::ranges::all_of(reservation.placement.pools(), hasRoom)) {
     // The time that nodes may take to come counts from now.
     reservation.since = context.now;
@@ -50,8 +57,14 @@ std::optional<std::string> awaitRoom(ReconcileContext& context, api::Reservation
     return std::nullopt;
   }
   // Kueue makes room for its own jobs, and evicts one that holds quota unused for too long.
-  if (reservation.workload) return inState<state::Moving>(context.status) && context.reached(reservation.since + context.tuning.stockoutBackoff) ? std::optional("the room for the move has been taken") : std::nullopt;
-  return awaitVictims(context, reservation, context.rank().find(reservation.placement)->rejectReason <= planner::RejectReason::TooSlow);
+  if (reservation.workload)
+    return inState<state::Moving>(context.status) &&
+                   context.reached(reservation.since + context.tuning.stockoutBackoff)
+               ? std::optional("the room for the move has been taken")
+               : std::nullopt;
+  return awaitVictims(
+      context, reservation,
+      context.rank().find(reservation.placement)->rejectReason <= planner::RejectReason::TooSlow);
 }
 
 }  // namespace trimtab::core

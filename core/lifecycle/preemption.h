@@ -5,8 +5,8 @@
 
 namespace trimtab::core {
 
-// Requires a reservation that awaits room. It ends the wait if there is room, and otherwise says why the wait is in
-// vain, if it is.
+// Requires a reservation that awaits room. It ends the wait if there is room, and otherwise says why the wait
+// is in vain, if it is.
 std::optional<std::string> awaitRoom(ReconcileContext& context, api::Reservation& reservation);
 
 }  // namespace trimtab::core

@@ -26,7 +26,9 @@ bool isChecking(const api::Reservation& reservation) {
   return stateOf(reservation) == ReservationState::Checking;
 }
 
-bool mayBuyNodes(const api::Reservation& reservation) { return stateOf(reservation) >= ReservationState::Provisioning; }
+bool mayBuyNodes(const api::Reservation& reservation) {
+  return stateOf(reservation) >= ReservationState::Provisioning;
+}
 
 // The job's own pods use quota that its next ones will get, which rank() has allowed for.
 bool refusedOnlyForOwnPods(const ReconcileContext& context, const PodCheck& check) {
@@ -130,14 +132,17 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
   // A job that has been stopped for this reservation has already paid for it.
   const bool committed = reason == RejectReason::TooSlow && ready && !inState<state::Moving>(context.status);
   // Its victims, or Kueue, are to remove this objection.
-  const bool expected = (reservation.awaitsRoom && (reason == RejectReason::Busy || (reason == RejectReason::Stockout && !reservation.victims.empty()))) ||
-                        (planner::awaitsKueue(reason) && !inState<state::Moving>(context.status));
+  const bool expected =
+      (reservation.awaitsRoom && (reason == RejectReason::Busy ||
+                                  (reason == RejectReason::Stockout && !reservation.victims.empty()))) ||
+      (planner::awaitsKueue(reason) && !inState<state::Moving>(context.status));
   std::optional<std::string> why;
   if (reason > RejectReason::NotWorthIt && !blip && !committed && !expected) why = candidate->rejected;
   if (!why && reservation.awaitsRoom) why = awaitRoom(context, reservation);
   if (!isChecking(reservation) && (reservation.awaitsRoom || !mayBuyNodes(reservation))) {
     // It would otherwise displace the same jobs again as soon as they had come back.
-    if (why && !reservation.victims.empty()) context.avoid(reservation.placement.pool, context.tuning.stockoutBackoff, *why);
+    if (why && !reservation.victims.empty())
+      context.avoid(reservation.placement.pool, context.tuning.stockoutBackoff, *why);
     return why;
   }
 
@@ -159,8 +164,10 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
   const Duration waited = context.now - reservation.since;
   const bool slowFailure = why && isTemporary(reason) && reserving && waited >= timeout / 2;
   if (timedOut || slowFailure) context.avoid(reservation.placement.pool, waited, *why);
-  // A job that has displaced others, and then cannot have the nodes that it also needs, must not soon try again.
-  if (why && reservation.hasDisplaced && !timedOut && !slowFailure) context.avoid(reservation.placement.pool, context.tuning.maxBackoff, *why);
+  // A job that has displaced others, and then cannot have the nodes that it also needs, must not soon try
+  // again.
+  if (why && reservation.hasDisplaced && !timedOut && !slowFailure)
+    context.avoid(reservation.placement.pool, context.tuning.maxBackoff, *why);
   return why;
 }
 
@@ -178,7 +185,8 @@ void advanceReservation(ReconcileContext& context) {
     context.warn("TargetDropped", fmt::format("Giving up on {}: {}", describe(reservation.placement), *why));
     const auto queuedSince = reservation.queuedSince;
     context.status.reservation.reset();
-    if (queuedSince && inState<state::Queued>(context.status)) context.status.queued = {.since = *queuedSince};
+    if (queuedSince && inState<state::Queued>(context.status))
+      context.status.queued = {.since = *queuedSince};
     context.rankAgain();
     if (unsuited) giveUpOnUnsuitedNodes(context, *why);
     return;
@@ -188,7 +196,8 @@ void advanceReservation(ReconcileContext& context) {
   if (isChecking(reservation) && check && check->reservedAt == reservation.since) {
     reservation.checked = true;
     // If admission adds to the pod's requests, the snapshot must learn that before its nodes can be trusted.
-    if (!context.status.injected && mayBuyNodes(reservation) && !reservation.awaitsRoom) reservation.nodeNames = grantedNodes(context, reservation.placement);
+    if (!context.status.injected && mayBuyNodes(reservation) && !reservation.awaitsRoom)
+      reservation.nodeNames = grantedNodes(context, reservation.placement);
     context.setCondition(api::condition::kAdmitted, true, "Fits", "a pool can run the job");
   }
 }

@@ -48,7 +48,8 @@ std::optional<std::string> lossOf(ReconcileContext& context, const api::Reservat
     if (workload->eviction.empty()) continue;
     // The same nodes would be bought again, and be as slow.
     if (workload->eviction == kNotReady && !reservation.awaitsRoom)
-      context.avoid(reservation.placement.pool, context.now - reservation.since, "its nodes did not come within Kueue's waitForPodsReady timeout");
+      context.avoid(reservation.placement.pool, context.now - reservation.since,
+                    "its nodes did not come within Kueue's waitForPodsReady timeout");
     return "Kueue evicted it: " + workload->message;
   }
   return std::nullopt;
@@ -62,8 +63,10 @@ std::optional<std::string> takeAdmission(ReconcileContext& context, api::Reserva
     const PoolSnapshot* pool = context.snapshot.pool(pools[static_cast<std::size_t>(slice)]);
     for (const auto& [resource, name] : workloadOf(context, ref, slice)->flavors) {
       const FlavorView* flavor = flavorNamed(context, name);
-      if (pool == nullptr || flavor == nullptr || !hasLabelsOf(pool->pool(), pool->nodes(), flavor->nodeLabels)) {
-        const std::string why = fmt::format("Kueue gave the flavor {}, whose labels this pool's nodes are not known to have", name);
+      if (pool == nullptr || flavor == nullptr ||
+          !hasLabelsOf(pool->pool(), pool->nodes(), flavor->nodeLabels)) {
+        const std::string why = fmt::format(
+            "Kueue gave the flavor {}, whose labels this pool's nodes are not known to have", name);
         context.avoid(reservation.placement.pool, context.tuning.maxBackoff, why);
         return why;
       }
@@ -76,12 +79,15 @@ std::optional<std::string> takeAdmission(ReconcileContext& context, api::Reserva
   ref.partTime.reset();
   reservation.since = context.now;
   context.rankAgain();
-  if (context.status.live() == nullptr) context.setCondition(kPlaced, false, "Provisioning", "waiting for " + describe(reservation.placement));
-  context.tell("QuotaReserved", fmt::format("Getting {}, because Kueue has given quota in flavor {}", describe(reservation.placement), ref.flavor));
+  if (context.status.live() == nullptr)
+    context.setCondition(kPlaced, false, "Provisioning", "waiting for " + describe(reservation.placement));
+  context.tell("QuotaReserved", fmt::format("Getting {}, because Kueue has given quota in flavor {}",
+                                            describe(reservation.placement), ref.flavor));
   return std::nullopt;
 }
 
-std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reservation& reservation, int admitted) {
+std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reservation& reservation,
+                                          int admitted) {
   api::WorkloadRef& ref = *reservation.workload;
   const api::Placement& placement = reservation.placement;
   const WorkloadView* next = workloadOf(context, ref, admitted);
@@ -101,19 +107,26 @@ std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reserv
   ref.pending = ref.pending || refused || context.reached(reservation.since + kTimeToAnswer);
   if (!ref.pending || context.status.live() != nullptr) return std::nullopt;
   const std::string said = next != nullptr && next->considered ? next->message : "Kueue has not answered yet";
-  if (context.setCondition(kPlaced, false, "WaitingForQuota", fmt::format("it waits in Kueue's queue {}: {}", ref.queue, said)))
-    context.tell("Waiting", fmt::format("Waiting at no cost in Kueue's queue {} for {}", ref.queue, describe(placement)));
-  // Kueue may refuse a flavor that has quota, as when no topology domain has room. Another pool may do better.
+  if (context.setCondition(kPlaced, false, "WaitingForQuota",
+                           fmt::format("it waits in Kueue's queue {}: {}", ref.queue, said)))
+    context.tell("Waiting", fmt::format("Waiting at no cost in Kueue's queue {} for {}", ref.queue,
+                                        describe(placement)));
+  // Kueue may refuse a flavor that has quota, as when no topology domain has room. Another pool may do
+  // better.
   const auto& candidates = context.rank().candidates;
-  const auto elsewhere = [&](const planner::Candidate& each) { return each.rejectReason == planner::RejectReason::None && each.placement.pool != placement.pool; };
-  if (refused && std::ranges::any_of(candidates, elsewhere) && context.reached(reservation.since + timeout)) return giveUp("Kueue says: " + said);
+  const auto elsewhere = [&](const planner::Candidate& each) {
+    return each.rejectReason == planner::RejectReason::None && each.placement.pool != placement.pool;
+  };
+  if (refused && std::ranges::any_of(candidates, elsewhere) && context.reached(reservation.since + timeout))
+    return giveUp("Kueue says: " + said);
   return std::nullopt;
 }
 
 CreateWorkload requestFor(const ReconcileContext& context, const api::Reservation& reservation, int slice) {
   const FlavorView* chosen = flavorNamed(context, reservation.workload->flavor);
   CreateWorkload request{slice, chosen != nullptr ? chosen->nodeLabels : Labels{}};
-  const PoolSnapshot& pool = *context.snapshot.pool(reservation.placement.pools().at(static_cast<std::size_t>(slice)));
+  const PoolSnapshot& pool =
+      *context.snapshot.pool(reservation.placement.pools().at(static_cast<std::size_t>(slice)));
   // Another slice's pool may have a flavor of its own.
   if (!hasLabelsOf(pool.pool(), pool.nodes(), request.nodeLabels)) request.nodeLabels.clear();
   for (const FlavorView& other : context.seen.kueue.flavors) {
@@ -124,7 +137,9 @@ CreateWorkload requestFor(const ReconcileContext& context, const api::Reservatio
   return request;
 }
 
-bool owns(const std::optional<api::WorkloadRef>& ref, const WorkloadView& workload) { return ref && workload.name.starts_with(ref->name); }
+bool owns(const std::optional<api::WorkloadRef>& ref, const WorkloadView& workload) {
+  return ref && workload.name.starts_with(ref->name);
+}
 
 }  // namespace
 
@@ -138,18 +153,22 @@ bool isBarredByKueue(ReconcileContext& context) {
   }
   const auto inactive = std::ranges::find(kueue.workloads, false, &WorkloadView::active);
   if (inactive == kueue.workloads.end()) return false;
-  const std::string why = fmt::format("its Workload {} is deactivated; set its spec.active to true, or delete it", inactive->name);
-  if (context.setCondition(kPlaced, false, "WorkloadDeactivated", why)) context.warn("WorkloadDeactivated", "Waiting at no cost: " + why);
+  const std::string why = fmt::format(
+      "its Workload {} is deactivated; set its spec.active to true, or delete it", inactive->name);
+  if (context.setCondition(kPlaced, false, "WorkloadDeactivated", why))
+    context.warn("WorkloadDeactivated", "Waiting at no cost: " + why);
   return true;
 }
 
 std::optional<std::string> followWorkloads(ReconcileContext& context, api::Reservation& reservation) {
-  if (context.seen.kueue.queue != (reservation.workload ? reservation.workload->queue : "")) return "its queue in Kueue has changed";
+  if (context.seen.kueue.queue != (reservation.workload ? reservation.workload->queue : ""))
+    return "its queue in Kueue has changed";
   if (!reservation.workload || !reservation.checked) return std::nullopt;
   if (auto lost = lossOf(context, reservation)) return lost;
   if (reservation.workload->admitted) return std::nullopt;
   const int admitted = slicesAdmitted(context, reservation);
-  return admitted == reservation.placement.slices() ? takeAdmission(context, reservation) : awaitAdmission(context, reservation, admitted);
+  return admitted == reservation.placement.slices() ? takeAdmission(context, reservation)
+                                                    : awaitAdmission(context, reservation, admitted);
 }
 
 std::optional<Outcome> evictionOf(const ReconcileContext& context, const api::Attempt& attempt) {
@@ -157,14 +176,20 @@ std::optional<Outcome> evictionOf(const ReconcileContext& context, const api::At
   for (int slice = 0; attempt.workload && slice < attempt.placement.slices(); ++slice) {
     const WorkloadView* workload = workloadOf(context, *attempt.workload, slice);
     // Once the pods run, it is for Kueue to stop them, and it may only have been uninstalled.
-    if (workload == nullptr && !attempt.gangComplete) return Outcome{AttemptEnd::Displaced, std::nullopt, "its Workload was deleted"};
+    if (workload == nullptr && !attempt.gangComplete)
+      return Outcome{AttemptEnd::Displaced, std::nullopt, "its Workload was deleted"};
     if (workload == nullptr) continue;
     // These two would recur at once, so they count towards the job's back-off.
     if (workload->outOfSync)
-      return Outcome{AttemptEnd::NotStarted, api::Cause::PodRefused, "Kueue finds that its batch Job differs from its Workload; a webhook may be changing the Job"};
+      return Outcome{
+          AttemptEnd::NotStarted, api::Cause::PodRefused,
+          "Kueue finds that its batch Job differs from its Workload; a webhook may be changing the Job"};
     if (workload->eviction == kNotReady)
-      return Outcome{attempt.runningTime ? AttemptEnd::Preempted : AttemptEnd::NotStarted, api::Cause::PodRemoved, "Kueue evicted it: " + workload->message};
-    if (!workload->eviction.empty()) return Outcome{AttemptEnd::Displaced, std::nullopt, fmt::format("Kueue evicted it ({})", workload->eviction)};
+      return Outcome{attempt.runningTime ? AttemptEnd::Preempted : AttemptEnd::NotStarted,
+                     api::Cause::PodRemoved, "Kueue evicted it: " + workload->message};
+    if (!workload->eviction.empty())
+      return Outcome{AttemptEnd::Displaced, std::nullopt,
+                     fmt::format("Kueue evicted it ({})", workload->eviction)};
   }
   return std::nullopt;
 }
@@ -173,16 +198,20 @@ void actOnWorkloads(ReconcileContext& context) {
   const api::JobStatus& status = context.status;
   const auto& reservation = status.reservation;
   for (const WorkloadView& workload : context.seen.kueue.workloads) {
-    const auto attempt = std::ranges::find_if(status.attempts, [&](const api::Attempt& each) { return owns(each.workload, workload); });
+    const auto attempt = std::ranges::find_if(
+        status.attempts, [&](const api::Attempt& each) { return owns(each.workload, workload); });
     const bool known = attempt != status.attempts.end();
-    if ((reservation && owns(reservation->workload, workload)) || (known && !attempt->endTime) || (!workload.active && !status.finished())) continue;
+    if ((reservation && owns(reservation->workload, workload)) || (known && !attempt->endTime) ||
+        (!workload.active && !status.finished()))
+      continue;
     // Kueue leaves an evicted Job suspended, with no pod that would cause it to be stopped.
     if (known && !endedByItself(*attempt)) context.act(StopAttempt{attempt->number});
     context.act(DeleteWorkload{workload.name, workload.uid});
   }
   if (!reservation || stateOf(*reservation) != ReservationState::Admitting) return;
   const int slice = slicesAdmitted(context, *reservation);
-  if (slice < reservation->placement.slices() && workloadOf(context, *reservation->workload, slice) == nullptr)
+  if (slice < reservation->placement.slices() &&
+      workloadOf(context, *reservation->workload, slice) == nullptr)
     context.act(requestFor(context, *reservation, slice));
 }
 

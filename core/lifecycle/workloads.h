@@ -1,5 +1,5 @@
-// A job's Kueue Workloads. Each reservation has its own, which Kueue must admit before any node is bought. The attempt's
-// batch Jobs then name them as prebuilt, so that Kueue can evict them.
+// A job's Kueue Workloads. Each reservation has its own, which Kueue must admit before any node is bought.
+// The attempt's batch Jobs then name them as prebuilt, so that Kueue can evict them.
 #pragma once
 
 #include "core/lifecycle/reconcile_context.h"

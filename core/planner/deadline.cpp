@@ -111,7 +111,8 @@ class Steering {
   // at its cautious speed, one that meets the deadline at its expected speed is accepted.
   void keepToTheDeadline() {
     for (const Candidate* each : open_)
-      slack_ = std::max(slack_, left_ - inSeconds(each->boot + each->backlog) - startup_ - sureTraining(*each) - save_);
+      slack_ = std::max(
+          slack_, left_ - inSeconds(each->boot + each->backlog) - startup_ - sureTraining(*each) - save_);
     ranking_.slack = fromSeconds(std::max(0.0, slack_));
     const bool anySure = std::ranges::any_of(open_, [&](const Candidate* each) { return isSure(*each); });
     const bool measured = !job_.status.measurements.empty();
@@ -145,10 +146,11 @@ class Steering {
       if (!isAttainable(each.rejectReason)) continue;
       const int number = supplies.empty() ? 0 : supplies.back().pool + (*pool != each.placement.pool ? 1 : 0);
       pool = &each.placement.pool;
-      const double availability =
-          each.rejectReason == RejectReason::Busy || each.rejectReason == RejectReason::AwaitsKueue || (isTemporary(each.rejectReason) && !each.spot())
-              ? kBusyAvailability
-              : each.availability;
+      const double availability = each.rejectReason == RejectReason::Busy ||
+                                          each.rejectReason == RejectReason::AwaitsKueue ||
+                                          (isTemporary(each.rejectReason) && !each.spot())
+                                      ? kBusyAvailability
+                                      : each.availability;
       supplies.push_back({number, each.speed.pace * each.efficiency, usdPerSecond(each),
                           availability * (each.spot() ? kUsableAvailability : 1)});
     }

@@ -104,7 +104,9 @@ std::vector<Offering> combineSlices(const api::TrainingJob& job, std::span<const
     const Group group = groupLedBy(offerings[index], job, offerings);
     Offering& offering = result[index];
     offering.pool = &combined.emplace_back(poolOf(group, job.spec.tpu->slices));
-    offering.fit = [group](const api::Placement& placement, std::optional<Duration> length) { return fitInAll(group, placement, length); };
+    offering.fit = [group](const api::Placement& placement, std::optional<Duration> length) {
+      return fitInAll(group, placement, length);
+    };
     // Losing any slice stops them all.
     offering.history.preemptions *= job.spec.tpu->slices;
   }

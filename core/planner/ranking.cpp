@@ -164,7 +164,8 @@ class Ranker {
   std::optional<Duration> cautiousTime(const Offering& offering, const api::Placement& placement) {
     const Speed& speed = speedOn(shapeOf(placement));
     if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
-    return (offering.pool->traits.elastic ? bootOf(offering) : 0s) + startup_ + fromSeconds(forecast_.remaining() / speed.cautious);
+    return (offering.pool->traits.elastic ? bootOf(offering) : 0s) + startup_ +
+           fromSeconds(forecast_.remaining() / speed.cautious);
   }
 
   Candidate estimate(const Offering& offering, const api::Placement& placement, const Fit& fit,
@@ -228,8 +229,8 @@ class Ranker {
   Candidate stay(const Offering& offering, const api::Attempt& live, Time now) {
     const Duration stillStarting =
         live.trainingTime ? 0s : std::clamp<Duration>(live.startTime + startup_ - now, 0s, startup_);
-    Candidate candidate =
-        estimate(offering, live.placement, {.shared = offering.fit(live.placement, {}).shared}, stillStarting);
+    Candidate candidate = estimate(offering, live.placement,
+                                   {.shared = offering.fit(live.placement, {}).shared}, stillStarting);
     if (const auto allowed = checkEditableLimits(job_, *offering.pool, live.placement.chips); !allowed) {
       ruleOut(candidate, RejectReason::Unfit, allowed.error().message);
     }
@@ -304,7 +305,8 @@ class Ranker {
 }  // namespace
 
 Offering emptyPoolOffering(const Pool& pool, const api::PoolHistory& history) {
-  return {&pool, history, [&pool](const api::Placement& placement, std::optional<Duration> /*length*/) -> Fit {
+  return {&pool, history,
+          [&pool](const api::Placement& placement, std::optional<Duration> /*length*/) -> Fit {
             if (pool.isClosed()) return {.rejectReason = RejectReason::Paused, .why = pool.whyClosed()};
             if (!pool.traits.elastic) return {.shared = true};
             return {.newNodes = placement.nodes};

@@ -62,8 +62,9 @@ struct Candidate {
   double score = 0;          // It orders the candidates, and lower is better.
   bool worthMoving = false;  // A move here from the live attempt's placement would pay.
   Relevance relevance = Relevance::Chosen;
-  Duration backlog{};                   // See Fit.
-  std::optional<Duration> cautiousTime;  // The time to finish if it is slower than expected, without preemptions.
+  Duration backlog{};  // See Fit.
+  std::optional<Duration>
+      cautiousTime;  // The time to finish if it is slower than expected, without preemptions.
 
   bool spot() const { return placement.capacity == api::Capacity::Spot; }
 };

@@ -12,8 +12,8 @@ enum class RejectReason {
 
   // These pass without anyone changing the job.
   Busy,              // Other jobs use the pool's chips, or are ahead in its queue.
-  AwaitsKueue,  // Kueue has no quota for it now, or must first make room.
-  AwaitsOwnQuota,  // Kueue would have quota for it if the job gave up its live attempt's.
+  AwaitsKueue,       // Kueue has no quota for it now, or must first make room.
+  AwaitsOwnQuota,    // Kueue would have quota for it if the job gave up its live attempt's.
   NoSuitableNode,    // The free nodes do not suit the pod, and neither would new ones.
   Stockout,          // The pool cannot supply new nodes.
   CloudUnreachable,  // Trimtab cannot read the pool's node pool.

@@ -59,7 +59,8 @@ class ClusterCache {
   // Takes a Changed or a Listed of any other object.
   template <template <class> class Update, class Object>
   void apply(Update<Object> update) {
-    if constexpr (std::is_same_v<Object, LocalQueue> || std::is_same_v<Object, ClusterQueue> || std::is_same_v<Object, ResourceFlavor>) {
+    if constexpr (std::is_same_v<Object, LocalQueue> || std::is_same_v<Object, ClusterQueue> ||
+                  std::is_same_v<Object, ResourceFlavor>) {
       kueue_.apply(std::move(update));
     } else {
       listers_.apply(std::move(update));

@@ -44,10 +44,11 @@ struct KueueDetected {
 };
 
 template <class... Watched>
-using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead, KueueDetected>;
+using EventAbout =
+    std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead, KueueDetected>;
 
-using Event =
-    EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim, StorageClass,
-               Volume, ResourceQuota, AutoscalerEvent, MountFailure, StoredProfileHistory, LocalQueue, ClusterQueue, ResourceFlavor, Workload>;
+using Event = EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim,
+                         StorageClass, Volume, ResourceQuota, AutoscalerEvent, MountFailure,
+                         StoredProfileHistory, LocalQueue, ClusterQueue, ResourceFlavor, Workload>;
 
 }  // namespace trimtab::core

@@ -21,7 +21,8 @@ std::vector<std::string> KueueCache::apply(Changed<Workload> change) {
 std::vector<std::string> KueueCache::apply(Listed<Workload> list) {
   std::vector<std::string> jobs;
   for (const auto& [uid, own] : std::exchange(workloadsByJob_, {})) jobs.push_back(uid);
-  for (Workload& each : list.objects) std::ranges::move(apply(Changed<Workload>{std::move(each)}), std::back_inserter(jobs));
+  for (Workload& each : list.objects)
+    std::ranges::move(apply(Changed<Workload>{std::move(each)}), std::back_inserter(jobs));
   return jobs;
 }
 
@@ -33,10 +34,14 @@ void KueueCache::noteRequest(const std::string& jobUid, const api::JobStatus* st
     if (sum.chips == 0) asked_.erase(request.first);
   };
   if (const auto before = askedByJob_.extract(jobUid)) tally(before.mapped(), -1);
-  if (status == nullptr || !status->reservation || !status->reservation->workload || status->reservation->workload->admitted) return;
+  if (status == nullptr || !status->reservation || !status->reservation->workload ||
+      status->reservation->workload->admitted)
+    return;
   const api::Placement& placement = status->reservation->placement;
   const api::WorkloadRef& workload = *status->reservation->workload;
-  tally(askedByJob_[jobUid] = {{workload.clusterQueue, workload.flavor, api::resourceOf(placement.family())}, {placement.heldChips(), placement.slices() > 1 ? 1 : 0}}, 1);
+  tally(askedByJob_[jobUid] = {{workload.clusterQueue, workload.flavor, api::resourceOf(placement.family())},
+                               {placement.heldChips(), placement.slices() > 1 ? 1 : 0}},
+        1);
 }
 
 KueueCache::Asked KueueCache::askedByOthers(const QuotaKey& key, const std::string& jobUid) const {
@@ -44,7 +49,8 @@ KueueCache::Asked KueueCache::askedByOthers(const QuotaKey& key, const std::stri
   if (all == asked_.end()) return {};
   const auto own = askedByJob_.find(jobUid);
   if (own == askedByJob_.end() || own->second.first != key) return all->second;
-  return {all->second.chips - own->second.second.chips, all->second.multisliceJobs - own->second.second.multisliceJobs};
+  return {all->second.chips - own->second.second.chips,
+          all->second.multisliceJobs - own->second.second.multisliceJobs};
 }
 
 std::string KueueCache::queueOf(const api::TrainingJob& job) const {
@@ -61,7 +67,8 @@ double KueueCache::lendable(const ClusterQueue& borrower, const ClusterQueue::Qu
   for (const auto& [name, lender] : std::get<Store<ClusterQueue>>(stores_)) {
     if (name == borrower.key || borrower.cohort.empty() || lender.cohort != borrower.cohort) continue;
     for (const ClusterQueue::Quota& each : lender.quotas) {
-      if (each.flavor == wanted.flavor && each.resource == wanted.resource) unused += std::min(each.lendingLimit, each.nominal - each.used);
+      if (each.flavor == wanted.flavor && each.resource == wanted.resource)
+        unused += std::min(each.lendingLimit, each.nominal - each.used);
     }
   }
   return std::min(unused, wanted.borrowingLimit);
@@ -70,31 +77,39 @@ double KueueCache::lendable(const ClusterQueue& borrower, const ClusterQueue::Qu
 KueueView KueueCache::viewOf(const api::TrainingJob& job) const {
   if (!installed_) return {};
   KueueView view{.installed = true, .queue = queueOf(job)};
-  if (const auto own = workloadsByJob_.find(job.meta.uid); own != workloadsByJob_.end()) view.workloads = own->second;
+  if (const auto own = workloadsByJob_.find(job.meta.uid); own != workloadsByJob_.end())
+    view.workloads = own->second;
   if (view.queue.empty()) return view;
 
   const auto& [locals, clusterQueues, flavors] = stores_;
   const auto local = locals.find(job.meta.ns + "/" + view.queue);
   if (local == locals.end()) {
-    view.problem = fmt::format("namespace {} has no LocalQueue {}; create it, or correct the label {}", job.meta.ns, view.queue, api::kQueueLabel);
+    view.problem = fmt::format("namespace {} has no LocalQueue {}; create it, or correct the label {}",
+                               job.meta.ns, view.queue, api::kQueueLabel);
     return view;
   }
   view.clusterQueue = local->second.clusterQueue;
   const auto queue = clusterQueues.find(view.clusterQueue);
   if (queue == clusterQueues.end()) {
-    view.problem = fmt::format("LocalQueue {} names the ClusterQueue {}, which does not exist; create it", view.queue, view.clusterQueue);
+    view.problem = fmt::format("LocalQueue {} names the ClusterQueue {}, which does not exist; create it",
+                               view.queue, view.clusterQueue);
     return view;
   }
   for (const ClusterQueue::Quota& quota : queue->second.quotas) {
     const auto flavor = flavors.find(quota.flavor);
     if (flavor == flavors.end()) {
-      view.problem = fmt::format("ClusterQueue {} names the ResourceFlavor {}, which does not exist; create it", view.clusterQueue, quota.flavor);
+      view.problem =
+          fmt::format("ClusterQueue {} names the ResourceFlavor {}, which does not exist; create it",
+                      view.clusterQueue, quota.flavor);
       return view;
     }
-    if (view.flavors.empty() || view.flavors.back().name != quota.flavor) view.flavors.push_back(flavor->second.view);
+    if (view.flavors.empty() || view.flavors.back().name != quota.flavor)
+      view.flavors.push_back(flavor->second.view);
     const Asked asked = askedByOthers({view.clusterQueue, quota.flavor, quota.resource}, job.meta.uid);
     view.flavors.back().multisliceJobsWaiting += asked.multisliceJobs;
-    view.flavors.back().quotas[quota.resource] = {quota.nominal - quota.used - asked.chips + lendable(queue->second, quota), quota.nominal + quota.borrowingLimit};
+    view.flavors.back().quotas[quota.resource] = {
+        quota.nominal - quota.used - asked.chips + lendable(queue->second, quota),
+        quota.nominal + quota.borrowingLimit};
   }
   return view;
 }

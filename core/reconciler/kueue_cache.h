@@ -1,4 +1,5 @@
-// Kueue's queues, flavors and Workloads as the watches have shown them, and the quota that jobs are asking for.
+// Kueue's queues, flavors and Workloads as the watches have shown them, and the quota that jobs are asking
+// for.
 #pragma once
 
 #include "api/training_job.h"

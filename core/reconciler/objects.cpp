@@ -143,7 +143,8 @@ Namespace parseNamespace(const Json& object) {
 }
 
 PriorityClass parsePriorityClass(const Json& object) {
-  return {keyOf(object), static_cast<int>(integerAt(object, {"value"})), flagAt(object, {"globalDefault"}), textAt(object, {"preemptionPolicy"}) != "Never"};
+  return {keyOf(object), static_cast<int>(integerAt(object, {"value"})), flagAt(object, {"globalDefault"}),
+          textAt(object, {"preemptionPolicy"}) != "Never"};
 }
 
 VolumeClaim parseVolumeClaim(const Json& object) {

@@ -126,7 +126,8 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
     // A reservation that waits in Kueue's queue has no allocation.
     if (const auto& reservation = entry.job().status.reservation) {
       for (const std::string& name : reservation->placement.pools()) {
-        if (const PoolSnapshot* pool = updater_.snapshot().pool(name)) batch.pools.try_emplace(name, pool->pool());
+        if (const PoolSnapshot* pool = updater_.snapshot().pool(name))
+          batch.pools.try_emplace(name, pool->pool());
       }
     }
     for (const PodInfo* pod : cluster_.pods().ofJob(entry.job().meta))

@@ -35,11 +35,12 @@ std::optional<Time> roundedEta(const api::JobStatus& status, Time start) {
 }
 
 Allocation placeInQueue(const api::Queued& queued) {
-  Allocation place{.placement = queued.placement.value_or(api::Placement{.pool = queued.pool, .chips = queued.chips}),
-                   .since = queued.since,
-                   .stage = Stage::Queued,
-                   .turn = queued.turn.value_or(queued.since),
-                   .patient = queued.patient || !queued.placement};
+  Allocation place{
+      .placement = queued.placement.value_or(api::Placement{.pool = queued.pool, .chips = queued.chips}),
+      .since = queued.since,
+      .stage = Stage::Queued,
+      .turn = queued.turn.value_or(queued.since),
+      .patient = queued.patient || !queued.placement};
   if (queued.lengthSeconds) place.length = fromSeconds(*queued.lengthSeconds);
   if (!queued.nominatedNodes.empty())
     place.claim = {queued.nominatedNodes, queued.backfillUntil.value_or(Time{}), queued.overdue};
@@ -47,13 +48,15 @@ Allocation placeInQueue(const api::Queued& queued) {
 }
 
 Allocation attemptOf(const api::TrainingJob& job, const api::Attempt& live) {
-  const Duration restart = planner::startupOf(job, {}) + (job.spec.checkpoint ? job.spec.checkpoint->saveTime : 0s);
+  const Duration restart =
+      planner::startupOf(job, {}) + (job.spec.checkpoint ? job.spec.checkpoint->saveTime : 0s);
   Allocation attempt{
       .placement = live.placement,
       .nodeNames = live.nodeNames,
       .since = live.startTime,
       .stage = live.runningTime ? Stage::Running : Stage::Starting,
-      .movable = planner::isMovable(job) && live.placement.nodes == 1 && live.profiled && !job.status.deadlineAtRisk,
+      .movable =
+          planner::isMovable(job) && live.placement.nodes == 1 && live.profiled && !job.status.deadlineAtRisk,
       .eta = roundedEta(job.status, live.startTime),
       .tenure = {.preemptible = planner::isMovable(job) && !live.workload,
                  .protectedUntil = live.protectedUntil.value_or(Time{}),
@@ -64,17 +67,19 @@ Allocation attemptOf(const api::TrainingJob& job, const api::Attempt& live) {
 }
 
 Allocation reservationOf(const api::JobStatus& status, const api::Reservation& reservation) {
-  Allocation reserved{.placement = reservation.placement,
-                      .nodeNames = reservation.nodeNames,
-                      .since = reservation.since,
-                      .stage = stateOf(reservation) < ReservationState::Provisioning ? Stage::Checking : Stage::Reserved,
-                      .eta = roundedEta(status, reservation.since),
-                      .unpinned = reservation.workload && reservation.workload->topologyAware};
+  Allocation reserved{
+      .placement = reservation.placement,
+      .nodeNames = reservation.nodeNames,
+      .since = reservation.since,
+      .stage = stateOf(reservation) < ReservationState::Provisioning ? Stage::Checking : Stage::Reserved,
+      .eta = roundedEta(status, reservation.since),
+      .unpinned = reservation.workload && reservation.workload->topologyAware};
   const api::Attempt* live = status.live();
   if (live != nullptr && !live->nodeNames.empty() && reservation.purpose == api::MovePurpose::Consolidation)
     reserved.vacates = live->nodeNames.front();
   if (!reservation.victims.empty())
-    reserved.claim = {.nodeNames = reservation.nominatedNodes, .bindsEquals = true, .victims = reservation.victims};
+    reserved.claim = {
+        .nodeNames = reservation.nominatedNodes, .bindsEquals = true, .victims = reservation.victims};
   return reserved;
 }
 

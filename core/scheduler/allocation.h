@@ -69,8 +69,8 @@ struct Request {
   const api::Placement& placement;
   const api::Demand& demand;
   int priority = 0;
-  std::optional<Time> turn;  // A request without one heeds no claim.
-  Time end = kNever;         // It will have left by then.
+  std::optional<Time> turn;   // A request without one heeds no claim.
+  Time end = kNever;          // It will have left by then.
   bool keepsOwnNodes = true;  // No claim keeps it off a node that it is on.
 };
 

@@ -8,14 +8,21 @@ namespace trimtab::core {
 
 Proposal DisplacedPolicy::propose(const SchedulingContext& context) const {
   const api::Attempt* attempt = context.job.status.live();
-  if (attempt == nullptr || attempt->end || !context.tuning.preemption || !planner::isMovable(context.job)) return {};
+  if (attempt == nullptr || attempt->end || !context.tuning.preemption || !planner::isMovable(context.job))
+    return {};
   for (const std::string& name : attempt->placement.pools()) {
     const PoolSnapshot* pool = context.snapshot.pool(name);
     const Allocation* other = pool != nullptr ? pool->queue().displacerOf(context.job.meta.uid) : nullptr;
-    if (other == nullptr || other->stage != Allocation::Stage::Reserved || other->priority < context.seen.priority) continue;
-    const std::string why = fmt::format("{} {}", other->job.ns == context.job.meta.ns ? "job " + other->job.name : "a job in another namespace",
-                                        other->priority > context.seen.priority ? "has a higher priority" : "would otherwise miss its deadline");
-    return decide(Stop{api::AttemptEnd::Displaced, why, other->jobUid}, Notice{false, "Displaced", "Saving and making room, because " + why});
+    if (other == nullptr || other->stage != Allocation::Stage::Reserved ||
+        other->priority < context.seen.priority)
+      continue;
+    const std::string why = fmt::format(
+        "{} {}",
+        other->job.ns == context.job.meta.ns ? "job " + other->job.name : "a job in another namespace",
+        other->priority > context.seen.priority ? "has a higher priority"
+                                                : "would otherwise miss its deadline");
+    return decide(Stop{api::AttemptEnd::Displaced, why, other->jobUid},
+                  Notice{false, "Displaced", "Saving and making room, because " + why});
   }
   return {};
 }

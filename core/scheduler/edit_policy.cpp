@@ -51,8 +51,11 @@ Proposal EditPolicy::propose(const SchedulingContext& context) const {
     return reserve(context, to.placement, std::move(preferences));
   }
   // Kueue gives quota for the new pods only when the old ones have given theirs back.
-  const auto awaitsKueue = [](const planner::Candidate& each) { return planner::awaitsKueue(each.rejectReason); };
-  if (!ranking.waitFor.empty() || std::ranges::any_of(ranking.candidates, awaitsKueue)) return restart(context);
+  const auto awaitsKueue = [](const planner::Candidate& each) {
+    return planner::awaitsKueue(each.rejectReason);
+  };
+  if (!ranking.waitFor.empty() || std::ranges::any_of(ranking.candidates, awaitsKueue))
+    return restart(context);
   return decide(SetCondition{kUpToDate, false, "CannotRestart",
                              "the old pods run on, because the edited job cannot start. " + verdicts(ranking),
                              Notice{true, "CannotRestart",

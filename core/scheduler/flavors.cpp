@@ -19,31 +19,38 @@ constexpr double kRounding = 1e-6;
 
 Amounts amountsOf(const api::TrainingJob& job, const api::Placement& placement, int times = 1) {
   const api::Requests requests = planner::demandOf(job, placement.accelerator).requests;
-  Amounts amounts{{"cpu", requests.cpus * placement.nodes * times}, {"memory", requests.memoryBytes * placement.nodes * times}};
+  Amounts amounts{{"cpu", requests.cpus * placement.nodes * times},
+                  {"memory", requests.memoryBytes * placement.nodes * times}};
   amounts.emplace(api::resourceOf(placement.family()), placement.heldChips() * times);
   return amounts;
 }
 
 // Returns the first resource of which the flavor has too little, or an empty string.
-std::string lacking(const FlavorView& flavor, const Amounts& needed, double FlavorView::Quota::*bound, Amounts returned = {}) {
+std::string lacking(const FlavorView& flavor, const Amounts& needed, double FlavorView::Quota::* bound,
+                    Amounts returned = {}) {
   for (const auto& [resource, amount] : needed) {
     const auto quota = flavor.quotas.find(resource);
-    if (quota != flavor.quotas.end() && amount > 0 && amount > quota->second.*bound + returned[resource] + kRounding) return resource;
+    if (quota != flavor.quotas.end() && amount > 0 &&
+        amount > quota->second.*bound + returned[resource] + kRounding)
+      return resource;
   }
   return "";
 }
 
 bool tolerates(const SchedulingContext& context, const planner::Pool& pool, const FlavorView& flavor) {
   auto tolerations = pool.tolerations();
-  std::ranges::copy(context.job.spec.needsOn(pool.accelerator).demand.tolerations, std::back_inserter(tolerations));
+  std::ranges::copy(context.job.spec.needsOn(pool.accelerator).demand.tolerations,
+                    std::back_inserter(tolerations));
   return std::ranges::all_of(flavor.taints, [&](const api::Taint& taint) {
-    return std::ranges::any_of(tolerations, [&](const api::Toleration& each) { return each.tolerates(taint); });
+    return std::ranges::any_of(tolerations,
+                               [&](const api::Toleration& each) { return each.tolerates(taint); });
   });
 }
 
 bool isAdmittedTo(const api::JobStatus& status, const std::string& pool) {
   const auto& reservation = status.reservation;
-  return reservation && reservation->workload && reservation->workload->admitted && std::ranges::count(reservation->placement.pools(), pool) > 0;
+  return reservation && reservation->workload && reservation->workload->admitted &&
+         std::ranges::count(reservation->placement.pools(), pool) > 0;
 }
 
 }  // namespace
@@ -60,21 +67,25 @@ bool hasLabelsOf(const planner::Pool& pool, std::span<const NodeView> nodes, con
 }
 
 // A flavor with few labels matches many pools, so the one that describes the pool best comes first.
-const FlavorView* chooseFlavor(const SchedulingContext& context, const PoolSnapshot& pool, const api::Placement& part, int slices) {
+const FlavorView* chooseFlavor(const SchedulingContext& context, const PoolSnapshot& pool,
+                               const api::Placement& part, int slices) {
   const Amounts needed = amountsOf(context.job, part, slices);
   const auto merit = [&](const FlavorView& each) {
-    return std::tuple(lacking(each, needed, &FlavorView::Quota::free).empty(), lacking(each, needed, &FlavorView::Quota::most).empty(), each.nodeLabels.size());
+    return std::tuple(lacking(each, needed, &FlavorView::Quota::free).empty(),
+                      lacking(each, needed, &FlavorView::Quota::most).empty(), each.nodeLabels.size());
   };
   const FlavorView* best = nullptr;
   for (const FlavorView& each : context.seen.kueue.flavors) {
-    if (each.quotas.contains(api::resourceOf(part.family())) && hasLabelsOf(pool.pool(), pool.nodes(), each.nodeLabels) &&
-        tolerates(context, pool.pool(), each) && (best == nullptr || merit(each) > merit(*best)))
+    if (each.quotas.contains(api::resourceOf(part.family())) &&
+        hasLabelsOf(pool.pool(), pool.nodes(), each.nodeLabels) && tolerates(context, pool.pool(), each) &&
+        (best == nullptr || merit(each) > merit(*best)))
       best = &each;
   }
   return best;
 }
 
-std::optional<Objection> kueueObjection(const SchedulingContext& context, const PoolSnapshot& pool, const api::Placement& part, int slices, const planner::Fit& fit) {
+std::optional<Objection> kueueObjection(const SchedulingContext& context, const PoolSnapshot& pool,
+                                        const api::Placement& part, int slices, const planner::Fit& fit) {
   const KueueView& kueue = context.seen.kueue;
   const api::JobStatus& status = context.job.status;
   if (kueue.queue.empty() || isAdmittedTo(status, part.pool)) return std::nullopt;
@@ -82,11 +93,16 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
   const char* chips = api::resourceOf(part.family());
   const FlavorView* flavor = chooseFlavor(context, pool, part, slices);
   if (flavor == nullptr) {
-    return Objection{RejectReason::Unfit, fmt::format("ClusterQueue {} has no flavor with quota for {} on this pool's nodes; \"trimtab doctor\" says what to change", kueue.clusterQueue, chips)};
+    return Objection{RejectReason::Unfit,
+                     fmt::format("ClusterQueue {} has no flavor with quota for {} on this pool's nodes; "
+                                 "\"trimtab doctor\" says what to change",
+                                 kueue.clusterQueue, chips)};
   }
   const Amounts needed = amountsOf(context.job, part, slices);
   if (const std::string resource = lacking(*flavor, needed, &FlavorView::Quota::most); !resource.empty()) {
-    return Objection{RejectReason::Unfit, fmt::format("it needs more {} than ClusterQueue {} may ever have in flavor {}; raise the quota, or ask for less", resource, kueue.clusterQueue, flavor->name)};
+    return Objection{RejectReason::Unfit, fmt::format("it needs more {} than ClusterQueue {} may ever have "
+                                                      "in flavor {}; raise the quota, or ask for less",
+                                                      resource, kueue.clusterQueue, flavor->name)};
   }
   if (fit.rejectReason == RejectReason::Busy) return Objection{RejectReason::AwaitsKueue, fit.why};
   const std::string resource = lacking(*flavor, needed, &FlavorView::Quota::free);
@@ -95,22 +111,29 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
   const api::Attempt* live = status.live();
   if (live != nullptr && live->workload && live->workload->flavor == flavor->name &&
       lacking(*flavor, needed, &FlavorView::Quota::free, amountsOf(context.job, live->placement)).empty())
-    return Objection{RejectReason::AwaitsOwnQuota, fmt::format("Kueue's flavor {} has no quota for both this and the running attempt", flavor->name)};
-  return Objection{RejectReason::AwaitsKueue, fmt::format("Kueue's flavor {} has too little {} left", flavor->name, resource)};
+    return Objection{
+        RejectReason::AwaitsOwnQuota,
+        fmt::format("Kueue's flavor {} has no quota for both this and the running attempt", flavor->name)};
+  return Objection{RejectReason::AwaitsKueue,
+                   fmt::format("Kueue's flavor {} has too little {} left", flavor->name, resource)};
 }
 
-std::optional<api::WorkloadRef> workloadFor(const SchedulingContext& context, const api::Placement& placement) {
+std::optional<api::WorkloadRef> workloadFor(const SchedulingContext& context,
+                                            const api::Placement& placement) {
   constexpr std::size_t kSuffixLength = 6;
   const KueueView& kueue = context.seen.kueue;
   if (kueue.queue.empty()) return std::nullopt;
-  const FlavorView* flavor = chooseFlavor(context, *context.snapshot.pool(placement.pool), placement.partIn(placement.pool), placement.slices());
+  const FlavorView* flavor = chooseFlavor(context, *context.snapshot.pool(placement.pool),
+                                          placement.partIn(placement.pool), placement.slices());
   const planner::Candidate* candidate = context.rank().find(placement);
-  const std::string suffix = stableHash(fmt::format("{} {}", formatMicroTime(context.now), describe(placement)));
-  return api::WorkloadRef{.name = fmt::format("{}-{}", api::stemOf(context.job.meta), suffix.substr(0, kSuffixLength)),
-                          .queue = kueue.queue,
-                          .clusterQueue = kueue.clusterQueue,
-                          .flavor = flavor != nullptr ? flavor->name : "",
-                          .pending = candidate != nullptr && planner::awaitsKueue(candidate->rejectReason)};
+  const std::string suffix =
+      stableHash(fmt::format("{} {}", formatMicroTime(context.now), describe(placement)));
+  return api::WorkloadRef{
+      .name = fmt::format("{}-{}", api::stemOf(context.job.meta), suffix.substr(0, kSuffixLength)),
+      .queue = kueue.queue,
+      .clusterQueue = kueue.clusterQueue,
+      .flavor = flavor != nullptr ? flavor->name : "",
+      .pending = candidate != nullptr && planner::awaitsKueue(candidate->rejectReason)};
 }
 
 }  // namespace trimtab::core

@@ -22,7 +22,9 @@ bool meetsDeadline(const SchedulingContext& context, const Candidate& candidate)
 bool mayQueue(const SchedulingContext& context, const Candidate& candidate) {
   const api::Placement& placement = candidate.placement;
   if (!awaitsKueue(candidate.rejectReason)) return false;
-  return placement.slices() == 1 || chooseFlavor(context, *context.snapshot.pool(placement.pool), placement.partIn(placement.pool), placement.slices())->multisliceJobsWaiting == 0;
+  return placement.slices() == 1 || chooseFlavor(context, *context.snapshot.pool(placement.pool),
+                                                 placement.partIn(placement.pool), placement.slices())
+                                            ->multisliceJobsWaiting == 0;
 }
 
 Proposal joinQueue(const SchedulingContext& context) {
@@ -30,14 +32,20 @@ Proposal joinQueue(const SchedulingContext& context) {
   if (ranking.choice() != nullptr || !ranking.waitFor.empty()) return {};
   const Candidate* best = nullptr;
   for (const Candidate& each : ranking.candidates) {
-    if (mayQueue(context, each) && (best == nullptr || (meetsDeadline(context, each) && !meetsDeadline(context, *best)))) best = &each;
+    if (mayQueue(context, each) &&
+        (best == nullptr || (meetsDeadline(context, each) && !meetsDeadline(context, *best))))
+      best = &each;
   }
   if (best == nullptr) return {};
   const std::string& queue = context.seen.kueue.queue;
-  Proposal proposal = decide(
-      Reserve{{best->placement, fmt::format("{}: {}", describe(best->placement), costOf(*best)), context.now}},
-      SetCondition{api::condition::kPlaced, false, "WaitingForQuota", fmt::format("it waits in Kueue's queue {}: {}", queue, best->rejected),
-                   Notice{false, "Waiting", fmt::format("Waiting at no cost in Kueue's queue {} for {}", queue, describe(best->placement))}});
+  Proposal proposal =
+      decide(Reserve{{best->placement, fmt::format("{}: {}", describe(best->placement), costOf(*best)),
+                      context.now}},
+             SetCondition{api::condition::kPlaced, false, "WaitingForQuota",
+                          fmt::format("it waits in Kueue's queue {}: {}", queue, best->rejected),
+                          Notice{false, "Waiting",
+                                 fmt::format("Waiting at no cost in Kueue's queue {} for {}", queue,
+                                             describe(best->placement))}});
   warnOfSplit(proposal, context.job, best->placement);
   return proposal;
 }
@@ -50,9 +58,11 @@ Proposal considerSwitch(const SchedulingContext& context, const api::Reservation
   if (!refused && !reservation.awaitsRoom) return {};
   const planner::Ranking& ranking = context.rank();
   const Candidate* other = ranking.choice();
-  if (other == nullptr || ranking.find(reservation.placement)->rejectReason <= RejectReason::TooSlow) return {};
+  if (other == nullptr || ranking.find(reservation.placement)->rejectReason <= RejectReason::TooSlow)
+    return {};
   // The pods of the jobs that Kueue evicted for it may still be saving.
-  if (const Time patience = reservation.since + context.tuning.maxBackoff; !refused && context.now < patience) return {{WakeAt{patience}}};
+  if (const Time patience = reservation.since + context.tuning.maxBackoff; !refused && context.now < patience)
+    return {{WakeAt{patience}}};
   return decide(Cancel{fmt::format("{} has room and quota now", other->placement.pool)});
 }
 
@@ -65,8 +75,10 @@ Proposal considerStop(const SchedulingContext& context) {
            context.now + context.job.spec.checkpoint->saveTime + each.time <= context.job.deadline();
   });
   if (faster == ranking.candidates.end()) return {};
-  const std::string why = fmt::format("the deadline needs {}, and Kueue has no quota for both", describe(faster->placement));
-  return decide(Stop{api::AttemptEnd::Paused, why}, Notice{false, "Pausing", "Saving and stopping first, because " + why});
+  const std::string why =
+      fmt::format("the deadline needs {}, and Kueue has no quota for both", describe(faster->placement));
+  return decide(Stop{api::AttemptEnd::Paused, why},
+                Notice{false, "Pausing", "Saving and stopping first, because " + why});
 }
 
 }  // namespace
@@ -75,7 +87,8 @@ Proposal KueuePolicy::propose(const SchedulingContext& context) const {
   if (context.seen.kueue.queue.empty()) return {};
   const api::JobStatus& status = context.job.status;
   if (inState<state::Queued>(status)) return joinQueue(context);
-  if (inState<state::Reserving>(status) && status.reservation->workload) return considerSwitch(context, *status.reservation);
+  if (inState<state::Reserving>(status) && status.reservation->workload)
+    return considerSwitch(context, *status.reservation);
   return inState<state::Running>(status) ? considerStop(context) : Proposal{};
 }
 

@@ -18,13 +18,16 @@ Time endOf(const NodeInfo::Load& load, Time now) {
   return end;
 }
 
-Time after(Time start, std::optional<Duration> length) { return start == kNever || !length ? kNever : start + *length; }
+Time after(Time start, std::optional<Duration> length) {
+  return start == kNever || !length ? kNever : start + *length;
+}
 
 std::optional<Clearing> awaitEnds(const PoolSnapshot& pool, const Request& request, NodeInfo node, Time now) {
   Clearing clearing{.at = now};
   while (!node.hasRoom(request)) {
     if (node.loads().empty()) return std::nullopt;
-    const auto first = std::ranges::min_element(node.loads(), {}, [&](const auto& each) { return endOf(each.second, now); });
+    const auto first =
+        std::ranges::min_element(node.loads(), {}, [&](const auto& each) { return endOf(each.second, now); });
     clearing.at = endOf(first->second, now);
     clearing.leavers.push_back(first->second.allocations.front());
     evict(node, clearing.leavers.back()->jobUid);
@@ -71,13 +74,15 @@ std::vector<Time> serveQueue(const PoolSnapshot& pool, Time now) {
   return times;
 }
 
-std::optional<Room> earliestRoom(const PoolSnapshot& pool, const Request& request, const std::vector<std::string>& nominated, Time now) {
+std::optional<Room> earliestRoom(const PoolSnapshot& pool, const Request& request,
+                                 const std::vector<std::string>& nominated, Time now) {
   return findRoom(pool, request, [&](const NodeInfo& node) {
     auto clearing = awaitEnds(pool, request, node, now);
     if (!clearing) return clearing;
     // Among nodes whose jobs have no known end, the one with the fewest is likely to empty first.
     constexpr double kUnknownWait = 1e12;
-    const double wait = clearing->at == kNever ? kUnknownWait * static_cast<double>(clearing->leavers.size()) : inSeconds(clearing->at - now);
+    const double wait = clearing->at == kNever ? kUnknownWait * static_cast<double>(clearing->leavers.size())
+                                               : inSeconds(clearing->at - now);
     clearing->order = std::ranges::count(nominated, node.key()) > 0 ? wait * kClearlySooner - 1 : wait;
     return clearing;
   });

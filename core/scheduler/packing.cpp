@@ -1,8 +1,8 @@
 #include "core/scheduler/packing.h"
 
 #include <algorithm>
-#include <ranges>
 #include <functional>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -41,7 +41,9 @@ std::optional<std::string> tooFewNodes(const PoolSnapshot& pool, const Request& 
     if (!mismatch(node, request.demand)) most = std::max(most, ++byZone[node.zone]);
     if (most >= request.placement.nodes) return std::nullopt;
   }
-  return fmt::format("it needs {} nodes in one zone, and this Fixed pool has {}; add nodes, or ask for fewer chips", request.placement.nodes, most);
+  return fmt::format(
+      "it needs {} nodes in one zone, and this Fixed pool has {}; add nodes, or ask for fewer chips",
+      request.placement.nodes, most);
 }
 
 bool fitsNow(const PoolSnapshot& pool, const Request& request) {
@@ -73,7 +75,7 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
   const auto isOwn = [&](const NodeInfo* node) { return node->loads().contains(request.jobUid); };
   const auto suits = [&](const NodeInfo* node) {
     return node->hasRoom(request) && (!node->planned() || mayGrow(node->view().zone)) &&
- pool.queue().claimAgainst(request, *node) == nullptr;
+           pool.queue().claimAgainst(request, *node) == nullptr;
   };
   const auto suitsAndIsNew = [&](const NodeInfo* node) { return !isOwn(node) && suits(node); };
   // Nodes that exist come first, then the job's own, and then the fullest.
@@ -205,7 +207,8 @@ planner::Fit fitIn(const PoolSnapshot& pool, const Request& request) {
   if (pool.pool().isClosed()) return verdict(RejectReason::Paused, pool.pool().whyClosed());
   if (!packing.mayGrow)
     return verdict(RejectReason::NoSuitableNode, "too few of the nodes that suit the pod are free");
-  if (packing.newNodes <= pool.nodesLeftFor(request) && !mustYield(pool, request)) return verdict(RejectReason::None, "");
+  if (packing.newNodes <= pool.nodesLeftFor(request) && !mustYield(pool, request))
+    return verdict(RejectReason::None, "");
   if (fitsNow(pool, {request.jobUid, request.placement, request.demand}))
     return verdict(RejectReason::Busy, "what is free is kept for a job that is ahead of it in the queue");
   if (const auto& supply = pool.supply(); !supply.shortage.empty())

@@ -16,7 +16,8 @@ struct Packing {
 
 // Finds the zone in which the gang needs the fewest new nodes.
 Packing packGang(const PoolSnapshot& pool, const Request& request);
-// A reservation has been admitted already. It keeps off claimed nodes if it can, and otherwise heeds no claim.
+// A reservation has been admitted already. It keeps off claimed nodes if it can, and otherwise heeds no
+// claim.
 Packing packAroundClaims(const PoolSnapshot& pool, const Allocation& reservation);
 
 // Whether a new node in that zone would suit the pod.

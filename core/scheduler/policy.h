@@ -24,7 +24,8 @@ struct Cancel {
 };
 
 // Has the trainers of a Starting, Running or Moving job save and exit. `end` is Moved if its next nodes are
-// held, Paused if it is to wait for other nodes, Displaced if another job needs its chips, or Suspended if it is to hold none.
+// held, Paused if it is to wait for other nodes, Displaced if another job needs its chips, or Suspended if it
+// is to hold none.
 struct Stop {
   api::AttemptEnd end;
   std::string why;

@@ -300,13 +300,15 @@ std::vector<std::string> PoolSnapshot::grantedTo(const std::string& jobUid) cons
 
 bool PoolSnapshot::hasRoomFor(const std::string& jobUid) const {
   const auto known = jobs_.find(jobUid);
-  return known != jobs_.end() && known->second.back().allocation.isReservation() && !known->second.back().nodes.empty();
+  return known != jobs_.end() && known->second.back().allocation.isReservation() &&
+         !known->second.back().nodes.empty();
 }
 
 const Allocation* PoolSnapshot::attemptOf(const std::string& jobUid) const {
   const auto known = jobs_.find(jobUid);
   if (known == jobs_.end()) return nullptr;
-  const auto found = std::ranges::find_if(known->second, [](const Entry& each) { return each.allocation.isAttempt(); });
+  const auto found =
+      std::ranges::find_if(known->second, [](const Entry& each) { return each.allocation.isAttempt(); });
   return found == known->second.end() ? nullptr : &found->allocation;
 }
 
@@ -328,7 +330,8 @@ bool PoolSnapshot::needsHold(const std::string& node) const {
   if (placeholders && !shortfall_.missing.empty() && leaving_.contains(node)) return true;
   // Another job's placeholder could also slip in ahead of the pods of an attempt that is starting.
   const auto holds = [&](const Allocation* each) {
-    return (each->isReservation() && !each->unpinned) || (placeholders && each->stage == Allocation::Stage::Starting);
+    return (each->isReservation() && !each->unpinned) ||
+           (placeholders && each->stage == Allocation::Stage::Starting);
   };
   const auto bound = boundByNode_.find(node);
   return bound != boundByNode_.end() && std::ranges::any_of(bound->second, holds);

@@ -100,7 +100,9 @@ class PoolSnapshot {
 
   int attempts() const { return static_cast<int>(priorities_.size()); }
   // The lowest priority of any attempt, or the highest that there is.
-  int lowestPriority() const { return priorities_.empty() ? std::numeric_limits<int>::max() : *priorities_.begin(); }
+  int lowestPriority() const {
+    return priorities_.empty() ? std::numeric_limits<int>::max() : *priorities_.begin();
+  }
   int busyChips() const { return busyChips_; }
   // The chips that nobody has been promised, on nodes that exist or may be added.
   int spareChips() const;

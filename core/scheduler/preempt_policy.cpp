@@ -27,18 +27,27 @@ bool outranksAnyone(const SchedulingContext& context, const Candidate& candidate
 }
 
 Proposal reserve(const SchedulingContext& context, const Candidate& to, const Room& room) {
-  const bool forDeadline = std::ranges::any_of(room.leavers, [&](const Allocation* each) { return !each->tenure.leaveBy && each->priority == context.seen.priority; });
+  const bool forDeadline = std::ranges::any_of(room.leavers, [&](const Allocation* each) {
+    return !each->tenure.leaveBy && each->priority == context.seen.priority;
+  });
   const char* why = forDeadline ? "it would otherwise miss its deadline" : "it has a higher priority";
-  api::Reservation reservation{.placement = to.placement, .since = context.now, .awaitsRoom = true, .nominatedNodes = room.nodeNames};
+  api::Reservation reservation{
+      .placement = to.placement, .since = context.now, .awaitsRoom = true, .nominatedNodes = room.nodeNames};
   for (const Allocation* each : room.leavers) {
-    if (std::ranges::count(reservation.victims, each->jobUid) == 0) reservation.victims.push_back(each->jobUid);
+    if (std::ranges::count(reservation.victims, each->jobUid) == 0)
+      reservation.victims.push_back(each->jobUid);
   }
   const std::string victims = counted(std::ssize(reservation.victims), "job");
-  reservation.reason = fmt::format("{}: {}; it displaces {}, because {}", describe(to.placement), costOf(to), victims, why);
-  Proposal proposal = decide(Reserve{std::move(reservation)},
-                             Notice{false, "Preempting", fmt::format("Taking {} from {}, because {}", describe(to.placement), victims, why)});
+  reservation.reason =
+      fmt::format("{}: {}; it displaces {}, because {}", describe(to.placement), costOf(to), victims, why);
+  Proposal proposal =
+      decide(Reserve{std::move(reservation)},
+             Notice{false, "Preempting",
+                    fmt::format("Taking {} from {}, because {}", describe(to.placement), victims, why)});
   if (context.job.status.live() == nullptr)
-    proposal.commands.emplace_back(SetCondition{api::condition::kPlaced, false, "Preempting", fmt::format("waiting for {} to save and leave {}", victims, to.placement.pool)});
+    proposal.commands.emplace_back(
+        SetCondition{api::condition::kPlaced, false, "Preempting",
+                     fmt::format("waiting for {} to save and leave {}", victims, to.placement.pool)});
   warnOfSplit(proposal, context.job, to.placement);
   return proposal;
 }
@@ -47,9 +56,12 @@ Proposal reserve(const SchedulingContext& context, const Candidate& to, const Ro
 
 Proposal PreemptPolicy::propose(const SchedulingContext& context) const {
   const api::TrainingJob& job = context.job;
-  if (!context.tuning.preemption || !job.spec.mayPreempt || !context.seen.mayPreempt || !context.seen.kueue.queue.empty()) return {};
+  if (!context.tuning.preemption || !job.spec.mayPreempt || !context.seen.mayPreempt ||
+      !context.seen.kueue.queue.empty())
+    return {};
   const bool queued = inState<state::Queued>(job.status);
-  const bool mayMove = inState<state::Running>(job.status) && context.profiled && planner::isMovable(job) && !job.status.live()->outdated;
+  const bool mayMove = inState<state::Running>(job.status) && context.profiled && planner::isMovable(job) &&
+                       !job.status.live()->outdated;
   if (!queued && !mayMove) return {};
   const planner::Ranking& ranking = context.rank();
   if (!ranking.waitFor.empty() || std::ranges::none_of(ranking.candidates, isContended)) return {};
@@ -62,13 +74,15 @@ Proposal PreemptPolicy::propose(const SchedulingContext& context) const {
   std::optional<Room> room;
   const auto order = [&](const Candidate& each, const Room& cleared) {
     const bool sure = each.cautiousTime && !each.spot() && job.deadline() >= context.now + *each.cautiousTime;
-    return std::tuple(forDeadline && !meetsDeadline(context, each), forDeadline && !sure, each.placement.hourly * each.time + cleared.loss);
+    return std::tuple(forDeadline && !meetsDeadline(context, each), forDeadline && !sure,
+                      each.placement.hourly * each.time + cleared.loss);
   };
   for (const Candidate& each : ranking.candidates) {
     const bool rescues = forDeadline && meetsDeadline(context, each);
     if (!isContended(each) || !(rescues || (homeless && outranksAnyone(context, each)))) continue;
     auto cleared = chooseVictims(context, each, rescues);
-    if (cleared && (best == nullptr || order(each, *cleared) < order(*best, *room))) std::tie(best, room) = std::pair(&each, std::move(cleared));
+    if (cleared && (best == nullptr || order(each, *cleared) < order(*best, *room)))
+      std::tie(best, room) = std::pair(&each, std::move(cleared));
   }
   return best == nullptr ? Proposal{} : reserve(context, *best, *room);
 }

@@ -9,22 +9,30 @@ namespace {
 using Order = std::tuple<std::int64_t, Time, std::string_view>;
 
 Order orderOf(const Allocation* each) { return {-std::int64_t{each->priority}, each->turn, each->jobUid}; }
-Order orderOf(const Request& request) { return {-std::int64_t{request.priority}, *request.turn, request.jobUid}; }
+Order orderOf(const Request& request) {
+  return {-std::int64_t{request.priority}, *request.turn, request.jobUid};
+}
 constexpr auto kOrder = [](const Allocation* each) { return orderOf(each); };
 
 bool binds(const Allocation& other, const Request& request) {
   return request.turn && other.jobUid != request.jobUid && orderOf(&other) < orderOf(request) &&
-         (other.claim->bindsEquals || other.priority > request.priority) && request.end > other.claim->backfillUntil;
+         (other.claim->bindsEquals || other.priority > request.priority) &&
+         request.end > other.claim->backfillUntil;
 }
 
-bool names(const std::vector<std::string>& list, const std::string& name) { return std::ranges::count(list, name) > 0; }
+bool names(const std::vector<std::string>& list, const std::string& name) {
+  return std::ranges::count(list, name) > 0;
+}
 
 // Returns the chips of the node that will be free when the claim falls due, apart from the request's.
 int chipsLeftFor(const Claim& claim, const NodeInfo& node, const Request& request) {
   int chips = node.freeChips();
   for (const auto& [uid, load] : node.loads()) {
-    const auto endsInTime = [&](const Allocation* each) { return each->eta && each->eta <= claim.backfillUntil; };
-    if (uid == request.jobUid || names(claim.victims, uid) || std::ranges::all_of(load.allocations, endsInTime))
+    const auto endsInTime = [&](const Allocation* each) {
+      return each->eta && each->eta <= claim.backfillUntil;
+    };
+    if (uid == request.jobUid || names(claim.victims, uid) ||
+        std::ranges::all_of(load.allocations, endsInTime))
       chips += load.chips;
   }
   return chips - request.placement.chipsPerPod();
@@ -46,12 +54,14 @@ void Queue::remove(const Allocation& allocation) {
 }
 
 std::size_t Queue::countAhead(const Request& request) const {
-  return static_cast<std::size_t>(std::ranges::lower_bound(waiting_, orderOf(request), {}, kOrder) - waiting_.begin());
+  return static_cast<std::size_t>(std::ranges::lower_bound(waiting_, orderOf(request), {}, kOrder) -
+                                  waiting_.begin());
 }
 
 Queue::Entries Queue::claimsAhead(const Request& request) const {
   Entries ahead;
-  std::ranges::copy_if(claims_, std::back_inserter(ahead), [&](const Allocation* each) { return binds(*each, request); });
+  std::ranges::copy_if(claims_, std::back_inserter(ahead),
+                       [&](const Allocation* each) { return binds(*each, request); });
   return ahead;
 }
 
@@ -70,17 +80,21 @@ int Queue::newNodesClaimed(const Request& request, const FreeNodeIndex& index) c
   const auto exists = [&](const std::string& name) { return index.find(name) != nullptr; };
   int nodes = 0;
   for (const Allocation* other : claimsAhead(request))
-    nodes += std::max(0, other->placement.nodes - static_cast<int>(std::ranges::count_if(other->claim->nodeNames, exists)));
+    nodes += std::max(
+        0, other->placement.nodes - static_cast<int>(std::ranges::count_if(other->claim->nodeNames, exists)));
   return nodes;
 }
 
 const Allocation* Queue::displacerOf(const std::string& jobUid) const {
-  const auto found = std::ranges::find_if(claims_, [&](const Allocation* each) { return names(each->claim->victims, jobUid); });
+  const auto found = std::ranges::find_if(
+      claims_, [&](const Allocation* each) { return names(each->claim->victims, jobUid); });
   return found == claims_.end() ? nullptr : *found;
 }
 
 bool Queue::isBeingCleared(const std::string& node) const {
-  return std::ranges::any_of(claims_, [&](const Allocation* each) { return each->isReservation() && names(each->claim->nodeNames, node); });
+  return std::ranges::any_of(claims_, [&](const Allocation* each) {
+    return each->isReservation() && names(each->claim->nodeNames, node);
+  });
 }
 
 }  // namespace trimtab::core

@@ -1,6 +1,6 @@
-// The jobs that wait for one pool, and their claims on its nodes. Without claims, small jobs would take each chip as
-// it came free, and a gang would never start. The method is backfilling: a later job may still use claimed chips if
-// it will be gone before they are needed.
+// The jobs that wait for one pool, and their claims on its nodes. Without claims, small jobs would take each
+// chip as it came free, and a gang would never start. The method is backfilling: a later job may still use
+// claimed chips if it will be gone before they are needed.
 #pragma once
 
 #include "core/scheduler/free_node_index.h"
@@ -11,7 +11,8 @@ class Queue {
  public:
   using Entries = std::vector<const Allocation*>;
 
-  // It takes a place in the queue, or a reservation with a claim. That must stay where it is until it is removed.
+  // It takes a place in the queue, or a reservation with a claim. That must stay where it is until it is
+  // removed.
   void add(const Allocation& allocation);
   void remove(const Allocation& allocation);
 

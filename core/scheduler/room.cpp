@@ -13,7 +13,8 @@ using Ways = std::vector<std::pair<const NodeInfo*, Clearing>>;
 Money addedLoss(const Room& room, const Clearing& clearing) {
   Money loss;
   for (const Allocation* each : clearing.leavers) {
-    if (!each->tenure.leaveBy && std::ranges::count(room.leavers, each) == 0) loss += each->tenure.restartCost;
+    if (!each->tenure.leaveBy && std::ranges::count(room.leavers, each) == 0)
+      loss += each->tenure.restartCost;
   }
   return loss;
 }
@@ -24,7 +25,8 @@ std::optional<std::pair<double, Room>> pick(Ways ways, int nodes, int newNodes) 
   Room room;
   double worst = std::numeric_limits<double>::lowest();
   for (int taken = 0; taken < nodes && !ways.empty(); ++taken) {
-    const auto best = std::ranges::min_element(ways, {}, [&](const auto& way) { return std::pair(way.second.order, addedLoss(room, way.second)); });
+    const auto best = std::ranges::min_element(
+        ways, {}, [&](const auto& way) { return std::pair(way.second.order, addedLoss(room, way.second)); });
     const auto& [node, clearing] = *best;
     if (taken + newNodes >= nodes && !clearing.leavers.empty()) break;
     worst = std::max(worst, clearing.order);
@@ -52,7 +54,8 @@ std::optional<Room> findRoom(const PoolSnapshot& pool, const Request& request,
   for (auto& [zone, ways] : byZone) {
     const int newNodes = mayGrowIn(pool, request.demand, zone) ? pool.nodesLeftFor(request) : 0;
     auto room = pick(std::move(ways), request.placement.nodes, newNodes);
-    if (room && (!best || std::pair(room->first, room->second.loss) < std::pair(best->first, best->second.loss)))
+    if (room &&
+        (!best || std::pair(room->first, room->second.loss) < std::pair(best->first, best->second.loss)))
       best = std::move(room);
   }
   return best ? std::optional(std::move(best->second)) : std::nullopt;

@@ -1,4 +1,5 @@
-// Finds the nodes on which a gang would fit once some other jobs have left. Nothing here changes the snapshot.
+// Finds the nodes on which a gang would fit once some other jobs have left. Nothing here changes the
+// snapshot.
 #pragma once
 
 #include <functional>

@@ -1,6 +1,7 @@
 #include "core/scheduler/schedule.h"
 
 #include <algorithm>
+
 #include "core/planner/assignment.h"
 
 namespace trimtab::core {
@@ -36,8 +37,10 @@ std::vector<std::size_t> allot(const std::vector<Contender>& contenders, const S
     own.reserve(preferences.options.size() + 1);
     for (const auto& [placement, cost] : preferences.options)
       own.push_back({numberOf.at(placement.pool), placement.chips / placement.slices(), cost.usd()});
-    own.push_back({.cost = preferences.costOfStaying ? preferences.costOfStaying->usd()
-                                                     : costOfWaiting(preferences, 1 - static_cast<double>(uses.size()) / static_cast<double>(contenders.size()))});
+    own.push_back({.cost = preferences.costOfStaying
+                               ? preferences.costOfStaying->usd()
+                               : costOfWaiting(preferences, 1 - static_cast<double>(uses.size()) /
+                                                                    static_cast<double>(contenders.size()))});
     uses.push_back(std::move(own));
   }
   return planner::assign(uses, spare);

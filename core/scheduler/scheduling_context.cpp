@@ -30,7 +30,9 @@ planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant) const 
   for (const auto& [name, each] : snapshot.pools()) {
     offerings.push_back(
         {&each.pool(), each.supply().history,
-         [this, pool = &each](const api::Placement& placement, std::optional<Duration> length) { return admit(*this, *pool, placement, length); }});
+         [this, pool = &each](const api::Placement& placement, std::optional<Duration> length) {
+           return admit(*this, *pool, placement, length);
+         }});
   }
   return planner::rank(variant, offerings, tuning.assumptions, now);
 }
@@ -65,11 +67,13 @@ Time SchedulingContext::turn() const {
   return std::min(job.deadline() > now ? *job.deadline() : kNever, waitingSince() + tuning.maxOvertaking());
 }
 
-Request SchedulingContext::requestFor(const api::Placement& part, const api::Demand& demand, std::optional<Duration> length) const {
+Request SchedulingContext::requestFor(const api::Placement& part, const api::Demand& demand,
+                                      std::optional<Duration> length) const {
   const api::Attempt* live = job.status.live();
   const auto& reservation = job.status.reservation;
   // A reservation has had its turn.
-  const bool reserved = reservation && std::ranges::count(reservation->placement.pools(), part.pool) > 0 && !(reservation->workload && reservation->workload->pending);
+  const bool reserved = reservation && std::ranges::count(reservation->placement.pools(), part.pool) > 0 &&
+                        !(reservation->workload && reservation->workload->pending);
   return {.jobUid = job.meta.uid,
           .placement = part,
           .demand = demand,
@@ -89,7 +93,8 @@ bool SchedulingContext::reservationIsHeld() const {
     return node->held && !node->released && std::ranges::any_of(reservation->placement.pools(), keeps);
   };
   return reservation && stateOf(*reservation) == ReservationState::Ready &&
-         ((reservation->workload && reservation->workload->topologyAware) || std::ranges::all_of(reservation->nodeNames, held));
+         ((reservation->workload && reservation->workload->topologyAware) ||
+          std::ranges::all_of(reservation->nodeNames, held));
 }
 
 std::string costOf(const Candidate& candidate) {

@@ -39,7 +39,8 @@ class SchedulingContext {
   // Its turn as the snapshot has it, or else a guess that needs no ranking.
   Time turn() const;
   // The arguments must outlive the result. `length` is the longest that it should hold the chips.
-  Request requestFor(const api::Placement& part, const api::Demand& demand, std::optional<Duration> length) const;
+  Request requestFor(const api::Placement& part, const api::Demand& demand,
+                     std::optional<Duration> length) const;
 
   // Whether the job has a reservation, and other pods are kept off all of its nodes.
   bool reservationIsHeld() const;

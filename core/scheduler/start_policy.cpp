@@ -55,8 +55,8 @@ Proposal waitForCapacity(const SchedulingContext& context, const std::string& me
   const Wait wait = waitForRoom(context);
   const Time overdue = wait.place ? wait.place->since + context.tuning.starvationTimeout : kNever;
   const Notice notice{false, "Waiting", "Waiting at no cost for room " + nearestVerdict(context.rank())};
-  return decide(wait, WakeAt{overdue > context.now ? overdue : kNever},
-                admitted(), SetCondition{kPlaced, false, "WaitingForCapacity", message, notice});
+  return decide(wait, WakeAt{overdue > context.now ? overdue : kNever}, admitted(),
+                SetCondition{kPlaced, false, "WaitingForCapacity", message, notice});
 }
 
 // The reason for the Admitted condition of a job that cannot simply wait.

@@ -11,14 +11,16 @@ constexpr double kEtaError = 0.1;
 
 class VictimSearch {
  public:
-  VictimSearch(const SchedulingContext& context, const PoolSnapshot& pool, const Request& request, std::optional<Duration> absence)
+  VictimSearch(const SchedulingContext& context, const PoolSnapshot& pool, const Request& request,
+               std::optional<Duration> absence)
       : context_(context), pool_(pool), request_(request), absence_(absence) {}
 
   std::optional<Clearing> clear(NodeInfo node) const {
     Clearing clearing{.order = std::numeric_limits<double>::lowest()};
     std::vector<const Allocation*> movers;
     for (const auto& [uid, load] : node.loads()) {
-      if (load.allocations.size() == 1 && mayGo(*load.allocations.front())) movers.push_back(load.allocations.front());
+      if (load.allocations.size() == 1 && mayGo(*load.allocations.front()))
+        movers.push_back(load.allocations.front());
     }
     for (const Allocation* each : movers) node.remove(*each);
     if (!fits(node)) return std::nullopt;
@@ -33,16 +35,19 @@ class VictimSearch {
       clearing.leavers.push_back(each);
       // Within one priority, a victim that the wait would leave short of time is the last resort.
       const bool hurried = slackOf(*each) < 2 * inSeconds(absence_.value_or(1h));
-      if (!each->tenure.leaveBy) clearing.order = std::max(clearing.order, each->priority + (hurried ? 0.5 : 0));
+      if (!each->tenure.leaveBy)
+        clearing.order = std::max(clearing.order, each->priority + (hurried ? 0.5 : 0));
     }
     return clearing;
   }
 
  private:
-  bool fits(const NodeInfo& node) const { return node.hasRoom(request_) && pool_.queue().claimAgainst(request_, node) == nullptr; }
+  bool fits(const NodeInfo& node) const {
+    return node.hasRoom(request_) && pool_.queue().claimAgainst(request_, node) == nullptr;
+  }
 
-  // Returns the seconds for which the job could stand still and yet meet its deadline. One that will miss it anyway
-  // has nothing to lose.
+  // Returns the seconds for which the job could stand still and yet meet its deadline. One that will miss it
+  // anyway has nothing to lose.
   double slackOf(const Allocation& attempt) const {
     constexpr double kAmple = 1e9;
     const Time deadline = attempt.tenure.deadline;
@@ -56,11 +61,14 @@ class VictimSearch {
   }
 
   bool mayGo(const Allocation& other) const {
-    if (!other.isAttempt() || other.jobUid == request_.jobUid || pool_.queue().displacerOf(other.jobUid) != nullptr) return false;
+    if (!other.isAttempt() || other.jobUid == request_.jobUid ||
+        pool_.queue().displacerOf(other.jobUid) != nullptr)
+      return false;
     if (other.tenure.leaveBy) return context_.now < other.tenure.leaveBy;
     if (!other.tenure.preemptible || other.priority > request_.priority) return false;
     if (other.priority < request_.priority) return true;
-    return absence_ && context_.now >= other.tenure.protectedUntil && !hasDisplacedThisJob(other) && canSpareTheTime(other);
+    return absence_ && context_.now >= other.tenure.protectedUntil && !hasDisplacedThisJob(other) &&
+           canSpareTheTime(other);
   }
 
   // Only an earlier deadline displaces a later one, so that no ring of jobs can displace each other in turn.
@@ -77,16 +85,19 @@ class VictimSearch {
   const SchedulingContext& context_;
   const PoolSnapshot& pool_;
   const Request& request_;
-  std::optional<Duration> absence_;  // A victim of the same priority must be able to stand still for this long.
+  std::optional<Duration>
+      absence_;  // A victim of the same priority must be able to stand still for this long.
 };
 
 }  // namespace
 
-std::optional<Room> chooseVictims(const SchedulingContext& context, const planner::Candidate& candidate, bool forDeadline) {
+std::optional<Room> chooseVictims(const SchedulingContext& context, const planner::Candidate& candidate,
+                                  bool forDeadline) {
   // A victim may have to wait for this job's end, and then start again.
   std::optional<Duration> absence;
   if (forDeadline) absence = candidate.time + 2 * planner::startupOf(context.job, context.tuning.assumptions);
-  const api::Demand demand = core::demandOf(context.job, candidate.placement.accelerator, context.seen.volumes);
+  const api::Demand demand =
+      core::demandOf(context.job, candidate.placement.accelerator, context.seen.volumes);
   Room whole;
   for (const std::string& name : candidate.placement.pools()) {
     const PoolSnapshot& pool = *context.snapshot.pool(name);

@@ -15,8 +15,8 @@ using planner::RejectReason;
 constexpr std::size_t kFront = 32;
 constexpr std::size_t kMaxClaims = 8;
 constexpr std::size_t kMaxNamed = 5;
-// A stored figure stands until it is off by this share, so that a change at the front of a long queue does not
-// cause a write to every job in it.
+// A stored figure stands until it is off by this share, so that a change at the front of a long queue does
+// not cause a write to every job in it.
 constexpr double kDrift = 0.1;
 // A job changes queues only to cut the time to its finish to this share.
 constexpr double kClearlySooner = 0.8;
@@ -46,16 +46,20 @@ bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSna
   const std::size_t ahead = pool.queue().countAhead(request);
   const auto front = std::span(pool.queue().waiting()).first(ahead);
   prospect.start = std::max(prospect.start, pool.firstFreeChip(ahead, context.now));
-  prospect.position = std::max(prospect.position, 1 + ahead - static_cast<std::size_t>(std::ranges::count_if(front, &Allocation::patient)));
+  prospect.position =
+      std::max(prospect.position,
+               1 + ahead - static_cast<std::size_t>(std::ranges::count_if(front, &Allocation::patient)));
   if (prospect.position <= kFront) {
     const auto& before = context.job.status.queued;
-    const auto room = earliestRoom(pool, request, before ? before->nominatedNodes : std::vector<std::string>{}, context.now);
+    const auto room = earliestRoom(pool, request,
+                                   before ? before->nominatedNodes : std::vector<std::string>{}, context.now);
     if (!room && prospect.candidate->rejectReason == RejectReason::Stockout) return false;
     prospect.start = std::max(prospect.start, room ? room->at : kNever);
     prospect.roomAt = std::max(prospect.roomAt, room ? room->at : kNever);
     if (room) std::ranges::copy(room->leavers, std::back_inserter(prospect.inTheWay));
     // One chip is never gathered.
-    if (room && prospect.candidate->placement.heldChips() > 1 && pool.queue().claimsAhead(request).size() < kMaxClaims)
+    if (room && prospect.candidate->placement.heldChips() > 1 &&
+        pool.queue().claimsAhead(request).size() < kMaxClaims)
       std::ranges::copy(room->nodeNames, std::back_inserter(prospect.nominatedNodes));
   }
   std::ranges::copy(front.first(std::min(ahead, kFront)), std::back_inserter(prospect.inTheWay));
@@ -67,7 +71,9 @@ std::vector<Prospect> prospectsOf(const SchedulingContext& context) {
   for (const Candidate& each : context.rank().candidates) {
     if (!isContended(each)) continue;
     Prospect prospect{.candidate = &each, .start = context.now};
-    if (std::ranges::all_of(each.placement.pools(), [&](const std::string& name) { return addPool(prospect, context, *context.snapshot.pool(name)); }))
+    if (std::ranges::all_of(each.placement.pools(), [&](const std::string& name) {
+          return addPool(prospect, context, *context.snapshot.pool(name));
+        }))
       all.push_back(std::move(prospect));
   }
   return all;
@@ -84,8 +90,10 @@ bool isSureOf(const SchedulingContext& context, const Prospect& prospect) {
 const Prospect& chooseQueue(const SchedulingContext& context, const std::vector<Prospect>& all) {
   const auto& before = context.job.status.queued;
   return *std::ranges::min_element(all, {}, [&](const Prospect& each) {
-    const bool same = before && !before->patient && before->placement && before->placement->sameAs(each.candidate->placement);
-    const double seconds = inSeconds(std::min(each.finish(each.candidate->time), context.now + 24h * 3650) - context.now);
+    const bool same = before && !before->patient && before->placement &&
+                      before->placement->sameAs(each.candidate->placement);
+    const double seconds =
+        inSeconds(std::min(each.finish(each.candidate->time), context.now + 24h * 3650) - context.now);
     return same ? seconds * kClearlySooner : seconds;
   });
 }
@@ -99,9 +107,11 @@ api::Queued placeAt(const SchedulingContext& context, const Candidate& candidate
                     .placement = candidate.placement,
                     .turn = toTheSecond(turnOf(context)),
                     .patient = patient};
-  if (before && before->turn && !hasDrifted(*before->turn, *place.turn, candidate.time / 2)) place.turn = before->turn;
+  if (before && before->turn && !hasDrifted(*before->turn, *place.turn, candidate.time / 2))
+    place.turn = before->turn;
   if (candidate.cautiousTime) place.lengthSeconds = std::round(inSeconds(candidate.time));
-  if (same && before->lengthSeconds > 0 && place.lengthSeconds && std::abs(*place.lengthSeconds / *before->lengthSeconds - 1) <= kDrift)
+  if (same && before->lengthSeconds > 0 && place.lengthSeconds &&
+      std::abs(*place.lengthSeconds / *before->lengthSeconds - 1) <= kDrift)
     place.lengthSeconds = before->lengthSeconds;
   return place;
 }
@@ -113,11 +123,14 @@ void stakeClaim(api::Queued& place, const SchedulingContext& context, const Pros
   place.nominatedNodes = prospect.nominatedNodes;
   const Time expected = prospect.start == kNever ? context.now : prospect.start;
   const auto length = prospect.candidate->cautiousTime;
-  const bool inHaste = length && context.job.deadline() > context.now && expected + *length + context.tuning.starvationTimeout > *context.job.deadline();
+  const bool inHaste = length && context.job.deadline() > context.now &&
+                       expected + *length + context.tuning.starvationTimeout > *context.job.deadline();
   place.overdue = inHaste || context.now >= place.since + context.tuning.starvationTimeout;
   if (prospect.roomAt != kNever) place.backfillUntil = prospect.roomAt;
-  if (before && before->overdue && before->backfillUntil && place.backfillUntil > before->backfillUntil) place.backfillUntil = before->backfillUntil;
-  if (before && before->backfillUntil && place.backfillUntil && *place.backfillUntil <= context.now && *before->backfillUntil <= context.now)
+  if (before && before->overdue && before->backfillUntil && place.backfillUntil > before->backfillUntil)
+    place.backfillUntil = before->backfillUntil;
+  if (before && before->backfillUntil && place.backfillUntil && *place.backfillUntil <= context.now &&
+      *before->backfillUntil <= context.now)
     place.backfillUntil = before->backfillUntil;
 }
 
@@ -132,7 +145,9 @@ api::QueuePosition positionOf(const SchedulingContext& context, const Prospect& 
   const auto& shown = context.job.status.queue;
   if (!shown || shown->expectedStart.has_value() != fresh.expectedStart.has_value()) return fresh;
   const bool moved = std::abs(shown->position - fresh.position) > kDrift * fresh.position;
-  const bool slipped = fresh.expectedStart && hasDrifted(*shown->expectedStart, *fresh.expectedStart, std::max<Duration>(10min, prospect.start - context.now));
+  const bool slipped =
+      fresh.expectedStart && hasDrifted(*shown->expectedStart, *fresh.expectedStart,
+                                        std::max<Duration>(10min, prospect.start - context.now));
   const bool othersInTheWay = fresh.position * kDrift < 1 && shown->blockedBy != fresh.blockedBy;
   return moved || slipped || othersInTheWay ? fresh : *shown;
 }
@@ -149,8 +164,11 @@ Time turnOf(const SchedulingContext& context) {
   const auto deadline = context.job.deadline();
   const Candidate* usual = nullptr;
   for (const Candidate& each : context.rank().candidates) {
-    if (!deadline || !isAttainable(each.rejectReason) || !each.cautiousTime || context.now + each.time > *deadline) continue;
-    if (usual == nullptr || std::pair(each.spot(), each.placement.hourly * each.time) < std::pair(usual->spot(), usual->placement.hourly * usual->time))
+    if (!deadline || !isAttainable(each.rejectReason) || !each.cautiousTime ||
+        context.now + each.time > *deadline)
+      continue;
+    if (usual == nullptr || std::pair(each.spot(), each.placement.hourly * each.time) <
+                                std::pair(usual->spot(), usual->placement.hourly * usual->time))
       usual = &each;
   }
   if (usual == nullptr) return aged;
@@ -161,8 +179,11 @@ Time turnOf(const SchedulingContext& context) {
 bool wouldMissDeadline(const SchedulingContext& context) {
   if (!(context.job.deadline() > context.now)) return false;
   const auto all = prospectsOf(context);
-  const bool anySteady = std::ranges::any_of(all, [](const Prospect& each) { return !each.candidate->spot(); });
-  return std::ranges::none_of(all, [&](const Prospect& each) { return isSureOf(context, each) && !(anySteady && each.candidate->spot()); });
+  const bool anySteady =
+      std::ranges::any_of(all, [](const Prospect& each) { return !each.candidate->spot(); });
+  return std::ranges::none_of(all, [&](const Prospect& each) {
+    return isSureOf(context, each) && !(anySteady && each.candidate->spot());
+  });
 }
 
 Wait waitForRoom(const SchedulingContext& context) {
@@ -172,8 +193,9 @@ Wait waitForRoom(const SchedulingContext& context) {
   api::Queued place = placeAt(context, *prospect.candidate, false);
   const auto deadline = context.job.deadline();
   place.late = deadline && std::ranges::all_of(all, [&](const Prospect& each) {
-    return each.start != kNever && each.candidate->cautiousTime && each.finish(each.candidate->time) > *deadline;
-  });
+                 return each.start != kNever && each.candidate->cautiousTime &&
+                        each.finish(each.candidate->time) > *deadline;
+               });
   stakeClaim(place, context, prospect);
   return {std::move(place), positionOf(context, prospect)};
 }

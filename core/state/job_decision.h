@@ -72,8 +72,8 @@ struct DeleteWorkload {
   bool operator==(const DeleteWorkload&) const = default;
 };
 
-using JobAction = std::variant<CheckPod, CreateWorkload, DeleteWorkload, Launch, LimitAttempt, UngatePods, StopAttempt, StopPods,
-                               RemoveFinalizers, SaveProfileHistory, Expire>;
+using JobAction = std::variant<CheckPod, CreateWorkload, DeleteWorkload, Launch, LimitAttempt, UngatePods,
+                               StopAttempt, StopPods, RemoveFinalizers, SaveProfileHistory, Expire>;
 
 struct Option {
   api::Placement placement;
@@ -84,7 +84,7 @@ struct Option {
 struct Preferences {
   std::vector<Option> options;         // The best comes first.
   std::optional<Money> costOfStaying;  // It is set if the job may also stay where it is.
-  Time turn = kNever;  // See api::Queued.
+  Time turn = kNever;                  // See api::Queued.
 };
 
 struct JobDecision : Decision<api::JobStatus, JobAction> {

@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "core/state/kueue_view.h"
 #include "api/job_status.h"
+#include "core/state/kueue_view.h"
 
 namespace trimtab::core {
 
@@ -140,8 +140,8 @@ struct JobObservation {
   bool sampleAwaited = false;
   std::vector<Dependency> dependencies;
   std::vector<std::string>
-      cycle;             // If spec.after leads back to the job, this is the way, ending with the job.
-  bool awaited = false;  // Another job has yet to record that this one has succeeded.
+      cycle;               // If spec.after leads back to the job, this is the way, ending with the job.
+  bool awaited = false;    // Another job has yet to record that this one has succeeded.
   bool mayPreempt = true;  // Its PriorityClass does not have preemptionPolicy: Never.
   KueueView kueue;
   std::string logError;  // Why the log cannot be read for its step.

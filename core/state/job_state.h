@@ -63,7 +63,7 @@ api::Phase phaseOf(const api::JobStatus& status);
 // A reservation can be revoked in any state, which removes it from the status.
 enum class ReservationState {
   Checking,      // Its pod has not passed a dry run, so no node is bought for it.
-  Admitting,  // Kueue has yet to give it quota, so still nothing is bought.
+  Admitting,     // Kueue has yet to give it quota, so still nothing is bought.
   Provisioning,  // It waits for nodes, for at most the pool's provisionTimeout.
   Ready,         // It is bound to nodes, and the job pays for them.
 };

@@ -19,7 +19,9 @@ class KueueTest(SandboxTest):
         stack = ExitStack()
         cls.addClassCleanup(stack.close)
         kueue.install(cls.sandbox, stack)
-        cls.sandbox.kubectl("apply", "--filename=-", stdin=json.dumps(kueue.resource("WorkloadPriorityClass", "high", value=100)))
+        cls.sandbox.kubectl(
+            "apply", "--filename=-", stdin=json.dumps(kueue.resource("WorkloadPriorityClass", "high", value=100))
+        )
         probe = cls("setUp")
         probe.group = "probe"
         probe.add_job("probe", labels={"kueue.x-k8s.io/queue-name": "absent"})
@@ -29,15 +31,27 @@ class KueueTest(SandboxTest):
     def add_queue(self, quotas, labels=None, namespace="default", flavor=None, **options):
         """By default each flavor is the pool of its name."""
         for name in quotas:
-            self.apply(kueue.resource("ResourceFlavor", name, spec={"nodeLabels": (labels or {}).get(name, {POOL: name}), **(flavor or {})}))
+            self.apply(
+                kueue.resource(
+                    "ResourceFlavor",
+                    name,
+                    spec={"nodeLabels": (labels or {}).get(name, {POOL: name}), **(flavor or {})},
+                )
+            )
         cluster_queue, local = kueue.queue(self.group, quotas, **options)
         self.apply(cluster_queue)
         self.apply(local, f"--namespace={namespace}")
         self.addCleanup(self.sandbox.kubectl, "delete", "localqueue", local["metadata"]["name"], "-n", namespace)
-        wait_for("the queue", lambda: kueue.holds(self.sandbox.api("GET", f"{kueue.API}/clusterqueues/{self.group}"), "Active"))
+        wait_for(
+            "the queue",
+            lambda: kueue.holds(self.sandbox.api("GET", f"{kueue.API}/clusterqueues/{self.group}"), "Active"),
+        )
 
     def submit(self, name, high=False, **spec):
-        labels = {"kueue.x-k8s.io/queue-name": self.group, **({"kueue.x-k8s.io/priority-class": "high"} if high else {})}
+        labels = {
+            "kueue.x-k8s.io/queue-name": self.group,
+            **({"kueue.x-k8s.io/priority-class": "high"} if high else {}),
+        }
         self.add_job(name, labels=labels, retries=0, **spec)
 
     def workloads(self, job):
@@ -50,7 +64,10 @@ class KueueTest(SandboxTest):
         self.add_pool("firm")
         self.add_pool("cheap", capacity="Spot")
         # A spot pod's own selector contradicts no label of the first flavor.
-        labels = {"firm": {"cloud.google.com/gke-provisioning": "standard"}, "cheap": {"cloud.google.com/gke-spot": "true"}}
+        labels = {
+            "firm": {"cloud.google.com/gke-provisioning": "standard"},
+            "cheap": {"cloud.google.com/gke-spot": "true"},
+        }
         self.add_queue({"firm": 1, "cheap": 1}, labels)
         self.submit("one")
         self.running("one", pool="cheap")
@@ -94,7 +111,11 @@ class KueueTest(SandboxTest):
     def test_each_slice_has_a_workload(self):
         for name in ("left", "right"):
             self.add_pool(name, machineType="ct5lp-hightpu-4t", topology="2x4")
-        self.add_queue({"v5e": 16}, {"v5e": {"cloud.google.com/gke-tpu-accelerator": "tpu-v5-lite-podslice"}}, chips="google.com/tpu")
+        self.add_queue(
+            {"v5e": 16},
+            {"v5e": {"cloud.google.com/gke-tpu-accelerator": "tpu-v5-lite-podslice"}},
+            chips="google.com/tpu",
+        )
         self.submit("slices", gpu=None, tpu={"chips": 16, "slices": 2})
         self.running("slices", attempt=1)
         self.assertEqual([kueue.holds(each, "Admitted") for each in self.workloads("slices")], [True, True])

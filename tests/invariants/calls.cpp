@@ -61,7 +61,8 @@ bool JobCalls::operator()(const core::CreateWorkload& action) {
   const api::Reservation& reservation = *job.status.reservation;
   const std::string& name = reservation.workload->name;
   if (std::ranges::none_of(truth.workloads, [&](const Workload& each) { return each.view.name == name; }))
-    truth.workloads.push_back({job.meta.uid, action.nodeLabels.begin()->second, reservation.placement.chips, {.name = name}});
+    truth.workloads.push_back(
+        {job.meta.uid, action.nodeLabels.begin()->second, reservation.placement.chips, {.name = name}});
   return true;
 }
 

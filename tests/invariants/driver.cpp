@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "tests/invariants/defects.h"
-#include "tests/invariants/trainer_model.h"
 #include "tests/invariants/kueue_model.h"
+#include "tests/invariants/trainer_model.h"
 
 namespace trimtab::invariants {
 namespace {
@@ -94,7 +94,8 @@ void Driver::deliverWatches() {
   }
 
   workloadWatch_.publish(truth_.workloads, ailments_.resources, truth_.now);
-  if (std::exchange(workloadsShown_, workloadWatch_.seen()) != workloadWatch_.seen()) showWorkloads(reconciler_, workloadWatch_.seen());
+  if (std::exchange(workloadsShown_, workloadWatch_.seen()) != workloadWatch_.seen())
+    showWorkloads(reconciler_, workloadWatch_.seen());
   Listed<Node> nodes;
   for (const Machine& machine : nodeWatch_.seen()) {
     const NodePool& pool = truth_.pools.at(machine.pool);

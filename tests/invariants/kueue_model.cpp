@@ -15,10 +15,11 @@ int usedIn(const std::vector<Workload>& workloads, const std::string& flavor) {
   return chips;
 }
 
-// Kueue frees the quota of an evicted Workload once its Job is suspended, while the pods are still saving. If the Job
-// does not exist yet, nothing frees it.
+// Kueue frees the quota of an evicted Workload once its Job is suspended, while the pods are still saving. If
+// the Job does not exist yet, nothing frees it.
 void controlJob(Truth& truth, Gang& gang) {
-  const auto workload = std::ranges::find(truth.workloads, gang.attempt.workload->name, [](const Workload& each) { return each.view.name; });
+  const auto workload = std::ranges::find(truth.workloads, gang.attempt.workload->name,
+                                          [](const Workload& each) { return each.view.name; });
   const bool evicted = workload != truth.workloads.end() && !workload->view.eviction.empty();
   gang.suspended = workload == truth.workloads.end() || !workload->view.admitted || evicted;
   if (!gang.suspended) return;
@@ -33,7 +34,9 @@ void controlJob(Truth& truth, Gang& gang) {
 void advanceKueue(Truth& truth) {
   for (Workload& each : truth.workloads) {
     each.view.considered = true;
-    if (each.holdsQuota || !each.view.eviction.empty() || usedIn(truth.workloads, each.flavor) + each.chips > kFlavorChips) continue;
+    if (each.holdsQuota || !each.view.eviction.empty() ||
+        usedIn(truth.workloads, each.flavor) + each.chips > kFlavorChips)
+      continue;
     each.holdsQuota = each.view.quotaReserved = each.view.admitted = true;
     each.view.flavors = {{api::kGpuResource, each.flavor}};
     truth.everAdmitted.insert(each.view.name);
@@ -48,7 +51,8 @@ bool evictWorkload(Truth& truth, int victim) {
   for (Workload& each : truth.workloads) {
     if (each.holdsQuota && each.view.eviction.empty()) admitted.push_back(&each);
   }
-  if (!admitted.empty()) admitted[static_cast<std::size_t>(victim) % admitted.size()]->view.eviction = "Preempted";
+  if (!admitted.empty())
+    admitted[static_cast<std::size_t>(victim) % admitted.size()]->view.eviction = "Preempted";
   return !admitted.empty();
 }
 
@@ -62,7 +66,10 @@ void showQueues(core::Reconciler& reconciler) {
 void showWorkloads(core::Reconciler& reconciler, const std::vector<Workload>& workloads) {
   core::ClusterQueue queue{"all"};
   for (const char* flavor : kFlavors)
-    queue.quotas.push_back({.flavor = flavor, .resource = api::kGpuResource, .nominal = kFlavorChips, .used = 1.0 * usedIn(workloads, flavor)});
+    queue.quotas.push_back({.flavor = flavor,
+                            .resource = api::kGpuResource,
+                            .nominal = kFlavorChips,
+                            .used = 1.0 * usedIn(workloads, flavor)});
   reconciler.apply(core::Changed<core::ClusterQueue>{queue});
   core::Listed<core::Workload> list;
   for (const Workload& each : workloads) list.objects.push_back({each.view.name, each.job, each.view});

@@ -19,8 +19,11 @@ const std::vector<std::string>& claimOf(const api::JobStatus& status) {
 
 // A job that is expected to be gone in time may use claimed chips.
 bool delays(const api::JobStatus& taker, const api::Attempt& attempt, const api::Queued& claim) {
-  const auto claimed = [&](const std::string& node) { return std::ranges::count(claim.nominatedNodes, node) > 0; };
-  return std::ranges::any_of(attempt.nodeNames, claimed) && !(taker.progress.eta && taker.progress.eta <= claim.backfillUntil);
+  const auto claimed = [&](const std::string& node) {
+    return std::ranges::count(claim.nominatedNodes, node) > 0;
+  };
+  return std::ranges::any_of(attempt.nodeNames, claimed) &&
+         !(taker.progress.eta && taker.progress.eta <= claim.backfillUntil);
 }
 
 // An urgent job that leaves the queue may do so in a write that is still in flight, or that never lands.
@@ -30,7 +33,8 @@ void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& show
   if (claimOf(next.status) != claimOf(before)) job.queuedAt = truth.now;
   if (isUrgent(next)) {
     if (next.status.queued && !before.queued) ++truth.tally["urgent job queued"];
-    if (!claimOf(before).empty() && claimOf(next.status) == claimOf(before) && job.overtakenAt && shown.decidedAt > *job.overtakenAt)
+    if (!claimOf(before).empty() && claimOf(next.status) == claimOf(before) && job.overtakenAt &&
+        shown.decidedAt > *job.overtakenAt)
       breach("Priority", "a job of lower priority took chips that " + next.meta.name + " had claimed");
     job.overtakenAt.reset();
     return;
@@ -40,7 +44,8 @@ void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& show
   const Time reservedAt = before.reservation ? before.reservation->since : shown.decidedAt;
   for (auto& [uid, other] : truth.jobs) {
     const auto& waiting = other.stored->status.queued;
-    if (isUrgent(*other.stored) && waiting && delays(next.status, *live, *waiting) && std::max(other.queuedAt, other.reservingAt) < reservedAt)
+    if (isUrgent(*other.stored) && waiting && delays(next.status, *live, *waiting) &&
+        std::max(other.queuedAt, other.reservingAt) < reservedAt)
       other.overtakenAt = shown.decidedAt;
   }
 }
@@ -48,26 +53,31 @@ void judgePriority(Truth& truth, const api::TrainingJob& next, const Shown& show
 void judgeDisplacement(Truth& truth, const api::TrainingJob& victim) {
   const api::Attempt* live = victim.status.live();
   const api::Attempt* before = truth.jobs.at(victim.meta.uid).stored->status.live();
-  if (live == nullptr || live->end != api::AttemptEnd::Displaced || (before != nullptr && before->end)) return;
+  if (live == nullptr || live->end != api::AttemptEnd::Displaced || (before != nullptr && before->end))
+    return;
   ++truth.tally[live->displacedBy.empty() ? "stopped for Kueue" : "stopped for another job"];
   if (live->displacedBy.empty()) return;
   const api::TrainingJob& other = *truth.jobs.at(live->displacedBy).stored;
-  if (!victim.spec.checkpoint || live->workload || !other.spec.mayPreempt || isUrgent(victim) || !(isUrgent(other) || other.deadline()))
+  if (!victim.spec.checkpoint || live->workload || !other.spec.mayPreempt || isUrgent(victim) ||
+      !(isUrgent(other) || other.deadline()))
     breach("Fair preemption", fmt::format("{} may not displace {}", other.meta.name, victim.meta.name));
   if (std::ranges::count(other.status.attempts, victim.meta.uid, &api::Attempt::displacedBy) > 0)
-    breach("Fair preemption", fmt::format("{} and {} displace each other", other.meta.name, victim.meta.name));
+    breach("Fair preemption",
+           fmt::format("{} and {} displace each other", other.meta.name, victim.meta.name));
 }
 
 void judgeKueue(Truth& truth, const api::TrainingJob& job) {
   if (job.meta.ns != kQueuedNamespace) return;
   const auto hasQuota = [&](const auto& holder) {
-    return holder.workload && truth.everAdmitted.contains(holder.workload->name) && holder.workload->flavor == holder.placement.pool;
+    return holder.workload && truth.everAdmitted.contains(holder.workload->name) &&
+           holder.workload->flavor == holder.placement.pool;
   };
   const auto& reservation = job.status.reservation;
   const bool buys = reservation && core::stateOf(*reservation) >= core::ReservationState::Provisioning;
   if ((buys && !hasQuota(*reservation)) || (job.status.live() != nullptr && !hasQuota(*job.status.live())))
     breach("Within Kueue's quota", job.meta.name + " gets nodes that Kueue has given it no quota for");
-  if (reservation && reservation->workload && reservation->workload->pending) ++truth.tally["waiting in Kueue"];
+  if (reservation && reservation->workload && reservation->workload->pending)
+    ++truth.tally["waiting in Kueue"];
 }
 
 // A job's next pods replace its present ones, so the two count once. A rank that has ended needs no quota.

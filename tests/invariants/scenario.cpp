@@ -10,30 +10,12 @@
 namespace trimtab::invariants {
 namespace {
 
-constexpr auto kFaultNames = std::to_array<const char*>({"graceful preemption",
-                                                         "abrupt preemption",
-                                                         "partition",
-                                                         "eviction",
-                                                         "pod deletion",
-                                                         "trainer failure",
-                                                         "bad image",
-                                                         "pod refusals",
-                                                         "stockout",
-                                                         "cloud outage",
-                                                         "autoscaling on",
-                                                         "foreign pod",
-                                                         "suspend",
-                                                         "missing readings",
-                                                         "stale readings",
-                                                         "earlier readings",
-                                                         "Prometheus down",
-                                                         "pod watch lag",
-                                                         "node watch lag",
-                                                         "resource watch lag",
-                                                         "API errors",
-                                                         "slow calls",
-                                                         "maintenance", "eviction by Kueue",
-                                                         "crash"});
+constexpr auto kFaultNames = std::to_array<const char*>(
+    {"graceful preemption", "abrupt preemption", "partition",     "eviction",          "pod deletion",
+     "trainer failure",     "bad image",         "pod refusals",  "stockout",          "cloud outage",
+     "autoscaling on",      "foreign pod",       "suspend",       "missing readings",  "stale readings",
+     "earlier readings",    "Prometheus down",   "pod watch lag", "node watch lag",    "resource watch lag",
+     "API errors",          "slow calls",        "maintenance",   "eviction by Kueue", "crash"});
 constexpr auto kCueNames =
     std::to_array<const char*>({"any time", "securing", "starting", "stopping", "retiring"});
 static_assert(kFaultNames.size() == static_cast<std::size_t>(Fault::Kind::Count));
@@ -72,11 +54,12 @@ api::TrainingJob queued(api::TrainingJob job) {
 }
 
 // These compete for the three nodes of one pool.
-api::TrainingJob contender(int chips, const std::string& priorityClass, const std::string& pod = "", const std::string& goal = "") {
-  return resumable(
-      fmt::format("gpu: {{chips: {}}}, poolSelector: {{matchLabels: {{id: fixed}}}}, "
-                  "template: {{spec: {{priorityClassName: '{}', {} containers: [{{name: t}}]}}}}, goal: {{{}}}",
-                  chips, priorityClass, pod, goal));
+api::TrainingJob contender(int chips, const std::string& priorityClass, const std::string& pod = "",
+                           const std::string& goal = "") {
+  return resumable(fmt::format(
+      "gpu: {{chips: {}}}, poolSelector: {{matchLabels: {{id: fixed}}}}, "
+      "template: {{spec: {{priorityClassName: '{}', {} containers: [{{name: t}}]}}}}, goal: {{{}}}",
+      chips, priorityClass, pod, goal));
 }
 
 }  // namespace
@@ -107,8 +90,11 @@ const std::vector<api::TrainingJob>& jobKinds() {
                                 resumable("gpu: {chips: 4}, goal: {budgetUSD: 1}"),
                                 limited(resumable("gpu: {chips: 8}")),
                                 limited(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
-                                queued(resumable("gpu: {chips: 8}")), queued(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
- contender(8, kUrgent), contender(8, kUrgent, "preemptionPolicy: Never,"), contender(8, "", "", "deadline: 35m"),
+                                queued(resumable("gpu: {chips: 8}")),
+                                queued(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
+                                contender(8, kUrgent),
+                                contender(8, kUrgent, "preemptionPolicy: Never,"),
+                                contender(8, "", "", "deadline: 35m"),
                                 contender(8, ""),
                                 contender(4, "")};
   return jobs;

@@ -20,7 +20,8 @@ inline constexpr const char* kUrgent = "urgent";  // A PriorityClass.
 // This namespace has a ResourceQuota of so many GPUs.
 inline constexpr const char* kLimitedNamespace = "limited";
 inline constexpr int kQuotaChips = 8;
-// This namespace has a default LocalQueue. Each of these pools has a flavor of its name, with a quota of so many GPUs.
+// This namespace has a default LocalQueue. Each of these pools has a flavor of its name, with a quota of so
+// many GPUs.
 inline constexpr const char* kQueuedNamespace = "queued";
 inline constexpr std::array kFlavors{"spot", "on-demand"};
 inline constexpr int kFlavorChips = 8;

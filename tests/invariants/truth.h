@@ -1,9 +1,9 @@
 // What is really so in the modelled cluster and cloud. The operator sees only part of it, and late.
 #pragma once
 
-#include <set>
 #include <memory>
 #include <random>
+#include <set>
 
 #include "core/state/job_observation.h"
 #include "core/state/node_view.h"

@@ -16,21 +16,25 @@ class Kueue : public ReconcilerTest {
  protected:
   void SetUp() override {
     ReconcilerTest::SetUp();
-    const auto pool = test::pool("q", "machineType: g2-standard-8, nodeHourlyUSD: 5, scaling: Autoscaler, nodeSelector: {pool: q}");
+    const auto pool = test::pool(
+        "q", "machineType: g2-standard-8, nodeHourlyUSD: 5, scaling: Autoscaler, nodeSelector: {pool: q}");
     reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
     reconciler.apply(KueueDetected{true});
     reconciler.apply(Changed<LocalQueue>{{"team/default", "cq"}});
-    for (const std::string name : {"p", "q"}) reconciler.apply(Changed<ResourceFlavor>{{name, {name, {{"pool", name}}}}});
+    for (const std::string name : {"p", "q"})
+      reconciler.apply(Changed<ResourceFlavor>{{name, {name, {{"pool", name}}}}});
     setUse(0, 0);
   }
 
   // Each flavor has a quota of one GPU.
   void setUse(double inP, double inQ) {
-    reconciler.apply(Changed<ClusterQueue>{{"cq", "", {{"p", "nvidia.com/gpu", 1, 0, 0, inP}, {"q", "nvidia.com/gpu", 1, 0, 0, inQ}}}});
+    reconciler.apply(Changed<ClusterQueue>{
+        {"cq", "", {{"p", "nvidia.com/gpu", 1, 0, 0, inP}, {"q", "nvidia.com/gpu", 1, 0, 0, inQ}}}});
   }
 
   const api::WorkloadRef& refOf(const std::string& job) const {
-    return status(job).reservation ? *status(job).reservation->workload : *status(job).attempts.back().workload;
+    return status(job).reservation ? *status(job).reservation->workload
+                                   : *status(job).attempts.back().workload;
   }
 
   void show(const std::string& job, WorkloadView view) {
@@ -40,7 +44,9 @@ class Kueue : public ReconcilerTest {
     settle();
   }
 
-  static WorkloadView admittedTo(const std::string& flavor) { return {.quotaReserved = true, .admitted = true, .flavors = {{"nvidia.com/gpu", flavor}}}; }
+  static WorkloadView admittedTo(const std::string& flavor) {
+    return {.quotaReserved = true, .admitted = true, .flavors = {{"nvidia.com/gpu", flavor}}};
+  }
 
   void run(const std::string& job, const std::string& spec = kJob) {
     submit(job, spec);
@@ -53,7 +59,8 @@ class Kueue : public ReconcilerTest {
 
   template <class Action>
   long count() const {
-    return std::ranges::count_if(actions, [](const JobAction& each) { return std::holds_alternative<Action>(each); });
+    return std::ranges::count_if(actions,
+                                 [](const JobAction& each) { return std::holds_alternative<Action>(each); });
   }
 };
 
@@ -63,7 +70,9 @@ TEST_F(Kueue, GivesQuotaBeforeAnyNodeIsAskedFor) {
   settle();
   EXPECT_EQ(refOf("job").flavor, "q");
   EXPECT_EQ(count<CreateWorkload>(), 1);
-  const auto wanted = [&] { return reconciler.cluster().jobs().find("job")->allocations.at(0).stage == Allocation::Stage::Reserved; };
+  const auto wanted = [&] {
+    return reconciler.cluster().jobs().find("job")->allocations.at(0).stage == Allocation::Stage::Reserved;
+  };
   EXPECT_FALSE(wanted());
   show("job", admittedTo("q"));
   EXPECT_TRUE(wanted());
@@ -118,7 +127,8 @@ TEST_F(Kueue, AloneDecidesPreemption) {
   reconciler.apply(Changed<PriorityClass>{{"high", 100}});
   run("job");
   ns = "unqueued";
-  submit("urgent", "gpu: {chips: 2}, pools: [p], template: {spec: {priorityClassName: high, containers: [{name: t}]}}");
+  submit("urgent",
+         "gpu: {chips: 2}, pools: [p], template: {spec: {priorityClassName: high, containers: [{name: t}]}}");
   settle();
   EXPECT_FALSE(status("job").live()->end);
 }
@@ -144,9 +154,12 @@ TEST_F(Kueue, ThatDeactivatesAWorkloadIsNotAskedAgain) {
 
 TEST_F(Kueue, RefusesByNameAQueueOrAQuotaThatCannotServe) {
   submit("big", "gpu: {chips: 2}");
-  submit("typo", "gpu: {chips: 1}, template: {metadata: {labels: {kueue.x-k8s.io/queue-name: resarch}}, spec: {containers: [{name: t}]}}");
+  submit("typo",
+         "gpu: {chips: 1}, template: {metadata: {labels: {kueue.x-k8s.io/queue-name: resarch}}, spec: "
+         "{containers: [{name: t}]}}");
   settle();
-  EXPECT_THAT(condition("big", "Admitted"), HasSubstr("more nvidia.com/gpu than ClusterQueue cq may ever have"));
+  EXPECT_THAT(condition("big", "Admitted"),
+              HasSubstr("more nvidia.com/gpu than ClusterQueue cq may ever have"));
   EXPECT_THAT(condition("typo", "Admitted"), HasSubstr("has no LocalQueue resarch"));
   reconciler.apply(KueueDetected{false});
   settle();
@@ -155,7 +168,10 @@ TEST_F(Kueue, RefusesByNameAQueueOrAQuotaThatCannotServe) {
 
 TEST_F(Kueue, LendsWhatACohortLeavesUnused) {
   const auto queue = [](const char* name, int nominal, const char* limit) {
-    return parseClusterQueue(test::yaml(fmt::format("{{metadata: {{name: {}}}, spec: {{cohortName: all, resourceGroups: [{{flavors: [{{name: p, resources: [{{name: nvidia.com/gpu, nominalQuota: {}, {}}}]}}]}}]}}}}", name, nominal, limit)));
+    return parseClusterQueue(test::yaml(
+        fmt::format("{{metadata: {{name: {}}}, spec: {{cohortName: all, resourceGroups: [{{flavors: [{{name: "
+                    "p, resources: [{{name: nvidia.com/gpu, nominalQuota: {}, {}}}]}}]}}]}}}}",
+                    name, nominal, limit)));
   };
   reconciler.apply(Changed<ClusterQueue>{queue("cq", 0, "")});
   reconciler.apply(Changed<ClusterQueue>{queue("lender", 8, "lendingLimit: '1'")});
@@ -166,7 +182,12 @@ TEST_F(Kueue, LendsWhatACohortLeavesUnused) {
 }
 
 TEST(Workloads, ThatWereReadmittedStillShowTheirEviction) {
-  const WorkloadView view = parseWorkload(test::yaml("status: {conditions: [{type: Admitted, status: 'True'}, {type: Evicted, status: 'False', reason: QuotaReserved}], schedulingStats: {evictions: [{count: 1, reason: Preempted}]}}")).view;
+  const WorkloadView view =
+      parseWorkload(
+          test::yaml(
+              "status: {conditions: [{type: Admitted, status: 'True'}, {type: Evicted, status: 'False', "
+              "reason: QuotaReserved}], schedulingStats: {evictions: [{count: 1, reason: Preempted}]}}"))
+          .view;
   EXPECT_TRUE(view.admitted);
   EXPECT_EQ(view.eviction, "Preempted");
 }

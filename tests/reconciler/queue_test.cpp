@@ -13,7 +13,8 @@ using testing::StartsWith;
 
 const std::string kLong = "gpu: {chips: 1}, work: {expectedRuntime: 10h}, ";
 const std::string kResumable = kLong + "checkpoint: {path: /c}, ";
-const std::string kHigh = "gpu: {chips: 1}, template: {spec: {priorityClassName: high, containers: [{name: t}]}}";
+const std::string kHigh =
+    "gpu: {chips: 1}, template: {spec: {priorityClassName: high, containers: [{name: t}]}}";
 
 class FullPool : public ReconcilerTest {
  protected:
@@ -87,7 +88,8 @@ TEST_F(FullPool, KeepsFreedChipsForThePreemptorSoThatEvictionsStop) {
   submit("urgent", kHigh);
   settle();
   ASSERT_EQ(status("a").live()->end, api::AttemptEnd::Displaced);
-  EXPECT_THAT(events["a"], Contains("Saving and making room, because a job in another namespace has a higher priority"));
+  EXPECT_THAT(events["a"],
+              Contains("Saving and making room, because a job in another namespace has a higher priority"));
   showPod("a", 0, 0);
   settle();
   EXPECT_NE(status("urgent").live(), nullptr);
@@ -102,7 +104,9 @@ TEST_F(FullPool, PlansAgainIfAVictimNeverEnds) {
   const std::string stuck = status("a").live()->end ? "a" : "b";
   const std::string other = stuck == "a" ? "b" : "a";
   for (int minute = 0; minute < 5 && !status(other).live()->end; ++minute) {
- now += 1min; settle(); }
+    now += 1min;
+    settle();
+  }
   EXPECT_THAT(condition(stuck, "Blocked"), HasSubstr("pod " + stuck + "-0"));
   EXPECT_THAT(events["urgent"], Contains(HasSubstr("a pod of job " + stuck + " has not ended")));
   ASSERT_EQ(status(other).live()->end, api::AttemptEnd::Displaced);
@@ -115,9 +119,11 @@ TEST_F(FullPool, AdmitsOtherJobsWhileAVictimIsStillSaving) {
   fill(kResumable, kLong);
   submit("urgent", kHigh);
   settle();
-  const auto pool = test::pool("more", "machineType: g2-standard-8, scaling: Fixed, nodeSelector: {pool: more}");
+  const auto pool =
+      test::pool("more", "machineType: g2-standard-8, scaling: Fixed, nodeSelector: {pool: more}");
   reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
-  reconciler.apply(Changed<Node>{{{.name = "n3", .ready = true}, std::make_shared<Labels>(Labels{{"pool", "more"}}), 1, true}});
+  reconciler.apply(Changed<Node>{
+      {{.name = "n3", .ready = true}, std::make_shared<Labels>(Labels{{"pool", "more"}}), 1, true}});
   submit("small", kLong);
   settle();
   EXPECT_NE(status("small").live(), nullptr);

@@ -7,25 +7,35 @@ namespace {
 // One node of eight A100s.
 struct Rack : Play {
   Rack() {
-    pool("rack", "accelerator: nvidia-tesla-a100, chipsPerNode: 8, nodeHourlyUSD: 8, scaling: Fixed, maxNodes: 1");
+    pool("rack",
+         "accelerator: nvidia-tesla-a100, chipsPerNode: 8, nodeHourlyUSD: 8, scaling: Fixed, maxNodes: 1");
     scenario["priorityClasses"] = {{"high", 100}};
   }
 
   // `hours` is how long it really takes, and `promised` what its owner says.
-  Rack& add(int chips, double hours, Duration submit, const std::string& more = kResumable, double promised = 0) {
-    job(fmt::format("gpu: {{chips: {}}}, work: {{steps: {:.0f}, expectedRuntime: {:.0f}s}}, {}", chips, hours * 3600, (promised > 0 ? promised : hours) * 3600, more), a100(chips), submit);
+  Rack& add(int chips, double hours, Duration submit, const std::string& more = kResumable,
+            double promised = 0) {
+    job(fmt::format("gpu: {{chips: {}}}, work: {{steps: {:.0f}, expectedRuntime: {:.0f}s}}, {}", chips,
+                    hours * 3600, (promised > 0 ? promised : hours) * 3600, more),
+        a100(chips), submit);
     return *this;
   }
 
   static constexpr const char* kResumable = "checkpoint: {path: /c}";
 };
 
-std::string within(const std::string& deadline) { return "checkpoint: {path: /c}, goal: {deadline: " + deadline + "}"; }
-std::string high(const std::string& more = "") { return "template: {spec: {priorityClassName: high, " + more + "containers: [{name: t}]}}"; }
+std::string within(const std::string& deadline) {
+  return "checkpoint: {path: /c}, goal: {deadline: " + deadline + "}";
+}
+std::string high(const std::string& more = "") {
+  return "template: {spec: {priorityClassName: high, " + more + "containers: [{name: t}]}}";
+}
 
 Duration start(const Ledger& ledger, std::size_t job) { return ledger.jobs.at(job).runs.at(0).start; }
 bool onTime(const JobRecord& job) { return job.runs.back().end <= job.deadline; }
-long displacements(const JobRecord& job) { return std::ranges::count(job.status.attempts, api::AttemptEnd::Displaced, &api::Attempt::end); }
+long displacements(const JobRecord& job) {
+  return std::ranges::count(job.status.attempts, api::AttemptEnd::Displaced, &api::Attempt::end);
+}
 
 TEST(Preemption, HasLowerPrioritiesSaveAndUseNoRetry) {
   const Ledger ledger = Rack().add(1, 20, 0s).add(1, 20, 0s).add(8, 2, 1h, high()).run();
@@ -49,7 +59,8 @@ TEST(Preemption, SparesAJobThatCannotResumeAndHonoursNever) {
 }
 
 TEST(Preemption, TakesOnlyTheVictimsThatLoseLeast) {
-  const Ledger ledger = Rack().add(4, 9, 0s).add(2, 9, 0s).add(1, 9, 0s).add(1, 9, 0s).add(1, 2, 1h, high()).run();
+  const Ledger ledger =
+      Rack().add(4, 9, 0s).add(2, 9, 0s).add(1, 9, 0s).add(1, 9, 0s).add(1, 2, 1h, high()).run();
   EXPECT_EQ(displacements(ledger.jobs[0]) + displacements(ledger.jobs[1]), 0);
   EXPECT_EQ(displacements(ledger.jobs[2]) + displacements(ledger.jobs[3]), 1);
 }
@@ -72,7 +83,8 @@ TEST(Preemption, NeverGoesBackAndForth) {
 }
 
 TEST(Backfill, UsesGatheredChipsOnlyForJobsThatWillBeGoneInTime) {
-  const Ledger ledger = Rack().add(1, 10, 0s, "retries: 1").add(8, 2, 10min).add(1, 1, 2h).add(1, 20, 2h).run();
+  const Ledger ledger =
+      Rack().add(1, 10, 0s, "retries: 1").add(8, 2, 10min).add(1, 1, 2h).add(1, 20, 2h).run();
   EXPECT_LT(start(ledger, 2), 2h + 1min);
   EXPECT_LT(start(ledger, 1), 10h + 20min);
   EXPECT_GT(start(ledger, 3), start(ledger, 1));
@@ -105,7 +117,8 @@ TEST(Fairness, KeepsNoChipsForAGangThatCanNeverFit) {
                             .job("gpu: {chips: 4}, work: {steps: 3600, expectedRuntime: 1h}", a100(4))
                             .job("gpu: {chips: 1}, work: {steps: 3600, expectedRuntime: 1h}", a100(1), 2h)
                             .run();
-  EXPECT_THAT(api::findCondition(ledger.jobs[0].status.conditions, "Admitted")->message, testing::HasSubstr("needs 4 nodes in one zone, and this Fixed pool has 2"));
+  EXPECT_THAT(api::findCondition(ledger.jobs[0].status.conditions, "Admitted")->message,
+              testing::HasSubstr("needs 4 nodes in one zone, and this Fixed pool has 2"));
   EXPECT_LT(start(ledger, 1), 2h + 1min);
 }
 
