@@ -33,6 +33,7 @@ class HelmTest(SandboxTest):
             *(f"tuning.{name}={'5' if name == 'removals-per-minute' else '1m'}" for name in tunings),
             "jobLogs.enabled=false,mode=Observe,drain=true,namespaces={a,b},discovery.nodePools={x*},placeholderImage=pause",
             "prometheus.url=http://127.0.0.1,prometheus.cluster=c,prometheus.headers.X-Org=o,prometheus.googleAuth=true",
+            "preemption.enabled=false",
             "prometheus.user=u,prometheus.credentialsSecret=s,prometheus.caConfigMap=m",
             "google.workloadIdentity=true,google.refreshPrices=true,google.cluster=projects/p/locations/l/clusters/c",
             *(f"google.endpoints.{api}=http://127.0.0.1" for api in ("gke", "compute", "billing", "metadata")),

@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -190,6 +192,28 @@ TEST(Workloads, ThatWereReadmittedStillShowTheirEviction) {
           .view;
   EXPECT_TRUE(view.admitted);
   EXPECT_EQ(view.eviction, "Preempted");
+}
+
+TEST(Workloads, RecordedFromARealKueueAreReadRightly) {
+  std::ifstream file(TRIMTAB_REFERENCE_DATA "/observed/kueue-workloads.json");
+  if (!file) GTEST_SKIP() << "there is no recording in " TRIMTAB_REFERENCE_DATA;
+  const Json recorded = Json::parse(file);
+  // Each row says whether it is admitted, why it was evicted, and whether it is out of sync.
+  const std::map<std::string, std::tuple<bool, std::string, bool>> expected{
+      {"admitted-before-job", {true, "", false}},
+      {"waiting-for-quota", {false, "", false}},
+      {"running", {true, "", false}},
+      {"preempted", {false, "Preempted", false}},
+      {"readmitted", {true, "Preempted", false}},
+      {"evicted-before-job", {true, "Preempted", false}},
+      {"preemptor-blocked", {false, "", false}},
+      {"out-of-sync", {true, "", true}}};
+  for (const auto& [name, facts] : expected) {
+    const WorkloadView view = parseWorkload(recorded.at(name)).view;
+    EXPECT_TRUE(view.considered) << name;
+    EXPECT_EQ(std::tuple(view.admitted, view.eviction, view.outOfSync), facts) << name;
+  }
+  EXPECT_EQ(parseWorkload(recorded.at("running")).view.flavors, (Labels{{"nvidia.com/gpu", "spot"}}));
 }
 
 }  // namespace
