@@ -97,13 +97,18 @@ def start_program(sandbox: Sandbox, stack: ExitStack) -> int:
     }
     (folder / "config.json").write_text(json.dumps(settings))
     log = stack.enter_context((sandbox.folder / "logs" / "kueue.log").open("w"))
-    command = [PROGRAM, f"--config={folder / 'config.json'}", f"--kubeconfig={sandbox.folder / 'kubeconfig'}"]
+    # Kueue insists on a certificate at this path, even with metrics off, so it gets an /etc of its own.
+    script = (
+        'mount -t tmpfs none /etc && mkdir -p /etc/kueue/metrics && ln -s "$0" /etc/kueue/metrics/certs && exec "$@"'
+    )
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(folder), PROGRAM]
+    command += [f"--config={folder / 'config.json'}", f"--kubeconfig={sandbox.folder / 'kubeconfig'}"]
     process = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
     stack.callback(process.kill)
 
     def listens() -> bool:
         if process.poll() is not None:
-            raise CommandError(f"Kueue has exited; see {log.name}")
+            raise CommandError(f"Kueue has exited:\n{Path(log.name).read_text()[-2000:]}")
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 

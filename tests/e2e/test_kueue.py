@@ -122,7 +122,7 @@ class KueueTest(SandboxTest):
 
     def test_a_topology_aware_flavor_leaves_the_nodes_to_kueue(self):
         self.apply(kueue.resource("Topology", "hosts", spec={"levels": [{"nodeLabel": "kubernetes.io/hostname"}]}))
-        self.add_pool("racked", minNodes=3, maxNodes=3, tolerations=[{"operator": "Exists"}])
+        self.add_pool("racked", minNodes=3, maxNodes=3)
         self.pool_until("racked", lambda status: status["nodes"] == 3)
         self.add_queue({"racked": 2}, flavor={"topologyName": "hosts"})
         self.submit("aware", gpu={"chips": 2})
