@@ -20,6 +20,7 @@ API = f"/apis/{GROUP}/v1beta2"
 CHIPS = ("nvidia.com/gpu", "google.com/tpu")
 # A Workload that is not ready this long after its admission is evicted.
 READY_SECONDS = 60
+JOB_LABELS = ("controller-uid", "job-name")
 
 
 def condition(workload: Object, kind: str) -> Object:
@@ -186,15 +187,18 @@ class StandIn:
                 set_condition(workload, kind, False, "Pending")
 
     def set_running(self, job: Object, workload: Object, runs: bool) -> None:
-        spec: Object = {"suspend": not runs}
-        if runs and "startTime" not in job["status"]:
+        path = f"/apis/batch/v1/namespaces/{job['metadata']['namespace']}/jobs/{job['metadata']['name']}"
+        if runs:
             (flavor,) = workload["status"]["admission"]["podSetAssignments"][0]["flavors"].values()
-            spec["template"] = {"spec": {"nodeSelector": self.flavors[flavor].get("spec", {}).get("nodeLabels", {})}}
-        self.api(
-            "PATCH",
-            f"/apis/batch/v1/namespaces/{job['metadata']['namespace']}/jobs/{job['metadata']['name']}",
-            {"spec": spec},
-        )
+            template = {"spec": {"nodeSelector": self.flavors[flavor].get("spec", {}).get("nodeLabels", {})}}
+            self.api("PATCH", path, {"spec": {"suspend": False, "template": template}})
+            return
+        self.api("PATCH", path, {"spec": {"suspend": True}})
+        self.api("PATCH", f"{path}/status", {"status": {"startTime": None}})
+        # The template's labels go back to the Workload's, apart from those of the Job controller.
+        kept = workload["spec"]["podSets"][0]["template"]["metadata"].get("labels", {})
+        own = [key for key in job["spec"]["template"]["metadata"]["labels"] if not key.endswith(JOB_LABELS)]
+        self.api("PATCH", path, {"spec": {"template": {"metadata": {"labels": dict.fromkeys(own) | kept}}}})
 
 
 def serve_pod_webhook(sandbox: Sandbox, stack: ExitStack) -> int:

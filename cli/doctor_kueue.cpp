@@ -58,13 +58,34 @@ std::vector<core::NodeView> nodesOf(const Objects& all, const planner::Pool& poo
   return nodes;
 }
 
+// Kueue wants a flavor that suits the node for every resource that a pod requests, and not only for its
+// chips.
+void checkOtherResources(std::vector<Check>& checks, const Objects& all, const core::ClusterQueue& queue,
+                         const planner::Pool& pool) {
+  std::vector<std::string> lacking;
+  for (const char* resource : {"cpu", "memory"}) {
+    const auto serves = [&](const core::ClusterQueue::Quota& each) {
+      return each.resource == resource && all.flavors.contains(each.flavor) &&
+             core::hasLabelsOf(pool, nodesOf(all, pool), all.flavors.at(each.flavor).nodeLabels);
+    };
+    if (std::ranges::none_of(queue.quotas, serves)) lacking.emplace_back(resource);
+  }
+  if (lacking.empty()) return;
+  checks.push_back(
+      {Verdict::Warn, "ClusterQueue " + queue.key,
+       fmt::format("it has no quota for {} on the nodes of {}, so a job that requests any waits for ever",
+                   join(lacking, " or "), pool.name),
+       "add that to the flavor of the pool's chips, unless Kueue's configuration excludes it"});
+}
+
 void checkQueue(std::vector<Check>& checks, const Objects& all, const core::ClusterQueue& queue,
                 std::set<std::string>& covered) {
   const std::string subject = "ClusterQueue " + queue.key;
   if (all.inactive.contains(queue.key))
     checks.push_back({Verdict::Fail, subject, "not active: " + all.inactive.at(queue.key),
-                      "kubectl describe clusterqueue " + queue.key});
+                      "look at its stopPolicy and conditions: kubectl describe clusterqueue " + queue.key});
   std::vector<std::string> matches;
+  std::set<std::string> checked;
   for (const core::ClusterQueue::Quota& quota : queue.quotas) {
     if (!all.flavors.contains(quota.flavor)) continue;
     const core::FlavorView& flavor = all.flavors.at(quota.flavor);
@@ -75,6 +96,7 @@ void checkQueue(std::vector<Check>& checks, const Objects& all, const core::Clus
         continue;
       pools.push_back(pool.name);
       covered.insert(pool.name);
+      if (checked.insert(pool.name).second) checkOtherResources(checks, all, queue, pool);
       if (flavor.topologyAware && pool.traits.elastic && pool.spec.minNodes == 0)
         checks.push_back(
             {Verdict::Warn, subject,
@@ -84,7 +106,9 @@ void checkQueue(std::vector<Check>& checks, const Objects& all, const core::Clus
              "set the pool's minNodes, or give the queue a provisioning admission check"});
     }
     if (!pools.empty()) {
-      matches.push_back(fmt::format("{} is {}", flavor.name, join(pools, ", ")));
+      matches.push_back(fmt::format("flavor {} has {} for {}{}", flavor.name, quota.resource,
+                                    join(pools, ", "),
+                                    flavor.taints.empty() ? "" : ", if the pod tolerates its nodeTaints"));
     } else if (quota.resource == api::kGpuResource || quota.resource == api::kTpuResource) {
       checks.push_back(
           {Verdict::Warn, subject,
@@ -95,7 +119,7 @@ void checkQueue(std::vector<Check>& checks, const Objects& all, const core::Clus
     }
   }
   if (!matches.empty() && !all.inactive.contains(queue.key))
-    checks.push_back({Verdict::Ok, subject, "flavor " + join(matches, "; ")});
+    checks.push_back({Verdict::Ok, subject, join(matches, "; ")});
 }
 
 }  // namespace

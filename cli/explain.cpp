@@ -105,7 +105,7 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
   if (status.queue && status.queued) {
     add("Queue", fmt::format("number {} for {}", status.queue->position, status.queued->pool));
     add("In its way",
-        status.queue->blockedBy.empty() ? "jobs of other namespaces" : join(status.queue->blockedBy, ", "));
+        status.queue->blockedBy.empty() ? "no job of this namespace" : join(status.queue->blockedBy, ", "));
     add("Expected start", status.queue->expectedStart ? toTheSecond(*status.queue->expectedStart)
                                                       : "unknown, because a job in its way has no known end");
   }

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+
 namespace trimtab::cli {
 
 planner::Offering offeringByStatus(const planner::Pool& pool, const api::PoolStatus& status,
@@ -29,8 +31,8 @@ planner::Offering offeringByStatus(const planner::Pool& pool, const api::PoolSta
         if (ready != nullptr && !ready->holds && (!hasRoom || pool.spec.paused))
           return verdict(pool.spec.paused ? RejectReason::Paused : RejectReason::Stockout, ready->message);
         if (free < placement.chips)
-          return verdict(RejectReason::Busy,
-                         fmt::format("the pool is full: it has {} chips to give", std::max(0, free)));
+          return verdict(RejectReason::Busy, fmt::format("the pool is full: it has {} to give",
+                                                         counted(std::max(0, free), "chip")));
         return verdict(RejectReason::None, "");
       }};
 }

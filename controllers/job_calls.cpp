@@ -92,10 +92,14 @@ Result<Json> workloadFor(kube::Client& client, const api::TrainingJob& job, cons
   const auto stored = client.create(kube::pathOf("batch/v1", "jobs", job.meta.ns) + "?dryRun=All", batchJob);
   if (!stored) return stored;
   const PriorityRef priority = priorityRefOf(job);
-  if (priority.name.empty()) return kueueWorkloadFor(job, *stored, action, priority, 0);
+  if (priority.name.empty()) return kueueWorkloadFor(job, *stored, action, priority, action.priority);
   const auto found = client.get(kube::pathOf(priority.apiVersion, priority.plural, "", priority.name));
   if (found.failedWith(404))
-    return fail(Error{fmt::format("{} {} does not exist; create it", priority.kind, priority.name), 422});
+    return fail(
+        Error{fmt::format("{} {} does not exist; create it, or correct {}", priority.kind, priority.name,
+                          job.meta.labels.contains(api::kKueuePriorityLabel) ? api::kKueuePriorityLabel
+                                                                             : "priorityClassName"),
+              422});
   if (!found) return found;
   return kueueWorkloadFor(job, *stored, action, priority, integerAt(*found, {"value"}));
 }
@@ -164,6 +168,13 @@ Result<> JobCalls::operator()(const core::CreateWorkload& action) {
 Result<> JobCalls::operator()(const core::DeleteWorkload& action) {
   return kube::unlessGone(
       client.remove(kube::pathOf(api::kKueueApi, "workloads", job.meta.ns, action.name), action.uid));
+}
+
+Result<> JobCalls::operator()(const core::ReleaseQuota& action) {
+  const std::string path = kube::pathOf(api::kKueueApi, "workloads", job.meta.ns, action.workload);
+  const auto stored = client.get(path);
+  return kube::unlessGone(stored ? client.replace(path + "/status", withoutQuota(*stored, currentTime()))
+                                 : stored);
 }
 
 Result<> JobCalls::operator()(const core::Launch& action) {

@@ -19,6 +19,7 @@ struct JobCalls {
   Result<> operator()(const core::CheckPod& action);
   Result<> operator()(const core::CreateWorkload& action);
   Result<> operator()(const core::DeleteWorkload& action);
+  Result<> operator()(const core::ReleaseQuota& action);
   Result<> operator()(const core::Launch& action);
   Result<> operator()(const core::LimitAttempt& action);
   Result<> operator()(const core::SaveProfileHistory& action);

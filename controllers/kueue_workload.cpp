@@ -44,11 +44,19 @@ Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const c
                       const PriorityRef& priority, std::int64_t value) {
   const Json& pod = jsonAt(batchJob, {"spec", "template"});
   const Labels annotations = labelsAt(pod, {"metadata", "annotations"});
+  // When Kueue suspends a Job, it resets the template's labels to these. The dry run's own do not belong
+  // there.
+  Labels labels = labelsAt(pod, {"metadata", "labels"});
+  std::erase_if(labels, [](const auto& each) {
+    return each.first.starts_with("batch.kubernetes.io/") || each.first == "controller-uid" ||
+           each.first == "job-name";
+  });
   Json podSet = {
       {"name", "main"},
       {"count", integerAt(batchJob, {"spec", "parallelism"})},
       {"topologyRequest", topologyRequestOf(annotations)},
-      {"template", {{"metadata", {{"annotations", annotations}}}, {"spec", jsonAt(pod, {"spec"})}}}};
+      {"template",
+       {{"metadata", {{"labels", labels}, {"annotations", annotations}}}, {"spec", jsonAt(pod, {"spec"})}}}};
   steer(podSet["template"]["spec"], request);
   const api::WorkloadRef& ref = *job.status.reservation->workload;
   Json spec = {{"queueName", ref.queue}, {"podSets", Json::array({std::move(podSet)})}, {"priority", value}};
@@ -68,6 +76,20 @@ Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const c
         {"labels", {{api::kJobLabel, api::jobLabelValue(job.meta.name)}, {api::kJobUidLabel, job.meta.uid}}},
         {"ownerReferences", Json::array({owner})}}},
       {"spec", std::move(spec)}};
+}
+
+Json withoutQuota(Json workload, Time now) {
+  Json& status = workload["status"];
+  status.erase("admission");
+  for (Json& condition : status["conditions"]) {
+    if (const std::string type = textAt(condition, {"type"}); type != "QuotaReserved" && type != "Admitted")
+      continue;
+    condition.update({{"status", "False"},
+                      {"reason", "Pending"},
+                      {"message", "The workload is deactivated"},
+                      {"lastTransitionTime", formatTime(now)}});
+  }
+  return workload;
 }
 
 // The jobs that a placeholder stands for have their quota already, so it must neither wait for more nor use

@@ -23,4 +23,7 @@ Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const c
 // Returns the patch that takes a placeholder pod out of Kueue's hands, or null if Kueue has not gated it.
 Json releaseFromKueue(const Json& pod);
 
+// Returns the Workload as Kueue's own integrations leave it once an evicted job has stopped.
+Json withoutQuota(Json workload, Time now);
+
 }  // namespace trimtab::controllers

@@ -8,17 +8,18 @@
 
 namespace trimtab::controllers {
 
-// Returns a function that says whether the collection has been listed.
+// Returns a function that says whether the collection has been listed. With `onPresence`, it may be absent.
 template <class Parser>
-std::function<bool()> Watches::watch(const std::string& path, Parser parse, bool optional,
-                                     std::function<void(bool)> onServed) {
+std::function<bool()> Watches::watch(const std::string& path, Parser parse,
+                                     std::function<void(kube::Presence)> onPresence) {
+  const bool optional = onPresence != nullptr;
   using Object = std::invoke_result_t<Parser, const Json&>;
   const auto reflector = std::make_shared<kube::Reflector<Object>>(
       client_, path, mailbox_, parse,
       typename kube::Reflector<Object>::Listener{
           [this](std::deque<Object> all) { sink_(core::Listed<Object>{std::move(all)}); },
           [this](Object object, bool deleted) { sink_(core::Changed<Object>{std::move(object), deleted}); },
-          std::move(onServed)},
+          std::move(onPresence)},
       kube::WatchOptions{.optional = optional});
   reflectors_.push_back(reflector);
   return [watched = reflector.get()] { return watched->synced(); };
@@ -27,6 +28,14 @@ std::function<bool()> Watches::watch(const std::string& path, Parser parse, bool
 Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink)
     : client_(client), mailbox_(mailbox), sink_(std::move(sink)) {
   using kube::pathOf;
+  const auto kueue = [this](const std::string& resource) {
+    return [this, resource](kube::Presence presence) {
+      if (resource == "localqueues") kueue_.installed = presence != kube::Presence::Absent;
+      kueue_.unreadable.erase(resource);
+      if (presence == kube::Presence::Failing) kueue_.unreadable.insert(resource);
+      sink_(kueue_);
+    };
+  };
   required_ = {
       watch(pathOf(api::kApiVersion, "trainingjobs"),
             [](const Json& job) {
@@ -45,12 +54,11 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
       watch(pathOf("v1", "resourcequotas"), core::parseResourceQuota),
       watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), core::parsePriorityClass),
       watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory),
-      watch(pathOf(api::kKueueApi, "localqueues"), core::parseLocalQueue, true,
-            [this](bool served) { sink_(core::KueueDetected{served}); }),
-      watch(pathOf(api::kKueueApi, "clusterqueues"), core::parseClusterQueue, true),
-      watch(pathOf(api::kKueueApi, "resourceflavors"), core::parseResourceFlavor, true),
+      watch(pathOf(api::kKueueApi, "localqueues"), core::parseLocalQueue, kueue("localqueues")),
+      watch(pathOf(api::kKueueApi, "clusterqueues"), core::parseClusterQueue, kueue("clusterqueues")),
+      watch(pathOf(api::kKueueApi, "resourceflavors"), core::parseResourceFlavor, kueue("resourceflavors")),
       watch(kube::withParameter(pathOf(api::kKueueApi, "workloads"), "labelSelector", api::kJobUidLabel),
-            core::parseWorkload, true)};
+            core::parseWorkload, kueue("workloads"))};
   // These only bring bad news sooner, so nothing waits for them.
   watch(kube::withParameter(pathOf("v1", "events", ownNamespace), "fieldSelector",
                             "involvedObject.kind=Pod,source=cluster-autoscaler"),

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/threads.h"
-#include "clients/kube/client.h"
+#include "clients/kube/watch.h"
 #include "core/reconciler/events.h"
 
 namespace trimtab::controllers {
@@ -21,12 +21,13 @@ class Watches {
 
  private:
   template <class Parser>
-  std::function<bool()> watch(const std::string& path, Parser parse, bool optional = false,
-                              std::function<void(bool)> onServed = {});
+  std::function<bool()> watch(const std::string& path, Parser parse,
+                              std::function<void(kube::Presence)> onPresence = {});
 
   kube::Client& client_;
   Mailbox& mailbox_;
   Sink sink_;
+  core::KueueDetected kueue_;
   std::vector<std::shared_ptr<void>> reflectors_;
   std::vector<std::function<bool()>> required_;
 };

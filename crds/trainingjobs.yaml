@@ -493,7 +493,7 @@ spec:
                   awaitsRoom: {type: boolean, description: Other jobs have yet to leave the chips that it will take.}
                   victims: {<<: *nodeNames, description: The UIDs of the jobs that save and make room for it.}
                   nominatedNodes: {<<: *nodeNames, description: What they free on these nodes is kept for it.}
-                  hasDisplaced: {type: boolean, description: They have left.}
+                  hasDisplaced: {type: boolean, description: 'They have left, or Kueue may have evicted other jobs for it.'}
                   queuedSince: {<<: *time, description: When its wait in a queue began.}
                   workload: &workload
                     type: object

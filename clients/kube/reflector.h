@@ -14,7 +14,7 @@ class Reflector final : WatchSink {
   struct Listener {
     std::function<void(std::deque<T> all)> onList;  // whatever is not in it is gone
     std::function<void(T item, bool deleted)> onChange;
-    std::function<void(bool served)> onServed;  // It is called before each list, if it is set.
+    std::function<void(Presence)> onPresence;  // It is called before each list, if it is set.
   };
 
   Reflector(Client& client, std::string path, Mailbox& mailbox, Parser parse, Listener listener,
@@ -32,12 +32,12 @@ class Reflector final : WatchSink {
   void beginList() override { listing_.clear(); }
   void listed(const Json& object) override { listing_.push_back(parse_(object)); }
 
-  void finishList() override { deliver(std::exchange(listing_, {}), true); }
-  void notServed() override { deliver({}, false); }
+  void finishList() override { deliver(std::exchange(listing_, {}), Presence::Served); }
+  void notServed(Presence presence) override { deliver({}, presence); }
 
-  void deliver(std::deque<T> listing, bool served) {
-    mailbox_.post([this, served, all = std::move(listing)]() mutable {
-      if (listener_.onServed) listener_.onServed(served);
+  void deliver(std::deque<T> listing, Presence presence) {
+    mailbox_.post([this, presence, all = std::move(listing)]() mutable {
+      if (listener_.onPresence) listener_.onPresence(presence);
       listener_.onList(std::move(all));
       synced_ = true;
     });

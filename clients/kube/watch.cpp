@@ -42,6 +42,19 @@ Result<> follow(Client& client, std::string path, WatchSink& sink, const WatchOp
   return streamed ? reported : streamed;
 }
 
+Presence presenceAfter(const Result<>& outcome, bool everListed, int failures) {
+  constexpr int kMaxFailures = 3;
+  if (outcome.failedWith(404) || (!everListed && outcome.failedWith(403))) return Presence::Absent;
+  // The API server answers 429 while it cannot fill its cache of a resource.
+  const bool broken = outcome.failedWith(500) || outcome.failedWith(429);
+  return broken && !everListed && failures >= kMaxFailures ? Presence::Failing : Presence::Served;
+}
+
+void reportNotServed(const std::string& path, WatchSink& sink, Presence presence, const Error& error) {
+  if (error.httpStatus != 404) log::warning("going on without {}: {}", path, error.message);
+  sink.notServed(presence);
+}
+
 }  // namespace
 
 void watch(Client& client, const std::string& path, WatchSink& sink, const WatchOptions& options,
@@ -49,16 +62,19 @@ void watch(Client& client, const std::string& path, WatchSink& sink, const Watch
   std::minstd_rand random(std::random_device{}());
   std::string version;
   int failures = 0;
-  bool absent = false;
+  bool listed = false;
+  Presence presence = Presence::Served;
   while (!stop.stop_requested()) {
     const auto began = std::chrono::steady_clock::now();
     const std::string before = version;
     const auto outcome = version.empty() ? relist(client, path, sink, version)
                                          : follow(client, path, sink, options, stop, version);
     if (stop.stop_requested()) return;
-    const bool wasAbsent = std::exchange(absent, options.optional && outcome.failedWith(404));
-    if (absent) {
-      if (!wasAbsent) sink.notServed();
+    const Presence was = std::exchange(
+        presence, options.optional ? presenceAfter(outcome, listed, failures) : Presence::Served);
+    listed = listed || outcome;
+    if (presence != Presence::Served) {
+      if (presence != was) reportNotServed(path, sink, presence, outcome.error());
       version.clear();
       sleepFor(options.maxBackoff, stop);
       continue;

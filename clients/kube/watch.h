@@ -14,6 +14,12 @@ struct WatchOptions {
   bool optional = false;
 };
 
+enum class Presence {
+  Served,
+  Absent,   // It is not installed, or this client may not read it.
+  Failing,  // It is installed and has never been listed, as when its conversion webhook is down.
+};
+
 class WatchSink {
  public:
   virtual ~WatchSink() = default;
@@ -21,8 +27,8 @@ class WatchSink {
   virtual void beginList() = 0;
   virtual void listed(const Json& object) = 0;
   virtual void finishList() = 0;
-  // An optional resource calls this in place of finishList() when it turns out to be absent.
-  virtual void notServed() {}
+  // An optional resource calls this in place of finishList() when it cannot be listed.
+  virtual void notServed(Presence /*presence*/) {}
   virtual void changed(const Json& object, bool deleted) = 0;
 };
 

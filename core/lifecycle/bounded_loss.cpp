@@ -38,6 +38,11 @@ bool hasAdvanced(const ReconcileContext& context, const api::Attempt& attempt) {
          (savedAtItsEnd(attempt) ? 0s : (bystander ? 1 : 2) * checkpoint->interval);
 }
 
+// An eviction by Kueue blames nobody, but each new admission may buy nodes.
+bool wasEvicted(const api::Attempt& attempt) {
+  return attempt.end == AttemptEnd::Displaced && attempt.workload;
+}
+
 void countSetback(ReconcileContext& context, const api::Attempt& attempt) {
   api::Setbacks& setbacks = context.status.setbacks;
   if (hasAdvanced(context, attempt)) {
@@ -45,6 +50,8 @@ void countSetback(ReconcileContext& context, const api::Attempt& attempt) {
   } else if (const auto consequence = consequenceOf(attempt)) {
     ++setbacks.fruitless;
     setbacks.strikes += consequence->strike ? 1 : 0;
+  } else if (wasEvicted(attempt)) {
+    ++setbacks.fruitless;
   }
   setbacks.furthestStep = std::max(setbacks.furthestStep, attempt.endStep);
 }
@@ -196,10 +203,11 @@ bool isBackingOff(ReconcileContext& context) {
   const api::JobStatus& status = context.status;
   if (status.attempts.empty() || status.attempts.back().outdated) return false;
   const auto consequence = consequenceOf(status.attempts.back());
+  if (!consequence && !wasEvicted(status.attempts.back())) return false;
+  const Remedy remedy = consequence ? consequence->remedy : Remedy::Restart;
   // A job that awaits a fix or quota spends its back-off avoiding its pools.
-  if (!consequence || consequence->remedy == Remedy::AwaitFix || consequence->remedy == Remedy::AwaitQuota)
-    return false;
-  const bool retries = consequence->remedy == Remedy::UseRetry;
+  if (remedy == Remedy::AwaitFix || remedy == Remedy::AwaitQuota) return false;
+  const bool retries = remedy == Remedy::UseRetry;
   const Duration pause = std::max(
       backoffOf(context),
       retries ? doubling(context.tuning.retryDelay, status.retriesUsed(), context.tuning.maxBackoff) : 0s);

@@ -37,6 +37,9 @@ struct Apply {
     context.tell("TargetDropped",
                  fmt::format("Giving up on {}: {}", describe(status.reservation->placement), command.why));
     api::removeCondition(status.conditions, api::condition::kRightsized);
+    // It would otherwise displace the same jobs again as soon as they had come back.
+    if (status.reservation->hasDisplaced || !status.reservation->victims.empty())
+      context.avoid(status.reservation->placement.pool, context.tuning.starvationTimeout, command.why);
     status.reservation.reset();
     context.rankAgain();
   }

@@ -44,14 +44,25 @@ void watchDeadline(ReconcileContext& context) {
   const auto& queue = context.status.queue;
   if (const auto& queued = context.status.queued;
       fastEnough && queued && queued->late && queue && queue->expectedStart)
-    return report(true, "NoRoomInTime",
-                  fmt::format("{} should have room only at {}, and no job can be displaced; raise its "
-                              "priority, or move the deadline",
-                              queued->pool, formatTime(*queue->expectedStart)));
+    return report(
+        true, "NoRoomInTime",
+        fmt::format("{} should have room only at {}, and {}, or move the deadline", queued->pool,
+                    formatTime(*queue->expectedStart),
+                    context.tuning.preemption ? "no job can be displaced; raise its priority"
+                                              : "the chart's preemption.enabled is false; allow more pools"));
   if (fastEnough && context.status.queued && queue && !queue->expectedStart)
     return report(false, "StartUnknown",
                   "the job could still meet its deadline, but a job in its way has no known end");
-  const bool makingRoom = context.status.reservation && !context.status.reservation->victims.empty();
+  const auto& reservation = context.status.reservation;
+  if (context.status.live() == nullptr && reservation && reservation->workload &&
+      (reservation->workload->pending || reservation->awaitsRoom)) {
+    if (fastEnough)
+      return report(false, "StartUnknown",
+                    "the job could still meet its deadline, but its start depends on Kueue");
+    return report(true, "NoRoomInTime",
+                  "too little time is left, and the job still waits; see the Placed condition");
+  }
+  const bool makingRoom = reservation && !reservation->victims.empty();
   if ((!ranking.deadlineAtRisk || makingRoom) && fastEnough)
     return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));
   report(true, "NothingFastEnough",

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "api/names.h"
+#include "core/scheduler/outlook.h"
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
@@ -40,6 +42,20 @@ std::optional<std::string> awaitVictims(ReconcileContext& context, const api::Re
   return std::nullopt;
 }
 
+// Kueue has promised the job its chips, but jobs outside Kueue could take each one as it came free.
+void claimNodes(const ReconcileContext& context, api::Reservation& reservation) {
+  std::vector<std::string> nodes;
+  for (const std::string& name : reservation.placement.pools()) {
+    const api::Placement part = reservation.placement.partIn(name);
+    const api::Demand demand = core::demandOf(context.job, part.accelerator, context.seen.volumes);
+    const auto room =
+        earliestRoom(*context.snapshot.pool(name), context.scheduling.requestFor(part, demand, std::nullopt),
+                     reservation.nominatedNodes, context.now);
+    if (room) std::ranges::copy(room->nodeNames, std::back_inserter(nodes));
+  }
+  reservation.nominatedNodes = std::move(nodes);
+}
+
 }  // namespace
 
 std::optional<std::string> awaitRoom(ReconcileContext& context, api::Reservation& reservation) {
@@ -51,17 +67,26 @@ std::optional<std::string> awaitRoom(ReconcileContext& context, api::Reservation
     // The time that nodes may take to come counts from now.
     reservation.since = context.now;
     reservation.awaitsRoom = false;
-    reservation.hasDisplaced = !reservation.victims.empty();
+    if (context.status.live() == nullptr)
+      context.setCondition(api::condition::kPlaced, false, "Provisioning",
+                           "waiting for " + describe(reservation.placement));
+    reservation.hasDisplaced = reservation.hasDisplaced || !reservation.victims.empty();
     reservation.victims.clear();
     reservation.nominatedNodes.clear();
     return std::nullopt;
   }
-  // Kueue makes room for its own jobs, and evicts one that holds quota unused for too long.
-  if (reservation.workload)
-    return inState<state::Moving>(context.status) &&
-                   context.reached(reservation.since + context.tuning.stockoutBackoff)
-               ? std::optional("the room for the move has been taken")
-               : std::nullopt;
+  if (reservation.workload && inState<state::Moving>(context.status)) {
+    if (!context.reached(reservation.since + context.tuning.stockoutBackoff)) return std::nullopt;
+    return "the room for the move has been taken";
+  }
+  if (reservation.workload) {
+    claimNodes(context, reservation);
+    if (context.rank().find(reservation.placement)->rejectReason == planner::RejectReason::Busy)
+      context.setCondition(
+          api::condition::kPlaced, false, "WaitingForCapacity",
+          fmt::format("Kueue has given it quota, but other jobs fill {}", reservation.placement.pool));
+    return std::nullopt;
+  }
   return awaitVictims(
       context, reservation,
       context.rank().find(reservation.placement)->rejectReason <= planner::RejectReason::TooSlow);

@@ -143,6 +143,8 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
     // It would otherwise displace the same jobs again as soon as they had come back.
     if (why && !reservation.victims.empty())
       context.avoid(reservation.placement.pool, context.tuning.stockoutBackoff, *why);
+    if (why && reservation.hasDisplaced)
+      context.avoid(reservation.placement.pool, context.tuning.maxBackoff, *why);
     return why;
   }
 

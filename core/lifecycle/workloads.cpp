@@ -50,6 +50,10 @@ std::optional<std::string> lossOf(ReconcileContext& context, const api::Reservat
     if (workload->eviction == kNotReady && !reservation.awaitsRoom)
       context.avoid(reservation.placement.pool, context.now - reservation.since,
                     "its nodes did not come within Kueue's waitForPodsReady timeout");
+    // A new Workload would escape Kueue's own back-off, and fail the same check at once.
+    if (workload->eviction == "AdmissionCheck")
+      context.avoid(reservation.placement.pool, context.tuning.stockoutBackoff,
+                    "an admission check of Kueue's failed: " + workload->message);
     return "Kueue evicted it: " + workload->message;
   }
   return std::nullopt;
@@ -75,7 +79,9 @@ std::optional<std::string> takeAdmission(ReconcileContext& context, api::Reserva
     }
   }
   ref.admitted = reservation.awaitsRoom = true;
-  ref.pending = false;
+  // Kueue may have evicted other jobs for it, which must not happen at every try of a pool that is out of
+  // stock.
+  reservation.hasDisplaced = std::exchange(ref.pending, false);
   ref.partTime.reset();
   reservation.since = context.now;
   context.rankAgain();
@@ -84,6 +90,14 @@ std::optional<std::string> takeAdmission(ReconcileContext& context, api::Reserva
   context.tell("QuotaReserved", fmt::format("Getting {}, because Kueue has given quota in flavor {}",
                                             describe(reservation.placement), ref.flavor));
   return std::nullopt;
+}
+
+// These are the messages of Kueue's that no amount of waiting clears.
+std::string withCure(const std::string& message) {
+  const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
+  if (says("unavailable in ClusterQueue")) return message + "; add that resource to its coveredResources";
+  if (says("is inactive")) return message + "; look at its stopPolicy and its Active condition";
+  return message;
 }
 
 std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reservation& reservation,
@@ -106,7 +120,8 @@ std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reserv
 
   ref.pending = ref.pending || refused || context.reached(reservation.since + kTimeToAnswer);
   if (!ref.pending || context.status.live() != nullptr) return std::nullopt;
-  const std::string said = next != nullptr && next->considered ? next->message : "Kueue has not answered yet";
+  const std::string said =
+      next != nullptr && next->considered ? withCure(next->message) : "Kueue has not answered yet";
   if (context.setCondition(kPlaced, false, "WaitingForQuota",
                            fmt::format("it waits in Kueue's queue {}: {}", ref.queue, said)))
     context.tell("Waiting", fmt::format("Waiting at no cost in Kueue's queue {} for {}", ref.queue,
@@ -124,7 +139,7 @@ std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reserv
 
 CreateWorkload requestFor(const ReconcileContext& context, const api::Reservation& reservation, int slice) {
   const FlavorView* chosen = flavorNamed(context, reservation.workload->flavor);
-  CreateWorkload request{slice, chosen != nullptr ? chosen->nodeLabels : Labels{}};
+  CreateWorkload request{slice, context.seen.priority, chosen != nullptr ? chosen->nodeLabels : Labels{}};
   const PoolSnapshot& pool =
       *context.snapshot.pool(reservation.placement.pools().at(static_cast<std::size_t>(slice)));
   // Another slice's pool may have a flavor of its own.
@@ -189,7 +204,9 @@ std::optional<Outcome> evictionOf(const ReconcileContext& context, const api::At
                      api::Cause::PodRemoved, "Kueue evicted it: " + workload->message};
     if (!workload->eviction.empty())
       return Outcome{AttemptEnd::Displaced, std::nullopt,
-                     fmt::format("Kueue evicted it ({})", workload->eviction)};
+                     workload->eviction == "Preempted"
+                         ? "Kueue evicted it to give its quota to another Workload"
+                         : "Kueue evicted it: " + workload->message};
   }
   return std::nullopt;
 }
@@ -201,9 +218,12 @@ void actOnWorkloads(ReconcileContext& context) {
     const auto attempt = std::ranges::find_if(
         status.attempts, [&](const api::Attempt& each) { return owns(each.workload, workload); });
     const bool known = attempt != status.attempts.end();
-    if ((reservation && owns(reservation->workload, workload)) || (known && !attempt->endTime) ||
-        (!workload.active && !status.finished()))
+    if ((reservation && owns(reservation->workload, workload)) || (known && !attempt->endTime)) continue;
+    // It is kept as the record that the job must wait. Kueue frees no quota for a Workload that has no Job.
+    if (!workload.active && !status.finished()) {
+      if (workload.quotaReserved) context.act(ReleaseQuota{workload.name});
       continue;
+    }
     // Kueue leaves an evicted Job suspended, with no pod that would cause it to be stopped.
     if (known && !endedByItself(*attempt)) context.act(StopAttempt{attempt->number});
     context.act(DeleteWorkload{workload.name, workload.uid});

@@ -255,7 +255,7 @@ void ClusterCache::apply(PricesRead read) {
 }
 
 void ClusterCache::apply(KueueDetected detected) {
-  kueue_.apply(detected);
+  kueue_.apply(std::move(detected));
   consultedChanged(false, false);
 }
 

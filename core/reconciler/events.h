@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <variant>
 
 #include "core/capacity/pool_step.h"
@@ -41,6 +42,7 @@ struct PricesRead {
 // Whether the API server serves Kueue's resources. That can change at any time.
 struct KueueDetected {
   bool installed = false;
+  std::set<std::string> unreadable;  // The API server fails to list these resources.
 };
 
 template <class... Watched>

@@ -58,7 +58,9 @@ std::string KueueCache::queueOf(const api::TrainingJob& job) const {
   for (const auto& needs : job.spec.variants()) {
     if (needs->demand.labels.contains(api::kQueueLabel)) return needs->demand.labels.at(api::kQueueLabel);
   }
-  return std::get<Store<LocalQueue>>(stores_).contains(job.meta.ns + "/default") ? "default" : "";
+  const bool mayHaveDefault = detected_.unreadable.contains("localqueues") ||
+                              std::get<Store<LocalQueue>>(stores_).contains(job.meta.ns + "/default");
+  return mayHaveDefault ? "default" : "";
 }
 
 // This only guides the choice of a flavor. It leaves out nested cohorts, and Kueue has the last word.
@@ -75,11 +77,17 @@ double KueueCache::lendable(const ClusterQueue& borrower, const ClusterQueue::Qu
 }
 
 KueueView KueueCache::viewOf(const api::TrainingJob& job) const {
-  if (!installed_) return {};
+  if (!detected_.installed) return {};
   KueueView view{.installed = true, .queue = queueOf(job)};
   if (const auto own = workloadsByJob_.find(job.meta.uid); own != workloadsByJob_.end())
     view.workloads = own->second;
   if (view.queue.empty()) return view;
+  if (!detected_.unreadable.empty()) {
+    view.problem =
+        fmt::format("the API server cannot list Kueue's {}; check that Kueue's controller is running",
+                    *detected_.unreadable.begin());
+    return view;
+  }
 
   const auto& [locals, clusterQueues, flavors] = stores_;
   const auto local = locals.find(job.meta.ns + "/" + view.queue);

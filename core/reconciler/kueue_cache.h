@@ -9,7 +9,7 @@ namespace trimtab::core {
 
 class KueueCache {
  public:
-  void apply(KueueDetected detected) { installed_ = detected.installed; }
+  void apply(KueueDetected detected) { detected_ = std::move(detected); }
   template <class Object>
   void apply(Changed<Object> change) {
     const std::string key = change.object.key;
@@ -46,7 +46,7 @@ class KueueCache {
   double lendable(const ClusterQueue& borrower, const ClusterQueue::Quota& wanted) const;
   Asked askedByOthers(const QuotaKey& key, const std::string& jobUid) const;
 
-  bool installed_ = false;
+  KueueDetected detected_;
   std::tuple<Store<LocalQueue>, Store<ClusterQueue>, Store<ResourceFlavor>> stores_;
   std::map<std::string, std::vector<WorkloadView>> workloadsByJob_;
   std::map<std::string, std::pair<QuotaKey, Asked>> askedByJob_;

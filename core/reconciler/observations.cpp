@@ -122,7 +122,9 @@ JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry) {
       .quota = quotaFor(cluster, entry),
       .sharesCheckpointWith = cluster.jobs().sharesCheckpointWith(entry),
       .sampleAwaited = !cluster.metricsError()};
-  seen.mayPreempt = listers.priorityClassOf(job).mayPreempt;
+  const PriorityClass& priority = listers.priorityClassOf(job);
+  seen.mayPreempt = priority.mayPreempt;
+  seen.priorityClassMissing = priority.key.empty() && !job.spec.priorityClassName.empty();
   seen.kueue = cluster.kueue().viewOf(job);
   addPods(seen, cluster, job.meta);
   cluster.dependencies().describe(entry, seen);

@@ -178,6 +178,10 @@ planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
     // It would come back at the last moment, behind every job whose own comes sooner.
     Request later = request;
     later.turn = *context.job.deadline() - *length;
+    // A job is never behind its own place in the queue.
+    if (const auto& own = context.job.status.queued;
+        own && own->turn && own->placement && std::ranges::count(own->placement->pools(), placement.pool) > 0)
+      later.turn = std::min(*later.turn, *own->turn);
     const Time served = pool.firstFreeChip(pool.queue().countAhead(later), context.now);
     fit.backlog = std::min(served, context.now + kMaxBacklog) - context.now;
   }

@@ -77,7 +77,7 @@ Allocation reservationOf(const api::JobStatus& status, const api::Reservation& r
   const api::Attempt* live = status.live();
   if (live != nullptr && !live->nodeNames.empty() && reservation.purpose == api::MovePurpose::Consolidation)
     reserved.vacates = live->nodeNames.front();
-  if (!reservation.victims.empty())
+  if (!reservation.victims.empty() || !reservation.nominatedNodes.empty())
     reserved.claim = {
         .nodeNames = reservation.nominatedNodes, .bindsEquals = true, .victims = reservation.victims};
   return reserved;

@@ -12,7 +12,8 @@ Proposal DisplacedPolicy::propose(const SchedulingContext& context) const {
     return {};
   for (const std::string& name : attempt->placement.pools()) {
     const PoolSnapshot* pool = context.snapshot.pool(name);
-    const Allocation* other = pool != nullptr ? pool->queue().displacerOf(context.job.meta.uid) : nullptr;
+    const Allocation* own = pool != nullptr ? pool->attemptOf(context.job.meta.uid) : nullptr;
+    const Allocation* other = own != nullptr ? pool->queue().displacerOf(*own) : nullptr;
     if (other == nullptr || other->stage != Allocation::Stage::Reserved ||
         other->priority < context.seen.priority)
       continue;

@@ -47,10 +47,17 @@ bool tolerates(const SchedulingContext& context, const planner::Pool& pool, cons
   });
 }
 
-bool isAdmittedTo(const api::JobStatus& status, const std::string& pool) {
+bool describes(const FlavorView& flavor, const PoolSnapshot& pool) {
+  return flavor.quotas.contains(api::resourceOf(pool.pool().family())) &&
+         hasLabelsOf(pool.pool(), pool.nodes(), flavor.nodeLabels);
+}
+
+// Quota for one size says nothing about another.
+bool isAdmittedTo(const api::JobStatus& status, const api::Placement& part) {
   const auto& reservation = status.reservation;
   return reservation && reservation->workload && reservation->workload->admitted &&
-         std::ranges::count(reservation->placement.pools(), pool) > 0;
+         std::ranges::count(reservation->placement.pools(), part.pool) > 0 &&
+         reservation->placement.partIn(part.pool).sameAs(part);
 }
 
 }  // namespace
@@ -76,8 +83,7 @@ const FlavorView* chooseFlavor(const SchedulingContext& context, const PoolSnaps
   };
   const FlavorView* best = nullptr;
   for (const FlavorView& each : context.seen.kueue.flavors) {
-    if (each.quotas.contains(api::resourceOf(part.family())) &&
-        hasLabelsOf(pool.pool(), pool.nodes(), each.nodeLabels) && tolerates(context, pool.pool(), each) &&
+    if (describes(each, pool) && tolerates(context, pool.pool(), each) &&
         (best == nullptr || merit(each) > merit(*best)))
       best = &each;
   }
@@ -88,11 +94,18 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
                                         const api::Placement& part, int slices, const planner::Fit& fit) {
   const KueueView& kueue = context.seen.kueue;
   const api::JobStatus& status = context.job.status;
-  if (kueue.queue.empty() || isAdmittedTo(status, part.pool)) return std::nullopt;
+  if (kueue.queue.empty() || isAdmittedTo(status, part)) return std::nullopt;
   if (!kueue.problem.empty()) return Objection{RejectReason::Unfit, kueue.problem};
   const char* chips = api::resourceOf(part.family());
   const FlavorView* flavor = chooseFlavor(context, pool, part, slices);
   if (flavor == nullptr) {
+    const auto tainted =
+        std::ranges::find_if(kueue.flavors, [&](const FlavorView& each) { return describes(each, pool); });
+    if (tainted != kueue.flavors.end())
+      return Objection{RejectReason::Unfit,
+                       fmt::format("the pod does not tolerate the nodeTaints of Kueue's flavor {}; add the "
+                                   "toleration to the flavor, the pool or spec.template",
+                                   tainted->name)};
     return Objection{RejectReason::Unfit,
                      fmt::format("ClusterQueue {} has no flavor with quota for {} on this pool's nodes; "
                                  "\"trimtab doctor\" says what to change",

@@ -68,7 +68,9 @@ Proposal considerSwitch(const SchedulingContext& context, const api::Reservation
 
 // A move needs quota for both placements. If only the deadline is at stake, the job gives its own back first.
 Proposal considerStop(const SchedulingContext& context) {
-  if (!context.profiled || !planner::isMovable(context.job) || !context.rank().deadlineAtRisk) return {};
+  if (!context.profiled || !planner::isMovable(context.job) || !context.rank().deadlineAtRisk ||
+      !context.rank().staying)
+    return {};
   const planner::Ranking& ranking = context.rank();
   const auto faster = std::ranges::find_if(ranking.candidates, [&](const Candidate& each) {
     return each.rejectReason == RejectReason::AwaitsOwnQuota && each.time < ranking.staying->time &&

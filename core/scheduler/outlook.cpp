@@ -41,7 +41,7 @@ std::optional<Clearing> awaitEnds(const PoolSnapshot& pool, const Request& reque
 
 }  // namespace
 
-std::vector<Time> serveQueue(const PoolSnapshot& pool, Time now) {
+QueueOutlook serveQueue(const PoolSnapshot& pool, Time now) {
   using Chips = std::pair<Time, std::int64_t>;
   std::priority_queue<Chips, std::vector<Chips>, std::greater<>> free;
   std::int64_t total = 0;
@@ -56,10 +56,10 @@ std::vector<Time> serveQueue(const PoolSnapshot& pool, Time now) {
     for (const auto& [uid, load] : node.loads()) offer(endOf(load, now), load.chips);
   }
 
-  std::vector<Time> times{now};
+  QueueOutlook outlook{.asOf = now, .firstFreeChips = {now}};
   for (const Allocation* job : pool.queue().waiting()) {
+    Time& start = outlook.starts.emplace_back(now);
     if (const int chips = job->placement.heldChips(); chips > 0 && chips <= total) {
-      Time start = now;
       for (std::int64_t needed = chips; needed > 0;) {
         const auto [at, count] = free.top();
         free.pop();
@@ -69,9 +69,9 @@ std::vector<Time> serveQueue(const PoolSnapshot& pool, Time now) {
       }
       free.emplace(after(start, job->length), chips);
     }
-    times.push_back(free.empty() ? kNever : free.top().first);
+    outlook.firstFreeChips.push_back(free.empty() ? kNever : free.top().first);
   }
-  return times;
+  return outlook;
 }
 
 std::optional<Room> earliestRoom(const PoolSnapshot& pool, const Request& request,

@@ -5,9 +5,8 @@
 
 namespace trimtab::core {
 
-// Serves the queue in order from chips as they come free, whichever nodes they are on. Element N is the time
-// of the first free chip once N jobs have been served.
-std::vector<Time> serveQueue(const PoolSnapshot& pool, Time now);
+// Serves the queue in order from chips as they come free, whichever nodes they are on.
+QueueOutlook serveQueue(const PoolSnapshot& pool, Time now);
 
 // Returns the nodes that will first have room for the request, or nothing if other jobs' ends would never
 // make any. It keeps to the `nominated` nodes unless others are clearly sooner.

@@ -122,9 +122,14 @@ Packing packAroundClaims(const PoolSnapshot& pool, const Allocation& reservation
   Request last = requestOf(reservation);
   last.turn = reservation.claim ? reservation.turn : kNever;
   last.end = reservation.eta.value_or(kNever);
-  if (!pool.queue().claimsAhead(last).empty()) {
+  const auto outranks = [&](const Allocation* each) {
+    return each->isReservation() && each->priority > reservation.priority;
+  };
+  if (const auto ahead = pool.queue().claimsAhead(last); !ahead.empty()) {
     Packing packing = packGang(pool, last);
     if (packing.mayGrow && packing.newNodes <= pool.nodesLeftFor(last)) return packing;
+    // A preemptor gives way only to another of higher priority.
+    if (reservation.claim && std::ranges::any_of(ahead, outranks)) return {.mayGrow = false};
   }
   return packGang(pool, requestOf(reservation));
 }

@@ -314,8 +314,18 @@ const Allocation* PoolSnapshot::attemptOf(const std::string& jobUid) const {
 
 Time PoolSnapshot::firstFreeChip(std::size_t ahead, Time now) const {
   if (ahead == 0) return now;
-  if (!outlook_ || outlook_->first != now) outlook_ = {now, serveQueue(*this, now)};
-  return outlook_->second.at(ahead);
+  if (!outlook_ || outlook_->asOf != now) outlook_ = serveQueue(*this, now);
+  return outlook_->firstFreeChips.at(ahead);
+}
+
+Time PoolSnapshot::earliestStart(const Request& request, Time now) const {
+  const std::size_t ahead = queue_.countAhead(request);
+  const Time first = firstFreeChip(ahead, now);
+  if (ahead == 0 || ahead == queue_.waiting().size()) return first;
+  const Allocation& next = *queue_.waiting()[ahead];
+  return next.jobUid == request.jobUid && next.placement.sameAs(request.placement)
+             ? outlook_->starts.at(ahead)
+             : first;
 }
 
 bool PoolSnapshot::isAllocated(const std::string& node) const {

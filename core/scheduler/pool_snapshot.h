@@ -14,6 +14,12 @@
 
 namespace trimtab::core {
 
+struct QueueOutlook {
+  Time asOf;
+  std::vector<Time> starts;          // There is one for each waiting job, in order.
+  std::vector<Time> firstFreeChips;  // Element N is for the moment when N jobs have been served.
+};
+
 class PoolSnapshot {
   struct Entry {
     Allocation allocation;
@@ -91,6 +97,9 @@ class PoolSnapshot {
   const Queue& queue() const { return queue_; }
   // When a chip should first come free for a job that has this many ahead of it in the queue.
   Time firstFreeChip(std::size_t ahead, Time now) const;
+  // When all of the request's chips should have come free. Until the job is in the queue, only the first is
+  // known.
+  Time earliestStart(const Request& request, Time now) const;
   // A node stays allocated until its job has given it up, even if the job can no longer use it.
   bool isAllocated(const std::string& node) const;
   // Whether other pods must be kept off the node.
@@ -147,8 +156,7 @@ class PoolSnapshot {
   Shortfall shortfall_;
   std::multiset<int> priorities_;  // There is one for each attempt.
   int busyChips_ = 0;
-  // The answers of firstFreeChip(), which hold until anything changes.
-  mutable std::optional<std::pair<Time, std::vector<Time>>> outlook_;
+  mutable std::optional<QueueOutlook> outlook_;  // It holds until anything changes.
 };
 
 }  // namespace trimtab::core

@@ -15,9 +15,16 @@ namespace {
 
 using planner::Candidate;
 
+// A running job that gained less would give its move up again once its victims had gone.
+constexpr double kClearlySooner = 0.9;
+
 bool meetsDeadline(const SchedulingContext& context, const Candidate& candidate) {
   const Duration saves = context.job.spec.checkpoint ? 2 * context.job.spec.checkpoint->saveTime : 0s;
-  return candidate.cautiousTime && context.job.deadline() >= context.now + saves + candidate.time;
+  if (!candidate.cautiousTime || !(context.job.deadline() >= context.now + saves + candidate.time))
+    return false;
+  const auto& staying = context.rank().staying;
+  return !staying || !staying->cautiousTime ||
+         inSeconds(saves + *candidate.cautiousTime) < kClearlySooner * inSeconds(*staying->cautiousTime);
 }
 
 bool outranksAnyone(const SchedulingContext& context, const Candidate& candidate) {

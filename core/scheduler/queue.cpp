@@ -24,16 +24,21 @@ bool names(const std::vector<std::string>& list, const std::string& name) {
   return std::ranges::count(list, name) > 0;
 }
 
+// A victim's next attempt is no victim, though the reservation names only the job.
+bool displaces(const Allocation& claimant, const Allocation& attempt) {
+  const auto claimed = [&](const std::string& node) { return names(claimant.claim->nodeNames, node); };
+  return attempt.isAttempt() && attempt.since <= claimant.since &&
+         names(claimant.claim->victims, attempt.jobUid) && std::ranges::any_of(attempt.nodeNames, claimed);
+}
+
 // Returns the chips of the node that will be free when the claim falls due, apart from the request's.
-int chipsLeftFor(const Claim& claim, const NodeInfo& node, const Request& request) {
+int chipsLeftFor(const Allocation& claimant, const NodeInfo& node, const Request& request) {
   int chips = node.freeChips();
   for (const auto& [uid, load] : node.loads()) {
-    const auto endsInTime = [&](const Allocation* each) {
-      return each->eta && each->eta <= claim.backfillUntil;
+    const auto leavesInTime = [&](const Allocation* each) {
+      return displaces(claimant, *each) || (each->eta && each->eta <= claimant.claim->backfillUntil);
     };
-    if (uid == request.jobUid || names(claim.victims, uid) ||
-        std::ranges::all_of(load.allocations, endsInTime))
-      chips += load.chips;
+    if (uid == request.jobUid || std::ranges::all_of(load.allocations, leavesInTime)) chips += load.chips;
   }
   return chips - request.placement.chipsPerPod();
 }
@@ -71,7 +76,7 @@ const Allocation* Queue::claimAgainst(const Request& request, const NodeInfo& no
   for (const Allocation* other : claims_) {
     if (!binds(*other, request) || !names(other->claim->nodeNames, node.key())) continue;
     claimed += other->placement.chipsPerPod();
-    if (chipsLeftFor(*other->claim, node, request) < claimed) return other;
+    if (chipsLeftFor(*other, node, request) < claimed) return other;
   }
   return nullptr;
 }
@@ -85,9 +90,9 @@ int Queue::newNodesClaimed(const Request& request, const FreeNodeIndex& index) c
   return nodes;
 }
 
-const Allocation* Queue::displacerOf(const std::string& jobUid) const {
-  const auto found = std::ranges::find_if(
-      claims_, [&](const Allocation* each) { return names(each->claim->victims, jobUid); });
+const Allocation* Queue::displacerOf(const Allocation& attempt) const {
+  const auto found =
+      std::ranges::find_if(claims_, [&](const Allocation* each) { return displaces(*each, attempt); });
   return found == claims_.end() ? nullptr : *found;
 }
 

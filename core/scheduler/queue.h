@@ -27,8 +27,8 @@ class Queue {
   const Allocation* claimAgainst(const Request& request, const NodeInfo& node) const;
   // This many of the nodes that the pool may add are claimed.
   int newNodesClaimed(const Request& request, const FreeNodeIndex& index) const;
-  // Returns the reservation that names the job as a victim, or null.
-  const Allocation* displacerOf(const std::string& jobUid) const;
+  // Returns the reservation of the highest priority that has this attempt as a victim, or null.
+  const Allocation* displacerOf(const Allocation& attempt) const;
   // Whether a reservation waits for its victims to leave the node.
   bool isBeingCleared(const std::string& node) const;
 

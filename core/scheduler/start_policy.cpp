@@ -51,11 +51,21 @@ Proposal reserveBest(const SchedulingContext& context) {
 
 SetCondition admitted() { return {kAdmitted, true, "Fits", "a pool can run the job"}; }
 
+// The dry run would say this too, but only after the job had waited out the queue at the wrong priority.
+SetCondition priorityClassMissing(const api::JobSpec& spec) {
+  const std::string why =
+      fmt::format("PriorityClass {} does not exist; create it, or correct the template's priorityClassName",
+                  spec.priorityClassName);
+  return {kAdmitted, false, "PodRefused", why,
+          Notice{true, "PodRefused", "The job cannot start, because " + why}};
+}
+
 Proposal waitForCapacity(const SchedulingContext& context, const std::string& message) {
   const Wait wait = waitForRoom(context);
   const Time overdue = wait.place ? wait.place->since + context.tuning.starvationTimeout : kNever;
   const Notice notice{false, "Waiting", "Waiting at no cost for room " + nearestVerdict(context.rank())};
-  return decide(wait, WakeAt{overdue > context.now ? overdue : kNever}, admitted(),
+  return decide(wait, WakeAt{overdue > context.now ? overdue : kNever},
+                context.seen.priorityClassMissing ? priorityClassMissing(context.job.spec) : admitted(),
                 SetCondition{kPlaced, false, "WaitingForCapacity", message, notice});
 }
 

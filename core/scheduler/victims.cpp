@@ -22,15 +22,28 @@ class VictimSearch {
       if (load.allocations.size() == 1 && mayGo(*load.allocations.front()))
         movers.push_back(load.allocations.front());
     }
+    const auto outranked = [&](const Allocation* each) {
+      return !each->tenure.leaveBy && each->priority < request_.priority;
+    };
+    // A job that waits ahead, and may not displace anyone, loses nothing if this one takes only its victims'
+    // chips.
+    const bool outranksAll = std::ranges::all_of(movers, outranked);
+    const int gathered = node.freeChips();
+    const auto fits = [&] {
+      if (!node.hasRoom(request_)) return false;
+      const Allocation* ahead = pool_.queue().claimAgainst(request_, node);
+      return ahead == nullptr || (ahead->isQueued() && outranksAll &&
+                                  node.freeChips() - gathered >= request_.placement.chipsPerPod());
+    };
     for (const Allocation* each : movers) node.remove(*each);
-    if (!fits(node)) return std::nullopt;
+    if (!fits()) return std::nullopt;
 
     std::ranges::stable_sort(movers, std::greater<>(), [&](const Allocation* each) {
       return std::tuple(!each->tenure.leaveBy, each->priority, each->tenure.restartCost, -slackOf(*each));
     });
     for (const Allocation* each : movers) {
       node.add(*each);
-      if (fits(node)) continue;
+      if (fits()) continue;
       node.remove(*each);
       clearing.leavers.push_back(each);
       // Within one priority, a victim that the wait would leave short of time is the last resort.
@@ -42,10 +55,6 @@ class VictimSearch {
   }
 
  private:
-  bool fits(const NodeInfo& node) const {
-    return node.hasRoom(request_) && pool_.queue().claimAgainst(request_, node) == nullptr;
-  }
-
   // Returns the seconds for which the job could stand still and yet meet its deadline. One that will miss it
   // anyway has nothing to lose.
   double slackOf(const Allocation& attempt) const {
@@ -61,8 +70,10 @@ class VictimSearch {
   }
 
   bool mayGo(const Allocation& other) const {
-    if (!other.isAttempt() || other.jobUid == request_.jobUid ||
-        pool_.queue().displacerOf(other.jobUid) != nullptr)
+    if (!other.isAttempt() || other.jobUid == request_.jobUid) return false;
+    // What a victim frees may be taken from its preemptor only by a higher priority.
+    if (const Allocation* rival = pool_.queue().displacerOf(other);
+        rival != nullptr && rival->priority >= request_.priority)
       return false;
     if (other.tenure.leaveBy) return context_.now < other.tenure.leaveBy;
     if (!other.tenure.preemptible || other.priority > request_.priority) return false;

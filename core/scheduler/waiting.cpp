@@ -45,7 +45,7 @@ bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSna
   const Request request = context.requestFor(part, demand, std::nullopt);
   const std::size_t ahead = pool.queue().countAhead(request);
   const auto front = std::span(pool.queue().waiting()).first(ahead);
-  prospect.start = std::max(prospect.start, pool.firstFreeChip(ahead, context.now));
+  prospect.start = std::max(prospect.start, pool.earliestStart(request, context.now));
   prospect.position =
       std::max(prospect.position,
                1 + ahead - static_cast<std::size_t>(std::ranges::count_if(front, &Allocation::patient)));
@@ -57,9 +57,7 @@ bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSna
     prospect.start = std::max(prospect.start, room ? room->at : kNever);
     prospect.roomAt = std::max(prospect.roomAt, room ? room->at : kNever);
     if (room) std::ranges::copy(room->leavers, std::back_inserter(prospect.inTheWay));
-    // One chip is never gathered.
-    if (room && prospect.candidate->placement.heldChips() > 1 &&
-        pool.queue().claimsAhead(request).size() < kMaxClaims)
+    if (room && pool.queue().claimsAhead(request).size() < kMaxClaims)
       std::ranges::copy(room->nodeNames, std::back_inserter(prospect.nominatedNodes));
   }
   std::ranges::copy(front.first(std::min(ahead, kFront)), std::back_inserter(prospect.inTheWay));
@@ -120,12 +118,14 @@ api::Queued placeAt(const SchedulingContext& context, const Candidate& candidate
 void stakeClaim(api::Queued& place, const SchedulingContext& context, const Prospect& prospect) {
   if (prospect.nominatedNodes.empty()) return;
   const auto& before = context.job.status.queued;
-  place.nominatedNodes = prospect.nominatedNodes;
   const Time expected = prospect.start == kNever ? context.now : prospect.start;
   const auto length = prospect.candidate->cautiousTime;
   const bool inHaste = length && context.job.deadline() > context.now &&
                        expected + *length + context.tuning.starvationTimeout > *context.job.deadline();
   place.overdue = inHaste || context.now >= place.since + context.tuning.starvationTimeout;
+  // One chip is never gathered. Its claim only stops larger jobs from taking each whole node that comes free.
+  if (!place.overdue && place.chips <= 1) return;
+  place.nominatedNodes = prospect.nominatedNodes;
   if (prospect.roomAt != kNever) place.backfillUntil = prospect.roomAt;
   if (before && before->overdue && before->backfillUntil && place.backfillUntil > before->backfillUntil)
     place.backfillUntil = before->backfillUntil;

@@ -57,6 +57,7 @@ struct Expire {
 // Ask Kueue for quota for one slice of the reservation.
 struct CreateWorkload {
   int slice = 0;
+  int priority = 0;  // It counts if the job names no priority class.
   // These steer Kueue to the flavor that was chosen.
   Labels nodeLabels;
   std::vector<std::pair<std::string, std::string>> otherLabels;
@@ -72,8 +73,16 @@ struct DeleteWorkload {
   bool operator==(const DeleteWorkload&) const = default;
 };
 
-using JobAction = std::variant<CheckPod, CreateWorkload, DeleteWorkload, Launch, LimitAttempt, UngatePods,
-                               StopAttempt, StopPods, RemoveFinalizers, SaveProfileHistory, Expire>;
+// Give its quota back, and keep the Workload.
+struct ReleaseQuota {
+  std::string workload;
+
+  bool operator==(const ReleaseQuota&) const = default;
+};
+
+using JobAction =
+    std::variant<CheckPod, CreateWorkload, DeleteWorkload, ReleaseQuota, Launch, LimitAttempt, UngatePods,
+                 StopAttempt, StopPods, RemoveFinalizers, SaveProfileHistory, Expire>;
 
 struct Option {
   api::Placement placement;

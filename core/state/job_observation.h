@@ -140,8 +140,9 @@ struct JobObservation {
   bool sampleAwaited = false;
   std::vector<Dependency> dependencies;
   std::vector<std::string>
-      cycle;               // If spec.after leads back to the job, this is the way, ending with the job.
-  bool awaited = false;    // Another job has yet to record that this one has succeeded.
+      cycle;             // If spec.after leads back to the job, this is the way, ending with the job.
+  bool awaited = false;  // Another job has yet to record that this one has succeeded.
+  bool priorityClassMissing = false;
   bool mayPreempt = true;  // Its PriorityClass does not have preemptionPolicy: Never.
   KueueView kueue;
   std::string logError;  // Why the log cannot be read for its step.

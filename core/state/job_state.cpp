@@ -9,7 +9,10 @@ struct PhaseOf {
   const api::JobStatus& status;
 
   Phase operator()(state::Queued /*state*/) const { return Phase::Pending; }
-  Phase operator()(state::Reserving /*state*/) const { return untilRunning(); }
+  Phase operator()(state::Reserving /*state*/) const {
+    const auto& workload = status.reservation->workload;
+    return workload && workload->pending ? Phase::Pending : untilRunning();
+  }
   Phase operator()(state::Starting /*state*/) const { return untilRunning(); }
   Phase operator()(state::Running /*state*/) const { return Phase::Running; }
   Phase operator()(state::Moving /*state*/) const { return Phase::Running; }

@@ -46,8 +46,8 @@ class PoolTest : public testing::Test {
     return fresh;
   }
 
-  planner::Fit fitOfOneChip(int priority = 0) const {
-    return fitIn(snapshot(), {"asker", planner::placementIn(pool, 1), {}, priority});
+  planner::Fit fitOfOneChip() const {
+    return fitIn(snapshot(), {"asker", planner::placementIn(pool, 1), {}});
   }
 
   std::optional<Vacancy> vacancy(const std::string& node) const {

@@ -101,6 +101,44 @@ class KueueTest(SandboxTest):
         self.assertEqual((status["attempts"][0]["end"], status["failures"], status["preemptions"]), ("Displaced", 0, 0))
         self.assertNotIn("avoid", status)
 
+    def test_a_workload_that_is_deactivated_before_its_job_exists_frees_its_quota(self):
+        self.add_pool("driverless", provisionTimeout="10m")
+        self.pool_until("driverless", lambda status: status.get("zones"))
+        self.sandbox.command("drivers", "driverless", "off")
+        self.add_queue({"driverless": 1})
+        self.submit("halted")
+        (workload,) = wait_for(
+            "quota", lambda: [each for each in self.workloads("halted") if kueue.holds(each, "Admitted")]
+        )
+        name = workload["metadata"]["name"]
+        self.sandbox.kubectl("patch", "workload", name, "--type=merge", '--patch={"spec": {"active": false}}')
+        self.explained("halted", "Placed", "WorkloadDeactivated")
+        wait_for("the quota to be freed", lambda: "admission" not in self.workloads("halted")[0]["status"])
+        self.sandbox.command("drivers", "driverless", "on")
+        self.sandbox.kubectl("patch", "workload", name, "--type=merge", '--patch={"spec": {"active": true}}')
+        self.running("halted", attempt=1)
+
+    def test_a_job_that_kueue_resumes_while_no_operator_runs_leaves_no_pod_behind(self):
+        self.add_pool("resumed")
+        self.add_queue({"resumed": 1})
+        self.submit("twice")
+        self.training("twice")
+        name = self.workloads("twice")[0]["metadata"]["name"]
+
+        def pods():
+            return self.sandbox.items("pods", f"--selector=job-name={first}")
+
+        first = self.pods("twice")[0]["metadata"]["labels"]["job-name"]
+        self.sandbox.command("stop", "operator")
+        self.addCleanup(self.sandbox.command, "start", "operator")
+        self.sandbox.kubectl("patch", "workload", name, "--type=merge", '--patch={"spec": {"active": false}}')
+        wait_for("the eviction", lambda: "admission" not in self.workloads("twice")[0]["status"])
+        self.sandbox.kubectl("patch", "workload", name, "--type=merge", '--patch={"spec": {"active": true}}')
+        wait_for("a second pod", lambda: len(pods()) == 2)
+        self.sandbox.command("start", "operator")
+        self.running("twice", attempt=2)
+        wait_for("the first attempt's pods to go", lambda: not pods())
+
     def test_a_default_queue_takes_a_job_with_no_label_but_no_placeholder(self):
         self.add_pool("scaled", scaling="Autoscaler")
         for namespace in ("default", "trimtab-system"):
@@ -148,7 +186,8 @@ class KueueTest(SandboxTest):
             output = self.sandbox.trimtab("doctor")
         except CommandError as error:
             output = error.output
-        self.assertIn("flavor matched is matched", output)
+        self.assertIn("flavor matched has nvidia.com/gpu for matched", output)
+        self.assertIn("no quota for cpu or memory on the nodes of matched", output)
         self.assertIn("no pool is known to have the nodeLabels of flavor orphan", output)
         self.assertRegex(output, "Pool unmatched: no flavor has quota")
 

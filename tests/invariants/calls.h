@@ -29,6 +29,8 @@ struct JobCalls {
   bool operator()(const core::CheckPod& action);
   bool operator()(const core::CreateWorkload& action);
   bool operator()(const core::DeleteWorkload& action);
+  // No Workload is deactivated in this model.
+  bool operator()(const core::ReleaseQuota& /*action*/) { return line.send(truth); }
   bool operator()(const core::Launch& action);
   bool operator()(const core::LimitAttempt& action);
   bool operator()(const core::UngatePods& action);

@@ -34,9 +34,8 @@ void controlJob(Truth& truth, Gang& gang) {
 void advanceKueue(Truth& truth) {
   for (Workload& each : truth.workloads) {
     each.view.considered = true;
-    if (each.holdsQuota || !each.view.eviction.empty() ||
-        usedIn(truth.workloads, each.flavor) + each.chips > kFlavorChips)
-      continue;
+    // An evicted Workload that is left in place is admitted again, and its Job is resumed.
+    if (each.holdsQuota || usedIn(truth.workloads, each.flavor) + each.chips > kFlavorChips) continue;
     each.holdsQuota = each.view.quotaReserved = each.view.admitted = true;
     each.view.flavors = {{api::kGpuResource, each.flavor}};
     truth.everAdmitted.insert(each.view.name);

@@ -61,6 +61,9 @@ void judgeDisplacement(Truth& truth, const api::TrainingJob& victim) {
   if (!victim.spec.checkpoint || live->workload || !other.spec.mayPreempt || isUrgent(victim) ||
       !(isUrgent(other) || other.deadline()))
     breach("Fair preemption", fmt::format("{} may not displace {}", other.meta.name, victim.meta.name));
+  if (const auto& target = other.status.reservation;
+      target && !target->victims.empty() && target->since < live->startTime)
+    breach("Fair preemption", fmt::format("{} is displaced twice for one reservation", victim.meta.name));
   if (std::ranges::count(other.status.attempts, victim.meta.uid, &api::Attempt::displacedBy) > 0)
     breach("Fair preemption",
            fmt::format("{} and {} displace each other", other.meta.name, victim.meta.name));

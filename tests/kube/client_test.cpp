@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "clients/kube/informer.h"
+#include "clients/kube/reflector.h"
 #include "tests/support/resources.h"
 #include "tests/support/servers.h"
 
@@ -71,6 +72,25 @@ TEST(Watch, ReopensASilentConnectionWhereItLeftOff) {
       {page("", R"("resourceVersion":"7")"), Server::stream({event("ADDED", object("a", "8"))}, true)});
   EXPECT_THAT(cachedAfter(server, 3, 1s), ElementsAre("a"));
   EXPECT_THAT(server.requests(3)[2], HasSubstr("resourceVersion=8 "));
+}
+
+TEST(Watch, OfAnOptionalResourceSaysWhyItCannotBeListedAndKeepsLooking) {
+  for (const auto& [status, expected] :
+       {std::pair(404, Presence::Absent), {403, Presence::Absent}, {500, Presence::Failing}}) {
+    std::deque<Server::Reply> replies(6, Server::whole(status, "{}"));
+    replies.push_back(page(object("a"), R"("resourceVersion":"7")"));
+    Server server(replies);
+    Client client({server.url()});
+    Mailbox mailbox;
+    std::vector<Presence> seen;
+    const Reflector<int> reflector(
+        client, "/things", mailbox, [](const Json&) { return 0; },
+        {[](const auto&) {}, {}, [&](Presence presence) { seen.push_back(presence); }},
+        {.firstBackoff = 1ms, .maxBackoff = 1ms, .optional = true});
+    server.requests(replies.size() + 1);
+    mailbox.runPending(currentTime(), {});
+    EXPECT_THAT(seen, ElementsAre(expected, Presence::Served)) << status;
+  }
 }
 
 TEST(Client, RetriesWhenToldToButNotForEver) {

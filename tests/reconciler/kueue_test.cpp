@@ -120,9 +120,145 @@ TEST_F(Kueue, EvictsWithNoRetryAndNoBlame) {
   showPod("job", 0, 143);
   settle();
   EXPECT_EQ(status("job").attempts.at(0).end, api::AttemptEnd::Displaced);
-  EXPECT_EQ(status("job").failures + status("job").preemptions + status("job").setbacks.fruitless, 0);
+  EXPECT_EQ(status("job").failures + status("job").preemptions + status("job").setbacks.strikes, 0);
   EXPECT_TRUE(status("job").avoid.empty());
+  EXPECT_TRUE(status("job").reservation);
   EXPECT_GE(count<DeleteWorkload>(), 1);
+}
+
+TEST_F(Kueue, ThatEvictsEveryAttemptBeforeItTrainsCausesABackOff) {
+  submit("job", kJob + ", pools: [p]");
+  settle();
+  WorkloadView evicted = admittedTo("p");
+  evicted.eviction = "Preempted";
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    show("job", admittedTo("p"));
+    showPod("job");
+    settle();
+    show("job", evicted);
+    showPod("job", 0, 143);
+    settle();
+  }
+  EXPECT_THAT(condition("job", "Placed"), StartsWith("BackingOff"));
+  EXPECT_EQ(status("job").failures, 0);
+}
+
+TEST_F(Kueue, WhoseAdmissionCheckFailsIsNotAskedAgainAtOnce) {
+  submit("job", kJob + ", pools: [p]");
+  settle();
+  show("job", {.quotaReserved = true, .eviction = "AdmissionCheck"});
+  EXPECT_FALSE(status("job").reservation);
+  now += 2min;
+  settle();
+  EXPECT_TRUE(status("job").reservation);
+}
+
+TEST_F(Kueue, ThatFindsAJobOutOfSyncEndsTheAttemptWithTheReason) {
+  run("job");
+  WorkloadView differing = admittedTo("p");
+  differing.outOfSync = true;
+  show("job", differing);
+  EXPECT_EQ(status("job").attempts.at(0).end, api::AttemptEnd::NotStarted);
+  EXPECT_THAT(status("job").attempts.at(0).message, HasSubstr("a webhook may be changing the Job"));
+}
+
+TEST_F(Kueue, ThatAdmitsOnlyOneSliceGetsItsQuotaBack) {
+  for (const char* name : {"left", "right"}) {
+    const auto pool = test::pool(name, "machineType: ct5lp-hightpu-4t, topology: 2x4, scaling: Autoscaler");
+    reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
+  }
+  reconciler.apply(Changed<ResourceFlavor>{{"tpu", {"tpu"}}});
+  reconciler.apply(Changed<ClusterQueue>{{"cq", "", {{"tpu", "google.com/tpu", 16}}}});
+  submit("job", "tpu: {chips: 16, slices: 2}");
+  settle();
+  show("job", {.quotaReserved = true, .admitted = true, .flavors = {{"google.com/tpu", "tpu"}}});
+  EXPECT_EQ(count<DeleteWorkload>(), 0);
+  now += 11min;
+  settle();
+  EXPECT_THAT(events["job"], testing::Contains(HasSubstr("admitted only 1 of its 2 slices")));
+  EXPECT_GE(count<DeleteWorkload>(), 1);
+  EXPECT_TRUE(status("job").attempts.empty());
+}
+
+TEST_F(Kueue, ThatAdmitsAGangToAFullPoolHasChipsGatheredForIt) {
+  const std::string small = "gpu: {chips: 1}, pools: [p]";
+  reconciler.apply(Changed<ClusterQueue>{{"cq", "", {{"p", "nvidia.com/gpu", 2}}}});
+  ns = "unqueued";
+  for (const char* job : {"a", "b", "later"}) {
+    submit(job, small);
+    settle();
+  }
+  ns = "team";
+  submit("gang", "gpu: {chips: 2}");
+  settle();
+  show("gang", admittedTo("p"));
+  for (const char* job : {"a", "b"}) {
+    showPod(job, 0, 0);
+    settle();
+  }
+  EXPECT_NE(status("gang").live(), nullptr);
+  EXPECT_TRUE(status("later").attempts.empty());
+}
+
+TEST_F(Kueue, HasALateJobStopFirstIfItsQuotaCoversOnlyOneAttempt) {
+  const auto setQuota = [&](double used) {
+    reconciler.apply(Changed<ClusterQueue>{{"cq", "", {{"p", "nvidia.com/gpu", 2, 0, 0, used}}}});
+  };
+  setQuota(1);
+  submit("job",
+         "gpu: {chips: 1, maxChips: 2}, checkpoint: {path: /c}, work: {expectedRuntime: 10h}, goal: "
+         "{deadline: 8h}");
+  settle();
+  show("job", admittedTo("p"));
+  ASSERT_NE(status("job").live(), nullptr) << testing::PrintToString(events["job"]);
+  showPod("job");
+  setQuota(2);
+  for (int minute = 0; minute < 30; ++minute, now += 1min) settle();
+  ASSERT_FALSE(status("job").live()->end);
+  setQuota(1);
+  now += 1min;
+  settle();
+  EXPECT_THAT(status("job").live()->message, HasSubstr("Kueue has no quota for both"));
+}
+
+TEST_F(Kueue, MakesNoPromiseAboutTheDeadlineOfAWaitingJob) {
+  setUse(1, 1);
+  submit("job", kJob + ", goal: {deadline: 20h}");
+  settle();
+  EXPECT_THAT(condition("job", "DeadlineAtRisk"), StartsWith("StartUnknown"));
+}
+
+TEST_F(Kueue, ThatCannotBeReadHoldsBackOnlyItsOwnJobs) {
+  reconciler.apply(KueueDetected{true, {"workloads"}});
+  submit("queued", kJob);
+  ns = "unqueued";
+  submit("free", kJob);
+  settle();
+  EXPECT_THAT(condition("queued", "Admitted"), HasSubstr("cannot list Kueue's workloads"));
+  EXPECT_NE(status("free").live(), nullptr);
+}
+
+TEST_F(Kueue, IsNotMadeToEvictAgainAndAgainForNodesThatNeverCome) {
+  setUse(1, 1);
+  submit("job", kJob + ", pools: [q]");
+  settle();
+  EXPECT_EQ(status("job").phase, api::Phase::Pending);
+  show("job", admittedTo("q"));
+  auto paused = test::pool(
+      "q", "machineType: g2-standard-8, scaling: Autoscaler, nodeSelector: {pool: q}, paused: true");
+  paused.meta.generation = 2;
+  paused.meta.resourceVersion = "2";
+  reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(paused)});
+  settle();
+  ASSERT_FALSE(status("job").reservation);
+  EXPECT_GT(status("job").avoid.at(0).until, now + 4min);
+}
+
+TEST_F(Kueue, NamesAFlavorsTaintThatThePodDoesNotTolerate) {
+  reconciler.apply(Changed<ResourceFlavor>{{"p", {"p", {{"pool", "p"}}, {{"spot", "true", "NoSchedule"}}}}});
+  submit("job", kJob + ", pools: [p]");
+  settle();
+  EXPECT_THAT(condition("job", "Admitted"), HasSubstr("nodeTaints of Kueue's flavor p"));
 }
 
 TEST_F(Kueue, AloneDecidesPreemption) {
@@ -149,7 +285,8 @@ TEST_F(Kueue, HasAnEditedJobStopFirstIfItsQuotaCoversOnlyOneAttempt) {
 TEST_F(Kueue, ThatDeactivatesAWorkloadIsNotAskedAgain) {
   submit("job", kJob);
   settle();
-  show("job", {.active = false});
+  show("job", {.active = false, .quotaReserved = true});
+  EXPECT_GE(count<ReleaseQuota>(), 1);
   EXPECT_THAT(condition("job", "Placed"), StartsWith("WorkloadDeactivated"));
   EXPECT_EQ(count<DeleteWorkload>(), 0);
 }

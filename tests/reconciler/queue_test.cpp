@@ -140,6 +140,59 @@ TEST_F(FullPool, HonoursAPriorityClassThatNeverPreempts) {
   EXPECT_EQ(status("urgent").queue->position, 1);
 }
 
+TEST_F(FullPool, KeepsAChipThatComesFreeForAGangOfHigherPriority) {
+  fill(kLong, kLong);
+  submit("small", kLong);
+  settle();
+  submit("gang", "gpu: {chips: 2}, template: {spec: {priorityClassName: high, containers: [{name: t}]}}");
+  settle();
+  showPod("a", 0, 0);
+  settle();
+  EXPECT_THAT(condition("small", "Placed"), HasSubstr("kept for a job that is ahead of it"));
+  showPod("b", 0, 0);
+  settle();
+  EXPECT_NE(status("gang").live(), nullptr);
+}
+
+TEST_F(FullPool, NamesAMissingPriorityClassWithoutWaitingForRoom) {
+  fill(kLong, kLong);
+  submit("typo", "gpu: {chips: 1}, template: {spec: {priorityClassName: hihg, containers: [{name: t}]}}");
+  settle();
+  EXPECT_THAT(condition("typo", "Admitted"), HasSubstr("PriorityClass hihg does not exist"));
+}
+
+TEST_F(FullPool, ExpectsAGangToStartOnlyWhenTheJobAheadOfItHasEnded) {
+  fill(kLong, kLong);
+  submit("first", kLong);
+  settle();
+  submit("gang", "gpu: {chips: 2}, work: {expectedRuntime: 1h}");
+  for (int minute = 0; minute < 3; ++minute, now += 1min) settle();
+  EXPECT_NEAR(inHours(*status("gang").queue->expectedStart - now), 20, 0.5);
+}
+
+TEST_F(FullPool, LetsOverdueMultisliceJobsTakeTurnsInPlaceOfYieldingToEachOther) {
+  for (const char* name : {"left", "right"}) {
+    const auto pool = test::pool(
+        name, "machineType: ct5lp-hightpu-4t, topology: 2x4, scaling: Autoscaler, provisionTimeout: 10h");
+    reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
+  }
+  const std::string slices = "tpu: {chips: 16, slices: 2}";
+  for (const char* job : {"holder", "first", "second"}) {
+    submit(job, slices);
+    settle();
+  }
+  now += 2h;
+  settle();
+  ASSERT_TRUE(status("second").queued);
+  submit("holder", slices, true);
+  settle();
+  EXPECT_TRUE(status("first").reservation);
+  EXPECT_FALSE(status("second").reservation);
+  submit("first", slices, true);
+  settle();
+  EXPECT_TRUE(status("second").reservation);
+}
+
 class NoPreemption : public FullPool {
  protected:
   NoPreemption() : FullPool({.tuning = {.preemption = false}}) {}

@@ -4,12 +4,15 @@
 namespace trimtab::simulator {
 namespace {
 
-// One node of eight A100s.
+// Nodes of eight A100s.
 struct Rack : Play {
-  Rack() {
-    pool("rack",
-         "accelerator: nvidia-tesla-a100, chipsPerNode: 8, nodeHourlyUSD: 8, scaling: Fixed, maxNodes: 1");
-    scenario["priorityClasses"] = {{"high", 100}};
+  explicit Rack(int nodes = 1) {
+    pool(
+        "rack",
+        fmt::format(
+            "accelerator: nvidia-tesla-a100, chipsPerNode: 8, nodeHourlyUSD: 8, scaling: Fixed, maxNodes: {}",
+            nodes));
+    scenario["priorityClasses"] = {{"high", 100}, {"middling", 50}};
   }
 
   // `hours` is how long it really takes, and `promised` what its owner says.
@@ -82,6 +85,55 @@ TEST(Preemption, NeverGoesBackAndForth) {
   EXPECT_EQ(displacements(ledger.jobs[1]), 0);
 }
 
+TEST(Preemption, LeavesAloneAVictimThatHasStartedAgainElsewhere) {
+  const std::string quick = "checkpoint: {path: /c, saveTime: 10s}";
+  const Ledger ledger = Rack(2)
+                            .add(4, 30, 0s, "retries: 1")
+                            .add(2, 30, 0s, "retries: 1")
+                            .add(4, 20, 10min, "checkpoint: {path: /c, saveTime: 10m}")
+                            .add(2, 20, 15min, quick)
+                            .add(2, 20, 17min, quick)
+                            .add(8, 2, 2h, high())
+                            .run();
+  EXPECT_LT(start(ledger, 5), 2h + 15min);
+  for (const JobRecord& job : ledger.jobs) EXPECT_LE(displacements(job), 1);
+}
+
+TEST(Preemption, GivesWhatAVictimFreesToAHigherPriorityThatComesMeanwhile) {
+  const Ledger ledger =
+      Rack()
+          .add(8, 20, 0s, "checkpoint: {path: /c, saveTime: 10m}")
+          .add(8, 5, 1h, "template: {spec: {priorityClassName: middling, containers: [{name: t}]}}")
+          .add(8, 1, 61min, high())
+          .run();
+  EXPECT_LT(start(ledger, 2), 1h + 15min);
+  EXPECT_GT(start(ledger, 1), start(ledger, 2));
+}
+
+TEST(Preemption, IsNotHeldUpByAJobAheadThatNeverPreempts) {
+  const Ledger ledger =
+      Rack()
+          .add(8, 40, 0s)
+          .add(8, 2, 1h, high("preemptionPolicy: Never, "))
+          .add(8, 2, 2h, "template: {spec: {priorityClassName: middling, containers: [{name: t}]}}")
+          .run();
+  EXPECT_LT(start(ledger, 2), 2h + 5min);
+  EXPECT_LT(start(ledger, 1), 4h + 15min);
+}
+
+TEST(Preemption, ForAMoveIsNotRepeatedWhileTheGainIsInDoubt) {
+  for (const double speedUp : {1.02, 1.1, 1.2, 1.5, 2.0}) {
+    Rack rack;
+    rack.job("gpu: {chips: 1, maxChips: 2}, work: {steps: 36000, expectedRuntime: 8h}, " + within("9h50m"),
+             a100(1) + a100(2, speedUp));
+    for (const int chips : {4, 2, 1}) rack.add(chips, 30, 0s);
+    const Ledger ledger = rack.run();
+    long total = 0;
+    for (const JobRecord& job : ledger.jobs) total += displacements(job);
+    EXPECT_LE(total, 3) << speedUp;
+  }
+}
+
 TEST(Backfill, UsesGatheredChipsOnlyForJobsThatWillBeGoneInTime) {
   const Ledger ledger =
       Rack().add(1, 10, 0s, "retries: 1").add(8, 2, 10min).add(1, 1, 2h).add(1, 20, 2h).run();
@@ -109,6 +161,13 @@ TEST(Fairness, LetsNoStreamOfDeadlinesStarveAJob) {
   rack.add(8, 1, 0s, within("2h")).add(8, 3, 1min);
   for (int hour = 0; hour < 60; ++hour) rack.add(8, 1, hour * 1h + 30min, within("3h"));
   EXPECT_LT(rack.run().jobs[1].runs.back().end, 18h);
+}
+
+TEST(Fairness, LetsNoStreamOfGangsStarveAJobOfOneChip) {
+  Rack rack;
+  rack.add(8, 1, 0s).add(1, 1, 10min);
+  for (int hour = 0; hour < 20; ++hour) rack.add(8, 1, hour * 1h + 30min);
+  EXPECT_LT(start(rack.run(), 1), 2h + 30min);
 }
 
 TEST(Fairness, KeepsNoChipsForAGangThatCanNeverFit) {

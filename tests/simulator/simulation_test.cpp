@@ -79,6 +79,15 @@ TEST(Deadline, WaitsForSpotWhileThereIsSlack) {
   EXPECT_THAT(runsOf(ledger), ElementsAre("spot/1 Preempted", "spot/1 Finished"));
 }
 
+TEST(Deadline, DoesNotCountItsOwnWaitAsTheQueueAheadOfIt) {
+  const Ledger ledger = Play()
+                            .pool("spot", kSpot, {1, 1, 0, 0, 0, 1})
+                            .pool("steady", kSteady + ", maxNodes: 1")
+                            .job(kTenHours + "gpu: {}, goal: {deadline: 19h}", a100(1))
+                            .run();
+  EXPECT_THAT(runsOf(ledger), ElementsAre("spot/1 Preempted", "spot/1 Finished"));
+}
+
 TEST(Deadline, PaysWhenSpotNeverComesEvenWithSlowNews) {
   for (const int delay : {0, 600}) {
     Play play;

@@ -64,6 +64,9 @@
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]
   verbs: [create, delete]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads/status]
+  verbs: [update]
 # create is for dry runs; patch lifts scheduling gates and finalizers.
 - apiGroups: [""]
   resources: [pods]
