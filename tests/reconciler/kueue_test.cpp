@@ -213,11 +213,16 @@ TEST_F(Kueue, HasALateJobStopFirstIfItsQuotaCoversOnlyOneAttempt) {
   ASSERT_NE(status("job").live(), nullptr) << testing::PrintToString(events["job"]);
   showPod("job");
   setQuota(2);
-  for (int minute = 0; minute < 30; ++minute, now += 1min) settle();
+  const auto train = [&](int minutes) {
+    for (int minute = 0; minute < minutes; ++minute, now += 1min) {
+      reconciler.apply(MetricsRead{now, {{"job", {.attempt = 1, .at = now, .compute = 0.6, .memory = 0.5}}}});
+      settle();
+    }
+  };
+  train(30);
   ASSERT_FALSE(status("job").live()->end);
   setQuota(1);
-  now += 1min;
-  settle();
+  train(2);
   EXPECT_THAT(status("job").live()->message, HasSubstr("Kueue has no quota for both"));
 }
 

@@ -63,7 +63,7 @@
   verbs: [create, get, patch, delete]
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]
-  verbs: [create, delete]
+  verbs: [get, create, delete]
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads/status]
   verbs: [update]
