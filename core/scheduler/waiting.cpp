@@ -24,6 +24,9 @@ constexpr double kClearlySooner = 0.8;
 struct Prospect {
   const Candidate* candidate = nullptr;
   Time start;
+  // This also allows for all of a gang's chips, but only in the queue that the job is in. Comparing queues by it
+  // would make every other queue look better.
+  Time expectedStart;
   std::size_t position = 1;
   std::vector<std::string> nominatedNodes;
   Time roomAt;  // The nominated nodes should have room by then, whoever else waits.
@@ -45,7 +48,8 @@ bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSna
   const Request request = context.requestFor(part, demand, std::nullopt);
   const std::size_t ahead = pool.queue().countAhead(request);
   const auto front = std::span(pool.queue().waiting()).first(ahead);
-  prospect.start = std::max(prospect.start, pool.earliestStart(request, context.now));
+  prospect.start = std::max(prospect.start, pool.firstFreeChip(ahead, context.now));
+  prospect.expectedStart = std::max(prospect.expectedStart, pool.earliestStart(request, context.now));
   prospect.position =
       std::max(prospect.position,
                1 + ahead - static_cast<std::size_t>(std::ranges::count_if(front, &Allocation::patient)));
@@ -60,6 +64,7 @@ bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSna
     if (room && pool.queue().claimsAhead(request).size() < kMaxClaims)
       std::ranges::copy(room->nodeNames, std::back_inserter(prospect.nominatedNodes));
   }
+  prospect.expectedStart = std::max(prospect.expectedStart, prospect.start);
   std::ranges::copy(front.first(std::min(ahead, kFront)), std::back_inserter(prospect.inTheWay));
   return true;
 }
@@ -136,7 +141,7 @@ void stakeClaim(api::Queued& place, const SchedulingContext& context, const Pros
 
 api::QueuePosition positionOf(const SchedulingContext& context, const Prospect& prospect) {
   api::QueuePosition fresh{.position = static_cast<int>(prospect.position)};
-  if (prospect.start != kNever) fresh.expectedStart = toTheSecond(prospect.start);
+  if (prospect.expectedStart != kNever) fresh.expectedStart = toTheSecond(prospect.expectedStart);
   for (const Allocation* each : prospect.inTheWay) {
     if (each->job.ns == context.job.meta.ns && !each->patient && each->jobUid != context.job.meta.uid &&
         fresh.blockedBy.size() < kMaxNamed && std::ranges::count(fresh.blockedBy, each->job.name) == 0)
@@ -147,7 +152,7 @@ api::QueuePosition positionOf(const SchedulingContext& context, const Prospect& 
   const bool moved = std::abs(shown->position - fresh.position) > kDrift * fresh.position;
   const bool slipped =
       fresh.expectedStart && hasDrifted(*shown->expectedStart, *fresh.expectedStart,
-                                        std::max<Duration>(10min, prospect.start - context.now));
+                                        std::max<Duration>(10min, prospect.expectedStart - context.now));
   const bool othersInTheWay = fresh.position * kDrift < 1 && shown->blockedBy != fresh.blockedBy;
   return moved || slipped || othersInTheWay ? fresh : *shown;
 }
@@ -193,8 +198,7 @@ Wait waitForRoom(const SchedulingContext& context) {
   api::Queued place = placeAt(context, *prospect.candidate, false);
   const auto deadline = context.job.deadline();
   place.late = deadline && std::ranges::all_of(all, [&](const Prospect& each) {
-                 return each.start != kNever && each.candidate->cautiousTime &&
-                        each.finish(each.candidate->time) > *deadline;
+                 return each.expectedStart != kNever && each.candidate->cautiousTime && each.expectedStart + each.candidate->time > *deadline;
                });
   stakeClaim(place, context, prospect);
   return {std::move(place), positionOf(context, prospect)};
