@@ -24,8 +24,8 @@ constexpr double kClearlySooner = 0.8;
 struct Prospect {
   const Candidate* candidate = nullptr;
   Time start;
-  // This also allows for all of a gang's chips, but only in the queue that the job is in. Comparing queues by it
-  // would make every other queue look better.
+  // This also allows for all of a gang's chips, but only in the queue that the job is in. Comparing queues by
+  // it would make every other queue look better.
   Time expectedStart;
   std::size_t position = 1;
   std::vector<std::string> nominatedNodes;
@@ -198,7 +198,8 @@ Wait waitForRoom(const SchedulingContext& context) {
   api::Queued place = placeAt(context, *prospect.candidate, false);
   const auto deadline = context.job.deadline();
   place.late = deadline && std::ranges::all_of(all, [&](const Prospect& each) {
-                 return each.expectedStart != kNever && each.candidate->cautiousTime && each.expectedStart + each.candidate->time > *deadline;
+                 return each.expectedStart != kNever && each.candidate->cautiousTime &&
+                        each.expectedStart + each.candidate->time > *deadline;
                });
   stakeClaim(place, context, prospect);
   return {std::move(place), positionOf(context, prospect)};
