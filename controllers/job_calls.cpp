@@ -89,11 +89,11 @@ api::Attempt nextAttemptOf(const api::JobStatus& status) {
 Result<Json> workloadFor(kube::Client& client, const api::TrainingJob& job, const Json& batchJob,
                          const core::CreateWorkload& action) {
   // Kueue compares the containers with the stored Job's, which has its defaults filled in.
-  const auto stored = client.create(kube::pathOf("batch/v1", "jobs", job.meta.ns) + "?dryRun=All", batchJob);
+  auto stored = client.create(kube::pathOf("batch/v1", "jobs", job.meta.ns) + "?dryRun=All", batchJob);
   if (!stored) return stored;
   const PriorityRef priority = priorityRefOf(job);
   if (priority.name.empty()) return kueueWorkloadFor(job, *stored, action, priority, action.priority);
-  const auto found = client.get(kube::pathOf(priority.apiVersion, priority.plural, "", priority.name));
+  auto found = client.get(kube::pathOf(priority.apiVersion, priority.plural, "", priority.name));
   if (found.failedWith(404))
     return fail(
         Error{fmt::format("{} {} does not exist; create it, or correct {}", priority.kind, priority.name,

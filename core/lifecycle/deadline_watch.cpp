@@ -5,6 +5,40 @@
 #include "core/planner/moves.h"
 
 namespace trimtab::core {
+namespace {
+
+struct Verdict {
+  bool atRisk = false;
+  const char* reason = "";
+  std::string message;
+};
+
+// Returns nothing unless a queue decides whether the job meets its deadline.
+std::optional<Verdict> judgeWait(const ReconcileContext& context, bool fastEnough) {
+  const api::JobStatus& status = context.status;
+  if (const auto& reservation = status.reservation;
+      status.live() == nullptr && reservation && reservation->workload &&
+      (reservation->workload->pending || reservation->awaitsRoom)) {
+    if (fastEnough)
+      return Verdict{false, "StartUnknown",
+                     "the job could still meet its deadline, but its start depends on Kueue"};
+    return Verdict{true, "NoRoomInTime",
+                   "too little time is left, and the job still waits; see the Placed condition"};
+  }
+  if (!fastEnough || !status.queued || !status.queue) return std::nullopt;
+  if (!status.queue->expectedStart)
+    return Verdict{false, "StartUnknown",
+                   "the job could still meet its deadline, but a job in its way has no known end"};
+  if (!status.queued->late) return std::nullopt;
+  return Verdict{
+      true, "NoRoomInTime",
+      fmt::format("{} should have room only at {}, and {}, or move the deadline", status.queued->pool,
+                  formatTime(*status.queue->expectedStart),
+                  context.tuning.preemption ? "no job can be displaced; raise its priority"
+                                            : "the chart's preemption.enabled is false; allow more pools")};
+}
+
+}  // namespace
 
 void watchDeadline(ReconcileContext& context) {
   using api::condition::kDeadlineAtRisk;
@@ -41,27 +75,9 @@ void watchDeadline(ReconcileContext& context) {
     return report(false, "LengthUnknown",
                   "the deadline steers nothing until spec.work gives the job's length");
   const bool fastEnough = context.now + soonest->time <= *deadline;
-  const auto& queue = context.status.queue;
-  if (const auto& queued = context.status.queued;
-      fastEnough && queued && queued->late && queue && queue->expectedStart)
-    return report(
-        true, "NoRoomInTime",
-        fmt::format("{} should have room only at {}, and {}, or move the deadline", queued->pool,
-                    formatTime(*queue->expectedStart),
-                    context.tuning.preemption ? "no job can be displaced; raise its priority"
-                                              : "the chart's preemption.enabled is false; allow more pools"));
-  if (fastEnough && context.status.queued && queue && !queue->expectedStart)
-    return report(false, "StartUnknown",
-                  "the job could still meet its deadline, but a job in its way has no known end");
+  if (const auto wait = judgeWait(context, fastEnough))
+    return report(wait->atRisk, wait->reason, wait->message);
   const auto& reservation = context.status.reservation;
-  if (context.status.live() == nullptr && reservation && reservation->workload &&
-      (reservation->workload->pending || reservation->awaitsRoom)) {
-    if (fastEnough)
-      return report(false, "StartUnknown",
-                    "the job could still meet its deadline, but its start depends on Kueue");
-    return report(true, "NoRoomInTime",
-                  "too little time is left, and the job still waits; see the Placed condition");
-  }
   const bool makingRoom = reservation && !reservation->victims.empty();
   if ((!ranking.deadlineAtRisk || makingRoom) && fastEnough)
     return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));

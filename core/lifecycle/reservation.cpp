@@ -118,6 +118,22 @@ std::vector<std::string> grantedNodes(const ReconcileContext& context, const api
   return names;
 }
 
+// Whether its victims, or Kueue, are to remove this objection.
+bool othersWillClear(const ReconcileContext& context, const api::Reservation& reservation,
+                     RejectReason reason) {
+  if (planner::awaitsKueue(reason)) return !inState<state::Moving>(context.status);
+  return reservation.awaitsRoom &&
+         (reason == RejectReason::Busy || (reason == RejectReason::Stockout && !reservation.victims.empty()));
+}
+
+// A job that gives up a reservation would otherwise displace the same jobs again as soon as they had come
+// back.
+void spareVictims(ReconcileContext& context, const api::Reservation& reservation, const std::string& why) {
+  if (!reservation.hasDisplaced && reservation.victims.empty()) return;
+  context.avoid(reservation.placement.pool,
+                reservation.hasDisplaced ? context.tuning.maxBackoff : context.tuning.stockoutBackoff, why);
+}
+
 std::optional<std::string> revocationReason(ReconcileContext& context, api::Reservation& reservation) {
   if (auto why = followWorkloads(context, reservation)) return why;
   const planner::Candidate* candidate = context.rank().find(reservation.placement);
@@ -131,20 +147,12 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
   const bool blip = isTemporary(reason) && pool.supply().cloudDown && reserving;
   // A job that has been stopped for this reservation has already paid for it.
   const bool committed = reason == RejectReason::TooSlow && ready && !inState<state::Moving>(context.status);
-  // Its victims, or Kueue, are to remove this objection.
-  const bool expected =
-      (reservation.awaitsRoom && (reason == RejectReason::Busy ||
-                                  (reason == RejectReason::Stockout && !reservation.victims.empty()))) ||
-      (planner::awaitsKueue(reason) && !inState<state::Moving>(context.status));
+  const bool expected = othersWillClear(context, reservation, reason);
   std::optional<std::string> why;
   if (reason > RejectReason::NotWorthIt && !blip && !committed && !expected) why = candidate->rejected;
   if (!why && reservation.awaitsRoom) why = awaitRoom(context, reservation);
   if (!isChecking(reservation) && (reservation.awaitsRoom || !mayBuyNodes(reservation))) {
-    // It would otherwise displace the same jobs again as soon as they had come back.
-    if (why && !reservation.victims.empty())
-      context.avoid(reservation.placement.pool, context.tuning.stockoutBackoff, *why);
-    if (why && reservation.hasDisplaced)
-      context.avoid(reservation.placement.pool, context.tuning.maxBackoff, *why);
+    if (why) spareVictims(context, reservation, *why);
     return why;
   }
 
@@ -165,11 +173,11 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
   // failed.
   const Duration waited = context.now - reservation.since;
   const bool slowFailure = why && isTemporary(reason) && reserving && waited >= timeout / 2;
-  if (timedOut || slowFailure) context.avoid(reservation.placement.pool, waited, *why);
-  // A job that has displaced others, and then cannot have the nodes that it also needs, must not soon try
-  // again.
-  if (why && reservation.hasDisplaced && !timedOut && !slowFailure)
-    context.avoid(reservation.placement.pool, context.tuning.maxBackoff, *why);
+  if (timedOut || slowFailure) {
+    context.avoid(reservation.placement.pool, waited, *why);
+  } else if (why) {
+    spareVictims(context, reservation, *why);
+  }
   return why;
 }
 

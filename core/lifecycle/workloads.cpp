@@ -69,7 +69,7 @@ std::optional<std::string> takeAdmission(ReconcileContext& context, api::Reserva
       const FlavorView* flavor = flavorNamed(context, name);
       if (pool == nullptr || flavor == nullptr ||
           !hasLabelsOf(pool->pool(), pool->nodes(), flavor->nodeLabels)) {
-        const std::string why = fmt::format(
+        std::string why = fmt::format(
             "Kueue gave the flavor {}, whose labels this pool's nodes are not known to have", name);
         context.avoid(reservation.placement.pool, context.tuning.maxBackoff, why);
         return why;

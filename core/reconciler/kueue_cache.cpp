@@ -45,12 +45,12 @@ void KueueCache::noteRequest(const std::string& jobUid, const api::JobStatus* st
 }
 
 KueueCache::Asked KueueCache::askedByOthers(const QuotaKey& key, const std::string& jobUid) const {
-  const auto all = asked_.find(key);
-  if (all == asked_.end()) return {};
+  const auto sum = asked_.find(key);
+  if (sum == asked_.end()) return {};
   const auto own = askedByJob_.find(jobUid);
-  if (own == askedByJob_.end() || own->second.first != key) return all->second;
-  return {all->second.chips - own->second.second.chips,
-          all->second.multisliceJobs - own->second.second.multisliceJobs};
+  if (own == askedByJob_.end() || own->second.first != key) return sum->second;
+  return {sum->second.chips - own->second.second.chips,
+          sum->second.multisliceJobs - own->second.second.multisliceJobs};
 }
 
 std::string KueueCache::queueOf(const api::TrainingJob& job) const {
@@ -58,15 +58,15 @@ std::string KueueCache::queueOf(const api::TrainingJob& job) const {
   for (const auto& needs : job.spec.variants()) {
     if (needs->demand.labels.contains(api::kQueueLabel)) return needs->demand.labels.at(api::kQueueLabel);
   }
-  const bool mayHaveDefault = detected_.unreadable.contains("localqueues") ||
-                              std::get<Store<LocalQueue>>(stores_).contains(job.meta.ns + "/default");
+  const bool mayHaveDefault =
+      detected_.unreadable.contains("localqueues") || all<LocalQueue>().contains(job.meta.ns + "/default");
   return mayHaveDefault ? "default" : "";
 }
 
 // This only guides the choice of a flavor. It leaves out nested cohorts, and Kueue has the last word.
 double KueueCache::lendable(const ClusterQueue& borrower, const ClusterQueue::Quota& wanted) const {
   double unused = 0;
-  for (const auto& [name, lender] : std::get<Store<ClusterQueue>>(stores_)) {
+  for (const auto& [name, lender] : all<ClusterQueue>()) {
     if (name == borrower.key || borrower.cohort.empty() || lender.cohort != borrower.cohort) continue;
     for (const ClusterQueue::Quota& each : lender.quotas) {
       if (each.flavor == wanted.flavor && each.resource == wanted.resource)
@@ -89,34 +89,33 @@ KueueView KueueCache::viewOf(const api::TrainingJob& job) const {
     return view;
   }
 
-  const auto& [locals, clusterQueues, flavors] = stores_;
-  const auto local = locals.find(job.meta.ns + "/" + view.queue);
-  if (local == locals.end()) {
+  const auto* local = find<LocalQueue>(job.meta.ns + "/" + view.queue);
+  if (local == nullptr) {
     view.problem = fmt::format("namespace {} has no LocalQueue {}; create it, or correct the label {}",
                                job.meta.ns, view.queue, api::kQueueLabel);
     return view;
   }
-  view.clusterQueue = local->second.clusterQueue;
-  const auto queue = clusterQueues.find(view.clusterQueue);
-  if (queue == clusterQueues.end()) {
+  view.clusterQueue = local->clusterQueue;
+  const auto* queue = find<ClusterQueue>(view.clusterQueue);
+  if (queue == nullptr) {
     view.problem = fmt::format("LocalQueue {} names the ClusterQueue {}, which does not exist; create it",
                                view.queue, view.clusterQueue);
     return view;
   }
-  for (const ClusterQueue::Quota& quota : queue->second.quotas) {
-    const auto flavor = flavors.find(quota.flavor);
-    if (flavor == flavors.end()) {
+  for (const ClusterQueue::Quota& quota : queue->quotas) {
+    const auto* flavor = find<ResourceFlavor>(quota.flavor);
+    if (flavor == nullptr) {
       view.problem =
           fmt::format("ClusterQueue {} names the ResourceFlavor {}, which does not exist; create it",
                       view.clusterQueue, quota.flavor);
       return view;
     }
     if (view.flavors.empty() || view.flavors.back().name != quota.flavor)
-      view.flavors.push_back(flavor->second.view);
+      view.flavors.push_back(flavor->view);
     const Asked asked = askedByOthers({view.clusterQueue, quota.flavor, quota.resource}, job.meta.uid);
     view.flavors.back().multisliceJobsWaiting += asked.multisliceJobs;
     view.flavors.back().quotas[quota.resource] = {
-        quota.nominal - quota.used - asked.chips + lendable(queue->second, quota),
+        quota.nominal - quota.used - asked.chips + lendable(*queue, quota),
         quota.nominal + quota.borrowingLimit};
   }
   return view;

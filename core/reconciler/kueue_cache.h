@@ -3,25 +3,14 @@
 #pragma once
 
 #include "api/training_job.h"
-#include "core/reconciler/events.h"
+#include "core/reconciler/stores.h"
 
 namespace trimtab::core {
 
-class KueueCache {
+class KueueCache : public Stores<LocalQueue, ClusterQueue, ResourceFlavor> {
  public:
   void apply(KueueDetected detected) { detected_ = std::move(detected); }
-  template <class Object>
-  void apply(Changed<Object> change) {
-    const std::string key = change.object.key;
-    auto& store = std::get<Store<Object>>(stores_);
-    store.erase(key);
-    if (!change.deleted) store.emplace(key, std::move(change.object));
-  }
-  template <class Object>
-  void apply(Listed<Object> list) {
-    std::get<Store<Object>>(stores_).clear();
-    for (Object& object : list.objects) apply(Changed<Object>{std::move(object)});
-  }
+  using Stores::apply;
   // These return the UIDs of the jobs whose Workloads have changed.
   std::vector<std::string> apply(Changed<Workload> change);
   std::vector<std::string> apply(Listed<Workload> list);
@@ -32,8 +21,6 @@ class KueueCache {
   KueueView viewOf(const api::TrainingJob& job) const;
 
  private:
-  template <class Object>
-  using Store = std::map<std::string, Object>;
   // A ClusterQueue, a flavor and a resource.
   using QuotaKey = std::tuple<std::string, std::string, std::string>;
   // What jobs have asked for and not been given yet. Kueue's own figures leave that out.
@@ -47,7 +34,6 @@ class KueueCache {
   Asked askedByOthers(const QuotaKey& key, const std::string& jobUid) const;
 
   KueueDetected detected_;
-  std::tuple<Store<LocalQueue>, Store<ClusterQueue>, Store<ResourceFlavor>> stores_;
   std::map<std::string, std::vector<WorkloadView>> workloadsByJob_;
   std::map<std::string, std::pair<QuotaKey, Asked>> askedByJob_;
   std::map<QuotaKey, Asked> asked_;

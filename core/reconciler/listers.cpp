@@ -7,7 +7,7 @@ namespace trimtab::core {
 const PriorityClass& Listers::priorityClassOf(const api::TrainingJob& job) const {
   static const PriorityClass kNone;
   const std::string& wanted = job.spec.priorityClassName;
-  for (const auto& [name, priority] : std::get<Store<PriorityClass>>(stores_)) {
+  for (const auto& [name, priority] : all<PriorityClass>()) {
     if (wanted.empty() ? priority.isDefault : name == wanted) return priority;
   }
   return kNone;
@@ -41,7 +41,7 @@ Volumes Listers::volumesOf(const api::TrainingJob& job) const {
 }
 
 std::vector<QuotaLimit> Listers::quotaOf(const std::string& ns) const {
-  const auto& quotas = std::get<Store<ResourceQuota>>(stores_);
+  const auto& quotas = all<ResourceQuota>();
   const std::string prefix = ns + "/";
   std::vector<QuotaLimit> limits;
   for (auto each = quotas.lower_bound(prefix); each != quotas.end() && each->first.starts_with(prefix);
@@ -52,7 +52,7 @@ std::vector<QuotaLimit> Listers::quotaOf(const std::string& ns) const {
 
 // Each failure is followed by a summary that names no cause, so the one that does is preferred.
 std::string Listers::mountFailureOf(const Pod& pod) const {
-  const auto& events = std::get<Store<MountFailure>>(stores_);
+  const auto& events = all<MountFailure>();
   const std::string prefix = pod.ns + "/" + pod.view.name + ".";
   std::string message;
   for (auto each = events.lower_bound(prefix); each != events.end() && each->first.starts_with(prefix);
@@ -72,7 +72,7 @@ std::string Listers::autoscalerRefusal(const std::vector<Placeholder>& placehold
   const auto order = [](const AutoscalerEvent& event) {
     return std::tuple(event.at, event.reason == "FailedScaleUp", event.reason == "TriggeredScaleUp");
   };
-  for (const auto& [key, event] : std::get<Store<AutoscalerEvent>>(stores_)) {
+  for (const auto& [key, event] : all<AutoscalerEvent>()) {
     const auto last = latest.find(event.podUid);
     if (last != latest.end() && (last->second == nullptr || order(*last->second) < order(event)))
       last->second = &event;
