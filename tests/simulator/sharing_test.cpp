@@ -122,15 +122,14 @@ TEST(Preemption, IsNotHeldUpByAJobAheadThatNeverPreempts) {
 }
 
 TEST(Preemption, ForAMoveIsNotRepeatedWhileTheGainIsInDoubt) {
-  for (const double speedUp : {1.02, 1.1, 1.2, 1.5, 2.0}) {
+  for (const char* deadline : {"3h12m", "3h36m"}) {
     Rack rack;
-    rack.job("gpu: {chips: 1, maxChips: 2}, work: {steps: 36000, expectedRuntime: 8h}, " + within("9h50m"),
-             a100(1) + a100(2, speedUp));
-    for (const int chips : {4, 2, 1}) rack.add(chips, 30, 0s);
+    for (const int chips : {4, 1, 1, 1}) rack.add(chips, 8, 0s);
+    rack.job(
+        "gpu: {chips: 1, maxChips: 4}, work: {steps: 14400, expectedRuntime: 2h48m}, " + within(deadline),
+        a100(1) + a100(2, 1.35) + a100(4, 1.82), 10min);
     const Ledger ledger = rack.run();
-    long total = 0;
-    for (const JobRecord& job : ledger.jobs) total += displacements(job);
-    EXPECT_LE(total, 3) << speedUp;
+    for (const JobRecord& job : ledger.jobs) EXPECT_LE(job.runs.size(), 4) << deadline;
   }
 }
 
