@@ -83,8 +83,10 @@ class StandIn:
         before = {name: json.dumps(each.get("status")) for name, each in workloads.items()}
         self.live = [each for each in workloads.values() if not holds(each, "Finished")]
         self.live.sort(key=lambda each: (-each["spec"].get("priority", 0), each["metadata"]["creationTimestamp"]))
+        # Kueue stores an eviction before it suspends the Job, so a Job is suspended only in the next round.
         for workload in self.live:
             self.control(workload)
+        for workload in self.live:
             if not holds(workload, "QuotaReserved") and workload["spec"].get("active", True):
                 self.schedule(workload)
         for name, each in workloads.items():
@@ -161,9 +163,9 @@ class StandIn:
         if holds(workload, "Admitted") and not holds(workload, "Evicted"):
             waited = datetime.now(UTC) - datetime.fromisoformat(condition(workload, "Admitted")["lastTransitionTime"])
             if not workload["spec"].get("active", True):
-                self.evict(workload, "Deactivated")
-            elif not holds(workload, "PodsReady") and waited.total_seconds() > READY_SECONDS:
-                self.evict(workload, "PodsReadyTimeout")
+                return self.evict(workload, "Deactivated")
+            if not holds(workload, "PodsReady") and waited.total_seconds() > READY_SECONDS:
+                return self.evict(workload, "PodsReadyTimeout")
         if job is None:
             if condition(workload, "PodsReady"):
                 set_condition(workload, "Finished", True, "OwnerNotFound")

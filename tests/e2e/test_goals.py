@@ -73,7 +73,8 @@ class GoalTest(SandboxTest):
     def test_a_freed_node_goes_to_the_higher_priority(self):
         self.sandbox.kubectl("create", "priorityclass", "urgent", "--value=100")
         self.add_pool("single", scaling="Fixed", maxNodes=1)
-        self.add_job("holder")
+        # Otherwise the urgent job would displace it, and never wait for the node.
+        self.add_job("holder", rightsizing="Disabled")
         self.running("holder")
         for name, pod_spec in (("earlier", {}), ("urgent", {"priorityClassName": "urgent"})):
             self.add_job(name, template=template("sleep", "infinity", **pod_spec))
