@@ -8,7 +8,7 @@ namespace trimtab::api {
 
 // In a pool of the Cpu family, a chip is one vCPU together with its share of the node's memory.
 enum class Family { Gpu, Tpu, Cpu };
-enum class Capacity { Spot, OnDemand, Reserved };
+enum class Capacity { Spot, OnDemand, Reserved, FlexStart };
 enum class Optimize { Cost, Time };
 enum class Scaling { Autoscaler, Operator, Fixed };
 enum class Framework { Jax, PyTorch, TensorFlow, Other };
@@ -58,7 +58,7 @@ enum class StepSignal { Gauge, Log };
 enum class SelectorOperator { In, NotIn, Exists, DoesNotExist, Gt, Lt };
 
 constexpr auto spellings(Family) { return std::array{"gpu", "tpu", "cpu"}; }
-constexpr auto spellings(Capacity) { return std::array{"Spot", "OnDemand", "Reserved"}; }
+constexpr auto spellings(Capacity) { return std::array{"Spot", "OnDemand", "Reserved", "FlexStart"}; }
 constexpr auto spellings(Optimize) { return std::array{"Cost", "Time"}; }
 constexpr auto spellings(Scaling) { return std::array{"Autoscaler", "Operator", "Fixed"}; }
 constexpr auto spellings(Framework) { return std::array{"JAX", "PyTorch", "TensorFlow", "Other"}; }
