@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fits the speed prior to published throughputs, and reports its error on models left out of the fit.
 
-Usage: prior.py DATA_FOLDER. It prints the coefficients of core/planner/prior.cpp and core/planner/catalog.cpp.
+Usage: prior.py DATA_FOLDER. It prints the coefficients of core/planner/prior.cpp and catalog/hardware.txt.
 """
 
 import csv

@@ -75,6 +75,13 @@ struct Offers {
   }
 };
 
+// Only --region brings a doubtful price of the catalog into the ranking.
+bool choiceIsDoubtful(const Ranking& ranking, const Offers& catalog) {
+  if (ranking.choice() == nullptr) return false;
+  const auto found = catalog.pools.find(ranking.choice()->placement.pool);
+  return found != catalog.pools.end() && found->second.price && found->second.price->doubtful;
+}
+
 Result<> checkRegions(const std::vector<std::string>& regions) {
   for (const std::string& region : regions) {
     if (planner::catalogPools({region}).empty())
@@ -131,8 +138,14 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
     plans.push_back(toJson(ranking, job));
     plans.back().update(
         {{"advice", adviceJson(advice, job.spec.work)}, {"assumptions", assumptionsJson(*assumed)}});
-    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking) +
-                    warningsOf(ranking, job) +
+    std::string warnings = warningsOf(ranking, job);
+    if (choiceIsDoubtful(ranking, catalog)) {
+      plans.back()["doubtfulPrice"] = true;
+      warnings +=
+          "This spot price is doubtful, because it is so far below the on-demand price; check it with "
+          "Google.\n";
+    }
+    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking) + warnings +
                     candidateTables(ranking, fromCatalog ? kRowsFromCatalog : ranking.candidates.size()) +
                     adviceText(advice, ranking));
   }

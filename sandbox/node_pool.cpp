@@ -15,14 +15,21 @@ constexpr const char* kSpotLabel = "cloud.google.com/gke-spot";
 
 const Labels kAcceleratorBySeries{{"n1-", "nvidia-tesla-t4"},
                                   {"g2-", "nvidia-l4"},
+                                  {"g4-", "nvidia-rtx-pro-6000"},
                                   {"a2-highgpu", "nvidia-tesla-a100"},
                                   {"a2-megagpu", "nvidia-tesla-a100"},
                                   {"a2-ultragpu", "nvidia-a100-80gb"},
                                   {"a3-highgpu", "nvidia-h100-80gb"},
+                                  {"a3-edgegpu", "nvidia-h100-80gb"},
                                   {"a3-megagpu", "nvidia-h100-mega-80gb"},
                                   {"a3-ultragpu", "nvidia-h200-141gb"},
                                   {"a4-", "nvidia-b200"},
+                                  {"a4x-highgpu", "nvidia-gb200"},
+                                  {"a4x-maxgpu", "nvidia-gb300"},
+                                  {"ct3-", "tpu-v3-device"},
+                                  {"ct3p-", "tpu-v3-slice"},
                                   {"ct4p-", "tpu-v4-podslice"},
+                                  {"ct5l-", "tpu-v5-lite-device"},
                                   {"ct5lp-", "tpu-v5-lite-podslice"},
                                   {"ct5p-", "tpu-v5p-slice"},
                                   {"ct6e-", "tpu-v6e-slice"},
@@ -34,18 +41,26 @@ const Labels kAcceleratorBySeries{{"n1-", "nvidia-tesla-t4"},
 
 int numberIn(std::string_view text) { return static_cast<int>(parseQuantity(text).value_or(1)); }
 
-// "-8g" and "-4t" count chips. G2 counts vCPUs, with twelve to a GPU on its multi-GPU shapes.
+// "-8g" and "-4t" count chips. The others count vCPUs: twelve to a GPU on G2's multi-GPU shapes, and 48 on
+// G4.
 int chipsOf(const std::string& machineType) {
-  const std::string size = split(machineType, '-').back();
+  const std::vector<std::string> words = split(machineType, '-');
+  const bool suffixed = machineType.ends_with("-nolssd") || machineType.ends_with("-metal");
+  const std::string& size = words.at(words.size() - (suffixed ? 2 : 1));
   if (size.ends_with('g') || size.ends_with('t')) return numberIn(size.substr(0, size.size() - 1));
+  if (machineType.starts_with("g4-")) return std::max(1, numberIn(size) / 48);
+  // An N1 with more than 48 vCPUs takes no fewer than four T4s.
+  if (machineType.starts_with("n1-")) return numberIn(size) > 48 ? 4 : 1;
   return machineType.starts_with("g2-") && numberIn(size) % 24 == 0 ? numberIn(size) / 12 : 1;
 }
 
 void shapeSlice(NodePool& pool) {
   if (pool.topology.empty()) {
-    const bool flat = pool.accelerator == "tpu-v6e-slice" || pool.accelerator == "tpu-v5-lite-podslice";
+    const bool flat = pool.accelerator == "tpu-v6e-slice" || pool.accelerator.starts_with("tpu-v5-lite-") ||
+                      pool.accelerator.starts_with("tpu-v3-");
+    const char* cube = pool.chips == 1 ? "1x1x1" : "2x2x1";
     pool.topology =
-        flat ? valueOf({{"1", "1x1"}, {"4", "2x2"}, {"8", "2x4"}}, std::to_string(pool.chips)) : "2x2x1";
+        flat ? valueOf({{"1", "1x1"}, {"4", "2x2"}, {"8", "2x4"}}, std::to_string(pool.chips)) : cube;
   }
   int chips = 1;
   for (const std::string& side : split(pool.topology, 'x')) chips *= numberIn(side);

@@ -1,4 +1,4 @@
-// A machine's price from the SKUs of the Cloud Billing Catalog. docs/catalog.md gives the names' sources.
+// A machine's price from the SKUs of the Cloud Billing Catalog. catalog/prices.txt has their names.
 #pragma once
 
 #include <set>

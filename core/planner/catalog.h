@@ -1,4 +1,4 @@
-// GKE's accelerators and machine types. docs/catalog.md gives the sources.
+// GKE's accelerators and machine types, from catalog/hardware.txt.
 #pragma once
 
 #include <optional>
@@ -16,6 +16,7 @@ struct Chip {
   bool hasBf16 = true;
   bool hasFp8 = false;
   int dimensions = 0;  // of a TPU's topologies; 0 for GPUs
+  int watts = 0;       // 0 if the maker states none
 };
 
 struct Machine {
@@ -25,7 +26,9 @@ struct Machine {
   int cpus = 0;
   int memoryGiB = 0;
   std::string_view series;  // Prices are listed by series.
-  bool spotOnly = false;
+  bool spotOnly = false;    // It is not sold on demand, though it may be as flex-start or in calendar mode.
+  bool hyperdiskOnly = false;  // It attaches no Persistent Disk.
+  bool arm = false;
 };
 
 std::span<const Chip> allChips();
@@ -34,6 +37,16 @@ std::span<const Machine> allMachines();
 // Null if the catalog does not have it.
 const Chip* findChip(std::string_view name);
 const Machine* findMachine(std::string_view name);
+
+// An N1 comes with several numbers of T4s, or with none. Returns the first form of the machine that has this
+// accelerator and this many chips, either of which may be empty, or else what findMachine returns.
+const Machine* findMachineWith(std::string_view name, std::string_view accelerator, std::optional<int> chips);
+
+// The smallest G4s have part of a GPU, which Kubernetes counts as one chip. Returns that part, or else 1.
+double chipShareOf(const Machine& machine);
+
+// Advice does not suggest a machine that is part of a GPU or a special form of another machine.
+bool isRanked(const Machine& machine);
 
 // Its rated power, where the maker states one.
 std::optional<int> wattsOf(std::string_view chip);

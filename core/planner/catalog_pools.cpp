@@ -1,6 +1,7 @@
 #include "core/planner/catalog_pools.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -8,6 +9,11 @@
 
 namespace trimtab::planner {
 namespace {
+
+constexpr auto kNameSuffixes =
+    std::to_array<std::pair<api::Capacity, std::string_view>>({{api::Capacity::Spot, ".spot"},
+                                                               {api::Capacity::OnDemand, ""},
+                                                               {api::Capacity::FlexStart, ".flex-start"}});
 
 // "" is a single host.
 std::vector<std::string> topologiesOf(const Machine& machine, const std::set<std::string>& wanted) {
@@ -29,14 +35,16 @@ std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& r
                      "4x8x8", "8x8x8"});
   std::vector<api::AcceleratorPool> pools;
   for (const Machine& machine : allMachines()) {
+    if (!isRanked(machine)) continue;
+    const std::vector<std::string> shapes = topologiesOf(machine, topologies);
     for (const std::string& region : regionsOf(machine)) {
       if (!regions.empty() && std::ranges::count(regions, region) == 0) continue;
-      for (const api::Capacity capacity : {api::Capacity::Spot, api::Capacity::OnDemand}) {
-        if (!listPrice(machine, region, capacity)) continue;
-        for (const std::string& topology : topologiesOf(machine, topologies)) {
+      for (const auto& [capacity, suffix] : kNameSuffixes) {
+        const auto price = listPrice(machine, region, capacity);
+        if (!price || (price->doubtful && regions.empty())) continue;
+        for (const std::string& topology : shapes) {
           const std::string name =
-              fmt::format("{}{}{}.{}{}", machine.name, topology.empty() ? "" : ".", topology, region,
-                          capacity == api::Capacity::Spot ? ".spot" : "");
+              fmt::format("{}{}{}.{}{}", machine.name, topology.empty() ? "" : ".", topology, region, suffix);
           pools.push_back({{.name = name},
                            {.machineType = std::string(machine.name),
                             .topology = topology,

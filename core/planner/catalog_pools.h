@@ -7,8 +7,9 @@
 
 namespace trimtab::planner {
 
-// Each machine and slice that has a list price, on spot and on demand. No `regions` means all.
-// TPU slices come in the usual shapes, and in any of `topologies` that Google offers.
+// Each ranked machine and slice that has a list price, on spot, on demand and as flex-start. No `regions`
+// means all of them, but without the doubtful spot prices, which would otherwise always win. TPU slices come
+// in the usual shapes, and in any of `topologies` that Google offers.
 std::vector<api::AcceleratorPool> catalogPools(const std::vector<std::string>& regions,
                                                std::set<std::string> topologies = {});
 

@@ -72,6 +72,13 @@ TEST(Advice, NamesABadAssumptionAndPlansEachJobInAFile) {
   EXPECT_EQ(parseJson(plan(jobs, {}, {true, false, {"us-west4"}}, {}).value()).value()["items"].size(), 2);
 }
 
+TEST(Advice, WarnsIfADoubtfulPriceWins) {
+  const Input job{"job.yaml",
+                  jobManifest("gpu: {chips: 8, types: [nvidia-h100-80gb]}, checkpoint: {path: /c}")};
+  EXPECT_THAT(plan(job, {}, {.regions = {"europe-north1"}}, {}).value(), HasSubstr("price is doubtful"));
+  EXPECT_THAT(plan(job, {}, {}, {}).value(), Not(HasSubstr("price is doubtful")));
+}
+
 TEST(Formats, KeepNamesAsText) {
   const report::Report report{
       {Time{}, 1s, 1}, {{"=1+1", {"Pod", "<b>\"a\",\033[2J", {{"team", "@x"}}}}}, {}, {{}}};

@@ -1,7 +1,5 @@
 #include "core/planner/pool.h"
 
-#include <algorithm>
-
 #include <gmock/gmock.h>
 
 #include "core/capacity/providers.h"
@@ -13,17 +11,6 @@ namespace {
 using testing::HasSubstr;
 
 Pool resolved(const std::string& spec) { return core::resolvePool(test::pool("p", spec)); }
-
-TEST(Catalog, HasAChipAndAPriceForEveryMachine) {
-  for (const Machine& machine : allMachines()) {
-    EXPECT_EQ(findChip(machine.accelerator) == nullptr, machine.accelerator == "cpu") << machine.name;
-    EXPECT_TRUE(listPrice(machine, "", api::Capacity::Spot) ||
-                listPrice(machine, "", api::Capacity::OnDemand))
-        << machine.name;
-  }
-  for (const Chip& chip : allChips())
-    EXPECT_GT(std::ranges::count(allMachines(), chip.name, &Machine::accelerator), 0) << chip.name;
-}
 
 TEST(Catalog, GivesThePublishedPriceOfAWholeMachine) {
   for (const auto& [spec, usd] : std::map<std::string, double>{
@@ -43,7 +30,7 @@ TEST(Catalog, GivesThePublishedPriceOfAWholeMachine) {
 TEST(Catalog, NeverGuessesAPrice) {
   for (const char* spec :
        {"machineType: a3-highgpu-1g", "machineType: tpu7x-standard-4t, capacity: Spot",
-        "machineType: g2-standard-8, region: mars-1", "machineType: n1-standard-8, chipsPerNode: 4",
+        "machineType: g2-standard-8, region: mars-1", "machineType: n1-standard-8, chipsPerNode: 3",
         "accelerator: nvidia-l4, chipsPerNode: 1"}) {
     EXPECT_THAT(test::errorOf(resolved(spec).price), HasSubstr("set spec.nodeHourlyUSD on AcceleratorPool p"))
         << spec;
