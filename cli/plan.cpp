@@ -53,13 +53,14 @@ std::string summary(const Ranking& ranking) {
   return text;
 }
 
-std::string warningsOf(const Ranking& ranking, const api::TrainingJob& job) {
+std::string warningsOf(const Ranking& ranking, const api::TrainingJob& job, bool doubtfulPrice) {
   const Candidate* choice = ranking.choice();
   if (choice == nullptr) return "";
   std::string text;
   for (const std::string& warning :
        {budgetWarning(job, *choice), planner::splitWarning(job.spec, choice->placement)})
     text += warning.empty() ? "" : warning + ".\n";
+  if (doubtfulPrice) text += "This spot price is doubtful, because it is so far below the on-demand price.\n";
   return text;
 }
 
@@ -138,14 +139,10 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
     plans.push_back(toJson(ranking, job));
     plans.back().update(
         {{"advice", adviceJson(advice, job.spec.work)}, {"assumptions", assumptionsJson(*assumed)}});
-    std::string warnings = warningsOf(ranking, job);
-    if (choiceIsDoubtful(ranking, catalog)) {
-      plans.back()["doubtfulPrice"] = true;
-      warnings +=
-          "This spot price is doubtful, because it is so far below the on-demand price; check it with "
-          "Google.\n";
-    }
-    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking) + warnings +
+    const bool doubtful = choiceIsDoubtful(ranking, catalog);
+    plans.back()["doubtfulPrice"] = doubtful;
+    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking) +
+                    warningsOf(ranking, job, doubtful) +
                     candidateTables(ranking, fromCatalog ? kRowsFromCatalog : ranking.candidates.size()) +
                     adviceText(advice, ranking));
   }
