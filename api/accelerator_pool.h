@@ -14,8 +14,29 @@ inline constexpr const char* kSpotLabel = "cloud.google.com/gke-spot";
 inline constexpr const char* kPreemptibleLabel = "cloud.google.com/gke-preemptible";
 inline constexpr const char* kMachineTypeLabel = "node.kubernetes.io/instance-type";
 inline constexpr const char* kRegionLabel = "topology.kubernetes.io/region";
+inline constexpr const char* kArchitectureLabel = "kubernetes.io/arch";
+inline constexpr const char* kFlexStartLabel = "cloud.google.com/gke-flex-start";
+inline constexpr const char* kProvisioningLabel = "cloud.google.com/gke-provisioning";
+inline constexpr const char* kQueuedLabel = "cloud.google.com/gke-queued";
+// Its value is the Compute Engine resize request that brought the node.
+inline constexpr const char* kResizeRequestLabel = "autoscaling.gke.io/provisioning-request";
+inline constexpr const char* kComputeClassLabel = "cloud.google.com/compute-class";
+inline constexpr const char* kKarpenterPoolLabel = "karpenter.sh/nodepool";
+inline constexpr const char* kKarpenterCapacityLabel = "karpenter.sh/capacity-type";
+
+// No flex-start VM runs for longer.
+inline constexpr Duration kMaxFlexStartRun = 7 * 24h;
 
 Provisioning provisioningOf(const Labels& nodeLabels);
+Capacity capacityOf(Provisioning provisioning);
+
+// A Compute Engine reservation.
+struct CloudReservation {
+  std::string name;
+  std::string project;
+  std::optional<Time> startTime;
+  std::optional<Time> endTime;
+};
 
 struct PoolSpec {
   std::string machineType;
@@ -36,6 +57,40 @@ struct PoolSpec {
   std::vector<std::string> zones;
   std::vector<Toleration> tolerations;
   double discountPercent = 0;
+  bool queuedProvisioning = false;
+  std::string computeClass;
+  std::optional<int> maxNodesPerZone;
+  std::optional<Duration> maxRunDuration;
+  CloudReservation reservation;
+
+  std::string karpenterPool() const { return valueOf(nodeSelector, kKarpenterPoolLabel); }
+};
+
+// What the pool's ComputeClass or Karpenter NodePool says that its nodes will be. It overrules the spec.
+struct NodeTemplate {
+  std::string machineType;
+  std::string topology;
+  std::optional<Capacity> capacity;
+  std::vector<std::string> zones;
+  std::optional<double> maxRunSeconds;
+
+  bool operator==(const NodeTemplate&) const = default;
+};
+
+// Something outside the spec that keeps every job out of the pool.
+struct PoolProblem {
+  std::string reason;
+  std::string message;
+
+  bool operator==(const PoolProblem&) const = default;
+};
+
+// How long the cloud has let the pool's nodes run. An edit of the spec makes Trimtab forget it.
+struct NodeLifetime {
+  double seconds = 0;
+  std::int64_t generation = 0;
+
+  bool operator==(const NodeLifetime&) const = default;
 };
 
 struct IdleNode {
@@ -96,6 +151,11 @@ struct PoolStatus {
   std::vector<IdleNode> unreadyNodes;
   int deadNodes = 0;
   std::optional<Time> outageTime;
+  std::optional<NodeTemplate> nodeTemplate;
+  std::optional<PoolProblem> problem;
+  std::string refusal;  // Why the API server refuses the objects with which the pool asks for nodes.
+  std::optional<NodeLifetime> nodeLifetime;
+  std::optional<Time> outstandingUntil;  // Until then, Google may still deliver a slice that was asked for.
 
   bool operator==(const PoolStatus&) const = default;
 };

@@ -52,7 +52,7 @@ enum class Cause {
   SpotPreempted
 };
 enum class Fault { Job, Node, Provider };
-enum class Provisioning { Standard, Spot, Preemptible };
+enum class Provisioning { Standard, Spot, Preemptible, FlexStart };
 enum class MovePurpose { Consolidation, Maintenance, Edit };
 enum class StepSignal { Gauge, Log };
 enum class SelectorOperator { In, NotIn, Exists, DoesNotExist, Gt, Lt };
@@ -84,7 +84,7 @@ constexpr auto spellings(Cause) {
                     "NodeLost",   "PodRemoved",      "SpotPreempted"};
 }
 constexpr auto spellings(Fault) { return std::array{"Job", "Node", "Provider"}; }
-constexpr auto spellings(Provisioning) { return std::array{"Standard", "Spot", "Preemptible"}; }
+constexpr auto spellings(Provisioning) { return std::array{"Standard", "Spot", "Preemptible", "FlexStart"}; }
 constexpr auto spellings(MovePurpose) { return std::array{"Consolidation", "Maintenance", "Edit"}; }
 constexpr auto spellings(StepSignal) { return std::array{"Gauge", "Log"}; }
 constexpr auto spellings(SelectorOperator) {

@@ -83,6 +83,9 @@ static void fields(auto& io, Reservation& reservation) {
   unlessZero(io, "hasDisplaced", reservation.hasDisplaced);
   io("queuedSince", reservation.queuedSince);
   io("workload", reservation.workload);
+  io("provisioningRequest", reservation.provisioningRequest);
+  io("lengthSeconds", reservation.lengthSeconds);
+  io("deliveryTime", reservation.deliveryTime);
 }
 
 static void fields(auto& io, Failure& failure) {
@@ -131,6 +134,7 @@ static void fields(auto& io, Attempt& attempt) {
   io("queuedSince", attempt.queuedSince);
   io("protectedUntil", attempt.protectedUntil);
   io("displacedBy", attempt.displacedBy);
+  io("provisioningRequest", attempt.provisioningRequest);
   io("graceSeconds", attempt.graceSeconds);
   unlessZero(io, "outdated", attempt.outdated);
   unlessZero(io, "extended", attempt.extended);
@@ -258,6 +262,7 @@ static void fields(auto& io, JobStatus& status) {
   io("phase", status.phase);
   io("placement", status.placement);
   io("target", status.reservation);
+  io("capacityRequest", status.capacityRequest);
   io("progress", status.progress);
   io("utilization", status.utilization);
   io("cost", status.cost);

@@ -61,7 +61,7 @@ struct WorkloadRef {
   std::string flavor;
   bool pending = false;  // Kueue has no quota for it now, so no chips are kept for it.
   bool admitted = false;
-  bool topologyAware = false;    // Kueue picks the nodes.
+  bool topologyAware = false;    // Kueue picks the nodes, by their topology or through an admission check.
   std::optional<Time> partTime;  // Since then only some of its slices have been admitted.
 
   bool operator==(const WorkloadRef&) const = default;
@@ -81,6 +81,9 @@ struct Reservation {
   bool hasDisplaced = false;                // They have left.
   std::optional<Time> queuedSince;          // The job gets its place in the queue back if this is revoked.
   std::optional<WorkloadRef> workload;
+  std::string provisioningRequest;      // See requestName().
+  std::optional<double> lengthSeconds;  // Nodes that expire must have this much life left.
+  std::optional<Time> deliveryTime;     // Since then, some nodes of a capacity request have been billed.
 
   bool operator==(const Reservation&) const = default;
 };
@@ -135,6 +138,7 @@ struct Attempt {
   std::optional<Time> queuedSince;     // See Reservation.
   std::optional<Time> protectedUntil;  // It had waited so long that no deadline displaces it before then.
   std::string displacedBy;             // The UID of the job that it made room for.
+  std::string provisioningRequest;     // It is set if that request of its own brought all of its nodes.
 
   // Returns what each pod requests, given what the spec now says.
   Requests requestsGiven(Requests current) const {
@@ -331,6 +335,9 @@ struct JobStatus {
   std::vector<std::string> succeededBefore;
   std::vector<Alternative> alternatives;
   std::optional<QueuePosition> queue;
+  // A reservation that waits in the cloud's queue. It never has nodeNames, and the job goes on as if it had
+  // none until the nodes are there to be chosen.
+  std::optional<Reservation> capacityRequest;
 
   int nextAttempt() const { return attempts.empty() ? 1 : attempts.back().number + 1; }
   // The failures that count against spec.retries.

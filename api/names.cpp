@@ -31,6 +31,10 @@ std::string workloadName(const std::string& first, int slice) {
   return slice == 0 ? first : fmt::format("{}-{}", first, slice);
 }
 
+std::string requestName(const std::string& stem, const std::string& pool) {
+  return stem + "-" + stableHash(pool).substr(0, 4);
+}
+
 bool isAttemptPodName(const std::string& name) {
   // Such a name has the form NAME-HASH-ATTEMPT-INDEX-RANDOM.
   const auto parts = split(name, '-');

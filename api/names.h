@@ -33,6 +33,10 @@ inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
 inline constexpr const char* kKueuePriorityLabel = "kueue.x-k8s.io/priority-class";
 inline constexpr const char* kPrebuiltWorkloadLabel = "kueue.x-k8s.io/prebuilt-workload-name";
 
+inline constexpr const char* kProvisioningRequestApi = "autoscaling.x-k8s.io/v1";
+inline constexpr const char* kQueuedProvisioningClass = "queued-provisioning.gke.io";
+inline constexpr const char* kConsumeRequestAnnotation = "autoscaling.x-k8s.io/consume-provisioning-request";
+
 // The TPU runtime serves its metrics on this port of the trainer.
 inline constexpr int kTpuRuntimeMetricsPort = 8431;
 
@@ -47,6 +51,9 @@ std::string stemOf(const Meta& meta);
 std::string batchJobName(const Meta& job, int attempt, int slice = 0);
 // `first` is the name of the first slice's Workload.
 std::string workloadName(const std::string& first, int slice);
+// The ProvisioningRequest of one pool. `stem` is the name that a job's status has for those of all its
+// slices.
+std::string requestName(const std::string& stem, const std::string& pool);
 // Whether a pod of this name could belong to a TrainingJob.
 bool isAttemptPodName(const std::string& name);
 

@@ -125,6 +125,9 @@ class Doctor {
                                  {"patch", "", "nodes"},
                                  {"watch", "storage.k8s.io", "storageclasses"},
                                  {"watch", "kueue.x-k8s.io", "workloads"},
+                                 {"watch", "cloud.google.com", "computeclasses"},
+                                 {"watch", "karpenter.sh", "nodepools"},
+                                 {"watch", "autoscaling.x-k8s.io", "provisioningrequests"},
                                  {"watch", "", "resourcequotas"},
                                  {"watch", "", "events"},
                                  {"create", "", "events"}})
@@ -132,6 +135,8 @@ class Doctor {
       for (const std::string& ns : split(flagOf(deployment_, "--job-namespaces"), ',')) {
         for (const Right& right : {Right{"update", "trimtab.dev", "trainingjobs", "status"},
                                    {"create", "batch", "jobs"},
+                                   {"create", "autoscaling.x-k8s.io", "provisioningrequests"},
+                                   {"create", "", "podtemplates"},
                                    {"patch", "", "pods"},
                                    {"get", "", "configmaps"},
                                    {"create", "", "services"}})

@@ -112,6 +112,8 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
   if (const auto& target = status.reservation;
       live == nullptr && target && target->workload && target->workload->pending)
     add("Kueue", messageOf(status, kPlaced));
+  if (const auto& request = status.capacityRequest)
+    add("In Google's queue", fmt::format("{}, since {}", request->reason, toTheSecond(request->since)));
   add("Progress", progressOf(status));
   if (const auto deadline = job.deadline()) add("Deadline", toTheSecond(*deadline));
   for (const char* type : {kDeadlineAtRisk, kMaintenance, kResumeFailed, kCheckpointShared}) {

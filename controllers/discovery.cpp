@@ -1,7 +1,6 @@
 #include "controllers/discovery.h"
 
 #include "base/log.h"
-#include "core/capacity/discovery.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -20,16 +19,19 @@ Result<Json> apply(kube::Client& client, const core::PoolChange& change) {
 
 Result<> discoverPools(kube::Client& client, google::Cloud* cloud,
                        const std::vector<api::NodePoolFacts>& fromLabels,
-                       const std::vector<std::string>& patterns) {
-  const auto nodePools = cloud != nullptr ? cloud->list() : fromLabels;
+                       const std::vector<api::NodePoolFacts>& sources,
+                       const core::DiscoveryPatterns& patterns) {
+  const bool asksCloud = cloud != nullptr && !patterns.nodePools.empty();
+  auto nodePools = asksCloud ? cloud->list() : fromLabels;
   if (!nodePools) return fail("cannot list the node pools", nodePools.error());
+  nodePools->insert(nodePools->end(), sources.begin(), sources.end());
   std::vector<Json> existing;
   const auto listed = client.list(kube::pathOf(api::kApiVersion, "acceleratorpools"),
                                   [&](const Json& pool) { existing.push_back(pool); });
   if (!listed) return fail(listed.error());
 
   Result<> outcome;
-  for (const core::PoolChange& change : core::discover({*nodePools, cloud != nullptr}, patterns, existing)) {
+  for (const core::PoolChange& change : core::discover({*nodePools, asksCloud}, patterns, existing)) {
     const auto done = apply(client, change);
     constexpr std::array kVerbs{"created", "updated", "deleted"};
     if (done)

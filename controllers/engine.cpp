@@ -35,7 +35,7 @@ Engine::Engine(const Connections& connections, const EngineOptions& options)
     : client_(connections.client),
       exporter_(connections.exporter),
       reconciler_({options.tuning, options.placeholders.ns, options.namespaces,
-                   connections.billing != nullptr, exportingTo(exporter_), options.readsLogs}),
+                   connections.billing != nullptr, exportingTo(exporter_), options.readsLogs, true}),
       watches_(connections.client, mailbox_, options.placeholders.ns,
                [this](core::Event event) { reconciler_.apply(std::move(event)); }),
       executor_(connections, options.placeholders, options.tuning.cordonSettle),

@@ -11,7 +11,7 @@ namespace trimtab::controllers {
 struct EngineOptions {
   core::Tuning tuning;
   PlaceholderOptions placeholders;
-  std::vector<std::string> discover;    // Patterns for the names of node pools.
+  core::DiscoveryPatterns discover;
   std::vector<std::string> namespaces;  // Only jobs in these are served, or all if there are none.
   bool readsLogs = true;
 };

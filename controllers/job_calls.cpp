@@ -16,6 +16,8 @@
 namespace trimtab::controllers {
 namespace {
 
+using kube::isRefusal;
+
 // The UID keeps the change off another pod of the same name.
 Result<> patchPod(kube::Client& client, const std::string& ns, const std::string& name,
                   const std::string& uid, Json change) {
@@ -26,11 +28,6 @@ Result<> patchPod(kube::Client& client, const std::string& ns, const std::string
 Result<> createOnce(kube::Client& client, const std::string& path, const Json& object) {
   const auto created = client.add(path, object);
   return created.failedWith(409) ? Result<>() : created;
-}
-
-// Whether the error is about the object itself, and not about the connection or the server's health.
-bool isRefusal(const Error& error) {
-  return error.httpStatus == 400 || error.httpStatus == 403 || error.httpStatus == 422;
 }
 
 // Takes the name from a refusal of the form "exceeded quota: NAME, requested: ...".
@@ -79,10 +76,9 @@ Result<std::string> missingConfigMap(kube::Client& client, const std::string& ns
   return "";
 }
 
-api::Attempt nextAttemptOf(const api::JobStatus& status) {
-  return {.number = status.nextAttempt(),
-          .placement = status.reservation->placement,
-          .workload = status.reservation->workload};
+api::Attempt nextAttemptOf(const api::JobStatus& status, const api::Reservation& reservation) {
+  return {
+      .number = status.nextAttempt(), .placement = reservation.placement, .workload = reservation.workload};
 }
 
 // Returns the Job's Workload, or the API server's refusal.
@@ -112,21 +108,24 @@ int slicesOf(const api::JobStatus& status, int attempt) {
 }  // namespace
 
 Result<> JobCalls::operator()(const core::CheckPod& action) {
-  const api::Placement& placement = job.status.reservation->placement;
+  const api::Reservation& reservation =
+      action.forRequest ? *job.status.capacityRequest : *job.status.reservation;
+  const api::Placement& placement = reservation.placement;
+  auto& answer = answers.answerTo(action);
   const auto missing = missingConfigMap(client, job.meta.ns, job.spec.needsOn(placement.accelerator));
   if (!missing) return fail(missing.error());
   if (!missing->empty()) {
-    answers.podCheck = {.reservedAt = action.reservedAt, .missing = *missing};
+    answer = {.reservedAt = action.reservedAt, .missing = *missing};
     return {};
   }
   const std::string key = DryRunCache::keyOf(job, placement);
   if (const auto injected = dryRuns.find(key, currentTime()); injected && !action.thorough) {
-    answers.podCheck = {.reservedAt = action.reservedAt, .injected = *injected};
+    answer = {.reservedAt = action.reservedAt, .injected = *injected};
     return {};
   }
-  const auto batchJob = batchJobFor(job, pools.at(placement.pool), nextAttemptOf(job.status));
+  const auto batchJob = batchJobFor(job, pools.at(placement.pool), nextAttemptOf(job.status, reservation));
   if (!batchJob) {
-    answers.podCheck = {action.reservedAt, batchJob.error().message};
+    answer = {action.reservedAt, batchJob.error().message};
     return {};
   }
   // Pod Security accepts a Job whose pods it will refuse, so both are tried.
@@ -134,20 +133,20 @@ Result<> JobCalls::operator()(const core::CheckPod& action) {
   const auto tried =
       pod && action.thorough ? dryRun(client, kube::pathOf("batch/v1", "jobs", job.meta.ns), *batchJob) : pod;
   if (!tried && !isRefusal(tried.error())) return fail(tried.error());
-  answers.podCheck = {action.reservedAt};
-  if (tried && !job.status.reservation->workload && flagAt(*tried, {"spec", "suspend"})) {
-    answers.podCheck->refusal = fmt::format(
+  answer = {action.reservedAt};
+  if (tried && !reservation.workload && flagAt(*tried, {"spec", "suspend"})) {
+    answer->refusal = fmt::format(
         "a webhook suspends its batch Job, as Kueue does to every Job under manageJobsWithoutQueueName; give "
         "the job the label {}",
         api::kQueueLabel);
   } else if (tried) {
     const auto asked = api::requestsOf(jsonAt(*batchJob, {"spec", "template", "spec"}));
     const auto added = api::requestsOf(jsonAt(*pod, {"spec"})).atLeast(asked) - asked;
-    answers.podCheck->injected = {added.cpus, added.memoryBytes};
-    dryRuns.add(key, answers.podCheck->injected, currentTime());
+    answer->injected = {added.cpus, added.memoryBytes};
+    dryRuns.add(key, answer->injected, currentTime());
   } else {
-    answers.podCheck->refusal = tried.error().message;
-    answers.podCheck->quota = quotaNamedIn(answers.podCheck->refusal);
+    answer->refusal = tried.error().message;
+    answer->quota = quotaNamedIn(answer->refusal);
   }
   return {};
 }
@@ -156,7 +155,7 @@ Result<> JobCalls::operator()(const core::CreateWorkload& action) {
   const api::Reservation& reservation = *job.status.reservation;
   const planner::Pool& pool =
       pools.at(reservation.placement.pools().at(static_cast<std::size_t>(action.slice)));
-  const auto batchJob = batchJobFor(job, pool, nextAttemptOf(job.status), action.slice);
+  const auto batchJob = batchJobFor(job, pool, nextAttemptOf(job.status, reservation), action.slice);
   const auto workload = batchJob ? workloadFor(client, job, *batchJob, action) : batchJob;
   auto done = workload ? createOnce(client, kube::pathOf(api::kKueueApi, "workloads", job.meta.ns), *workload)
                        : outcomeOf(workload);
@@ -184,8 +183,8 @@ Result<> JobCalls::operator()(const core::Launch& action) {
     done = createOnce(client, kube::pathOf("v1", "services", job.meta.ns), serviceFor(job));
   const auto names = attempt.placement.pools();
   for (int slice = 0; done && slice < std::ssize(names); ++slice) {
-    const auto batchJob = batchJobFor(job, pools.at(names[static_cast<std::size_t>(slice)]), attempt, slice,
-                                      action.alternatives);
+    const auto batchJob =
+        batchJobFor(job, pools.at(names[static_cast<std::size_t>(slice)]), attempt, slice, action);
     if (!batchJob) return fail(batchJob.error());
     done = createOnce(client, kube::pathOf("batch/v1", "jobs", job.meta.ns) + "?fieldValidation=Strict",
                       *batchJob);

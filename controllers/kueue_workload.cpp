@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "base/text.h"
+#include "controllers/workload.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -68,14 +69,13 @@ Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const c
                       {"kind", api::TrainingJob::kKind},
                       {"name", job.meta.name},
                       {"uid", job.meta.uid}};
-  return {
-      {"apiVersion", api::kKueueApi},
-      {"kind", "Workload"},
-      {"metadata",
-       {{"name", api::workloadName(ref.name, request.slice)},
-        {"labels", {{api::kJobLabel, api::jobLabelValue(job.meta.name)}, {api::kJobUidLabel, job.meta.uid}}},
-        {"ownerReferences", Json::array({owner})}}},
-      {"spec", std::move(spec)}};
+  return {{"apiVersion", api::kKueueApi},
+          {"kind", "Workload"},
+          {"metadata",
+           {{"name", api::workloadName(ref.name, request.slice)},
+            {"labels", labelsOf(job.meta)},
+            {"ownerReferences", Json::array({owner})}}},
+          {"spec", std::move(spec)}};
 }
 
 Json withoutQuota(Json workload, Time now) {

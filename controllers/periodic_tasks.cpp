@@ -19,7 +19,7 @@ bool take(Time& dueAt, Time now) {
 }  // namespace
 
 PeriodicTasks::PeriodicTasks(const Connections& connections, Mailbox& mailbox, core::Reconciler& reconciler,
-                             const core::Tuning& tuning, std::vector<std::string> discover)
+                             const core::Tuning& tuning, core::DiscoveryPatterns discover)
     : to_(connections),
       mailbox_(mailbox),
       reconciler_(reconciler),
@@ -53,8 +53,10 @@ void PeriodicTasks::readMetrics(Time now) {
 }
 
 void PeriodicTasks::discover() {
-  cloudWorker_.submit([this, fromLabels = core::nodePoolsOf(reconciler_.cluster().nodes())] {
-    if (const auto done = discoverPools(to_.client, to_.cloud, fromLabels, patterns_); !done) {
+  const core::ClusterCache& cluster = reconciler_.cluster();
+  cloudWorker_.submit([this, fromLabels = core::nodePoolsOf(cluster.nodes()),
+                       sources = core::withRegion(cluster.capacity().sources(), cluster.nodes())] {
+    if (const auto done = discoverPools(to_.client, to_.cloud, fromLabels, sources, patterns_); !done) {
       to_.exporter.countError("cloud");
       log::warning("{}", done.error().message);
     }

@@ -4,15 +4,15 @@
 
 #include "base/threads.h"
 #include "controllers/connections.h"
+#include "core/capacity/discovery.h"
 #include "core/reconciler/reconciler.h"
 
 namespace trimtab::controllers {
 
 class PeriodicTasks {
  public:
-  // `discover` holds patterns for the names of the node pools to make AcceleratorPools of.
   PeriodicTasks(const Connections& connections, Mailbox& mailbox, core::Reconciler& reconciler,
-                const core::Tuning& tuning, std::vector<std::string> discover);
+                const core::Tuning& tuning, core::DiscoveryPatterns discover);
 
   // Starts the tasks that are due, and returns when the next one is.
   Time startDue(Time now, const std::stop_token& stop);
@@ -26,7 +26,7 @@ class PeriodicTasks {
   Mailbox& mailbox_;
   core::Reconciler& reconciler_;
   core::Tuning tuning_;
-  std::vector<std::string> patterns_;
+  core::DiscoveryPatterns patterns_;
   // Each is kNever while its task runs, or if it is not wanted.
   Time metricsAt_ = to_.profiler != nullptr ? Time{} : kNever;
   Time discoveryAt_ = patterns_.empty() ? kNever : Time{};

@@ -60,6 +60,12 @@ Result<bool> hasWorkload(kube::Client& client, const std::string& node) {
   return busy;
 }
 
+Result<> removeTemplate(kube::Client& client, const std::string& ns, const std::string& name) {
+  const std::string path = kube::pathOf("v1", "podtemplates", ns, name);
+  const auto found = client.get(path);
+  return kube::unlessGone(found ? client.remove(path, textAt(*found, {"metadata", "uid"})) : found);
+}
+
 google::PoolId idOf(const planner::Pool& pool) {
   const std::string name = valueOf(pool.selector, api::kNodePoolLabel);
   return {name.empty() ? pool.name : name, pool.isSlice()};
@@ -113,7 +119,7 @@ Result<> PoolCalls::operator()(const core::SetPlaceholders& action) {
     const auto created = client.create(
         kube::pathOf("v1", "pods", ns),
         placeholderFor(meta, pool, pod.name, pod.zone, placeholderOptions.image, action.requests));
-    if (!created && !created.failedWith(409)) return fail(created.error());
+    if (!created && !created.failedWith(409)) return noteRefusal(created.error());
     const Json release = created ? releaseFromKueue(*created) : Json();
     if (release.is_null()) continue;
     if (auto done = kube::unlessGone(
@@ -122,6 +128,46 @@ Result<> PoolCalls::operator()(const core::SetPlaceholders& action) {
       return done;
   }
   return {};
+}
+
+Result<> PoolCalls::noteRefusal(const Error& error) {
+  if (!kube::isRefusal(error)) return fail(error);
+  check = {currentTime(), meta.generation, error.message};
+  return {};
+}
+
+Result<> PoolCalls::operator()(const core::CheckPool& /*action*/) {
+  const auto tried =
+      client.create(kube::pathOf("v1", "pods", placeholderOptions.ns) + "?dryRun=All",
+                    placeholderFor(meta, pool, api::stemOf(meta) + "-check", "", placeholderOptions.image));
+  if (!tried) return noteRefusal(tried.error());
+  if (!check) check = {currentTime(), meta.generation};
+  return {};
+}
+
+Result<> PoolCalls::operator()(const core::CreateRequest& action) {
+  const RequestObjects objects = requestObjectsFor(meta, pool, action, placeholderOptions.image);
+  auto created = client.add(kube::pathOf("v1", "podtemplates", action.job.ns), objects.podTemplate);
+  if (created || created.failedWith(409))
+    created = client.add(kube::pathOf(api::kProvisioningRequestApi, "provisioningrequests", action.job.ns),
+                         objects.provisioningRequest);
+  if (created || created.failedWith(409)) return {};
+  // No request would show that the template is still there.
+  if (kube::isRefusal(created.error())) {
+    if (auto removed = removeTemplate(client, action.job.ns, action.name);
+        !removed && !kube::isRefusal(removed.error()))
+      return removed;
+  }
+  return noteRefusal(created.error());
+}
+
+// The request goes last, because this is repeated only for as long as it is seen.
+Result<> PoolCalls::operator()(const core::DeleteRequest& action) {
+  const core::RequestView& request = action.request;
+  if (auto removed = removeTemplate(client, request.ns, request.name); !removed) return removed;
+  return kube::unlessGone(client.remove(
+      kube::pathOf(api::kProvisioningRequestApi, "provisioningrequests", request.ns, request.name),
+      request.uid));
 }
 
 Result<> PoolCalls::operator()(const core::DescribeNodePool& /*action*/) {

@@ -23,14 +23,21 @@ struct PoolCalls {
   Duration cordonSettle;
   // Any action on the cloud ends by reading the node pool into this.
   std::optional<core::CloudView> cloudView;
+  std::optional<core::PoolCheck> check;
 
   Result<> operator()(const core::HoldNodes& action);
   Result<> operator()(const core::CordonNodes& action);
   Result<> operator()(const core::SetPlaceholders& action);
+  Result<> operator()(const core::CheckPool& action);
+  Result<> operator()(const core::CreateRequest& action);
+  Result<> operator()(const core::DeleteRequest& action);
   Result<> operator()(const core::DescribeNodePool& action);
   Result<> operator()(const core::AddNodes& action);
   Result<> operator()(const core::RemoveNodes& action);
   Result<> operator()(const core::SetFinalizer& action);
+
+  // Takes a refusal as the answer to a check, and returns any other error.
+  Result<> noteRefusal(const Error& error);
 };
 
 // The merge patch that holds or releases the node, or null if there is nothing to change.

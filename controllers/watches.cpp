@@ -36,6 +36,12 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
       sink_(kueue_);
     };
   };
+  using Api = core::CapacityApiDetected::Api;
+  const auto capacity = [this](Api served) {
+    return [this, served](kube::Presence presence) {
+      sink_(core::CapacityApiDetected{served, presence == kube::Presence::Served});
+    };
+  };
   required_ = {
       watch(pathOf(api::kApiVersion, "trainingjobs"),
             [](const Json& job) {
@@ -58,7 +64,13 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
       watch(pathOf(api::kKueueApi, "clusterqueues"), core::parseClusterQueue, kueue("clusterqueues")),
       watch(pathOf(api::kKueueApi, "resourceflavors"), core::parseResourceFlavor, kueue("resourceflavors")),
       watch(kube::withParameter(pathOf(api::kKueueApi, "workloads"), "labelSelector", api::kJobUidLabel),
-            core::parseWorkload, kueue("workloads"))};
+            core::parseWorkload, kueue("workloads")),
+      watch(pathOf("cloud.google.com/v1", "computeclasses"), core::parseComputeClass,
+            capacity(Api::ComputeClass)),
+      watch(pathOf("karpenter.sh/v1", "nodepools"), core::parseKarpenterNodePool, capacity(Api::Karpenter)),
+      watch(kube::withParameter(pathOf(api::kProvisioningRequestApi, "provisioningrequests"), "labelSelector",
+                                api::kPlaceholderLabel),
+            core::parseProvisioningRequest, capacity(Api::ProvisioningRequest))};
   // These only bring bad news sooner, so nothing waits for them.
   watch(kube::withParameter(pathOf("v1", "events", ownNamespace), "fieldSelector",
                             "involvedObject.kind=Pod,source=cluster-autoscaler"),

@@ -13,16 +13,14 @@
 namespace trimtab::controllers {
 namespace {
 
+constexpr const char* kDoNotDisrupt = "karpenter.sh/do-not-disrupt";
+
 Json ownedBy(const char* kind, const api::Meta& owner) {
   return Json::array({{{"apiVersion", api::kApiVersion},
                        {"kind", kind},
                        {"name", owner.name},
                        {"uid", owner.uid},
                        {"controller", true}}});
-}
-
-Json labelsOf(const api::Meta& job) {
-  return {{api::kJobLabel, api::jobLabelValue(job.name)}, {api::kJobUidLabel, job.uid}};
 }
 
 void sendToPool(Json& podSpec, const planner::Pool& pool) {
@@ -153,15 +151,55 @@ void markPod(Json& metadata, const api::TrainingJob& job, const Json& labels) {
   Json& annotations = metadata["annotations"];
   annotations[api::kTrainerAnnotation] = job.spec.trainerContainer;
   annotations.emplace("kubectl.kubernetes.io/default-container", job.spec.trainerContainer);
-  annotations.emplace("cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
   annotations.emplace("prometheus.io/scrape", "true");
   annotations.emplace("prometheus.io/port", std::to_string(job.spec.progress.port));
 }
 
+// Neither autoscaler may then evict the pod to consolidate nodes.
+void protectFromEviction(Json& annotations, const planner::Pool& pool) {
+  // Autopilot refuses this annotation on a spot pod.
+  if (pool.spec.computeClass.empty() || pool.spec.capacity != api::Capacity::Spot)
+    annotations.emplace("cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
+  if (!pool.isGke()) annotations.emplace(kDoNotDisrupt, "true");
+}
+
+// The pods of a slice find each other's node pool, since a ComputeClass may have several slices in one zone.
+void keepInOneSlice(Json& pod, const Json& labels, int slice) {
+  constexpr const char* kSliceLabel = "trimtab.dev/slice";
+  Json peers = labels;
+  peers[kSliceLabel] = pod["metadata"]["labels"][kSliceLabel] = std::to_string(slice);
+  pod["spec"]["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
+      {{"labelSelector", {{"matchLabels", peers}}}, {"topologyKey", api::kNodePoolLabel}});
+}
+
+void steerToNodes(Json& pod, const planner::Pool& pool, const api::Attempt& attempt, int slice,
+                  const Json& labels, const core::Launch& launch) {
+  Json& spec = pod["spec"];
+  const int hosts = attempt.placement.nodes / attempt.placement.slices();
+  for (const auto& [key, value] : launch.nodeSelector) spec["nodeSelector"].emplace(key, value);
+  if (!attempt.provisioningRequest.empty() && pool.traits.allAtOnce) {
+    Json& annotations = pod["metadata"]["annotations"];
+    annotations[api::kConsumeRequestAnnotation] = api::requestName(attempt.provisioningRequest, pool.name);
+    annotations["autoscaling.x-k8s.io/provisioning-class-name"] = api::kQueuedProvisioningClass;
+  }
+  if (hosts > 1 && 2 * attempt.placement.chipsPerPod() <= pool.chipsPerNode) spreadOverNodes(spec, labels);
+  if (pool.traits.unpinned) {
+    if (pool.isSlice() && pool.isGke()) keepInOneSlice(pod, labels, slice);
+    return;
+  }
+  if (attempt.nodeNames.empty()) return;
+  const auto own = std::span(attempt.nodeNames).subspan(static_cast<std::size_t>(slice) * hosts, hosts);
+  std::vector<std::string> names(own.begin(), own.end());
+  names.insert(names.end(), launch.alternatives.begin(), launch.alternatives.end());
+  pinToNodes(spec, names);
+  if (!launch.alternatives.empty()) preferNodes(spec, own);
+}
+
 Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
-                    int slice, const Json& labels, std::span<const std::string> alternatives) {
+                    int slice, const Json& labels, const core::Launch& launch) {
   Json pod = api::templateFor(job.spec, attempt.placement.accelerator);
   markPod(pod["metadata"], job, labels);
+  protectFromEviction(pod["metadata"]["annotations"], pool);
   const int hosts = attempt.placement.nodes / attempt.placement.slices();
   if (slice > 0) pod["metadata"]["annotations"][api::kFirstRankAnnotation] = std::to_string(slice * hosts);
   Json& spec = pod["spec"];
@@ -175,17 +213,11 @@ Json podTemplateFor(const api::TrainingJob& job, const planner::Pool& pool, cons
   shareVariables(spec, job.spec.trainerContainer,
                  launchVariables(job, attempt.placement, attempt.number, slice, graceSeconds));
   sendToPool(spec, pool);
-  spec["tolerations"].push_back({{"key", api::kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
-  if (!attempt.nodeNames.empty() && !(attempt.workload && attempt.workload->topologyAware)) {
-    const auto own = std::span(attempt.nodeNames).subspan(static_cast<std::size_t>(slice) * hosts, hosts);
-    std::vector<std::string> names(own.begin(), own.end());
-    names.insert(names.end(), alternatives.begin(), alternatives.end());
-    pinToNodes(spec, names);
-    if (!alternatives.empty()) preferNodes(spec, own);
-  }
-  if (hosts > 1 && !(attempt.workload && attempt.workload->topologyAware) &&
-      2 * attempt.placement.chipsPerPod() <= pool.chipsPerNode)
-    spreadOverNodes(spec, labels);
+  if (!pool.traits.unpinned)
+    spec["tolerations"].push_back(
+        {{"key", api::kHoldTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
+  if (!(attempt.workload && attempt.workload->topologyAware))
+    steerToNodes(pod, pool, attempt, slice, labels, launch);
   spec["restartPolicy"] = "Never";
   spec["schedulingGates"].push_back({{"name", api::kGangGate}});
   spec["terminationGracePeriodSeconds"] = graceSeconds;
@@ -205,13 +237,17 @@ void handToKueue(Json& batchJob, const api::TrainingJob& job, const api::Workloa
 
 }  // namespace
 
+Json labelsOf(const api::Meta& job) {
+  return {{api::kJobLabel, api::jobLabelValue(job.name)}, {api::kJobUidLabel, job.uid}};
+}
+
 Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
-                         int slice, std::span<const std::string> alternatives) {
+                         int slice, const core::Launch& launch) {
   const int hosts = attempt.placement.nodes / attempt.placement.slices();
   Json labels = labelsOf(job.meta);
   labels[api::kAttemptLabel] = std::to_string(attempt.number);
   try {
-    Json pod = podTemplateFor(job, pool, attempt, slice, labels, alternatives);
+    Json pod = podTemplateFor(job, pool, attempt, slice, labels, launch);
     if (findItem(itemsAt(pod, {"spec", "containers"}), "name", job.spec.trainerContainer).is_null()) {
       return fail("spec.overrides removes the trainer container " + job.spec.trainerContainer);
     }
@@ -275,11 +311,31 @@ Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std
   sendToPool(spec, pool);
   if (!zone.empty()) spec["nodeSelector"][api::kZoneLabel] = zone;
   if (pool.isCpu()) demandEmptyNode(spec, requests);
-  return {{"metadata",
-           {{"name", name},
-            {"labels", {{api::kPlaceholderLabel, owner.uid}}},
-            {"ownerReferences", ownedBy(api::AcceleratorPool::kKind, owner)}}},
-          {"spec", spec}};
+  Json metadata = {{"name", name},
+                   {"labels", {{api::kPlaceholderLabel, owner.uid}}},
+                   {"ownerReferences", ownedBy(api::AcceleratorPool::kKind, owner)}};
+  if (pool.traits.unpinned && !pool.isGke()) metadata["annotations"][kDoNotDisrupt] = "true";
+  return {{"metadata", metadata}, {"spec", spec}};
+}
+
+RequestObjects requestObjectsFor(const api::Meta& owner, const planner::Pool& pool,
+                                 const core::CreateRequest& request, const std::string& image) {
+  Json pod = placeholderFor(owner, pool, request.name, request.zone, image, request.requests);
+  Json& metadata = pod["metadata"];
+  metadata["labels"].update(labelsOf({.name = request.job.name, .uid = request.jobUid}));
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(pool.runLimit.value_or(api::kMaxFlexStartRun));
+  return {{{"apiVersion", "v1"},
+           {"kind", "PodTemplate"},
+           {"metadata", metadata},
+           {"template", {{"metadata", {{"labels", metadata["labels"]}}}, {"spec", pod["spec"]}}}},
+          {{"apiVersion", api::kProvisioningRequestApi},
+           {"kind", "ProvisioningRequest"},
+           {"metadata", metadata},
+           {"spec",
+            {{"provisioningClassName", api::kQueuedProvisioningClass},
+             {"parameters", {{"maxRunDurationSeconds", std::to_string(seconds.count())}}},
+             {"podSets",
+              Json::array({{{"count", request.nodes}, {"podTemplateRef", {{"name", request.name}}}}})}}}}};
 }
 
 }  // namespace trimtab::controllers

@@ -31,7 +31,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: One node pool of GPUs, TPUs or CPUs that TrainingJobs may run on.
+        description: One node pool, ComputeClass or Karpenter NodePool of GPUs, TPUs or CPUs that TrainingJobs may run on.
         required: [spec]
         x-kubernetes-validations:
         # An edit to these would make the pool lose sight of nodes that are still billed.
@@ -43,10 +43,11 @@ spec:
             (has(self.spec.accelerator) ? has(oldSelf.spec.accelerator) && self.spec.accelerator == oldSelf.spec.accelerator : !has(oldSelf.spec.accelerator)) &&
             (has(self.spec.chipsPerNode) ? has(oldSelf.spec.chipsPerNode) && self.spec.chipsPerNode == oldSelf.spec.chipsPerNode : !has(oldSelf.spec.chipsPerNode)) &&
             (has(self.spec.topology) ? has(oldSelf.spec.topology) && self.spec.topology == oldSelf.spec.topology : !has(oldSelf.spec.topology)) &&
+            (has(self.spec.computeClass) ? has(oldSelf.spec.computeClass) && self.spec.computeClass == oldSelf.spec.computeClass : !has(oldSelf.spec.computeClass)) &&
             (has(self.spec.nodeSelector) ? has(oldSelf.spec.nodeSelector) && self.spec.nodeSelector == oldSelf.spec.nodeSelector : !has(oldSelf.spec.nodeSelector)))
           fieldPath: .spec
           message: >-
-            machineType, accelerator, chipsPerNode, topology and nodeSelector cannot be edited while the pool runs
+            machineType, accelerator, chipsPerNode, topology, computeClass and nodeSelector cannot be edited while the pool runs
             jobs or has nodes that Trimtab must remove; wait until it is empty, or delete it, which empties it first
         properties:
           apiVersion: {type: string}
@@ -56,12 +57,32 @@ spec:
             type: object
             description: The pool's hardware, price and limits. For a GKE machine type, the catalog supplies the rest.
             x-kubernetes-validations:
-            - rule: has(self.machineType) || (has(self.accelerator) && has(self.chipsPerNode))
+            - rule: has(self.machineType) || has(self.computeClass) || (has(self.accelerator) && has(self.chipsPerNode))
               fieldPath: .machineType
               message: set machineType, or both accelerator and chipsPerNode
             - rule: '!has(self.maxNodes) || self.minNodes <= self.maxNodes'
               fieldPath: .minNodes
               message: must not be more than maxNodes
+            - rule: self.scaling == 'Autoscaler' || (self.capacity != 'FlexStart' && !has(self.computeClass))
+              fieldPath: .scaling
+              message: must be Autoscaler for a pool with capacity FlexStart or a computeClass
+            - rule: "!has(self.queuedProvisioning) || !self.queuedProvisioning || self.capacity == 'FlexStart'"
+              fieldPath: .queuedProvisioning
+              message: set capacity to FlexStart too
+            - rule: '!has(self.queuedProvisioning) || !self.queuedProvisioning || !has(self.computeClass)'
+              fieldPath: .queuedProvisioning
+              message: GKE cannot combine it with a computeClass; remove one
+            - rule: "!has(self.reservation) || self.capacity == 'Reserved'"
+              fieldPath: .reservation
+              message: set capacity to Reserved too
+            - rule: '!has(self.reservation) || !has(self.reservation.name) || !has(self.computeClass)'
+              fieldPath: .reservation
+              message: name the reservation in the ComputeClass, and give only its times here
+            - rule: >-
+                !has(self.computeClass) || !has(self.nodeSelector) ||
+                !('cloud.google.com/gke-nodepool' in self.nodeSelector || 'karpenter.sh/nodepool' in self.nodeSelector)
+              fieldPath: .computeClass
+              message: it takes the place of a node pool; remove that from nodeSelector
             properties:
               machineType:
                 type: string
@@ -94,10 +115,54 @@ spec:
               capacity:
                 type: string
                 description: >-
-                  Spot can be preempted. Reserved is paid for in any case, so jobs are placed as if it were free,
-                  and still charged its price.
-                enum: [Spot, OnDemand, Reserved]
+                  Spot can be preempted. FlexStart waits in Google's queue, and then runs undisturbed for
+                  maxRunDuration. Reserved is paid for in any case, so jobs are placed as if it were free, and
+                  still charged its price.
+                enum: [Spot, OnDemand, Reserved, FlexStart]
                 default: OnDemand
+              queuedProvisioning:
+                type: boolean
+                description: >-
+                  The node pool was made with --enable-queued-provisioning, so Trimtab asks for all of a job's
+                  nodes at once, through a ProvisioningRequest.
+              maxRunDuration:
+                type: string
+                description: >-
+                  How long the cloud lets a node run. Jobs save and move before then. Default: 7d for FlexStart, and
+                  otherwise no limit.
+                maxLength: 32
+                x-kubernetes-validations:
+                - rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h|d))+$') && self.matches('[1-9]')
+                  message: must be above zero; write it like 90s, 10m or 1h30m
+              computeClass:
+                type: string
+                description: >-
+                  A GKE ComputeClass with one rule, in place of a node pool. Its rule supplies machineType, topology
+                  and capacity. Trimtab then neither taints nor names nodes, as Autopilot requires.
+                minLength: 1
+                maxLength: 63
+              reservation:
+                type: object
+                description: The Compute Engine reservation of a pool with capacity Reserved.
+                x-kubernetes-validations:
+                - rule: '!has(self.project) || has(self.name)'
+                  fieldPath: .project
+                  message: set name too
+                - rule: '!has(self.startTime) || !has(self.endTime) || self.startTime < self.endTime'
+                  fieldPath: .endTime
+                  message: must be after startTime
+                properties:
+                  name:
+                    type: string
+                    description: Pods select this reservation, which GKE needs in order to create nodes from it.
+                    minLength: 1
+                    maxLength: 63
+                  project: {type: string, description: 'The project that shares it, if it is another one.', minLength: 1, maxLength: 63}
+                  startTime: {type: string, format: date-time, description: No node is asked for before this.}
+                  endTime:
+                    type: string
+                    format: date-time
+                    description: The end of a calendar-mode reservation. Jobs save and move before it.
               region:
                 type: string
                 description: 'Chooses the catalog price. Default: us-central1, or us-central2 for TPU v4.'
@@ -142,7 +207,7 @@ spec:
                 type: object
                 description: >-
                   The labels of the pool's nodes; pods select them. Default: cloud.google.com/gke-nodepool equal
-                  to this resource's name.
+                  to this resource's name. With karpenter.sh/nodepool, the nodes come from Karpenter.
                 maxProperties: 32
                 additionalProperties: {type: string, maxLength: 63}
               namespaceSelector:
@@ -179,6 +244,11 @@ spec:
                 type: integer
                 description: 'Trimtab asks for no more nodes than this. Default: no limit, or the hosts of a slice.'
                 minimum: 0
+                maximum: 65536
+              maxNodesPerZone:
+                type: integer
+                description: "The same limit for each zone, which is what gcloud's --max-nodes sets. Default: none."
+                minimum: 1
                 maximum: 65536
               scaling:
                 type: string
@@ -228,7 +298,30 @@ spec:
                   subject: {type: string, description: 'The machine type, region and capacity that it is for.'}
                   nodeHourlyUSD: {type: number, description: The price of one node.}
                   date: {type: string, description: When it was read.}
-              provisioning: {type: string, description: "Standard, Spot or Preemptible, as a GKE pool's nodes were last labelled. It overrules spec.capacity."}
+              provisioning: {type: string, description: "Standard, Spot, Preemptible or FlexStart, as a GKE pool's nodes were last labelled. It overrules spec.capacity."}
+              nodeTemplate:
+                type: object
+                description: What the pool's ComputeClass or Karpenter NodePool says of its nodes. It overrules the spec.
+                properties:
+                  machineType: {type: string, description: Their machine type.}
+                  topology: {type: string, description: The shape of a TPU slice.}
+                  capacity: {type: string, description: 'Spot, OnDemand, FlexStart or Reserved.'}
+                  zones: {type: array, description: The zones that they may be in., items: {type: string}}
+                  maxRunSeconds: {type: number, description: How long each may run.}
+              problem:
+                type: object
+                description: Something outside the spec that keeps every job out of the pool.
+                properties:
+                  reason: {type: string, description: 'The cause, in one word.'}
+                  message: {type: string, description: 'The cause, and what to change.'}
+              refusal: {type: string, description: Why the API server refuses the objects with which the pool asks for nodes.}
+              nodeLifetime:
+                type: object
+                description: How long the cloud has let the pool's nodes run. It overrules spec.maxRunDuration until the spec is edited.
+                properties:
+                  seconds: {type: number, description: From a node's creation to its end.}
+                  generation: {type: integer, format: int64, description: The generation of the spec at that time.}
+              outstandingUntil: {type: string, format: date-time, description: 'Until then, Google may still deliver a TPU slice that did not come in time.'}
               idleUSD: {type: number, description: 'Dollars spent on chips that nothing used, node boot included.'}
               idleMeter:
                 type: object

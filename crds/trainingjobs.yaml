@@ -421,7 +421,7 @@ spec:
                 type: string
                 description: >-
                   PreferSpot takes spot where it is cheaper and falls back when there is none. SpotOnly waits
-                  for spot. OnDemand takes only what cannot be preempted.
+                  for spot. OnDemand takes only what cannot be preempted, which includes flex-start.
                 enum: [PreferSpot, SpotOnly, OnDemand]
                 default: PreferSpot
               rightsizing:
@@ -474,10 +474,10 @@ spec:
                   accelerator: {type: string, description: The chip's GKE label value.}
                   chips: {type: integer, description: 'Chips over all nodes. In a CPU pool, the vCPUs that the job pays for.'}
                   nodes: {type: integer, description: 'Nodes, with one pod on each.'}
-                  capacity: {type: string, description: 'Spot, OnDemand or Reserved.'}
+                  capacity: {type: string, description: 'Spot, OnDemand, FlexStart or Reserved.'}
                   hourlyUSD: {type: number, description: The price of these chips.}
                   sidecarChips: {type: integer, description: Further chips on each node that other containers take. The price includes them.}
-              target:
+              target: &target
                 type: object
                 description: The placement being secured for the next attempt.
                 properties:
@@ -507,6 +507,10 @@ spec:
                       admitted: {type: boolean, description: 'Kueue has admitted it, so nodes may be bought.'}
                       topologyAware: {type: boolean, description: Kueue picks the nodes.}
                       partTime: {<<: *time, description: Since then only some of its slices have been admitted.}
+                  provisioningRequest: {type: string, description: 'How the names of its ProvisioningRequests begin, in a pool with queuedProvisioning.'}
+                  lengthSeconds: {type: number, description: Nodes that expire must have this much life left.}
+                  deliveryTime: {<<: *time, description: When the first nodes of a capacityRequest came.}
+              capacityRequest: {<<: *target, description: "A placement that waits in Google's queue at no cost, while the job waits or runs elsewhere."}
               progress:
                 type: object
                 description: How far the job has come.
@@ -598,6 +602,7 @@ spec:
                     queuedSince: {<<: *time, description: When its wait in a queue began.}
                     protectedUntil: {<<: *time, description: "It had waited so long that no other job's deadline displaces it before then."}
                     displacedBy: {type: string, description: The UID of the job that it made room for.}
+                    provisioningRequest: {type: string, description: 'The same, if those requests brought all of its nodes.'}
                     graceSeconds: {type: number, description: The grace period that its pods were made with.}
                     outdated: {type: boolean, description: 'The spec has been edited, so that its pods must be replaced.'}
                     extended: {type: boolean, description: The edits have also raised work.steps.}

@@ -42,8 +42,14 @@ void addConnections(CLI::App& app, Settings& settings) {
                "Never have a job save and make room for another");
   app.add_flag("--drain", settings.tuning.draining,
                "Have jobs save and wait, and empty the pools, before an uninstall");
-  app.add_option("--discover", settings.discover,
+  app.add_option("--discover", settings.discover.nodePools,
                  "Make AcceleratorPools of the node pools with these names; * matches anything")
+      ->delimiter(',');
+  app.add_option("--discover-compute-classes", settings.discover.computeClasses,
+                 "The same for GKE's ComputeClasses")
+      ->delimiter(',');
+  app.add_option("--discover-karpenter", settings.discover.karpenterNodePools,
+                 "The same for Karpenter's NodePools")
       ->delimiter(',');
   app.add_option("--removals-per-minute", settings.tuning.removalsPerMinute,
                  "The most nodes or slices to remove from one pool")
@@ -84,6 +90,8 @@ void addTimings(CLI::App& app, Settings& settings) {
               "From a trainer's start to steady training");
   addDuration(app, "--assumed-spot-lifetime", tuning.assumptions.spotLifetime, 1s,
               "Between preemptions of one job");
+  addDuration(app, "--assumed-unneeded-time", tuning.assumptions.unneededTime, 0s,
+              "Before the cluster autoscaler removes an empty node");
   addDuration(app, "--profile-window", tuning.assumptions.profile, 1s, "What a measurement averages over");
   addDuration(app, "--profile-interval", tuning.profileInterval, 100ms, "Between readings of Prometheus");
   addDuration(app, "--status-interval", tuning.statusInterval, 100ms,

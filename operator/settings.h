@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "core/capacity/discovery.h"
 #include "core/state/tuning.h"
 #include "metrics/prometheus.h"
 
@@ -23,7 +24,7 @@ struct Settings {
   std::string metadataUrl = "http://metadata.google.internal";
   bool refreshPrices = false;
   std::string billingUrl = "https://cloudbilling.googleapis.com";
-  std::vector<std::string> discover;
+  core::DiscoveryPatterns discover;
   std::vector<std::string> namespaces;
   bool noLogs = false;
   bool observe = false;

@@ -42,6 +42,15 @@ int shareOf(const Json& pod, const NodePool& pool) {
              : 0;
 }
 
+// Compute Engine keeps a request for a slice or for flex-start VMs queued, and the autoscaler says nothing
+// meanwhile. See gke_cloud_provider_impl.go in its source.
+bool isStillQueued(const NodePool& pool, const Instance& instance, Time now) {
+  const Duration patience = pool.sliceHosts > 0 ? 10h : pool.flexStart ? 15min : 0min;
+  return instance.error != "QUOTA_EXCEEDED" && now < instance.requestedAt + patience;
+}
+
+}  // namespace
+
 // Node affinity is not evaluated, so a pod that has any is taken to want particular nodes.
 bool fitsNewNode(const Json& pod, const NodePool& pool, const std::string& zone) {
   const int chips = shareOf(pod, pool);
@@ -53,8 +62,6 @@ bool fitsNewNode(const Json& pod, const NodePool& pool, const std::string& zone)
              .is_null() &&
          std::ranges::all_of(itemsAt(taints, {}), [&](const Json& taint) { return tolerates(pod, taint); });
 }
-
-}  // namespace
 
 void Autoscaler::tick(const Objects& pods, const Objects& nodes, Time now) {
   if (now < scanAt_) return;
@@ -70,10 +77,11 @@ void Autoscaler::tick(const Objects& pods, const Objects& nodes, Time now) {
     }
   }
   // The real one honours this annotation, and not status taints: see core/scaledown/eligibility in its
-  // source.
+  // source. Karpenter honours neither.
   for (const auto& [uid, node] : nodes) {
     if (textAt(*node, {"metadata", "annotations", "cluster-autoscaler.kubernetes.io/scale-down-disabled"}) ==
-        "true")
+            "true" &&
+        textAt(*node, {"metadata", "labels", "karpenter.sh/nodepool"}).empty())
       needed.insert(textAt(*node, {"metadata", "name"}));
   }
   for (auto& [name, pool] : fleet_.pools()) {
@@ -87,8 +95,9 @@ void Autoscaler::tick(const Objects& pods, const Objects& nodes, Time now) {
 }
 
 void Autoscaler::giveUpOnFailed(NodePool& pool, const std::vector<const Json*>& pending, Time now) {
-  const auto failed = std::ranges::find_if(
-      pool.instances, [](const Instance& each) { return each.failed() && each.state != State::Deleting; });
+  const auto failed = std::ranges::find_if(pool.instances, [&](const Instance& each) {
+    return each.failed() && each.state != State::Deleting && !isStillQueued(pool, each, now);
+  });
   if (failed == pool.instances.end()) return;
   for (Instance& instance : pool.instances) {
     if (instance.zone == failed->zone && (instance.failed() || pool.sliceHosts > 0))
@@ -107,6 +116,7 @@ std::string Autoscaler::zoneFor(const Json& pod, const NodePool& pool, Time now)
   std::string best;
   for (const std::string& zone : pool.zones) {
     if (now >= backoffUntil_[pool.name + "/" + zone] && fitsNewNode(pod, pool, zone) &&
+        pool.mayGrow(zone, std::max(1, pool.sliceHosts)) &&
         (best.empty() || pool.targetSize(zone) < pool.targetSize(best)))
       best = zone;
   }
@@ -129,7 +139,7 @@ void Autoscaler::scaleUp(NodePool& pool, std::vector<const Json*>& pending, Time
     if (room == coming.end()) {
       const std::string zone = zoneFor(*pod, pool, now);
       const int more = std::max(1, pool.sliceHosts);
-      if (zone.empty() || pool.targetSize() + more > pool.maxNodes) return false;
+      if (zone.empty() || pool.queued) return false;
       fleet_.resize(pool, zone, pool.targetSize(zone) + more, now);
       room = coming.insert(coming.end(), static_cast<std::size_t>(more), {zone, pool.chips});
       tell({pod}, false, "TriggeredScaleUp",
@@ -143,8 +153,8 @@ void Autoscaler::scaleUp(NodePool& pool, std::vector<const Json*>& pending, Time
 void Autoscaler::scaleDown(NodePool& pool, const std::set<std::string>& needed, Time now) {
   std::vector<Instance*> unneeded;
   for (Instance& instance : pool.instances) {
-    if (instance.state != State::Running || pool.driversHeld || needed.contains(instance.name) ||
-        !neededAt_.contains(instance.name))
+    if (instance.state != State::Running || pool.driversHeld || instance.booked ||
+        needed.contains(instance.name) || !neededAt_.contains(instance.name))
       neededAt_[instance.name] = now;
     if (instance.state == State::Running &&
         now >= neededAt_[instance.name] + std::max(pool.unneededTime, 3 * kScanInterval)) {

@@ -1,4 +1,5 @@
-// GKE's cluster autoscaler: it adds nodes for pods that cannot be scheduled, and removes empty ones.
+// GKE's cluster autoscaler: it adds nodes for pods that cannot be scheduled, and removes empty ones. It
+// stands in for Karpenter too.
 #pragma once
 
 #include <set>
@@ -6,6 +7,8 @@
 #include "sandbox/fleet.h"
 
 namespace trimtab::sandbox {
+
+bool fitsNewNode(const Json& pod, const NodePool& pool, const std::string& zone);
 
 class Autoscaler {
  public:

@@ -72,7 +72,9 @@ Result<> start(const Layout& layout, const std::vector<std::string>& names) {
 
 }  // namespace
 
-Result<> bringUp(Layout& layout, const std::string& chart, const std::string& poolsFile, bool audit) {
+Result<> bringUp(Layout& layout, const std::string& source, const BringUpOptions& options) {
+  const std::string chart = source + "/charts/trimtab";
+  const std::string& poolsFile = options.poolsFile;
   if (std::ranges::any_of(kComponents, [&](const char* name) { return isRunning(layout, name); })) {
     return fail(fmt::format("a sandbox is already running in {}; stop it with \"trimtab-sandbox down\"",
                             layout.root()));
@@ -88,12 +90,20 @@ Result<> bringUp(Layout& layout, const std::string& chart, const std::string& po
       [&] { return layout.chooseEndpoints(); },
       [&] { return linkTools(layout); },
       [&] { return createIdentities(layout); },
-      [&] { return configureComponents(layout, audit); },
+      [&] { return configureComponents(layout, options.audit); },
       [&] { return writeFile(layout.path("run/values.json"), dumpJson(chartValues(layout), 2)); },
       [&] { return start(layout, {"etcd", "apiserver"}); },
       [&] {
         return tool({"helm", "install", "trimtab", chart, "--namespace", kOperatorNamespace,
                      "--create-namespace", "--values", layout.path("run/values.json")});
+      },
+      [&] {
+        return tool({"kubectl", "apply", "--server-side", "--filename", source + "/sandbox/crds.yaml"});
+      },
+      [&] {
+        return options.autopilot
+                   ? tool({"kubectl", "apply", "--filename", source + "/sandbox/autopilot.yaml"})
+                   : Result<>();
       },
       [&] { return tool({"kubectl", "wait", "--for=condition=Established", "crd", "--all"}); },
       [&] { return tool({"kubectl", "apply", "--filename", poolsFile}); },

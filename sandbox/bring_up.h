@@ -4,8 +4,15 @@
 
 namespace trimtab::sandbox {
 
-// Returns when the operator is ready and has seen every pool. Leaves nothing running if it fails.
-Result<> bringUp(Layout& layout, const std::string& chart, const std::string& poolsFile, bool audit);
+struct BringUpOptions {
+  std::string poolsFile;
+  bool audit = false;
+  bool autopilot = false;
+};
+
+// `source` is the folder of the repository. It returns when the operator is ready and has seen every pool.
+// Leaves nothing running if it fails.
+Result<> bringUp(Layout& layout, const std::string& source, const BringUpOptions& options);
 
 // Stops every process, pods included. Logs and volumes stay until the next bringUp.
 void bringDown(const Layout& layout);

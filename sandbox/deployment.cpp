@@ -20,6 +20,7 @@ Json chartValues(const Layout& layout) {
           {"tuning",
            {{"assumed-boot", "3s"},
             {"assumed-startup", "2s"},
+            {"assumed-unneeded-time", "3s"},
             {"profile-window", "5s"},
             {"profile-interval", "1s"},
             {"status-interval", "1s"},

@@ -37,7 +37,8 @@ void Fleet::resize(NodePool& pool, const std::string& zone, int size, Time now) 
     const long id = ++instancesMade_;
     const std::string name =
         fmt::format("gke-{}-{}", pool.name.substr(0, 40), stableHash(fmt::format("{} {}", id, pool.name)));
-    pool.instances.push_back({.name = name, .id = id, .since = now, .zone = zone});
+    pool.instances.push_back(
+        {.name = name, .id = id, .since = now, .zone = zone, .requestedAt = now, .runLimit = pool.runLimit});
   }
   for (Instance& instance : pool.instances | std::views::reverse) {
     if (instance.zone == zone && pool.targetSize(zone) > size) instance.state = State::Deleting;
@@ -77,12 +78,17 @@ bool Fleet::advance(const NodePool& pool, Instance& instance, Time now) {
       if (instance.failed())
         kubelet_.shutDown(instance.name, now);  // the Node that its last VM may have left
       enter(instance.failed() ? State::Requested : State::Booting);
+      if (instance.billed && instance.runLimit) instance.expiresAt = now + *instance.runLimit;
       break;
     case State::Booting:
       if (now >= instance.since + kBoot && kubelet_.join(pool, instance)) enter(State::Running);
       break;
     case State::Running:
       if (!pool.driversHeld && now >= instance.since + kDriverInstall) kubelet_.offerChips(instance.name);
+      if (now >= instance.expiresAt.value_or(kNever)) {
+        log::info("{} has reached its run limit", instance.name);
+        enter(State::Deleting);
+      }
       break;
     case State::Preempted:
       // It comes back under the same name.

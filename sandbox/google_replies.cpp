@@ -86,6 +86,13 @@ Json describePool(const NodePool& pool, bool reconciling) {
   if (pool.autoscaled)
     body["autoscaling"] = {{"enabled", true},
                            {pool.zones.size() > 1 ? "totalMaxNodeCount" : "maxNodeCount", pool.maxNodes}};
+  if (pool.autoscaled && pool.maxNodesPerZone)
+    body["autoscaling"] = {{"enabled", true}, {"maxNodeCount", *pool.maxNodesPerZone}};
+  if (pool.flexStart) body["config"]["flexStart"] = true;
+  if (pool.queued) body["queuedProvisioning"] = {{"enabled", true}};
+  if (pool.runLimit) body["config"]["maxRunDuration"] = fmt::format("{:.0f}s", inSeconds(*pool.runLimit));
+  if (constexpr const char* kClass = "cloud.google.com/compute-class"; pool.labels.contains(kClass))
+    body["config"]["labels"] = {{kClass, pool.labels.at(kClass)}};
   if (!pool.isTpu() && !pool.isCpu()) {
     body["config"]["accelerators"] = Json::array(
         {{{"acceleratorType", pool.accelerator}, {"acceleratorCount", std::to_string(pool.chips)}}});

@@ -11,6 +11,7 @@
 #include "clients/http/encoding.h"
 #include "clients/kube/events.h"
 #include "sandbox/node_resources.h"
+#include "sandbox/volumes.h"
 
 namespace trimtab::sandbox {
 namespace {
@@ -98,12 +99,14 @@ bool Kubelet::join(const NodePool& pool, const Instance& instance) {
   Labels labels = pool.labels;
   labels["kubernetes.io/hostname"] = instance.name;
   labels["topology.kubernetes.io/zone"] = instance.zone;
+  if (!instance.resizeRequest.empty())
+    labels["autoscaling.gke.io/provisioning-request"] = instance.resizeRequest;
+  Labels annotations{{"container.googleapis.com/instance_id", std::to_string(instance.id)}};
+  if (instance.expiresAt)
+    annotations["node.gke.io/machine-termination-datetime"] = formatTime(*instance.expiresAt);
   const NodeResources capacity = pool.capacity();
   const Json object = {
-      {"metadata",
-       {{"name", instance.name},
-        {"labels", labels},
-        {"annotations", {{"container.googleapis.com/instance_id", std::to_string(instance.id)}}}}},
+      {"metadata", {{"name", instance.name}, {"labels", labels}, {"annotations", annotations}}},
       {"spec",
        {{"providerID", fmt::format("gce://{}/{}/{}", kProject, instance.zone, instance.name)},
         {"taints", pool.taints()}}},
@@ -213,6 +216,18 @@ void Kubelet::sendHeartbeats(Time now) {
   }
 }
 
+// Such a pod stays Pending for as long as its disk fails to attach.
+bool Kubelet::awaitsDisk(const Json& pod) const {
+  if (!nodes_.at(textAt(pod, {"spec", "nodeName"})).pool->takesOnlyHyperdisks() ||
+      timeAt(pod, {"metadata", "deletionTimestamp"}))
+    return false;
+  return std::ranges::any_of(itemsAt(pod, {"spec", "volumes"}), [&](const Json& volume) {
+    const std::string name = textAt(volume, {"persistentVolumeClaim", "claimName"});
+    const auto path = kube::pathOf("v1", "persistentvolumeclaims", namespaceOf(pod), name);
+    return !name.empty() && diskTypeOf(client_, client_.get(path).value_or(Json())).starts_with("pd-");
+  });
+}
+
 void Kubelet::admit(const std::string& uid, const Json& pod, Time now) {
   const std::string node = textAt(pod, {"spec", "nodeName"});
   ++lastAddress_;
@@ -302,7 +317,8 @@ void Kubelet::publishScrapeTargets() {
 void Kubelet::tick(const Objects& pods, const Objects& services, Time now) {
   sendHeartbeats(now);
   for (const auto& [uid, object] : pods) {
-    if (!pods_.contains(uid) && !hasEnded(*object) && isReachable(textAt(*object, {"spec", "nodeName"})))
+    if (!pods_.contains(uid) && !hasEnded(*object) && isReachable(textAt(*object, {"spec", "nodeName"})) &&
+        !awaitsDisk(*object))
       admit(uid, *object, now);
   }
   for (auto& [uid, pod] : pods_) {

@@ -58,6 +58,7 @@ class Kubelet {
  private:
   bool setCondition(const std::string& name, const Json& condition);
   void sendHeartbeats(Time now);
+  bool awaitsDisk(const Json& pod) const;
   void admit(const std::string& uid, const Json& pod, Time now);
   bool isReachable(const std::string& node) const {
     return nodes_.contains(node) && nodes_.at(node).reachable();

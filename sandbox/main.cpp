@@ -23,10 +23,11 @@ struct Options {
   std::string resource;
   int count = 0;
   bool audit = false;
+  bool autopilot = false;
 };
 
 Result<> up(Layout& layout, const Options& options) {
-  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR "/charts/trimtab", options.pools, options.audit);
+  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR, {options.pools, options.audit, options.autopilot});
   if (!done) return done;
   std::cout << fmt::format(
       "The sandbox is up. To use it:\n  export KUBECONFIG=\"{}\" PATH=\"{}:$PATH\"\n"
@@ -82,6 +83,7 @@ int main(int argc, char** argv) {
   CLI::App* up = add("up", "Start a sandbox, and return when the operator is ready");
   up->add_option("--pools", options.pools, "A file of AcceleratorPools, in place of examples/pools.yaml");
   up->add_flag("--audit", options.audit, "Log every ServiceAccount's requests to logs/audit.log");
+  up->add_flag("--autopilot", options.autopilot, "Refuse what GKE Autopilot refuses");
   add("down", "Stop the sandbox and every pod in it");
   CLI::App* preempt = add("preempt", "Preempt a spot node, or the whole slice it belongs to");
   preempt->add_option("NODE", options.subject)->required();

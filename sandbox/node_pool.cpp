@@ -12,6 +12,9 @@ namespace {
 constexpr int kDefaultMaxNodes = 100;
 constexpr const char* kNodePoolLabel = "cloud.google.com/gke-nodepool";
 constexpr const char* kSpotLabel = "cloud.google.com/gke-spot";
+constexpr const char* kFlexStartLabel = "cloud.google.com/gke-flex-start";
+constexpr const char* kQueuedLabel = "cloud.google.com/gke-queued";
+constexpr const char* kClassLabel = "cloud.google.com/compute-class";
 
 const Labels kAcceleratorBySeries{{"n1-", "nvidia-tesla-t4"},
                                   {"g2-", "nvidia-l4"},
@@ -76,6 +79,11 @@ void addGkeLabels(NodePool& pool) {
                       {"topology.kubernetes.io/region", kRegion},
                       {"cloud.google.com/gke-provisioning", pool.spot ? provisioning : "standard"}});
   if (pool.spot && !pool.preemptible) pool.labels.emplace(kSpotLabel, "true");
+  if (pool.flexStart) {
+    pool.labels[kFlexStartLabel] = "true";
+    pool.labels["cloud.google.com/gke-provisioning"] = "flex-start";
+  }
+  if (pool.queued) pool.labels[kQueuedLabel] = "true";
   if (pool.isCpu()) return;
   pool.labels.emplace("cloud.google.com/gke-accelerator-count", std::to_string(pool.chips));
   if (pool.isTpu()) {
@@ -83,6 +91,24 @@ void addGkeLabels(NodePool& pool) {
   } else {
     pool.labels.emplace("cloud.google.com/gke-accelerator", pool.accelerator);
   }
+}
+
+void readWayOfBuying(NodePool& pool, const Json& spec) {
+  pool.flexStart = textAt(spec, {"capacity"}) == "FlexStart";
+  pool.queued = flagAt(spec, {"queuedProvisioning"});
+  if (const auto limit = parseDuration(textAt(spec, {"maxRunDuration"}))) pool.runLimit = *limit;
+  if (pool.flexStart && !pool.runLimit) pool.runLimit = 7 * 24h;
+  if (spec.contains("maxNodesPerZone"))
+    pool.maxNodesPerZone = static_cast<int>(integerAt(spec, {"maxNodesPerZone"}));
+  for (const char* key : {"name", "project"}) {
+    if (const std::string value = textAt(spec, {"reservation", key}); !value.empty())
+      pool.labels.insert({{std::string("cloud.google.com/reservation-") + key, value},
+                          {"cloud.google.com/reservation-affinity", "specific"}});
+  }
+  pool.karpenter = pool.labels.contains("karpenter.sh/nodepool");
+  if (!pool.karpenter) return;
+  pool.labels.emplace("karpenter.sh/capacity-type", pool.spot ? "spot" : "on-demand");
+  pool.unneededTime = 0s;
 }
 
 }  // namespace
@@ -96,8 +122,12 @@ NodeResources NodePool::capacity() const {
 Json NodePool::taints() const {
   Json all = ownTaints;
   if (!isCpu()) all.push_back({{"key", resource()}, {"value", "present"}, {"effect", "NoSchedule"}});
-  if (labels.contains(kSpotLabel))
-    all.push_back({{"key", kSpotLabel}, {"value", "true"}, {"effect", "NoSchedule"}});
+  for (const char* key : {kSpotLabel, kFlexStartLabel, kQueuedLabel, kClassLabel}) {
+    if (labels.contains(key))
+      all.push_back({{"key", key}, {"value", labels.at(key)}, {"effect", "NoSchedule"}});
+  }
+  if (valueOf(labels, "kubernetes.io/arch") == "arm64")
+    all.push_back({{"key", "kubernetes.io/arch"}, {"value", "arm64"}, {"effect", "NoSchedule"}});
   return all;
 }
 
@@ -107,11 +137,20 @@ int NodePool::targetSize(const std::string& zone) const {
   }));
 }
 
-std::string NodePool::shortageIn(const std::string& zone) const {
-  if (quota && std::ranges::count_if(instances, &Instance::billed) >= *quota) return "QUOTA_EXCEEDED";
+bool NodePool::mayGrow(const std::string& zone, int more) const {
+  return targetSize() + more <= maxNodes && targetSize(zone) + more <= maxNodesPerZone.value_or(maxNodes);
+}
+
+bool NodePool::takesOnlyHyperdisks() const {
+  return machineType.starts_with("ct6e-") || machineType.starts_with("tpu7x-") ||
+         machineType.starts_with("a4");
+}
+
+std::string NodePool::shortageIn(const std::string& zone, int more) const {
+  if (quota && std::ranges::count_if(instances, &Instance::billed) + more > *quota) return "QUOTA_EXCEEDED";
   const auto inZone = std::ranges::count_if(
       instances, [&](const Instance& each) { return each.billed && each.zone == zone; });
-  return stock.contains(zone) && inZone >= stock.at(zone) ? "ZONE_RESOURCE_POOL_EXHAUSTED" : "";
+  return stock.contains(zone) && inZone + more > stock.at(zone) ? "ZONE_RESOURCE_POOL_EXHAUSTED" : "";
 }
 
 std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
@@ -131,7 +170,9 @@ std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
     onGke = true;
     if (pool.accelerator.empty()) pool.accelerator = accelerator;
   }
-  if (pool.accelerator.empty()) return std::nullopt;
+  // A ComputeClass has a node pool of its own, whatever the AcceleratorPool says.
+  if (pool.accelerator.empty() || spec.contains("computeClass")) return std::nullopt;
+  readWayOfBuying(pool, spec);
   if (const Json& price = jsonAt(spec, {"nodeHourlyUSD"}); price.is_number())
     pool.nodeHourlyUsd = price.get<double>();
   const int usualChips =
@@ -141,7 +182,7 @@ std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
   pool.name = pool.labels.contains(kNodePoolLabel) ? pool.labels.at(kNodePoolLabel)
                                                    : textAt(acceleratorPool, {"metadata", "name"});
   pool.labels.insert({{"kubernetes.io/os", "linux"},
-                      {"kubernetes.io/arch", "amd64"},
+                      {"kubernetes.io/arch", pool.machineType.starts_with("a4x-") ? "arm64" : "amd64"},
                       {"node.kubernetes.io/instance-type", pool.machineType}});
   if (onGke) addGkeLabels(pool);
 
@@ -162,6 +203,24 @@ std::optional<NodePool> nodePoolFor(const Json& acceleratorPool) {
   if (scaling == "Fixed") pool.initialNodes = pool.maxNodes;
   if (pool.autoscaled && pool.minNodes > 0) pool.initialNodes = std::max(pool.minNodes, pool.sliceHosts);
   return pool;
+}
+
+std::optional<NodePool> nodePoolForClass(const Json& computeClass) {
+  const auto rules = itemsAt(computeClass, {"spec", "priorities"});
+  if (rules.empty() || !flagAt(computeClass, {"spec", "nodePoolAutoCreation", "enabled"}))
+    return std::nullopt;
+  const Json& rule = rules.front();
+  const std::string name = textAt(computeClass, {"metadata", "name"});
+  Json spec = {{"machineType", textAt(rule, {"machineType"})},
+               {"topology", textAt(rule, {"tpu", "topology"})},
+               {"zones", jsonAt(rule, {"location", "zones"})},
+               {"idleTimeout", "5s"},
+               {"nodeSelector", {{kClassLabel, name}}}};
+  if (flagAt(rule, {"spot"})) spec["capacity"] = "Spot";
+  if (flagAt(rule, {"flexStart", "enabled"})) spec["capacity"] = "FlexStart";
+  if (const auto seconds = integerAt(rule, {"maxRunDurationSeconds"}); seconds > 0)
+    spec["maxRunDuration"] = std::to_string(seconds) + "s";
+  return nodePoolFor({{"metadata", {{"name", "nap-" + name}}}, {"spec", spec}});
 }
 
 }  // namespace trimtab::sandbox

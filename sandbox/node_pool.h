@@ -23,6 +23,11 @@ struct Instance {
   std::string zone;
   std::string error;    // the code with which its last attempt at creation failed
   bool billed = false;  // it has a VM
+  Time requestedAt;
+  std::optional<Duration> runLimit;
+  std::optional<Time> expiresAt;  // It is set when the VM is created, if it has a run limit.
+  std::string resizeRequest;      // It is set if a ProvisioningRequest brought it.
+  bool booked = false;            // The autoscaler leaves it alone meanwhile.
 
   bool failed() const { return !error.empty(); }
 };
@@ -45,6 +50,11 @@ struct NodePool {
   std::vector<std::string> zones;
   Json ownTaints = Json::array();
   bool preemptible = false;  // the older kind of spot
+  bool flexStart = false;
+  bool queued = false;     // Only a ProvisioningRequest grows it.
+  bool karpenter = false;  // Karpenter scales it, and not the cluster autoscaler.
+  std::optional<int> maxNodesPerZone;
+  std::optional<Duration> runLimit;
 
   std::map<std::string, int> stock;  // the VMs that it can have in a zone; no limit if absent
   std::optional<int> quota;          // the same over all zones
@@ -59,11 +69,16 @@ struct NodePool {
   Json taints() const;
   // In one zone, or in all.
   int targetSize(const std::string& zone = "") const;
-  // The code with which a new VM in the zone would fail, or empty.
-  std::string shortageIn(const std::string& zone) const;
+  // Whether its limits let it grow by so many in the zone.
+  bool mayGrow(const std::string& zone, int more) const;
+  // The code with which so many new VMs in the zone would fail, or empty.
+  std::string shortageIn(const std::string& zone, int more = 1) const;
+  bool takesOnlyHyperdisks() const;
 };
 
 // The node pool that an AcceleratorPool describes; empty if its hardware is unknown.
 std::optional<NodePool> nodePoolFor(const Json& acceleratorPool);
+// The node pool that GKE would create for a ComputeClass's first rule, which must name a machine type.
+std::optional<NodePool> nodePoolForClass(const Json& computeClass);
 
 }  // namespace trimtab::sandbox

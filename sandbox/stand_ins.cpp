@@ -12,6 +12,8 @@
 #include "sandbox/autoscaler.h"
 #include "sandbox/exporters.h"
 #include "sandbox/google_api.h"
+#include "sandbox/queued_provisioning.h"
+#include "sandbox/volumes.h"
 
 namespace trimtab::sandbox {
 namespace {
@@ -19,6 +21,8 @@ namespace {
 constexpr Duration kTick = 50ms;
 // An AcceleratorPool with this annotation gets no stand-in nodes, because real kubelets join it.
 constexpr const char* kRealNodesAnnotation = "sandbox.trimtab.dev/real-nodes";
+
+constexpr kube::WatchOptions kMayBeAbsent{.maxBackoff = 2s, .optional = true};
 
 Json whole(const Json& object) { return object; }
 
@@ -37,6 +41,7 @@ class StandIns {
       google_.tick(now);
       fleet_.tick(now);
       kubelet_.tick(pods_.items(), services_.items(), now);
+      queuedProvisioning_.tick(requests_.items(), now);
       autoscaler_.tick(pods_.items(), nodes_.items(), now);
     }
   }
@@ -98,7 +103,8 @@ class StandIns {
       google_.setUpgrading(order.on);
     } else if (order.name == "slow") {
       google_.setSlow(order.on);
-    } else if (NodePool* pool = fleet_.find(order.subject)) {
+    } else if (NodePool* pool = fleet_.find(fleet_.find(order.subject) != nullptr ? order.subject
+                                                                                  : "nap-" + order.subject)) {
       hinder(*pool, order);
     } else {
       return fail(
@@ -135,25 +141,6 @@ class StandIns {
     if (auto pool = nodePoolFor(*acceleratorPool)) fleet_.adopt(std::move(*pool), currentTime());
   }
 
-  // As a default StorageClass would; the real controller manager then binds the two.
-  void provisionVolume(const Json* claim) {
-    if (claim == nullptr || !textAt(*claim, {"spec", "volumeName"}).empty()) return;
-    const Json& metadata = jsonAt(*claim, {"metadata"});
-    const std::string ns = textAt(metadata, {"namespace"});
-    const std::string name = textAt(metadata, {"name"});
-    const auto created = client_.create(
-        kube::pathOf("v1", "persistentvolumes"),
-        {{"metadata", {{"name", "pvc-" + textAt(metadata, {"uid"})}}},
-         {"spec",
-          {{"accessModes", jsonAt(*claim, {"spec", "accessModes"})},
-           {"capacity", jsonAt(*claim, {"spec", "resources", "requests"})},
-           {"storageClassName", textAt(*claim, {"spec", "storageClassName"})},
-           {"claimRef", {{"namespace", ns}, {"name", name}, {"uid", textAt(metadata, {"uid"})}}},
-           {"hostPath", {{"path", layout_.path(fmt::format("volumes/{}/{}", ns, name))}}}}}});
-    if (!created && !created.failedWith(409))
-      log::warning("volume for {}/{}: {}", ns, name, created.error().message);
-  }
-
   const Layout& layout_;
   kube::Client client_;
   Mailbox mailbox_;
@@ -161,15 +148,29 @@ class StandIns {
   Fleet fleet_{kubelet_};
   GoogleApi google_;
   Autoscaler autoscaler_{client_, fleet_};
+  QueuedProvisioning queuedProvisioning_{client_, fleet_};
   kube::Informer<Json> pods_{client_, kube::pathOf("v1", "pods"), mailbox_, whole};
   kube::Informer<Json> nodes_{client_, kube::pathOf("v1", "nodes"), mailbox_, whole};
   kube::Informer<Json> services_{client_, kube::pathOf("v1", "services"), mailbox_, whole};
   kube::Informer<Json> pools_{
       client_, kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools"), mailbox_, whole,
       [this](const auto& /*before*/, const auto& after) { createNodePool(after.get()); }};
-  kube::Informer<Json> claims_{
-      client_, kube::pathOf("v1", "persistentvolumeclaims"), mailbox_, whole,
-      [this](const auto& /*before*/, const auto& after) { provisionVolume(after.get()); }};
+  kube::Informer<Json> claims_{client_, kube::pathOf("v1", "persistentvolumeclaims"), mailbox_, whole,
+                               [this](const auto& /*before*/, const auto& after) {
+                                 if (after) provisionVolume(client_, layout_, *after);
+                               }};
+  kube::Informer<Json> classes_{client_,
+                                kube::pathOf("cloud.google.com/v1", "computeclasses"),
+                                mailbox_,
+                                whole,
+                                [this](const auto& /*before*/, const auto& after) {
+                                  if (auto pool = after ? nodePoolForClass(*after) : std::nullopt)
+                                    fleet_.adopt(std::move(*pool), currentTime());
+                                },
+                                kMayBeAbsent};
+  kube::Informer<Json> requests_{client_,  kube::pathOf("autoscaling.x-k8s.io/v1", "provisioningrequests"),
+                                 mailbox_, whole,
+                                 {},       kMayBeAbsent};
 };
 
 }  // namespace

@@ -25,6 +25,9 @@ namespaces: []
 discovery:
   # Node pools with these names become AcceleratorPools; * matches anything.
   nodePools: []
+  # The same for GKE's ComputeClasses, which is what Autopilot needs, and for Karpenter's NodePools.
+  computeClasses: []
+  karpenterNodePools: []
 
 # Has jobs save and wait, and empties the pools, before an uninstall.
 drain: false

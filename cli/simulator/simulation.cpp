@@ -18,8 +18,10 @@ constexpr Duration kMaxStandstill = 24h * 14;
 constexpr Duration kHorizon = 24h * 730;
 
 // These are the operator's defaults, except for two that only pace its calls. The simulated cloud reports
-// each change by itself, so it is never polled.
-Tuning simulatedTuning() { return {.statusInterval = 10min, .cloudInterval = kHorizon}; }
+// each change by itself, so it is never polled, and its autoscaler goes by each pool's idleTimeout.
+Tuning simulatedTuning() {
+  return {.assumptions = {.unneededTime = 0s}, .statusInterval = 10min, .cloudInterval = kHorizon};
+}
 
 class Simulation {
  public:

@@ -24,7 +24,6 @@ bool meansBusy(const http::Response& response) {
 std::string whyUnsupported(const Json& nodePool, const Json& gpu) {
   if (gpu.contains("gpuPartitionSize") || gpu.contains("gpuSharingConfig"))
     return "its GPUs are shared or partitioned";
-  if (flagAt(nodePool, {"queuedProvisioning", "enabled"})) return "it uses queued provisioning";
   if (gpu.is_null() && !textAt(nodePool, {"placementPolicy", "policyName"}).empty() &&
       textAt(nodePool, {"placementPolicy", "tpuTopology"}).empty())
     return "its topology is in a workload policy";
@@ -57,7 +56,12 @@ api::NodePoolFacts factsOf(const Json& nodePool) {
       .topology = textAt(nodePool, {"placementPolicy", "tpuTopology"}),
       .reserved = textAt(config, {"reservationAffinity", "consumeReservationType"}) == "SPECIFIC_RESERVATION",
       .autoscaled = flagAt(nodePool, {"autoscaling", "enabled"}),
-      .unsupported = whyUnsupported(nodePool, gpu)};
+      .unsupported = whyUnsupported(nodePool, gpu),
+      .queued = flagAt(nodePool, {"queuedProvisioning", "enabled"}),
+      .computeClass = textAt(config, {"labels", api::kComputeClassLabel})};
+  if (facts.queued || flagAt(config, {"flexStart"})) facts.provisioning = api::Provisioning::FlexStart;
+  if (const auto limit = parseDuration(textAt(config, {"maxRunDuration"})); limit && *limit > 0s)
+    facts.maxRunDuration = *limit;
   if (flagAt(config, {"preemptible"})) facts.provisioning = api::Provisioning::Preemptible;
   if (flagAt(config, {"spot"})) facts.provisioning = api::Provisioning::Spot;
   for (const Json& zone : itemsAt(nodePool, {"locations"})) facts.zones.push_back(textAt(zone, {}));
@@ -67,6 +71,9 @@ api::NodePoolFacts factsOf(const Json& nodePool) {
   const auto maximum =
       integerAt(nodePool, {"autoscaling", "totalMaxNodeCount"}, perZone * std::ssize(facts.zones));
   if (*facts.autoscaled && maximum > 0) facts.maxNodes = static_cast<int>(maximum);
+  if (facts.maxNodes && perZone > 0 && perZone < maximum &&
+      integerAt(nodePool, {"autoscaling", "totalMaxNodeCount"}) == 0)
+    facts.maxNodesPerZone = static_cast<int>(perZone);
 
   const Labels effects{{"NO_SCHEDULE", "NoSchedule"}, {"NO_EXECUTE", "NoExecute"}};
   for (const Json& taint : itemsAt(config, {"taints"})) {

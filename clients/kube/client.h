@@ -70,4 +70,9 @@ class Client {
   std::shared_ptr<http::HttpClient> http_;
 };
 
+// Whether the error is about the object itself, and not about the connection or the server's health.
+inline bool isRefusal(const Error& error) {
+  return error.httpStatus == 400 || error.httpStatus == 403 || error.httpStatus == 422;
+}
+
 }  // namespace trimtab::kube

@@ -8,8 +8,10 @@ namespace trimtab::core {
 
 class AutoscalerProvider final : public CapacityProvider {
  public:
-  bool serves(const api::PoolSpec& spec) const override { return spec.scaling == api::Scaling::Autoscaler; }
-  planner::CapacityTraits traits() const override { return {.elastic = true, .usesPlaceholders = true}; }
+  bool serves(const api::PoolSpec& spec) const override;
+  planner::CapacityTraits traits() const override {
+    return {.elastic = true, .autoscaled = true, .usesPlaceholders = true};
+  }
   void advance(PoolDecision& decision, const PoolContext& context) const override;
   void standDown(PoolDecision& decision, const PoolContext& context) const override;
 };

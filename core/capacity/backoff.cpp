@@ -1,5 +1,7 @@
 #include "core/capacity/backoff.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -10,10 +12,35 @@ namespace {
 // Every job that waits for the pool repeats the reason in its own status.
 constexpr std::size_t kMaxReasonBytes = 400;
 
+// GKE leaves the request for a slice with Compute Engine for this long, whether or not any pod still wants
+// it.
+constexpr Duration kSliceRequestLasts = 10h;
+
+std::optional<Trouble> reservationTrouble(const planner::Pool& pool, const Tuning& tuning, Time now) {
+  const api::CloudReservation& reservation = pool.spec.reservation;
+  if (reservation.startTime > now)
+    return Trouble{"ReservationNotStarted",
+                   "its reservation starts at " + formatTime(*reservation.startTime)};
+  if (reservation.endTime && now >= *reservation.endTime - pool.leadBeforeEnd(tuning.maintenanceLead))
+    return Trouble{"ReservationEnded",
+                   fmt::format("its reservation lasts only until {}; delete the pool, or set "
+                               "spec.reservation to the next one",
+                               formatTime(*reservation.endTime))};
+  return std::nullopt;
+}
+
+std::string withCure(const std::string& why) {
+  const bool isQuota = why.find("uota") != std::string::npos || why.find("QUOTA") != std::string::npos;
+  return shorten(why, kMaxReasonBytes) +
+         (isQuota ? "; raise the project's quota for these chips in the region, or lower spec.maxNodes" : "");
+}
+
 }  // namespace
 
-std::optional<Trouble> supplyTrouble(const api::PoolStatus& status, const std::optional<CloudView>& cloud,
-                                     Time now) {
+std::optional<Trouble> supplyTrouble(const planner::Pool& pool, const api::PoolStatus& status,
+                                     const std::optional<CloudView>& cloud, const Tuning& tuning, Time now) {
+  if (auto trouble = reservationTrouble(pool, tuning, now)) return trouble;
+  if (!status.refusal.empty()) return Trouble{"PodRefused", status.refusal};
   if (cloud && !cloud->error.empty())
     return Trouble{"CloudUnreachable", "cannot reach the node pool: " + cloud->error};
   if (cloud && cloud->autoscaled) {
@@ -26,8 +53,13 @@ std::optional<Trouble> supplyTrouble(const api::PoolStatus& status, const std::o
   return std::nullopt;
 }
 
-std::string shortageOf(const api::PoolStatus& status, const std::optional<CloudView>& cloud, Time now) {
-  return supplyTrouble(status, cloud, now).value_or(Trouble{}).message;
+PoolSnapshot::Supply supplyOf(const planner::Pool& pool, const api::PoolStatus& status,
+                              const std::optional<CloudView>& cloud, const Tuning& tuning, Time now) {
+  return {.shortage = supplyTrouble(pool, status, cloud, tuning, now).value_or(Trouble{}).message,
+          .cloudDown = cloud && !cloud->error.empty(),
+          .history = status.history,
+          .failures = status.backoff ? status.backoff->failures : 0,
+          .queues = pool.traits.autoscaled && (pool.isFlexStart() || status.outstandingUntil)};
 }
 
 bool backingOff(const api::PoolStatus& status, Time now) {
@@ -42,7 +74,7 @@ void backOff(PoolDecision& decision, const std::string& why, const Tuning& tunin
   // pause.
   const Duration took = now - decision.record.history.requestTime.value_or(now);
   const Duration wait = doubling(tuning.stockoutBackoff, failures, tuning.maxBackoff) + took;
-  backoff = api::Backoff{now + wait, failures, shorten(why, kMaxReasonBytes)};
+  backoff = api::Backoff{now + wait, failures, withCure(why)};
   decision.events.push_back(
       {true, "BackingOff", fmt::format("Asking for no nodes for {}: {}", formatDuration(wait), why)});
 }
@@ -51,18 +83,27 @@ const std::string& zoneToTry(const std::vector<std::string>& zones, const api::P
   return zones[static_cast<std::size_t>(status.backoff ? status.backoff->failures : 0) % zones.size()];
 }
 
-void checkProvisionTimeout(PoolDecision& decision, const PoolSnapshot& snapshot, const Tuning& tuning,
+void checkProvisionTimeout(PoolDecision& decision, const PoolObservation& seen, const Tuning& tuning,
                            Time now) {
+  const PoolSnapshot& snapshot = *seen.snapshot;
   const planner::Pool& pool = snapshot.pool();
+  auto& outstanding = decision.record.outstandingUntil;
+  const bool delivered = std::ranges::count_if(snapshot.nodes(), &NodeView::ready) >= pool.sliceHosts;
+  if (outstanding && (delivered || decision.reached(*outstanding, now))) outstanding.reset();
   const auto since = snapshot.shortfall().since;
-  if (!since || !decision.reached(*since + pool.spec.provisionTimeout, now)) return;
+  if (!since || !decision.reached(*since + pool.nodeTimeout(), now)) return;
+  if (pool.isSlice() && !pool.isFlexStart() && seen.scaleUpTriggered && snapshot.nodes().empty()) {
+    outstanding = outstanding.value_or(*since + std::max(kSliceRequestLasts, 2 * pool.nodeTimeout()));
+    decision.wakeBy(*outstanding);
+    return;
+  }
   std::vector<std::string> labels;
   labels.reserve(pool.selector.size());
   for (const auto& [key, value] : pool.selector) labels.push_back(fmt::format("{}={}", key, value));
   backOff(decision,
           fmt::format(
               "{} did not come within provisionTimeout ({}); they must be Ready, with {} and the labels {}",
-              counted(snapshot.shortfall().count(), "node"), formatDuration(pool.spec.provisionTimeout),
+              counted(snapshot.shortfall().count(), "node"), formatDuration(pool.nodeTimeout()),
               counted(pool.chipsPerNode, "chip"), join(labels, ", ")),
           tuning, now);
 }

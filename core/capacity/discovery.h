@@ -16,13 +16,22 @@ struct PoolChange {
   Json body;  // It is the new object, a merge patch with a resourceVersion, or the object to delete.
 };
 
+// Shell patterns for the names of what is to become AcceleratorPools.
+struct DiscoveryPatterns {
+  std::vector<std::string> nodePools;
+  std::vector<std::string> computeClasses;
+  std::vector<std::string> karpenterNodePools;
+
+  bool empty() const { return nodePools.empty() && computeClasses.empty() && karpenterNodePools.empty(); }
+};
+
 struct Survey {
-  std::vector<api::NodePoolFacts> nodePools;
+  std::vector<api::NodePoolFacts> nodePools;  // They include every ComputeClass and Karpenter NodePool.
   bool complete = false;  // The survey includes empty node pools, so one that it lacks is gone.
 };
 
-// `patterns` are shell patterns for node pools' names, and `existing` the AcceleratorPools as stored.
-std::vector<PoolChange> discover(const Survey& survey, const std::vector<std::string>& patterns,
+// `existing` are the AcceleratorPools as stored.
+std::vector<PoolChange> discover(const Survey& survey, const DiscoveryPatterns& patterns,
                                  std::span<const Json> existing);
 
 }  // namespace trimtab::core

@@ -13,13 +13,15 @@
 namespace trimtab::core {
 namespace {
 
-void setReady(PoolDecision& decision, const api::AcceleratorPool& resource, const PoolObservation& seen,
-              Time now) {
+void setReady(PoolDecision& decision, const PoolContext& context) {
+  const auto& [resource, seen, tuning, now] = context;
   const planner::Pool& pool = seen.snapshot->pool();
-  auto trouble = supplyTrouble(decision.record, seen.cloud, now);
+  auto trouble = supplyTrouble(pool, decision.record, seen.cloud, tuning, now);
   if (pool.spec.paused) trouble = {"Paused", "spec.paused is set"};
   if (!pool.price) trouble = {"NoPrice", pool.price.error().message};
   if (!pool.problem.empty()) trouble = {pool.overlaps.empty() ? "InvalidSpec" : "Overlapping", pool.problem};
+  if (const auto& problem = decision.record.problem; problem && resource.errors.empty())
+    trouble = {problem->reason, problem->message};
 
   if (pool.deleting) {
     trouble = {
@@ -108,9 +110,19 @@ void setDrained(PoolDecision& decision, const PoolContext& context) {
 }  // namespace
 
 void setConditions(PoolDecision& decision, const PoolContext& context) {
-  setReady(decision, context.resource, context.seen, context.now);
+  setReady(decision, context);
   flagMistakes(decision, context.resource, context.seen.snapshot->pool(), context.now);
   flag(decision, context.resource, "DeadNodes", describeDeadNodes(decision.record, context), context.now);
+  const auto outstanding = decision.record.outstandingUntil;
+  flag(
+      decision, context.resource, "RequestOutstanding",
+      outstanding
+          ? fmt::format("Google has queued the request for its slice, and may deliver it until {}. Jobs wait "
+                        "for it at no cost or run elsewhere, but a slice that no job wants is billed until "
+                        "the autoscaler removes it",
+                        formatTime(*outstanding))
+          : "",
+      context.now);
   setDrained(decision, context);
 }
 

@@ -32,6 +32,26 @@ struct SetPlaceholders {
   api::Requests requests;  // In a CPU pool, the new ones ask for this in place of chips.
   bool operator==(const SetPlaceholders&) const = default;
 };
+// Dry-run a placeholder, to learn whether the cluster accepts pods that select this pool.
+struct CheckPool {
+  Time lastCheck;
+  bool operator==(const CheckPool&) const = default;
+};
+// Create a ProvisioningRequest and its PodTemplate, in the job's namespace.
+struct CreateRequest {
+  std::string name;
+  api::NamespacedName job;
+  std::string jobUid;
+  int nodes = 0;
+  std::string zone;  // Empty for any zone.
+  api::Requests requests;
+  bool operator==(const CreateRequest&) const = default;
+};
+// Delete both. GKE cancels a request that it has not granted, and leaves the nodes of one that it has.
+struct DeleteRequest {
+  RequestView request;
+  bool operator==(const DeleteRequest&) const = default;
+};
 struct DescribeNodePool {
   Time lastRead;
   bool operator==(const DescribeNodePool&) const = default;
@@ -52,8 +72,8 @@ struct SetFinalizer {
   bool present = false;
   bool operator==(const SetFinalizer&) const = default;
 };
-using PoolAction = std::variant<HoldNodes, CordonNodes, SetPlaceholders, DescribeNodePool, AddNodes,
-                                RemoveNodes, SetFinalizer>;
+using PoolAction = std::variant<HoldNodes, CordonNodes, SetPlaceholders, CheckPool, CreateRequest,
+                                DeleteRequest, DescribeNodePool, AddNodes, RemoveNodes, SetFinalizer>;
 using PoolDecision = Decision<api::PoolStatus, PoolAction>;
 
 }  // namespace trimtab::core

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "api/accelerator_pool.h"
+#include "api/node_pool.h"
 #include "core/planner/billing_prices.h"
 #include "core/scheduler/pool_snapshot.h"
 
@@ -36,8 +36,16 @@ struct Placeholder {
   std::string zone;    // Its node's zone, or else the one that it asks for.
   bool bound = false;  // It has a node.
   bool spent = false;  // It has ended, or sits on a node that a job now holds.
+  std::string node;
 
   bool operator==(const Placeholder&) const = default;
+};
+
+// The answer to a CheckPool, or the refusal of any object with which the pool asks for nodes.
+struct PoolCheck {
+  Time at;
+  std::int64_t generation = 0;
+  std::string refusal;  // It is empty if the pod would be accepted.
 };
 
 struct RateChange {
@@ -58,6 +66,11 @@ struct PoolObservation {
   std::span<const RateChange> idleRates;  // These came between the pool's steps. The oldest is first.
   int clusterNodes = 0;                   // These two count the nodes of every pool, and those of none.
   int clusterNodesDown = 0;
+  bool scaleUpTriggered = false;  // The autoscaler's last word on a placeholder is that it asked for a node.
+  bool mayCheck = false;          // The driver carries out CheckPool.
+  std::optional<PoolCheck> check;
+  bool apiMissing = false;  // The cluster does not serve the resource through which this pool gets nodes.
+  const api::NodePoolFacts* source = nullptr;  // Its ComputeClass or Karpenter NodePool, if that exists.
 };
 
 }  // namespace trimtab::core

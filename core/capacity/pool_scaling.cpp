@@ -235,7 +235,12 @@ class Scaler {
       const int more = std::min(nodes - count(zone, true), pool_.maxNodes - size);
       if (more > 0) return add(zone, more);
     }
-    if (size < minNodes_) add(openZone(), minNodes_ - size);
+    const int zoneLimit = pool_.spec.maxNodesPerZone.value_or(minNodes_);
+    const auto hasRoom = [&](const std::string& zone) { return count(zone, false) < zoneLimit; };
+    const auto roomy = std::ranges::find_if(zones_, hasRoom);
+    if (size >= minNodes_ || roomy == zones_.end()) return;
+    const std::string zone = hasRoom(openZone()) ? openZone() : *roomy;
+    add(zone, std::min(minNodes_ - size, zoneLimit - count(zone, false)));
   }
 
   void add(const std::string& zone, int nodes) {

@@ -1,12 +1,14 @@
 #include "core/capacity/pool_step.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "api/names.h"
 #include "core/capacity/backoff.h"
+#include "core/capacity/cluster_fit.h"
 #include "core/capacity/dead_nodes.h"
 #include "core/capacity/idle_spend.h"
 #include "core/capacity/pool_conditions.h"
@@ -38,7 +40,7 @@ void holdNodes(PoolDecision& decision, const PoolSnapshot& snapshot) {
   for (const NodeView& node : snapshot.nodes()) {
     if (snapshot.needsHold(node.name)) {
       // An autoscaler would remove a move's empty node while the job saves, whatever its taints.
-      const bool atRisk = snapshot.pool().traits.usesPlaceholders && snapshot.isAllocated(node.name);
+      const bool atRisk = snapshot.pool().traits.autoscaled && snapshot.isAllocated(node.name);
       const bool shieldIsRight = atRisk ? node.shielded || node.keep : !node.shielded;
       if (!node.held || node.released || !shieldIsRight) (atRisk ? shield : hold).names.push_back(node.name);
     } else if (node.hasHoldMarks()) {
@@ -85,6 +87,29 @@ void recordInventory(api::PoolStatus& status, const PoolObservation& seen) {
   status.idleChips = status.nodes * pool.chipsPerNode - status.busyChips;
 }
 
+// A pool that counted on longer lives would buy node after node, each too near its end to be used.
+void learnLifetime(api::PoolStatus& status, const PoolContext& context) {
+  // The annotation counts from the VM's start, and the Node is created a varying time later.
+  constexpr double kNoise = 0.05;
+  const std::int64_t generation = context.resource.meta.generation;
+  if (status.nodeLifetime && status.nodeLifetime->generation != generation) status.nodeLifetime.reset();
+  double longest = 0;
+  for (const NodeView& node : context.seen.snapshot->nodes())
+    longest = std::max(longest, inSeconds(node.lifetime.value_or(0s)));
+  if (longest > 0 && (!status.nodeLifetime || std::abs(status.nodeLifetime->seconds / longest - 1) > kNoise))
+    status.nodeLifetime = {longest, generation};
+}
+
+void wakeForEnds(PoolDecision& decision, const PoolContext& context) {
+  const planner::Pool& pool = context.seen.snapshot->pool();
+  const Duration lead = pool.leadBeforeEnd(context.tuning.maintenanceLead);
+  for (const NodeView& node : context.seen.snapshot->nodes()) {
+    if (node.maintenanceAt) decision.reached(*node.maintenanceAt - lead, context.now);
+  }
+  if (const auto start = pool.spec.reservation.startTime) decision.reached(*start, context.now);
+  if (const auto end = pool.spec.reservation.endTime) decision.reached(*end - lead, context.now);
+}
+
 api::PoolStatus essentials(api::PoolStatus status) {
   status.idleMeter = {.rate = status.idleMeter.rate};
   status.history = {.preemptionTime = status.history.preemptionTime};
@@ -99,18 +124,17 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
                   Time now) {
   PoolDecision decision{.record = pool.status};
   const PoolSnapshot& snapshot = *observation.snapshot;
-  const bool active = !pool.spec.paused && snapshot.pool().problem.empty();
-
-  holdNodes(decision, snapshot);
-  for (const NodeView& node : snapshot.nodes()) {
-    if (node.maintenanceAt) decision.reached(*node.maintenanceAt - tuning.maintenanceLead, now);
-  }
-  checkProvisionTimeout(decision, snapshot, tuning, now);
   const PoolContext context{pool, observation, tuning, now};
+
+  followSource(decision.record, context);
+  checkAdmission(decision, context);
+  holdNodes(decision, snapshot);
+  wakeForEnds(decision, context);
+  checkProvisionTimeout(decision, observation, tuning, now);
   trackUnreadyNodes(decision, context);
   guardAgainstDeletion(decision, context);
   for (const CapacityProvider* provider : allProviders()) {
-    if (active && provider->serves(pool.spec)) {
+    if (context.isActive() && provider->serves(pool.spec)) {
       provider->advance(decision, context);
     } else {
       provider->standDown(decision, context);
@@ -120,6 +144,7 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   learnFromPool(decision, pool.status, observation, now);
   forgetOldFailures(decision, tuning, now);
   recordInventory(decision.record, observation);
+  learnLifetime(decision.record, context);
   meterIdleTime(decision.record, observation, now);
   notePrice(decision.record, observation, now);
   setConditions(decision, context);

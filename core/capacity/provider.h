@@ -12,6 +12,9 @@ struct PoolContext {
   const PoolObservation& seen;
   const Tuning& tuning;
   Time now;
+
+  // Otherwise the pool is paused or invalid.
+  bool isActive() const { return !resource.spec.paused && seen.snapshot->pool().problem.empty(); }
 };
 
 // A provider has no state of its own. Whatever it must remember goes in the pool's status.

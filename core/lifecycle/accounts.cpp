@@ -63,7 +63,7 @@ void project(ReconcileContext& context) {
   deriveRates(context.spec, *course, status.progress);
   if (course->speed.source == api::SpeedSource::Unknown) return;
   status.progress.eta = std::chrono::floor<std::chrono::seconds>(context.now + course->time);
-  status.cost.projected = status.cost.meter.settled + course->placement.hourly * course->time;
+  status.cost.projected = status.cost.meter.settled + course->charge();
 }
 
 void deriveUnitCosts(const api::TrainingJob& job, api::Cost& cost) {

@@ -5,12 +5,35 @@
 #include "core/lifecycle/budget.h"
 #include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/workloads.h"
+#include "core/scheduler/landing.h"
 
 namespace trimtab::core {
 namespace {
 
 // The Job controller needs less than this to create a gang that nothing refuses.
 constexpr Duration kLaunchTimeout = 3s;
+
+// An unpinned pod that came too soon would go to the wrong node, or make the autoscaler buy another.
+bool mayUngate(ReconcileContext& context, const api::Attempt& attempt) {
+  const auto isReady = [&](const std::string& name) {
+    const PoolSnapshot* pool = context.snapshot.pool(name);
+    return pool == nullptr || isClearToLand(*pool, attempt.nodeNames);
+  };
+  return attempt.gangComplete && (std::ranges::all_of(attempt.placement.pools(), isReady) ||
+                                  context.reached(attempt.startTime + kTimeToLand));
+}
+
+Labels selectorFor(const ReconcileContext& context, const api::Attempt& attempt) {
+  const PoolSnapshot* pool = context.snapshot.pool(attempt.placement.pool);
+  const NodeView* first =
+      pool != nullptr && !attempt.nodeNames.empty() ? pool->node(attempt.nodeNames.front()) : nullptr;
+  if (first == nullptr || (attempt.workload && attempt.workload->topologyAware)) return {};
+  if (!attempt.provisioningRequest.empty() && attempt.placement.slices() == 1 && first->labels)
+    return {{api::kResizeRequestLabel, valueOf(*first->labels, api::kResizeRequestLabel)}};
+  if (pool->pool().traits.unpinned && attempt.placement.nodes > 1 && !first->zone.empty())
+    return {{api::kZoneLabel, first->zone}};
+  return {};
+}
 
 void actOnPods(ReconcileContext& context) {
   const api::JobStatus& status = context.status;
@@ -22,7 +45,7 @@ void actOnPods(ReconcileContext& context) {
     const auto attempt = std::ranges::find(status.attempts, pod.attempt, &api::Attempt::number);
     const bool known = attempt != status.attempts.end();
     if (known && !attempt->end) {
-      if (pod.gated && attempt->gangComplete) ungate.names.push_back(pod.name);
+      if (pod.gated && mayUngate(context, *attempt)) ungate.names.push_back(pod.name);
       continue;
     }
     if (pod.hasFinalizer && (!known || attempt->endTime)) settled.names.push_back(pod.name);
@@ -63,13 +86,15 @@ void deriveActions(ReconcileContext& context) {
     const LimitAttempt limit{live->number, attemptLimit(context.job)};
     if (!live->gangComplete && context.job.errors.empty() && launchIsDue(context, *live))
       context.act(Launch{live->number, context.now >= live->startTime + kLaunchTimeout,
-                         alternativeNodes(context, *live)});
+                         alternativeNodes(context, *live), selectorFor(context, *live)});
     if (live->gangComplete && live->limited && context.seen.limit != limit) context.act(limit);
   }
   actOnPods(context);
   actOnWorkloads(context);
   if (status.reservation && stateOf(*status.reservation) == ReservationState::Checking)
     context.act(CheckPod{status.reservation->since, !context.startsAtOnce});
+  if (status.capacityRequest && !status.capacityRequest->checked)
+    context.act(CheckPod{.reservedAt = status.capacityRequest->since, .forRequest = true});
   if (const auto ttl = context.spec.ttlSeconds;
       ttl && status.finishTime() && !context.seen.awaited &&
       context.reached(*status.finishTime() + std::chrono::seconds(*ttl))) {

@@ -135,6 +135,7 @@ void block(ReconcileContext& context, api::Attempt& attempt, const std::vector<P
   // There is no telling how long this lasts, so nothing else is held meanwhile. A pod that shows no node may
   // be on any of them, because the watch may be behind.
   context.status.reservation.reset();
+  context.status.capacityRequest.reset();
   std::erase_if(attempt.nodeNames, [&](const std::string& node) {
     return std::ranges::none_of(
         pods, [&](const PodView& pod) { return !pod.ended && (pod.node == node || pod.node.empty()); });

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/lifecycle/capacity_request.h"
 #include "core/scheduler/flavors.h"
 #include "core/scheduler/policies.h"
 
@@ -27,6 +28,7 @@ struct Apply {
       command.reservation.queuedSince = since;
     if (!command.reservation.workload)
       command.reservation.workload = workloadFor(context.scheduling, command.reservation.placement);
+    prepareForCloud(context, command.reservation);
     status.queued.reset();
     status.reservation = std::move(command.reservation);
     context.decision.preferences = std::move(command.preferences);
@@ -44,6 +46,16 @@ struct Apply {
     context.rankAgain();
   }
 
+  void operator()(RequestCapacity& command) const {
+    if (!inState<state::Queued, state::Running>(status)) return;
+    api::Reservation request{std::move(command.placement), std::move(command.reason), context.now};
+    prepareForCloud(context, request);
+    status.capacityRequest = std::move(request);
+    context.rankAgain();
+  }
+
+  void operator()(Withdraw& command) const { withdrawRequest(context, command.why); }
+
   void operator()(Stop& command) const {
     if (!inState<state::Starting, state::Running, state::Moving>(status)) return;
     context.stopAttempt(command.end, std::move(command.why));
@@ -59,6 +71,7 @@ struct Apply {
   void operator()(Suspend& /*command*/) const {
     if (!inState<state::Queued, state::Reserving>(status)) return;
     status.reservation.reset();
+    status.capacityRequest.reset();
     status.queued.reset();
     status.phase = api::Phase::Suspended;
   }
@@ -81,16 +94,18 @@ struct Apply {
 void applyCommand(ReconcileContext& context, Command command) { std::visit(Apply{context}, command); }
 
 void applyPolicies(ReconcileContext& context) {
-  // Returns whether a reservation was cancelled, after which the policies may want something else.
-  const auto askAndApply = [&] {
-    bool cancelled = false;
+  // It is enough for a job to withdraw one capacity request, make another, and then start elsewhere.
+  constexpr int kMaxRounds = 3;
+  for (int round = 0; round < kMaxRounds; ++round) {
+    bool askAgain = false;
     for (Command& command : askPolicies(context.scheduling)) {
-      cancelled = cancelled || std::holds_alternative<Cancel>(command);
+      askAgain = askAgain || std::holds_alternative<Cancel>(command) ||
+                 std::holds_alternative<RequestCapacity>(command) ||
+                 std::holds_alternative<Withdraw>(command);
       applyCommand(context, std::move(command));
     }
-    return cancelled;
-  };
-  if (askAndApply()) askAndApply();
+    if (!askAgain) return;
+  }
 }
 
 }  // namespace trimtab::core

@@ -25,6 +25,10 @@ std::optional<Verdict> judgeWait(const ReconcileContext& context, bool fastEnoug
     return Verdict{true, "NoRoomInTime",
                    "too little time is left, and the job still waits; see the Placed condition"};
   }
+  if (fastEnough && status.capacityRequest && inState<state::Queued>(status) &&
+      context.rank().choice() == nullptr && context.rank().waitFor.empty())
+    return Verdict{false, "StartUnknown",
+                   "the job could still meet its deadline, but its start depends on Google's queue"};
   if (!fastEnough || !status.queued || !status.queue) return std::nullopt;
   if (!status.queue->expectedStart)
     return Verdict{false, "StartUnknown",

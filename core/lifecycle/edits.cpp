@@ -108,6 +108,11 @@ void applyEdit(ReconcileContext& context, const Edit& edit) {
   if (edit.trainer || edit.placement ||
       (status.reservation && status.reservation->purpose == api::MovePurpose::Edit))
     status.reservation.reset();
+  // It keeps its place in the cloud's queue if the new pod passes too.
+  if (edit.trainer && status.capacityRequest) {
+    status.capacityRequest->checked = false;
+    status.capacityRequest->since = context.now;
+  }
   // A job that has never trained has no checkpoint to tie it to its first accelerator.
   if (edit.mayFix && status.live() == nullptr && !status.progress.step && status.cost.split.useful == Money{})
     status.origin.reset();

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/lifecycle/bounded_loss.h"
+#include "core/lifecycle/capacity_request.h"
 #include "core/lifecycle/commands.h"
 #include "core/lifecycle/dependencies.h"
 #include "core/lifecycle/edits.h"
@@ -76,6 +77,10 @@ void startAttempt(ReconcileContext& context) {
                              .limited = context.spec.goal.budget.has_value()});
   stampAttempt(context.job, status.attempts.back());
   status.attempts.back().workload = reservation.workload;
+  if (std::ranges::all_of(reservation.nodeNames, [&](const std::string& name) {
+        return context.snapshot.node(reservation.placement, name)->bookedFor == context.job.meta.uid;
+      }))
+    status.attempts.back().provisioningRequest = reservation.provisioningRequest;
   status.attempts.back().queuedSince = reservation.queuedSince;
   // Otherwise a stream of deadlines could displace it each time that its turn came.
   if (const Duration overtaken = context.tuning.maxOvertaking();
@@ -91,6 +96,7 @@ void startAttempt(ReconcileContext& context) {
 void releaseAll(api::JobStatus& status) {
   status.queued.reset();
   status.reservation.reset();
+  status.capacityRequest.reset();
 }
 
 }  // namespace
@@ -116,6 +122,7 @@ void placeJob(ReconcileContext& context) {
 
   if (status.reservation) advanceReservation(context);
   if (status.finished()) return;
+  if (status.capacityRequest) advanceCapacityRequest(context);
   if (inState<state::Queued, state::Reserving>(status) &&
       (awaitsDependencies(context) || isBarredByKueue(context) || blockedByEarlierPods(context) ||
        isBackingOff(context) || awaitsNewClaim(context)))

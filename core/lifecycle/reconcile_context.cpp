@@ -84,6 +84,7 @@ void ReconcileContext::finish(bool succeeded, const std::string& reason, const s
   using namespace api::condition;
   status.phase = succeeded ? api::Phase::Succeeded : api::Phase::Failed;
   status.reservation.reset();
+  status.capacityRequest.reset();
   status.queued.reset();
   setCondition(succeeded ? kSucceeded : kFailed, true, reason, message);
   decision.events.push_back({!succeeded, api::nameOf(status.phase), message});

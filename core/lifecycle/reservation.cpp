@@ -51,44 +51,6 @@ std::string refusalIn(const PodCheck& check) {
   return "the pod was refused; change spec.template or the namespace's policy: " + check.refusal;
 }
 
-void takeDryRun(ReconcileContext& context, const api::Reservation& reservation) {
-  const auto& check = context.seen.podCheck;
-  if (mayBuyNodes(reservation) || !check || check->reservedAt != reservation.since) return;
-  const api::Placement& placement = reservation.placement;
-  if (!check->missing.empty()) {
-    awaitObject(context, placement, check->missing);
-  } else if (check->refusal.empty()) {
-    const auto injected = check->injected == api::Requests{} ? std::nullopt : std::optional(check->injected);
-    if (std::exchange(context.status.injected, injected) != injected) context.rankAgain();
-  } else if (check->quota.empty()) {
-    context.refuseWhere([&](const planner::Pool& pool) { return pool.name == placement.pool; },
-                        {.message = refusalIn(*check)}, context.tuning.maxBackoff);
-  } else if (!refusedOnlyForOwnPods(context, *check)) {
-    awaitQuota(context, placement.family(), context.tuning.stockoutBackoff, refusalIn(*check));
-  }
-}
-
-// If the nodes that came do not suit the pod, the job avoids the pool. It would otherwise buy such nodes
-// again as soon as they had gone. Returns whether they were unsuited.
-bool avoidUnsuitedNodes(ReconcileContext& context, const api::Reservation& reservation) {
-  if (!mayBuyNodes(reservation)) return false;
-  const api::Demand demand =
-      core::demandOf(context.job, reservation.placement.accelerator, context.seen.volumes);
-  bool unsuited = false;
-  for (const std::string& pool : reservation.placement.pools()) {
-    const PoolSnapshot* snapshot = context.snapshot.pool(pool);
-    const auto objection =
-        snapshot != nullptr && !snapshot->nodes().empty() ? objectionTo(*snapshot, demand) : std::nullopt;
-    if (!objection) continue;
-    unsuited = true;
-    context.avoid(pool,
-                  kAvoidanceFactor * std::max(context.tuning.maxBackoff, context.now - reservation.since),
-                  *objection, kUnsuited);
-  }
-  context.status.setbacks.unsuitedNodes += unsuited ? 1 : 0;
-  return unsuited;
-}
-
 // Such nodes are bought without any attempt, so the count of fruitless attempts would never end the job.
 void giveUpOnUnsuitedNodes(ReconcileContext& context, const std::string& why) {
   const int times = context.status.setbacks.unsuitedNodes;
@@ -157,7 +119,7 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
   }
 
   // The pool backs off at its timeout, which ends most waits. This ends one that the pool cannot see.
-  const Duration timeout = pool.pool().spec.provisionTimeout;
+  const Duration timeout = pool.pool().nodeTimeout();
   // A move waits for its nodes to be held too, and pays for both placements meanwhile.
   const bool unheld =
       ready && inState<state::Moving>(context.status) && !context.scheduling.reservationIsHeld();
@@ -166,13 +128,14 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
       context.reached(reservation.since + timeout + (unheld ? kTimeToHold : kPoolsHeadStart));
   if (timedOut) {
     why = fmt::format("its nodes {} within provisionTimeout ({})",
-                      unheld ? "could not be tainted for the move" : "did not come", formatDuration(timeout));
+                      unheld ? "could not be held for the move" : "did not come", formatDuration(timeout));
   }
 
   // A job could otherwise go round pools that fail slowly for ever, as each is open again when the last has
   // failed.
   const Duration waited = context.now - reservation.since;
-  const bool slowFailure = why && isTemporary(reason) && reserving && waited >= timeout / 2;
+  const bool slowFailure =
+      why && isTemporary(reason) && reason != RejectReason::AwaitsCloud && reserving && waited >= timeout / 2;
   if (timedOut || slowFailure) {
     context.avoid(reservation.placement.pool, waited, *why);
   } else if (why) {
@@ -183,12 +146,48 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
 
 }  // namespace
 
+void takeDryRun(ReconcileContext& context, const api::Reservation& reservation,
+                const std::optional<PodCheck>& check) {
+  if (mayBuyNodes(reservation) || !check || check->reservedAt != reservation.since) return;
+  const api::Placement& placement = reservation.placement;
+  if (!check->missing.empty()) {
+    awaitObject(context, placement, check->missing);
+  } else if (check->refusal.empty()) {
+    const auto injected = check->injected == api::Requests{} ? std::nullopt : std::optional(check->injected);
+    if (std::exchange(context.status.injected, injected) != injected) context.rankAgain();
+  } else if (check->quota.empty()) {
+    context.refuseWhere([&](const planner::Pool& pool) { return pool.name == placement.pool; },
+                        {.message = refusalIn(*check)}, context.tuning.maxBackoff);
+  } else if (!refusedOnlyForOwnPods(context, *check)) {
+    awaitQuota(context, placement.family(), context.tuning.stockoutBackoff, refusalIn(*check));
+  }
+}
+
+bool avoidUnsuitedNodes(ReconcileContext& context, const api::Reservation& reservation) {
+  if (!mayBuyNodes(reservation)) return false;
+  const api::Demand demand =
+      core::demandOf(context.job, reservation.placement.accelerator, context.seen.volumes);
+  bool unsuited = false;
+  for (const std::string& pool : reservation.placement.pools()) {
+    const PoolSnapshot* snapshot = context.snapshot.pool(pool);
+    const auto objection =
+        snapshot != nullptr && !snapshot->nodes().empty() ? objectionTo(*snapshot, demand) : std::nullopt;
+    if (!objection) continue;
+    unsuited = true;
+    context.avoid(pool,
+                  kAvoidanceFactor * std::max(context.tuning.maxBackoff, context.now - reservation.since),
+                  *objection, kUnsuited);
+  }
+  context.status.setbacks.unsuitedNodes += unsuited ? 1 : 0;
+  return unsuited;
+}
+
 void advanceReservation(ReconcileContext& context) {
   api::Reservation& reservation = *context.status.reservation;
   // A Ready reservation goes back to Provisioning if it loses a node.
   reservation.nodeNames =
       mayBuyNodes(reservation) ? grantedNodes(context, reservation.placement) : std::vector<std::string>{};
-  takeDryRun(context, reservation);
+  takeDryRun(context, reservation, context.seen.podCheck);
   const bool unsuited = avoidUnsuitedNodes(context, reservation);
 
   if (const auto why = revocationReason(context, reservation)) {

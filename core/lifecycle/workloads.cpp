@@ -65,6 +65,7 @@ std::optional<std::string> takeAdmission(ReconcileContext& context, api::Reserva
   const auto pools = reservation.placement.pools();
   for (int slice = 0; slice < std::ssize(pools); ++slice) {
     const PoolSnapshot* pool = context.snapshot.pool(pools[static_cast<std::size_t>(slice)]);
+    ref.topologyAware = ref.topologyAware || workloadOf(context, ref, slice)->provisioned;
     for (const auto& [resource, name] : workloadOf(context, ref, slice)->flavors) {
       const FlavorView* flavor = flavorNamed(context, name);
       if (pool == nullptr || flavor == nullptr ||

@@ -49,7 +49,7 @@ class Steering {
     }
     if (ranking.staying && ranking.staying->rejectReason == RejectReason::None)
       open_.push_back(&*ranking.staying);
-    onlySpot_ = std::ranges::all_of(open_, [](const Candidate* each) { return each->spot(); });
+    noneSteady_ = std::ranges::none_of(open_, &Candidate::steady);
   }
 
   void steer() {
@@ -71,9 +71,9 @@ class Steering {
   double pad() const { return kWindowsInHand * profile_; }
 
   // Returns the training time that the job can count on here. Only a job that has nothing else counts on
-  // spot.
+  // spot, or on nodes that must be waited for or that end.
   double sureTraining(const Candidate& candidate) const {
-    if (candidate.spot() && !onlySpot_) return kForEver;
+    if (!candidate.steady() && !noneSteady_) return kForEver;
     return ranking_.remaining / (candidate.speed.cautious * candidate.efficiency * candidate.availability);
   }
   bool isSure(const Candidate& candidate) const {
@@ -121,7 +121,7 @@ class Steering {
                               : inSeconds(each->delay) + save_ + sureTraining(*each);
     });
     const bool anySteady =
-        std::ranges::any_of(open_, [&](const Candidate* each) { return !each->spot() && makesIt(*each); });
+        std::ranges::any_of(open_, [&](const Candidate* each) { return each->steady() && makesIt(*each); });
     for (Candidate* each : open_) {
       bool allowed = makesIt(*each);
       if (movable_ && anySure) {
@@ -206,7 +206,8 @@ class Steering {
     const double bill = usdPerSecond(next);
     // A spot placement's efficiency already pays for one start in each lifetime.
     const double paid = next.spot() ? stay / std::max(1.0, inSeconds(next.lifetime)) : 0;
-    double entry = (1 - paid) * (bill * (inSeconds(next.delay) - startup_) + price * pace * startup_);
+    double entry =
+        (1 - paid) * (bill * (inSeconds(next.delay - next.wait) - startup_) + price * pace * startup_);
     if (current == nullptr) return gain(next, pace, price) - (stay < toFinish ? entry / stay : 0);
 
     const double worth = price * current->speed.pace;
@@ -225,7 +226,7 @@ class Steering {
   double profile_;
   double slack_ = -kForEver;
   bool movable_;
-  bool onlySpot_ = false;
+  bool noneSteady_ = false;
   std::vector<Candidate*> open_;  // This includes the live attempt's placement.
 };
 

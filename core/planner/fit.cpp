@@ -154,6 +154,10 @@ Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
     return fail(fmt::format("{} need {}, and the pool's maxNodes is {}", counted(chips, "chip"),
                             counted(nodes, "node"), pool.maxNodes));
   }
+  if (const auto limit = pool.spec.maxNodesPerZone; limit && nodes / placement.slices() > *limit) {
+    return fail(fmt::format("{} need {} in one zone, and the pool's maxNodesPerZone is {}",
+                            counted(chips, "chip"), counted(nodes, "node"), *limit));
+  }
   return {};
 }
 

@@ -24,7 +24,7 @@ double shareSaved(const api::TrainingJob& job, const Ranking& ranking, const Can
   if (job.spec.goal.optimize == api::Optimize::Time || ranking.deadlineAtRisk) {
     return 1 - inSeconds(time + saveTimeOf(job)) / std::max(1.0, inSeconds(from.time));
   }
-  const Money cost = costWithMove(job, ranking, to) - to.bill * (to.time - time);
+  const Money cost = costWithMove(job, ranking, to) + to.idleTail - to.bill * (to.time - time);
   return from.cost > Money{} ? 1 - cost.usd() / from.cost.usd() : -1;
 }
 

@@ -62,6 +62,8 @@ Fit fitInAll(const Group& group, const api::Placement& placement, std::optional<
     const Fit fit = offering->fit(placement.partIn(offering->pool->name), length);
     all.backlog = std::max(all.backlog, fit.backlog);
     all.newNodes += fit.newNodes;
+    all.lacksNodes = all.lacksNodes || fit.lacksNodes;
+    all.nodesEnd = std::min(all.nodesEnd, fit.nodesEnd);
     all.shared = all.shared && fit.shared;
     if (severityOf(fit.rejectReason) <= severityOf(all.rejectReason)) continue;
     all.rejectReason = fit.rejectReason;

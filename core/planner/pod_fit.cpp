@@ -60,6 +60,16 @@ bool namesNodes(const api::NodeRule& rule) {
   });
 }
 
+// GKE taints Arm nodes, because an image that was not built for them crashes there.
+bool mayRunOn(const std::string& architecture, const api::Demand& demand, const Pool& pool) {
+  if (architecture != "arm64" || !pool.isGke()) return true;
+  const auto tolerates = [](const api::Toleration& each) {
+    return each.tolerates({api::kArchitectureLabel, "arm64", "NoSchedule"});
+  };
+  return std::ranges::any_of(demand.tolerations, tolerates) ||
+         std::ranges::any_of(pool.spec.tolerations, tolerates);
+}
+
 }  // namespace
 
 api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator) {
@@ -104,6 +114,10 @@ Result<> checkPodFit(const api::TrainingJob& job, const Pool& pool) {
         api::resourceOf(other)));
   }
   api::Demand demand = demandOf(job, pool.accelerator);
+  if (!mayRunOn(valueOf(pool.nodeLabels, api::kArchitectureLabel), demand, pool))
+    return fail(
+        "its nodes have Arm CPUs; if the image is built for them, tolerate the taint "
+        "kubernetes.io/arch=arm64:NoSchedule in the template");
   if (pool.host &&
       (demand.requests.cpus >= pool.host->cpus || demand.requests.memoryBytes >= pool.host->memoryBytes ||
        !demand.requests.fitsIn(*pool.allocatable))) {

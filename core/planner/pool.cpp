@@ -12,6 +12,8 @@ namespace trimtab::planner {
 namespace {
 
 constexpr int kNoNodeLimit = 65536;
+// GKE tries for flex-start nodes for 15 minutes, and they then have to boot.
+constexpr Duration kFlexStartTry = 20min;
 
 Result<> resolveSlice(Pool& pool) {
   if (pool.family() != api::Family::Tpu) {
@@ -46,6 +48,9 @@ void resolvePrice(Pool& pool, const Machine* machine, const std::optional<api::B
     pool.price = listPrice(*machine, pool.spec.region, pool.spec.capacity);
     if (billed && billed->subject == billingSubject(pool.spec))
       pool.price = Price{billed->nodeHourly, "Cloud Billing Catalog, " + billed->date, billed->date};
+    // Only a reservation in calendar mode has an end.
+    if (auto calendar = calendarPrice(*machine, pool.spec.region); calendar && pool.spec.reservation.endTime)
+      pool.price = std::move(calendar);
     if (const auto onDemand = listPrice(*machine, pool.spec.region, api::Capacity::OnDemand)) {
       pool.onDemandListPrice = onDemand->node;
     }
@@ -61,21 +66,29 @@ void resolvePrice(Pool& pool, const Machine* machine, const std::optional<api::B
     pool.price.error().message += fmt::format("; set spec.nodeHourlyUSD on AcceleratorPool {}", pool.name);
 }
 
-// A pool that does not name a GKE node pool is elsewhere, and has only the labels it lists.
+// The label by which GKE tells nodes of this capacity from on-demand ones, or null.
+const char* capacityLabelOf(const Pool& pool, std::optional<api::Provisioning> shown) {
+  if (pool.isFlexStart()) return pool.spec.queuedProvisioning ? nullptr : api::kFlexStartLabel;
+  if (pool.spec.capacity != api::Capacity::Spot || pool.selector.contains(api::kPreemptibleLabel))
+    return nullptr;
+  return shown == api::Provisioning::Preemptible ? api::kPreemptibleLabel : api::kSpotLabel;
+}
+
+// A pool that names no GKE node pool or class is elsewhere, and has only the labels it lists.
 void addGkeLabels(Pool& pool, std::optional<api::Provisioning> shown) {
   if (!pool.isGke()) return;
+  // GKE refuses a pod that selects a ComputeClass together with any of these, apart from a TPU's two.
+  Labels& selected = pool.spec.computeClass.empty() ? pool.selector : pool.nodeLabels;
   for (const auto& [family, label] :
        {std::pair{api::Family::Gpu, api::kGpuLabel}, {api::Family::Tpu, api::kTpuLabel}}) {
     if (pool.family() == family) {
-      pool.selector.emplace(label, pool.accelerator);
+      (family == api::Family::Tpu ? pool.selector : selected).emplace(label, pool.accelerator);
     } else {
       pool.absentLabels.emplace_back(label);
     }
   }
   if (!pool.topology.empty()) pool.selector.emplace(api::kTopologyLabel, pool.topology);
-  if (pool.spec.capacity == api::Capacity::Spot && !pool.selector.contains(api::kPreemptibleLabel))
-    pool.selector.emplace(shown == api::Provisioning::Preemptible ? api::kPreemptibleLabel : api::kSpotLabel,
-                          "true");
+  if (const char* label = capacityLabelOf(pool, shown)) selected.emplace(label, "true");
 
   if (!pool.spec.machineType.empty()) pool.nodeLabels[api::kMachineTypeLabel] = pool.spec.machineType;
   if (!pool.spec.region.empty()) pool.nodeLabels[api::kRegionLabel] = pool.spec.region;
@@ -83,22 +96,91 @@ void addGkeLabels(Pool& pool, std::optional<api::Provisioning> shown) {
   if (pool.spec.capacity != api::Capacity::Spot) pool.absentLabels.emplace_back(api::kSpotLabel);
 }
 
-api::Capacity trueCapacity(api::Capacity stated, std::optional<api::Provisioning> shown) {
-  if (!shown) return stated;
-  if (shown != api::Provisioning::Standard) return api::Capacity::Spot;
-  return stated == api::Capacity::Spot ? api::Capacity::OnDemand : stated;
+void addReservationLabels(Pool& pool) {
+  const api::CloudReservation& reservation = pool.spec.reservation;
+  if (reservation.name.empty()) return;
+  pool.selector.emplace("cloud.google.com/reservation-name", reservation.name);
+  pool.selector.emplace("cloud.google.com/reservation-affinity", "specific");
+  if (!reservation.project.empty())
+    pool.selector.emplace("cloud.google.com/reservation-project", reservation.project);
 }
 
-std::vector<std::string> zonesOf(const api::AcceleratorPool& resource) {
-  const std::string zone = valueOf(resource.spec.nodeSelector, api::kZoneLabel);
+// Left to itself, Karpenter picks any machine and capacity that its NodePool allows, whatever the pool's
+// price.
+void addKarpenterLabels(Pool& pool) {
+  if (pool.spec.karpenterPool().empty() || !pool.traits.unpinned) return;
+  if (!pool.spec.machineType.empty()) pool.selector.emplace(api::kMachineTypeLabel, pool.spec.machineType);
+  // Karpenter labels a reserved node on-demand unless its NodeClass names the reservation.
+  if (pool.spec.capacity != api::Capacity::Reserved)
+    pool.selector.emplace(api::kKarpenterCapacityLabel,
+                          pool.spec.capacity == api::Capacity::Spot ? "spot" : "on-demand");
+}
+
+api::Capacity trueCapacity(const api::PoolSpec& spec, std::optional<api::Provisioning> shown) {
+  if (!shown || spec.queuedProvisioning) return spec.capacity;
+  const bool standard = shown == api::Provisioning::Standard;
+  return standard && spec.capacity == api::Capacity::Reserved ? spec.capacity : api::capacityOf(*shown);
+}
+
+// Returns the spec with what the pool's class and its nodes have shown.
+api::PoolSpec correctedSpec(const api::AcceleratorPool& resource) {
+  api::PoolSpec spec = resource.spec;
+  const api::NodeTemplate nodes = resource.status.nodeTemplate.value_or(api::NodeTemplate{});
+  if (!nodes.machineType.empty()) spec.machineType = nodes.machineType;
+  if (!nodes.topology.empty()) spec.topology = nodes.topology;
+  if (spec.zones.empty()) spec.zones = nodes.zones;
+  if (nodes.maxRunSeconds) spec.maxRunDuration = fromSeconds(*nodes.maxRunSeconds);
+  spec.capacity = nodes.capacity.value_or(trueCapacity(spec, resource.status.provisioning));
+  return spec;
+}
+
+std::optional<Duration> runLimitOf(const Pool& pool, const api::AcceleratorPool& resource) {
+  // A ProvisioningRequest sets the limit itself.
+  if (const auto& shown = resource.status.nodeLifetime;
+      shown && shown->generation == resource.meta.generation && !pool.spec.queuedProvisioning)
+    return fromSeconds(shown->seconds);
+  return pool.isFlexStart() ? pool.spec.maxRunDuration.value_or(api::kMaxFlexStartRun)
+                            : pool.spec.maxRunDuration;
+}
+
+std::string problemOf(Pool& pool, const Machine* machine, const api::AcceleratorPool& resource) {
+  if (!resource.errors.empty()) return resource.errors.front().path + ": " + resource.errors.front().message;
+  if (resource.status.problem) return resource.status.problem->message;
+  if (machine == nullptr && (pool.spec.accelerator.empty() || !pool.spec.chipsPerNode)) {
+    if (pool.spec.machineType.empty())
+      return fmt::format("the machine type of ComputeClass {} is not known yet; set spec.machineType",
+                         pool.spec.computeClass);
+    return fmt::format(
+        "the catalog has no machine type \"{}\"; correct spec.machineType, or set spec.accelerator and "
+        "spec.chipsPerNode",
+        pool.spec.machineType);
+  }
+  if (machine != nullptr && chipShareOf(*machine) < 1)
+    return fmt::format(
+        "a {} has only part of a GPU, and Trimtab places jobs on whole ones; use a larger machine type",
+        machine->name);
+  const auto slice = resolveSlice(pool);
+  return slice ? "" : slice.error().message;
+}
+
+std::vector<std::string> zonesOf(const api::PoolSpec& spec, const api::PoolStatus& status) {
+  const std::string zone = valueOf(spec.nodeSelector, api::kZoneLabel);
   if (!zone.empty()) return {zone};
-  return resource.spec.zones.empty() ? resource.status.zones : resource.spec.zones;
+  return spec.zones.empty() ? status.zones : spec.zones;
 }
 
 }  // namespace
 
 HourlyRate Pool::rateFor(int chips) const {
   return price ? price->node * (static_cast<double>(chips) / chipsPerNode) : HourlyRate{};
+}
+
+Time Pool::endOfNewNode(Time now) const {
+  return std::min(runLimit ? now + *runLimit : kNever, spec.reservation.endTime.value_or(kNever));
+}
+
+Duration Pool::nodeTimeout() const {
+  return isFlexStart() ? std::max(spec.provisionTimeout, kFlexStartTry) : spec.provisionTimeout;
 }
 
 std::pair<double, double> Pool::vcpusOf(const api::Requests& requests) const {
@@ -108,8 +190,8 @@ std::pair<double, double> Pool::vcpusOf(const api::Requests& requests) const {
 }
 
 Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& traits) {
-  const api::PoolSpec& spec = resource.spec;
-  const Machine* machine = findMachine(spec.machineType);
+  const api::PoolSpec spec = correctedSpec(resource);
+  const Machine* machine = findMachineWith(spec.machineType, spec.accelerator, spec.chipsPerNode);
   Pool pool{.name = resource.meta.name,
             .labels = resource.meta.labels,
             .spec = spec,
@@ -121,24 +203,21 @@ Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& tra
             .selector = spec.nodeSelector};
   if (machine != nullptr && pool.accelerator.empty()) pool.accelerator = machine->accelerator;
   if (machine != nullptr && pool.isCpu()) pool.chipsPerNode = spec.chipsPerNode.value_or(machine->cpus);
-  pool.spec.capacity = trueCapacity(spec.capacity, resource.status.provisioning);
   resolvePrice(pool, machine, resource.status.billingPrice);
+  pool.problem = problemOf(pool, machine, resource);
+  pool.runLimit = runLimitOf(pool, resource);
 
-  if (!resource.errors.empty()) {
-    pool.problem = resource.errors.front().path + ": " + resource.errors.front().message;
-  } else if (machine == nullptr && (spec.accelerator.empty() || !spec.chipsPerNode)) {
-    pool.problem = fmt::format(
-        "the catalog has no machine type \"{}\"; correct spec.machineType, or set spec.accelerator and "
-        "spec.chipsPerNode",
-        spec.machineType);
-  } else if (const auto slice = resolveSlice(pool); !slice) {
-    pool.problem = slice.error().message;
-  }
   addGkeLabels(pool, resource.status.provisioning);
+  addReservationLabels(pool);
+  addKarpenterLabels(pool);
   for (const auto& [key, value] : pool.selector) pool.nodeLabels[key] = value;
-  pool.zones = zonesOf(resource);
+  pool.zones = zonesOf(spec, resource.status);
+  if (spec.maxNodesPerZone && !pool.zones.empty())
+    pool.maxNodes = std::min(pool.maxNodes, *spec.maxNodesPerZone * static_cast<int>(pool.zones.size()));
   pool.deleting = resource.meta.deleted.has_value();
   if (machine == nullptr) return pool;
+  pool.hyperdiskOnly = machine->hyperdiskOnly;
+  if (machine->arm) pool.nodeLabels[api::kArchitectureLabel] = "arm64";
   pool.host = api::Requests{static_cast<double>(machine->cpus), machine->memoryGiB * kGibibyte};
   pool.allocatable = pool.isGke() ? allocatableOnGke(*pool.host) : pool.host;
   return pool;
@@ -146,7 +225,8 @@ Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& tra
 
 bool Pool::selects(const Labels& node) const {
   return std::ranges::all_of(selector, [&](const auto& wanted) {
-    const bool ofCapacity = wanted.first == api::kSpotLabel || wanted.first == api::kPreemptibleLabel;
+    const bool ofCapacity = wanted.first == api::kSpotLabel || wanted.first == api::kPreemptibleLabel ||
+                            wanted.first == api::kFlexStartLabel;
     const auto found = node.find(wanted.first);
     return (found != node.end() && found->second == wanted.second) ||
            (ofCapacity && !spec.nodeSelector.contains(wanted.first));
@@ -161,15 +241,23 @@ std::vector<api::Toleration> Pool::tolerations() const {
     all.push_back({selector.contains(api::kPreemptibleLabel) ? api::kPreemptibleLabel : api::kSpotLabel,
                    "Exists", "", "NoSchedule"});
   }
+  if (isFlexStart()) all.push_back({api::kFlexStartLabel, "Exists", "", "NoSchedule"});
+  if (spec.queuedProvisioning) all.push_back({api::kQueuedLabel, "Exists", "", "NoSchedule"});
+  if (!spec.computeClass.empty())
+    all.push_back({api::kComputeClassLabel, "Equal", spec.computeClass, "NoSchedule"});
   all.insert(all.end(), spec.tolerations.begin(), spec.tolerations.end());
   return all;
 }
 
 void checkOverlap(Pool& older, Pool& newer, bool shareANode) {
-  const Labels& first = older.spec.nodeSelector;
-  const Labels& second = newer.spec.nodeSelector;
+  // One Karpenter NodePool may serve a pool for each machine type and capacity.
+  const auto labelsOf = [](const Pool& pool) -> const Labels& {
+    return pool.traits.unpinned && pool.spec.computeClass.empty() ? pool.selector : pool.spec.nodeSelector;
+  };
+  const Labels& first = labelsOf(older);
+  const Labels& second = labelsOf(newer);
   // The cloud sizes a node pool as a whole, however its nodes are divided up here.
-  const bool sizedTogether = older.isGke() &&
+  const bool sizedTogether = first.contains(api::kNodePoolLabel) &&
                              valueOf(first, api::kNodePoolLabel) == valueOf(second, api::kNodePoolLabel) &&
                              (older.traits.resizesNodePool || newer.traits.resizesNodePool);
   if (!shareANode && !sizedTogether && !hasAll(first, second) && !hasAll(second, first)) return;

@@ -9,9 +9,14 @@ namespace trimtab::planner {
 // What the rest of the core must know about the way in which a pool gets its nodes. Its CapacityProvider
 // says.
 struct CapacityTraits {
-  bool elastic = false;  // Nodes are added for jobs, and removed when they are idle.
-  bool usesPlaceholders =
-      false;  // Placeholder pods bring the nodes, and must be kept off those that jobs hold.
+  bool elastic = false;     // Nodes are added for jobs, and removed when they are idle.
+  bool autoscaled = false;  // An autoscaler removes its empty nodes.
+  // Placeholder pods bring the nodes, and must be kept off those that jobs hold.
+  bool usesPlaceholders = false;
+  // Trimtab neither edits nor names its nodes. A placeholder pod holds each one, and the scheduler places the
+  // trainers.
+  bool unpinned = false;
+  bool allAtOnce = false;        // A ProvisioningRequest brings all the nodes of a gang.
   bool resizesNodePool = false;  // Trimtab itself calls the cloud to size the whole node pool.
 };
 
@@ -39,10 +44,19 @@ struct Pool {
   Result<Price> price;
   std::optional<HourlyRate> onDemandListPrice;  // This is per node.
   std::string overlaps;                         // It names another pool that may select the same nodes.
-  bool deleting = false;  // It has been deleted, and stays only until its nodes are gone.
+  bool deleting = false;             // It has been deleted, and stays only until its nodes are gone.
+  std::optional<Duration> runLimit;  // The cloud ends each node after this long.
+  bool hyperdiskOnly = false;
 
   api::Family family() const { return api::familyOf(accelerator); }
-  bool isGke() const { return selector.contains(api::kNodePoolLabel); }
+  bool isGke() const { return selector.contains(api::kNodePoolLabel) || !spec.computeClass.empty(); }
+  bool isFlexStart() const { return spec.capacity == api::Capacity::FlexStart; }
+  // When the cloud would end a node that was created now, or kNever.
+  Time endOfNewNode(Time now) const;
+  // How long before its end a node is left. Nodes that do not live long would otherwise never be used.
+  Duration leadBeforeEnd(Duration usual) const { return std::min(usual, runLimit.value_or(4 * usual) / 4); }
+  // How long a reservation waits for nodes.
+  Duration nodeTimeout() const;
   bool isCpu() const { return family() == api::Family::Cpu; }
   // It starts no job, because it is paused or is being deleted.
   bool isClosed() const { return spec.paused || deleting; }

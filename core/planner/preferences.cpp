@@ -52,7 +52,7 @@ void preferWaitingToCpus(std::vector<Candidate>& candidates) {
     if (!isOpen(each) || !isOnCpus(each)) continue;
     const auto better = std::ranges::find_if(candidates, [&](const Candidate& other) {
       return !isOnCpus(other) && isAttainable(other.rejectReason) && other.time < each.time &&
-             each.placement.hourly * each.time > other.placement.hourly * other.time * kMaxCpuPremium;
+             each.charge() > other.charge() * kMaxCpuPremium;
     });
     if (better != candidates.end())
       passOver(each, fmt::format("on CPUs the job should be far slower and dearer than in {}",

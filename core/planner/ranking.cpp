@@ -38,6 +38,9 @@ constexpr double kAssumedAvailability = 0.5;
 // With this many lifetimes between checkpoints a job gets nowhere, and the exponential must not overflow.
 constexpr double kMaxExposure = 20;
 
+// Google publishes no waiting times, so this stands until a pool has shown its own.
+constexpr Duration kAssumedFlexStartWait = 1h;
+
 // The shape the user had in mind: GPUs, then TPUs, then CPUs, and in each the first type listed, or else the
 // fastest that fits.
 Shape askedShape(const api::TrainingJob& job, std::span<const Offering> offerings) {
@@ -84,38 +87,39 @@ void ruleOut(Candidate& candidate, RejectReason rejectReason, std::string why) {
 
 class Ranker {
  public:
-  Ranker(const api::TrainingJob& job, std::span<const Offering> offerings, const Assumptions& assumptions)
+  Ranker(const api::TrainingJob& job, std::span<const Offering> offerings, const Assumptions& assumptions,
+         Time now)
       : job_(job),
         offerings_(offerings),
         assumptions_(assumptions),
+        now_(now),
         startup_(startupOf(job, assumptions)),
         usualSpot_(usualSpot(offerings, assumptions)),
         asked_(askedShape(job, offerings)),
         forecast_(job, asked_, assumptions.profile + 2 * (assumptions.boot + startup_)) {}
 
-  Ranking rank(Time now) {
+  Ranking rank() {
     Ranking ranking{.baseline = baseline(), .remaining = forecast_.remaining()};
     const api::Attempt* live = job_.status.live();
     for (const Offering& offering : offerings_) {
       for (const int chips : sizesToConsider(job_, *offering.pool))
         ranking.candidates.push_back(consider(offering, chips));
       if (live == nullptr || live->placement.pool != offering.pool->name) continue;
-      ranking.staying = stay(offering, *live, now);
-      ranking.settled = now - live->startTime > kSettlingTime;
+      ranking.staying = stay(offering, *live);
+      ranking.settled = now_ - live->startTime > kSettlingTime;
       ranking.diagnosis = forecast_.diagnose(shapeOf(live->placement));
     }
     preferFewestNodes(ranking.candidates, job_.spec);
     preferWaitingToCpus(ranking.candidates);
-    steerByDeadline(ranking, job_, assumptions_, now);
+    steerByDeadline(ranking, job_, assumptions_, now_);
     if (!ranking.paced) {
       if (job_.spec.goal.optimize == api::Optimize::Cost && !ranking.deadlineAtRisk)
         keepUsualSize(ranking.candidates);
       markWorthwhileMoves(ranking, job_, assumptions_);
     }
     std::ranges::sort(ranking.candidates, {}, [](const Candidate& each) {
-      return std::tuple(severityOf(each.rejectReason), each.relevance, each.score,
-                        each.placement.hourly * each.time, each.placement.capacity,
-                        std::string_view(each.placement.pool));
+      return std::tuple(severityOf(each.rejectReason), each.relevance, each.score, each.charge(),
+                        each.placement.capacity, std::string_view(each.placement.pool));
     });
     return ranking;
   }
@@ -157,8 +161,30 @@ class Ranker {
                                      (1 + inSeconds(candidate.boot) / lifetime));
   }
 
+  // A pool learns the whole time from asking for nodes to having them, of which a queue takes the rest.
   Duration bootOf(const Offering& offering) const {
-    return offering.history.bootSeconds ? fromSeconds(*offering.history.bootSeconds) : assumptions_.boot;
+    const Duration learned = fromSeconds(offering.history.bootSeconds.value_or(inSeconds(assumptions_.boot)));
+    return offering.pool->isFlexStart() ? std::min(learned, assumptions_.boot) : learned;
+  }
+
+  Duration waitOf(const Offering& offering) const {
+    const auto learned = offering.history.bootSeconds;
+    // However short it has been, the next wait may be long.
+    return learned ? std::max<Duration>(1s, fromSeconds(*learned) - bootOf(offering)) : kAssumedFlexStartWait;
+  }
+
+  Duration saveTime() const { return job_.spec.checkpoint ? job_.spec.checkpoint->saveTime : 0s; }
+
+  // Each time that its nodes end, the job saves and starts again on new ones.
+  void allowForRunLimit(Candidate& candidate, const Pool& pool, const Fit& fit, double training) const {
+    const Time end = std::min(fit.nodesEnd, fit.lacksNodes ? pool.endOfNewNode(now_) : kNever);
+    if (end == kNever) return;
+    const double beyond = training - inSeconds(end - now_ - (candidate.delay - candidate.wait));
+    candidate.outlivesNodes =
+        beyond + training * (candidate.speed.pace / candidate.speed.cautious - 1) + inSeconds(saveTime()) > 0;
+    if (beyond <= 0) return;
+    const double restarts = pool.runLimit ? std::ceil(beyond / inSeconds(*pool.runLimit)) : 1;
+    candidate.time += fromSeconds(restarts * inSeconds(saveTime() + candidate.boot + startup_));
   }
 
   std::optional<Duration> cautiousTime(const Offering& offering, const api::Placement& placement) {
@@ -182,11 +208,15 @@ class Ranker {
     if (pool.spec.capacity == Capacity::Reserved) candidate.bill = {};
     const double training = forecast_.remaining() / candidate.speed.pace;
     if (candidate.spot()) allowForPreemptions(candidate, offering.history, training);
-    candidate.delay = startup + (fit.newNodes > 0 ? candidate.boot : 0s);
+    if (pool.isFlexStart() && fit.lacksNodes) candidate.wait = waitOf(offering);
+    candidate.delay = startup + candidate.wait + (fit.newNodes > 0 ? candidate.boot : 0s);
     candidate.time = candidate.delay + fromSeconds(training / candidate.efficiency);
-    candidate.cost = candidate.bill * candidate.time;
-    candidate.score =
-        job_.spec.goal.optimize == api::Optimize::Time ? inHours(candidate.time) : candidate.cost.usd();
+    allowForRunLimit(candidate, pool, fit, training);
+    candidate.cost = candidate.bill * (candidate.time - candidate.wait);
+    if (fit.newNodes > 0) candidate.idleTail = candidate.bill * idleTimeOf(pool, assumptions_);
+    candidate.score = job_.spec.goal.optimize == api::Optimize::Time
+                          ? inHours(candidate.time)
+                          : (candidate.cost + candidate.idleTail).usd();
     return candidate;
   }
 
@@ -215,8 +245,25 @@ class Ranker {
               "with no spec.checkpoint a preemption loses everything; add one, give a short "
               "spec.work.expectedRuntime, or "
               "set spec.capacity to SpotOnly");
+    } else if (auto why = endsTooSoon(candidate, pool)) {
+      ruleOut(candidate, RejectReason::Unfit, std::move(*why));
     }
     return candidate;
+  }
+
+  std::optional<std::string> endsTooSoon(const Candidate& candidate, const Pool& pool) const {
+    const Time end = pool.endOfNewNode(now_);
+    if (end == kNever || job_.spec.checkpoint) return std::nullopt;
+    const std::string limit = end == pool.spec.reservation.endTime
+                                  ? fmt::format("its reservation ends at {}", formatTime(end))
+                                  : fmt::format("its nodes run for only {}", formatDuration(end - now_));
+    if (!candidate.cautiousTime && pool.isFlexStart())
+      return limit + ", and the job's length is unknown; give spec.work.expectedRuntime or a spec.checkpoint";
+    // A VM's life begins before its node is ready.
+    if (!candidate.cautiousTime || *candidate.cautiousTime + candidate.boot <= end - now_)
+      return std::nullopt;
+    return fmt::format("{}, and the job may need {}; give it a spec.checkpoint", limit,
+                       formatDuration(*candidate.cautiousTime));
   }
 
   bool tooLongForSpot(const Candidate& candidate) const {
@@ -226,11 +273,15 @@ class Ranker {
             candidate.efficiency < kBearableEfficiency);
   }
 
-  Candidate stay(const Offering& offering, const api::Attempt& live, Time now) {
+  Candidate stay(const Offering& offering, const api::Attempt& live) {
     const Duration stillStarting =
-        live.trainingTime ? 0s : std::clamp<Duration>(live.startTime + startup_ - now, 0s, startup_);
-    Candidate candidate = estimate(offering, live.placement,
-                                   {.shared = offering.fit(live.placement, {}).shared}, stillStarting);
+        live.trainingTime ? 0s : std::clamp<Duration>(live.startTime + startup_ - now_, 0s, startup_);
+    const Fit again = offering.fit(live.placement, {});
+    // Its nodes are no longer on offer if they are about to end.
+    const bool ending = again.lacksNodes && offering.pool->endOfNewNode(now_) != kNever;
+    Candidate candidate =
+        estimate(offering, live.placement,
+                 {.shared = again.shared, .nodesEnd = ending ? now_ : again.nodesEnd}, stillStarting);
     if (const auto allowed = checkEditableLimits(job_, *offering.pool, live.placement.chips); !allowed) {
       ruleOut(candidate, RejectReason::Unfit, allowed.error().message);
     }
@@ -295,6 +346,7 @@ class Ranker {
   const api::TrainingJob& job_;
   std::span<const Offering> offerings_;
   const Assumptions& assumptions_;
+  Time now_;
   Duration startup_;
   UsualSpot usualSpot_;
   Shape asked_;
@@ -308,8 +360,9 @@ Offering emptyPoolOffering(const Pool& pool, const api::PoolHistory& history) {
   return {&pool, history,
           [&pool](const api::Placement& placement, std::optional<Duration> /*length*/) -> Fit {
             if (pool.isClosed()) return {.rejectReason = RejectReason::Paused, .why = pool.whyClosed()};
-            if (!pool.traits.elastic) return {.shared = true};
-            return {.newNodes = placement.nodes};
+            if (!pool.traits.elastic)
+              return {.shared = true, .nodesEnd = pool.spec.reservation.endTime.value_or(kNever)};
+            return {.newNodes = placement.nodes, .lacksNodes = true};
           }};
 }
 
@@ -327,11 +380,18 @@ const Candidate* Ranking::find(const api::Placement& placement) const {
 
 std::string budgetWarning(const api::TrainingJob& job, const Candidate& candidate) {
   const auto budget = job.spec.goal.budget;
-  const Money total = job.status.cost.meter.settled + candidate.placement.hourly * candidate.time;
+  const Money total = job.status.cost.meter.settled + candidate.charge();
   if (!budget || total <= *budget || candidate.speed.source == api::SpeedSource::Unknown) return "";
   return fmt::format("Expecting to suspend the job at spec.goal.budgetUSD {}, because it should cost {}{}",
                      formatMoney(*budget), formatMoney(total),
                      job.spec.checkpoint ? "" : "; with no spec.checkpoint, all its work is then lost");
+}
+
+Duration idleTimeOf(const Pool& pool, const Assumptions& assumptions) {
+  // Karpenter's default is to remove an empty node at once.
+  return pool.traits.autoscaled && pool.spec.karpenterPool().empty()
+             ? std::max(pool.spec.idleTimeout, assumptions.unneededTime)
+             : pool.spec.idleTimeout;
 }
 
 Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions) {
@@ -340,9 +400,9 @@ Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions) 
 
 Ranking rank(const api::TrainingJob& job, std::span<const Offering> offerings, const Assumptions& assumptions,
              Time now) {
-  if (!job.spec.tpu || job.spec.tpu->slices == 1) return Ranker(job, offerings, assumptions).rank(now);
+  if (!job.spec.tpu || job.spec.tpu->slices == 1) return Ranker(job, offerings, assumptions, now).rank();
   std::deque<Pool> combined;
-  return Ranker(job, combineSlices(job, offerings, combined), assumptions).rank(now);
+  return Ranker(job, combineSlices(job, offerings, combined), assumptions, now).rank();
 }
 
 }  // namespace trimtab::planner

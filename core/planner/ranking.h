@@ -12,11 +12,12 @@ namespace trimtab::planner {
 
 // The first three hold only until the real values have been learned.
 struct Assumptions {
-  Duration boot = 4min;         // The time from asking for a node until it is usable.
-  Duration startup = 400s;      // From a pod's start to its first step. This is MLPerf's median for GPT-3.
-  Duration spotLifetime = 12h;  // The time between preemptions of one job.
-  Duration profile = 5min;      // One measurement averages over this much training.
-  double margin = 0.1;          // A change must save this share of the remaining cost.
+  Duration boot = 4min;           // The time from asking for a node until it is usable.
+  Duration startup = 400s;        // From a pod's start to its first step. This is MLPerf's median for GPT-3.
+  Duration spotLifetime = 12h;    // The time between preemptions of one job.
+  Duration profile = 5min;        // One measurement averages over this much training.
+  double margin = 0.1;            // A change must save this share of the remaining cost.
+  Duration unneededTime = 10min;  // An autoscaler removes a node that has been empty for this long.
 };
 
 // What a pool would have to do to take a gang now.
@@ -25,7 +26,9 @@ struct Fit {
   bool shared = false;  // Its nodes are paid for whether or not this job uses them.
   RejectReason rejectReason = RejectReason::None;
   std::string why;
-  Duration backlog{};  // The jobs that wait ahead of this one would keep the pool full for this long.
+  Duration backlog{};       // The jobs that wait ahead of this one would keep the pool full for this long.
+  bool lacksNodes = false;  // Some of its nodes do not exist, though they may have been asked for.
+  Time nodesEnd = kNever;   // The cloud ends the first of those that do exist at this time.
 };
 
 struct Offering {
@@ -65,8 +68,15 @@ struct Candidate {
   Duration backlog{};  // See Fit.
   std::optional<Duration>
       cautiousTime;  // The time to finish if it is slower than expected, without preemptions.
+  Duration wait{};   // This much of `delay` and `time` passes in the cloud's queue, at no cost.
+  Money idleTail;    // Its new nodes cost this much after the job has left them, and the job is not charged.
+  bool outlivesNodes = false;  // The cloud may end its nodes before it has finished.
 
   bool spot() const { return placement.capacity == api::Capacity::Spot; }
+  // Whether a deadline can rely on its nodes to come and to stay.
+  bool steady() const { return !spot() && wait == 0s && !outlivesNodes; }
+  // What the job will be charged.
+  Money charge() const { return placement.hourly * (time - wait); }
 };
 
 struct Ranking {
@@ -95,6 +105,9 @@ struct Ranking {
 
 // Returns a warning if the budget will not cover finishing there, and otherwise an empty string.
 std::string budgetWarning(const api::TrainingJob& job, const Candidate& candidate);
+
+// How long an empty node of the pool is billed before it is removed.
+Duration idleTimeOf(const Pool& pool, const Assumptions& assumptions);
 
 Duration startupOf(const api::TrainingJob& job, const Assumptions& assumptions);
 

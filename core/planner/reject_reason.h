@@ -14,6 +14,7 @@ enum class RejectReason {
   Busy,              // Other jobs use the pool's chips, or are ahead in its queue.
   AwaitsKueue,       // Kueue has no quota for it now, or must first make room.
   AwaitsOwnQuota,    // Kueue would have quota for it if the job gave up its live attempt's.
+  AwaitsCloud,       // Its nodes must first come out of the cloud's queue, which may take days.
   NoSuitableNode,    // The free nodes do not suit the pod, and neither would new ones.
   Stockout,          // The pool cannot supply new nodes.
   CloudUnreachable,  // Trimtab cannot read the pool's node pool.

@@ -42,11 +42,17 @@ struct CleanupBatch {
 
 using Batch = std::variant<JobBatch, PoolBatch, CleanupBatch>;
 
-// What a job's actions found out.
+// What a batch's actions found out.
 struct Answers {
   std::optional<PodCheck> podCheck;
   std::optional<LimitAttempt> limit;
   std::optional<LaunchAnswer> launch;
+  std::optional<PodCheck> requestCheck;
+  std::optional<PoolCheck> poolCheck;
+
+  std::optional<PodCheck>& answerTo(const CheckPod& action) {
+    return action.forRequest ? requestCheck : podCheck;
+  }
 };
 
 struct BatchResult {

@@ -180,6 +180,11 @@ void ClusterCache::apply(Changed<WatchedPod> change) {
   const PodInfo* before = pods_.find(change.object.key);
   if (before != nullptr && !change.deleted && before->sameAs(change.object.info)) return;
   if (before != nullptr) podChanged(change.object.key, *before);
+  if (before != nullptr && before->own &&
+      (change.deleted || !change.object.info.own || change.object.info.own->uid != before->own->uid)) {
+    if (const auto pool = pools_.find(before->own->placeholderFor); pool != pools_.end())
+      pool->second.expectations.placeholderGone(before->own->uid);
+  }
   if (change.deleted) return pods_.erase(change.object.key);
   podChanged(change.object.key, change.object.info);
   pods_.store(std::move(change.object));
@@ -194,8 +199,12 @@ void ClusterCache::podChanged(const api::NamespacedName& key, const PodInfo& pod
     const auto isItsCpuPool = [&](const auto& each) {
       return each.second.pool.isCpu() && each.second.pool.selects(*host.labels);
     };
+    const auto isItsUnpinnedPool = [&](const auto& each) {
+      return each.second.pool.traits.unpinned && each.second.pool.selects(*host.labels);
+    };
     const bool counts =
-        placementOf(pod) == nullptr && (host.chips > 0 || std::ranges::any_of(pools_, isItsCpuPool));
+        (pod.own && std::ranges::any_of(pools_, isItsUnpinnedPool)) ||
+        (placementOf(pod) == nullptr && (host.chips > 0 || std::ranges::any_of(pools_, isItsCpuPool)));
     changes_.note(counts ? Staleness::Stale : Staleness::Figures);
   }
   if (!pod.own) return;
@@ -257,6 +266,21 @@ void ClusterCache::apply(PricesRead read) {
 void ClusterCache::apply(KueueDetected detected) {
   kueue_.apply(std::move(detected));
   consultedChanged(false, false);
+}
+
+void ClusterCache::apply(CapacityApiDetected detected) {
+  capacity_.apply(detected);
+  capacityChanged();
+}
+
+void ClusterCache::capacityChanged() {
+  changes_.note(Staleness::Stale);
+  for (auto& [uid, pool] : pools_) {
+    if (pool.pool.traits.autoscaled) pool.dueAt = {};
+  }
+  for (const auto& [name, node] : nodes_) {
+    if (node.labels->contains(api::kResizeRequestLabel)) changes_.nodes.insert(name);
+  }
 }
 
 void ClusterCache::apply(Changed<Workload> change) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <set>
 
+#include "core/reconciler/capacity_cache.h"
 #include "core/reconciler/dependency_graph.h"
 #include "core/reconciler/job_index.h"
 #include "core/reconciler/kueue_cache.h"
@@ -56,11 +57,16 @@ class ClusterCache {
   void apply(KueueDetected detected);
   void apply(Changed<Workload> change);
   void apply(Listed<Workload> list);
+  void apply(CapacityApiDetected detected);
   // Takes a Changed or a Listed of any other object.
   template <template <class> class Update, class Object>
   void apply(Update<Object> update) {
-    if constexpr (std::is_same_v<Object, LocalQueue> || std::is_same_v<Object, ClusterQueue> ||
-                  std::is_same_v<Object, ResourceFlavor>) {
+    if constexpr (std::is_same_v<Object, ComputeClass> || std::is_same_v<Object, KarpenterNodePool> ||
+                  std::is_same_v<Object, ProvisioningRequest>) {
+      capacity_.apply(std::move(update));
+      return capacityChanged();
+    } else if constexpr (std::is_same_v<Object, LocalQueue> || std::is_same_v<Object, ClusterQueue> ||
+                         std::is_same_v<Object, ResourceFlavor>) {
       kueue_.apply(std::move(update));
     } else {
       listers_.apply(std::move(update));
@@ -90,6 +96,7 @@ class ClusterCache {
   const PodIndex& pods() const { return pods_; }
   const Listers& listers() const { return listers_; }
   const KueueCache& kueue() const { return kueue_; }
+  const CapacityCache& capacity() const { return capacity_; }
   // Must follow every change to a job's status or spec.
   void reindex(JobEntry& entry, bool specChanged);
   Changes& changes() { return changes_; }
@@ -115,6 +122,7 @@ class ClusterCache {
   void removeJob(JobEntry& entry);
   void removePool(const std::string& uid);
   void podChanged(const api::NamespacedName& key, const PodInfo& pod);
+  void capacityChanged();
   void consultedChanged(bool concernsPools, bool altersAllocations);
 
   const ReconcilerOptions& options_;
@@ -126,6 +134,7 @@ class ClusterCache {
   PodIndex pods_;
   Listers listers_;
   KueueCache kueue_;
+  CapacityCache capacity_;
   std::optional<std::string> metricsError_;
   planner::SkuPrices prices_;
   std::map<api::NamespacedName, Time> mayBeOrphaned_;  // Each has the time of its first clean-up, or kNever.

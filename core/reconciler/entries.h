@@ -35,6 +35,7 @@ struct PoolEntry {
   std::set<std::string> jobsToLearnFrom;  // The UIDs of jobs whose ended attempts it may not have counted.
   std::vector<RateChange> idleRates;
   Time dueAt;
+  std::optional<PoolCheck> check;
 
   const api::AcceleratorPool& resource() const { return cache.resource(); }
 };

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "core/capacity/pool_step.h"
+#include "core/reconciler/capacity_objects.h"
 #include "core/reconciler/kueue_objects.h"
 #include "core/reconciler/objects.h"
 
@@ -46,11 +47,12 @@ struct KueueDetected {
 };
 
 template <class... Watched>
-using EventAbout =
-    std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead, KueueDetected>;
+using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead,
+                                KueueDetected, CapacityApiDetected>;
 
-using Event = EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim,
-                         StorageClass, Volume, ResourceQuota, AutoscalerEvent, MountFailure,
-                         StoredProfileHistory, LocalQueue, ClusterQueue, ResourceFlavor, Workload>;
+using Event =
+    EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim, StorageClass,
+               Volume, ResourceQuota, AutoscalerEvent, MountFailure, StoredProfileHistory, LocalQueue,
+               ClusterQueue, ResourceFlavor, Workload, ComputeClass, KarpenterNodePool, ProvisioningRequest>;
 
 }  // namespace trimtab::core

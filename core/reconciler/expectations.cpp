@@ -7,6 +7,11 @@ std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>&
   for (const PoolAction& action : actions) {
     if (const auto* removal = std::get_if<RemoveNodes>(&action))
       removing_.insert(removal->names.begin(), removal->names.end());
+    if (const auto* placeholders = std::get_if<SetPlaceholders>(&action)) {
+      for (const Placeholder& pod : placeholders->remove) {
+        if (pod.bound && deleted_.insert(pod.uid).second) changed.push_back(pod.node);
+      }
+    }
     const auto* hold = std::get_if<HoldNodes>(&action);
     if (hold == nullptr || hold->held) continue;
     for (const std::string& name : hold->names) {

@@ -22,6 +22,9 @@ class Expectations {
   // hold has gone, or it has been put back.
   bool wasReleased(const std::string& node) const { return released_.contains(node); }
   bool isBeingRemoved(const std::string& node) const { return removing_.contains(node); }
+  // Whether a placeholder's deletion has been decided, though it may have failed.
+  bool isBeingDeleted(const std::string& podUid) const { return deleted_.contains(podUid); }
+  void placeholderGone(const std::string& podUid) { deleted_.erase(podUid); }
 
   void forget(const std::string& node);
 
@@ -29,6 +32,7 @@ class Expectations {
   std::set<std::string> released_;
   std::set<std::string> lifted_;
   std::set<std::string> removing_;
+  std::set<std::string> deleted_;
 };
 
 }  // namespace trimtab::core

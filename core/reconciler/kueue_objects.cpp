@@ -89,6 +89,11 @@ Workload parseWorkload(const Json& object) {
   }
   for (const Json& assignment : itemsAt(object, {"status", "admission", "podSetAssignments"}))
     view.flavors = labelsAt(assignment, {"flavors"});
+  for (const Json& check : itemsAt(object, {"status", "admissionChecks"})) {
+    for (const Json& update : itemsAt(check, {"podSetUpdates"}))
+      view.provisioned =
+          view.provisioned || jsonAt(update, {"annotations"}).contains(api::kConsumeRequestAnnotation);
+  }
   return {keyOf(object), textAt(object, {"metadata", "labels", api::kJobUidLabel}), std::move(view)};
 }
 

@@ -34,7 +34,10 @@ Volumes Listers::volumesOf(const api::TrainingJob& job) const {
                      .oneNode = claim != nullptr && claim->oneNode,
                      .nodes = volume != nullptr ? volume->nodes : std::nullopt,
                      .unbound = claim != nullptr && claim->unbound,
-                     .bindsWithPod = storageClass != nullptr && storageClass->bindsWithPod};
+                     .bindsWithPod = storageClass != nullptr && storageClass->bindsWithPod,
+                     .persistentDisk = storageClass != nullptr && storageClass->persistentDisk,
+                     .neverBinds = storageClass != nullptr && storageClass->makesDisks && claim->unbound &&
+                                   claim->sharedFiles && claim->volume.empty()};
     }
   }
   return views;
@@ -62,12 +65,12 @@ std::string Listers::mountFailureOf(const Pod& pod) const {
   return message;
 }
 
-std::string Listers::autoscalerRefusal(const std::vector<Placeholder>& placeholders) const {
+void Listers::describeAutoscaler(PoolObservation& seen) const {
   std::map<std::string, const AutoscalerEvent*> latest;
-  for (const Placeholder& pod : placeholders) {
+  for (const Placeholder& pod : seen.placeholders) {
     if (!pod.bound && !pod.spent) latest[pod.uid] = nullptr;
   }
-  if (latest.empty()) return "";
+  if (latest.empty()) return;
   // Events are timed only to the second, and a failure comes after the scale-up that it is about.
   const auto order = [](const AutoscalerEvent& event) {
     return std::tuple(event.at, event.reason == "FailedScaleUp", event.reason == "TriggeredScaleUp");
@@ -78,10 +81,12 @@ std::string Listers::autoscalerRefusal(const std::vector<Placeholder>& placehold
       last->second = &event;
   }
   for (const auto& [uid, event] : latest) {
-    if (event != nullptr && (event->reason == "FailedScaleUp" || event->reason == "NotTriggerScaleUp"))
-      return event->message;
+    if (event == nullptr) continue;
+    seen.scaleUpTriggered = seen.scaleUpTriggered || event->reason == "TriggeredScaleUp";
+    if (seen.autoscalerRefusal.empty() &&
+        (event->reason == "FailedScaleUp" || event->reason == "NotTriggerScaleUp"))
+      seen.autoscalerRefusal = event->message;
   }
-  return "";
 }
 
 }  // namespace trimtab::core

@@ -18,8 +18,8 @@ class Listers : public Stores<Namespace, PriorityClass, VolumeClaim, Volume, Res
 
   // What the pod's kubelet has said of a volume that it cannot mount, if anything.
   std::string mountFailureOf(const Pod& pod) const;
-  // Why the autoscaler brings no node for one of these pods, if that is its last word on it.
-  std::string autoscalerRefusal(const std::vector<Placeholder>& placeholders) const;
+  // Fills in the autoscaler's last word on the pool's pending placeholders.
+  void describeAutoscaler(PoolObservation& seen) const;
 };
 
 }  // namespace trimtab::core

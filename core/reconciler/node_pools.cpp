@@ -19,6 +19,9 @@ std::vector<api::NodePoolFacts> nodePoolsOf(const std::map<std::string, Node>& n
                              .region = valueOf(labels, api::kRegionLabel),
                              .provisioning = api::provisioningOf(labels),
                              .taints = node.view.taints};
+    facts.computeClass = valueOf(labels, api::kComputeClassLabel);
+    facts.queued = labels.contains(api::kResizeRequestLabel) || valueOf(labels, api::kQueuedLabel) == "true";
+    if (facts.queued) facts.provisioning = api::Provisioning::FlexStart;
     // A taint that only some nodes have is about those nodes.
     std::erase_if(facts.taints, [&](const api::Taint& taint) {
       return seenBefore && std::ranges::count(byName[name].taints, taint) == 0;
@@ -32,6 +35,15 @@ std::vector<api::NodePoolFacts> nodePoolsOf(const std::map<std::string, Node>& n
   all.reserve(byName.size());
   for (auto& [name, facts] : byName) all.push_back(std::move(facts));
   return all;
+}
+
+std::vector<api::NodePoolFacts> withRegion(std::vector<api::NodePoolFacts> sources,
+                                           const std::map<std::string, Node>& nodes) {
+  const std::string region = nodes.empty() ? "" : valueOf(*nodes.begin()->second.labels, api::kRegionLabel);
+  for (api::NodePoolFacts& each : sources) {
+    if (each.region.empty()) each.region = region;
+  }
+  return sources;
 }
 
 }  // namespace trimtab::core

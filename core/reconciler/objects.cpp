@@ -42,11 +42,15 @@ std::vector<api::Taint> taintsOf(const Json& node) {
   return taints;
 }
 
+std::optional<Time> expiryOf(const Json& node) {
+  return timeAt(node, {"metadata", "annotations", "node.gke.io/machine-termination-datetime"});
+}
+
 std::optional<Time> maintenanceOf(const Json& node, const Labels& labels) {
   if (!findItem(itemsAt(node, {"spec", "taints"}), "key", kTerminationTaint).is_null() ||
       labels.contains("cloud.google.com/active-node-maintenance"))
     return Time{};
-  auto soonest = timeAt(node, {"metadata", "annotations", "node.gke.io/machine-termination-datetime"});
+  auto soonest = expiryOf(node);
   if (const auto seconds = parseQuantity(valueOf(labels, "cloud.google.com/scheduled-maintenance-time"));
       seconds && *seconds > 0)
     soonest = std::min(soonest.value_or(kNever), Time(fromSeconds(*seconds)));
@@ -113,7 +117,11 @@ Node parseNode(const Json& object) {
                .labels = std::make_shared<const Labels>(std::move(labels)),
                .taints = std::move(lasting),
                .maintenanceAt = maintenance,
-               .underPressure = underPressure};
+               .underPressure = underPressure,
+               .expiresAt = expiryOf(object)};
+  node.created = timeAt(object, {"metadata", "creationTimestamp"});
+  if (node.created && node.view.expiresAt > node.created)
+    node.view.lifetime = *node.view.expiresAt - *node.created;
   node.labels = node.view.labels;
   return node;
 }
@@ -149,13 +157,22 @@ PriorityClass parsePriorityClass(const Json& object) {
 
 VolumeClaim parseVolumeClaim(const Json& object) {
   const auto modes = itemsAt(object, {"spec", "accessModes"});
-  return {keyOf(object), textAt(object, {"spec", "volumeName"}),
+  return {keyOf(object),
+          textAt(object, {"spec", "volumeName"}),
           std::ranges::none_of(modes, [](const Json& mode) { return textAt(mode, {}).ends_with("Many"); }),
-          textAt(object, {"status", "phase"}) != "Bound", textAt(object, {"spec", "storageClassName"})};
+          textAt(object, {"status", "phase"}) != "Bound",
+          textAt(object, {"spec", "storageClassName"}),
+          std::ranges::count(modes, Json("ReadWriteMany")) > 0 &&
+              textAt(object, {"spec", "volumeMode"}) != "Block"};
 }
 
 StorageClass parseStorageClass(const Json& object) {
-  return {keyOf(object), textAt(object, {"volumeBindingMode"}) == "WaitForFirstConsumer"};
+  const std::string provisioner = textAt(object, {"provisioner"});
+  const bool makesDisks = provisioner == "pd.csi.storage.gke.io" || provisioner == "kubernetes.io/gce-pd";
+  // The driver's default is pd-standard.
+  const std::string type = textAt(object, {"parameters", "type"});
+  return {keyOf(object), textAt(object, {"volumeBindingMode"}) == "WaitForFirstConsumer", makesDisks,
+          makesDisks && (type.empty() || type.starts_with("pd-"))};
 }
 
 Volume parseVolume(const Json& object) {

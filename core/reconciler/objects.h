@@ -51,6 +51,7 @@ struct Node {
   std::shared_ptr<const Labels> labels;  // Pools select it by these.
   int chips = 0;
   bool up = false;  // Its Ready condition holds.
+  std::optional<Time> created;
 
   bool sameAs(const Node& other) const;
 };
@@ -74,11 +75,14 @@ struct VolumeClaim {
   bool oneNode = false;  // Its access modes let only one node mount it.
   bool unbound = false;
   std::string storageClass;
+  bool sharedFiles = false;  // It asks for a file system that many nodes write.
 };
 
 struct StorageClass {
   std::string key;
-  bool bindsWithPod = false;  // Its volumeBindingMode is WaitForFirstConsumer.
+  bool bindsWithPod = false;    // Its volumeBindingMode is WaitForFirstConsumer.
+  bool makesDisks = false;      // Its volumes are Compute Engine's disks.
+  bool persistentDisk = false;  // They are not Hyperdisks.
 };
 
 struct Volume {

@@ -56,7 +56,9 @@ std::vector<Placeholder> placeholdersOf(const ClusterCache& cluster, const PoolE
                             .uid = pod->own->uid,
                             .zone = host != nullptr ? host->view.zone : pod->own->zone,
                             .bound = !pod->node.empty(),
-                            .spent = pod->ended || (host != nullptr && host->view.held)});
+                            .spent = pod->ended || (host != nullptr && host->view.held) ||
+                                     entry.expectations.isBeingDeleted(pod->own->uid),
+                            .node = pod->node});
   }
   return placeholders;
 }
@@ -73,10 +75,34 @@ bool addEndedAttempts(PoolObservation& seen, const api::JobStatus& job, const ap
   return seen.preemptions.size() + seen.lateReleases.size() > before;
 }
 
+// A node may lack the annotation that gives its end.
+void noteExpiry(NodeView& view, const Node& node, const planner::Pool& pool) {
+  if (!view.expiresAt && node.created && pool.runLimit) view.expiresAt = *node.created + *pool.runLimit;
+  if (const auto end = pool.spec.reservation.endTime)
+    view.expiresAt = std::min(*end, view.expiresAt.value_or(kNever));
+  if (view.expiresAt) view.maintenanceAt = std::min(*view.expiresAt, view.maintenanceAt.value_or(kNever));
+}
+
+void noteParking(NodeView& view, const ClusterCache& cluster, const PoolEntry& entry) {
+  view.occupied = view.foreignChips > 0;
+  for (const PodInfo* pod : cluster.pods().on(view.name)) {
+    if (!pod->own || pod->ended) continue;
+    const bool leaving = pod->own->view.deleteTime || entry.expectations.isBeingDeleted(pod->own->uid);
+    if (pod->own->placeholderFor.empty()) {
+      view.occupied = true;
+    } else {
+      view.parking = std::max(view.parking, leaving ? Parking::Leaving : Parking::Parked);
+    }
+  }
+}
+
 }  // namespace
 
-NodeView observeNode(const ClusterCache& cluster, const Node& node, const planner::Pool& pool) {
+NodeView observeNode(const ClusterCache& cluster, const Node& node, const PoolEntry& entry) {
+  const planner::Pool& pool = entry.pool;
   NodeView view = node.view;
+  noteExpiry(view, node, pool);
+  if (pool.traits.allAtOnce) view.bookedFor = cluster.capacity().jobThatBooked(*node.labels);
   view.down = !node.up;
   view.keep = view.keep || cluster.isInDoubt(view.name);
   view.ready = view.ready && (pool.isCpu() || node.chips >= pool.chipsPerNode);
@@ -103,12 +129,14 @@ NodeView observeNode(const ClusterCache& cluster, const Node& node, const planne
     view.foreignChips = static_cast<int>(pool.vcpusOf(view.foreignRequests).first);
     view.strayChips = static_cast<int>(pool.vcpusOf(strayRequests).first);
   }
+  if (pool.traits.unpinned) noteParking(view, cluster, entry);
   return view;
 }
 
 JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry) {
   const api::TrainingJob& job = entry.job();
   const Listers& listers = cluster.listers();
+  const PriorityClass& priority = listers.priorityClassOf(job);
   JobObservation seen{
       .namespaceLabels = listers.labelsOf(job.meta.ns),
       .sample = entry.sample,
@@ -116,13 +144,13 @@ JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry) {
       .podCheck = entry.answers.podCheck,
       .limit = entry.answers.limit,
       .profileHistory = job.status.attempts.empty() ? listers.profileHistoryFor(job) : nullptr,
-      .priority = listers.priorityOf(job),
+      .priority = priority.value,
       .launch = entry.answers.launch,
       .volumes = listers.volumesOf(job),
       .quota = quotaFor(cluster, entry),
       .sharesCheckpointWith = cluster.jobs().sharesCheckpointWith(entry),
       .sampleAwaited = !cluster.metricsError()};
-  const PriorityClass& priority = listers.priorityClassOf(job);
+  seen.requestCheck = entry.answers.requestCheck;
   seen.mayPreempt = priority.mayPreempt;
   seen.priorityClassMissing = priority.key.empty() && !job.spec.priorityClassName.empty();
   seen.kueue = cluster.kueue().viewOf(job);
@@ -139,8 +167,11 @@ PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const
                        .skuPrices = options.refreshesPrices ? &cluster.prices() : nullptr,
                        .idleRates = entry.idleRates,
                        .clusterNodes = static_cast<int>(cluster.nodes().size()),
-                       .clusterNodesDown = cluster.nodesDown()};
-  seen.autoscalerRefusal = cluster.listers().autoscalerRefusal(seen.placeholders);
+                       .clusterNodesDown = cluster.nodesDown(),
+                       .mayCheck = options.checksPools,
+                       .check = entry.check};
+  cluster.listers().describeAutoscaler(seen);
+  cluster.capacity().describe(entry.pool, seen);
   std::erase_if(entry.jobsToLearnFrom, [&](const std::string& uid) {
     const JobEntry* job = cluster.jobs().find(uid);
     return job == nullptr || !addEndedAttempts(seen, job->job().status, entry.resource());

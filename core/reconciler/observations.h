@@ -7,7 +7,7 @@
 namespace trimtab::core {
 
 // The node as this pool sees it, with what its other pods take.
-NodeView observeNode(const ClusterCache& cluster, const Node& node, const planner::Pool& pool);
+NodeView observeNode(const ClusterCache& cluster, const Node& node, const PoolEntry& entry);
 
 JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry);
 

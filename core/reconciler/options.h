@@ -24,7 +24,8 @@ struct ReconcilerOptions {
   std::vector<std::string> namespaces;  // Only jobs in these are served, or all if there are none.
   bool refreshesPrices = false;         // PricesRead events will come.
   Observer observer;
-  bool readsLogs = false;  // The driver will carry out log requests.
+  bool readsLogs = false;    // The driver will carry out log requests.
+  bool checksPools = false;  // The driver will carry out CheckPool.
 
   bool serves(const std::string& ns) const {
     return namespaces.empty() || std::ranges::count(namespaces, ns) > 0;

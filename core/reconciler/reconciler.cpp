@@ -19,7 +19,8 @@ constexpr Duration kCleanupPause = 1s;
 
 // The parts of a pool's status that resolvePool() reads.
 auto resolvedParts(const api::PoolStatus& status) {
-  return std::tuple(status.zones, status.provisioning, status.billingPrice);
+  return std::tuple(status.zones, status.provisioning, status.billingPrice, status.nodeTemplate,
+                    status.problem, status.nodeLifetime);
 }
 
 }  // namespace
@@ -161,6 +162,7 @@ void Reconciler::complete(const BatchResult& result, Time now) {
 
 void Reconciler::completeJob(JobEntry& entry, const BatchResult& result, Time now) {
   if (result.answers.podCheck) entry.answers.podCheck = result.answers.podCheck;
+  if (result.answers.requestCheck) entry.answers.requestCheck = result.answers.requestCheck;
   if (result.answers.limit) entry.answers.limit = result.answers.limit;
   if (result.answers.launch) entry.answers.launch = result.answers.launch;
   cluster_.endBatch(entry, result, now);
@@ -168,6 +170,7 @@ void Reconciler::completeJob(JobEntry& entry, const BatchResult& result, Time no
 
 void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time now) {
   Changes& changes = cluster_.changes();
+  if (result.answers.poolCheck) entry.check = result.answers.poolCheck;
   if (!result.succeeded || !entry.cache.actionsInFlight().empty()) entry.dueAt = {};
   for (const std::string& node : entry.expectations.endBatch(entry.cache.actionsInFlight(), result.succeeded))
     changes.nodes.insert(node);

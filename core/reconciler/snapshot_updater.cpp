@@ -115,7 +115,7 @@ void SnapshotUpdater::updateNode(const std::string& name) {
   orphanedNodes_.erase(name);
   if (owner != nullptr) {
     ownerByNode_[name] = owner;
-    NodeView view = observeNode(cluster_, *node, owner->pool);
+    NodeView view = observeNode(cluster_, *node, *owner);
     view.retiring = view.retiring || owner->expectations.isBeingRemoved(name);
     view.held = owner->expectations.isHeld(name, view.held);
     // The annotation goes in the same write as the taint, so the watch is as far behind with it.
@@ -132,10 +132,12 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
   PoolSnapshot& pool = snapshotOf(entry);
   if (!entry.pool.traits.resizesNodePool || entry.pool.spec.paused) entry.cloud.reset();
   const api::PoolStatus& status = entry.resource().status;
-  pool.setSupply(
-      {shortageOf(status, entry.cloud, now), entry.cloud && !entry.cloud->error.empty(), status.history});
+  PoolSnapshot::Supply supply = supplyOf(entry.pool, status, entry.cloud, tuning_, now);
+  supply.requests = cluster_.capacity().requestsOf(entry.resource().meta.uid);
+  pool.setSupply(std::move(supply));
   // A pool is due whenever one of its nodes comes near its maintenance.
-  if (entry.dueAt <= now || pool.changed()) pool.setHorizon(now + tuning_.maintenanceLead);
+  if (entry.dueAt <= now || pool.changed())
+    pool.setHorizon(now + entry.pool.leadBeforeEnd(tuning_.maintenanceLead));
   const bool changed = pool.repack();
   if (changed) entry.dueAt = {};
   if (entry.dueAt > now) return false;
@@ -152,10 +154,15 @@ void SnapshotUpdater::queueJobs(bool waitingJobs, bool allJobs, Time now) {
   const std::set<std::string>& altered = cluster_.changes().alteredNodes;
   if (!waitingJobs && altered.empty()) return;
   const auto isAltered = [&](const std::string& node) { return altered.contains(node); };
+  const auto isLanding = [&](const api::Attempt* live) {
+    const PoolSnapshot* pool =
+        live != nullptr && !live->runningTime ? snapshot_.pool(live->placement.pool) : nullptr;
+    return pool != nullptr && pool->pool().traits.unpinned;
+  };
   for (JobEntry* entry : cluster_.jobs().unfinished()) {
     const api::JobStatus& status = entry->job().status;
     const api::Attempt* live = status.live();
-    if ((waitingJobs && seeksNodes(status)) ||
+    if ((waitingJobs && (seeksNodes(status) || isLanding(live))) ||
         (live != nullptr && std::ranges::any_of(live->nodeNames, isAltered))) {
       cluster_.jobs().queue().add(*entry);
     } else if (allJobs) {

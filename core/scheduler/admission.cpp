@@ -7,6 +7,7 @@
 
 #include "core/planner/fit.h"
 #include "core/scheduler/flavors.h"
+#include "core/scheduler/maintenance_policy.h"
 #include "core/scheduler/packing.h"
 #include "core/scheduler/quota.h"
 #include "core/state/causes.h"
@@ -50,6 +51,20 @@ std::optional<Objection> checkVolumes(const Proposed& proposed) {
                                                         "mounts on only one; use ReadWriteMany or a bucket",
                                                         nodes, claim)};
     }
+    if (volumes.at(claim).neverBinds) {
+      return Objection{
+          RejectReason::Unfit,
+          fmt::format("PersistentVolumeClaim {} is ReadWriteMany, and its StorageClass makes disks "
+                      "that only one node can write; use a Filestore class or a bucket",
+                      claim)};
+    }
+    if (volumes.at(claim).persistentDisk && proposed.pool.pool().hyperdiskOnly) {
+      return Objection{
+          RejectReason::Unfit,
+          fmt::format("PersistentVolumeClaim {} is a Persistent Disk, which a {} cannot attach; use "
+                      "a Hyperdisk class or a bucket",
+                      claim, proposed.pool.pool().spec.machineType)};
+    }
     if (volumes.at(claim).awaitsBinding()) {
       return Objection{RejectReason::Unfit,
                        fmt::format("PersistentVolumeClaim {0} is not bound, and the job starts once it is; "
@@ -58,6 +73,22 @@ std::optional<Objection> checkVolumes(const Proposed& proposed) {
     }
   }
   return std::nullopt;
+}
+
+// The job would otherwise buy node after node, and have to leave each as it came.
+std::optional<Objection> checkLifetime(const Proposed& proposed) {
+  constexpr double kMargin = 1.4;
+  const auto& [context, job, pool, placement] = proposed;
+  const auto limit = pool.pool().runLimit;
+  if (!limit || !job.spec.checkpoint) return std::nullopt;
+  const Duration needed =
+      fromSeconds(kMargin * inSeconds(timeToLeave(context, placement))) + context.tuning.assumptions.boot;
+  if (*limit >= needed) return std::nullopt;
+  return Objection{
+      RejectReason::Unfit,
+      fmt::format("its nodes run for only {}, and the job needs {} to start, train and save; raise the "
+                  "pool's maxRunDuration",
+                  formatDuration(*limit), formatDuration(needed))};
 }
 
 // An attempt that could do no more than start and stop would only waste what is left of the budget.
@@ -156,23 +187,45 @@ std::optional<Objection> checkCloud(const Proposed& proposed) {
   return Objection{RejectReason::CloudUnreachable, proposed.pool.supply().shortage};
 }
 
-constexpr std::array kChecks{checkNamespace, checkVolumes, checkBudget, checkAvoided,
-                             checkCeiling,   checkQuota,   checkCloud};
+// A job in Kueue's queue has a reservation wait for such nodes, because quota must come before them.
+std::optional<Objection> queueObjection(const Proposed& proposed, const planner::Fit& fit) {
+  if (fit.rejectReason != RejectReason::None || !fit.lacksNodes || !proposed.pool.supply().queues ||
+      !proposed.context.seen.kueue.queue.empty())
+    return std::nullopt;
+  return Objection{RejectReason::AwaitsCloud, "its nodes must wait in Google's queue"};
+}
+
+constexpr std::array kChecks{checkNamespace, checkVolumes, checkLifetime, checkBudget,
+                             checkAvoided,   checkCeiling, checkQuota,    checkCloud};
 
 }  // namespace
+
+std::optional<Duration> lifeNeeded(const SchedulingContext& context, const planner::Pool& pool,
+                                   const api::Placement& placement, std::optional<Duration> length) {
+  if (pool.endOfNewNode(context.now) == kNever) return std::nullopt;
+  return context.job.spec.checkpoint ? timeToLeave(context, placement) : length;
+}
 
 planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
                    const api::Placement& placement, std::optional<Duration> length) {
   const api::Demand demand = core::demandOf(context.job, placement.accelerator, context.seen.volumes);
-  const Request request = context.requestFor(placement, demand, length);
+  Request request = context.requestFor(placement, demand, length);
+  if (const auto needed = lifeNeeded(context, pool.pool(), placement, length))
+    request.needsNodesUntil = context.now + *needed + 2s;
   planner::Fit fit = fitIn(pool, request);
   if (fit.rejectReason == RejectReason::Unfit) return fit;
+  const Proposed proposed{context, context.job, pool, placement};
+  const auto refused = [&](Objection objection) {
+    fit.rejectReason = objection.reason;
+    fit.why = std::move(objection.why);
+    return fit;
+  };
   for (const auto check : kChecks) {
-    if (auto objection = check({context, context.job, pool, placement}))
-      return {fit.newNodes, fit.shared, objection->reason, std::move(objection->why)};
+    if (auto objection = check(proposed)) return refused(std::move(*objection));
   }
   if (auto objection = kueueObjection(context, pool, placement, slicesOf(context.job, placement), fit))
-    return {fit.newNodes, fit.shared, objection->reason, std::move(objection->why)};
+    return refused(std::move(*objection));
+  if (auto objection = queueObjection(proposed, fit)) return refused(std::move(*objection));
   if (fit.rejectReason == RejectReason::None && context.job.deadline() && length) {
     constexpr Duration kMaxBacklog = 24h * 365;
     // It would come back at the last moment, behind every job whose own comes sooner.

@@ -62,6 +62,7 @@ Allocation attemptOf(const api::TrainingJob& job, const api::Attempt& live) {
                  .protectedUntil = live.protectedUntil.value_or(Time{}),
                  .deadline = job.deadline().value_or(kNever),
                  .restartCost = live.placement.hourly * std::chrono::ceil<std::chrono::minutes>(restart)}};
+  attempt.provisioningRequest = live.provisioningRequest;
   if (live.stopTime) attempt.tenure.leaveBy = *live.stopTime + gracePeriod(job.spec, live) + kStopTimeout;
   return attempt;
 }
@@ -73,7 +74,11 @@ Allocation reservationOf(const api::JobStatus& status, const api::Reservation& r
       .since = reservation.since,
       .stage = stateOf(reservation) < ReservationState::Provisioning ? Stage::Checking : Stage::Reserved,
       .eta = roundedEta(status, reservation.since),
-      .unpinned = reservation.workload && reservation.workload->topologyAware};
+      .unpinned = reservation.workload && reservation.workload->topologyAware,
+      .isMove = status.live() != nullptr,
+      .provisioningRequest = reservation.provisioningRequest};
+  if (reservation.lengthSeconds)
+    reserved.needsNodesUntil = reservation.since + fromSeconds(*reservation.lengthSeconds);
   const api::Attempt* live = status.live();
   if (live != nullptr && !live->nodeNames.empty() && reservation.purpose == api::MovePurpose::Consolidation)
     reserved.vacates = live->nodeNames.front();
@@ -81,6 +86,13 @@ Allocation reservationOf(const api::JobStatus& status, const api::Reservation& r
     reserved.claim = {
         .nodeNames = reservation.nominatedNodes, .bindsEquals = true, .victims = reservation.victims};
   return reserved;
+}
+
+Allocation capacityRequestOf(const api::JobStatus& status) {
+  Allocation request = reservationOf(status, *status.capacityRequest);
+  request.standing = true;
+  request.eta.reset();
+  return request;
 }
 
 }  // namespace
@@ -100,6 +112,7 @@ std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority,
   const api::JobStatus& status = job.status;
   if (status.queued) add(placeInQueue(*status.queued));
   if (const api::Attempt* live = status.live()) add(attemptOf(job, *live), *live);
+  if (status.capacityRequest) add(capacityRequestOf(status));
   if (status.reservation && !(status.reservation->workload && status.reservation->workload->pending))
     add(reservationOf(status, *status.reservation));
   return allocations;

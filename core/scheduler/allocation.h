@@ -56,6 +56,10 @@ struct Allocation {
   std::optional<Claim> claim;  // A reservation's claim lapses once it has room.
   Tenure tenure;
   bool unpinned = false;  // Kueue picks its nodes, so none is held for it.
+  bool standing = false;  // It is a capacity request, so it may wait for its nodes without limit.
+  bool isMove = false;    // A trainer will be stopped for it.
+  Time needsNodesUntil;   // See Request.
+  std::string provisioningRequest;
 
   bool isQueued() const { return stage < Stage::Checking; }
   bool isReservation() const { return stage == Stage::Checking || stage == Stage::Reserved; }
@@ -72,16 +76,24 @@ struct Request {
   std::optional<Time> turn;   // A request without one heeds no claim.
   Time end = kNever;          // It will have left by then.
   bool keepsOwnNodes = true;  // No claim keeps it off a node that it is on.
+  bool isMove = false;
+  Time needsNodesUntil;  // It has no use for a node that expires before then.
 };
 
 inline Request requestOf(const Allocation& allocation) {
-  return {allocation.jobUid, allocation.placement, allocation.demand, allocation.priority};
+  return {.jobUid = allocation.jobUid,
+          .placement = allocation.placement,
+          .demand = allocation.demand,
+          .priority = allocation.priority,
+          .isMove = allocation.isMove,
+          .needsNodesUntil = allocation.needsNodesUntil};
 }
 
 // What the pod and its volumes demand of a node.
 api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator, const Volumes& volumes);
 
-// Returns the job's place in a queue, then its live attempt, then its reservation, as far as it has them.
+// Returns the job's place in a queue, its live attempt, its capacity request and its reservation, in that
+// order and as far as it has them.
 std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority = 0,
                                       const Volumes& volumes = {});
 

@@ -16,8 +16,9 @@ constexpr double kMinReturn = 3;
 
 bool canShrink(const PoolSnapshot& snapshot) {
   const planner::Pool& pool = snapshot.pool();
-  return pool.traits.elastic && pool.spec.capacity != api::Capacity::Reserved && !pool.spec.paused &&
-         std::ssize(snapshot.nodes()) > pool.spec.minNodes;
+  // An unpinned pod might come straight back to the node that it left.
+  return pool.traits.elastic && !pool.traits.unpinned && pool.spec.capacity != api::Capacity::Reserved &&
+         !pool.spec.paused && std::ssize(snapshot.nodes()) > pool.spec.minNodes;
 }
 
 Proposal considerMove(const SchedulingContext& context, const api::Attempt& attempt) {
@@ -37,7 +38,7 @@ Proposal considerMove(const SchedulingContext& context, const api::Attempt& atte
   const auto vacancy = vacancyOf(snapshot, node);
   if (!vacancy) return {};
   const planner::Pool& pool = snapshot.pool();
-  const Time freed = context.now + pause + pool.spec.idleTimeout;
+  const Time freed = context.now + pause + idleTimeOf(pool, context.tuning.assumptions);
   const Money saving =
       pool.rateFor(pool.chipsPerNode) * (std::min(vacancy->lastFinish, vacancy->hostsUntil) - freed);
   const Money cost = pool.rateFor(vacancy->chipsToMove) * pause;

@@ -66,7 +66,11 @@ bool hasLabelsOf(const planner::Pool& pool, std::span<const NodeView> nodes, con
   Labels known = pool.nodeLabels;
   if (pool.zones.size() == 1) known.emplace(api::kZoneLabel, pool.zones.front());
   if (pool.isGke() && !known.contains(api::kPreemptibleLabel))
-    known.emplace("cloud.google.com/gke-provisioning", known.contains(api::kSpotLabel) ? "spot" : "standard");
+    known.emplace(api::kProvisioningLabel, pool.isFlexStart()                ? "flex-start"
+                                           : known.contains(api::kSpotLabel) ? "spot"
+                                                                             : "standard");
+  if (pool.isFlexStart()) known.emplace(api::kFlexStartLabel, "true");
+  if (pool.spec.queuedProvisioning) known.emplace(api::kQueuedLabel, "true");
   return std::ranges::all_of(nodeLabels, [&](const auto& label) {
     const auto has = [&](const NodeView& node) { return node.labels && hasAll(*node.labels, {label}); };
     return hasAll(known, {label}) || (!nodes.empty() && std::ranges::all_of(nodes, has));

@@ -6,7 +6,7 @@ namespace trimtab::core {
 namespace {
 
 FreeNodeIndex::Position positionOf(const NodeInfo& node) {
-  return {node.planned(), node.freeChips(), node.key()};
+  return {node.planned(), node.freeChips(), !node.isParked(), node.key()};
 }
 
 // No node's name can have a tilde, and it sorts after every character that a name can have.
@@ -22,7 +22,7 @@ const NodeInfo* FreeNodeIndex::find(const std::string& key) const {
 FreeNodeIndex::Nodes FreeNodeIndex::fullest(const Zone& zone, bool planned, int chips, int count,
                                             const std::function<bool(const NodeInfo*)>& wanted) {
   Nodes found;
-  for (auto each = zone.lower_bound({planned, chips, ""});
+  for (auto each = zone.lower_bound({planned, chips, false, ""});
        each != zone.end() && each->second->planned() == planned && std::ssize(found) < count; ++each) {
     if (wanted(each->second)) found.push_back(each->second);
   }
@@ -31,13 +31,13 @@ FreeNodeIndex::Nodes FreeNodeIndex::fullest(const Zone& zone, bool planned, int 
 
 void FreeNodeIndex::insert(const NodeView& node, const std::string& key) {
   const NodeInfo& info = byKey_.try_emplace(key, *pool_, node, key).first->second;
-  byZone_[node.zone].emplace(positionOf(info), &info);
+  byZone_[info.domain()].emplace(positionOf(info), &info);
 }
 
 void FreeNodeIndex::erase(const std::string& key) {
   const auto found = byKey_.find(key);
   if (found == byKey_.end()) return;
-  const auto zone = byZone_.find(found->second.view().zone);
+  const auto zone = byZone_.find(found->second.domain());
   zone->second.erase(positionOf(found->second));
   if (zone->second.empty()) byZone_.erase(zone);
   byKey_.erase(found);
@@ -58,7 +58,7 @@ void FreeNodeIndex::change(const std::string& key, void (NodeInfo::*edit)(const 
   const auto found = byKey_.find(key);
   if (found == byKey_.end()) return;
   NodeInfo& node = found->second;
-  Zone& zone = byZone_.at(node.view().zone);
+  Zone& zone = byZone_.at(node.domain());
   auto entry = zone.extract(positionOf(node));
   (node.*edit)(allocation);
   entry.key() = positionOf(node);

@@ -13,8 +13,9 @@ namespace trimtab::core {
 class FreeNodeIndex {
  public:
   using Nodes = std::vector<const NodeInfo*>;
-  // Nodes that exist come first, and then the fullest. The parts are planned, free chips and key.
-  using Position = std::tuple<bool, int, std::string_view>;
+  // Nodes that exist come first, then the fullest, and then those that a placeholder holds. The parts are
+  // planned, free chips, not parked and key.
+  using Position = std::tuple<bool, int, bool, std::string_view>;
   using Zone = std::map<Position, const NodeInfo*>;
 
   // The pool must outlive the index.

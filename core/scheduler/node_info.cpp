@@ -27,6 +27,12 @@ NodeInfo::NodeInfo(const planner::Pool& pool, NodeView view, std::string key)
       key_(std::move(key)),
       freeChips_(pool.chipsPerNode - view_.foreignChips) {}
 
+// A ComputeClass may have several slices in one zone, and GKE gives each a node pool of its own.
+std::string NodeInfo::domain() const {
+  if (!pool_->traits.unpinned || !pool_->isSlice() || !view_.labels) return view_.zone;
+  return view_.zone + "/" + valueOf(*view_.labels, api::kNodePoolLabel);
+}
+
 int NodeInfo::freeChipsFor(const std::string& jobUid) const {
   const auto own = loads_.find(jobUid);
   return freeChips_ + (own != loads_.end() ? own->second.chips : 0);
@@ -36,6 +42,7 @@ bool NodeInfo::hasRoom(const Request& request) const {
   if (freeChipsFor(request.jobUid) < request.placement.chipsPerPod() || mismatch(view_, request.demand))
     return false;
   if (std::ranges::count(request.demand.refusedNodes, view_.name) > 0) return false;
+  if (view_.expiresAt.value_or(kNever) < request.needsNodesUntil || isKeptFrom(request)) return false;
   api::Requests taken = view_.foreignRequests;
   for (const auto& [uid, load] : loads_) {
     if (uid == request.jobUid) continue;
@@ -45,6 +52,27 @@ bool NodeInfo::hasRoom(const Request& request) const {
   }
   const auto& capacity = view_.allocatable ? view_.allocatable : pool_->allocatable;
   return request.demand.requests.fitsIn(capacity.value_or(kUnknownCapacity) - taken);
+}
+
+bool NodeInfo::isKeptFrom(const Request& request) const {
+  const auto anyOther = [&](bool (*test)(const Allocation*)) {
+    return std::ranges::any_of(loads_, [&](const auto& load) {
+      return load.first != request.jobUid && std::ranges::any_of(load.second.allocations, test);
+    });
+  };
+  const auto isAttempt = [](const Allocation* each) { return each->isAttempt(); };
+  const auto isAny = [](const Allocation* /*each*/) { return true; };
+  // The nodes of a ProvisioningRequest are its job's alone until that job runs there.
+  if (pool_->traits.allAtOnce) {
+    if (planned()) return anyOther(isAny);
+    return !view_.bookedFor.empty() && view_.bookedFor != request.jobUid && !anyOther(isAttempt);
+  }
+  if (!pool_->traits.unpinned) return false;
+  // A placeholder can hold only a whole node, so a move shares none that the job does not already run on.
+  const auto own = loads_.find(request.jobUid);
+  if (own != loads_.end() && std::ranges::any_of(own->second.allocations, isAttempt)) return false;
+  return request.isMove ? view_.foreignChips > 0 || anyOther(isAny)
+                        : anyOther([](const Allocation* each) { return each->isMove; });
 }
 
 bool NodeInfo::isAnchored() const {

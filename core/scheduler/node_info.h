@@ -25,6 +25,9 @@ class NodeInfo {
   const NodeView& view() const { return view_; }
   const std::string& key() const { return key_; }
   bool planned() const { return view_.name.empty(); }
+  // All the nodes of a gang must be in one domain, which is usually their zone.
+  std::string domain() const;
+  bool isParked() const { return view_.parking == Parking::Parked; }
   // The map's key is the job's UID.
   const std::map<std::string, Load>& loads() const { return loads_; }
 
@@ -43,6 +46,7 @@ class NodeInfo {
   void remove(const Allocation& allocation);
 
  private:
+  bool isKeptFrom(const Request& request) const;
   void recount(const std::string& jobUid);
 
   const planner::Pool* pool_;

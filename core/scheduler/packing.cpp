@@ -47,8 +47,29 @@ std::optional<std::string> tooFewNodes(const PoolSnapshot& pool, const Request& 
 }
 
 bool fitsNow(const PoolSnapshot& pool, const Request& request) {
-  const Packing packing = packGang(pool, request);
-  return packing.mayGrow && packing.newNodes <= pool.nodesLeftFor(request);
+  return packGang(pool, request).needsAtMost(pool.nodesLeftFor(request));
+}
+
+// An empty name among the zones stands for all of them.
+bool isAmong(const std::vector<std::string>& zones, const std::string& zone) {
+  return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
+}
+
+// Puts the whole gang on new nodes. Each failure of the pool moves on to the next zone that has room.
+Packing onNewNodes(const PoolSnapshot& pool, std::vector<std::string> zones, int size) {
+  if (zones.empty()) return {.newNodes = size, .mayGrow = false};
+  if (!pool.pool().spec.maxNodesPerZone) return {.zone = zones.front(), .newNodes = size};
+  if (zones.front().empty() && !pool.pool().zones.empty()) zones = pool.pool().zones;
+  std::erase_if(zones, [&](const std::string& zone) { return pool.nodesLeftIn(zone) < size; });
+  if (zones.empty()) return {.newNodes = size, .zonesFull = true};
+  return {.zone = zones[static_cast<std::size_t>(pool.supply().failures) % zones.size()], .newNodes = size};
+}
+
+std::string whyFull(const PoolSnapshot& snapshot, const Packing& packing) {
+  const planner::Pool& pool = snapshot.pool();
+  if (!pool.traits.elastic) return "its scaling is Fixed";
+  return packing.zonesFull ? fmt::format("its maxNodesPerZone is {}", *pool.spec.maxNodesPerZone)
+                           : fmt::format("its maxNodes is {}", pool.maxNodes);
 }
 
 // A job of higher priority may not have been stepped since room came free for it.
@@ -69,32 +90,29 @@ bool mustYield(const PoolSnapshot& pool, const Request& request) {
 Packing packGang(const PoolSnapshot& pool, const Request& request) {
   const int size = request.placement.nodes;
   const auto zones = zonesToGrowIn(pool, request.demand).value_or(std::vector<std::string>{});
-  const auto mayGrow = [&](const std::string& zone) {
-    return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
-  };
   const auto isOwn = [&](const NodeInfo* node) { return node->loads().contains(request.jobUid); };
   const auto suits = [&](const NodeInfo* node) {
-    return node->hasRoom(request) && (!node->planned() || mayGrow(node->view().zone)) &&
+    return node->hasRoom(request) && (!node->planned() || isAmong(zones, node->view().zone)) &&
            pool.queue().claimAgainst(request, *node) == nullptr;
   };
   const auto suitsAndIsNew = [&](const NodeInfo* node) { return !isOwn(node) && suits(node); };
-  // Nodes that exist come first, then the job's own, and then the fullest.
+  // Nodes that exist come first, then the job's own, then the fullest, and then those that are held.
   const auto preference = [&](const NodeInfo* node) {
-    return std::tuple(node->planned(), !isOwn(node), node->freeChipsFor(request.jobUid),
+    return std::tuple(node->planned(), !isOwn(node), node->freeChipsFor(request.jobUid), !node->isParked(),
                       std::string_view(node->key()));
   };
 
   Nodes own = pool.nodesOf(request.jobUid);
   std::erase_if(own, std::not_fn(suits));
   const auto isBesideFirst = [&](const NodeInfo* node) {
-    return !node->planned() && node->view().zone == own.front()->view().zone;
+    return !node->planned() && node->domain() == own.front()->domain();
   };
   // No other node could come before these, which spares every running job the search.
   const bool ownSuffice = std::ssize(own) >= size && std::ranges::all_of(own, isBesideFirst);
   const auto choicesIn = [&](const std::string& name, const FreeNodeIndex::Zone& zone) {
     Nodes nodes;
     std::ranges::copy_if(own, std::back_inserter(nodes),
-                         [&](const NodeInfo* node) { return node->view().zone == name; });
+                         [&](const NodeInfo* node) { return node->domain() == name; });
     if (ownSuffice) return nodes;
     for (const bool planned : {false, true})
       std::ranges::copy(
@@ -103,17 +121,25 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
     return nodes;
   };
 
-  Packing best{.zone = zones.empty() ? "" : zones.front(), .newNodes = size, .mayGrow = !zones.empty()};
-  for (const auto& [name, zone] : pool.index().zones()) {
-    Nodes nodes = choicesIn(name, zone);
-    if (nodes.empty()) continue;
+  // An idle node would be billed for as long as a ProvisioningRequest for the rest had to wait.
+  const auto isLeftOver = [&](const NodeInfo* node) {
+    return pool.pool().traits.allAtOnce && !node->planned() && node->view().bookedFor != request.jobUid;
+  };
+
+  Packing best = onNewNodes(pool, zones, size);
+  for (const auto& [domain, members] : pool.index().zones()) {
+    Nodes nodes = choicesIn(domain, members);
     std::ranges::sort(nodes, {}, preference);
+    if (std::ranges::count_if(nodes, std::not_fn(&NodeInfo::planned)) < size)
+      std::erase_if(nodes, isLeftOver);
+    if (nodes.empty()) continue;
     nodes.resize(std::min(nodes.size(), static_cast<std::size_t>(size)));
     const int newNodes = size - static_cast<int>(nodes.size());
-    if (newNodes > 0 && !mayGrow(name)) continue;
+    const std::string& zone = nodes.front()->view().zone;
+    if (newNodes > 0 && (!isAmong(zones, zone) || newNodes > pool.nodesLeftIn(zone))) continue;
     if (newNodes < best.newNodes ||
         (newNodes == best.newNodes && preference(nodes.front()) < preference(best.nodes.front())))
-      best = {nodes, name, newNodes};
+      best = {nodes, zone, newNodes};
   }
   return best;
 }
@@ -127,7 +153,7 @@ Packing packAroundClaims(const PoolSnapshot& pool, const Allocation& reservation
   };
   if (const auto ahead = pool.queue().claimsAhead(last); !ahead.empty()) {
     Packing packing = packGang(pool, last);
-    if (packing.mayGrow && packing.newNodes <= pool.nodesLeftFor(last)) return packing;
+    if (packing.needsAtMost(pool.nodesLeftFor(last))) return packing;
     // A preemptor gives way only to another of higher priority.
     if (reservation.claim && std::ranges::any_of(ahead, outranks)) return {.mayGrow = false};
   }
@@ -135,8 +161,7 @@ Packing packAroundClaims(const PoolSnapshot& pool, const Allocation& reservation
 }
 
 bool mayGrowIn(const PoolSnapshot& pool, const api::Demand& demand, const std::string& zone) {
-  const auto zones = zonesToGrowIn(pool, demand).value_or(std::vector<std::string>{});
-  return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
+  return isAmong(zonesToGrowIn(pool, demand).value_or(std::vector<std::string>{}), zone);
 }
 
 Packing packAwayFrom(const PoolSnapshot& pool, const Request& request, const std::string& source) {
@@ -205,25 +230,28 @@ planner::Fit fitIn(const PoolSnapshot& pool, const Request& request) {
   };
   const bool shared =
       !elastic || (packing.newNodes == 0 && std::ranges::all_of(packing.nodes, keptUpByOthers));
+  Time nodesEnd = kNever;
+  for (const NodeInfo* node : packing.nodes)
+    nodesEnd = std::min(nodesEnd, node->view().expiresAt.value_or(kNever));
   const auto verdict = [&](RejectReason reason, std::string why) {
-    return planner::Fit{packing.newNodes, shared, reason, std::move(why)};
+    return planner::Fit{packing.newNodes, shared, reason, std::move(why), {}, packing.lacksNodes(), nodesEnd};
   };
 
   if (pool.pool().isClosed()) return verdict(RejectReason::Paused, pool.pool().whyClosed());
   if (!packing.mayGrow)
     return verdict(RejectReason::NoSuitableNode, "too few of the nodes that suit the pod are free");
-  if (packing.newNodes <= pool.nodesLeftFor(request) && !mustYield(pool, request))
+  if (packing.needsAtMost(pool.nodesLeftFor(request)) && !mustYield(pool, request))
     return verdict(RejectReason::None, "");
-  if (fitsNow(pool, {request.jobUid, request.placement, request.demand}))
+  Request unqueued = request;
+  unqueued.turn.reset();
+  if (fitsNow(pool, unqueued))
     return verdict(RejectReason::Busy, "what is free is kept for a job that is ahead of it in the queue");
   if (const auto& supply = pool.supply(); !supply.shortage.empty())
     return verdict(supply.cloudDown ? RejectReason::CloudUnreachable : RejectReason::Stockout,
                    supply.shortage);
   return verdict(RejectReason::Busy,
                  fmt::format("the pool is full: it needs room on {} in one zone, and {}",
-                             counted(request.placement.nodes, "node"),
-                             elastic ? fmt::format("its maxNodes is {}", pool.pool().maxNodes)
-                                     : "its scaling is Fixed"));
+                             counted(request.placement.nodes, "node"), whyFull(pool, packing)));
 }
 
 }  // namespace trimtab::core

@@ -2,6 +2,8 @@
 // has room for it, which lets the other nodes empty. Nothing here changes the snapshot.
 #pragma once
 
+#include <algorithm>
+
 #include "core/planner/ranking.h"
 #include "core/scheduler/pool_snapshot.h"
 
@@ -10,8 +12,12 @@ namespace trimtab::core {
 struct Packing {
   FreeNodeIndex::Nodes nodes;
   std::string zone;
-  int newNodes = 0;     // The gang needs this many more.
-  bool mayGrow = true;  // A new node in that zone would suit the pod.
+  int newNodes = 0;        // The gang needs this many more.
+  bool mayGrow = true;     // A new node in that zone would suit the pod.
+  bool zonesFull = false;  // Every zone that would suit it is at maxNodesPerZone.
+
+  bool needsAtMost(int nodesLeft) const { return mayGrow && !zonesFull && newNodes <= nodesLeft; }
+  bool lacksNodes() const { return newNodes > 0 || std::ranges::any_of(nodes, &NodeInfo::planned); }
 };
 
 // Finds the zone in which the gang needs the fewest new nodes.

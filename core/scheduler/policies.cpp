@@ -10,6 +10,7 @@
 #include "core/scheduler/maintenance_policy.h"
 #include "core/scheduler/pin_policy.h"
 #include "core/scheduler/preempt_policy.h"
+#include "core/scheduler/request_policy.h"
 #include "core/scheduler/rightsize_policy.h"
 #include "core/scheduler/start_policy.h"
 #include "core/scheduler/stay_policy.h"
@@ -25,6 +26,7 @@ constexpr auto kPolicies = std::to_array<const Policy*>({
     &kInstance<DisplacedPolicy>,
     &kInstance<PreemptPolicy>,
     &kInstance<KueuePolicy>,
+    &kInstance<RequestPolicy>,
     &kInstance<StartPolicy>,
     &kInstance<MaintenancePolicy>,
     &kInstance<EditPolicy>,

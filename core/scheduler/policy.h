@@ -23,6 +23,17 @@ struct Cancel {
   std::string why;
 };
 
+// Gives a Queued or Running job a capacity request for this placement. The policies are then asked once more.
+struct RequestCapacity {
+  api::Placement placement;
+  std::string reason;
+};
+
+// Takes the capacity request from a job in any state. The policies are then asked once more.
+struct Withdraw {
+  std::string why;
+};
+
 // Has the trainers of a Starting, Running or Moving job save and exit. `end` is Moved if its next nodes are
 // held, Paused if it is to wait for other nodes, Displaced if another job needs its chips, or Suspended if it
 // is to hold none.
@@ -59,8 +70,8 @@ struct WakeAt {
   Time time;
 };
 
-using Command =
-    std::variant<Reserve, Cancel, Stop, Wait, Suspend, SetCondition, ClearCondition, Notice, WakeAt>;
+using Command = std::variant<Reserve, Cancel, RequestCapacity, Withdraw, Stop, Wait, Suspend, SetCondition,
+                             ClearCondition, Notice, WakeAt>;
 
 struct Proposal {
   std::vector<Command> commands;

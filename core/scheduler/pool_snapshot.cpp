@@ -53,7 +53,8 @@ void PoolSnapshot::setAllocations(const std::string& jobUid, std::vector<Allocat
 }
 
 void PoolSnapshot::setSupply(Supply supply) {
-  changed_ = changed_ || supply.shortage != supply_.shortage;
+  changed_ = changed_ || supply.shortage != supply_.shortage || supply.queues != supply_.queues ||
+             supply.requests != supply_.requests;
   if (changed_) outlook_.reset();
   supply_ = std::move(supply);
 }
@@ -206,7 +207,9 @@ bool PoolSnapshot::tryToBind(Entry& entry) {
   const auto hasRoom = [&](const std::string& name) {
     return index_.find(name)->hasRoom(requestOf(allocation));
   };
-  if (std::ssize(own) != allocation.placement.nodes || !std::ranges::all_of(own, hasRoom)) return false;
+  if (std::ssize(own) != allocation.placement.nodes || !std::ranges::all_of(own, hasRoom) ||
+      shouldFollowPlaceholder(allocation))
+    return false;
   unlink(entry);
   entry.nodes = allocation.nodeNames;
   entry.bound = true;
@@ -215,12 +218,26 @@ bool PoolSnapshot::tryToBind(Entry& entry) {
   return true;
 }
 
+// The scheduler may put a placeholder on another empty node than the one that it was meant for.
+bool PoolSnapshot::shouldFollowPlaceholder(const Allocation& allocation) const {
+  const auto isUnheld = [&](const std::string& name) {
+    const NodeView* own = node(name);
+    return own != nullptr && own->parking != Parking::Parked && !own->occupied;
+  };
+  const auto isSpare = [&](const auto& each) {
+    const NodeInfo& other = each.second;
+    return other.isParked() && !isAllocated(other.key()) && other.hasRoom(requestOf(allocation));
+  };
+  return pool_->traits.unpinned && std::ranges::any_of(allocation.nodeNames, isUnheld) &&
+         std::ranges::any_of(index_.all(), isSpare);
+}
+
 void PoolSnapshot::pack(Entry& entry, Shortfall& shortfall) {
   const Allocation& allocation = entry.allocation;
   const Packing packing = allocation.vacates.empty()
                               ? packAroundClaims(*this, allocation)
                               : packAwayFrom(*this, requestOf(allocation), allocation.vacates);
-  if (!packing.mayGrow || packing.newNodes > nodesLeftToAdd()) return;
+  if (!packing.needsAtMost(nodesLeftToAdd())) return;
 
   const auto emptyNodes = std::ranges::count_if(
       packing.nodes, [](const NodeInfo* each) { return !each->planned() && each->loads().empty(); });
@@ -235,7 +252,9 @@ void PoolSnapshot::pack(Entry& entry, Shortfall& shortfall) {
     shortfall.missing[packing.zone] += packing.newNodes;
     shortfall.largest = shortfall.largest.atLeast(allocation.demand.requests);
     if (emptyNodes > 0) shortfall.gathered[packing.zone] += static_cast<int>(emptyNodes);
-    shortfall.since = std::min(allocation.since, shortfall.since.value_or(allocation.since));
+    shortfall.zoneByJob[allocation.jobUid] = packing.zone;
+    if (!allocation.standing)
+      shortfall.since = std::min(allocation.since, shortfall.since.value_or(allocation.since));
   }
 }
 
@@ -312,6 +331,16 @@ const Allocation* PoolSnapshot::attemptOf(const std::string& jobUid) const {
   return found == known->second.end() ? nullptr : &found->allocation;
 }
 
+std::vector<const Allocation*> PoolSnapshot::requesters() const {
+  std::vector<const Allocation*> found;
+  for (const auto& [uid, entries] : jobs_) {
+    for (const Entry& entry : entries) {
+      if (!entry.allocation.provisioningRequest.empty()) found.push_back(&entry.allocation);
+    }
+  }
+  return found;
+}
+
 Time PoolSnapshot::firstFreeChip(std::size_t ahead, Time now) const {
   if (ahead == 0) return now;
   if (!outlook_ || outlook_->asOf != now) outlook_ = serveQueue(*this, now);
@@ -335,9 +364,10 @@ bool PoolSnapshot::isAllocated(const std::string& node) const {
 }
 
 bool PoolSnapshot::needsHold(const std::string& node) const {
+  if (pool_->traits.unpinned) return false;
   const bool placeholders = pool_->traits.usesPlaceholders;
   // A placeholder would otherwise settle on a node that no job may use, and bring no new one.
-  if (placeholders && !shortfall_.missing.empty() && leaving_.contains(node)) return true;
+  if (placeholders && !shortfall_.missing.empty() && isSpurned(node)) return true;
   // Another job's placeholder could also slip in ahead of the pods of an attempt that is starting.
   const auto holds = [&](const Allocation* each) {
     return (each->isReservation() && !each->unpinned) ||
@@ -345,6 +375,26 @@ bool PoolSnapshot::needsHold(const std::string& node) const {
   };
   const auto bound = boundByNode_.find(node);
   return bound != boundByNode_.end() && std::ranges::any_of(bound->second, holds);
+}
+
+bool PoolSnapshot::isSpurned(const std::string& node) const {
+  const NodeInfo* info = index_.find(node);
+  return leaving_.contains(node) || (info != nullptr && info->view().expiresAt && info->loads().empty());
+}
+
+int PoolSnapshot::nodesLeftIn(const std::string& zone) const {
+  const auto limit = pool_->spec.maxNodesPerZone;
+  if (!limit || pool_->isSlice()) return std::numeric_limits<int>::max();
+  const auto leftIn = [&](const std::string& name) {
+    const auto usable = index_.zones().find(name);
+    const auto barred =
+        std::ranges::count_if(barred_, [&](const std::string& each) { return node(each)->zone == name; });
+    return std::max(
+        0, *limit -
+               static_cast<int>(barred + (usable != index_.zones().end() ? std::ssize(usable->second) : 0)));
+  };
+  if (!zone.empty() || pool_->zones.empty()) return leftIn(zone);
+  return leftIn(std::ranges::max(pool_->zones, {}, leftIn));
 }
 
 int PoolSnapshot::spareChips() const {

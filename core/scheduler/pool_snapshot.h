@@ -11,6 +11,7 @@
 
 #include "core/scheduler/free_node_index.h"
 #include "core/scheduler/queue.h"
+#include "core/state/request_view.h"
 
 namespace trimtab::core {
 
@@ -35,15 +36,19 @@ class PoolSnapshot {
     std::string shortage;  // Why the pool can supply no new nodes now. It is empty if it can.
     bool cloudDown = false;
     api::PoolHistory history;
+    int failures = 0;                             // It has failed to supply nodes this often in a row.
+    bool queues = false;                          // New nodes must wait in the cloud's queue.
+    std::map<std::string, RequestView> requests;  // Its ProvisioningRequests, by name.
   };
 
   // The nodes that reservations wait for. The maps count them by zone, where "" is any zone.
   struct Shortfall {
     std::map<std::string, int> missing;
     std::map<std::string, int>
-        gathered;  // These exist and are empty, and the same reservations count on them.
-    std::optional<Time> since;
-    api::Requests largest;  // No pod that waits requests more than this.
+        gathered;               // These exist and are empty, and the same reservations count on them.
+    std::optional<Time> since;  // This leaves out capacity requests, which have no timeout.
+    api::Requests largest;      // No pod that waits requests more than this.
+    std::map<std::string, std::string> zoneByJob;  // The key is the UID of each job that lacks nodes.
 
     int count() const;
   };
@@ -94,6 +99,8 @@ class PoolSnapshot {
   bool hasRoomFor(const std::string& jobUid) const;
   // Returns the job's live attempt, or null.
   const Allocation* attemptOf(const std::string& jobUid) const;
+  // Every reservation and attempt that names a ProvisioningRequest.
+  std::vector<const Allocation*> requesters() const;
   const Queue& queue() const { return queue_; }
   // When a chip should first come free for a job that has this many ahead of it in the queue.
   Time firstFreeChip(std::size_t ahead, Time now) const;
@@ -104,6 +111,8 @@ class PoolSnapshot {
   bool isAllocated(const std::string& node) const;
   // Whether other pods must be kept off the node.
   bool needsHold(const std::string& node) const;
+  // Whether the node would attract a pod that is not pinned, although no job here can use it.
+  bool isSpurned(const std::string& node) const;
   // Whether a consolidation is meant to empty the node.
   bool isVacating(const std::string& node) const { return vacating_.contains(node); }
 
@@ -116,6 +125,8 @@ class PoolSnapshot {
   // The chips that nobody has been promised, on nodes that exist or may be added.
   int spareChips() const;
   int nodesLeftToAdd() const;
+  // What maxNodesPerZone leaves in one zone, or for "" in the emptiest.
+  int nodesLeftIn(const std::string& zone) const;
   // This leaves out the nodes that other jobs have claimed.
   int nodesLeftFor(const Request& request) const;
 
@@ -128,6 +139,7 @@ class PoolSnapshot {
 
   void liftReservations();
   bool tryToBind(Entry& entry);
+  bool shouldFollowPlaceholder(const Allocation& allocation) const;
   // Adds to the `shortfall` whatever the reservation must wait for.
   void pack(Entry& entry, Shortfall& shortfall);
 

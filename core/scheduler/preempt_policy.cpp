@@ -82,7 +82,7 @@ Proposal PreemptPolicy::propose(const SchedulingContext& context) const {
   const auto order = [&](const Candidate& each, const Room& cleared) {
     const bool sure = each.cautiousTime && !each.spot() && job.deadline() >= context.now + *each.cautiousTime;
     return std::tuple(forDeadline && !meetsDeadline(context, each), forDeadline && !sure,
-                      each.placement.hourly * each.time + cleared.loss);
+                      each.charge() + cleared.loss);
   };
   for (const Candidate& each : ranking.candidates) {
     const bool rescues = forDeadline && meetsDeadline(context, each);

@@ -48,11 +48,13 @@ std::optional<Room> findRoom(const PoolSnapshot& pool, const Request& request,
                              const std::function<std::optional<Clearing>(const NodeInfo&)>& clear) {
   std::map<std::string, Ways> byZone{{"", {}}};
   for (const auto& [key, node] : pool.index().all()) {
-    if (auto clearing = clear(node)) byZone[node.view().zone].emplace_back(&node, std::move(*clearing));
+    if (auto clearing = clear(node)) byZone[node.domain()].emplace_back(&node, std::move(*clearing));
   }
   std::optional<std::pair<double, Room>> best;
   for (auto& [zone, ways] : byZone) {
-    const int newNodes = mayGrowIn(pool, request.demand, zone) ? pool.nodesLeftFor(request) : 0;
+    const int newNodes = mayGrowIn(pool, request.demand, zone)
+                             ? std::min(pool.nodesLeftFor(request), pool.nodesLeftIn(zone))
+                             : 0;
     auto room = pick(std::move(ways), request.placement.nodes, newNodes);
     if (room &&
         (!best || std::pair(room->first, room->second.loss) < std::pair(best->first, best->second.loss)))

@@ -23,6 +23,12 @@ const planner::Ranking& SchedulingContext::rank() const {
 }
 
 planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant) const {
+  return rank(variant, false);
+}
+
+planner::Ranking SchedulingContext::rankAsDelivered() const { return rank(job, true); }
+
+planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant, bool delivered) const {
   // Nothing can be estimated from a spec that could not be read.
   if (!variant.errors.empty()) return {};
   std::vector<planner::Offering> offerings;
@@ -30,8 +36,10 @@ planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant) const 
   for (const auto& [name, each] : snapshot.pools()) {
     offerings.push_back(
         {&each.pool(), each.supply().history,
-         [this, pool = &each](const api::Placement& placement, std::optional<Duration> length) {
-           return admit(*this, *pool, placement, length);
+         [this, delivered, pool = &each](const api::Placement& placement, std::optional<Duration> length) {
+           planner::Fit fit = admit(*this, *pool, placement, length);
+           if (!delivered || fit.rejectReason != planner::RejectReason::AwaitsCloud) return fit;
+           return planner::Fit{.newNodes = fit.newNodes, .nodesEnd = pool->pool().endOfNewNode(now)};
          }});
   }
   return planner::rank(variant, offerings, tuning.assumptions, now);
@@ -70,17 +78,20 @@ Time SchedulingContext::turn() const {
 Request SchedulingContext::requestFor(const api::Placement& part, const api::Demand& demand,
                                       std::optional<Duration> length) const {
   const api::Attempt* live = job.status.live();
-  const auto& reservation = job.status.reservation;
   // A reservation has had its turn.
-  const bool reserved = reservation && std::ranges::count(reservation->placement.pools(), part.pool) > 0 &&
-                        !(reservation->workload && reservation->workload->pending);
+  const auto isHere = [&](const std::optional<api::Reservation>& reservation) {
+    return reservation && std::ranges::count(reservation->placement.pools(), part.pool) > 0 &&
+           !(reservation->workload && reservation->workload->pending);
+  };
+  const bool reserved = isHere(job.status.reservation) || isHere(job.status.capacityRequest);
   return {.jobUid = job.meta.uid,
           .placement = part,
           .demand = demand,
           .priority = seen.priority,
           .turn = reserved ? Time{} : turn(),
           .end = length ? now + *length : kNever,
-          .keepsOwnNodes = reserved || (live != nullptr && !live->end)};
+          .keepsOwnNodes = reserved || (live != nullptr && !live->end),
+          .isMove = live != nullptr};
 }
 
 // A taint that is left from an earlier allocation is about to be lifted, unless the snapshot already has this
@@ -90,6 +101,10 @@ bool SchedulingContext::reservationIsHeld() const {
   const auto held = [&](const std::string& name) {
     const auto keeps = [&](const std::string& pool) { return snapshot.pool(pool)->needsHold(name); };
     const NodeView* node = snapshot.node(reservation->placement, name);
+    // Unpinned pods have no taint to rely on, only a placeholder or the job's own pod.
+    if (snapshot.pool(reservation->placement.pool)->pool().traits.unpinned)
+      return node->parking == Parking::Parked ||
+             (job.status.live() != nullptr && std::ranges::count(job.status.live()->nodeNames, name) > 0);
     return node->held && !node->released && std::ranges::any_of(reservation->placement.pools(), keeps);
   };
   return reservation && stateOf(*reservation) == ReservationState::Ready &&

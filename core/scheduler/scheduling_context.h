@@ -29,6 +29,8 @@ class SchedulingContext {
   void rankAgain() { ranked_ = false; }
   // Ranks the job as if its spec were different.
   planner::Ranking rank(const api::TrainingJob& variant) const;
+  // Ranks the job as if the cloud's queues would deliver at once.
+  planner::Ranking rankAsDelivered() const;
 
   // Picks the best open candidate that is `wanted`, unless the job has been allotted another. There must be
   // one.
@@ -55,6 +57,8 @@ class SchedulingContext {
   bool halted = false;    // Its step has stood still for longer than its speed explains.
 
  private:
+  planner::Ranking rank(const api::TrainingJob& variant, bool delivered) const;
+
   mutable std::list<planner::Ranking> rankings_;
   mutable bool ranked_ = false;
 };

@@ -172,8 +172,8 @@ Time turnOf(const SchedulingContext& context) {
     if (!deadline || !isAttainable(each.rejectReason) || !each.cautiousTime ||
         context.now + each.time > *deadline)
       continue;
-    if (usual == nullptr || std::pair(each.spot(), each.placement.hourly * each.time) <
-                                std::pair(usual->spot(), usual->placement.hourly * usual->time))
+    if (usual == nullptr ||
+        std::pair(!each.steady(), each.charge()) < std::pair(!usual->steady(), usual->charge()))
       usual = &each;
   }
   if (usual == nullptr) return aged;
@@ -185,9 +185,9 @@ bool wouldMissDeadline(const SchedulingContext& context) {
   if (!(context.job.deadline() > context.now)) return false;
   const auto all = prospectsOf(context);
   const bool anySteady =
-      std::ranges::any_of(all, [](const Prospect& each) { return !each.candidate->spot(); });
+      std::ranges::any_of(all, [](const Prospect& each) { return each.candidate->steady(); });
   return std::ranges::none_of(all, [&](const Prospect& each) {
-    return isSureOf(context, each) && !(anySteady && each.candidate->spot());
+    return isSureOf(context, each) && !(anySteady && !each.candidate->steady());
   });
 }
 
@@ -208,7 +208,7 @@ Wait waitForRoom(const SchedulingContext& context) {
 Wait waitPatiently(const SchedulingContext& context) {
   const auto& candidates = context.rank().candidates;
   const auto fallback = std::ranges::min_element(candidates, {}, [](const Candidate& each) {
-    return std::tuple(!isAttainable(each.rejectReason), each.spot(), each.placement.hourly * each.time);
+    return std::tuple(!isAttainable(each.rejectReason), !each.steady(), each.charge());
   });
   return {placeAt(context, *fallback, true)};
 }

@@ -15,6 +15,7 @@ struct CheckPod {
   // Nodes will be bought, or a trainer stopped, on the strength of it. Otherwise the launch can find out the
   // rest.
   bool thorough = true;
+  bool forRequest = false;  // It is for the job's capacity request, and not for its reservation.
   bool operator==(const CheckPod&) const = default;
 };
 // Create the live attempt's pods, gated.
@@ -22,7 +23,8 @@ struct Launch {
   int attempt = 0;
   bool overdue = false;  // so find out whether they are being refused
   std::vector<std::string>
-      alternatives;  // The scheduler may choose these nodes in place of the attempt's own.
+      alternatives;     // The scheduler may choose these nodes in place of the attempt's own.
+  Labels nodeSelector;  // It keeps a gang in one zone, or on the nodes of its ProvisioningRequest.
   bool operator==(const Launch&) const = default;
 };
 struct UngatePods {

@@ -99,6 +99,9 @@ struct VolumeView {
   std::optional<api::NodeRule> nodes;
   bool unbound = false;
   bool bindsWithPod = false;  // Its StorageClass makes the volume only once a pod is scheduled.
+  bool persistentDisk =
+      false;                // Its StorageClass makes Compute Engine's Persistent Disks, and not Hyperdisks.
+  bool neverBinds = false;  // It is to be written from many nodes, and its StorageClass makes disks.
 
   bool awaitsBinding() const { return unbound && !bindsWithPod; }
 };
@@ -146,6 +149,7 @@ struct JobObservation {
   bool mayPreempt = true;  // Its PriorityClass does not have preemptionPolicy: Never.
   KueueView kueue;
   std::string logError;  // Why the log cannot be read for its step.
+  std::optional<PodCheck> requestCheck;
 };
 
 }  // namespace trimtab::core

@@ -53,6 +53,7 @@ const api::Attempt* healthyAttempt(const api::JobStatus& status) {
 }
 
 bool seeksNodes(const api::JobStatus& status) {
+  if (status.capacityRequest) return true;
   if (inState<state::Stopping>(status)) return status.reservation.has_value();
   return !inState<state::Starting, state::Running, state::Finished>(status);
 }

@@ -64,7 +64,7 @@ api::Phase phaseOf(const api::JobStatus& status);
 enum class ReservationState {
   Checking,      // Its pod has not passed a dry run, so no node is bought for it.
   Admitting,     // Kueue has yet to give it quota, so still nothing is bought.
-  Provisioning,  // It waits for nodes, for at most the pool's provisionTimeout.
+  Provisioning,  // It waits for nodes, for at most the pool's nodeTimeout().
   Ready,         // It is bound to nodes, and the job pays for them.
 };
 

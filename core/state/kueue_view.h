@@ -29,10 +29,11 @@ struct WorkloadView {
   bool considered = false;  // Kueue has said whether it has quota for it.
   bool quotaReserved = false;
   bool admitted = false;
-  bool outOfSync = false;  // Kueue finds that its batch Job differs from it.
-  std::string eviction;    // The reason, if it has ever been evicted.
-  std::string message;     // Why it waits, was evicted or is out of sync.
-  Labels flavors;          // The flavor that it was given for each resource.
+  bool outOfSync = false;    // Kueue finds that its batch Job differs from it.
+  std::string eviction;      // The reason, if it has ever been evicted.
+  std::string message;       // Why it waits, was evicted or is out of sync.
+  Labels flavors;            // The flavor that it was given for each resource.
+  bool provisioned = false;  // An admission check has got its nodes through a ProvisioningRequest.
 
   bool operator==(const WorkloadView&) const = default;
 };

@@ -7,6 +7,9 @@
 
 namespace trimtab::core {
 
+// Whether a placeholder pod of its pool is on a node.
+enum class Parking { None, Leaving, Parked };
+
 struct NodeView {
   std::string name;
   std::string zone;
@@ -28,6 +31,12 @@ struct NodeView {
   std::optional<Time> maintenanceAt;  // When its host stops it. The time is long past if that has begun.
   bool down = false;                  // Its Ready condition does not hold.
   bool underPressure = false;         // It is tainted for want of disk, memory or process IDs.
+  std::optional<Time> expiresAt;      // When its run limit or its reservation ends. Maintenance is no later.
+  std::optional<Duration> lifetime;   // The run limit that its own annotation shows.
+  std::string bookedFor;              // The UID of the job whose ProvisioningRequest brought it.
+  // These two are set only in a pool whose pods are unpinned.
+  Parking parking = Parking::None;
+  bool occupied = false;  // Another pod has chips on it, so a placeholder would not fit.
 
   // Whether it has any of the marks that Trimtab puts on a held node.
   bool hasHoldMarks() const { return held || shielded; }

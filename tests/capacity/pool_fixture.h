@@ -40,7 +40,7 @@ class PoolTest : public testing::Test {
   }
   PoolSnapshot snapshot() const {
     PoolSnapshot fresh(pool);
-    fresh.setSupply({shortageOf(resource.status, cloud, now)});
+    fresh.setSupply({supplyOf(fresh.pool(), resource.status, cloud, {}, now).shortage});
     fresh.setHorizon(now + 1h);
     fill(fresh, nodes, allocations);
     return fresh;

@@ -46,11 +46,13 @@ bool Line::losesReply(Truth& truth) const { return truth.now < failingUntil && t
 
 bool JobCalls::operator()(const core::CheckPod& action) {
   if (!line.send(truth)) return false;
-  answers.podCheck = {.reservedAt = action.reservedAt};
-  if (!truth.quotaAdmits(job.meta.ns, job.status.reservation->placement.chipsPerPod()))
-    answers.podCheck = {action.reservedAt, "exceeded quota: gpus", "gpus"};
+  auto& answer = answers.answerTo(action);
+  const auto& reservation = action.forRequest ? job.status.capacityRequest : job.status.reservation;
+  answer = {.reservedAt = action.reservedAt};
+  if (!truth.quotaAdmits(job.meta.ns, reservation->placement.chipsPerPod()))
+    answer = {action.reservedAt, "exceeded quota: gpus", "gpus"};
   if (truth.jobs.at(job.meta.uid).defect == Defect::MissingConfigMap) {
-    answers.podCheck->missing = "ConfigMap absent does not exist";
+    answer->missing = "ConfigMap absent does not exist";
     ++truth.tally["defect: missing ConfigMap"];
   }
   return true;
@@ -76,7 +78,8 @@ bool JobCalls::operator()(const core::Launch& action) {
   if (!line.send(truth)) return false;
   const api::Attempt& attempt = *job.status.live();
   if (truth.gang(job.meta.uid, action.attempt) == nullptr)
-    truth.gangs.push_back({.job = job.meta.uid, .attempt = attempt});
+    truth.gangs.push_back(
+        {.job = job.meta.uid, .attempt = attempt, .zone = valueOf(action.nodeSelector, api::kZoneLabel)});
   const bool refused = action.overdue &&
                        truth.gang(job.meta.uid, action.attempt)->created < attempt.placement.nodes &&
                        !truth.quotaAdmits(job.meta.ns, attempt.placement.chipsPerPod());
@@ -112,6 +115,7 @@ bool JobCalls::operator()(const core::RemoveFinalizers& action) {
 }
 
 bool PoolCalls::operator()(const core::HoldNodes& action) {
+  if (pool.facts.traits.unpinned) breach("Autopilot", "a node of " + pool.facts.name + " is tainted");
   truth.note((action.held ? "holding " : "no longer holding ") + join(action.names, ", "));
   return editNodes(truth, line, action.names, [&](core::NodeView& node) {
     if (node.held && !action.held) truth.machine(node.name)->holdLiftedAt = truth.now;
@@ -127,7 +131,12 @@ bool PoolCalls::operator()(const core::CordonNodes& action) {
 
 bool PoolCalls::operator()(const core::SetPlaceholders& action) {
   for (const core::Placeholder& spent : action.remove) {
-    if (!editPods(truth, line, {spent.name}, [&](Pod& pod) { deletePod(pod, truth.now); })) return false;
+    const auto remove = [&](Pod& pod) {
+      if (pod.uid == spent.uid) deletePod(pod, truth.now);
+      Machine* host = pod.uid == spent.uid ? truth.machine(pod.view.node) : nullptr;
+      if (host != nullptr && pool.facts.traits.unpinned) host->holdLiftedAt = truth.now;
+    };
+    if (!editPods(truth, line, {spent.name}, remove)) return false;
   }
   for (const core::NewPlaceholder& wanted : action.create) {
     if (!line.send(truth)) return false;
@@ -137,8 +146,36 @@ bool PoolCalls::operator()(const core::SetPlaceholders& action) {
                           .owner = batch.object.meta.uid,
                           .zone = wanted.zone,
                           .chips = pool.facts.chipsPerNode,
-                          .view = {.name = wanted.name}});
+                          .view = {.name = wanted.name},
+                          .uid = truth.newName("uid")});
   }
+  return true;
+}
+
+bool PoolCalls::operator()(const core::CheckPool& /*action*/) {
+  if (!line.send(truth)) return false;
+  check = {truth.now, batch.object.meta.generation};
+  return true;
+}
+
+bool PoolCalls::operator()(const core::CreateRequest& action) {
+  if (!line.send(truth)) return false;
+  if (std::ranges::none_of(truth.requests, [&](const auto& each) { return each.view.name == action.name; }))
+    truth.requests.push_back({pool.facts.name,
+                              action.jobUid,
+                              action.nodes,
+                              action.zone,
+                              {action.job.ns, action.name, truth.newName("uid")}});
+  return true;
+}
+
+bool PoolCalls::operator()(const core::DeleteRequest& action) {
+  if (!line.send(truth)) return false;
+  std::erase_if(truth.requests, [&](const ProvisioningRequest& each) {
+    const bool goes = each.view.uid == action.request.uid;
+    if (goes && !each.grantedAt && each.view.failure.empty()) ++truth.tally["request cancelled"];
+    return goes;
+  });
   return true;
 }
 

@@ -52,10 +52,14 @@ struct PoolCalls {
   Shown shown;
   const core::PoolBatch& batch;
   std::optional<core::CloudView> cloud;
+  std::optional<core::PoolCheck> check;
 
   bool operator()(const core::HoldNodes& action);
   bool operator()(const core::CordonNodes& action);
   bool operator()(const core::SetPlaceholders& action);
+  bool operator()(const core::CheckPool& action);
+  bool operator()(const core::CreateRequest& action);
+  bool operator()(const core::DeleteRequest& action);
   bool operator()(const core::DescribeNodePool& action);
   bool operator()(const core::AddNodes& action);
   bool operator()(const core::RemoveNodes& action);

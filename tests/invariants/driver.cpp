@@ -20,7 +20,7 @@ constexpr Duration kRetryPause = 10s;
 WatchedPod watched(const Pod& pod) {
   const bool trainer = pod.kind == Pod::Kind::Trainer;
   return summarize({.ns = pod.ns,
-                    .uid = pod.view.name,
+                    .uid = pod.uid.empty() ? pod.view.name : pod.uid,
                     .view = pod.view,
                     .jobUid = trainer ? pod.owner : "",
                     .jobLabel = trainer ? pod.owner : "",
@@ -39,9 +39,17 @@ Time Ailments::handicappedUntil() const {
 Driver::Driver(Truth& truth, Ailments& ailments)
     : truth_(truth),
       ailments_(ailments),
-      reconciler_({.tuning = quickTuning(), .ownNamespace = kOwnNamespace}) {
+      reconciler_({.tuning = quickTuning(), .ownNamespace = kOwnNamespace, .checksPools = true}) {
   reconciler_.apply(Changed<PriorityClass>{{kUrgent, 100}});
   showQueues(reconciler_);
+  reconciler_.apply(Changed<Namespace>{{kModernNamespace, {{"modern", "yes"}}}});
+  for (const auto& [name, pool] : truth_.pools) {
+    if (!pool.facts.traits.unpinned) continue;
+    const auto provisioning =
+        pool.facts.isFlexStart() ? api::Provisioning::FlexStart : api::Provisioning::Standard;
+    reconciler_.apply(Changed<ComputeClass>{
+        {name, {.machineType = pool.facts.spec.machineType, .provisioning = provisioning}}});
+  }
   reconciler_.apply(Changed<StorageClass>{{"late", true}});
   reconciler_.apply(Changed<VolumeClaim>{
       {.key = std::string("team/") + kUnboundClaim, .unbound = true, .storageClass = "late"}});
@@ -96,11 +104,19 @@ void Driver::deliverWatches() {
   workloadWatch_.publish(truth_.workloads, ailments_.resources, truth_.now);
   if (std::exchange(workloadsShown_, workloadWatch_.seen()) != workloadWatch_.seen())
     showWorkloads(reconciler_, workloadWatch_.seen());
+  requestWatch_.publish(truth_.requests, ailments_.resources, truth_.now);
+  if (std::exchange(requestsShown_, requestWatch_.seen()) != requestWatch_.seen()) {
+    Listed<core::ProvisioningRequest> requests;
+    for (const auto& each : requestsShown_)
+      requests.objects.push_back(
+          {each.view.name, truth_.pools.at(each.pool).stored->meta.uid, each.job, each.view});
+    reconciler_.apply(std::move(requests));
+  }
   Listed<Node> nodes;
   for (const Machine& machine : nodeWatch_.seen()) {
     const NodePool& pool = truth_.pools.at(machine.pool);
     if (machine.node)
-      nodes.objects.push_back({*machine.node, pool.labels, pool.facts.chipsPerNode, machine.node->ready});
+      nodes.objects.push_back({*machine.node, machine.labels, pool.facts.chipsPerNode, machine.node->ready});
   }
   reconciler_.apply(std::move(nodes));
 }
@@ -186,7 +202,8 @@ BatchResult Driver::carryOut(const JobBatch& batch, const Shown& shown) {
 
 BatchResult Driver::carryOut(const PoolBatch& batch, const Shown& shown) {
   PoolCalls calls{truth_, ailments_.line, truth_.pools.at(batch.pool.name), shown, batch};
-  const BatchResult result = storeAndAct(batch, calls, shown);
+  BatchResult result = storeAndAct(batch, calls, shown);
+  result.answers.poolCheck = calls.check;
   if (calls.cloud) reconciler_.apply(CloudRead{result.uid, *calls.cloud});
   return result;
 }

@@ -61,6 +61,8 @@ class Driver {
   Watch<Resources> resourceWatch_;
   Watch<std::vector<Workload>> workloadWatch_;
   std::optional<std::vector<Workload>> workloadsShown_;
+  Watch<std::vector<ProvisioningRequest>> requestWatch_;
+  std::vector<ProvisioningRequest> requestsShown_;
   int quotaShown_ = -1;
   Time metricsAt_;
   std::vector<InFlight> inFlight_;

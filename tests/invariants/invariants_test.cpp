@@ -1,10 +1,12 @@
 // RC_PARAMS="seed=7 max_success=5000" tries other and more scenarios.
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "core/capacity/providers.h"
 #include "tests/invariants/defects.h"
 #include "tests/invariants/run.h"
 
@@ -59,6 +61,12 @@ std::vector<std::string> statesWorthTesting() {
                                   "waiting for quota",
                                   "budget raised",
                                   "left before maintenance",
+                                  "left before the run limit",
+                                  "request granted",
+                                  "request failed",
+                                  "request cancelled",
+                                  "move to queued",
+                                  "move to flex-class",
                                   "crash between storing and acting"};
   for (const api::AcceleratorPool& pool : poolKinds()) {
     if (pool.meta.name != kUnpricedPool) states.push_back("start in " + pool.meta.name);
@@ -66,6 +74,12 @@ std::vector<std::string> statesWorthTesting() {
   for (int kind = 0; kind < static_cast<int>(Fault::Kind::Count); ++kind)
     states.push_back(std::string("fault: ") + nameOf(static_cast<Fault::Kind>(kind)));
   return states;
+}
+
+TEST(Invariants, CoverEveryCapacityProvider) {
+  for (const core::CapacityProvider* provider : core::allProviders())
+    EXPECT_TRUE(
+        std::ranges::any_of(poolKinds(), [&](const auto& pool) { return provider->serves(pool.spec); }));
 }
 
 TEST(Invariants, HoldThroughAnyFaultsAndEverythingEnds) {

@@ -42,11 +42,17 @@ void controlGang(Truth& truth, Gang& gang) {
 void schedule(Truth& truth, Pod& pod) {
   if (keepsUnscheduled(truth, pod)) return;
   const Gang* gang = truth.gang(pod.owner, pod.view.attempt);
+  const bool pinned = gang != nullptr && !truth.pools.at(gang->attempt.placement.pool).facts.traits.unpinned;
+  const auto selects = [&](const Machine& machine) {
+    if (pinned) return std::ranges::count(gang->attempt.nodeNames, machine.name) > 0;
+    const std::string& zone = gang != nullptr ? gang->zone : pod.zone;
+    return (zone.empty() || zone == machine.zone) &&
+           (gang != nullptr ? machine.pool == gang->attempt.placement.pool
+                            : truth.pools.at(machine.pool).stored->meta.uid == pod.owner);
+  };
+  // The oldest machine comes first, which is the worst choice once it is about to expire.
   for (const Machine& machine : truth.machines) {
-    const bool selected = gang != nullptr ? std::ranges::count(gang->attempt.nodeNames, machine.name) > 0
-                                          : truth.pools.at(machine.pool).stored->meta.uid == pod.owner &&
-                                                (pod.zone.empty() || pod.zone == machine.zone);
-    if (selected && tryToBind(truth, pod, machine)) return;
+    if (selects(machine) && tryToBind(truth, pod, machine)) return;
   }
   pod.view.trouble = "no node is available";
 }

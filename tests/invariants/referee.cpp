@@ -15,6 +15,16 @@ using api::AttemptEnd;
 
 constexpr int kIntervalsUntilStale = 3;
 
+bool isHeld(const Truth& truth, const Machine& machine, const api::TrainingJob& job) {
+  if (!truth.pools.at(machine.pool).facts.traits.unpinned) return machine.node && machine.node->held;
+  // A node that goes down takes its placeholder with it, and the watches may not have shown that yet.
+  if (machine.vm != Machine::Vm::Running) return true;
+  return std::ranges::any_of(truth.pods, [&](const Pod& pod) {
+    return pod.view.node == machine.name &&
+           (pod.kind == Pod::Kind::Placeholder ? !pod.view.deleteTime : pod.owner == job.meta.uid);
+  });
+}
+
 void judgeReservationHeld(const Truth& truth, const api::TrainingJob& job, const Shown& shown) {
   const auto& reservation = job.status.reservation;
   if (!reservation || std::ssize(reservation->nodeNames) != reservation->placement.nodes)
@@ -22,8 +32,8 @@ void judgeReservationHeld(const Truth& truth, const api::TrainingJob& job, const
   for (const std::string& name : reservation->nodeNames) {
     const Machine* machine = truth.machine(name);
     // A slow write may land after the reservation has broken, and its hold has rightly been lifted.
-    const bool held = machine != nullptr &&
-                      ((machine->node && machine->node->held) || machine->holdLiftedAt > shown.decidedAt);
+    const bool held =
+        machine != nullptr && (isHeld(truth, *machine, job) || machine->holdLiftedAt > shown.decidedAt);
     const bool lostUnseen = truth.nodeGoneAt.contains(name) && truth.nodeGoneAt.at(name) > shown.nodesAsOf;
     if (!held && !lostUnseen)
       breach("Make before break", fmt::format("{} is stopped, and {} is not held", job.meta.name, name));
@@ -32,7 +42,9 @@ void judgeReservationHeld(const Truth& truth, const api::TrainingJob& job, const
 
 void judgeGrounds(const api::TrainingJob& job, const std::string& reason, const Shown& shown) {
   if (job.deadline() && reason.starts_with("the deadline cannot be met")) return;
-  if (reason.find(" has maintenance at ") != std::string::npos) return;
+  if (reason.find(" has maintenance at ") != std::string::npos ||
+      reason.find(" the end of its run ") != std::string::npos)
+    return;
   const auto& sample = shown.sample;
   if (!sample || !sample->stepsPerSecond || sample->attempt != job.status.attempts.back().number ||
       shown.decidedAt >= sample->at + kIntervalsUntilStale * quickTuning().profileInterval) {
@@ -194,6 +206,7 @@ std::string unfinishedBusiness(const Truth& truth) {
     if (!job.stored->status.finished()) return name + " is " + api::nameOf(job.stored->status.phase);
   }
   if (!truth.workloads.empty()) return truth.workloads.front().view.name + " is still there";
+  if (!truth.requests.empty()) return truth.requests.front().view.name + " is still there";
   for (const Machine& machine : truth.machines) {
     if (truth.pools.at(machine.pool).facts.spec.scaling != api::Scaling::Fixed)
       return machine.name + " is still there";

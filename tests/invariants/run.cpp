@@ -22,7 +22,8 @@ class Run {
     truth_.dice.seed(toCome_.seed);
     createPools(truth_);
     for (auto& [name, pool] : truth_.pools) {
-      if (pool.facts.spec.capacity == api::Capacity::Spot && !pool.autoscaledSince)
+      if ((pool.facts.spec.capacity == api::Capacity::Spot && !pool.autoscaledSince) ||
+          pool.facts.isFlexStart())
         pool.stockoutUntil = kStart + toCome_.spotStockoutTicks * kTick;
     }
   }

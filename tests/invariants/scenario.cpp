@@ -35,6 +35,10 @@ api::AcceleratorPool slicePool(const std::string& name, const std::string& scali
       "machineType: ct5lp-hightpu-4t, topology: 2x4, capacity: Spot, nodeHourlyUSD: 3, scaling: " + scaling);
 }
 
+api::AcceleratorPool modernPool(const std::string& name, const std::string& spec) {
+  return gpuPool(name, spec + ", maxNodes: 4, namespaceSelector: {matchLabels: {modern: 'yes'}}");
+}
+
 api::TrainingJob job(const std::string& spec) {
   return test::job(spec + ", work: {steps: 1500, expectedRuntime: 25m}");
 }
@@ -50,6 +54,12 @@ api::TrainingJob limited(api::TrainingJob job) {
 
 api::TrainingJob queued(api::TrainingJob job) {
   job.meta.ns = kQueuedNamespace;
+  return job;
+}
+
+api::TrainingJob modern(api::TrainingJob job, std::vector<std::string> pools) {
+  job.meta.ns = kModernNamespace;
+  job.spec.pools = std::move(pools);
   return job;
 }
 
@@ -74,29 +84,42 @@ const std::vector<api::AcceleratorPool>& poolKinds() {
       slicePool("second-slice", "Operator"),
       // Nobody tells Trimtab an autoscaled pool's zone until it has nodes.
       slicePool(kFarSlicePool, "Autoscaler"),
+      modernPool("flex-start",
+                 "capacity: FlexStart, nodeHourlyUSD: 5, maxRunDuration: 1h, maxNodesPerZone: 3"),
+      modernPool("queued",
+                 "capacity: FlexStart, nodeHourlyUSD: 5, maxRunDuration: 20m, queuedProvisioning: true"),
+      modernPool("class", "computeClass: class, nodeHourlyUSD: 15"),
+      modernPool("flex-class",
+                 "computeClass: flex-class, capacity: FlexStart, nodeHourlyUSD: 5, maxRunDuration: 20m"),
       pool(kUnpricedPool, "accelerator: nvidia-tesla-a100, chipsPerNode: 4, scaling: Operator, maxNodes: 4")};
   return pools;
 }
 
 const std::vector<api::TrainingJob>& jobKinds() {
-  static const std::vector jobs{resumable("gpu: {chips: 8}"),
-                                resumable("gpu: {chips: 2}"),
-                                resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}"),
-                                resumable("gpu: {chips: 8}, tpu: {chips: 8}"),
-                                resumable("tpu: {chips: 8}"),
-                                resumable("gpu: {chips: 4, maxChips: 8}, goal: {deadline: 45m}"),
-                                job("gpu: {chips: 4}"),
-                                resumable("tpu: {chips: 16, slices: 2}"),
-                                resumable("gpu: {chips: 4}, goal: {budgetUSD: 1}"),
-                                limited(resumable("gpu: {chips: 8}")),
-                                limited(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
-                                queued(resumable("gpu: {chips: 8}")),
-                                queued(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
-                                contender(8, kUrgent),
-                                contender(8, kUrgent, "preemptionPolicy: Never,"),
-                                contender(8, "", "", "deadline: 35m"),
-                                contender(8, ""),
-                                contender(4, "")};
+  static const std::vector jobs{
+      resumable("gpu: {chips: 8}"),
+      resumable("gpu: {chips: 2}"),
+      resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}"),
+      resumable("gpu: {chips: 8}, tpu: {chips: 8}"),
+      resumable("tpu: {chips: 8}"),
+      resumable("gpu: {chips: 4, maxChips: 8}, goal: {deadline: 45m}"),
+      job("gpu: {chips: 4}"),
+      resumable("tpu: {chips: 16, slices: 2}"),
+      resumable("gpu: {chips: 4}, goal: {budgetUSD: 1}"),
+      limited(resumable("gpu: {chips: 8}")),
+      limited(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
+      queued(resumable("gpu: {chips: 8}")),
+      queued(resumable("gpu: {chips: 4, minChips: 2, maxChips: 8}")),
+      contender(8, kUrgent),
+      contender(8, kUrgent, "preemptionPolicy: Never,"),
+      contender(8, "", "", "deadline: 35m"),
+      contender(8, ""),
+      contender(4, ""),
+      modern(resumable("gpu: {chips: 8}"), {"queued", "on-demand"}),
+      modern(resumable("gpu: {chips: 8}, goal: {deadline: 70m}"), {"flex-start", "queued", "class"}),
+      modern(job("gpu: {chips: 4}"), {"flex-start", "queued", "class"}),
+      modern(resumable("gpu: {chips: 8}"), {"flex-class", "class"}),
+      modern(resumable("gpu: {chips: 2}"), {"flex-class", "class"})};
   return jobs;
 }
 

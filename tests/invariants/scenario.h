@@ -17,6 +17,9 @@ inline constexpr const char* kFarSlicePool = "far-slice";  // It is in another z
 inline constexpr const char* kOwnNamespace = "trimtab-system";
 inline constexpr const char* kUrgent = "urgent";  // A PriorityClass.
 
+// Only the jobs of this namespace may use flex-start and ComputeClasses, so that the other pools keep their
+// share.
+inline constexpr const char* kModernNamespace = "modern";
 // This namespace has a ResourceQuota of so many GPUs.
 inline constexpr const char* kLimitedNamespace = "limited";
 inline constexpr int kQuotaChips = 8;

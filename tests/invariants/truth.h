@@ -7,6 +7,7 @@
 
 #include "core/state/job_observation.h"
 #include "core/state/node_view.h"
+#include "core/state/request_view.h"
 #include "tests/invariants/scenario.h"
 
 namespace trimtab::invariants {
@@ -31,6 +32,8 @@ struct Machine {
   Time maintenanceAnnouncedAt;
   Time holdLiftedAt;
   Duration unreadyFor{};  // This is the sum over its whole life.
+  std::shared_ptr<const Labels> labels;
+  Time bookedUntil;  // Until then, the autoscaler keeps it for its ProvisioningRequest.
 
   bool alive() const { return vm == Vm::Running || vm == Vm::ShuttingDown; }
 };
@@ -61,6 +64,7 @@ struct Pod {
   int exitCode = 0;
   bool stoppedByShutdown = false;
   Time collectAt = kNever;  // once its Node is gone
+  std::string uid;          // Only a placeholder needs one, because only its name is used again.
 
   bool isWorkload() const { return kind != Kind::Placeholder && !view.ended; }
   void exitBy(Time time, int code);
@@ -79,6 +83,7 @@ struct Gang {
   std::optional<Time> trainsFrom;
   double step = 0;
   Time savedAt;
+  std::string zone;  // Its pods select this one, if they are not pinned.
 
   bool pastDeadline(Time now) const {
     return startTime && activeDeadline && now >= *startTime + *activeDeadline;
@@ -94,6 +99,17 @@ struct Workload {
   bool holdsQuota = false;
 
   bool operator==(const Workload&) const = default;
+};
+
+struct ProvisioningRequest {
+  std::string pool;
+  std::string job;
+  int nodes = 0;
+  std::string zone;
+  core::RequestView view;
+  std::optional<Time> grantedAt;
+
+  bool operator==(const ProvisioningRequest&) const = default;
 };
 
 struct Job {
@@ -124,6 +140,7 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   std::vector<Gang> gangs;
   std::vector<Pod> pods;
   std::vector<Workload> workloads;
+  std::vector<ProvisioningRequest> requests;
   std::set<std::string> everAdmitted;  // The names of Workloads.
   std::map<std::string, Time> nodeGoneAt;
   Time refusalsUntil;  // Until then, a webhook lets each gang have only one pod.

@@ -61,7 +61,10 @@ class ReconcilerTest : public testing::Test {
     std::ranges::copy(batch.actions, std::back_inserter(actions));
     for (const Notice& notice : batch.notices) events[batch.object.meta.name].push_back(notice.message);
     BatchResult result{batch.object.meta.uid, batch.store ? std::optional("") : std::nullopt, true};
-    if (const auto* check = actionIn<CheckPod>(batch)) result.answers.podCheck = {check->reservedAt, refusal};
+    for (const JobAction& action : batch.actions) {
+      if (const auto* check = std::get_if<CheckPod>(&action))
+        result.answers.answerTo(*check) = {check->reservedAt, refusal};
+    }
     if (const auto* launch = actionIn<Launch>(batch)) result.answers.launch = {launch->attempt, now};
     return result;
   }

@@ -13,6 +13,8 @@
 {{- $flags := dict "listen" "0.0.0.0:8080" "namespace" .Release.Namespace "observe" (eq .Values.mode "Observe")
   "log-format" .Values.log.format "log-level" .Values.log.level "drain" .Values.drain
   "job-namespaces" (join "," .Values.namespaces) "discover" (join "," .Values.discovery.nodePools)
+  "discover-compute-classes" (join "," .Values.discovery.computeClasses)
+  "discover-karpenter" (join "," .Values.discovery.karpenterNodePools)
   "placeholder-image" .Values.placeholderImage "prometheus-url" $prometheus.url
   "prometheus-cluster" $prometheus.cluster "prometheus-user" $prometheus.user
   "prometheus-google-auth" $prometheus.googleAuth "workload-identity" $google.workloadIdentity

@@ -48,3 +48,12 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name | quote }}}
 subjects: {{- include "trimtab.subjects" $root | nindent 0 }}
 {{- end }}
+
+{{- /* Every pattern that discovery has. An upgrade with --reuse-values may lack some of the lists. */}}
+{{- define "trimtab.discovered" -}}
+{{- $patterns := list }}
+{{- range .Values.discovery }}
+{{- $patterns = concat $patterns (. | default list) }}
+{{- end }}
+{{- join ", " $patterns }}
+{{- end }}

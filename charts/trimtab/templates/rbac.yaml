@@ -18,7 +18,7 @@
 - apiGroups: [trimtab.dev]
   resources: [acceleratorpools]
   verbs: [get, patch]
-{{- if .Values.discovery.nodePools }}
+{{- if include "trimtab.discovered" . }}
 - apiGroups: [trimtab.dev]
   resources: [acceleratorpools]
   verbs: [create, delete]
@@ -40,6 +40,16 @@
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloadpriorityclasses]
   verbs: [get]
+# These have no effect in a cluster that does not serve them.
+- apiGroups: [cloud.google.com]
+  resources: [computeclasses]
+  verbs: [list, watch]
+- apiGroups: [karpenter.sh]
+  resources: [nodepools]
+  verbs: [list, watch]
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [provisioningrequests]
+  verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [list, watch]
@@ -67,6 +77,13 @@
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads/status]
   verbs: [update]
+# To ask for the nodes of a pool with queuedProvisioning.
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [provisioningrequests]
+  verbs: [create, delete]
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [get, create, delete]
 # create is for dry runs; patch lifts scheduling gates and finalizers.
 - apiGroups: [""]
   resources: [pods]
