@@ -22,8 +22,8 @@ test: build test-tools  ## unit tests, then end-to-end tests on a local cluster
 install: programs  ## the CLI, the operator and the chart, under PREFIX
 	@cmake --install $(BUILD) --prefix $(PREFIX)
 
-image:  ## the operator's image, as IMAGE; BASE names another Debian 12 image to build on
-	@scripts/build-image.sh $(IMAGE) $(BASE)
+image:  ## the operator's image, as IMAGE, for PLATFORM; BASE names another Debian 12 image to build on
+	@scripts/build-image.sh $(IMAGE) "$(BASE)" "$(PLATFORM)"
 
 package: build  ## a .deb, a tarball and the chart, in build/packages
 	@cpack --config $(BUILD)/CPackConfig.cmake

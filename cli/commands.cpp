@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "cli/convert/convert.h"
 #include "cli/doctor.h"
+#include "cli/doctor_run.h"
 #include "cli/explain.h"
 #include "cli/report.h"
 #include "cli/simulate.h"
@@ -33,6 +34,19 @@ Result<std::vector<api::AcceleratorPool>> readPools(const std::string& file) {
   const auto input = readInput(file);
   if (!input) return fail(input.error());
   return api::readAcceleratorPools(input->text, input->name);
+}
+
+Result<int> runSmoke(Session& session, const Arguments& arguments) {
+  std::optional<Duration> timeout;
+  if (!arguments.timeout.empty()) {
+    const auto parsed = parseDuration(arguments.timeout);
+    if (!parsed) return fail("--timeout", parsed.error());
+    if (*parsed < 1s) return fail("--timeout: must be at least 1s");
+    timeout = *parsed;
+  }
+  const auto output = doctorRun(session, arguments.smoke, timeout, arguments.asJson());
+  if (!output) return fail(output.error());
+  return print(output->text, output->exitCode);
 }
 
 }  // namespace
@@ -103,6 +117,7 @@ Result<int> runLogs(Session& session, const Arguments& arguments) {
 }
 
 Result<int> runDoctor(Session& session, const Arguments& arguments) {
+  if (arguments.smoke.pool) return runSmoke(session, arguments);
   const auto checks = examine(session, currentTime());
   return print(checksText(checks, arguments.asJson()),
                std::ranges::count(checks, Check::Verdict::Fail, &Check::verdict) > 0 ? 1 : 0);

@@ -4,6 +4,7 @@
 #include "cli/logs.h"
 #include "cli/plan.h"
 #include "cli/session.h"
+#include "cli/smoke_plan.h"
 
 namespace trimtab::cli {
 
@@ -18,6 +19,7 @@ struct Arguments {
   std::vector<std::string> by{"namespace"};
   PlanOptions plan;
   LogsOptions logs;
+  SmokeOptions smoke;
   ClusterFlags cluster;
 
   bool asJson() const { return format == "json"; }

@@ -68,7 +68,8 @@ void examineMetrics(std::vector<Check>& checks, Session& session, const std::set
   if (!answer) {
     checks.push_back({Verdict::Fail, "Prometheus", answer.error().message,
                       "give --prometheus-url and credentials that work from this machine; kubectl "
-                      "port-forward reaches one in the cluster"});
+                      "port-forward reaches one in the cluster, and Google's needs gcloud auth login and "
+                      "roles/monitoring.viewer"});
     return;
   }
   checks.push_back({Verdict::Ok, "Prometheus", "answers"});

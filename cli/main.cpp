@@ -103,6 +103,22 @@ class CommandLine {
         ->required();
   }
 
+  void addSmokeFlags(CLI::App& doctor) {
+    SmokeOptions& smoke = arguments_.smoke;
+    CLI::Option* run = doctor.add_option_function<std::string>(
+        "--run", [&smoke](const std::string& pool) { smoke.pool = pool; },
+        "Instead, take one small job through scale-up, metrics, a stop, a resume and scale-down in this "
+        "pool. It states the cost and asks first");
+    run->type_name("POOL");
+    doctor.add_flag("-y,--yes", smoke.yes, "Accept the cost without being asked")->needs(run);
+    doctor.add_option("--image", smoke.image, "The job's image, which needs only sh and sleep")
+        ->capture_default_str()
+        ->needs(run);
+    doctor
+        .add_option("--timeout", arguments_.timeout, "For the whole run; default: from the pool's timeouts")
+        ->needs(run);
+  }
+
   void addOnline() {
     CLI::App* report = addWithCluster(
         "report", "Show what every accelerator workload cost and wasted; it only reads",
@@ -124,9 +140,16 @@ class CommandLine {
         "doctor",
         "Check CRDs, RBAC, Prometheus, metrics, pools, prices and cloud access; exits 1 on a failure",
         "trimtab doctor --prometheus-url http://localhost:9090", {"table", "json"}, runDoctor);
-    for (CLI::App* command : {report, doctor})
+    addSmokeFlags(*doctor);
+    for (CLI::App* command : {report, doctor}) {
       metrics::addPrometheusFlags(*command, arguments_.cluster.prometheus,
                                   "Default: the operator's, if it is installed");
+      command
+          ->add_flag("--prometheus-google-auth", arguments_.cluster.googleAuth,
+                     "Send gcloud's token to --prometheus-url; monitoring.googleapis.com gets it anyway")
+          ->excludes("--prometheus-token-file", "--prometheus-user")
+          ->group("Prometheus");
+    }
 
     CLI::App* explain =
         addWithCluster("explain", "Say where a job runs and why, what it waits for, and what it has cost",

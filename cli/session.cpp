@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/common.h"
+#include "cli/google_login.h"
 
 namespace trimtab::cli {
 
@@ -18,19 +19,29 @@ Result<Json> Session::deployment() {
   return found;
 }
 
-Result<metrics::Prometheus> Session::prometheus() {
+metrics::PrometheusOptions Session::prometheusOptions() {
   metrics::PrometheusOptions options = flags_.prometheus;
   if (options.url.empty()) {
     const Json installed = deployment().value_or(Json());
     options.url = flagOf(installed, "--prometheus-url");
     if (options.cluster.empty()) options.cluster = flagOf(installed, "--prometheus-cluster");
   }
+  return options;
+}
+
+Result<metrics::Prometheus> Session::prometheus() {
+  // Whoever can edit a Deployment with the operator's label chooses the URL that is found there.
+  if (flags_.googleAuth && flags_.prometheus.url.empty())
+    return fail("--prometheus-google-auth sends your Google token, so name the server with --prometheus-url");
+  const metrics::PrometheusOptions options = prometheusOptions();
   if (options.url.empty()) {
     return fail(
         "give --prometheus-url. For one inside the cluster, first run: kubectl port-forward -n NAMESPACE "
         "service/NAME 9090");
   }
-  return metrics::connectToPrometheus(options, nullptr, {});
+  const auto login = googleLoginFor(options, flags_.googleAuth);
+  if (!login) return fail(login.error());
+  return metrics::connectToPrometheus(options, *login, {});
 }
 
 Result<Json> Session::job(const std::string& name) {

@@ -14,6 +14,7 @@ struct ClusterFlags {
   std::string ns;
   bool allNamespaces = false;
   metrics::PrometheusOptions prometheus;
+  bool googleAuth = false;  // The user wants their Google token sent to the URL in `prometheus`.
 };
 
 class Session {
@@ -26,6 +27,7 @@ class Session {
   // The operator's Deployment, or null if there is none.
   Result<Json> deployment();
   // By the flags, or else by the operator's own.
+  metrics::PrometheusOptions prometheusOptions();
   Result<metrics::Prometheus> prometheus();
   Result<Json> job(const std::string& name);
 

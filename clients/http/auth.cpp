@@ -1,6 +1,7 @@
 #include "clients/http/auth.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
 
 #include <fmt/core.h>
@@ -29,6 +30,22 @@ class FileSecret final : public Secret {
 
  private:
   std::string path_;
+};
+
+// A pipe gives its content only once.
+class PipedSecret final : public Secret {
+ public:
+  explicit PipedSecret(std::string path) : pipe_(std::move(path)) {}
+
+  Result<std::string> current() override {
+    std::call_once(once_, [this] { secret_ = pipe_.current(); });
+    return secret_;
+  }
+
+ private:
+  FileSecret pipe_;
+  std::once_flag once_;
+  Result<std::string> secret_;
 };
 
 class WorkloadIdentity final : public Secret {
@@ -121,6 +138,8 @@ class AuthorizedClient final : public HttpClient {
 }  // namespace
 
 std::shared_ptr<Secret> secretInFile(std::string path) {
+  if (std::error_code absent; std::filesystem::is_fifo(path, absent))
+    return std::make_shared<PipedSecret>(std::move(path));
   return std::make_shared<FileSecret>(std::move(path));
 }
 

@@ -14,7 +14,7 @@ class Secret {
   virtual void forget() {}
 };
 
-// Read for each request, so that a rotated one is used at once.
+// Read for each request, so that a rotated one is used at once. A pipe is read only once.
 std::shared_ptr<Secret> secretInFile(std::string path);
 
 // A Google access token from GKE's metadata server, renewed before it expires.
