@@ -45,7 +45,7 @@ Finding scaleUp(const SmokePlan& plan, const SmokeEvidence& seen) {
     return unfinished(seen.scaleUp,
                       "mend what that names; see also kubectl describe acceleratorpool " + plan.pool.name);
   if (!gotNewNode(seen)) return unchecked("the job started, but was not seen on a new node");
-  return held("the job ran on a new node after " + formatDuration(seen.scaleUp.took));
+  return held("it was running after " + formatDuration(seen.scaleUp.took));
 }
 
 Finding metricsRead(const SmokePlan& plan, const SmokeEvidence& seen) {
@@ -203,7 +203,7 @@ struct Rule {
 };
 
 constexpr auto kSteps = std::to_array<Rule>({
-    {"scale-up", "The pool adds a node for the job", scaleUp},
+    {"scale-up", "The job starts on a new node", scaleUp},
     {"metrics", "The operator can measure the job", metricsRead},
     {"stop", "The job stops cleanly", stop},
     {"resume", "The job resumes", resume},

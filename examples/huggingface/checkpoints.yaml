@@ -1,3 +1,4 @@
+# On GKE, the default StorageClass cannot provide ReadWriteMany. Use Filestore or a bucket: see docs/gke.md.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: huggingface-checkpoints}

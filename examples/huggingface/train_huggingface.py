@@ -57,11 +57,18 @@ def counting(size: int, seed: int) -> list[dict[str, torch.Tensor]]:
     return [{"input_ids": row, "labels": row} for row in rows]
 
 
+def refuse_to_waste_gpus() -> None:
+    """PyTorch falls back to the CPU if it finds no driver. Only the sandbox's GPUs are meant to be missing."""
+    if os.environ.get("TRIMTAB_ACCELERATOR") == "gpu" and "SANDBOX_ACCELERATOR" not in os.environ:
+        raise SystemExit("PyTorch finds no GPU. Use a CUDA image, with /usr/local/nvidia/lib64 in LD_LIBRARY_PATH.")
+
+
 def main() -> None:
     parser = HfArgumentParser(TrainingArguments)
     # Trimtab reads the step from the progress bar.
     parser.set_defaults(disable_tqdm=False, ddp_find_unused_parameters=False)
     if not torch.cuda.is_available():
+        refuse_to_waste_gpus()
         parser.set_defaults(use_cpu=True)
         os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"  # a resume cannot load onto its default, "cpu:0"
     (arguments,) = parser.parse_args_into_dataclasses()

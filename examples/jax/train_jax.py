@@ -56,6 +56,16 @@ def train_step(state: Any, x: Any, y: Any) -> Any:
     return {"params": optax.apply_updates(state["params"], updates), "optimizer": optimizer}, loss
 
 
+def refuse_to_waste_chips() -> None:
+    """JAX falls back to the CPU if it finds no driver. Only the sandbox's chips are meant to be missing."""
+    cure = {
+        "gpu": "JAX finds no GPU. Use an image with jax[cuda], with /usr/local/nvidia/lib64 in LD_LIBRARY_PATH.",
+        "tpu": "JAX finds no TPU. Use an image with jax[tpu].",
+    }.get(os.environ.get("TRIMTAB_ACCELERATOR", ""))
+    if cure and jax.default_backend() == "cpu" and "SANDBOX_ACCELERATOR" not in os.environ:
+        raise SystemExit(cure)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, required=True)
@@ -70,6 +80,7 @@ def main() -> None:
         process_id=int(os.environ["JAX_PROCESS_ID"]),
         cluster_detection_method="deactivate",
     )
+    refuse_to_waste_chips()
     mesh = Mesh(jax.devices(), ("data",))
     replicated, by_row = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec("data"))
     state = jax.jit(initial_state, out_shardings=replicated)()

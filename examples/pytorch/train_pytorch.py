@@ -44,6 +44,12 @@ def restore(folder: Path, step: int, model: nn.Module, optimizer: torch.optim.Op
     set_state_dict(model, optimizer, model_state_dict=state["model"], optim_state_dict=state["optimizer"])
 
 
+def refuse_to_waste_gpus() -> None:
+    """PyTorch falls back to the CPU if it finds no driver. Only the sandbox's GPUs are meant to be missing."""
+    if os.environ.get("TRIMTAB_ACCELERATOR") == "gpu" and "SANDBOX_ACCELERATOR" not in os.environ:
+        raise SystemExit("PyTorch finds no GPU. Use a CUDA image, with /usr/local/nvidia/lib64 in LD_LIBRARY_PATH.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, required=True)
@@ -56,6 +62,8 @@ def main() -> None:
     device = torch.device("cuda", local_rank) if torch.cuda.is_available() else torch.device("cpu")
     if device.type == "cuda":
         torch.cuda.set_device(device)
+    else:
+        refuse_to_waste_gpus()
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     torch.manual_seed(0)
     network = nn.Sequential(nn.Linear(INPUTS, HIDDEN), nn.Tanh(), nn.Linear(HIDDEN, 1))

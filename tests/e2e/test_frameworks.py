@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import unittest
@@ -250,6 +251,25 @@ class PyTorchExitTest(unittest.TestCase):
                 text=True,
             )
         self.assertIn("checked", output)
+
+
+class MissingDriverTest(unittest.TestCase):
+    def test_a_trainer_that_was_given_gpus_refuses_the_cpu(self):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            coordinator = f"127.0.0.1:{probe.getsockname()[1]}"
+        variables = {
+            **{"TRIMTAB_ACCELERATOR": "gpu", "CUDA_VISIBLE_DEVICES": "", "LOCAL_RANK": "0", "HF_HUB_OFFLINE": "1"},
+            **{"JAX_PLATFORMS": "cpu", "JAX_NUM_PROCESSES": "1", "JAX_PROCESS_ID": "0"},
+            **{"JAX_COORDINATOR_ADDRESS": coordinator, "JAX_COORDINATOR_BIND_ADDRESS": coordinator},
+        }
+        for example, tools in (("pytorch", "pytorch"), ("huggingface", "pytorch"), ("jax", "jax")):
+            with self.subTest(example), tempfile.TemporaryDirectory() as folder:
+                python = PROGRAMS.parent / "tools" / tools / "bin" / "python"
+                script = ROOT / "examples" / example / f"train_{example}.py"
+                command = [python, "-B", script, "--steps=1", f"--checkpoint-dir={folder}"]
+                done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
+                self.assertEqual(done.returncode, 1)
+                self.assertIn("LD_LIBRARY_PATH", done.stderr)
 
 
 if __name__ == "__main__":

@@ -96,6 +96,8 @@ class ManifestTest(SandboxTest):
     def test_the_examples_are_accepted(self):
         output = self.sandbox.kubectl("apply", "--dry-run=server", "--filename", ROOT / "examples")
         self.assertIn("trainingjob.trimtab.dev/llama-8b created", output)
+        output = self.sandbox.kubectl("apply", "--dry-run=server", "--filename", ROOT / "examples" / "gke")
+        self.assertIn("trainingjob.trimtab.dev/gpudirect created", output)
 
     def test_all_but_the_checkpoint_can_be_edited(self):
         self.add_job("edited", suspend=True)
