@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/session.h"
 #include "core/capacity/providers.h"
+#include "core/planner/ranking.h"
 
 namespace trimtab::cli {
 namespace {
@@ -20,8 +21,6 @@ constexpr int kTtlSeconds = 600;
 constexpr Duration kBudgetedTime = 30min;
 // A guess at a node's boot and the job's two short attempts, for the estimate only.
 constexpr Duration kUsualTime = 10min;
-// The cluster autoscaler's default for --scale-down-unneeded-time.
-constexpr Duration kAutoscalerIdleTime = 10min;
 // This allows for pulling the image, or for deleting a VM.
 constexpr Duration kSlack = 10min;
 
@@ -90,10 +89,9 @@ Result<SmokePlan> planSmokeTest(const api::AcceleratorPool& resource, const Json
   plan.nodes = std::max(1, pool.sliceHosts);
   plan.rate = pool.price->node * plan.nodes;
   plan.budget = std::max(plan.rate * kBudgetedTime, Money::fromUsd(0.01));
-  plan.idleTime = pool.traits.resizesNodePool ? pool.spec.idleTimeout
-                                              : std::max(pool.spec.idleTimeout, kAutoscalerIdleTime);
+  plan.idleTime = planner::idleTimeOf(pool, {});
   plan.removalWait = plan.idleTime + kSlack;
-  plan.startWait = pool.spec.provisionTimeout + kSlack;
+  plan.startWait = pool.nodeTimeout() + kSlack;
   const Duration afterStart = plan.metricsWait + plan.stopWait + kSlack + plan.removalWait;
   plan.timeout = timeout.value_or(plan.startWait + afterStart);
   // A long timeout is given in order to wait for scarce nodes.

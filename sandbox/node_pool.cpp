@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "base/quantity.h"
 #include "base/text.h"
 #include "sandbox/layout.h"
@@ -211,7 +213,12 @@ std::optional<NodePool> nodePoolForClass(const Json& computeClass) {
     return std::nullopt;
   const Json& rule = rules.front();
   const std::string name = textAt(computeClass, {"metadata", "name"});
-  Json spec = {{"machineType", textAt(rule, {"machineType"})},
+  const Labels tpuSeries{{"tpu-v5-lite-podslice", "ct5lp-hightpu"},
+                         {"tpu-v5p-slice", "ct5p-hightpu"},
+                         {"tpu-v6e-slice", "ct6e-standard"}};
+  const std::string tpuMachine = fmt::format("{}-{}t", valueOf(tpuSeries, textAt(rule, {"tpu", "type"})),
+                                             integerAt(rule, {"tpu", "count"}));
+  Json spec = {{"machineType", rule.contains("machineType") ? textAt(rule, {"machineType"}) : tpuMachine},
                {"topology", textAt(rule, {"tpu", "topology"})},
                {"zones", jsonAt(rule, {"location", "zones"})},
                {"idleTimeout", "5s"},

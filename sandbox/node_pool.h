@@ -78,7 +78,8 @@ struct NodePool {
 
 // The node pool that an AcceleratorPool describes; empty if its hardware is unknown.
 std::optional<NodePool> nodePoolFor(const Json& acceleratorPool);
-// The node pool that GKE would create for a ComputeClass's first rule, which must name a machine type.
+// The node pool that GKE would create for a ComputeClass's first rule, which must name a machine type or a
+// TPU.
 std::optional<NodePool> nodePoolForClass(const Json& computeClass);
 
 }  // namespace trimtab::sandbox

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "api/schema.h"
+#include "core/capacity/providers.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::core {
@@ -12,7 +13,7 @@ class Discovery : public testing::Test {
  protected:
   // Applies the changes, and returns how many there were.
   std::size_t run(bool complete = true) {
-    const auto changes = discover({nodePools, complete}, {"train-*"}, pools);
+    const auto changes = discover({nodePools, complete}, patterns, pools);
     for (const PoolChange& change : changes) {
       if (change.kind == PoolChange::Kind::Create) pools.push_back(change.body);
       if (change.kind == PoolChange::Kind::Patch) pools.back().merge_patch(change.body);
@@ -35,6 +36,7 @@ class Discovery : public testing::Test {
        .accelerator = "nvidia-tesla-a100",
        .unsupported = "split"}};
   std::vector<Json> pools;
+  DiscoveryPatterns patterns{.nodePools = {"train-*"}};
 };
 
 TEST_F(Discovery, CreatesOnlyAllowedAcceleratorPoolsAndOnlyOnce) {
@@ -81,6 +83,62 @@ TEST_F(Discovery, DeletesOnlyAnUneditedPoolThatIsKnownToBeGone) {
   pools[0]["spec"].erase("nodeHourlyUSD");
   run();
   EXPECT_TRUE(pools.empty());
+}
+
+TEST_F(Discovery, CorrectsAFlexStartPoolThatPassedForOnDemand) {
+  run();
+  nodePools[0].provisioning = api::Provisioning::FlexStart;
+  nodePools[0].queued = true;
+  nodePools[0].maxRunDuration = 2h;
+  nodePools[0].maxNodesPerZone = 2;
+  run();
+  EXPECT_TRUE(api::checkSchema(api::AcceleratorPool::kKind, pools[0]).empty());
+  const planner::Pool pool = resolvePool(api::parseAcceleratorPool(pools[0]));
+  EXPECT_TRUE(pool.isFlexStart() && pool.traits.allAtOnce);
+  EXPECT_EQ(std::tie(pool.runLimit, pool.spec.maxNodesPerZone), std::tuple(2h, 2));
+}
+
+TEST_F(Discovery, ReportsAMachineThatTheCatalogLacks) {
+  for (const char* machineType : {"ct9z-standard-4t", "tpu9-standard-4t"}) {
+    pools.clear();
+    nodePools = {{.name = "train-new", .machineType = machineType}};
+    ASSERT_EQ(run(), 1);
+    EXPECT_THAT(resolvePool(api::parseAcceleratorPool(pools[0])).problem, testing::HasSubstr(machineType));
+  }
+}
+
+TEST_F(Discovery, MakesAPoolOfAClassInPlaceOfItsNodePools) {
+  using Kind = api::NodePoolFacts::Kind;
+  patterns.computeClasses = {"h100*"};
+  nodePools = {{.name = "train-nap",
+                .machineType = "a3-highgpu-8g",
+                .accelerator = "nvidia-h100-80gb",
+                .computeClass = "h100"},
+               {.name = "h100-cpu", .machineType = "n2-standard-8", .kind = Kind::ComputeClass},
+               {.name = "train-other", .machineType = "a3-highgpu-8g", .kind = Kind::ComputeClass},
+               {.name = "h100",
+                .machineType = "a3-highgpu-8g",
+                .provisioning = api::Provisioning::Spot,
+                .kind = Kind::ComputeClass}};
+  ASSERT_EQ(run(false), 1);
+  EXPECT_EQ(
+      pools[0]["spec"],
+      test::yaml("{computeClass: h100, machineType: a3-highgpu-8g, capacity: Spot, scaling: Autoscaler}"));
+  EXPECT_EQ(run(false), 0);
+  nodePools.pop_back();
+  run(false);
+  EXPECT_TRUE(pools.empty());
+}
+
+TEST_F(Discovery, MakesAPoolOfAKarpenterNodePool) {
+  patterns = {.karpenterNodePools = {"*"}};
+  nodePools = {{.name = "gpu",
+                .machineType = "g6.xlarge",
+                .kind = api::NodePoolFacts::Kind::Karpenter,
+                .hasAccelerators = true}};
+  ASSERT_EQ(run(), 1);
+  EXPECT_EQ(api::parseAcceleratorPool(pools[0]).spec.karpenterPool(), "gpu");
+  EXPECT_EQ(run(), 0);
 }
 
 }  // namespace

@@ -40,6 +40,50 @@ std::vector<std::string> tolerated(const Json& pod) {
   return keys;
 }
 
+TEST(Workload, ForAComputeClassSelectsOnlyWhatGkeAllowsBesideIt) {
+  const Json pod = build("gpu: {}", "computeClass: c, machineType: a2-highgpu-4g, capacity: Spot", 4)
+                       .value()["spec"]["template"];
+  EXPECT_EQ(pod["spec"]["nodeSelector"], yaml("{cloud.google.com/compute-class: c}"));
+  EXPECT_FALSE(pod["spec"].contains("affinity"));
+  EXPECT_THAT(tolerated(pod["spec"]),
+              testing::ElementsAre("nvidia.com/gpu", api::kSpotLabel, api::kComputeClassLabel));
+  EXPECT_FALSE(pod["metadata"]["annotations"].contains("cluster-autoscaler.kubernetes.io/safe-to-evict"));
+
+  const Json host = podSpec("tpu: {}", "computeClass: c, machineType: ct6e-standard-4t, topology: 2x4", 8);
+  EXPECT_EQ(host["nodeSelector"].size(), 3);
+  EXPECT_EQ(
+      host["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"][0]["topologyKey"],
+      api::kNodePoolLabel);
+}
+
+TEST(Workload, ForKarpenterNamesTheMachineAndForbidsDisruption) {
+  const char* spec =
+      "machineType: g6.xlarge, accelerator: nvidia-l4, chipsPerNode: 1, capacity: Spot, nodeSelector: "
+      "{karpenter.sh/nodepool: gpu}";
+  const api::AcceleratorPool pool = test::pool("p", spec);
+  for (const Json& pod : {build("gpu: {}", spec, 1).value()["spec"]["template"],
+                          placeholderFor(pool.meta, core::resolvePool(pool), "name", "", "pause")}) {
+    EXPECT_EQ(pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"], "true");
+    EXPECT_EQ(pod["spec"]["nodeSelector"], yaml("{karpenter.sh/nodepool: gpu, karpenter.sh/capacity-type: "
+                                                "spot, node.kubernetes.io/instance-type: g6.xlarge}"));
+    EXPECT_FALSE(pod["spec"].contains("affinity"));
+  }
+}
+
+TEST(Workload, SelectsFlexStartOrItsReservation) {
+  EXPECT_EQ(podSpec("gpu: {}", "machineType: a2-highgpu-4g, capacity: FlexStart",
+                    4)["nodeSelector"][api::kFlexStartLabel],
+            "true");
+  EXPECT_TRUE(hasAll(
+      labelsAt(
+          podSpec("gpu: {}",
+                  "machineType: a2-highgpu-4g, capacity: Reserved, reservation: {name: r, project: p}", 4),
+          {"nodeSelector"}),
+      {{"cloud.google.com/reservation-name", "r"},
+       {"cloud.google.com/reservation-project", "p"},
+       {"cloud.google.com/reservation-affinity", "specific"}}));
+}
+
 TEST(Workload, ForOnDemandGpus) {
   const Json pod = podSpec("gpu: {}", kGpus, 2);
   EXPECT_EQ(pod["nodeSelector"],

@@ -2,10 +2,15 @@
 
 import http.client
 import json
+import os
 import unittest
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from local_cluster import temporary_sandbox, wait_for
+
+# Other projects' CRDs, as they publish them. The folder may be absent.
+PUBLISHED = Path(os.environ.get("TRIMTAB_REFERENCE_DATA", "/absent")) / "crds"
 
 # Counts steps into its checkpoint, serves them as a gauge, and ends when the test lets it.
 TRAINER = """

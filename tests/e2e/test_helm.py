@@ -4,7 +4,7 @@ import json
 import re
 import unittest
 
-from harness import SandboxTest, condition, template
+from harness import PUBLISHED, SandboxTest, condition, template
 from local_cluster import CHART, PROGRAMS, CommandError, run, wait_for
 
 
@@ -33,7 +33,7 @@ class HelmTest(SandboxTest):
             *(f"tuning.{name}={'5' if name == 'removals-per-minute' else '1m'}" for name in tunings),
             "jobLogs.enabled=false,mode=Observe,drain=true,namespaces={a,b},discovery.nodePools={x*},placeholderImage=pause",
             "prometheus.url=http://127.0.0.1,prometheus.cluster=c,prometheus.headers.X-Org=o,prometheus.googleAuth=true",
-            "preemption.enabled=false",
+            "preemption.enabled=false,discovery.computeClasses={x*},discovery.karpenterNodePools={x*}",
             "prometheus.user=u,prometheus.credentialsSecret=s,prometheus.caConfigMap=m",
             "google.workloadIdentity=true,google.refreshPrices=true,google.cluster=projects/p/locations/l/clusters/c",
             *(f"google.endpoints.{api}=http://127.0.0.1" for api in ("gke", "compute", "billing", "metadata")),
@@ -61,6 +61,19 @@ class HelmTest(SandboxTest):
             text = self.rendered(f"monitoring.flavor={flavor}")
             self.assertCountEqual(re.findall(r"apiVersion: monitoring\..*\nkind: (\w+)", text), kinds)
             self.assertIn("port: trimtab-steps", text)
+
+    @unittest.skipUnless(PUBLISHED.is_dir(), "the published CRDs are not at hand")
+    def test_the_published_crds_accept_the_monitors(self):
+        for path in PUBLISHED.glob("monitoring.*.yaml"):
+            self.sandbox.kubectl("apply", "--server-side", "--filename", path)
+        self.sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        for flavor in ("PrometheusOperator", "Google", "Google,namespaces={default}"):
+            # A ClusterPodMonitoring has the same fields as the namespaced kind, whose CRD is the one at hand.
+            text = self.rendered(f"monitoring.flavor={flavor}").replace("ClusterPodMonitoring", "PodMonitoring")
+            monitors = [each for each in text.split("\n---\n") if re.search(r"^kind: PodMonitor", each, re.MULTILINE)]
+            self.assertEqual(len(monitors), 2)
+            for monitor in monitors:
+                self.sandbox.kubectl("create", "--dry-run=server", "--validate=strict", "--filename=-", stdin=monitor)
 
     def test_two_replicas_are_admitted_under_restricted_pod_security_with_narrow_rights(self):
         self.sandbox.kubectl("create", "namespace", "strict")

@@ -138,6 +138,20 @@ TEST_F(GkeTest, ListsPoolsWithTheirLimitsOverAllZones) {
   EXPECT_EQ(pools[0].provisioning, api::Provisioning::Preemptible);
   EXPECT_THAT(pools[0].taints, ElementsAre(api::Taint{"k", "v", "NoExecute"}));
   EXPECT_THAT(pools[1].unsupported, HasSubstr("partitioned"));
+  EXPECT_EQ(pools[0].maxNodesPerZone, 4);
+}
+
+TEST_F(GkeTest, RecognisesFlexStartAndLimitsThatAreNotPerZone) {
+  replies["/v1/projects/p/locations/l/clusters/c/nodePools"].body = R"({"nodePools":[
+      {"name":"a","locations":["r-a","r-b"],"autoscaling":{"enabled":true,"totalMaxNodeCount":4},
+       "config":{"flexStart":true,"maxRunDuration":"86400s"}},
+      {"name":"b","queuedProvisioning":{"enabled":true}}]})";
+  const auto pools = gke->list().value();
+  EXPECT_EQ(std::tie(pools[0].provisioning, pools[0].queued, pools[0].maxRunDuration),
+            std::tuple(api::Provisioning::FlexStart, false, 24h));
+  EXPECT_FALSE(pools[0].maxNodesPerZone);
+  EXPECT_EQ(std::tie(pools[1].provisioning, pools[1].queued, pools[1].unsupported),
+            std::tuple(api::Provisioning::FlexStart, true, ""));
 }
 
 TEST_F(GkeTest, GivesUpOnAListThatNeverEnds) {
