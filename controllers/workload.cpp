@@ -185,6 +185,13 @@ void steerToNodes(Json& pod, const planner::Pool& pool, const api::Attempt& atte
   if (hosts > 1 && 2 * attempt.placement.chipsPerPod() <= pool.chipsPerNode) spreadOverNodes(spec, labels);
   if (pool.traits.unpinned) {
     if (pool.isSlice() && pool.isGke()) keepInOneSlice(pod, labels, slice);
+    for (const auto& [uid, number] : launch.shunned) {
+      spec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
+          {{"labelSelector",
+            {{"matchLabels", {{api::kJobUidLabel, uid}, {api::kAttemptLabel, std::to_string(number)}}}}},
+           {"namespaceSelector", Json::object()},
+           {"topologyKey", "kubernetes.io/hostname"}});
+    }
     return;
   }
   if (attempt.nodeNames.empty()) return;

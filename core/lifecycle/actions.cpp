@@ -30,9 +30,22 @@ Labels selectorFor(const ReconcileContext& context, const api::Attempt& attempt)
   if (first == nullptr || (attempt.workload && attempt.workload->topologyAware)) return {};
   if (!attempt.provisioningRequest.empty() && attempt.placement.slices() == 1 && first->labels)
     return {{api::kResizeRequestLabel, valueOf(*first->labels, api::kResizeRequestLabel)}};
-  if (pool->pool().traits.unpinned && attempt.placement.nodes > 1 && !first->zone.empty())
-    return {{api::kZoneLabel, first->zone}};
+  if (pool->pool().traits.unpinned && !first->zone.empty()) return {{api::kZoneLabel, first->zone}};
   return {};
+}
+
+// A placeholder cannot fill a node that is about to end while another job still runs there.
+std::vector<std::pair<std::string, int>> attemptsToShun(const ReconcileContext& context,
+                                                        const api::Attempt& attempt) {
+  const PoolSnapshot* pool = context.snapshot.pool(attempt.placement.pool);
+  std::vector<std::pair<std::string, int>> shunned;
+  if (pool == nullptr || !pool->pool().traits.unpinned ||
+      attempt.placement.chipsPerPod() >= pool->pool().chipsPerNode)
+    return shunned;
+  for (const Allocation* each : pool->attemptsOnLeavingNodes()) {
+    if (each->jobUid != context.job.meta.uid) shunned.emplace_back(each->jobUid, each->attempt);
+  }
+  return shunned;
 }
 
 void actOnPods(ReconcileContext& context) {
@@ -86,7 +99,8 @@ void deriveActions(ReconcileContext& context) {
     const LimitAttempt limit{live->number, attemptLimit(context.job)};
     if (!live->gangComplete && context.job.errors.empty() && launchIsDue(context, *live))
       context.act(Launch{live->number, context.now >= live->startTime + kLaunchTimeout,
-                         alternativeNodes(context, *live), selectorFor(context, *live)});
+                         alternativeNodes(context, *live), selectorFor(context, *live),
+                         attemptsToShun(context, *live)});
     if (live->gangComplete && live->limited && context.seen.limit != limit) context.act(limit);
   }
   actOnPods(context);

@@ -93,7 +93,9 @@ void withdrawRequest(ReconcileContext& context, const std::string& why) {
 
 void prepareForCloud(ReconcileContext& context, api::Reservation& reservation) {
   constexpr std::size_t kSuffixLength = 6;
-  const auto pools = reservation.placement.pools();
+  auto pools = reservation.placement.pools();
+  std::erase_if(pools, [&](const std::string& name) { return context.snapshot.pool(name) == nullptr; });
+  if (pools.empty()) return;
   auto& request = context.status.capacityRequest;
   if (request && std::ranges::find_first_of(pools, request->placement.pools()) != pools.end()) {
     if (request->placement.sameAs(reservation.placement))

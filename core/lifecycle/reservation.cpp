@@ -128,7 +128,10 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
       context.reached(reservation.since + timeout + (unheld ? kTimeToHold : kPoolsHeadStart));
   if (timedOut) {
     why = fmt::format("its nodes {} within provisionTimeout ({})",
-                      unheld ? "could not be held for the move" : "did not come", formatDuration(timeout));
+                      unheld ? (pool.pool().traits.unpinned ? "got no placeholder to hold them"
+                                                            : "could not be tainted for the move")
+                             : "did not come",
+                      formatDuration(timeout));
   }
 
   // A job could otherwise go round pools that fail slowly for ever, as each is open again when the last has

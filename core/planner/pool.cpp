@@ -250,9 +250,9 @@ std::vector<api::Toleration> Pool::tolerations() const {
 }
 
 void checkOverlap(Pool& older, Pool& newer, bool shareANode) {
-  // One Karpenter NodePool may serve a pool for each machine type and capacity.
+  // A reservation, or Karpenter's machine type and capacity, may be all that tells two pools apart.
   const auto labelsOf = [](const Pool& pool) -> const Labels& {
-    return pool.traits.unpinned && pool.spec.computeClass.empty() ? pool.selector : pool.spec.nodeSelector;
+    return pool.isGke() ? pool.spec.nodeSelector : pool.selector;
   };
   const Labels& first = labelsOf(older);
   const Labels& second = labelsOf(newer);

@@ -62,6 +62,7 @@ Allocation attemptOf(const api::TrainingJob& job, const api::Attempt& live) {
                  .protectedUntil = live.protectedUntil.value_or(Time{}),
                  .deadline = job.deadline().value_or(kNever),
                  .restartCost = live.placement.hourly * std::chrono::ceil<std::chrono::minutes>(restart)}};
+  attempt.attempt = live.number;
   attempt.provisioningRequest = live.provisioningRequest;
   if (live.stopTime) attempt.tenure.leaveBy = *live.stopTime + gracePeriod(job.spec, live) + kStopTimeout;
   return attempt;

@@ -60,6 +60,7 @@ struct Allocation {
   bool isMove = false;    // A trainer will be stopped for it.
   Time needsNodesUntil;   // See Request.
   std::string provisioningRequest;
+  int attempt = 0;  // This is its number, if it is one.
 
   bool isQueued() const { return stage < Stage::Checking; }
   bool isReservation() const { return stage == Stage::Checking || stage == Stage::Reserved; }

@@ -5,9 +5,13 @@
 namespace trimtab::core {
 
 bool spurnedNodesAreFilled(const PoolSnapshot& pool) {
-  return std::ranges::none_of(pool.nodes(), [&](const NodeView& node) {
-    return !node.occupied && !node.cordoned && node.parking != Parking::Parked && pool.isSpurned(node.name);
-  });
+  // Such an attempt's node is about to be empty.
+  const auto isStopping = [](const Allocation* each) { return each->tenure.leaveBy.has_value(); };
+  return std::ranges::none_of(pool.attemptsOnLeavingNodes(), isStopping) &&
+         std::ranges::none_of(pool.nodes(), [&](const NodeView& node) {
+           return !node.occupied && !node.cordoned && node.parking != Parking::Parked &&
+                  pool.isSpurned(node.name);
+         });
 }
 
 bool isClearToLand(const PoolSnapshot& pool, const std::vector<std::string>& nodeNames) {

@@ -9,7 +9,7 @@ namespace trimtab::core {
 // After this long, an attempt's pods are let go whatever the placeholders have done.
 inline constexpr Duration kTimeToLand = 1min;
 
-// Whether no empty node that jobs should keep off lacks a placeholder.
+// Whether every node that jobs should keep off has a placeholder, or an attempt that will stay for now.
 bool spurnedNodesAreFilled(const PoolSnapshot& pool);
 // Whether the pods that are meant for these nodes may be scheduled. It is true in any other kind of pool.
 bool isClearToLand(const PoolSnapshot& pool, const std::vector<std::string>& nodeNames);

@@ -69,7 +69,9 @@ void PoolSnapshot::setHorizon(Time horizon) {
   }
 }
 
-// Reservations that have their nodes keep them if they can. The rest are packed in the order they came.
+// Reservations that have their nodes keep them if they can. The rest are packed in the order they came,
+// except that a capacity request comes last, or it would take the nodes that an earlier one has just been
+// given.
 bool PoolSnapshot::repack() {
   if (!changed_) return false;
   liftReservations();
@@ -81,7 +83,7 @@ bool PoolSnapshot::repack() {
     }
   }
   std::ranges::sort(reservations, {}, [](const Entry* each) {
-    return std::tuple(each->allocation.nodeNames.empty(), each->allocation.since,
+    return std::tuple(each->allocation.nodeNames.empty(), each->allocation.standing, each->allocation.since,
                       std::string_view(each->allocation.jobUid));
   });
 
@@ -329,6 +331,18 @@ const Allocation* PoolSnapshot::attemptOf(const std::string& jobUid) const {
   const auto found =
       std::ranges::find_if(known->second, [](const Entry& each) { return each.allocation.isAttempt(); });
   return found == known->second.end() ? nullptr : &found->allocation;
+}
+
+std::vector<const Allocation*> PoolSnapshot::attemptsOnLeavingNodes() const {
+  std::vector<const Allocation*> found;
+  for (const std::string& name : leaving_) {
+    const auto bound = boundByNode_.find(name);
+    if (bound == boundByNode_.end()) continue;
+    for (const Allocation* each : bound->second) {
+      if (each->isAttempt() && std::ranges::count(found, each) == 0) found.push_back(each);
+    }
+  }
+  return found;
 }
 
 std::vector<const Allocation*> PoolSnapshot::requesters() const {

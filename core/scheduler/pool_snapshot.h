@@ -99,6 +99,7 @@ class PoolSnapshot {
   bool hasRoomFor(const std::string& jobUid) const;
   // Returns the job's live attempt, or null.
   const Allocation* attemptOf(const std::string& jobUid) const;
+  std::vector<const Allocation*> attemptsOnLeavingNodes() const;
   // Every reservation and attempt that names a ProvisioningRequest.
   std::vector<const Allocation*> requesters() const;
   const Queue& queue() const { return queue_; }

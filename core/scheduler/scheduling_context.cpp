@@ -39,7 +39,7 @@ planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant, bool d
          [this, delivered, pool = &each](const api::Placement& placement, std::optional<Duration> length) {
            planner::Fit fit = admit(*this, *pool, placement, length);
            if (!delivered || fit.rejectReason != planner::RejectReason::AwaitsCloud) return fit;
-           return planner::Fit{.newNodes = fit.newNodes, .nodesEnd = pool->pool().endOfNewNode(now)};
+           return planner::Fit{.newNodes = placement.nodes, .nodesEnd = pool->pool().endOfNewNode(now)};
          }});
   }
   return planner::rank(variant, offerings, tuning.assumptions, now);

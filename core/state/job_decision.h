@@ -25,6 +25,8 @@ struct Launch {
   std::vector<std::string>
       alternatives;     // The scheduler may choose these nodes in place of the attempt's own.
   Labels nodeSelector;  // It keeps a gang in one zone, or on the nodes of its ProvisioningRequest.
+  // Unpinned pods keep off the nodes of these attempts, each given as a job's UID and a number.
+  std::vector<std::pair<std::string, int>> shunned;
   bool operator==(const Launch&) const = default;
 };
 struct UngatePods {

@@ -78,8 +78,10 @@ bool JobCalls::operator()(const core::Launch& action) {
   if (!line.send(truth)) return false;
   const api::Attempt& attempt = *job.status.live();
   if (truth.gang(job.meta.uid, action.attempt) == nullptr)
-    truth.gangs.push_back(
-        {.job = job.meta.uid, .attempt = attempt, .zone = valueOf(action.nodeSelector, api::kZoneLabel)});
+    truth.gangs.push_back({.job = job.meta.uid,
+                           .attempt = attempt,
+                           .zone = valueOf(action.nodeSelector, api::kZoneLabel),
+                           .shunned = action.shunned});
   const bool refused = action.overdue &&
                        truth.gang(job.meta.uid, action.attempt)->created < attempt.placement.nodes &&
                        !truth.quotaAdmits(job.meta.ns, attempt.placement.chipsPerPod());

@@ -45,6 +45,11 @@ void schedule(Truth& truth, Pod& pod) {
   const bool pinned = gang != nullptr && !truth.pools.at(gang->attempt.placement.pool).facts.traits.unpinned;
   const auto selects = [&](const Machine& machine) {
     if (pinned) return std::ranges::count(gang->attempt.nodeNames, machine.name) > 0;
+    const auto isShunned = [&](const Pod& other) {
+      return other.view.node == machine.name && !other.view.ended &&
+             std::ranges::count(gang->shunned, std::pair(other.owner, other.view.attempt)) > 0;
+    };
+    if (gang != nullptr && std::ranges::any_of(truth.pods, isShunned)) return false;
     const std::string& zone = gang != nullptr ? gang->zone : pod.zone;
     return (zone.empty() || zone == machine.zone) &&
            (gang != nullptr ? machine.pool == gang->attempt.placement.pool

@@ -84,6 +84,7 @@ struct Gang {
   double step = 0;
   Time savedAt;
   std::string zone;  // Its pods select this one, if they are not pinned.
+  std::vector<std::pair<std::string, int>> shunned;
 
   bool pastDeadline(Time now) const {
     return startTime && activeDeadline && now >= *startTime + *activeDeadline;

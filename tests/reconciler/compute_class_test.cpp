@@ -120,11 +120,11 @@ TEST_F(ComputeClassPool, AMoveIsHeldByAPlaceholderOnANodeOfItsOwn) {
   addPool("dear", "machineType: a2-highgpu-4g, scaling: Fixed, nodeHourlyUSD: 100");
   addNode("dear");
   submit("job", kLong + "gpu: {chips: 2}");
-  run(20min);
+  run();
   addClass();
   addNode("class");
   submit("neighbour", "gpu: {chips: 2}, pools: [class]");
-  run(2min);
+  run(9min);
   EXPECT_EQ(std::pair(runsOn("neighbour"), runsOn("job")),
             std::pair(std::string("class"), std::string("dear")));
   EXPECT_THAT(placeholders(), SizeIs(1));
@@ -146,6 +146,19 @@ TEST_F(ComputeClassPool, ARenewedJobDoesNotLandOnTheNodeThatItIsLeaving) {
   ASSERT_THAT(status("job").attempts, SizeIs(2));
   EXPECT_EQ(pods.at("job-2-0").view.node, fresh);
   EXPECT_THAT(placeholders(), IsEmpty());
+}
+
+TEST_F(ComputeClassPool, ASmallJobShunsTheNeighbourThatStaysOnAnEndingNode) {
+  addClass("flexStart: {enabled: true}, maxRunDurationSeconds: 14400");
+  submit("job", kLong + "gpu: {chips: 2}");
+  submit("neighbour", "gpu: {chips: 2}, work: {steps: 9000, expectedRuntime: 9000s}");
+  run();
+  addNode("class", "a", {{api::kFlexStartLabel, "true"}});
+  run(3h + 10min);
+  addNode("class", "a", {{api::kFlexStartLabel, "true"}});
+  run();
+  EXPECT_EQ(lastLaunch.attempt, 2);
+  EXPECT_THAT(lastLaunch.shunned, ElementsAre(std::pair("neighbour", 1)));
 }
 
 TEST_F(ComputeClassPool, TheHostsOfTwoSlicesDoNotMakeAGang) {
