@@ -28,13 +28,14 @@ void addPinned(CountByZone& wanted, const CountByZone& nodes, const planner::Poo
 void setPlaceholders(PoolDecision& decision, const PoolContext& context, CountByZone wanted,
                      const std::vector<Placeholder>& existing, const api::Requests& requests) {
   SetPlaceholders changes;
-  std::set<std::string> kept;
+  std::set kept(context.seen.endingPlaceholders.begin(), context.seen.endingPlaceholders.end());
   for (const Placeholder& pod : context.seen.placeholders) kept.insert(pod.name);
   for (const Placeholder& pod : existing) {
     int& left = wanted[pod.zone] > 0 ? wanted[pod.zone] : wanted[""];
     if (pod.spent || left == 0) {
       changes.remove.push_back(pod);
-      kept.erase(pod.name);
+      // One that has a node takes a moment to go.
+      if (!pod.bound) kept.erase(pod.name);
     } else {
       --left;
     }

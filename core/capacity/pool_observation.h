@@ -70,7 +70,8 @@ struct PoolObservation {
   bool mayCheck = false;          // The driver carries out CheckPool.
   std::optional<PoolCheck> check;
   bool apiMissing = false;  // The cluster does not serve the resource through which this pool gets nodes.
-  const api::NodePoolFacts* source = nullptr;  // Its ComputeClass or Karpenter NodePool, if that exists.
+  const api::NodePoolFacts* source = nullptr;   // Its ComputeClass or Karpenter NodePool, if that exists.
+  std::vector<std::string> endingPlaceholders;  // These have been deleted, and their names are not free yet.
 };
 
 }  // namespace trimtab::core

@@ -16,6 +16,7 @@ struct EmptyNodes {
   Nodes reserved;
   Nodes landing;  // An attempt's pods are about to be scheduled here.
   Nodes spurned;  // No pod should go here.
+  Nodes spare;    // No job wants these.
   Nodes stuck;    // An attempt's pods should have come by now.
   api::Requests largest;
 };
@@ -43,9 +44,28 @@ EmptyNodes sortNodes(PoolDecision& decision, const PoolSnapshot& snapshot, Time 
       (decision.reached(*started + kTimeToLand, now) ? empty.stuck : empty.landing).push_back(&node);
     } else if (reserved) {
       empty.reserved.push_back(&node);
+    } else if (!snapshot.isSpurned(node.name)) {
+      empty.spare.push_back(&node);
     }
   }
   return empty;
+}
+
+// Whether any job's pods may be scheduled soon. A capacity request may still have days to wait.
+bool expectsPods(const PoolSnapshot& snapshot) {
+  const auto isImminent = [](const Allocation* each) {
+    return each->stage == Allocation::Stage::Starting ||
+           (each->stage == Allocation::Stage::Reserved && !each->standing);
+  };
+  return std::ranges::any_of(snapshot.index().all(), [&](const auto& node) {
+    return std::ranges::any_of(node.second.loads(), [&](const auto& load) {
+      return std::ranges::any_of(load.second.allocations, isImminent);
+    });
+  });
+}
+
+bool lacksPlaceholder(const Nodes& nodes) {
+  return std::ranges::any_of(nodes, [](const NodeView* node) { return node->parking != Parking::Parked; });
 }
 
 void append(Nodes& all, const Nodes& more) { all.insert(all.end(), more.begin(), more.end()); }
@@ -70,9 +90,11 @@ void UnpinnedProvider::advance(PoolDecision& decision, const PoolContext& contex
 
   Nodes filled = empty.reserved;
   if (!letsLand) append(filled, empty.landing);
-  const bool parks =
-      std::ranges::any_of(filled, [](const NodeView* node) { return node->parking != Parking::Parked; });
-  if (grows || parks || !empty.landing.empty()) append(filled, empty.spurned);
+  if (grows || lacksPlaceholder(filled) || expectsPods(snapshot)) {
+    append(filled, empty.spurned);
+    // The placeholder that is meant for a spurned node may settle on any idle one.
+    if (lacksPlaceholder(empty.spurned)) append(filled, empty.spare);
+  }
   if (grows) append(filled, empty.stuck);
 
   CountByZone wanted;

@@ -9,7 +9,7 @@ std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>&
       removing_.insert(removal->names.begin(), removal->names.end());
     if (const auto* placeholders = std::get_if<SetPlaceholders>(&action)) {
       for (const Placeholder& pod : placeholders->remove) {
-        if (pod.bound && deleted_.insert(pod.uid).second) changed.push_back(pod.node);
+        if (deleted_.insert(pod.uid).second && pod.bound) changed.push_back(pod.node);
       }
     }
     const auto* hold = std::get_if<HoldNodes>(&action);

@@ -170,6 +170,9 @@ PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const
                        .clusterNodesDown = cluster.nodesDown(),
                        .mayCheck = options.checksPools,
                        .check = entry.check};
+  for (const PodInfo* pod : cluster.pods().placeholdersOf(entry.resource().meta.uid)) {
+    if (pod->own->view.deleteTime) seen.endingPlaceholders.push_back(pod->own->view.name);
+  }
   cluster.listers().describeAutoscaler(seen);
   cluster.capacity().describe(entry.pool, seen);
   std::erase_if(entry.jobsToLearnFrom, [&](const std::string& uid) {

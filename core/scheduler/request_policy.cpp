@@ -94,7 +94,7 @@ Proposal reviewWhileRunning(const SchedulingContext& context, const api::Attempt
   return context.profiled ? reviewRequest(context, false) : Proposal{};
 }
 
-// Nothing has been paid for the other placement yet.
+// A job that started on its other placement now would only have to move again.
 Proposal preferDelivered(const SchedulingContext& context, const api::Reservation& reservation) {
   const auto& request = context.job.status.capacityRequest;
   if (!request || !reservation.victims.empty()) return {};

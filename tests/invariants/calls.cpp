@@ -133,6 +133,7 @@ bool PoolCalls::operator()(const core::CordonNodes& action) {
 
 bool PoolCalls::operator()(const core::SetPlaceholders& action) {
   for (const core::Placeholder& spent : action.remove) {
+    if (spent.bound) truth.note("taking the placeholder off " + spent.node);
     const auto remove = [&](Pod& pod) {
       if (pod.uid == spent.uid) deletePod(pod, truth.now);
       Machine* host = pod.uid == spent.uid ? truth.machine(pod.view.node) : nullptr;

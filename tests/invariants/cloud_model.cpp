@@ -69,7 +69,6 @@ std::vector<std::string> demandOn(Truth& truth, const NodePool& pool) {
     if (gang == nullptr || !pool.facts.traits.unpinned || gang->attempt.placement.pool != pool.facts.name)
       continue;
     zones.push_back(gang->zone);
-    ++truth.tally["unpinned trainer left pending"];
   }
   return zones;
 }

@@ -150,7 +150,8 @@ void judgeAdmission(Truth& truth, const api::TrainingJob& next, const Shown& sho
   if (live != nullptr && live->stopTime == shown.decidedAt &&
       live->message.find("the end of its run") != std::string::npos)
     ++truth.tally["left before the run limit"];
-  if (live != nullptr && live->stopTime == shown.decidedAt && live->end == api::AttemptEnd::Moved)
+  if (live != nullptr && live->stopTime == shown.decidedAt && live->end == api::AttemptEnd::Moved &&
+      next.status.reservation)
     ++truth.tally["move to " + next.status.reservation->placement.pool];
   const api::Condition* placed = api::findCondition(next.status.conditions, api::condition::kPlaced);
   if (placed != nullptr && placed->message.find("ResourceQuota") != std::string::npos)

@@ -16,6 +16,9 @@ namespace {
 // Enough for every job to run in turn on one pool, after a pool has been avoided for hours.
 constexpr Duration kTimeToFinish = 12h;
 
+// The queued pool is out of stock for this many times as long, so that some jobs give up on it.
+constexpr int kLongQueue = 2;
+
 class Run {
  public:
   Run(Scenario scenario, Truth& truth) : toCome_(std::move(scenario)), truth_(truth) {
@@ -24,7 +27,8 @@ class Run {
     for (auto& [name, pool] : truth_.pools) {
       if ((pool.facts.spec.capacity == api::Capacity::Spot && !pool.autoscaledSince) ||
           pool.facts.isFlexStart())
-        pool.stockoutUntil = kStart + toCome_.spotStockoutTicks * kTick;
+        pool.stockoutUntil =
+            kStart + toCome_.spotStockoutTicks * kTick * (pool.facts.traits.allAtOnce ? kLongQueue : 1);
     }
   }
 
