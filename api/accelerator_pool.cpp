@@ -125,6 +125,7 @@ static void fields(auto& io, PoolProblem& problem) {
 
 static void fields(auto& io, NodeLifetime& lifetime) {
   io("seconds", lifetime.seconds);
+  io("since", lifetime.since);
   io("generation", lifetime.generation);
 }
 

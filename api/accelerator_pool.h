@@ -24,6 +24,9 @@ inline constexpr const char* kComputeClassLabel = "cloud.google.com/compute-clas
 inline constexpr const char* kKarpenterPoolLabel = "karpenter.sh/nodepool";
 inline constexpr const char* kKarpenterCapacityLabel = "karpenter.sh/capacity-type";
 
+// Discovery writes this for a Karpenter NodePool that allows several.
+inline constexpr const char* kUnknownMachineType = "unknown";
+
 // No flex-start VM runs for longer.
 inline constexpr Duration kMaxFlexStartRun = 7 * 24h;
 
@@ -85,9 +88,11 @@ struct PoolProblem {
   bool operator==(const PoolProblem&) const = default;
 };
 
-// How long the cloud has let the pool's nodes run. An edit of the spec makes Trimtab forget it.
+// How long the cloud has let the pool's nodes run. An edit of the spec or of its class makes Trimtab forget
+// it.
 struct NodeLifetime {
-  double seconds = 0;
+  std::optional<double> seconds;
+  Time since;  // Only nodes that were created since then count.
   std::int64_t generation = 0;
 
   bool operator==(const NodeLifetime&) const = default;
@@ -153,7 +158,7 @@ struct PoolStatus {
   std::optional<Time> outageTime;
   std::optional<NodeTemplate> nodeTemplate;
   std::optional<PoolProblem> problem;
-  std::string refusal;  // Why the API server refuses the objects with which the pool asks for nodes.
+  std::string refusal;  // Why the API server refuses its placeholder pods.
   std::optional<NodeLifetime> nodeLifetime;
   std::optional<Time> outstandingUntil;  // Until then, Google may still deliver a slice that was asked for.
 

@@ -27,6 +27,7 @@ inline constexpr const char* kScaleDownDisabledAnnotation =
     "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 // It says that Trimtab set the annotation above for a hold, and so may remove it.
 inline constexpr const char* kHoldAnnotation = "trimtab.dev/scale-down-held";
+inline constexpr const char* kSafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 inline constexpr const char* kKueueApi = "kueue.x-k8s.io/v1beta2";
 inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";

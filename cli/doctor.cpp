@@ -197,6 +197,11 @@ class Doctor {
   void checkPool(const api::AcceleratorPool& resource) {
     const planner::Pool pool = core::resolvePool(resource);
     const std::string edit = "kubectl edit acceleratorpool " + pool.name;
+    if (const auto& problem = resource.status.problem; problem && problem->reason == "SourceUnusable")
+      return add(Verdict::Fail, "Pool " + pool.name, problem->message,
+                 "kubectl edit computeclass " + pool.spec.computeClass);
+    if (!resource.status.refusal.empty())
+      return add(Verdict::Fail, "Pool " + pool.name, resource.status.refusal, edit);
     if (!pool.problem.empty()) return add(Verdict::Fail, "Pool " + pool.name, pool.problem, edit);
     if (!pool.price) return add(Verdict::Fail, "Price of " + pool.name, pool.price.error().message, edit);
     for (const api::Condition& each : resource.status.conditions) {

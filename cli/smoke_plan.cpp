@@ -37,11 +37,14 @@ Result<> checkOperator(const Json& deployment, const std::string& ns) {
   return {};
 }
 
-Result<> checkPool(const planner::Pool& pool) {
+Result<> checkPool(const planner::Pool& pool, const api::PoolStatus& status) {
   const auto refuse = [&](const std::string& why) {
     return fail(fmt::format("no job can run in pool {}: {}", pool.name, why));
   };
   if (!pool.problem.empty()) return refuse(pool.problem);
+  const api::Condition* ready = api::findCondition(status.conditions, "Ready");
+  if (ready != nullptr && (ready->reason.starts_with("Reservation") || ready->reason == "PodRefused"))
+    return refuse(ready->message);
   if (pool.deleting) return refuse("it is being deleted; choose another");
   if (pool.spec.paused) return refuse("it is paused; unset its spec.paused");
   if (pool.maxNodes == 0) return refuse("it may have no nodes; raise its spec.maxNodes");
@@ -84,7 +87,7 @@ Result<SmokePlan> planSmokeTest(const api::AcceleratorPool& resource, const Json
                            .readsLogs = flagOf(deployment, "--no-job-logs").empty()},
                  .ns = ns};
   const planner::Pool& pool = plan.pool;
-  if (const auto usable = checkPool(pool); !usable) return fail(usable.error());
+  if (const auto usable = checkPool(pool, resource.status); !usable) return fail(usable.error());
 
   plan.nodes = std::max(1, pool.sliceHosts);
   plan.rate = pool.price->node * plan.nodes;

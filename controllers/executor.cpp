@@ -76,6 +76,7 @@ Executed Executor::operator()(const core::PoolBatch& batch) {
   PoolCalls calls{to_.client, to_.cloud, placeholders_, batch.object.meta, batch.pool, cordonSettle_};
   Executed executed{run(batch, "acceleratorpools", calls, [] {})};
   executed.result.answers.poolCheck = calls.check;
+  executed.result.answers.refusedRequests = std::move(calls.refusedRequests);
   if (!calls.cloudView) return executed;
   if (!calls.cloudView->error.empty() || !calls.cloudView->refusal.empty()) to_.exporter.countError("cloud");
   executed.cloud = {batch.object.meta.uid, std::move(*calls.cloudView)};

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/names.h"
+#include "api/pod_template.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "controllers/kueue_workload.h"
@@ -220,6 +221,20 @@ Result<> JobCalls::operator()(const core::UngatePods& action) {
         {"metadata", {{"annotations", {{api::kRankAnnotation, std::to_string(pod.view.rank)}}}}},
         {"spec", {{"schedulingGates", Json::array({{{"name", api::kGangGate}, {"$patch", "delete"}}})}}}};
     if (auto done = patchPod(client, job.meta.ns, name, pod.uid, release); !done) return done;
+  }
+  // Autopilot refuses a new spot pod that has this annotation, and sends any other to a node of its own, and
+  // not to the one that was held. It cannot do that to an ungated pod. If it refuses the edit, the pod goes
+  // without.
+  const api::Placement& placement = job.status.live()->placement;
+  if (!pools.contains(placement.pool) || pools.at(placement.pool).spec.computeClass.empty() ||
+      jsonAt(api::templateFor(job.spec, placement.accelerator), {"metadata", "annotations"})
+          .contains(api::kSafeToEvictAnnotation))
+    return {};
+  for (const std::string& name : action.names) {
+    const Json protection = {{"metadata", {{"annotations", {{api::kSafeToEvictAnnotation, "false"}}}}}};
+    if (auto done = patchPod(client, job.meta.ns, name, pods.at(name).uid, protection);
+        !done && !isRefusal(done.error()))
+      return done;
   }
   return {};
 }

@@ -152,19 +152,22 @@ Result<> PoolCalls::operator()(const core::CreateRequest& action) {
     created = client.add(kube::pathOf(api::kProvisioningRequestApi, "provisioningrequests", action.job.ns),
                          objects.provisioningRequest);
   if (created || created.failedWith(409)) return {};
-  // No request would show that the template is still there.
-  if (kube::isRefusal(created.error())) {
-    if (auto removed = removeTemplate(client, action.job.ns, action.name);
-        !removed && !kube::isRefusal(removed.error()))
-      return removed;
-  }
-  return noteRefusal(created.error());
+  if (!kube::isRefusal(created.error())) return created;
+  refusedRequests.push_back(
+      {.ns = action.job.ns,
+       .name = action.name,
+       .failure = "its ProvisioningRequest was refused; change the namespace's policy or quota: " +
+                  created.error().message});
+  return {};
 }
 
 // The request goes last, because this is repeated only for as long as it is seen.
 Result<> PoolCalls::operator()(const core::DeleteRequest& action) {
   const core::RequestView& request = action.request;
-  if (auto removed = removeTemplate(client, request.ns, request.name); !removed) return removed;
+  if (auto removed = removeTemplate(client, request.ns, request.name);
+      !removed && !kube::isRefusal(removed.error()))
+    return removed;
+  if (request.uid.empty()) return {};
   return kube::unlessGone(client.remove(
       kube::pathOf(api::kProvisioningRequestApi, "provisioningrequests", request.ns, request.name),
       request.uid));

@@ -24,6 +24,7 @@ struct PoolCalls {
   // Any action on the cloud ends by reading the node pool into this.
   std::optional<core::CloudView> cloudView;
   std::optional<core::PoolCheck> check;
+  std::vector<core::RequestView> refusedRequests;
 
   Result<> operator()(const core::HoldNodes& action);
   Result<> operator()(const core::CordonNodes& action);

@@ -68,9 +68,8 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
       watch(pathOf("cloud.google.com/v1", "computeclasses"), core::parseComputeClass,
             capacity(Api::ComputeClass)),
       watch(pathOf("karpenter.sh/v1", "nodepools"), core::parseKarpenterNodePool, capacity(Api::Karpenter)),
-      watch(kube::withParameter(pathOf(api::kProvisioningRequestApi, "provisioningrequests"), "labelSelector",
-                                api::kPlaceholderLabel),
-            core::parseProvisioningRequest, capacity(Api::ProvisioningRequest))};
+      watch(pathOf(api::kProvisioningRequestApi, "provisioningrequests"), core::parseProvisioningRequest,
+            capacity(Api::ProvisioningRequest))};
   // These only bring bad news sooner, so nothing waits for them.
   watch(kube::withParameter(pathOf("v1", "events", ownNamespace), "fieldSelector",
                             "involvedObject.kind=Pod,source=cluster-autoscaler"),

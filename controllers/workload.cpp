@@ -155,11 +155,10 @@ void markPod(Json& metadata, const api::TrainingJob& job, const Json& labels) {
   annotations.emplace("prometheus.io/port", std::to_string(job.spec.progress.port));
 }
 
-// Neither autoscaler may then evict the pod to consolidate nodes.
+// Neither autoscaler may then evict the pod to consolidate nodes. The pod of a ComputeClass is annotated
+// later.
 void protectFromEviction(Json& annotations, const planner::Pool& pool) {
-  // Autopilot refuses this annotation on a spot pod.
-  if (pool.spec.computeClass.empty() || pool.spec.capacity != api::Capacity::Spot)
-    annotations.emplace("cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
+  if (pool.spec.computeClass.empty()) annotations.emplace(api::kSafeToEvictAnnotation, "false");
   if (!pool.isGke()) annotations.emplace(kDoNotDisrupt, "true");
 }
 

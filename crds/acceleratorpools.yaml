@@ -314,12 +314,13 @@ spec:
                 properties:
                   reason: {type: string, description: 'The cause, in one word.'}
                   message: {type: string, description: 'The cause, and what to change.'}
-              refusal: {type: string, description: Why the API server refuses the objects with which the pool asks for nodes.}
+              refusal: {type: string, description: Why the API server refuses the pool's placeholder pods.}
               nodeLifetime:
                 type: object
                 description: How long the cloud has let the pool's nodes run. It overrules spec.maxRunDuration until the spec is edited.
                 properties:
                   seconds: {type: number, description: From a node's creation to its end.}
+                  since: {type: string, format: date-time, description: Only nodes that were created since then count.}
                   generation: {type: integer, format: int64, description: The generation of the spec at that time.}
               outstandingUntil: {type: string, format: date-time, description: 'Until then, Google may still deliver a TPU slice that did not come in time.'}
               idleUSD: {type: number, description: 'Dollars spent on chips that nothing used, node boot included.'}
@@ -379,7 +380,7 @@ spec:
                   updateTime: {<<: *time, description: When the sums were brought up to date.}
               conditions:
                 type: array
-                description: Ready says whether the pool can supply new nodes. Overlapping and CapacityDiffers flag mistakes in the spec, DeadNodes flags nodes that stay NotReady, and Drained ends a drain.
+                description: Ready says whether the pool can supply new nodes. Overlapping, CapacityDiffers and MachineTypeDiffers flag mistakes in the spec, RequestOutstanding a slice that Google has queued, DeadNodes flags nodes that stay NotReady, and Drained ends a drain.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:

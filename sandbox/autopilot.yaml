@@ -42,6 +42,9 @@ spec:
       object.metadata.?annotations[?'cluster-autoscaler.kubernetes.io/safe-to-evict'].orValue('') != 'false' ||
       !object.spec.?tolerations.orValue([]).exists(each, each.?key.orValue('') == 'cloud.google.com/gke-spot')
     message: "[denied by autogke-extended-duration-pod-limitation] A Spot Pod cannot ask for an extended run time"
+  # Autopilot accepts such a pod, but gives it a node that no other pod has brought. A refusal shows that sooner.
+  - expression: object.metadata.?annotations[?'cluster-autoscaler.kubernetes.io/safe-to-evict'].orValue('') != 'false'
+    message: The sandbox has no nodes for extended-duration Pods
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

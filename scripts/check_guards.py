@@ -38,7 +38,7 @@ class Guard:
 
 GUARDS = [
     Guard("One writer", "core/lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
-    Guard("Whole gangs", "core/lifecycle/actions.cpp", "pod.gated && attempt->gangComplete", "pod.gated"),
+    Guard("Whole gangs", "core/lifecycle/actions.cpp", "return attempt.gangComplete &&", "return"),
     # Two guards keep a gang in one zone, so the zones are hidden from both.
     Guard(
         "Whole gangs",
@@ -55,6 +55,9 @@ GUARDS = [
         "std::ranges::all_of(reservation->nodeNames, held)",
         "true",
     ),
+    Guard("Make before break", "core/scheduler/scheduling_context.cpp", "node->parking == Parking::Parked", "true"),
+    Guard("Everything ends", "core/capacity/request_provider.cpp", "!named.contains(name)", "false"),
+    Guard("Maintenance", "core/scheduler/landing.cpp", "&& spurnedNodesAreFilled(pool)", ""),
     Guard("Free preemptions", "core/lifecycle/outcome.cpp", "disruption && (open ||", "disruption && ("),
     Guard("True success", "core/lifecycle/outcome.cpp", "if (deletion != nullptr) {", "if (false) {"),
     Guard("Safe removal", "core/capacity/pool_scaling.cpp", "snapshot.isAllocated(name) ||", ""),

@@ -100,8 +100,15 @@ class ScenarioReader {
   }
 
   PoolTruth readPool(const Json& item, const std::string& path) {
-    const auto manifest = readManifest(item["manifest"], path, api::parseAcceleratorPool);
+    auto manifest = readManifest(item["manifest"], path, api::parseAcceleratorPool);
     if (!manifest) return {};
+    for (const char* field : {"queuedProvisioning", "computeClass", "maxRunDuration", "reservation"}) {
+      if (jsonAt(item, {"manifest", "spec"}).contains(field))
+        errors.push_back({fmt::format("{}.spec.{}", path, field), "is not simulated; remove it"});
+    }
+    // The simulated autoscaler stands for Karpenter too.
+    if (auto label = manifest->spec.nodeSelector.extract(api::kKarpenterPoolLabel))
+      manifest->spec.nodeSelector["trimtab.dev/simulated-nodepool"] = label.mapped();
     const planner::Pool resolved = core::resolvePool(*manifest);
     accelerators_.insert(resolved.accelerator);
     if (!resolved.problem.empty()) errors.push_back({path + ".spec", resolved.problem});

@@ -1,6 +1,7 @@
 #include "core/capacity/backoff.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -21,12 +22,22 @@ std::optional<Trouble> reservationTrouble(const planner::Pool& pool, const Tunin
   if (reservation.startTime > now)
     return Trouble{"ReservationNotStarted",
                    "its reservation starts at " + formatTime(*reservation.startTime)};
+  if (reservation.endTime && now >= *reservation.endTime)
+    return Trouble{
+        "ReservationEnded",
+        fmt::format("its reservation ended at {}; delete the pool, or set spec.reservation to the next one",
+                    formatTime(*reservation.endTime))};
   if (reservation.endTime && now >= *reservation.endTime - pool.leadBeforeEnd(tuning.maintenanceLead))
-    return Trouble{"ReservationEnded",
-                   fmt::format("its reservation lasts only until {}; delete the pool, or set "
-                               "spec.reservation to the next one",
+    return Trouble{"ReservationEnding",
+                   fmt::format("its reservation ends at {}, and its jobs move shortly before",
                                formatTime(*reservation.endTime))};
   return std::nullopt;
+}
+
+bool isAboutStock(const std::string& why) {
+  return std::ranges::any_of(std::array{"out of resources", "RESOURCE_POOL_EXHAUSTED",
+                                        "ResourcePoolExhausted", "WaitTimeExceeded", "in backoff"},
+                             [&](const char* words) { return why.find(words) != std::string::npos; });
 }
 
 std::string withCure(const std::string& why) {
@@ -55,11 +66,13 @@ std::optional<Trouble> supplyTrouble(const planner::Pool& pool, const api::PoolS
 
 PoolSnapshot::Supply supplyOf(const planner::Pool& pool, const api::PoolStatus& status,
                               const std::optional<CloudView>& cloud, const Tuning& tuning, Time now) {
-  return {.shortage = supplyTrouble(pool, status, cloud, tuning, now).value_or(Trouble{}).message,
+  const Trouble trouble = supplyTrouble(pool, status, cloud, tuning, now).value_or(Trouble{});
+  return {.shortage = trouble.message,
           .cloudDown = cloud && !cloud->error.empty(),
           .history = status.history,
           .failures = status.backoff ? status.backoff->failures : 0,
-          .queues = pool.traits.autoscaled && (pool.isFlexStart() || status.outstandingUntil)};
+          .queues = pool.traits.autoscaled && (pool.isFlexStart() || status.outstandingUntil),
+          .outOfStock = isAboutStock(trouble.message)};
 }
 
 bool backingOff(const api::PoolStatus& status, Time now) {

@@ -48,10 +48,12 @@ api::NodeTemplate templateOf(const api::NodePoolFacts& source, const api::PoolSp
   return nodes;
 }
 
+bool isByAutopilot(const std::string& refusal) { return refusal.find("autogke-") != std::string::npos; }
+
 std::string withCure(const std::string& refusal, const api::PoolSpec& spec) {
   constexpr std::size_t kMaxBytes = 300;
-  const bool byAutopilot = refusal.find("autogke-") != std::string::npos && spec.computeClass.empty();
-  return fmt::format("the cluster refuses what the pool creates to get nodes; {}: {}",
+  const bool byAutopilot = isByAutopilot(refusal) && spec.computeClass.empty();
+  return fmt::format("the cluster refuses the pool's placeholder pods; {}: {}",
                      byAutopilot ? "on Autopilot, set spec.computeClass in place of a node pool"
                                  : "change spec.nodeSelector, or the policy or quota that it names",
                      shorten(refusal, kMaxBytes));
@@ -60,24 +62,36 @@ std::string withCure(const std::string& refusal, const api::PoolSpec& spec) {
 }  // namespace
 
 void followSource(api::PoolStatus& status, const PoolContext& context) {
+  const PoolSnapshot& snapshot = *context.seen.snapshot;
   status.problem = problemOf(context);
-  if (!context.seen.snapshot->pool().traits.unpinned) {
-    status.nodeTemplate.reset();
-  } else if (!status.problem && context.seen.snapshot->attempts() == 0) {
-    // A class that is edited under running jobs does not change the nodes that they have.
-    status.nodeTemplate = templateOf(*context.seen.source, context.resource.spec);
+  if (!snapshot.pool().traits.unpinned) status.nodeTemplate.reset();
+  if (!snapshot.pool().traits.unpinned || status.problem) return;
+  const api::NodeTemplate fresh = templateOf(*context.seen.source, context.resource.spec);
+  const auto hardwareOf = [](const api::NodeTemplate& each) {
+    return std::tie(each.machineType, each.topology, each.capacity);
+  };
+  // A pool has one machine and one price, so old and new nodes cannot be used side by side.
+  if (status.nodeTemplate && hardwareOf(*status.nodeTemplate) != hardwareOf(fresh) &&
+      !snapshot.nodes().empty()) {
+    status.problem = {"SourceChanged",
+                      "its ComputeClass or NodePool now gives another machine or capacity than its nodes "
+                      "have, so no job starts until those nodes are gone; wait, or undo the edit"};
+  } else {
+    status.nodeTemplate = fresh;
   }
 }
 
 void checkAdmission(PoolDecision& decision, const PoolContext& context) {
   const auto& check = context.seen.check;
-  if (!context.seen.mayCheck || !context.isActive() || !context.seen.snapshot->pool().traits.autoscaled)
+  const planner::Pool& pool = context.seen.snapshot->pool();
+  if (!context.seen.mayCheck || !context.isActive() || !(pool.traits.autoscaled || pool.isGke()))
     return decision.record.refusal.clear();
+  // A pool that makes no placeholders learns from one only whether its selector is allowed.
+  const bool refused =
+      check && (pool.traits.autoscaled ? !check->refusal.empty() : isByAutopilot(check->refusal));
   const bool current = check && check->generation == context.resource.meta.generation;
-  if (current)
-    decision.record.refusal = check->refusal.empty() ? "" : withCure(check->refusal, context.resource.spec);
-  if (!current ||
-      (!check->refusal.empty() && decision.reached(check->at + context.tuning.stockoutBackoff, context.now)))
+  if (current) decision.record.refusal = refused ? withCure(check->refusal, context.resource.spec) : "";
+  if (!current || (refused && decision.reached(check->at + context.tuning.stockoutBackoff, context.now)))
     decision.actions.emplace_back(CheckPool{check ? check->at : Time{}});
 }
 

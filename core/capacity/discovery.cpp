@@ -78,8 +78,7 @@ Json specOf(const api::NodePoolFacts& facts) {
   if (facts.kind == Source::ComputeClass) spec["computeClass"] = facts.name;
   if (facts.kind == Source::Karpenter) {
     spec["nodeSelector"] = {{api::kKarpenterPoolLabel, facts.name}};
-    // The pool's condition then asks for the one instance type that it is to use.
-    spec.emplace("machineType", "unknown");
+    spec.emplace("machineType", api::kUnknownMachineType);
   }
   if (facts.queued) spec["queuedProvisioning"] = true;
   if (facts.maxNodesPerZone) spec["maxNodesPerZone"] = *facts.maxNodesPerZone;

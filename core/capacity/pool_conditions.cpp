@@ -56,6 +56,13 @@ void flagMistakes(PoolDecision& decision, const api::AcceleratorPool& resource, 
                                            "is used; delete one, or change spec.nodeSelector",
                                            pool.overlaps),
        now);
+  flag(decision, resource, "MachineTypeDiffers",
+       resource.spec.machineType.empty() || pool.spec.machineType == resource.spec.machineType
+           ? ""
+           : fmt::format("its ComputeClass or NodePool gives {}, so it is priced and used as that; correct "
+                         "spec.machineType",
+                         pool.spec.machineType),
+       now);
   flag(decision, resource, "CapacityDiffers",
        pool.spec.capacity == resource.spec.capacity
            ? ""

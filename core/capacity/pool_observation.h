@@ -41,7 +41,7 @@ struct Placeholder {
   bool operator==(const Placeholder&) const = default;
 };
 
-// The answer to a CheckPool, or the refusal of any object with which the pool asks for nodes.
+// The answer to a CheckPool, or the refusal of a real placeholder.
 struct PoolCheck {
   Time at;
   std::int64_t generation = 0;

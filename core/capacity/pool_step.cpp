@@ -92,12 +92,17 @@ void learnLifetime(api::PoolStatus& status, const PoolContext& context) {
   // The annotation counts from the VM's start, and the Node is created a varying time later.
   constexpr double kNoise = 0.05;
   const std::int64_t generation = context.resource.meta.generation;
-  if (status.nodeLifetime && status.nodeLifetime->generation != generation) status.nodeLifetime.reset();
+  auto& learned = status.nodeLifetime;
+  if (learned &&
+      (learned->generation != generation || status.nodeTemplate != context.resource.status.nodeTemplate))
+    learned = {.since = context.now, .generation = generation};
+  const Time since = learned ? learned->since : Time{};
   double longest = 0;
-  for (const NodeView& node : context.seen.snapshot->nodes())
-    longest = std::max(longest, inSeconds(node.lifetime.value_or(0s)));
-  if (longest > 0 && (!status.nodeLifetime || std::abs(status.nodeLifetime->seconds / longest - 1) > kNoise))
-    status.nodeLifetime = {longest, generation};
+  for (const NodeView& node : context.seen.snapshot->nodes()) {
+    if (node.lifetime && node.created >= since) longest = std::max(longest, inSeconds(*node.lifetime));
+  }
+  if (longest > 0 && (!learned || std::abs(learned->seconds.value_or(0) / longest - 1) > kNoise))
+    learned = {longest, since, generation};
 }
 
 void wakeForEnds(PoolDecision& decision, const PoolContext& context) {
@@ -107,7 +112,8 @@ void wakeForEnds(PoolDecision& decision, const PoolContext& context) {
     if (node.maintenanceAt) decision.reached(*node.maintenanceAt - lead, context.now);
   }
   if (const auto start = pool.spec.reservation.startTime) decision.reached(*start, context.now);
-  if (const auto end = pool.spec.reservation.endTime) decision.reached(*end - lead, context.now);
+  if (const auto end = pool.spec.reservation.endTime; end && decision.reached(*end - lead, context.now))
+    decision.reached(*end, context.now);
 }
 
 api::PoolStatus essentials(api::PoolStatus status) {

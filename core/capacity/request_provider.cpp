@@ -28,7 +28,8 @@ void RequestProvider::advance(PoolDecision& decision, const PoolContext& context
   keepOnly(decision, snapshot, [](const Allocation& /*each*/) { return true; });
   const auto& requests = snapshot.supply().requests;
   for (const auto& [name, request] : requests) {
-    if (request.failure.empty()) continue;
+    // A refusal in one job's namespace is that job's trouble alone.
+    if (request.failure.empty() || request.uid.empty()) continue;
     decision.record.history.requestTime.reset();
     backOff(decision, request.failure, context.tuning, context.now);
   }

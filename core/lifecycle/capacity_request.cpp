@@ -53,9 +53,15 @@ std::optional<std::string> whyHopeless(ReconcileContext& context, api::Reservati
     context.avoid(request.placement.pool, context.tuning.maxBackoff, why);
     return why;
   }
-  // A request that GKE has keeps its place while the pool backs off for another.
-  if (!delivered && reason != RejectReason::AwaitsCloud && (reason != RejectReason::Stockout || own.empty()))
-    return candidate->rejected;
+  // A request that GKE has keeps its place while the pool backs off for another. Any request outlasts a
+  // stockout.
+  const auto isOnlyOutOfStock = [&](const std::string& name) {
+    const PoolSnapshot::Supply& supply = context.snapshot.pool(name)->supply();
+    return supply.queues && (supply.shortage.empty() || supply.outOfStock);
+  };
+  const bool pausesOnly = reason == RejectReason::Stockout &&
+                          (!own.empty() || std::ranges::all_of(request.placement.pools(), isOnlyOutOfStock));
+  if (!delivered && reason != RejectReason::AwaitsCloud && !pausesOnly) return candidate->rejected;
 
   if (!request.deliveryTime && request.checked && hasAnyNode(context, request))
     request.deliveryTime = context.now;
@@ -89,6 +95,17 @@ void withdrawRequest(ReconcileContext& context, const std::string& why) {
   if (request->deliveryTime && pool != nullptr)
     context.avoid(request->placement.pool, kAvoidanceFactor * pool->pool().nodeTimeout(), why);
   context.rankAgain();
+}
+
+bool cameByOwnRequest(const ReconcileContext& context, const api::Reservation& reservation) {
+  const auto own = provisioningRequestsOf(context, reservation);
+  return std::ranges::all_of(reservation.nodeNames, [&](const std::string& name) {
+    const auto& labels = context.snapshot.node(reservation.placement, name)->labels;
+    return labels && std::ranges::any_of(own, [&](const RequestView* each) {
+             return !each->resizeRequest.empty() &&
+                    each->resizeRequest == valueOf(*labels, api::kResizeRequestLabel);
+           });
+  });
 }
 
 void prepareForCloud(ReconcileContext& context, api::Reservation& reservation) {

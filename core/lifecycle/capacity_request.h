@@ -11,6 +11,9 @@ void advanceCapacityRequest(ReconcileContext& context);
 // Does nothing if the job has none.
 void withdrawRequest(ReconcileContext& context, const std::string& why);
 
+// Whether the ProvisioningRequests that a Ready reservation names brought all of its nodes.
+bool cameByOwnRequest(const ReconcileContext& context, const api::Reservation& reservation);
+
 // Fills in what the pool needs to ask the cloud for a new reservation's nodes. The reservation takes the
 // place of a capacity request in the same pool.
 void prepareForCloud(ReconcileContext& context, api::Reservation& reservation);

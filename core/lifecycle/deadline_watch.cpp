@@ -86,10 +86,11 @@ void watchDeadline(ReconcileContext& context) {
   if ((!ranking.deadlineAtRisk || makingRoom) && fastEnough)
     return report(false, "OnTrack", "the deadline is " + formatTime(*deadline));
   report(true, "NothingFastEnough",
-         fmt::format(
-             "{} is left, and the fastest placement, {}, needs {}; allow more chips, or move the deadline",
-             formatDuration(*deadline - context.now), describe(soonest->placement),
-             formatDuration(soonest->time)));
+         fmt::format("{} is left, and the fastest placement, {}, needs {}; {}, or move the deadline",
+                     formatDuration(*deadline - context.now), describe(soonest->placement),
+                     formatDuration(soonest->time),
+                     soonest->wait > 0s ? "that includes a wait for flex-start, so allow another pool"
+                                        : "allow more chips"));
 }
 
 }  // namespace trimtab::core

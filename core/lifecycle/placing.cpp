@@ -77,9 +77,7 @@ void startAttempt(ReconcileContext& context) {
                              .limited = context.spec.goal.budget.has_value()});
   stampAttempt(context.job, status.attempts.back());
   status.attempts.back().workload = reservation.workload;
-  if (std::ranges::all_of(reservation.nodeNames, [&](const std::string& name) {
-        return context.snapshot.node(reservation.placement, name)->bookedFor == context.job.meta.uid;
-      }))
+  if (!reservation.provisioningRequest.empty() && cameByOwnRequest(context, reservation))
     status.attempts.back().provisioningRequest = reservation.provisioningRequest;
   status.attempts.back().queuedSince = reservation.queuedSince;
   // Otherwise a stream of deadlines could displace it each time that its turn came.

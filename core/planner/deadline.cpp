@@ -28,6 +28,9 @@ constexpr double kUsableAvailability = 0.75;
 // nodes.
 constexpr double kBusyAvailability = 0.25;
 
+// A job stops waiting for Google's queue when its slack is down to this share of the time that is left.
+constexpr double kQueueReserve = 0.25;
+
 // A change shows fully in a sample one measurement window later, and half a window more is left for acting on
 // it.
 constexpr double kWindowsInHand = 1.5;
@@ -158,12 +161,23 @@ class Steering {
                        ranking_.remaining / std::max(1.0, left_ * (1 - kReserve) - startup_ - pad()));
   }
 
+  // Google's queue may never deliver, and the nodes that the job falls back on may be slow to come too. A
+  // running job asks for more slack than a waiting one, so that it does not stop again soon after it has
+  // started.
+  bool mayAwait(const Candidate& candidate) const {
+    if (candidate.wait == 0s && candidate.rejectReason != RejectReason::AwaitsCloud)
+      return isTemporary(candidate.rejectReason);
+    return isTemporary(candidate.rejectReason) &&
+           slack_ > left_ * (ranking_.staying ? 2 : 1) * kQueueReserve &&
+           std::ranges::any_of(open_, [](const Candidate* each) { return each->steady() && each->elastic; });
+  }
+
   void pace() {
     const double price = priceNow();
     const Candidate* awaited = nullptr;
     for (const Candidate& each : ranking_.candidates) {
       const double hope = gain(each, each.speed.pace, price);
-      if (isTemporary(each.rejectReason) && hope > 0 &&
+      if (mayAwait(each) && hope > 0 &&
           (awaited == nullptr || hope > gain(*awaited, awaited->speed.pace, price)))
         awaited = &each;
     }

@@ -29,6 +29,8 @@ Group groupLedBy(const Offering& lead, const api::TrainingJob& job, std::span<co
   if (lead.fromCatalog) return Group(job.spec.tpu->slices, &lead);
   const api::Attempt* live = job.status.live();
   const api::Placement* settled = job.status.reservation ? &job.status.reservation->placement : nullptr;
+  if (const auto& request = job.status.capacityRequest; request && request->placement.pool == lead.pool->name)
+    settled = &request->placement;
   if (live != nullptr && live->placement.pool == lead.pool->name && (!live->end || settled == nullptr))
     settled = &live->placement;
   const auto kept = settled != nullptr && settled->pool == lead.pool->name ? settled->otherSlices

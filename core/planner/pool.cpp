@@ -55,7 +55,8 @@ void resolvePrice(Pool& pool, const Machine* machine, const std::optional<api::B
       pool.onDemandListPrice = onDemand->node;
     }
   } else {
-    pool.price = fail("the catalog does not list this machine");
+    pool.price = fail("the catalog does not list this machine" +
+                      (pool.spec.machineType.empty() ? "" : ", " + pool.spec.machineType));
   }
   if (pool.spec.nodeHourly) pool.price = Price{*pool.spec.nodeHourly, "spec.nodeHourlyUSD"};
   if (const double percent = pool.spec.discountPercent; pool.price && percent > 0) {
@@ -136,9 +137,10 @@ api::PoolSpec correctedSpec(const api::AcceleratorPool& resource) {
 
 std::optional<Duration> runLimitOf(const Pool& pool, const api::AcceleratorPool& resource) {
   // A ProvisioningRequest sets the limit itself.
-  if (const auto& shown = resource.status.nodeLifetime;
-      shown && shown->generation == resource.meta.generation && !pool.spec.queuedProvisioning)
-    return fromSeconds(shown->seconds);
+  if (const auto& shown = resource.status.nodeLifetime; shown && shown->seconds &&
+                                                        shown->generation == resource.meta.generation &&
+                                                        !pool.spec.queuedProvisioning)
+    return fromSeconds(*shown->seconds);
   return pool.isFlexStart() ? pool.spec.maxRunDuration.value_or(api::kMaxFlexStartRun)
                             : pool.spec.maxRunDuration;
 }
@@ -146,13 +148,17 @@ std::optional<Duration> runLimitOf(const Pool& pool, const api::AcceleratorPool&
 std::string problemOf(Pool& pool, const Machine* machine, const api::AcceleratorPool& resource) {
   if (!resource.errors.empty()) return resource.errors.front().path + ": " + resource.errors.front().message;
   if (resource.status.problem) return resource.status.problem->message;
+  if (pool.spec.machineType == api::kUnknownMachineType && !pool.spec.karpenterPool().empty())
+    return "its NodePool allows several instance types; set spec.machineType to the one to use, with "
+           "spec.accelerator, "
+           "spec.chipsPerNode and spec.nodeHourlyUSD";
   if (machine == nullptr && (pool.spec.accelerator.empty() || !pool.spec.chipsPerNode)) {
     if (pool.spec.machineType.empty())
       return fmt::format("the machine type of ComputeClass {} is not known yet; set spec.machineType",
                          pool.spec.computeClass);
     return fmt::format(
         "the catalog has no machine type \"{}\"; correct spec.machineType, or set spec.accelerator and "
-        "spec.chipsPerNode",
+        "spec.chipsPerNode, with spec.nodeHourlyUSD",
         pool.spec.machineType);
   }
   if (machine != nullptr && chipShareOf(*machine) < 1)

@@ -109,6 +109,7 @@ class Ranker {
       ranking.settled = now_ - live->startTime > kSettlingTime;
       ranking.diagnosis = forecast_.diagnose(shapeOf(live->placement));
     }
+    priceWorkAfterReservations(ranking);
     preferFewestNodes(ranking.candidates, job_.spec);
     preferWaitingToCpus(ranking.candidates);
     steerByDeadline(ranking, job_, assumptions_, now_);
@@ -183,6 +184,7 @@ class Ranker {
     candidate.outlivesNodes =
         beyond + training * (candidate.speed.pace / candidate.speed.cautious - 1) + inSeconds(saveTime()) > 0;
     if (beyond <= 0) return;
+    if (end == pool.spec.reservation.endTime) candidate.shareElsewhere = std::min(1.0, beyond / training);
     const double restarts = pool.runLimit ? std::ceil(beyond / inSeconds(*pool.runLimit)) : 1;
     candidate.time += fromSeconds(restarts * inSeconds(saveTime() + candidate.boot + startup_));
   }
@@ -190,8 +192,35 @@ class Ranker {
   std::optional<Duration> cautiousTime(const Offering& offering, const api::Placement& placement) {
     const Speed& speed = speedOn(shapeOf(placement));
     if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
-    return (offering.pool->traits.elastic ? bootOf(offering) : 0s) + startup_ +
-           fromSeconds(forecast_.remaining() / speed.cautious);
+    Duration training = fromSeconds(forecast_.remaining() / speed.cautious);
+    if (offering.pool->endOfNewNode(now_) != kNever) training = afterOverruns(training, placement);
+    return (offering.pool->traits.elastic ? bootOf(offering) : 0s) + startup_ + training;
+  }
+
+  // A job with no checkpoint that has outrun its estimate would otherwise meet the run limit again and again.
+  Duration afterOverruns(Duration training, const api::Placement& placement) const {
+    Duration longest{};
+    for (const api::Attempt& each : job_.status.attempts) {
+      if (!each.outdated && each.runningTime && each.endTime && shapeOf(each.placement) == shapeOf(placement))
+        longest = std::max(longest, *each.endTime - *each.runningTime);
+    }
+    return job_.spec.checkpoint || longest <= training ? training : 2 * longest;
+  }
+
+  // What a reservation ends too soon for is done wherever it is cheapest.
+  void priceWorkAfterReservations(Ranking& ranking) const {
+    std::optional<Money> cheapest;
+    for (const Candidate& each : ranking.candidates) {
+      if (each.bill > HourlyRate{} && isAttainable(each.rejectReason))
+        cheapest = std::min(each.cost, cheapest.value_or(each.cost));
+    }
+    const auto addRest = [&](Candidate& each) {
+      const Money rest = cheapest.value_or(Money{}) * each.shareElsewhere;
+      each.cost += rest;
+      if (job_.spec.goal.optimize == api::Optimize::Cost) each.score += rest.usd();
+    };
+    std::ranges::for_each(ranking.candidates, addRest);
+    if (ranking.staying) addRest(*ranking.staying);
   }
 
   Candidate estimate(const Offering& offering, const api::Placement& placement, const Fit& fit,
@@ -205,6 +234,7 @@ class Ranker {
         .boot = bootOf(offering),
         .backlog = fit.backlog,
         .cautiousTime = cautiousTime(offering, placement)};
+    candidate.elastic = pool.traits.elastic;
     if (pool.spec.capacity == Capacity::Reserved) candidate.bill = {};
     const double training = forecast_.remaining() / candidate.speed.pace;
     if (candidate.spot()) allowForPreemptions(candidate, offering.history, training);
@@ -247,12 +277,16 @@ class Ranker {
               "set spec.capacity to SpotOnly");
     } else if (auto why = endsTooSoon(candidate, pool)) {
       ruleOut(candidate, RejectReason::Unfit, std::move(*why));
+    } else if (const auto start = pool.spec.reservation.startTime;
+               start > now_ && fit.lacksNodes && fit.rejectReason == RejectReason::None) {
+      ruleOut(candidate, RejectReason::Stockout, "its reservation starts at " + formatTime(*start));
     }
     return candidate;
   }
 
   std::optional<std::string> endsTooSoon(const Candidate& candidate, const Pool& pool) const {
     const Time end = pool.endOfNewNode(now_);
+    if (end <= now_) return "its reservation ended at " + formatTime(end);
     if (end == kNever || job_.spec.checkpoint) return std::nullopt;
     const std::string limit = end == pool.spec.reservation.endTime
                                   ? fmt::format("its reservation ends at {}", formatTime(end))

@@ -71,6 +71,8 @@ struct Candidate {
   Duration wait{};   // This much of `delay` and `time` passes in the cloud's queue, at no cost.
   Money idleTail;    // Its new nodes cost this much after the job has left them, and the job is not charged.
   bool outlivesNodes = false;  // The cloud may end its nodes before it has finished.
+  double shareElsewhere = 0;   // This share of the remaining work comes after its reservation's end.
+  bool elastic = false;        // Its pool adds nodes.
 
   bool spot() const { return placement.capacity == api::Capacity::Spot; }
   // Whether a deadline can rely on its nodes to come and to stay.

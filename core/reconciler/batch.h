@@ -49,6 +49,7 @@ struct Answers {
   std::optional<LaunchAnswer> launch;
   std::optional<PodCheck> requestCheck;
   std::optional<PoolCheck> poolCheck;
+  std::vector<RequestView> refusedRequests;
 
   std::optional<PodCheck>& answerTo(const CheckPod& action) {
     return action.forRequest ? requestCheck : podCheck;

@@ -29,13 +29,13 @@ std::map<std::string, RequestView> CapacityCache::requestsOf(const std::string& 
   return own;
 }
 
-std::string CapacityCache::jobThatBooked(const Labels& node) const {
+const ProvisioningRequest* CapacityCache::requestThatBrought(const Labels& node) const {
   const std::string resizeRequest = valueOf(node, api::kResizeRequestLabel);
-  if (resizeRequest.empty()) return "";
+  if (resizeRequest.empty()) return nullptr;
   for (const auto& [key, request] : all<ProvisioningRequest>()) {
-    if (request.view.resizeRequest == resizeRequest) return request.jobUid;
+    if (request.view.resizeRequest == resizeRequest) return &request;
   }
-  return "";
+  return nullptr;
 }
 
 std::vector<api::NodePoolFacts> CapacityCache::sources() const {

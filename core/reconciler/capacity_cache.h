@@ -1,4 +1,4 @@
-// What the watches have shown of ComputeClasses, Karpenter's NodePools and Trimtab's ProvisioningRequests.
+// What the watches have shown of ComputeClasses, Karpenter's NodePools and ProvisioningRequests.
 #pragma once
 
 #include <set>
@@ -15,8 +15,8 @@ class CapacityCache : public Stores<ComputeClass, KarpenterNodePool, Provisionin
   // Fills in the pool's source, and whether the API that it needs is missing.
   void describe(const planner::Pool& pool, PoolObservation& seen) const;
   std::map<std::string, RequestView> requestsOf(const std::string& poolUid) const;
-  // Returns the UID of the job whose request brought a node with these labels, or an empty string.
-  std::string jobThatBooked(const Labels& node) const;
+  // Returns the request that brought a node with these labels, or null.
+  const ProvisioningRequest* requestThatBrought(const Labels& node) const;
   // Every ComputeClass and NodePool.
   std::vector<api::NodePoolFacts> sources() const;
 

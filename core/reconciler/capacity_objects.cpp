@@ -126,7 +126,8 @@ ProvisioningRequest parseProvisioningRequest(const Json& object) {
                                textAt(*failed, {"message"}));
   }
   return {keyOf(object), textAt(metadata, {"labels", api::kPlaceholderLabel}),
-          textAt(metadata, {"labels", api::kJobUidLabel}), std::move(view)};
+          textAt(metadata, {"labels", api::kJobUidLabel}), std::move(view),
+          textAt(findItem(itemsAt(metadata, {"ownerReferences"}), "kind", "Workload"), {"name"})};
 }
 
 }  // namespace trimtab::core

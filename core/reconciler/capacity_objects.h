@@ -16,11 +16,13 @@ struct KarpenterNodePool {
   api::NodePoolFacts facts;
 };
 
+// One that Trimtab did not make has no pool or job.
 struct ProvisioningRequest {
   std::string key;
   std::string poolUid;
   std::string jobUid;
   RequestView view;
+  std::string workload;  // Kueue has made it for the Workload of this name.
 };
 
 // Whether the API server serves one of the three. That can change at any time.

@@ -36,6 +36,7 @@ struct PoolEntry {
   std::vector<RateChange> idleRates;
   Time dueAt;
   std::optional<PoolCheck> check;
+  std::map<std::string, RequestView> refusedRequests;  // Each is kept, by name, until the pool deletes it.
 
   const api::AcceleratorPool& resource() const { return cache.resource(); }
 };

@@ -121,4 +121,11 @@ KueueView KueueCache::viewOf(const api::TrainingJob& job) const {
   return view;
 }
 
+std::string KueueCache::jobOf(const std::string& workload) const {
+  for (const auto& [jobUid, own] : workloadsByJob_) {
+    if (std::ranges::count(own, workload, &WorkloadView::name) > 0) return jobUid;
+  }
+  return "";
+}
+
 }  // namespace trimtab::core

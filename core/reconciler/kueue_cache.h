@@ -19,6 +19,8 @@ class KueueCache : public Stores<LocalQueue, ClusterQueue, ResourceFlavor> {
   void noteRequest(const std::string& jobUid, const api::JobStatus* status);
 
   KueueView viewOf(const api::TrainingJob& job) const;
+  // Returns the UID of the job that has a Workload of this name, or an empty string.
+  std::string jobOf(const std::string& workload) const;
 
  private:
   // A ClusterQueue, a flavor and a resource.

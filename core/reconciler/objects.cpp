@@ -119,9 +119,9 @@ Node parseNode(const Json& object) {
                .maintenanceAt = maintenance,
                .underPressure = underPressure,
                .expiresAt = expiryOf(object)};
-  node.created = timeAt(object, {"metadata", "creationTimestamp"});
-  if (node.created && node.view.expiresAt > node.created)
-    node.view.lifetime = *node.view.expiresAt - *node.created;
+  node.view.created = timeAt(object, {"metadata", "creationTimestamp"});
+  if (node.view.created && node.view.expiresAt > node.view.created)
+    node.view.lifetime = *node.view.expiresAt - *node.view.created;
   node.labels = node.view.labels;
   return node;
 }

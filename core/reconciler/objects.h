@@ -51,7 +51,6 @@ struct Node {
   std::shared_ptr<const Labels> labels;  // Pools select it by these.
   int chips = 0;
   bool up = false;  // Its Ready condition holds.
-  std::optional<Time> created;
 
   bool sameAs(const Node& other) const;
 };

@@ -76,11 +76,20 @@ bool addEndedAttempts(PoolObservation& seen, const api::JobStatus& job, const ap
 }
 
 // A node may lack the annotation that gives its end.
-void noteExpiry(NodeView& view, const Node& node, const planner::Pool& pool) {
-  if (!view.expiresAt && node.created && pool.runLimit) view.expiresAt = *node.created + *pool.runLimit;
+void noteExpiry(NodeView& view, const planner::Pool& pool) {
+  if (!view.expiresAt && view.created && pool.runLimit) view.expiresAt = *view.created + *pool.runLimit;
   if (const auto end = pool.spec.reservation.endTime)
     view.expiresAt = std::min(*end, view.expiresAt.value_or(kNever));
   if (view.expiresAt) view.maintenanceAt = std::min(*view.expiresAt, view.maintenanceAt.value_or(kNever));
+}
+
+std::string bookingOf(const ClusterCache& cluster, const Node& node) {
+  const ProvisioningRequest* request = cluster.capacity().requestThatBrought(*node.labels);
+  if (request == nullptr) return "";
+  const std::string job =
+      request->jobUid.empty() ? cluster.kueue().jobOf(request->workload) : request->jobUid;
+  // Someone else's nodes are theirs for as long as GKE keeps them booked.
+  return !job.empty() || request->view.lapsed ? job : request->view.uid;
 }
 
 void noteParking(NodeView& view, const ClusterCache& cluster, const PoolEntry& entry) {
@@ -101,8 +110,8 @@ void noteParking(NodeView& view, const ClusterCache& cluster, const PoolEntry& e
 NodeView observeNode(const ClusterCache& cluster, const Node& node, const PoolEntry& entry) {
   const planner::Pool& pool = entry.pool;
   NodeView view = node.view;
-  noteExpiry(view, node, pool);
-  if (pool.traits.allAtOnce) view.bookedFor = cluster.capacity().jobThatBooked(*node.labels);
+  noteExpiry(view, pool);
+  if (pool.traits.allAtOnce) view.bookedFor = bookingOf(cluster, node);
   view.down = !node.up;
   view.keep = view.keep || cluster.isInDoubt(view.name);
   view.ready = view.ready && (pool.isCpu() || node.chips >= pool.chipsPerNode);

@@ -177,7 +177,11 @@ void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time 
   for (const PoolAction& action : entry.cache.actionsInFlight()) {
     if (const auto* set = std::get_if<SetFinalizer>(&action); set != nullptr && result.succeeded)
       entry.cache.assumeFinalizer(api::kNodesFinalizer, set->present);
+    if (const auto* deletion = std::get_if<DeleteRequest>(&action); deletion != nullptr && result.succeeded)
+      entry.refusedRequests.erase(deletion->request.name);
   }
+  for (const RequestView& refused : result.answers.refusedRequests)
+    entry.refusedRequests[refused.name] = refused;
   const auto resolvedFrom = resolvedParts(entry.resource().status);
   entry.cache.endBatch(result.storedVersion, result.succeeded, now);
   if (entry.cache.catchUp() || resolvedParts(entry.resource().status) != resolvedFrom) changes.notePoolSet();

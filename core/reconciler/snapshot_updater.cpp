@@ -134,6 +134,7 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
   const api::PoolStatus& status = entry.resource().status;
   PoolSnapshot::Supply supply = supplyOf(entry.pool, status, entry.cloud, tuning_, now);
   supply.requests = cluster_.capacity().requestsOf(entry.resource().meta.uid);
+  supply.requests.insert(entry.refusedRequests.begin(), entry.refusedRequests.end());
   pool.setSupply(std::move(supply));
   // A pool is due whenever one of its nodes comes near its maintenance.
   if (entry.dueAt <= now || pool.changed())

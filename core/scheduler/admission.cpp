@@ -128,11 +128,26 @@ bool failedByItself(const api::JobStatus& status) {
          (consequence->remedy == Remedy::AwaitFix || consequence->remedy == Remedy::UseRetry);
 }
 
+// A job with no checkpoint may have become too long for the pool, as when spot has proved to be short-lived.
+bool hasOutgrown(const SchedulingContext& context, const api::Placement& placement) {
+  if (context.job.spec.checkpoint) return false;
+  std::vector<planner::Offering> offerings;
+  for (const auto& [name, each] : context.snapshot.pools())
+    offerings.push_back(planner::emptyPoolOffering(each.pool(), each.supply().history));
+  const planner::Ranking ranking =
+      planner::rank(context.job, offerings, context.tuning.assumptions, context.now);
+  const planner::Candidate* tried = ranking.find(placement);
+  return tried != nullptr && tried->rejectReason == RejectReason::Unfit;
+}
+
 bool isStillAnOption(const SchedulingContext& context, const PoolSnapshot& pool,
                      const api::Placement& placement) {
-  return !pool.pool().isClosed() && !checkNamespace({context, context.job, pool, placement}) &&
+  const Time end = pool.pool().spec.reservation.endTime.value_or(kNever);
+  return !pool.pool().isClosed() && context.now + context.tuning.maintenanceLead < end &&
+         !checkNamespace({context, context.job, pool, placement}) &&
          (placement.slices() > 1 || planner::checkFit(context.job, pool.pool(), placement.chips)) &&
-         !objectionTo(pool, core::demandOf(context.job, placement.accelerator, context.seen.volumes));
+         !objectionTo(pool, core::demandOf(context.job, placement.accelerator, context.seen.volumes)) &&
+         !hasOutgrown(context, placement);
 }
 
 // A cause that lies in the job would only cost more in a dearer pool, unless that has another image. The rule
@@ -192,6 +207,15 @@ std::optional<Objection> queueObjection(const Proposed& proposed, const planner:
   if (fit.rejectReason != RejectReason::None || !fit.lacksNodes || !proposed.pool.supply().queues ||
       !proposed.context.seen.kueue.queue.empty())
     return std::nullopt;
+  const auto& request = proposed.job.status.capacityRequest;
+  if (request && request->deliveryTime && isPartOf(proposed.placement, request)) {
+    const Time limit =
+        std::chrono::floor<std::chrono::seconds>(*request->deliveryTime + proposed.pool.pool().nodeTimeout());
+    return Objection{RejectReason::AwaitsCloud,
+                     "only some of its nodes have come out of Google's queue; the pool pays for those until "
+                     "the rest come, or until " +
+                         formatTime(limit)};
+  }
   return Objection{RejectReason::AwaitsCloud, "its nodes must wait in Google's queue"};
 }
 

@@ -39,6 +39,7 @@ class PoolSnapshot {
     int failures = 0;                             // It has failed to supply nodes this often in a row.
     bool queues = false;                          // New nodes must wait in the cloud's queue.
     std::map<std::string, RequestView> requests;  // Its ProvisioningRequests, by name.
+    bool outOfStock = false;  // The shortage is the cloud's, and is not for want of quota or for a mistake.
   };
 
   // The nodes that reservations wait for. The maps count them by zone, where "" is any zone.

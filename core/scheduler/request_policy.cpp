@@ -24,43 +24,75 @@ bool wouldUse(const SchedulingContext& context, const Ranking& delivered, const 
   if (ranking.waitFor == hoped.placement.pool) return true;
   if (!delivered.waitFor.empty() || hoped.rejectReason != RejectReason::None) return false;
   if (!needsNodes) return delivered.staying && delivered.staying->priced && isWorthwhile(delivered, hoped);
-  return ranking.choice() == nullptr || &hoped <= delivered.find(ranking.choice()->placement);
+  const Candidate* other =
+      ranking.choice() != nullptr ? delivered.find(ranking.choice()->placement) : nullptr;
+  return other == nullptr || &hoped <= other;
+}
+
+// Whether the job could wait, and still get nodes that its deadline can rely on. The free nodes of a Fixed
+// pool may go to another job meanwhile.
+bool isSureFallback(const Candidate& candidate) {
+  return candidate.rejectReason == RejectReason::None && candidate.steady() && candidate.elastic;
 }
 
 // When a job that could start elsewhere stops waiting for its request.
-Time endOfPatience(const SchedulingContext& context, const Candidate& awaited, const Candidate& fallback) {
+Time endOfPatience(const SchedulingContext& context, const Candidate& awaited) {
   const api::TrainingJob& job = context.job;
+  const Ranking& ranking = context.rank();
   const Time since = job.status.capacityRequest->since;
   const planner::Pool& pool = context.snapshot.pool(awaited.placement.pool)->pool();
   if (job.spec.goal.optimize == api::Optimize::Time || !pool.isFlexStart()) return since;
-  const bool hasDeadline = job.deadline() > context.now;
-  const Duration margin = context.tuning.assumptions.profile + context.tuning.profileInterval;
-  const Time lastStart = hasDeadline
-                             ? *job.deadline() - std::max(fallback.time, fallback.cautiousTime.value_or(0s)) -
-                                   fallback.backlog - margin
-                             : kNever;
   // It can still move when the nodes come, so it waits only where they have been coming quickly.
-  if (planner::isMovable(job))
-    return awaited.wait > pool.spec.provisionTimeout
-               ? since
-               : std::min(lastStart, since + pool.spec.provisionTimeout);
-  if (hasDeadline && fallback.cautiousTime) return lastStart;
-  return since + std::max(pool.nodeTimeout(), std::min(fallback.time, context.tuning.maxOvertaking()));
+  const Duration brief = awaited.wait > pool.spec.provisionTimeout ? 0s : pool.spec.provisionTimeout;
+  const bool movable = planner::isMovable(job);
+  if (!(job.deadline() > context.now) || !awaited.cautiousTime) {
+    const Duration elsewhere = std::min(ranking.choice()->time, context.tuning.maxOvertaking());
+    return since + (movable ? brief : std::max(pool.nodeTimeout(), elsewhere));
+  }
+  const auto fallback = std::ranges::find_if(ranking.candidates, isSureFallback);
+  if (fallback == ranking.candidates.end()) return since;
+  // Half of the slack is kept, because on-demand nodes can be out of stock too.
+  const Duration half = (*job.deadline() - *fallback->cautiousTime - fallback->backlog - since) / 2;
+  return since + (movable ? std::min(brief, half) : half);
 }
 
-Proposal waitForRequest(const SchedulingContext& context) {
-  const Ranking& ranking = context.rank();
-  const Candidate* awaited = ranking.find(context.job.status.capacityRequest->placement);
-  if (!isQueuedFor(*awaited) || ranking.choice() == nullptr) return {};
-  const Time until = endOfPatience(context, *awaited, *ranking.choice());
+Proposal waitForRequest(const SchedulingContext& context, const Candidate& awaited) {
+  const Candidate* choice = context.rank().choice();
+  if (!isTemporary(awaited.rejectReason) || choice == nullptr) return {};
+  const Time until = endOfPatience(context, awaited);
   if (context.now >= until) return {};
   return decide(Wait{}, WakeAt{until},
                 SetCondition{api::condition::kAdmitted, true, "Fits", "a pool can run the job"},
                 SetCondition{api::condition::kPlaced, false, "WaitingForCheaperCapacity",
                              fmt::format("it waits in Google's queue for {} until {}, and then starts on {}",
-                                         describe(awaited->placement),
+                                         describe(awaited.placement),
                                          formatTime(std::chrono::floor<std::chrono::seconds>(until)),
-                                         describe(ranking.choice()->placement))});
+                                         describe(choice->placement))});
+}
+
+const Candidate* bestToRequest(const SchedulingContext& context, const Ranking& delivered, bool needsNodes) {
+  const auto best = std::ranges::find_if(delivered.candidates, [&](const Candidate& hoped) {
+    const Candidate* real = context.rank().find(hoped.placement);
+    return real != nullptr && isQueuedFor(*real) && wouldUse(context, delivered, hoped, needsNodes);
+  });
+  return best == delivered.candidates.end() ? nullptr : &*best;
+}
+
+// Says why the job should leave the queue, or returns null.
+const char* reasonToWithdraw(const SchedulingContext& context, const Ranking& delivered, bool needsNodes) {
+  const api::Placement& placement = context.job.status.capacityRequest->placement;
+  const Candidate* hoped = delivered.find(placement);
+  if (hoped == nullptr) return "another placement is better";
+  if (hoped->rejectReason != RejectReason::Stockout) {
+    if (wouldUse(context, delivered, *hoped, needsNodes)) return nullptr;
+    return needsNodes ? "another placement is better" : "the move no longer repays itself";
+  }
+  // Plain flex-start keeps no place between tries. A job whose patience is running stays, or it would begin
+  // anew.
+  const bool losesNothing = context.job.status.capacityRequest->provisioningRequest.empty() &&
+                            (planner::isMovable(context.job) || context.rank().choice() == nullptr);
+  return losesNothing && bestToRequest(context, delivered, needsNodes) != nullptr ? "it is out of stock"
+                                                                                  : nullptr;
 }
 
 // `needsNodes` says that the job has nowhere to run, or soon will have.
@@ -70,23 +102,19 @@ Proposal reviewRequest(const SchedulingContext& context, bool needsNodes) {
   if (!request && std::ranges::none_of(ranking.candidates, isQueuedFor)) return {};
   const Ranking delivered = context.rankAsDelivered();
   if (request) {
-    // The pool may be backing off for another job's request, which says nothing about this one.
-    const Candidate& hoped = *delivered.find(request->placement);
-    if (hoped.rejectReason != RejectReason::Stockout && !wouldUse(context, delivered, hoped, needsNodes))
-      return decide(
-          Withdraw{needsNodes ? "another placement is better" : "the move no longer repays itself"});
-    return inState<state::Queued>(context.job.status) ? waitForRequest(context) : Proposal{};
+    if (const char* why = reasonToWithdraw(context, delivered, needsNodes)) return decide(Withdraw{why});
+    const Candidate* awaited = ranking.find(request->placement);
+    return awaited != nullptr && inState<state::Queued>(context.job.status)
+               ? waitForRequest(context, *awaited)
+               : Proposal{};
   }
-  for (const Candidate& hoped : delivered.candidates) {
-    const Candidate* real = ranking.find(hoped.placement);
-    if (real == nullptr || !isQueuedFor(*real) || !wouldUse(context, delivered, hoped, needsNodes)) continue;
-    return decide(
-        RequestCapacity{hoped.placement, fmt::format("{}: {}", describe(hoped.placement), costOf(hoped))},
-        Notice{false, "CapacityRequested",
-               fmt::format("Joining Google's queue for {}, at no cost until the nodes come",
-                           describe(hoped.placement))});
-  }
-  return {};
+  const Candidate* best = bestToRequest(context, delivered, needsNodes);
+  if (best == nullptr) return {};
+  return decide(
+      RequestCapacity{best->placement, fmt::format("{}: {}", describe(best->placement), costOf(*best))},
+      Notice{false, "CapacityRequested",
+             fmt::format("Joining Google's queue for {}, at no cost until the nodes come",
+                         describe(best->placement))});
 }
 
 Proposal reviewWhileRunning(const SchedulingContext& context, const api::Attempt& attempt) {

@@ -33,7 +33,9 @@ struct NodeView {
   bool underPressure = false;         // It is tainted for want of disk, memory or process IDs.
   std::optional<Time> expiresAt;      // When its run limit or its reservation ends. Maintenance is no later.
   std::optional<Duration> lifetime;   // The run limit that its own annotation shows.
-  std::string bookedFor;              // The UID of the job whose ProvisioningRequest brought it.
+  std::optional<Time> created;
+  std::string
+      bookedFor;  // The UID of the job whose ProvisioningRequest brought it, or else that of the request.
   // These two are set only in a pool whose pods are unpinned.
   Parking parking = Parking::None;
   bool occupied = false;  // Another pod has chips on it, so a placeholder would not fit.

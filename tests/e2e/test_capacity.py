@@ -158,6 +158,8 @@ class AutopilotTest(CapacityTest):
         self.add_class_pool("a100", {"machineType": "a2-highgpu-1g", "location": {"zones": ZONES}})
         self.add_job("gang", gpu={"chips": 2}, retries=0)
         self.training("gang", attempt=1, pool="a100")
+        for pod in self.pods("gang"):
+            self.assertEqual(pod["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"], "false")
         self.add_class_pool("a100-cheap", {"machineType": "a2-highgpu-1g", "spot": True})
         self.training("gang", attempt=2, pool="a100-cheap")
         self.assertEqual([each["end"] for each in self.finish("gang")["attempts"]], ["Moved", "Finished"])

@@ -145,6 +145,18 @@ TEST(BoundedLoss, ACauseInTheJobIsNamedWaitsAtNoCostAndNeverReachesADearerPool) 
   }
 }
 
+TEST(BoundedLoss, APoolThatTheJobCanNoLongerUseIsNoCeiling) {
+  World world(
+      "gpu: {chips: 1}, work: {expectedRuntime: 20m}",
+      {{"cheap", "machineType: g2-standard-8, capacity: Spot"}, {"dear", "machineType: g2-standard-8"}});
+  launch(world).unpullable = "typo";
+  ASSERT_EQ(world.runsOn(), "cheap/1");
+  giveUpAfter(world, world.tuning.imagePullTimeout);
+  world.job.spec.work.expectedRuntime = 100h;
+  waitForReservation(world);
+  EXPECT_EQ(world.reservation(), "dear/1");
+}
+
 TEST(BoundedLoss, ACrashWaitsOutAStockoutUnlessTheJobHasTrainedBefore) {
   for (const bool trained : {false, true}) {
     World world = inTwoPools();

@@ -49,6 +49,31 @@ TEST(GkeMachines, FlexStartWaitsAtNoCostAndRestartsEveryWeek) {
   EXPECT_EQ(extra("15d"), std::pair(84L, 16L));
 }
 
+TEST(GkeMachines, AJobThatOutranTheRunLimitDoesNotTryItAgain) {
+  const test::Market market{{"flex", "machineType: a3-highgpu-8g, capacity: FlexStart, maxRunDuration: 10h"}};
+  api::TrainingJob job = test::job("gpu: {chips: 8}, work: {expectedRuntime: 1h}");
+  job.status.attempts.push_back(
+      {.placement = market.rank(job).choice()->placement, .runningTime = Time{}, .endTime = Time{} + 30min});
+  EXPECT_NE(market.rank(job).choice(), nullptr);
+  job.status.attempts.back().endTime = Time{} + 9h;
+  EXPECT_THAT(market.rank(job).candidates.front().rejected, HasSubstr("give it a spec.checkpoint"));
+}
+
+// The market ranks at the start of 1970.
+TEST(GkeMachines, AReservationIsFreeOnlyWhileItLasts) {
+  const std::string reserved = "machineType: a3-highgpu-8g, capacity: Reserved, reservation: ";
+  const test::Market market{{"future", (reserved + "{startTime: '1970-02-01T00:00:00Z'}").c_str()},
+                            {"ended", (reserved + "{endTime: '1970-01-01T00:00:00Z'}").c_str()},
+                            {"half", (reserved + "{endTime: '1970-01-03T00:00:00Z'}").c_str()},
+                            {"steady", "machineType: a3-highgpu-8g"}};
+  const Ranking ranking =
+      market.rank(test::job("gpu: {chips: 8}, checkpoint: {path: /c}, work: {expectedRuntime: 4d}"));
+  EXPECT_THAT(test::candidate(ranking, "future", 8).rejected, HasSubstr("starts at"));
+  EXPECT_THAT(test::candidate(ranking, "ended", 8).rejected, HasSubstr("ended at"));
+  EXPECT_EQ(ranking.choice()->placement.pool, "half");
+  EXPECT_NEAR(ranking.choice()->cost.usd() / test::candidate(ranking, "steady", 8).cost.usd(), 0.5, 0.01);
+}
+
 TEST(GkeMachines, ContradictoryWaysOfBuyingAreRefusedByField) {
   for (const auto& [spec, field] :
        Labels{{"queuedProvisioning: true", "spec.queuedProvisioning"},

@@ -21,6 +21,13 @@ void CloudTest::submit(const std::string& name, const std::string& spec) {
   reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(job)});
 }
 
+void CloudTest::edit(const std::string& name, const std::string& spec) {
+  api::TrainingJob job = reconciler.cluster().jobs().find(name)->job();
+  job.spec = test::job(spec).spec;
+  job.meta.resourceVersion = std::to_string(++job.meta.generation);
+  reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(job)});
+}
+
 void CloudTest::remove(const std::string& job) {
   reconciler.apply(Changed<JobPointer>{
       std::make_shared<api::TrainingJob>(api::TrainingJob{{.ns = "team", .uid = job}}), true});
@@ -33,11 +40,11 @@ std::string CloudTest::addNode(const std::string& pool, const std::string& zone,
   if (facts.isFlexStart()) labels[api::kFlexStartLabel] = "true";
   const auto shared = std::make_shared<const Labels>(std::move(labels));
   std::string name = fmt::format("{}-{}", pool, ++serial_);
-  Node node{{.name = name, .zone = zone, .ready = true, .labels = shared, .lifetime = lifetime},
-            shared,
-            facts.chipsPerNode,
-            true,
-            now};
+  Node node{
+      {.name = name, .zone = zone, .ready = true, .labels = shared, .lifetime = lifetime, .created = now},
+      shared,
+      facts.chipsPerNode,
+      true};
   if (lifetime) node.view.expiresAt = node.view.maintenanceAt = now + *lifetime;
   reconciler.apply(Changed<Node>{nodes[name] = node});
   return name;
@@ -184,7 +191,11 @@ BatchResult CloudTest::carryOut(const PoolBatch& batch) {
         ++nodeEdits;
       }
     }
-    if (const auto* create = std::get_if<CreateRequest>(&action)) {
+    const auto* create = std::get_if<CreateRequest>(&action);
+    if (create != nullptr && create->jobUid == refusedJob) {
+      result.answers.refusedRequests.push_back({.name = create->name, .failure = "forbidden"});
+      ++requestsMade;
+    } else if (create != nullptr) {
       const RequestView view{create->job.ns, create->name, create->name,
                              fmt::format("gke-{}", ++requestsMade)};
       requests[create->jobUid] = {*create, {create->name, result.uid, create->jobUid, view}};

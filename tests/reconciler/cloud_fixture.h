@@ -13,6 +13,7 @@ class CloudTest : public testing::Test {
   void addPool(const std::string& name, const std::string& spec);
   // The job's trainer does one step per second.
   void submit(const std::string& name, const std::string& spec);
+  void edit(const std::string& name, const std::string& spec);
   void remove(const std::string& job);
   std::string addNode(const std::string& pool, const std::string& zone = "a", Labels labels = {},
                       std::optional<Duration> lifetime = std::nullopt);
@@ -44,6 +45,7 @@ class CloudTest : public testing::Test {
   Launch lastLaunch;
   std::string podRefusal;
   std::string placeholderRefusal;
+  std::string refusedJob;  // Its namespace refuses ProvisioningRequests.
   bool measures = true;
   bool placeholdersLinger = false;  // A deleted placeholder stays on its node meanwhile.
 

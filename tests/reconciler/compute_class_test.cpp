@@ -77,10 +77,12 @@ TEST_F(ComputeClassPool, AClassThatCannotBeUsedSaysWhatToChange) {
 TEST_F(ComputeClassPool, ARefusedSelectorIsAConditionUntilItIsAccepted) {
   placeholderRefusal = "[denied by autogke-node-affinity-selector-limitation]";
   addPool("nodes", "machineType: g2-standard-8");
+  addPool("resized", "machineType: g2-standard-8, scaling: Fixed");
   addClass();
   run();
   EXPECT_THAT(ready("nodes"), AllOf(StartsWith("PodRefused"), HasSubstr("set spec.computeClass")));
   EXPECT_THAT(ready(), StartsWith("Ready"));
+  EXPECT_EQ(ready("resized"), ready("nodes"));
   placeholderRefusal.clear();
   run(2min);
   EXPECT_THAT(ready("nodes"), StartsWith("Ready"));
@@ -159,6 +161,34 @@ TEST_F(ComputeClassPool, ASmallJobShunsTheNeighbourThatStaysOnAnEndingNode) {
   run();
   EXPECT_EQ(lastLaunch.attempt, 2);
   EXPECT_THAT(lastLaunch.shunned, ElementsAre(std::pair("neighbour", 1)));
+}
+
+TEST_F(ComputeClassPool, RaisingTheClasssRunLimitOverrulesWhatOlderNodesShowed) {
+  addClass("flexStart: {enabled: true}, maxRunDurationSeconds: 7200");
+  addNode("class", "a", {}, 2h);
+  submit("job", "gpu: {chips: 4}, work: {expectedRuntime: 10h}");
+  run();
+  EXPECT_EQ(requestOf("job"), "nothing");
+  showClass("priorities: [{machineType: a2-highgpu-4g, flexStart: {enabled: true}}]");
+  run();
+  EXPECT_EQ(requestOf("job"), "class");
+}
+
+TEST_F(ComputeClassPool, AClassThatIsEditedUnderItsNodesBuysNoneAtTheOldPrice) {
+  addClass("spot: true");
+  const std::string old = addNode("class", "a", {{api::kSpotLabel, "true"}});
+  submit("first", kLong + "gpu: {chips: 4}");
+  run();
+  showClass("priorities: [{machineType: a2-highgpu-8g}]");
+  submit("second", "gpu: {chips: 4}");
+  run(1min);
+  EXPECT_THAT(ready(), StartsWith("SourceChanged"));
+  EXPECT_EQ(runsOn("first"), "class");
+  EXPECT_THAT(placeholders(), IsEmpty());
+  removeNode(old);
+  run();
+  EXPECT_NEAR(poolStatus("class").nodeHourly->usd(), 29.39, 0.01);
+  EXPECT_THAT(condition(poolStatus("class").conditions, "MachineTypeDiffers"), HasSubstr("a2-highgpu-8g"));
 }
 
 TEST_F(ComputeClassPool, TheHostsOfTwoSlicesDoNotMakeAGang) {

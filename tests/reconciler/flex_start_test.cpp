@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "tests/reconciler/cloud_fixture.h"
 
 namespace trimtab::core {
@@ -22,8 +24,8 @@ std::string resumable(int hours) { return lasting(hours) + ", checkpoint: {path:
 
 class FlexStart : public CloudTest {
  protected:
-  void addOnDemand() {
-    addPool("on-demand", "machineType: a3-highgpu-8g, scaling: Fixed");
+  void addOnDemand(const std::string& scaling = "Autoscaler") {
+    addPool("on-demand", "machineType: a3-highgpu-8g, scaling: " + scaling);
     for (int node = 0; node < 2; ++node) addNode("on-demand");
   }
 };
@@ -81,7 +83,7 @@ TEST_F(FlexStart, ADeadlineNeverCountsOnTheQueue) {
               std::pair(std::string("nothing"), std::string("flex")));
     while (runsOn(name) == "nothing" && now < deadline) run();
     EXPECT_EQ(runsOn(name), "on-demand");
-    EXPECT_LT(now + 4h, deadline);
+    EXPECT_LT(now + 4h + 1h, deadline);
     remove(name);
     for (auto& [key, pod] : std::exchange(pods, {}))
       reconciler.apply(Changed<WatchedPod>{summarize(pod), true});
@@ -238,6 +240,7 @@ TEST_F(FlexStart, PlainFlexStartOutwaitsOneTryButGivesUpHalfAGang) {
   const std::string first = addNode("flex");
   run(19min);
   EXPECT_THAT(placeholders(), ElementsAre(first, "pending in a"));
+  EXPECT_THAT(condition(status("job").conditions, "Placed"), HasSubstr("the pool pays for those"));
   run(2min);
   EXPECT_THAT(placeholders(), IsEmpty());
   run(30min);
@@ -255,6 +258,91 @@ TEST_F(FlexStart, NodesThatAnUnmeasuredJobCannotMoveToAreNotBoughtAgain) {
   EXPECT_EQ(runsOn("job"), "on-demand");
   EXPECT_THAT(requests, IsEmpty());
   EXPECT_EQ(requestsMade, 1);
+}
+
+TEST_F(FlexStart, ADeadlineDoesNotLeaveTheFreeNodesOfAFixedPoolToOthers) {
+  addOnDemand("Fixed");
+  addPool("flex", kQueued);
+  for (const char* checkpoint : {"", ", checkpoint: {path: /c}"})
+    submit(std::to_string(std::strlen(checkpoint)),
+           std::string("gpu: {chips: 8}, work: {expectedRuntime: 4h}, goal: {deadline: 12h}") + checkpoint);
+  run();
+  for (const auto& [uid, entry] : reconciler.cluster().jobs().all()) EXPECT_EQ(runsOn(uid), "on-demand");
+}
+
+TEST_F(FlexStart, AJobWaitsOnThroughAStockoutButNotThroughAQuotaError) {
+  addOnDemand();
+  addPool("flex", kFlex);
+  submit("job", lasting(10));
+  const auto failScaleUp = [&](const std::string& why) {
+    run(15min);
+    ASSERT_THAT(placeholders(), SizeIs(2));
+    for (const auto& [name, pod] : pods)
+      reconciler.apply(Changed<AutoscalerEvent>{{name, pod.uid, "FailedScaleUp", why, now}});
+    run();
+  };
+  for (int tries = 0; tries < 3; ++tries) failScaleUp("GCE out of resources");
+  EXPECT_THAT(status("job").attempts, IsEmpty());
+  failScaleUp("GCE quota exceeded");
+  EXPECT_EQ(runsOn("job"), "on-demand");
+}
+
+TEST_F(FlexStart, ANamespaceThatRefusesRequestsDisturbsNoOtherJob) {
+  addPool("flex", kQueued);
+  refusedJob = "barred";
+  for (const char* job : {"barred", "other"}) submit(job, lasting(2));
+  run(1h);
+  EXPECT_THAT(condition(status("barred").conditions, "Placed"), HasSubstr("forbidden"));
+  EXPECT_FALSE(poolStatus("flex").backoff);
+  EXPECT_EQ(requestOf("other"), "flex");
+  EXPECT_EQ(requestsMade, 5);
+}
+
+TEST_F(FlexStart, ARestartOnTheSameNodesNamesNoRequestThatDoesNotExist) {
+  addPool("flex", kQueued);
+  submit("job", resumable(10));
+  run();
+  grant("job", 2);
+  run(1min);
+  EXPECT_NE(status("job").live()->provisioningRequest, "");
+  edit("job", resumable(10) + ", template: {spec: {containers: [{name: trainer, image: mended}]}}");
+  run(1min);
+  EXPECT_EQ(std::tuple(status("job").live()->number, status("job").live()->provisioningRequest, requestsMade),
+            std::tuple(2, "", 1));
+}
+
+TEST_F(FlexStart, TheNodesOfSomeoneElsesRequestAreTheirsWhileBooked) {
+  addPool("flex", kQueued);
+  submit("job", "gpu: {chips: 8}, checkpoint: {path: /c}");
+  ProvisioningRequest theirs{.key = "theirs", .view = {.uid = "their-uid", .resizeRequest = "gke-theirs"}};
+  reconciler.apply(Changed<ProvisioningRequest>{theirs});
+  addNode("flex", "a", {{api::kResizeRequestLabel, "gke-theirs"}});
+  run();
+  EXPECT_EQ(runsOn("job"), "nothing");
+  theirs.view.lapsed = true;
+  reconciler.apply(Changed<ProvisioningRequest>{theirs});
+  run();
+  EXPECT_EQ(runsOn("job"), "flex");
+  EXPECT_THAT(requests, IsEmpty());
+}
+
+TEST_F(FlexStart, AJobOfTwoSlicesKeepsItsPartnerThroughAStockout) {
+  for (const char* pool : {"a", "b", "c"})
+    addPool(pool, "machineType: ct6e-standard-4t, topology: 2x4, capacity: FlexStart, nodeHourlyUSD: 5");
+  submit("job", "tpu: {chips: 16, slices: 2}, checkpoint: {path: /c}");
+  run();
+  ASSERT_THAT(status("job").capacityRequest->placement.pools(), ElementsAre("a", "b"));
+  for (const auto& [name, pod] : pods) {
+    if (pod.placeholderFor == "b-uid")
+      reconciler.apply(
+          Changed<AutoscalerEvent>{{name, pod.uid, "FailedScaleUp", "GCE out of resources", now}});
+  }
+  run(10min);
+  for (const std::string& pool : status("job").capacityRequest->placement.pools()) {
+    for (int host = 0; host < 2; ++host) addNode(pool);
+  }
+  run();
+  EXPECT_NE(runsOn("job"), "nothing");
 }
 
 TEST_F(FlexStart, AMissingCrdIsAConditionAndOtherPoolsCarryOn) {
