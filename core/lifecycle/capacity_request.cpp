@@ -115,7 +115,8 @@ void prepareForCloud(ReconcileContext& context, api::Reservation& reservation) {
   if (pools.empty()) return;
   auto& request = context.status.capacityRequest;
   if (request && std::ranges::find_first_of(pools, request->placement.pools()) != pools.end()) {
-    if (request->placement.sameAs(reservation.placement))
+    if (request->placement.chips == reservation.placement.chips &&
+        std::ranges::is_permutation(request->placement.pools(), pools))
       reservation.provisioningRequest = request->provisioningRequest;
     request.reset();
   }

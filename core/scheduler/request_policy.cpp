@@ -78,9 +78,18 @@ const Candidate* bestToRequest(const SchedulingContext& context, const Ranking& 
   return best == delivered.candidates.end() ? nullptr : &*best;
 }
 
+// Whether the nodes have come and the job will use them, though perhaps with another size or leading slice.
+bool takesDelivered(const SchedulingContext& context, const api::Placement& requested) {
+  const Candidate* real = context.rank().find(requested);
+  const Candidate* choice = context.rank().choice();
+  if (real == nullptr || choice == nullptr || real->rejectReason != RejectReason::None) return false;
+  return std::ranges::is_permutation(choice->placement.pools(), requested.pools());
+}
+
 // Says why the job should leave the queue, or returns null.
 const char* reasonToWithdraw(const SchedulingContext& context, const Ranking& delivered, bool needsNodes) {
   const api::Placement& placement = context.job.status.capacityRequest->placement;
+  if (needsNodes && takesDelivered(context, placement)) return nullptr;
   const Candidate* hoped = delivered.find(placement);
   if (hoped == nullptr) return "another placement is better";
   if (hoped->rejectReason != RejectReason::Stockout) {
@@ -125,9 +134,7 @@ Proposal reviewWhileRunning(const SchedulingContext& context, const api::Attempt
 // A job that started on its other placement now would only have to move again.
 Proposal preferDelivered(const SchedulingContext& context, const api::Reservation& reservation) {
   const auto& request = context.job.status.capacityRequest;
-  if (!request || !reservation.victims.empty()) return {};
-  const Candidate* best = context.rank().choice();
-  if (best == nullptr || !best->placement.sameAs(request->placement)) return {};
+  if (!request || !reservation.victims.empty() || !takesDelivered(context, request->placement)) return {};
   return decide(Cancel{fmt::format("the nodes of {} have come", request->placement.pool)});
 }
 

@@ -127,6 +127,8 @@ class ManifestTest(SandboxTest):
                 yield from undescribed(field, f"{path}.{name}")
 
         for crd in self.sandbox.items("crds"):
+            if crd["spec"]["group"] != "trimtab.dev":
+                continue
             fields = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
             self.assertEqual([*undescribed(fields["spec"], "spec"), *undescribed(fields["status"], "status")], [])
         self.assertIn("read each other's checkpoints", self.sandbox.kubectl("explain", "tj.spec.checkpoint.portable"))

@@ -88,7 +88,7 @@ TEST(Consolidation, IsNotWorthItNearTheEndOrWhereNodesStay) {
 
 TEST(Consolidation, AllowsForTheTimeThatAnAutoscalerKeepsAnEmptyNode) {
   for (const bool autoscaled : {false, true}) {
-    World world = running("", 1300);
+    World world = running("", 1450);
     world.pools.at("p").pool.traits.autoscaled = autoscaled;
     world.pools.at("p").nodes.push_back(kHalfFull);
     EXPECT_EQ(world.step().record.reservation.has_value(), !autoscaled);

@@ -63,7 +63,7 @@ TEST(GkeMachines, AJobThatOutranTheRunLimitDoesNotTryItAgain) {
 TEST(GkeMachines, AReservationIsFreeOnlyWhileItLasts) {
   const std::string reserved = "machineType: a3-highgpu-8g, capacity: Reserved, reservation: ";
   const test::Market market{{"future", (reserved + "{startTime: '1970-02-01T00:00:00Z'}").c_str()},
-                            {"ended", (reserved + "{endTime: '1970-01-01T00:00:00Z'}").c_str()},
+                            {"ended", (reserved + "{startTime: '1969-12-01T00:00:00Z', endTime: '1969-12-31T00:00:00Z'}").c_str()},
                             {"half", (reserved + "{endTime: '1970-01-03T00:00:00Z'}").c_str()},
                             {"steady", "machineType: a3-highgpu-8g"}};
   const Ranking ranking =

@@ -326,7 +326,7 @@ TEST_F(FlexStart, TheNodesOfSomeoneElsesRequestAreTheirsWhileBooked) {
   EXPECT_THAT(requests, IsEmpty());
 }
 
-TEST_F(FlexStart, AJobOfTwoSlicesKeepsItsPartnerThroughAStockout) {
+TEST_F(FlexStart, AJobOfTwoSlicesOutlastsAStockoutAndTakesWhatComes) {
   for (const char* pool : {"a", "b", "c"})
     addPool(pool, "machineType: ct6e-standard-4t, topology: 2x4, capacity: FlexStart, nodeHourlyUSD: 5");
   submit("job", "tpu: {chips: 16, slices: 2}, checkpoint: {path: /c}");
