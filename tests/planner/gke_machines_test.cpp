@@ -62,10 +62,11 @@ TEST(GkeMachines, AJobThatOutranTheRunLimitDoesNotTryItAgain) {
 // The market ranks at the start of 1970.
 TEST(GkeMachines, AReservationIsFreeOnlyWhileItLasts) {
   const std::string reserved = "machineType: a3-highgpu-8g, capacity: Reserved, reservation: ";
-  const test::Market market{{"future", (reserved + "{startTime: '1970-02-01T00:00:00Z'}").c_str()},
-                            {"ended", (reserved + "{startTime: '1969-12-01T00:00:00Z', endTime: '1969-12-31T00:00:00Z'}").c_str()},
-                            {"half", (reserved + "{endTime: '1970-01-03T00:00:00Z'}").c_str()},
-                            {"steady", "machineType: a3-highgpu-8g"}};
+  const test::Market market{
+      {"future", (reserved + "{startTime: '1970-02-01T00:00:00Z'}").c_str()},
+      {"ended", (reserved + "{startTime: '1969-12-01T00:00:00Z', endTime: '1969-12-31T00:00:00Z'}").c_str()},
+      {"half", (reserved + "{endTime: '1970-01-03T00:00:00Z'}").c_str()},
+      {"steady", "machineType: a3-highgpu-8g"}};
   const Ranking ranking =
       market.rank(test::job("gpu: {chips: 8}, checkpoint: {path: /c}, work: {expectedRuntime: 4d}"));
   EXPECT_THAT(test::candidate(ranking, "future", 8).rejected, HasSubstr("starts at"));

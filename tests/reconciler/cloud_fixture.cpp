@@ -9,6 +9,11 @@ namespace trimtab::core {
 
 constexpr Duration kTick = 10s;
 
+static std::string poolOfRank(const api::Placement& placement, int rank) {
+  const std::vector<std::string> pools = placement.pools();
+  return pools.at(rank * std::ssize(pools) / placement.nodes);
+}
+
 void CloudTest::addPool(const std::string& name, const std::string& spec) {
   const api::AcceleratorPool pool = test::pool(name, spec);
   pools_[pool.meta.uid] = resolvePool(pool);
@@ -100,8 +105,8 @@ void CloudTest::schedule() {
   for (auto& [name, pod] : pods) {
     if (pod.view.gated || pod.view.ended || !pod.view.node.empty()) continue;
     const api::Attempt* attempt = pod.jobUid.empty() ? nullptr : status(pod.jobUid).live();
-    const planner::Pool& pool =
-        pools_.at(attempt != nullptr ? attempt->placement.pool + "-uid" : pod.placeholderFor);
+    const planner::Pool& pool = pools_.at(
+        attempt != nullptr ? poolOfRank(attempt->placement, pod.view.rank) + "-uid" : pod.placeholderFor);
     for (const auto& [nodeName, node] : nodes) {
       int free = node.chips;
       for (const auto& [other, each] : pods)
