@@ -21,7 +21,9 @@ class CapacityTest(SandboxTest):
 
     def add_class(self, name, *rules):
         spec = {"priorities": rules, "nodePoolAutoCreation": {"enabled": True}}
-        self.apply({"apiVersion": "cloud.google.com/v1", "kind": "ComputeClass", "metadata": {"name": name}, "spec": spec})
+        self.apply(
+            {"apiVersion": "cloud.google.com/v1", "kind": "ComputeClass", "metadata": {"name": name}, "spec": spec}
+        )
 
     def ready(self, pool, reason):
         status = self.pool_until(pool, lambda status: condition(status, "Ready").get("reason") == reason)
@@ -106,7 +108,9 @@ class StandardTest(CapacityTest):
         self.assertNotIn("BackingOff", [event["reason"] for event in self.sandbox.events("found-flex")])
 
     def test_a_slice_that_google_queues_is_waited_for(self):
-        self.add_pool("queued-slice", machineType="ct5lp-hightpu-4t", topology="2x4", scaling="Autoscaler", provisionTimeout="6s")
+        self.add_pool(
+            "queued-slice", machineType="ct5lp-hightpu-4t", topology="2x4", scaling="Autoscaler", provisionTimeout="6s"
+        )
         self.sandbox.command("stockout", "queued-slice", "on")
         self.add_job("patient", gpu=None, tpu={"chips": 8})
         self.pool_until("queued-slice", lambda status: condition(status, "RequestOutstanding"))
@@ -119,7 +123,11 @@ class StandardTest(CapacityTest):
         self.add_pool("v5e", machineType="ct5lp-hightpu-4t", nodeHourlyUSD=9)
         disks = {"provisioner": "pd.csi.storage.gke.io", "parameters": {"type": "pd-balanced"}}
         self.apply({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "disks"}, **disks})
-        claim = {"storageClassName": "disks", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        claim = {
+            "storageClassName": "disks",
+            "accessModes": ["ReadWriteOnce"],
+            "resources": {"requests": {"storage": "1Gi"}},
+        }
         self.apply({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "disk"}, "spec": claim})
         mounted = template("sleep", "600", volumes=[{"name": "disk", "persistentVolumeClaim": {"claimName": "disk"}}])
         self.add_job("attached", gpu=None, tpu={"chips": 4}, template=mounted)
