@@ -187,7 +187,7 @@ bool wouldMissDeadline(const SchedulingContext& context) {
   const bool anySteady =
       std::ranges::any_of(all, [](const Prospect& each) { return each.candidate->steady(); });
   return std::ranges::none_of(all, [&](const Prospect& each) {
-    return isSureOf(context, each) && !(anySteady && !each.candidate->steady());
+    return isSureOf(context, each) && (!anySteady || each.candidate->steady());
   });
 }
 

@@ -14,6 +14,12 @@ static std::string poolOfRank(const api::Placement& placement, int rank) {
   return pools.at(rank * std::ssize(pools) / placement.nodes);
 }
 
+static int chipsTakenOn(const std::string& node, const std::map<std::string, Pod>& pods) {
+  int taken = 0;
+  for (const auto& [name, pod] : pods) taken += pod.view.node == node && !pod.view.ended ? pod.chips : 0;
+  return taken;
+}
+
 void CloudTest::addPool(const std::string& name, const std::string& spec) {
   const api::AcceleratorPool pool = test::pool(name, spec);
   pools_[pool.meta.uid] = resolvePool(pool);
@@ -108,9 +114,7 @@ void CloudTest::schedule() {
     const planner::Pool& pool = pools_.at(
         attempt != nullptr ? poolOfRank(attempt->placement, pod.view.rank) + "-uid" : pod.placeholderFor);
     for (const auto& [nodeName, node] : nodes) {
-      int free = node.chips;
-      for (const auto& [other, each] : pods)
-        free -= each.view.node == nodeName && !each.view.ended ? each.chips : 0;
+      const int free = node.chips - chipsTakenOn(nodeName, pods);
       const bool steered = attempt != nullptr && !pool.traits.unpinned
                                ? std::ranges::count(attempt->nodeNames, nodeName) > 0
                                : !node.view.held && (pod.zone.empty() || pod.zone == node.view.zone);

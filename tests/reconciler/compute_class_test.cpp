@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "tests/reconciler/cloud_fixture.h"
 #include "tests/support/resources.h"
 

@@ -116,7 +116,7 @@ TEST_F(FlexStart, AJobWithNoCheckpointMustFinishWithinTheRunLimit) {
 
 TEST_F(FlexStart, AJobWithNoCheckpointPassesOverNodesThatEndTooSoon) {
   addPool("flex", kFlex + ", maxRunDuration: 10h");
-  const std::string old = addNode("flex");
+  addNode("flex");
   run(7h);
   submit("job", "gpu: {chips: 8}, work: {expectedRuntime: 4h}");
   run(1min);

@@ -1,4 +1,6 @@
 // The limits that GKE puts on zones, slices, disks and reservations.
+#include <nlohmann/json.hpp>
+
 #include "tests/reconciler/cloud_fixture.h"
 #include "tests/support/resources.h"
 
