@@ -66,11 +66,20 @@ class HelmTest(SandboxTest):
     def test_the_published_crds_accept_the_monitors(self):
         for path in PUBLISHED.glob("monitoring.*.yaml"):
             self.sandbox.kubectl("apply", "--server-side", "--filename", path)
+        # Only the namespaced kind's CRD is at hand. In Google's pod_types.go the cluster's kind has the same fields, and
+        # allows one more target label.
+        spec = self.sandbox.get("crd", "podmonitorings.monitoring.googleapis.com")["spec"]
+        spec |= {"scope": "Cluster", "names": {"kind": "ClusterPodMonitoring", "plural": "clusterpodmonitorings"}}
+        for version in spec["versions"]:
+            fields = version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
+            fields["targetLabels"]["properties"]["metadata"]["items"].get("enum", []).append("namespace")
+        metadata = {"name": "clusterpodmonitorings.monitoring.googleapis.com"}
+        crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata}
+        self.sandbox.kubectl("create", "--filename=-", stdin=json.dumps(crd | {"spec": spec}))
         self.sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
         for flavor in ("PrometheusOperator", "Google", "Google,namespaces={default}"):
-            # A ClusterPodMonitoring has the same fields as the namespaced kind, whose CRD is the one at hand.
-            text = self.rendered(f"monitoring.flavor={flavor}").replace("ClusterPodMonitoring", "PodMonitoring")
-            monitors = [each for each in text.split("\n---\n") if re.search(r"^kind: PodMonitor", each, re.MULTILINE)]
+            text = self.rendered(f"monitoring.flavor={flavor}")
+            monitors = [each for each in text.split("\n---\n") if re.search(r"\nkind: (Cluster)?PodMonitor", each)]
             self.assertEqual(len(monitors), 2)
             for monitor in monitors:
                 self.sandbox.kubectl("create", "--dry-run=server", "--validate=strict", "--filename=-", stdin=monitor)
