@@ -92,6 +92,11 @@ static void fields(auto& io, Backoff& backoff) {
   io("message", backoff.message);
 }
 
+static void fields(auto& io, CapacityAdvice& advice) {
+  io("obtainability", advice.obtainability);
+  io("uptimeSeconds", advice.uptimeSeconds);
+}
+
 static void fields(auto& io, PoolHistory& history) {
   io("bootSeconds", history.bootSeconds);
   io("runHours", history.runHours);
@@ -102,6 +107,8 @@ static void fields(auto& io, PoolHistory& history) {
   io("requestTime", history.requestTime);
   io("preemptionTime", history.preemptionTime);
   io("updateTime", history.updateTime);
+  io("exposure", history.exposure);
+  io("advice", history.advice);
 }
 
 static void fields(auto& io, BillingPrice& price) {

@@ -113,6 +113,14 @@ struct Backoff {
   bool operator==(const Backoff&) const = default;
 };
 
+// What Google expects of a request for spot nodes.
+struct CapacityAdvice {
+  double obtainability = 0;
+  std::optional<double> uptimeSeconds;
+
+  bool operator==(const CapacityAdvice&) const = default;
+};
+
 struct PoolHistory {
   std::optional<double> bootSeconds;
   double runHours = 0;
@@ -123,6 +131,8 @@ struct PoolHistory {
   std::optional<Time> requestTime;
   std::optional<Time> preemptionTime;
   std::optional<Time> updateTime;
+  double exposure = 0;  // The attempts that are here now run the risk of this many one-node attempts.
+  std::optional<CapacityAdvice> advice;
 
   bool operator==(const PoolHistory&) const = default;
 };

@@ -73,12 +73,17 @@ static void fields(Reader& io, ChipRequest& request) {
 static void fields(Reader& io, Model& model) {
   io("name", model.name);
   readAmount(io, "parameters", parseCount, model.parameters);
+  readAmount(io, "activeParameters", parseCount, model.activeParameters);
   io("architecture", model.architecture);
   io("precision", model.precision);
   io("method", model.method);
   readAmount(io, "memory", parseQuantity, model.memoryBytes);
 
   io.check(!model.parameters || model.parameters > 0, "parameters", "must be above zero; write it like 8B");
+  io.check(!model.activeParameters || model.activeParameters > 0, "activeParameters",
+           "must be above zero; write it like 13B");
+  io.check(model.activeParameters <= model.parameters, "activeParameters",
+           "must not be more than parameters, which counts every expert; give both");
   io.check(!model.memoryBytes || model.memoryBytes > kMinMemoryBytes, "memory",
            "must be more than a megabyte; write it like 160Gi");
 }
@@ -89,6 +94,7 @@ static void fields(Reader& io, Work& work) {
   io("stepsPerEpoch", work.stepsPerEpoch);
   io("globalBatchSize", work.globalBatchSize);
   io("expectedRuntime", work.expectedRuntime);
+  io("flopsPerStep", work.flopsPerStep);
   io.check(work.expectedRuntime != 0s, "expectedRuntime", "must be above zero");
 }
 
@@ -171,6 +177,15 @@ const PodNeeds& JobSpec::needsOn(const std::string& accelerator) const {
 
 std::span<const std::shared_ptr<const PodNeeds>> JobSpec::variants() const {
   return needs ? needs->variants : std::span<const std::shared_ptr<const PodNeeds>>();
+}
+
+JobSpec withGpuDirect(JobSpec spec) {
+  Json pod = parseJson(spec.podTemplate).value_or(Json::object());
+  pod.merge_patch({{"metadata", {{"annotations", {{kGpuNetworksAnnotation, "[]"}}}}}});
+  spec.podTemplate = dumpJson(pod);
+  spec.needs = std::make_shared<const NeedsTable>(tabulateNeeds(spec));
+  spec.rareNeeds.clear();
+  return spec;
 }
 
 JobSpec parseJobSpec(const Json& spec, std::vector<FieldError>& errors) {

@@ -30,6 +30,7 @@ struct Model {
   std::optional<Precision> precision;
   Method method = Method::Full;
   std::optional<double> memoryBytes;
+  std::optional<double> activeParameters;
 };
 
 struct Work {
@@ -38,6 +39,7 @@ struct Work {
   std::optional<std::int64_t> stepsPerEpoch;
   std::optional<std::int64_t> globalBatchSize;
   std::optional<Duration> expectedRuntime;
+  std::optional<double> flopsPerStep;
 };
 
 struct ProgressSource {
@@ -101,6 +103,9 @@ struct JobSpec {
     return family == Family::Gpu ? gpu : tpu;
   }
 };
+
+// Returns the spec as it would be if its pods asked for GPUDirect.
+JobSpec withGpuDirect(JobSpec spec);
 
 JobSpec parseJobSpec(const Json& spec, std::vector<FieldError>& errors);
 

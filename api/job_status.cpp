@@ -178,6 +178,7 @@ static void fields(auto& io, Cost& cost) {
 static void fields(auto& io, Measurement& measurement) {
   io("accelerator", measurement.accelerator);
   io("chips", measurement.chips);
+  unlessZero(io, "nodes", measurement.nodes);
   io("stepsPerSecond", measurement.stepsPerSecond);
   io("compute", measurement.compute);
   io("memory", measurement.memory);
@@ -287,6 +288,8 @@ static void fields(auto& io, JobStatus& status) {
   io("alternatives", status.alternatives);
   io("resumeFailed", status.resumeFailed);
   io("deadlineAtRisk", status.deadlineAtRisk);
+  io("deadlineProbability", status.deadlineProbability);
+  unlessZero(io, "intervalAdvised", status.intervalAdvised);
   io("conditions", status.conditions);
 }
 

@@ -17,6 +17,7 @@ inline constexpr const char* kBlocked = "Blocked";
 inline constexpr const char* kStalled = "Stalled";
 inline constexpr const char* kResumeFailed = "ResumeFailed";
 inline constexpr const char* kCheckpointShared = "CheckpointShared";
+inline constexpr const char* kCheckpointCostly = "CheckpointCostly";
 inline constexpr const char* kMaintenance = "Maintenance";
 inline constexpr const char* kUpToDate = "UpToDate";
 inline constexpr const char* kSucceeded = "Succeeded";
@@ -203,6 +204,7 @@ struct Measurement {
   int samples = 0;
   bool chipsIdle = false;  // The job ran, and gave its chips no work. It is set only if it may run on CPUs.
   bool outdated = false;   // The template has been edited since, which may have changed the work.
+  int nodes = 0;           // If it is 0, the measurement stands for these chips on any number of nodes.
 
   bool operator==(const Measurement&) const = default;
 };
@@ -326,6 +328,8 @@ struct JobStatus {
   std::optional<Requests> injected;
   bool resumeFailed = false;
   bool deadlineAtRisk = false;
+  std::optional<double> deadlineProbability;
+  bool intervalAdvised = false;
   Setbacks setbacks;
   std::vector<RefusedNode> refusedNodes;
   std::optional<Time> giveUpTime;  // It is set only if the job failed between attempts.

@@ -107,6 +107,17 @@ void addPodConstraints(PodNeeds& needs, const Json& podSpec) {
                            needs.demand.requests.needsDevices();
 }
 
+// GKE attaches the GPUs' own networks by an annotation or by resources. EFA and InfiniBand are resources too.
+bool asksForGpuDirect(const Json& podTemplate, const Requests& requests) {
+  const auto isNetworkDevice = [](const auto& each) {
+    const std::string& name = each.first;
+    return name.starts_with("networking.gke.io.networks/") || name.starts_with("rdma/") ||
+           name == "vpc.amazonaws.com/efa";
+  };
+  return jsonAt(podTemplate, {"metadata", "annotations"}).contains(kGpuNetworksAnnotation) ||
+         std::ranges::any_of(requests.others, isNetworkDevice);
+}
+
 }  // namespace
 
 NodeRule ruleOf(std::string source, std::span<const Json> terms) {
@@ -127,6 +138,7 @@ PodNeeds needsOf(const Json& podTemplate, const std::string& trainer, const std:
       .tpus = chipsOf(podSpec, Family::Tpu, trainer),
       .gracePeriod = fromSeconds(static_cast<double>(integerAt(podSpec, {"terminationGracePeriodSeconds"})))};
   addPodConstraints(needs, podSpec);
+  needs.gpuDirect = asksForGpuDirect(podTemplate, needs.demand.requests);
   for (const auto& [key, value] : labelsAt(podSpec, {"nodeSelector"})) {
     needs.demand.nodeRules.push_back(
         {fmt::format("the template's nodeSelector {}={}", key, value), {{.matchLabels = {{key, value}}}}});

@@ -11,6 +11,8 @@ namespace trimtab::api {
 // Stands for a node's name among its labels, as a node affinity may select by either.
 inline constexpr const char* kNodeNameKey = "metadata.name";
 
+inline constexpr const char* kGpuNetworksAnnotation = "networking.gke.io/interfaces";
+
 struct NodeRule {
   std::string source;  // such as "the template's nodeSelector"
   std::vector<LabelSelector> anyOf;
@@ -68,6 +70,7 @@ struct PodNeeds {
   Duration gracePeriod{};  // It is zero unless the template sets one.
   // The pod has a constraint that only the scheduler can judge, so the scheduler gets a choice of nodes.
   bool schedulerChooses = false;
+  bool gpuDirect = false;  // The pod asks for network devices that connect its GPUs to those of other nodes.
 
   PodChips otherChips(Family family) const {
     if (family == Family::Cpu) return {};

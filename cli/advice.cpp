@@ -37,31 +37,60 @@ std::string whatIfText(const std::vector<planner::WhatIf>& whatIfs, const Candid
              : "\n" + formatTable(rows) + "These estimate cost alone; each changes what the model learns.\n";
 }
 
+std::string outcomeOf(const Candidate& candidate) {
+  if (candidate.speed.source == api::SpeedSource::Unknown) return "run on " + describe(candidate.placement);
+  return fmt::format("cost {} and take {} on {}", formatMoney(candidate.cost), formatDuration(candidate.time),
+                     describe(candidate.placement));
+}
+
+// These change how the job is run, and not what it learns.
+std::string savingsText(const planner::Advice& advice, const Candidate* choice, const api::TrainingJob& job) {
+  std::string text;
+  if (const auto& best = advice.withRange)
+    text += fmt::format("With a range of sizes (spec.{}.minChips and maxChips), it would {}.\n",
+                        api::nameOf(best->placement.family()), outcomeOf(*best));
+  if (const auto& best = advice.withGpuDirect)
+    text +=
+        fmt::format("With GPUDirect between its nodes (see docs/gke.md), it would {}.\n", outcomeOf(*best));
+  if (advice.interval) text += describe(*advice.interval, job, *choice) + ".\n";
+  return text.empty() ? "" : "\n" + text;
+}
+
 }  // namespace
 
 Json adviceJson(const planner::Advice& advice, const api::Work& work) {
   const auto orNull = [&](const std::optional<Candidate>& each) {
     return each ? toJson(*each, work) : Json();
   };
-  Json json = {{"frontier", Json::array()},
-               {"whatIf", Json::object()},
-               {"tpuPort",
-                {{"best", orNull(advice.ported)},
-                 {"runsToRepay", advice.runsToRepay ? Json(*advice.runsToRepay) : Json()}}},
-               {"egressUSD", advice.egress.usd()},
-               {"cheaperWithEgress",
-                advice.cheaperWithEgress ? toJson(advice.cheaperWithEgress->first, work) : Json()},
-               {"wattsPerChip", advice.wattsEach},
-               {"energyKWh", advice.energyKwh}};
+  Json json = {
+      {"frontier", Json::array()},
+      {"whatIf", Json::object()},
+      {"tpuPort",
+       {{"best", orNull(advice.ported)},
+        {"runsToRepay", advice.runsToRepay ? Json(*advice.runsToRepay) : Json()}}},
+      {"egressUSD", advice.egress.usd()},
+      {"cheaperWithEgress",
+       advice.cheaperWithEgress ? toJson(advice.cheaperWithEgress->first, work) : Json()},
+      {"withRange", orNull(advice.withRange)},
+      {"withGpuDirect", orNull(advice.withGpuDirect)},
+      {"checkpointInterval", advice.interval ? Json{{"seconds", inSeconds(advice.interval->interval)},
+                                                    {"savingUSD", advice.interval->saving.usd()}}
+                                             : Json()},
+      {"wattsPerChip", advice.wattsEach},
+      {"energyKWh", advice.energyKwh}};
   for (const Candidate& each : advice.frontier) json["frontier"].push_back(toJson(each, work));
   for (const auto& [name, best] : advice.whatIfs) json["whatIf"][name] = orNull(best);
   return json;
 }
 
-std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking) {
+std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking,
+                       const api::TrainingJob& job) {
   const Candidate* choice = ranking.choice();
-  std::string text = frontierText(advice.frontier) + whatIfText(advice.whatIfs, choice);
-  if (choice == nullptr || choice->placement.family() == api::Family::Cpu) return text;
+  std::string text =
+      savingsText(advice, choice, job) + frontierText(advice.frontier) + whatIfText(advice.whatIfs, choice);
+  if (choice == nullptr || choice->placement.family() == api::Family::Cpu ||
+      choice->speed.source == api::SpeedSource::Unknown)
+    return text;
 
   text += "\n";
   if (const auto& ported = advice.ported) {

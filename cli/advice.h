@@ -14,8 +14,11 @@ struct Assumed {
 Result<Assumed> parseAssumptions(const std::vector<std::string>& pairs);
 Json assumptionsJson(const Assumed& assumed);
 std::string assumptionsText(const Assumed& assumed);
+// Gives only those that the ranking rests on, in a sentence.
+std::string assumptionsSummary(const Assumed& assumed);
 
 Json adviceJson(const planner::Advice& advice, const api::Work& work);
-std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking);
+std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking,
+                       const api::TrainingJob& job);
 
 }  // namespace trimtab::cli

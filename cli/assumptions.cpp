@@ -23,7 +23,7 @@ std::vector<Setting> settingsOf(Assumed& assumed) {
   planner::AdviceAssumptions& advice = assumed.advice;
   return {{"boot", &assumed.ranking.boot, "from asking for a node to using it"},
           {"startup", &assumed.ranking.startup, "from a trainer's start to its first step"},
-          {"spot-lifetime", &assumed.ranking.spotLifetime, "between preemptions"},
+          {"spot-lifetime", &assumed.ranking.spotLifetime, "between preemptions of one node, on average"},
           {"porting-usd", &advice.portingUsd, "to port the trainer to JAX on TPUs"},
           {"pruned-share", &advice.prunedShare, "of the parameters, removed by structured pruning", 0.99},
           {"data-gib", &advice.dataGiB, "read once by the job"},
@@ -82,6 +82,15 @@ Json assumptionsJson(const Assumed& assumed) {
   Json all;
   for (const Setting& setting : settingsOf(copy)) all[setting.name] = valueOf(setting);
   return all;
+}
+
+std::string assumptionsSummary(const Assumed& assumed) {
+  const planner::Assumptions& ranking = assumed.ranking;
+  return fmt::format(
+      "\nThis assumes that every pool is in stock, {} to boot, {} to start, and {} between preemptions of a "
+      "spot node.\n"
+      "--all lists every placement and assumption, and --assume changes one.\n",
+      formatDuration(ranking.boot), formatDuration(ranking.startup), formatDuration(ranking.spotLifetime));
 }
 
 std::string assumptionsText(const Assumed& assumed) {

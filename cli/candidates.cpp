@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "cli/table.h"
+#include "core/planner/model_size.h"
+#include "core/planner/network.h"
 
 namespace trimtab::cli {
 
@@ -29,14 +31,33 @@ Json toJson(const Candidate& candidate, const api::Work& work) {
   return json;
 }
 
-std::string candidateTables(const planner::Ranking& ranking, std::size_t maximum) {
+Json rangesJson(const Candidate& candidate, const api::JobSpec& spec) {
+  const planner::Speed& speed = candidate.speed;
+  Json json = {{"link", api::nameOf(planner::linkOf(spec, planner::shapeOf(candidate.placement)))}};
+  if (spec.model.parameters)
+    json["communicationSecondsPerStep"] =
+        planner::communicationSeconds(spec, planner::shapeOf(candidate.placement));
+  if (speed.source == api::SpeedSource::Unknown) return json;
+  json["hoursRange"] = {inHours(candidate.timeAt(speed.optimistic)),
+                        inHours(candidate.timeAt(speed.cautious))};
+  if (candidate.priced)
+    json["costUSDRange"] = {candidate.costAt(speed.optimistic).usd(), candidate.costAt(speed.cautious).usd()};
+  if (speed.stepsPerSecond && spec.work.tokensPerStep && planner::isTransformer(spec)) {
+    const double tokens = *speed.stepsPerSecond * static_cast<double>(*spec.work.tokensPerStep);
+    json["tokensPerSecond"] = tokens;
+    json["tokensPerSecondRange"] = {tokens * speed.cautious / speed.pace,
+                                    tokens * speed.optimistic / speed.pace};
+  }
+  return json;
+}
+
+std::string candidateTables(const planner::Ranking& ranking) {
   std::vector<Row> open{
       {"POOL", "ACCELERATOR", "CHIPS", "NODES", "CAPACITY", "PRICE", "STEPS/S", "TIME", "COST", "SPEED"}};
   std::vector<Row> ruledOut{{"POOL", "CHIPS", "RULED OUT BECAUSE"}};
   bool stranded = false;
   for (const Candidate& each : ranking.candidates) {
     const api::Placement& placement = each.placement;
-    if ((each.rejectReason == RejectReason::None ? open : ruledOut).size() > maximum) continue;
     if (each.rejectReason != RejectReason::None) {
       ruledOut.push_back({placement.pool, std::to_string(placement.chips), each.rejected});
       continue;
@@ -52,10 +73,10 @@ std::string candidateTables(const planner::Ranking& ranking, std::size_t maximum
 
   std::string text;
   if (open.size() > 1) text += "\n" + formatTable(open);
+  if (open.size() > 1 && ranking.candidates.front().speed.source == api::SpeedSource::Unknown)
+    text += "These times and costs only compare the placements, on one day of the job's work.\n";
   if (stranded) text += "* pays for a whole node, though it uses only some of its chips\n";
   if (ruledOut.size() > 1) text += "\n" + formatTable(ruledOut);
-  if (const std::size_t hidden = ranking.candidates.size() + 2 - open.size() - ruledOut.size(); hidden > 0)
-    text += fmt::format("-o json lists {} more.\n", hidden);
   return text;
 }
 

@@ -7,7 +7,11 @@ namespace trimtab::cli {
 
 Json toJson(const planner::Candidate& candidate, const api::Work& work);
 
-// Lists the open candidates, and then the others with their reasons. It shows at most `maximum` of each.
-std::string candidateTables(const planner::Ranking& ranking, std::size_t maximum);
+// Returns the keys that only plan adds to a candidate: its link, its speed in tokens, and the range of each
+// estimate.
+Json rangesJson(const planner::Candidate& candidate, const api::JobSpec& spec);
+
+// Lists the open candidates, and then the others with their reasons.
+std::string candidateTables(const planner::Ranking& ranking);
 
 }  // namespace trimtab::cli

@@ -52,7 +52,9 @@ Result<int> runSmoke(Session& session, const Arguments& arguments) {
 }  // namespace
 
 Result<int> runPlan(const Arguments& arguments) {
-  const auto jobs = readInput(arguments.subject);
+  if (arguments.subject.empty() && arguments.model.name.empty())
+    return fail("give a file of TrainingJobs, or a preset such as --model llama-3.1-8b");
+  const auto jobs = arguments.subject.empty() ? manifestFor(arguments.model) : readInput(arguments.subject);
   if (!jobs) return fail(jobs.error());
   std::optional<Input> pools;
   if (!arguments.poolsFile.empty()) {
@@ -62,6 +64,7 @@ Result<int> runPlan(const Arguments& arguments) {
   }
   PlanOptions options = arguments.plan;
   options.asJson = arguments.asJson();
+  options.asHtml = arguments.format == "html";
   return print(plan(*jobs, pools, options, currentTime()));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/logs.h"
+#include "cli/model_presets.h"
 #include "cli/plan.h"
 #include "cli/session.h"
 #include "cli/smoke_plan.h"
@@ -18,6 +19,7 @@ struct Arguments {
   std::string timeout;
   std::vector<std::string> by{"namespace"};
   PlanOptions plan;
+  ModelQuestion model;
   LogsOptions logs;
   SmokeOptions smoke;
   ClusterFlags cluster;

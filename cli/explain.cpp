@@ -115,8 +115,13 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
   if (const auto& request = status.capacityRequest)
     add("In Google's queue", fmt::format("{}, since {}", request->reason, toTheSecond(request->since)));
   add("Progress", progressOf(status));
-  if (const auto deadline = job.deadline()) add("Deadline", toTheSecond(*deadline));
-  for (const char* type : {kDeadlineAtRisk, kMaintenance, kResumeFailed, kCheckpointShared}) {
+  if (const auto deadline = job.deadline()) {
+    const auto chance = job.status.finished() ? std::nullopt : job.status.deadlineProbability;
+    add("Deadline", toTheSecond(*deadline) +
+                        (chance ? fmt::format(", with a {} chance of meeting it", percent(chance)) : ""));
+  }
+  for (const char* type :
+       {kDeadlineAtRisk, kMaintenance, kResumeFailed, kCheckpointShared, kCheckpointCostly}) {
     if (api::conditionHolds(status.conditions, type)) add(type, messageOf(status, type));
   }
   if (live != nullptr && live->runningTime && !live->end) {

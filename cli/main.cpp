@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
 #include "clients/http/default_bundle.h"
@@ -74,19 +75,39 @@ class CommandLine {
     return command;
   }
 
+  void addModelFlags(CLI::App& plan, CLI::Option* file) {
+    ModelQuestion& question = arguments_.model;
+    CLI::Option* model =
+        plan.add_option("--model", question.name, "In place of a file, one of " + join(presetNames(), ", "))
+            ->excludes(file);
+    const auto addDetail = [&](const char* name, std::string& value, const char* description) {
+      return plan.add_option(name, value, description)->needs(model)->capture_default_str();
+    };
+    addDetail("--tokens", question.tokens, "How many tokens to train on");
+    addDetail("--deadline", question.deadline, "How long the training may take");
+    addDetail("--method", question.method, "What is trained")
+        ->transform(CLI::IsMember({"Full", "LoRA", "QLoRA"}, CLI::ignore_case));
+    addDetail("--framework", question.framework, "What the trainer is written in")
+        ->transform(CLI::IsMember({"PyTorch", "JAX"}, CLI::ignore_case));
+  }
+
   void addOffline() {
     CLI::App* plan =
         add("plan", "Rank a job's placements by cost to finish, and advise on hardware, with no cluster",
-            "trimtab plan examples/llama-8b.yaml --pools examples/pools.yaml", {"table", "json"}, runPlan);
-    plan->add_option("JOB", arguments_.subject, "A file of TrainingJobs, or - for standard input")
-        ->required();
+            "trimtab plan examples/llama-8b.yaml --pools examples/pools.yaml\n  trimtab plan --model "
+            "llama-3.1-70b --tokens 2B",
+            {"table", "json", "html"}, runPlan);
+    CLI::Option* file =
+        plan->add_option("JOB", arguments_.subject, "A file of TrainingJobs, or - for standard input");
+    addModelFlags(*plan, file);
+    plan->add_flag("--all", arguments_.plan.all, "List every placement and assumption");
     plan->add_option("--pools", arguments_.poolsFile,
                      "A file of AcceleratorPools, or -; default: all that the catalog prices");
     plan->add_flag("--catalog", arguments_.plan.catalog, "Use the catalog beside --pools");
     plan->add_option("--region", arguments_.plan.regions, "Keep the catalog to these")
         ->delimiter(',')
         ->allow_extra_args(false);
-    plan->add_option("--assume", arguments_.plan.assumptions, "NAME=VALUE, as listed under each plan")
+    plan->add_option("--assume", arguments_.plan.assumptions, "NAME=VALUE, as --all lists them")
         ->delimiter(',')
         ->allow_extra_args(false);
 

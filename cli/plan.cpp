@@ -8,12 +8,13 @@
 #include "api/manifests.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/advice.h"
 #include "cli/candidates.h"
+#include "cli/plan_answer.h"
 #include "core/capacity/providers.h"
 #include "core/planner/catalog_pools.h"
 #include "core/planner/fit.h"
 #include "core/planner/preferences.h"
+#include "core/planner/warnings.h"
 
 namespace trimtab::cli {
 namespace {
@@ -21,47 +22,51 @@ namespace {
 using planner::Candidate;
 using planner::Ranking;
 
-constexpr std::size_t kRowsFromCatalog = 8;
-
-Json toJson(const Ranking& ranking, const api::TrainingJob& job) {
-  Json output = {{"job", job.meta.name},
+Json toJson(const PlanAnswer& answer, const Assumed& assumed) {
+  const Ranking& ranking = answer.ranking;
+  const api::JobSpec& spec = answer.job.spec;
+  const auto describeFully = [&](const Candidate& candidate) {
+    Json json = cli::toJson(candidate, spec.work);
+    json.update(rangesJson(candidate, spec));
+    return json;
+  };
+  Json output = {{"job", answer.job.meta.name},
                  {"choice", nullptr},
                  {"candidates", Json::array()},
-                 {"deadlineAtRisk", ranking.deadlineAtRisk}};
+                 {"bestOnEachChip", Json::array()},
+                 {"deadlineAtRisk", ranking.deadlineAtRisk},
+                 {"doubtfulPrice", answer.doubtfulPrice},
+                 {"warnings", answer.warnings},
+                 {"advice", adviceJson(answer.advice, spec.work)},
+                 {"assumptions", assumptionsJson(assumed)}};
   for (const Candidate& candidate : ranking.candidates)
-    output["candidates"].push_back(cli::toJson(candidate, job.spec.work));
-  if (ranking.choice() != nullptr) output["choice"] = output["candidates"][0];
-  if (const planner::MemoryNeed need = planner::memoryNeeded(job); need.likely > 0)
+    output["candidates"].push_back(describeFully(candidate));
+  for (const Candidate* best : planner::bestOnEachChip(ranking))
+    output["bestOnEachChip"].push_back(describeFully(*best));
+  const Candidate* choice = ranking.choice();
+  if (choice != nullptr) output["choice"] = output["candidates"][0];
+  if (choice != nullptr && choice->speed.source == api::SpeedSource::Unknown)
+    output["cannotEstimate"] = planner::whyLengthIsUnknown(spec);
+  if (const planner::MemoryNeed need = planner::memoryNeeded(
+          answer.job, choice != nullptr ? choice->placement.chips : ranking.asked.chips);
+      need.likely > 0)
     output["memoryGiB"] = {{"least", need.minimum / kGibibyte}, {"likely", need.likely / kGibibyte}};
   return output;
 }
 
-std::string summary(const Ranking& ranking) {
-  const Candidate* choice = ranking.choice();
-  if (choice == nullptr) return "Nothing fits.\n";
-  if (choice->speed.source == api::SpeedSource::Unknown) {
-    return fmt::format(
-        "Choice: {}.\nThe job's length is unknown, so the figures are for one day of its work at the size "
-        "it asks for.\n"
-        "For the whole run, give spec.work.expectedRuntime, or work.steps, work.tokensPerStep and "
-        "model.parameters.\n",
-        describe(choice->placement));
+std::string render(const std::vector<PlanAnswer>& answers, const Assumed& assumed,
+                   const PlanOptions& options) {
+  if (options.asHtml) return planPage(answers, assumed);
+  if (options.asJson) {
+    Json plans = Json::array();
+    for (const PlanAnswer& answer : answers) plans.push_back(toJson(answer, assumed));
+    return dumpJson(plans.size() == 1 ? plans.front() : Json{{"items", plans}}, 2) + "\n";
   }
-  std::string text = fmt::format("Choice: {}, about {} in {}.\n", describe(choice->placement),
-                                 formatMoney(choice->cost), formatDuration(choice->time));
-  if (ranking.deadlineAtRisk) text += "Nothing can make the deadline, so this is the fastest.\n";
-  return text;
-}
-
-std::string warningsOf(const Ranking& ranking, const api::TrainingJob& job, bool doubtfulPrice) {
-  const Candidate* choice = ranking.choice();
-  if (choice == nullptr) return "";
-  std::string text;
-  for (const std::string& warning :
-       {budgetWarning(job, *choice), planner::splitWarning(job.spec, choice->placement)})
-    text += warning.empty() ? "" : warning + ".\n";
-  if (doubtfulPrice) text += "This spot price is doubtful, because it is so far below the on-demand price.\n";
-  return text;
+  std::vector<std::string> texts;
+  texts.reserve(answers.size());
+  for (const PlanAnswer& answer : answers)
+    texts.push_back((answers.size() > 1 ? answer.job.meta.name + "\n" : "") + planText(answer, options.all));
+  return join(texts, "\n") + (options.all ? assumptionsText(assumed) : assumptionsSummary(assumed));
 }
 
 struct Offers {
@@ -76,11 +81,16 @@ struct Offers {
   }
 };
 
-// Only --region brings a doubtful price of the catalog into the ranking.
-bool choiceIsDoubtful(const Ranking& ranking, const Offers& catalog) {
-  if (ranking.choice() == nullptr) return false;
-  const auto found = catalog.pools.find(ranking.choice()->placement.pool);
-  return found != catalog.pools.end() && found->second.price && found->second.price->doubtful;
+void addWarnings(PlanAnswer& answer, const Offers& offers) {
+  const Candidate* choice = answer.ranking.choice();
+  if (choice == nullptr) return;
+  const api::TrainingJob& job = answer.job;
+  const planner::Pool& pool = offers.pools.at(choice->placement.pool);
+  answer.doubtfulPrice = !planner::priceWarning(pool).empty();
+  answer.warnings = {budgetWarning(job, *choice), planner::splitWarning(job.spec, choice->placement),
+                     planner::portingWarning(job.spec, choice->placement), planner::priceWarning(pool),
+                     planner::networkWarning(job.spec, choice->placement)};
+  std::erase(answer.warnings, "");
 }
 
 Result<> checkRegions(const std::vector<std::string>& regions) {
@@ -115,15 +125,18 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
   const bool fromCatalog = !pools || options.catalog;
   std::set<std::string> topologies;
   for (const api::TrainingJob& job : *resources) {
-    if (job.spec.tpu) topologies.insert(job.spec.tpu->topology);
+    const auto& tpu = job.spec.tpu;
+    if (!tpu) continue;
+    topologies.insert(tpu->topology);
+    // The catalog's usual slices end at 512 chips.
+    if (std::max(tpu->chips, tpu->maxChips) > 512) topologies.insert({"8x8x16", "8x16x16", "16x16x16"});
   }
   for (const api::AcceleratorPool& resource : planner::catalogPools(options.regions, topologies)) {
     if (catalog.add(resource)) catalog.all.back().fromCatalog = true;
     if (fromCatalog && offerings.add(resource)) offerings.all.back().fromCatalog = true;
   }
 
-  Json plans = Json::array();
-  std::vector<std::string> texts;
+  std::vector<PlanAnswer> answers;
   for (api::TrainingJob job : *resources) {
     // A job read from a cluster keeps what it has measured and done, but is placed as if it were not running.
     job.status.attempts.clear();
@@ -133,21 +146,15 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
       job.spec.poolSelector = {};
       job.spec.pools.clear();
     }
-    const Ranking ranking = planner::rank(job, offerings.all, assumed->ranking, now);
-    const planner::Advice advice =
-        planner::advise(job, ranking, {offerings.all, catalog.all}, assumed->ranking, assumed->advice, now);
-    plans.push_back(toJson(ranking, job));
-    plans.back().update(
-        {{"advice", adviceJson(advice, job.spec.work)}, {"assumptions", assumptionsJson(*assumed)}});
-    const bool doubtful = choiceIsDoubtful(ranking, catalog);
-    plans.back()["doubtfulPrice"] = doubtful;
-    texts.push_back((resources->size() > 1 ? job.meta.name + "\n" : "") + summary(ranking) +
-                    warningsOf(ranking, job, doubtful) +
-                    candidateTables(ranking, fromCatalog ? kRowsFromCatalog : ranking.candidates.size()) +
-                    adviceText(advice, ranking));
+    PlanAnswer& answer =
+        answers.emplace_back(PlanAnswer{.job = job,
+                                        .ranking = planner::rank(job, offerings.all, assumed->ranking, now),
+                                        .fromCatalog = fromCatalog});
+    answer.advice = planner::advise(job, answer.ranking, {offerings.all, catalog.all}, assumed->ranking,
+                                    assumed->advice, now);
+    addWarnings(answer, offerings);
   }
-  if (options.asJson) return dumpJson(plans.size() == 1 ? plans.front() : Json{{"items", plans}}, 2) + "\n";
-  return join(texts, "\n") + assumptionsText(*assumed);
+  return render(answers, *assumed, options);
 }
 
 }  // namespace trimtab::cli

@@ -14,6 +14,8 @@ struct PlanOptions {
   bool catalog = false;  // beside the pools given
   std::vector<std::string> regions;
   std::vector<std::string> assumptions;  // each NAME=VALUE
+  bool asHtml = false;
+  bool all = false;  // The text lists every placement and assumption.
 };
 
 // The text to print. With no pools, it plans on the catalog.

@@ -62,7 +62,12 @@ std::string ledgerJson(const simulator::Ledger& ledger) {
     output["jobs"].push_back({{"name", job.name},
                               {"costUSD", job.status.cost.meter.settled.usd()},
                               {"attempts", std::move(attempts)}});
-    if (job.deadline) output["jobs"].back()["deadlineMet"] = job.finished() && job.finished() <= job.deadline;
+    if (!job.deadline) continue;
+    Json& entry = output["jobs"].back();
+    entry["deadlineMet"] = job.finished() && job.finished() <= job.deadline;
+    entry["deadlineProbabilities"] = Json::array();
+    for (const auto& [time, probability] : job.deadlineProbabilities)
+      entry["deadlineProbabilities"].push_back({{"seconds", inSeconds(time)}, {"probability", probability}});
   }
   return dumpJson(output) + "\n";
 }

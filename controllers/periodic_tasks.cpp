@@ -5,10 +5,13 @@
 #include "clients/google/billing.h"
 #include "controllers/discovery.h"
 #include "controllers/samples.h"
+#include "core/planner/stock.h"
 #include "core/reconciler/node_pools.h"
 
 namespace trimtab::controllers {
 namespace {
+
+constexpr Duration kAdviceInterval = 1h;
 
 bool take(Time& dueAt, Time now) {
   const bool due = now >= dueAt;
@@ -33,7 +36,8 @@ Time PeriodicTasks::startDue(Time now, const std::stop_token& stop) {
   if (take(metricsAt_, now)) readMetrics(now);
   if (take(discoveryAt_, now)) discover();
   if (take(pricesAt_, now)) readPrices(now, stop);
-  return std::min({metricsAt_, discoveryAt_, pricesAt_});
+  if (take(adviceAt_, now)) readCapacityAdvice(now);
+  return std::min({metricsAt_, discoveryAt_, pricesAt_, adviceAt_});
 }
 
 void PeriodicTasks::readMetrics(Time now) {
@@ -62,6 +66,29 @@ void PeriodicTasks::discover() {
     }
     mailbox_.post([this] { discoveryAt_ = currentTime() + tuning_.restingInterval(); });
   });
+}
+
+void PeriodicTasks::readCapacityAdvice(Time now) {
+  std::erase_if(advisedAt_, [&](const auto& each) { return each.second + kAdviceInterval <= now; });
+  for (const auto& [uid, entry] : reconciler_.cluster().pools()) {
+    const planner::Pool& pool = entry.pool;
+    if (!planner::isCoveredByAdvice(pool) || !advisedAt_.emplace(uid, now).second) continue;
+    cloudWorker_.submit(
+        [this, poolUid = uid,
+         question = google::SpotQuestion{pool.spec.machineType, planner::regionOf(pool), pool.zones}] {
+          const auto advice = to_.cloud->advise(question);
+          if (!advice) {
+            to_.exporter.countError("cloud");
+            log::warning("{}", advice.error().message);
+          }
+          mailbox_.post([this, read = core::CapacityAdviceRead{
+                                   poolUid, advice ? std::optional(*advice) : std::nullopt}] {
+            reconciler_.apply(read);
+          });
+        });
+  }
+  cloudWorker_.submit(
+      [this] { mailbox_.post([this] { adviceAt_ = currentTime() + tuning_.restingInterval(); }); });
 }
 
 void PeriodicTasks::readPrices(Time now, const std::stop_token& stop) {

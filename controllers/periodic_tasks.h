@@ -1,5 +1,5 @@
-// The reads that run on timers: Prometheus, the cluster's node pools, and Google's prices. Each runs on a
-// worker and reports through the mailbox, and none starts again before it has ended.
+// The reads that run on timers: Prometheus, the cluster's node pools, and Google's prices and capacity
+// advice. Each runs on a worker and reports through the mailbox, and none starts again before it has ended.
 #pragma once
 
 #include "base/threads.h"
@@ -20,6 +20,7 @@ class PeriodicTasks {
  private:
   void readMetrics(Time now);
   void discover();
+  void readCapacityAdvice(Time now);
   void readPrices(Time now, const std::stop_token& stop);
 
   Connections to_;
@@ -30,6 +31,8 @@ class PeriodicTasks {
   // Each is kNever while its task runs, or if it is not wanted.
   Time metricsAt_ = to_.profiler != nullptr ? Time{} : kNever;
   Time discoveryAt_ = patterns_.empty() ? kNever : Time{};
+  Time adviceAt_ = to_.cloud != nullptr && tuning_.capacityAdvice ? Time{} : kNever;
+  std::map<std::string, Time> advisedAt_;  // The key is a pool's UID.
   Time pricesAt_ = to_.billing != nullptr ? Time{} : kNever;
   // They are separate so that a slow cloud delays no metrics, and last so that they stop first.
   WorkerPool metricsWorker_{1};

@@ -370,11 +370,18 @@ spec:
                 description: What has been learned of the pool. Its sums fade by half each day.
                 properties:
                   bootSeconds: {type: number, description: From asking for nodes to their being usable.}
-                  runHours: {type: number, description: Hours that attempts have run here.}
+                  runHours: {type: number, description: 'Hours that attempts have run here, each weighted by its exposure.'}
                   preemptions: {type: number, description: Attempts preempted in those hours.}
-                  inStockHours: {type: number, description: Hours in which it supplied nodes.}
+                  inStockHours: {type: number, description: 'Hours in which it had nodes to give. Outside spot, each request that it grants counts as one.'}
                   outOfStockHours: {type: number, description: Hours in which it would not.}
                   attempts: {type: integer, description: Attempts here now.}
+                  exposure: {type: number, description: 'Their risk of preemption together, where an attempt on one node has 1 and one on 16 nodes has 2.'}
+                  advice:
+                    type: object
+                    description: Google's capacity advice for this spot pool, if the operator reads it. The estimates start from it.
+                    properties:
+                      obtainability: {type: number, description: 'How likely a request is to be granted, from 0 to 1.'}
+                      uptimeSeconds: {type: number, description: Most nodes should last at least this long.}
                   requestTime: {<<: *time, description: When the nodes now awaited were first wanted.}
                   preemptionTime: {<<: *time, description: The latest preemption counted.}
                   updateTime: {<<: *time, description: When the sums were brought up to date.}

@@ -261,7 +261,7 @@ spec:
                       Later runs with this name, in this namespace and with the same kind of step, start from the
                       speeds that earlier ones measured. It is also the "model" label on the job's metrics.
                     maxLength: 253
-                  parameters:
+                  parameters: &parameters
                     x-kubernetes-int-or-string: true
                     description: The number of parameters, such as 350M, 8B or 8e9.
                     maxLength: 32
@@ -270,9 +270,16 @@ spec:
                         type(self) == int ? self > 0 :
                         self.matches('^(0*[1-9][0-9]*([.][0-9]+)?|0[.]0*[1-9][0-9]*)([kKmMbBtT]|[eE][+]?[0-9]{1,2})?$')
                       message: must be above zero; write it like 350M, 8B or 8e9
+                  activeParameters:
+                    <<: *parameters
+                    description: >-
+                      The parameters that one token uses in a mixture of experts, such as 13B of Mixtral's 47B. They
+                      set the compute, while parameters set the memory and the network traffic.
                   architecture:
                     type: string
-                    description: Sparse models are assumed to suit TPUs less than dense ones.
+                    description: >-
+                      A Transformer's speed is estimated from parameters and work.tokensPerStep, and a Sparse one also
+                      needs activeParameters. The others need work.flopsPerStep or work.expectedRuntime.
                     enum: [Transformer, Convolutional, Sparse, Other]
                     default: Transformer
                   precision:
@@ -295,7 +302,7 @@ spec:
                       message: must be more than a megabyte; write it like 160Gi
               work:
                 type: object
-                description: How much there is to do. Give steps with tokensPerStep or expectedRuntime for dollar estimates.
+                description: How much there is to do. For dollar estimates, give expectedRuntime, or steps with tokensPerStep or flopsPerStep.
                 properties:
                   steps: &count
                     type: integer
@@ -305,6 +312,13 @@ spec:
                   tokensPerStep:
                     <<: *count
                     description: Tokens in one global batch. With model.parameters, it gives the speed estimate.
+                  flopsPerStep:
+                    type: number
+                    description: >-
+                      Floating-point operations in one step over all chips, forward and backward, such as 2.5e13. It
+                      gives the speed estimate of a model that tokens do not describe.
+                    minimum: 1
+                    maximum: 1.0e+24
                   stepsPerEpoch:
                     <<: *count
                     description: Gives status.cost.perEpochUSD.
@@ -619,12 +633,13 @@ spec:
                         lastWords: {type: string, description: The end of its log or termination message.}
               measurements:
                 type: array
-                description: What was measured on each accelerator and size, oldest first.
+                description: What was measured on each accelerator, size and number of nodes, oldest first.
                 items:
                   type: object
                   properties:
                     accelerator: {type: string, description: The chip's GKE label value.}
                     chips: {type: integer, description: Chips over all nodes.}
+                    nodes: {type: integer, description: 'The nodes that the GPUs were on. Without it, the measurement stands for any number.'}
                     stepsPerSecond: {type: number, description: The speed.}
                     compute: {type: number, description: 'Tensor core activity, from 0 to 1.'}
                     memory: {type: number, description: 'The highest share of accelerator memory in use.'}
@@ -681,6 +696,8 @@ spec:
                     until: {<<: *time, description: When it may be offered again.}
               resumeFailed: {type: boolean, description: 'An attempt began far behind its checkpoint, so the job is no longer moved.'}
               deadlineAtRisk: {type: boolean, description: 'The job is expected to miss its deadline, or has missed it.'}
+              deadlineProbability: {type: number, description: 'The probability of meeting the deadline, from 0 to 1. It is absent while the length of the job, or the end of its wait for other jobs, is unknown.'}
+              intervalAdvised: {type: boolean, description: 'Another checkpoint interval would save money, as the CheckpointCostly condition says.'}
               queue:
                 type: object
                 description: >-

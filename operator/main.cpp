@@ -74,6 +74,8 @@ void addGoogle(CLI::App& app, Settings& settings) {
       "projects/P/locations/L/clusters/C, for discovery and for pools with scaling Operator");
   addSwitch("--refresh-prices", settings.refreshPrices,
             "Read list prices from the Cloud Billing Catalog once a day");
+  addSwitch("--capacity-advice", settings.tuning.capacityAdvice,
+            "Read Google's capacity advice for each spot pool once an hour; needs --gke-cluster");
   addSwitch("--prometheus-google-auth", settings.prometheusGoogleAuth,
             "Send the access token to Prometheus too");
   add("--gke-url", settings.gkeUrl, "The GKE API");
@@ -89,7 +91,7 @@ void addTimings(CLI::App& app, Settings& settings) {
   addDuration(app, "--assumed-startup", tuning.assumptions.startup, 0s,
               "From a trainer's start to steady training");
   addDuration(app, "--assumed-spot-lifetime", tuning.assumptions.spotLifetime, 1s,
-              "Between preemptions of one job");
+              "The mean time between preemptions of a job on one node");
   addDuration(app, "--assumed-unneeded-time", tuning.assumptions.unneededTime, 0s,
               "Before the cluster autoscaler removes an empty node");
   addDuration(app, "--profile-window", tuning.assumptions.profile, 1s, "What a measurement averages over");

@@ -33,6 +33,8 @@ Result<std::shared_ptr<http::HttpClient>> googleApi(const char* flag, const std:
 
 Result<Outside> connectOutside(const Settings& settings, const std::function<bool()>& mayWrite,
                                const std::stop_token& stop) {
+  if (settings.tuning.capacityAdvice && settings.gkeCluster.empty())
+    return fail("--capacity-advice needs --gke-cluster, which names the project");
   const auto token = googleToken(settings, stop);
   if (!token) return fail(token.error());
   Outside outside;

@@ -46,6 +46,9 @@ http::Response GoogleApi::answer(const http::Request& request, Time now) {
   const std::string zones = fmt::format("/compute/v1/projects/{}/zones/", kProject);
   if (path.starts_with(location)) return container(request, split(path.substr(location.size()), '/'), now);
   if (path.starts_with(zones)) return compute(request, split(path.substr(zones.size()), '/'), now);
+  if (request.method == "POST" &&
+      path == fmt::format("/compute/beta/projects/{}/regions/{}/advice/capacity", kProject, kRegion))
+    return adviseOnCapacity(request);
   return notFound(request);
 }
 

@@ -67,6 +67,16 @@ std::optional<http::Response> checkBody(const http::Request& request, const Labe
   return std::nullopt;
 }
 
+http::Response adviseOnCapacity(const http::Request& request) {
+  const Json body = parseJson(request.body).value_or(Json());
+  if (textAt(body, {"instanceProperties", "scheduling", "provisioningModel"}) != "SPOT" ||
+      integerAt(body, {"size"}) < 1 ||
+      jsonAt(body, {"instanceFlexibilityPolicy", "instanceSelections"}).empty())
+    return error(400, "INVALID_ARGUMENT", "Invalid value for field 'resource'.");
+  const Json scores = {{"obtainability", 0.7}, {"estimatedUptime", "600s"}};
+  return ok({{"recommendations", Json::array({Json{{"scores", scores}}})}});
+}
+
 std::string zoneUrl(const std::string& zone) {
   return fmt::format("https://www.googleapis.com/compute/v1/projects/{}/zones/{}", kProject, zone);
 }

@@ -20,4 +20,7 @@ std::string groupName(const NodePool& pool);
 Json describePool(const NodePool& pool, bool reconciling);
 Json describeInstances(const NodePool& pool, const std::string& zone, const http::Request& request);
 
+// The reply has the form of Google's reference, and the same made-up scores for every machine.
+http::Response adviseOnCapacity(const http::Request& request);
+
 }  // namespace trimtab::sandbox

@@ -64,6 +64,8 @@ google:
   cluster: ""
   # Read list prices from the Cloud Billing Catalog once a day.
   refreshPrices: false
+  # Start each spot pool's estimates from Google's capacity advice, which is in Preview. It needs google.cluster.
+  capacityAdvice: false
   # Other URLs for gke, compute, billing and metadata, such as private endpoints.
   endpoints: {}
 

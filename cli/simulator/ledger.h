@@ -31,6 +31,8 @@ struct JobRecord {
   std::optional<Duration> deadline;
   std::vector<RunRecord> runs;
   api::JobStatus status;  // the operator's own account, at the end
+  std::vector<std::pair<Duration, double>>
+      deadlineProbabilities;  // These are the status's, an hour or more apart.
 
   std::optional<Duration> finished() const {
     return !runs.empty() && runs.back().how == RunEnd::Finished ? std::optional(runs.back().end)

@@ -31,12 +31,13 @@ properties:
         manifest: {type: object}
         bootSeconds: *seconds
         preemptSeconds: {type: array, items: *seconds}
-        availability:
+        availability: &trace
           type: object
           required: [stepSeconds, nodes]
           properties:
             stepSeconds: {<<: *seconds, minimum: 1}
             nodes: {type: array, minItems: 1, items: {type: integer, minimum: 0, maximum: 65536}}
+        stock: *trace
   jobs:
     type: array
     minItems: 1
@@ -63,6 +64,12 @@ double numberAt(const Json& object, const char* key) {
   return jsonAt(object, {key}).is_number() ? object[key].get<double>() : 0;
 }
 Duration secondsAt(const Json& object, const char* key) { return fromSeconds(numberAt(object, key)); }
+
+Trace traceAt(const Json& pool, const char* key) {
+  Trace trace{secondsAt(jsonAt(pool, {key}), "stepSeconds")};
+  for (const Json& nodes : itemsAt(pool, {key, "nodes"})) trace.nodes.push_back(nodes);
+  return trace;
+}
 
 class ScenarioReader {
  public:
@@ -100,9 +107,14 @@ class ScenarioReader {
   }
 
   PoolTruth readPool(const Json& item, const std::string& path) {
-    auto manifest = readManifest(item["manifest"], path, api::parseAcceleratorPool);
+    // GKE sells flex-start only through its autoscaler, so the operator is shown that kind of pool.
+    Json given = item["manifest"];
+    if (textAt(given, {"spec", "capacity"}) == "FlexStart" &&
+        textAt(given, {"spec", "scaling"}) == "Operator")
+      given["spec"]["scaling"] = "Autoscaler";
+    auto manifest = readManifest(given, path, api::parseAcceleratorPool);
     if (!manifest) return {};
-    for (const char* field : {"queuedProvisioning", "computeClass", "maxRunDuration", "reservation"}) {
+    for (const char* field : {"queuedProvisioning", "computeClass", "reservation"}) {
       if (jsonAt(item, {"manifest", "spec"}).contains(field))
         errors.push_back({fmt::format("{}.spec.{}", path, field), "is not simulated; remove it"});
     }
@@ -115,9 +127,8 @@ class ScenarioReader {
     if (manifest->spec.scaling == api::Scaling::Fixed && !manifest->spec.maxNodes && !resolved.isSlice()) {
       errors.push_back({path + ".spec.maxNodes", "is required to simulate a Fixed pool, as its size"});
     }
-    PoolTruth pool{*manifest, secondsAt(item, "bootSeconds"),
-                   secondsAt(jsonAt(item, {"availability"}), "stepSeconds")};
-    for (const Json& nodes : itemsAt(item, {"availability", "nodes"})) pool.trace.push_back(nodes);
+    PoolTruth pool{
+        *manifest, secondsAt(item, "bootSeconds"), {}, traceAt(item, "availability"), traceAt(item, "stock")};
     for (const Json& seconds : itemsAt(item, {"preemptSeconds"}))
       pool.preemptions.push_back(kStart + fromSeconds(seconds));
     return pool;
@@ -157,6 +168,12 @@ class ScenarioReader {
 };
 
 }  // namespace
+
+int Trace::limit(int most, Time time) const {
+  if (nodes.empty()) return most;
+  const auto index = std::clamp<long>((time - kStart) / step, 0, std::ssize(nodes) - 1);
+  return std::min(most, nodes[static_cast<std::size_t>(index)]);
+}
 
 Result<Scenario> readScenario(const std::string& text, const std::string& fileName) {
   // Generated scenarios are large JSON, which is read far faster as such. Only a mistake needs line numbers.

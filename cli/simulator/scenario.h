@@ -9,12 +9,24 @@ namespace trimtab::simulator {
 // When virtual time begins; an absolute deadline counts from here.
 inline constexpr Time kStart = Time(std::chrono::sys_days(std::chrono::January / 1 / 2027));
 
+// A number of nodes for each step of time. The last one repeats.
+struct Trace {
+  Duration step{};
+  std::vector<int> nodes;
+
+  // An empty trace sets no limit.
+  int limit(int most, Time time) const;
+  Time nextStep(Time now) const {
+    return nodes.empty() ? kNever : kStart + ((now - kStart) / step + 1) * step;
+  }
+};
+
 struct PoolTruth {
   api::AcceleratorPool manifest;
   Duration boot{};
-  Duration traceStep{};
   std::vector<Time> preemptions;  // of all its nodes, whatever the trace says
-  std::vector<int> trace;         // nodes available in each step; empty is no limit
+  Trace availability;             // The pool never holds more nodes than this.
+  Trace stock;                    // One request gets no more new nodes than this.
 };
 
 struct TrueSpeed {

@@ -50,6 +50,7 @@ class Simulation {
       readMetrics();
       while (advanceWorld() || operate()) {
       }
+      noteProbabilities();
       std::erase_if(active_, [&](const VirtualTrainer* each) { return statusOf(*each).finished(); });
       if (isOver()) break;
     }
@@ -110,6 +111,16 @@ class Simulation {
     reconciler_.apply(std::move(read));
   }
 
+  void noteProbabilities() {
+    if (now_ < noteAt_) return;
+    noteAt_ = now_ + 1h;
+    for (VirtualTrainer* trainer : active_) {
+      const api::JobStatus& status = statusOf(*trainer);
+      if (status.deadlineProbability && !status.finished() && trainer->job().deadline() > now_)
+        trainer->record().deadlineProbabilities.emplace_back(now_ - kStart, *status.deadlineProbability);
+    }
+  }
+
   bool advanceWorld() {
     const auto hasPod = [&](const std::string& node) {
       return std::ranges::any_of(active_, [&](const VirtualTrainer* each) { return each->runsOn(node); });
@@ -153,6 +164,7 @@ class Simulation {
   Reconciler reconciler_{{.tuning = tuning_}};
   Time now_ = kStart;
   Time readAt_;
+  Time noteAt_;
   Time trainedAt_ = kStart;
   Ledger ledger_;
   std::deque<VirtualPool> pools_;

@@ -13,6 +13,9 @@ using api::Scaling;
 
 constexpr Duration kRequestPause = 1min;
 
+// The cluster autoscaler looks at its nodes every ten seconds, so it removes none sooner.
+Duration unneededTime(const planner::Pool& pool) { return std::max<Duration>(10s, pool.spec.idleTimeout); }
+
 }  // namespace
 
 VirtualPool::VirtualPool(const PoolTruth& truth, Duration refusalDelay, Ledger& ledger,
@@ -24,9 +27,7 @@ VirtualPool::VirtualPool(const PoolTruth& truth, Duration refusalDelay, Ledger& 
       reconciler_(reconciler) {}
 
 int VirtualPool::capacityAt(Time time) const {
-  if (truth_.trace.empty()) return pool_.maxNodes;
-  const auto index = std::clamp<long>((time - kStart) / truth_.traceStep, 0, std::ssize(truth_.trace) - 1);
-  const int nodes = std::min(pool_.maxNodes, truth_.trace[static_cast<std::size_t>(index)]);
+  const int nodes = truth_.availability.limit(pool_.maxNodes, time);
   return nodes < pool_.sliceHosts ? 0 : nodes;
 }
 
@@ -40,7 +41,14 @@ void VirtualPool::publish(const Node& node, bool deleted) {
   reconciler_.apply(core::Changed<core::Node>{{node.view, labels_, pool_.chipsPerNode, true}, deleted});
 }
 
+void VirtualPool::tellPlaceholders(const char* reason, const char* message, Time now) {
+  for (const std::string& pod : placeholders_)
+    reconciler_.apply(core::Changed<core::AutoscalerEvent>{{pod, pod, reason, message, now}});
+}
+
 void VirtualPool::reportCloud(Time now) {
+  if (pool_.isFlexStart() && now >= busyUntil_ && std::exchange(refused_, false))
+    tellPlaceholders("FailedScaleUp", "GCE out of resources", now);
   if (pool_.spec.scaling != Scaling::Operator) return;
   core::CloudView view{.at = now, .busy = now < busyUntil_, .zones = {zone_}};
   if (!view.busy && std::exchange(refused_, false)) view.refusal = "it is out of stock";
@@ -52,12 +60,16 @@ void VirtualPool::setPlaceholders(const core::SetPlaceholders& wanted) {
   using Change = core::Changed<core::WatchedPod>;
   for (const core::Placeholder& pod : wanted.remove) {
     placeholders_.erase(pod.name);
+    if (pool_.isFlexStart())
+      reconciler_.apply(core::Changed<core::AutoscalerEvent>{{pod.name, pod.name}, true});
     reconciler_.apply(Change{{{.name = pod.name}}, true});
   }
   for (const core::NewPlaceholder& pod : wanted.create) {
     placeholders_.insert(pod.name);
-    reconciler_.apply(Change{core::summarize(
-        {.view = {.name = pod.name}, .placeholderFor = truth_.manifest.meta.uid, .zone = pod.zone})});
+    reconciler_.apply(Change{core::summarize({.uid = pod.name,
+                                              .view = {.name = pod.name},
+                                              .placeholderFor = truth_.manifest.meta.uid,
+                                              .zone = pod.zone})});
   }
 }
 
@@ -71,15 +83,17 @@ void VirtualPool::request(int total, Time now) {
     return;
   }
   mayRequestAt_ = now + kRequestPause;
-  if (total > capacityAt(now)) {
+  if (total > capacityAt(now) || total - std::ssize(nodes_) > truth_.stock.limit(total, now)) {
     refused_ = true;
     busyUntil_ = now + refusalDelay_;
     return;
   }
+  if (pool_.isFlexStart()) tellPlaceholders("TriggeredScaleUp", "", now);
   while (std::ssize(nodes_) < total) {
     nodes_.push_back({{.name = fmt::format("{}-{}", pool_.name, ++nodesMade_), .zone = zone_, .ready = true},
                       now,
                       now + truth_.boot});
+    if (pool_.runLimit) nodes_.back().view.expiresAt = now + *pool_.runLimit;
   }
 }
 
@@ -114,7 +128,7 @@ bool VirtualPool::autoscaleDown(const NodeTest& hasPod, Time now) {
     const bool needed = node.view.shielded || hasPod(node.view.name) || !placeholders_.empty();
     node.neededAt = needed ? kNever : std::min(node.neededAt, std::max(now, node.grantedAt + truth_.boot));
   }
-  const auto unneeded = [&](const Node& node) { return node.neededAt <= now - pool_.spec.idleTimeout; };
+  const auto unneeded = [&](const Node& node) { return node.neededAt <= now - unneededTime(pool_); };
   if (pool_.isSlice() && (pool_.spec.minNodes > 0 || !std::ranges::all_of(nodes_, unneeded))) return false;
   auto spare = std::ssize(nodes_) - pool_.spec.minNodes;
   return release([&](const Node& node) { return unneeded(node) && spare-- > 0; }, now);
@@ -128,6 +142,8 @@ bool VirtualPool::advance(const NodeTest& hasPod, Time now) {
     changed = true;
   }
   advancedTo_ = now;
+  changed =
+      release([&](const Node& node) { return node.view.expiresAt.value_or(kNever) <= now; }, now) || changed;
 
   // The newest nodes are the first to be lost.
   if (int kept = capacityAt(now); std::ssize(nodes_) > kept)
@@ -135,7 +151,8 @@ bool VirtualPool::advance(const NodeTest& hasPod, Time now) {
   const auto before = nodes_.size();
   const int wanted = sizeWantedByOwner(hasPod);
   const int obtainable = pool_.spec.scaling == Scaling::Fixed ? std::min(wanted, capacityAt(now)) : wanted;
-  if (obtainable > std::ssize(nodes_) && now >= mayRequestAt_) request(obtainable, now);
+  if (obtainable > std::ssize(nodes_) && now >= mayRequestAt_ && !(pool_.isFlexStart() && refused_))
+    request(obtainable, now);
   ownerWaits_ = wanted > std::ssize(nodes_);
   changed = autoscaleDown(hasPod, now) || changed || nodes_.size() != before;
 
@@ -144,7 +161,7 @@ bool VirtualPool::advance(const NodeTest& hasPod, Time now) {
     changed = node.joined = true;
     publish(node);
   }
-  if (changed) reportCloud(now);
+  if (changed || (pool_.isFlexStart() && refused_)) reportCloud(now);
   return changed;
 }
 
@@ -156,11 +173,11 @@ Time VirtualPool::nextEvent(Time now) const {
   if (ownerWaits_) consider(std::max(mayRequestAt_, now + kRequestPause));
   for (const Node& node : nodes_) {
     consider(node.grantedAt + truth_.boot);
+    consider(node.view.expiresAt.value_or(kNever));
     if (pool_.spec.scaling == Scaling::Autoscaler && node.neededAt != kNever)
-      consider(node.neededAt + pool_.spec.idleTimeout);
+      consider(node.neededAt + unneededTime(pool_));
   }
-  if (!nodes_.empty() && !truth_.trace.empty())
-    consider(kStart + ((now - kStart) / truth_.traceStep + 1) * truth_.traceStep);
+  if (!nodes_.empty()) consider(truth_.availability.nextStep(now));
   return next;
 }
 

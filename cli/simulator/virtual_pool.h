@@ -38,6 +38,8 @@ class VirtualPool {
   int sizeWantedByOwner(const NodeTest& hasPod) const;
   void publish(const Node& node, bool deleted = false);
   void reportCloud(Time now);
+  // Gives each placeholder an Event from the autoscaler.
+  void tellPlaceholders(const char* reason, const char* message, Time now);
   void setPlaceholders(const core::SetPlaceholders& wanted);
   void request(int total, Time now);
   bool release(const std::function<bool(const Node&)>& doomed, Time now);

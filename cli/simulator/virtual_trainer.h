@@ -13,6 +13,7 @@ class VirtualTrainer {
                  core::Reconciler& reconciler);
 
   const api::TrainingJob& job() const { return truth_.manifest; }
+  JobRecord& record() { return record_; }
   bool running() const { return pool_ != nullptr; }
   bool runsOn(const std::string& node) const;
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/accelerator_pool.h"
 #include "api/node_pool.h"
 #include "base/result.h"
 
@@ -30,6 +31,12 @@ struct NodePool {
   std::vector<Instance> instances;
 };
 
+struct SpotQuestion {
+  std::string machineType;
+  std::string region;
+  std::vector<std::string> zones;  // If it is empty, any zone of the region will do.
+};
+
 // A change that meets another operation in progress is not an error: it is dropped, and the next look
 // says that the pool is busy.
 class Cloud {
@@ -41,6 +48,8 @@ class Cloud {
   virtual Result<> grow(const PoolId& pool, const std::string& zone, int total) = 0;
   // Deletes exactly these instances; for a slice, they must be all that it has.
   virtual Result<> remove(const PoolId& pool, const std::vector<std::string>& names) = 0;
+  // Asks how likely one spot node is to be granted, and to last.
+  virtual Result<api::CapacityAdvice> advise(const SpotQuestion& question) = 0;
 };
 
 }  // namespace trimtab::google

@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "clients/google/capacity_advice.h"
 #include "clients/google/google.h"
 #include "clients/http/encoding.h"
 
@@ -51,6 +52,10 @@ class Gke final : public Cloud {
     std::vector<api::NodePoolFacts> pools;
     for (const Json& nodePool : itemsAt(*listed, {"nodePools"})) pools.push_back(factsOf(nodePool));
     return pools;
+  }
+
+  Result<api::CapacityAdvice> advise(const SpotQuestion& question) override {
+    return readCapacityAdvice(*options_.compute, split(options_.cluster, '/')[1], question, options_.stop);
   }
 
   Result<NodePool> describe(const PoolId& id) override {

@@ -121,12 +121,12 @@ void checkProvisionTimeout(PoolDecision& decision, const PoolObservation& seen, 
           tuning, now);
 }
 
-void forgetOldFailures(PoolDecision& decision, const Tuning& tuning, Time now) {
+void forgetOldFailures(PoolDecision& decision, const PoolSnapshot& snapshot, const Tuning& tuning, Time now) {
   auto& backoff = decision.record.backoff;
-  if (backoff && decision.reached(backoff->until, now) &&
-      decision.reached(backoff->until + tuning.maxBackoff, now)) {
-    backoff.reset();
-  }
+  if (!backoff || !decision.reached(backoff->until, now)) return;
+  const Time quiet = backoff->until + tuning.maxBackoff;
+  // The count chooses the zone, so it stays while the request that followed the failure is still open.
+  if (decision.reached(quiet, now) && snapshot.shortfall().since.value_or(kNever) >= quiet) backoff.reset();
 }
 
 }  // namespace trimtab::core

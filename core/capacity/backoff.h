@@ -26,7 +26,7 @@ void backOff(PoolDecision& decision, const std::string& why, const Tuning& tunin
 void checkProvisionTimeout(PoolDecision& decision, const PoolObservation& seen, const Tuning& tuning,
                            Time now);
 // After a quiet spell, the next failure counts as the first again.
-void forgetOldFailures(PoolDecision& decision, const Tuning& tuning, Time now);
+void forgetOldFailures(PoolDecision& decision, const PoolSnapshot& snapshot, const Tuning& tuning, Time now);
 
 // Each failure moves on to the next zone. Requires at least one.
 const std::string& zoneToTry(const std::vector<std::string>& zones, const api::PoolStatus& status);

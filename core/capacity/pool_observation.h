@@ -72,6 +72,7 @@ struct PoolObservation {
   bool apiMissing = false;  // The cluster does not serve the resource through which this pool gets nodes.
   const api::NodePoolFacts* source = nullptr;   // Its ComputeClass or Karpenter NodePool, if that exists.
   std::vector<std::string> endingPlaceholders;  // These have been deleted, and their names are not free yet.
+  std::optional<api::CapacityAdvice> advice;
 };
 
 }  // namespace trimtab::core

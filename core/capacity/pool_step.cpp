@@ -118,7 +118,7 @@ void wakeForEnds(PoolDecision& decision, const PoolContext& context) {
 
 api::PoolStatus essentials(api::PoolStatus status) {
   status.idleMeter = {.rate = status.idleMeter.rate};
-  status.history = {.preemptionTime = status.history.preemptionTime};
+  status.history = {.preemptionTime = status.history.preemptionTime, .advice = status.history.advice};
   if (status.outageTime) status.outageTime = Time{};
   status.conditions = withoutMessages(status.conditions);
   return status;
@@ -148,7 +148,7 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   }
 
   learnFromPool(decision, pool.status, observation, now);
-  forgetOldFailures(decision, tuning, now);
+  forgetOldFailures(decision, snapshot, tuning, now);
   recordInventory(decision.record, observation);
   learnLifetime(decision.record, context);
   meterIdleTime(decision.record, observation, now);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/lifecycle/outcome.h"
+#include "core/planner/model_size.h"
 
 namespace trimtab::core {
 namespace {

@@ -1,7 +1,10 @@
 #include "core/lifecycle/deadline_watch.h"
 
+#include <cmath>
+
 #include <fmt/core.h>
 
+#include "core/planner/deadline_risk.h"
 #include "core/planner/moves.h"
 
 namespace trimtab::core {
@@ -42,12 +45,37 @@ std::optional<Verdict> judgeWait(const ReconcileContext& context, bool fastEnoug
                                             : "the chart's preemption.enabled is false; allow more pools")};
 }
 
+// Returns the placement in which the job could finish first, or null if it can run nowhere.
+const planner::Candidate* soonestOf(const ReconcileContext& context) {
+  const planner::Ranking& ranking = context.rank();
+  const planner::Candidate* soonest = ranking.staying ? &*ranking.staying : nullptr;
+  if (soonest != nullptr && !planner::isMovable(context.job)) return soonest;
+  for (const planner::Candidate& each : ranking.candidates) {
+    if (isAttainable(each.rejectReason) && (soonest == nullptr || each.time < soonest->time)) soonest = &each;
+  }
+  return soonest;
+}
+
+// It is rounded down, so that it never promises certainty by rounding.
+double probabilityOf(const ReconcileContext& context) {
+  const auto& queue = context.status.queue;
+  std::optional<Duration> wait;
+  if (context.status.queued && queue && queue->expectedStart)
+    wait = std::max<Duration>(0s, *queue->expectedStart - context.now);
+  // A job that is making room for itself waits only for the others to save.
+  if (context.status.reservation) wait = 0s;
+  const double exact = planner::deadlineProbability(context.rank(), context.job, context.tuning.assumptions,
+                                                    *context.job.deadline() - context.now, wait);
+  return std::clamp(std::floor(exact * 100) / 100, 0.0, 0.99);
+}
+
 }  // namespace
 
 void watchDeadline(ReconcileContext& context) {
   using api::condition::kDeadlineAtRisk;
   const auto deadline = context.job.deadline();
   context.status.deadlineAtRisk = false;
+  context.status.deadlineProbability.reset();
   if (!deadline) return api::removeCondition(context.status.conditions, kDeadlineAtRisk);
   const auto report = [&](bool atRisk, const char* reason, const std::string& message) {
     context.status.deadlineAtRisk = atRisk;
@@ -59,28 +87,30 @@ void watchDeadline(ReconcileContext& context) {
   };
   const bool finished = context.status.finished();
   if (finished ? context.status.finishTime() > deadline : context.reached(*deadline)) {
+    context.status.deadlineProbability = 0;
     return report(true, "Missed",
                   fmt::format("the deadline passed at {}, with {} spent{}", formatTime(*deadline),
                               formatMoney(context.status.cost.meter.settled),
                               finished ? "" : "; the job goes on for the least money"));
   }
-  if (finished) return report(false, "Ended", "the job ended before its deadline");
+  if (finished) {
+    context.status.deadlineProbability = context.status.phase == api::Phase::Succeeded ? 1 : 0;
+    return report(false, "Ended", "the job ended before its deadline");
+  }
 
   const planner::Ranking& ranking = context.rank();
-  const planner::Candidate* soonest = ranking.staying ? &*ranking.staying : nullptr;
-  const bool mayMove = soonest == nullptr || planner::isMovable(context.job);
-  for (const planner::Candidate& each : ranking.candidates) {
-    if (mayMove && isAttainable(each.rejectReason) && (soonest == nullptr || each.time < soonest->time))
-      soonest = &each;
-  }
-  if (soonest == nullptr)
+  const planner::Candidate* soonest = soonestOf(context);
+  if (soonest == nullptr) {
+    context.status.deadlineProbability = 0;
     return report(true, "CannotRun", "no pool can run the job; see its other conditions");
+  }
   if (soonest->speed.source == api::SpeedSource::Unknown)
     return report(false, "LengthUnknown",
                   "the deadline steers nothing until spec.work gives the job's length");
   const bool fastEnough = context.now + soonest->time <= *deadline;
-  if (const auto wait = judgeWait(context, fastEnough))
-    return report(wait->atRisk, wait->reason, wait->message);
+  const auto wait = judgeWait(context, fastEnough);
+  if (!wait || wait->atRisk) context.status.deadlineProbability = probabilityOf(context);
+  if (wait) return report(wait->atRisk, wait->reason, wait->message);
   const auto& reservation = context.status.reservation;
   const bool makingRoom = reservation && !reservation->victims.empty();
   if ((!ranking.deadlineAtRisk || makingRoom) && fastEnough)

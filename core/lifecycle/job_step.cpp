@@ -6,6 +6,7 @@
 #include "core/lifecycle/actions.h"
 #include "core/lifecycle/alternatives.h"
 #include "core/lifecycle/attempt.h"
+#include "core/lifecycle/checkpoint_watch.h"
 #include "core/lifecycle/deadline_watch.h"
 #include "core/lifecycle/edits.h"
 #include "core/lifecycle/placing.h"
@@ -31,6 +32,7 @@ api::JobStatus essentials(api::JobStatus status) {
   status.progress = {};
   status.utilization = {};
   status.alternatives.clear();
+  status.deadlineProbability.reset();
   if (status.queue) status.queue.emplace();
   if (status.queued) status.queued->backfillUntil.reset();
   status.cost = {.meter = {.rate = status.cost.meter.rate}};
@@ -67,6 +69,7 @@ void advance(ReconcileContext& context) {
   if (!inState<state::Finished>(context.status)) placeJob(context);
   settleAccounts(context);
   watchDeadline(context);
+  watchCheckpointInterval(context);
   flagSharedCheckpoint(context);
   recordAlternatives(context);
   if (const api::Attempt* live = context.status.live(); live == nullptr || !live->outdated)

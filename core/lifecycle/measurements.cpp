@@ -18,7 +18,7 @@ constexpr double kSameWork = 0.15;
 
 auto isOf(const api::Placement& placement) {
   return [shape = planner::shapeOf(placement)](const api::Measurement& each) {
-    return planner::Shape{each.accelerator, each.chips} == shape;
+    return planner::isOf(each, shape);
   };
 }
 
@@ -57,6 +57,8 @@ const api::Measurement& recordMeasurement(ReconcileContext& context, api::Attemp
     const planner::Shape shape = planner::shapeOf(attempt.placement);
     found = all.insert(all.end(), {shape.accelerator, shape.chips});
   }
+  // One that was stored without its nodes is taken to be of these.
+  if (attempt.placement.family() == api::Family::Gpu) found->nodes = attempt.placement.nodes;
   // Some servers go on returning a scrape after its source has gone. Its time then differs only by the
   // query's own delay, and it must not be counted again. Nor must a log that has no new step.
   if (attempt.readingTime && (sample.at - *attempt.readingTime <= sample.lag / 100 ||

@@ -121,10 +121,15 @@ std::string profileKey(const api::TrainingJob& job) {
   const api::Model& model = job.spec.model;
   const api::Work& work = job.spec.work;
   if (model.name.empty()) return "";
-  return fmt::format("{}/{} {} {} {} {} {} {}", job.meta.ns, model.name, api::nameOf(job.spec.framework),
+  // Stored keys have neither of these two.
+  const std::string compute =
+      model.activeParameters || work.flopsPerStep
+          ? fmt::format(" {} {}", model.activeParameters.value_or(0), work.flopsPerStep.value_or(0))
+          : "";
+  return fmt::format("{}/{} {} {} {} {} {} {}{}", job.meta.ns, model.name, api::nameOf(job.spec.framework),
                      model.parameters.value_or(0), model.precision ? api::nameOf(*model.precision) : "",
                      api::nameOf(model.method), work.tokensPerStep.value_or(0),
-                     work.globalBatchSize.value_or(0));
+                     work.globalBatchSize.value_or(0), compute);
 }
 
 void inheritProfileHistory(ReconcileContext& context) {

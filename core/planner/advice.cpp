@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "core/planner/model_size.h"
+
 namespace trimtab::planner {
 namespace {
 
@@ -26,41 +28,95 @@ std::vector<Candidate> frontierOf(const Ranking& ranking) {
   return frontier;
 }
 
-// A runtime that was given or measured is for the model as it is, so it is scaled as the prior would be.
-api::TrainingJob withModel(const api::TrainingJob& job, const api::Model& model, const Shape& shape) {
+// Returns the time of a step, in units that compare two forms of one model.
+double relativeEffort(const api::JobSpec& spec, const Shape& shape) {
+  const api::Model& model = spec.model;
+  return model.activeParameters.value_or(model.parameters.value_or(1)) *
+         operationsPerParameterAndToken(model) / expectedThroughput(spec, shape);
+}
+
+// A runtime that was given or measured is for the job as it is, so it is scaled as the prior would be.
+api::TrainingJob withSpec(const api::TrainingJob& job, api::JobSpec changed, const Shape& shape) {
   api::TrainingJob variant = job;
-  variant.spec.model = model;
-  const auto effort = [&](api::JobSpec spec) {
-    spec.work.tokensPerStep = spec.work.tokensPerStep.value_or(1 << 18);
-    spec.model.parameters = spec.model.parameters.value_or(1e9);
-    return *operationsPerStep(spec) / expectedThroughput(spec, shape);
+  variant.spec = std::move(changed);
+  const auto slowdownOn = [&](const Shape& measured) {
+    return relativeEffort(variant.spec, measured) / relativeEffort(job.spec, measured);
   };
-  const double factor = effort(variant.spec) / effort(job.spec);
-  if (auto& runtime = variant.spec.work.expectedRuntime) runtime = fromSeconds(inSeconds(*runtime) * factor);
+  if (auto& runtime = variant.spec.work.expectedRuntime)
+    runtime = fromSeconds(inSeconds(*runtime) * slowdownOn(shape));
   for (api::Measurement& each : variant.status.measurements) {
-    if (each.stepsPerSecond) *each.stepsPerSecond /= factor;
+    if (each.stepsPerSecond && each.chips > 0)
+      *each.stepsPerSecond /=
+          slowdownOn({each.accelerator, each.chips, std::clamp(each.nodes, 1, each.chips)});
   }
-  if (model.memoryBytes && model.parameters) {
-    const auto estimate = [](api::Model each) {
-      each.memoryBytes.reset();
-      return expectedMemory(each).likely;
+  if (const api::Model& model = variant.spec.model; model.memoryBytes && model.parameters) {
+    const auto estimate = [&](api::JobSpec each) {
+      each.model.memoryBytes.reset();
+      return expectedMemory(each, shape.chips).likely;
     };
-    *variant.spec.model.memoryBytes *= estimate(model) / estimate(job.spec.model);
+    *variant.spec.model.memoryBytes *= estimate(variant.spec) / estimate(job.spec);
   }
   return variant;
 }
 
-std::vector<std::pair<std::string, api::Model>> changesTo(const api::Model& model, double prunedShare) {
-  std::vector<std::pair<std::string, api::Model>> changes;
-  const auto add = [&](std::string name) -> api::Model& {
-    return changes.emplace_back(std::move(name), model).second;
+std::vector<std::pair<std::string, api::JobSpec>> changesTo(const api::JobSpec& spec, double prunedShare) {
+  std::vector<std::pair<std::string, api::JobSpec>> changes;
+  const auto add = [&](std::string name) -> api::JobSpec& {
+    return changes.emplace_back(std::move(name), spec).second;
   };
-  if (model.precision == api::Precision::Fp32) add("bf16").precision = api::Precision::Bf16;
-  if (model.precision != api::Precision::Fp8) add("fp8").precision = api::Precision::Fp8;
-  if (model.method == api::Method::Full) add("LoRA").method = api::Method::Lora;
-  if (model.method != api::Method::Qlora) add("QLoRA").method = api::Method::Qlora;
-  if (model.parameters) *add(fmt::format("{:.0f}% pruned", prunedShare * 100)).parameters *= 1 - prunedShare;
+  const api::Model& model = spec.model;
+  if (model.precision == api::Precision::Fp32) add("bf16").model.precision = api::Precision::Bf16;
+  // The rest are methods for transformers, and a count of operations that the user gave would no longer hold.
+  if (!isTransformer(spec) || spec.work.flopsPerStep) return changes;
+  if (model.precision != api::Precision::Fp8) add("fp8").model.precision = api::Precision::Fp8;
+  if (model.method == api::Method::Full) add("LoRA").model.method = api::Method::Lora;
+  if (model.method != api::Method::Qlora && spec.gpu) {
+    api::JobSpec& quantized = add("QLoRA");
+    quantized.model.method = api::Method::Qlora;
+    quantized.tpu.reset();
+  }
+  if (model.parameters) {
+    api::Model& pruned = add(fmt::format("{:.0f}% pruned", prunedShare * 100)).model;
+    *pruned.parameters *= 1 - prunedShare;
+    if (pruned.activeParameters) *pruned.activeParameters *= 1 - prunedShare;
+  }
   return changes;
+}
+
+api::JobSpec withAnySize(api::JobSpec spec) {
+  constexpr int kLargestSuggested = 1024;
+  for (auto* request : {&spec.gpu, &spec.tpu}) {
+    if (!*request || (*request)->minChips || (*request)->maxChips || !(*request)->topology.empty()) continue;
+    (*request)->minChips = 1;
+    (*request)->maxChips = std::max(kLargestSuggested, (*request)->chips.value_or(1));
+  }
+  return spec;
+}
+
+// Returns the variant's choice if it fits or meets the deadline where the job does not, or is clearly better.
+std::optional<Candidate> ifBetter(const api::TrainingJob& variant, const Ranking& ranking,
+                                  const Market& market, const Assumptions& assumptions, Time now) {
+  const Ranking changed = rank(variant, market.offerings, assumptions, now);
+  const Candidate* before = ranking.choice();
+  const Candidate* after = changed.choice();
+  if (after == nullptr || (changed.deadlineAtRisk && !ranking.deadlineAtRisk && before != nullptr))
+    return std::nullopt;
+  const bool better = before == nullptr || changed.deadlineAtRisk != ranking.deadlineAtRisk ||
+                      after->score < before->score * (1 - assumptions.margin);
+  return better ? std::optional(*after) : std::nullopt;
+}
+
+// A change that leaves a TPU the best choice still matters if it improves the GPUs that the TPU is compared
+// with.
+std::optional<Candidate> ifBetterAnywhere(api::TrainingJob job, api::TrainingJob variant,
+                                          const Ranking& ranking, const Market& market,
+                                          const Assumptions& assumptions, Time now) {
+  if (auto better = ifBetter(variant, ranking, market, assumptions, now);
+      better || !job.spec.gpu || !job.spec.tpu)
+    return better;
+  job.spec.tpu.reset();
+  variant.spec.tpu.reset();
+  return ifBetter(variant, rank(job, market.offerings, assumptions, now), market, assumptions, now);
 }
 
 std::optional<Candidate> bestOnTpu(const api::TrainingJob& job, const Candidate& choice, const Market& market,
@@ -116,20 +172,37 @@ void addEgress(Advice& advice, const Ranking& ranking, std::span<const Offering>
 
 }  // namespace
 
+std::vector<const Candidate*> bestOnEachChip(const Ranking& ranking) {
+  std::vector<const Candidate*> best;
+  for (const Candidate& each : ranking.candidates) {
+    const auto sameChip = [&](const Candidate* other) {
+      return other->placement.accelerator == each.placement.accelerator;
+    };
+    if (each.relevance == Relevance::Chosen && std::ranges::none_of(best, sameChip)) best.push_back(&each);
+  }
+  return best;
+}
+
 Advice advise(const api::TrainingJob& job, const Ranking& ranking, const Market& market,
               const Assumptions& assumptions, const AdviceAssumptions& assumed, Time now) {
   Advice advice{.frontier = frontierOf(ranking)};
   const Candidate* choice = ranking.choice();
-  const Shape shape =
-      choice != nullptr ? Shape{choice->placement.accelerator, choice->placement.chips} : Shape{"", 1};
+  const Shape shape = choice != nullptr ? shapeOf(choice->placement) : Shape{"", 1};
   if (!job.spec.gpu && !job.spec.tpu) return advice;
-  for (const auto& [change, model] : changesTo(job.spec.model, assumed.prunedShare)) {
-    const Ranking changed = rank(withModel(job, model, shape), market.offerings, assumptions, now);
+  // Every figure of the advice would be a guess.
+  if (choice != nullptr && choice->speed.source == api::SpeedSource::Unknown) return {};
+  const auto variant = [&](api::JobSpec spec) { return withSpec(job, std::move(spec), ranking.asked); };
+  advice.withRange = ifBetterAnywhere(job, variant(withAnySize(job.spec)), ranking, market, assumptions, now);
+  advice.withGpuDirect =
+      ifBetterAnywhere(job, variant(api::withGpuDirect(job.spec)), ranking, market, assumptions, now);
+  for (const auto& [change, spec] : changesTo(job.spec, assumed.prunedShare)) {
+    const Ranking changed = rank(variant(spec), market.offerings, assumptions, now);
     advice.whatIfs.push_back(
         {change, changed.choice() != nullptr ? std::optional(*changed.choice()) : std::nullopt});
   }
   if (choice == nullptr) return advice;
 
+  advice.interval = betterInterval(job, *choice, assumptions);
   if (!job.spec.tpu) advice.ported = bestOnTpu(job, *choice, market, assumptions, now);
   if (advice.ported && advice.ported->cost < choice->cost)
     advice.runsToRepay = static_cast<int>(

@@ -1,6 +1,7 @@
 // What else a job's owner could do: pay for speed, port it, change the model, or move the data.
 #pragma once
 
+#include "core/planner/checkpoint_interval.h"
 #include "core/planner/ranking.h"
 
 namespace trimtab::planner {
@@ -33,7 +34,15 @@ struct Advice {
   std::optional<std::pair<Candidate, Money>> cheaperWithEgress;
   double wattsEach = 0;
   double energyKwh = 0;
+  std::optional<Candidate>
+      withRange;  // This is the best placement if the job allowed any size, where that is better.
+  std::optional<Candidate> withGpuDirect;  // This is the same for pods that were set up for GPUDirect.
+  std::optional<BetterInterval> interval;
 };
+
+// Returns each chip's best placement, in the ranking's order. That is one that can be taken, if the chip has
+// any.
+std::vector<const Candidate*> bestOnEachChip(const Ranking& ranking);
 
 struct Market {
   std::span<const Offering> offerings;

@@ -30,6 +30,15 @@ const Chip* findChip(std::string_view name) {
   return found == chips.end() ? nullptr : &*found;
 }
 
+const Network* findNetwork(std::string_view chip, int chipsPerNode) {
+  const auto& all = catalogData().networksByChip;
+  const auto listed = all.find(chip);
+  if (listed == all.end()) return nullptr;
+  const Network* found = &listed->second.front();
+  for (const Network& each : listed->second) found = each.chipsPerNode <= chipsPerNode ? &each : found;
+  return found;
+}
+
 const Machine* findMachine(std::string_view name) { return findMachineWith(name, "", std::nullopt); }
 
 const Machine* findMachineWith(std::string_view name, std::string_view accelerator,

@@ -15,8 +15,16 @@ struct Chip {
   double shareOfPeak = 0;  // what tuned training reaches, fitted by bench/prior.py; 0 if nothing is published
   bool hasBf16 = true;
   bool hasFp8 = false;
-  int dimensions = 0;  // of a TPU's topologies; 0 for GPUs
-  int watts = 0;       // 0 if the maker states none
+  int dimensions = 0;   // of a TPU's topologies; 0 for GPUs
+  int watts = 0;        // 0 if the maker states none
+  double linkGBps = 0;  // It sends this much to the other chips of its node or slice.
+};
+
+// What one node can send to others, in Gbit/s.
+struct Network {
+  int chipsPerNode = 0;
+  double tcp = 0;
+  double gpuDirect = 0;  // It is 0 if the machine has none.
 };
 
 struct Machine {
@@ -37,6 +45,9 @@ std::span<const Machine> allMachines();
 // Null if the catalog does not have it.
 const Chip* findChip(std::string_view name);
 const Machine* findMachine(std::string_view name);
+
+// Returns the network of a node with this many of the chip, or null if the chip has none listed.
+const Network* findNetwork(std::string_view chip, int chipsPerNode);
 
 // An N1 comes with several numbers of T4s, or with none. Returns the first form of the machine that has this
 // accelerator and this many chips, either of which may be empty, or else what findMachine returns.

@@ -67,7 +67,8 @@ class Parser {
       void (Parser::*add)(const Cells&);
     };
     static constexpr auto kTables = std::to_array<Table>({{"[sources]", 3, &Parser::addSource},
-                                                          {"[chips]", 8, &Parser::addChip},
+                                                          {"[chips]", 9, &Parser::addChip},
+                                                          {"[networks]", 5, &Parser::addNetwork},
                                                           {"[slices]", 2, &Parser::addSlices},
                                                           {"[machines]", 8, &Parser::addMachine},
                                                           {"[rates]", 7, &Parser::addRates},
@@ -86,16 +87,27 @@ class Parser {
 
   void addChip(const Cells& row) {
     if (hasChip(row[0])) reject(row[0], "is listed twice");
-    const auto [bf16, fp8] = flags(row[5], std::array{"bf16", "fp8"});
+    const auto [bf16, fp8] = flags(row[6], std::array{"bf16", "fp8"});
     data_.chips.push_back({.name = row[0],
                            .memoryGiB = number(row[1]),
                            .teraflops = number(row[2]),
                            .shareOfPeak = numberOrZero(row[3]),
                            .hasBf16 = bf16,
                            .hasFp8 = fp8,
-                           .dimensions = static_cast<int>(numberOrZero(row[6])),
-                           .watts = static_cast<int>(numberOrZero(row[4]))});
-    checkSources(row[7]);
+                           .dimensions = static_cast<int>(numberOrZero(row[7])),
+                           .watts = static_cast<int>(numberOrZero(row[5])),
+                           .linkGBps = number(row[4])});
+    checkSources(row[8]);
+  }
+
+  void addNetwork(const Cells& row) {
+    for (const std::string_view chip : partsOf(row[0], ",")) {
+      if (!hasChip(chip)) reject(chip, "is not a known chip");
+      auto& networks = data_.networksByChip[chip];
+      networks.push_back({static_cast<int>(number(row[1])), number(row[2]), numberOrZero(row[3])});
+      std::ranges::sort(networks, {}, &Network::chipsPerNode);
+    }
+    checkSources(row[4]);
   }
 
   void addSlices(const Cells& row) {

@@ -49,6 +49,7 @@ struct CatalogData {
   std::vector<Chip> chips;
   std::vector<Machine> machines;  // These are the usual forms, in the file's order.
   ByName<std::vector<std::string_view>> slicesByChip;
+  ByName<std::vector<Network>> networksByChip;  // The smallest node is first.
   ByName<MachineType> machineTypes;
   ByName<Series> series;  // Every machine's series is here, even if it has no rates.
 };

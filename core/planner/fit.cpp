@@ -8,6 +8,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "core/planner/catalog.h"
 #include "core/planner/pod_fit.h"
 
 namespace trimtab::planner {
@@ -125,11 +126,16 @@ Result<> checkSize(const api::TrainingJob& job, const Pool& pool, int chips) {
                             *job.status.outOfMemoryGiB, memoryIn(shape), family));
   }
   // A size that the user named is tried unless it certainly cannot fit.
-  const MemoryNeed need = memoryNeeded(job);
+  const MemoryNeed need = memoryNeeded(job, chips);
   if (memory < (spec.request(pool.family())->chips == chips ? need.minimum : need.likely)) {
+    const bool longSequences = memory >= need.minimum - need.activations && need.activations > 0;
     return fail(fmt::format(
-        "the model needs {:.0f} GiB of memory, and {}; raise spec.{}.chips or set spec.model.memory",
-        need.likely / kGibibyte, memoryIn(shape), family));
+        "the model needs {:.0f} GiB of memory{}, and {}; raise spec.{}.chips or set spec.model.memory",
+        need.likely / kGibibyte,
+        longSequences
+            ? fmt::format(" with the activations of {:.0f}-token sequences", *sequenceLength(spec.work))
+            : "",
+        memoryIn(shape), family));
   }
   if (spec.work.globalBatchSize && *spec.work.globalBatchSize % chips != 0) {
     return fail(fmt::format("{} chips do not divide spec.work.globalBatchSize {}", chips,
@@ -169,10 +175,10 @@ double memoryOf(const Shape& shape) {
                          : chip->memoryGiB * kGibibyte * shape.chips;
 }
 
-MemoryNeed memoryNeeded(const api::TrainingJob& job) {
+MemoryNeed memoryNeeded(const api::TrainingJob& job, int chips) {
   // Memory is sampled, so its true peak is taken to be this much higher.
   constexpr double kHeadroom = 1.2;
-  MemoryNeed need = expectedMemory(job.spec.model);
+  MemoryNeed need = expectedMemory(job.spec, chips);
   for (const api::Measurement& each : job.status.measurements) {
     const double held = memoryOf({each.accelerator, each.chips});
     const bool telling = each.memory > 0 && !looksPreallocated(*each.memory) && !job.spec.model.memoryBytes;
@@ -192,8 +198,8 @@ int askedChips(const api::TrainingJob& job, const Pool& pool) {
   const auto request = job.spec.gpu.value_or(api::ChipRequest{});
   const int each = request.chipsPerNode.value_or(1);
   int chips = (request.minChips.value_or(1) + each - 1) / each * each;
-  const double need = memoryNeeded(job).likely;
-  while (memoryOf({pool.accelerator, chips}) < need && chips * 2 <= request.maxChips.value_or(kMaxChips))
+  while (memoryOf({pool.accelerator, chips}) < memoryNeeded(job, chips).likely &&
+         chips * 2 <= request.maxChips.value_or(kMaxChips))
     chips *= 2;
   return chips;
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "api/training_job.h"
+#include "core/planner/model_size.h"
 #include "core/planner/pool.h"
-#include "core/planner/prior.h"
+#include "core/planner/shape.h"
 
 namespace trimtab::planner {
 
@@ -11,8 +12,8 @@ namespace trimtab::planner {
 // a chip is tried.
 double memoryOf(const Shape& shape);
 
-// Estimates the need from the spec, and narrows it by what the job's attempts have shown.
-MemoryNeed memoryNeeded(const api::TrainingJob& job);
+// Estimates the need on this many chips from the spec, and narrows it by what the job's attempts have shown.
+MemoryNeed memoryNeeded(const api::TrainingJob& job, int chips);
 
 // The size the job asked for in this pool's family, or the fewest of its chips that hold the model.
 int askedChips(const api::TrainingJob& job, const Pool& pool);

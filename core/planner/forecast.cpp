@@ -8,6 +8,9 @@
 
 #include <fmt/core.h>
 
+#include "core/planner/model_size.h"
+#include "core/planner/network.h"
+
 namespace trimtab::planner {
 namespace {
 
@@ -22,11 +25,13 @@ constexpr double kNotTraining = 0.01;  // Tensor activity below this says nothin
 
 // These are standard deviations of the logarithm of the job's speed on all shapes alike. The first is for how
 // it compares with tuned runs. The second replaces it when it is not even known how much work a step is.
-constexpr double kTuningSpread = 0.25;
+constexpr double kTuningSpread = 0.2;
 constexpr double kWorkSpread = 0.7;
+// Published speeds of sparse models stray much further from the prior than those of dense ones.
+constexpr double kSparseSpread = 0.45;
 
 // Before any measurement, this share of jobs is taken to be held back by something other than their chips.
-constexpr double kCeilingPrior = 0.2;
+constexpr double kCeilingPrior = 0.3;
 // The ceiling's logarithm is taken to lie anywhere in a range this wide.
 constexpr double kCeilingRange = 1.5;
 // A run within this share of the fastest may have met the same ceiling.
@@ -59,10 +64,19 @@ constexpr double kUntriedGainDivisor = 3;
 // The middles of five equally likely bands of a normal distribution.
 constexpr std::array kQuintiles{-1.28, -0.52, 0.0, 0.52, 1.28};
 
-Shape shapeOf(const Measurement& measurement) { return {measurement.accelerator, measurement.chips}; }
+Shape measuredShape(const Measurement& measurement, std::span<const Shape> offered) {
+  int nodes = measurement.nodes;
+  for (const Shape& each : offered) {
+    if (isOf(measurement, each) && (nodes == 0 || each.nodes < nodes)) nodes = each.nodes;
+  }
+  return {measurement.accelerator, measurement.chips, std::clamp(nodes, 1, std::max(1, measurement.chips))};
+}
+
 bool hasSpeed(const Measurement& each) { return each.stepsPerSecond > 0 && each.chips > 0; }
 bool hasActivity(const Measurement& each) { return each.compute >= kNotTraining && each.chips > 0; }
-double activeThroughput(const Measurement& each) { return *each.compute * peakThroughput(shapeOf(each)); }
+double activeThroughput(const Measurement& each) {
+  return *each.compute * peakThroughput({each.accelerator, each.chips});
+}
 
 struct Outcome {
   double pace;
@@ -87,7 +101,8 @@ double breakEven(std::span<const Outcome> outcomes, double pace, double restOver
 
 }  // namespace
 
-Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration trial)
+Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration trial,
+                   std::span<const Shape> offered)
     : job_(job), trial_(trial) {
   const api::Work& work = job.spec.work;
   const auto perStep = operationsPerStep(job.spec);
@@ -98,7 +113,7 @@ Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration tri
                               expectedThroughput(job.spec, asked);
   lengthKnown_ =
       counted || work.expectedRuntime || (steps && std::ranges::any_of(job.status.measurements, hasSpeed));
-  gatherEvidence();
+  gatherEvidence(offered);
 
   // Tensor activity says how much work a step really is, whatever the spec implied.
   double logOperations = 0;
@@ -111,12 +126,14 @@ Forecast::Forecast(const api::TrainingJob& job, const Shape& asked, Duration tri
   if (active > 0) operations_ = std::exp(logOperations / active);
   if (evidence_.empty() && !counted && !(onCpus_ && asked == onCpus_->shape))
     evidence_.push_back({asked, priorPace(asked)});
-  chipBound_ = belowCeiling_ = GaussianProcess(active > 0 || counted ? kTuningSpread : kWorkSpread);
+  const double spread = isSparse(job.spec.model) ? kSparseSpread : kTuningSpread;
+  chipBound_ = belowCeiling_ = GaussianProcess(active > 0 || counted ? spread : kWorkSpread);
   weighModels();
 }
 
 // If the step or the total is unknown, paces are relative to the first that was measured.
-void Forecast::gatherEvidence() {
+void Forecast::gatherEvidence(std::span<const Shape> offered) {
+  const auto shapeOf = [&](const Measurement& each) { return measuredShape(each, offered); };
   const auto& all = job_.status.measurements;
   for (const Measurement& each : all) {
     if (!hasSpeed(each)) continue;
@@ -176,7 +193,8 @@ Speed Forecast::estimate(const Shape& shape) const {
     return std::min(fastest_, prior * std::exp(capped.mean + spreads * capped.spread));
   };
 
-  Speed speed{.pace = freeAt(0), .cautious = freeAt(-kCautiousSpreads)};
+  Speed speed{
+      .pace = freeAt(0), .cautious = freeAt(-kCautiousSpreads), .optimistic = freeAt(kCautiousSpreads)};
   if (evidence_.empty()) speed.cautious *= kUnmeasuredCaution;
   speed.hopeful = speed.pace;
   if (ceilingOdds_ == 0) return speed;
@@ -201,7 +219,11 @@ Speed Forecast::estimate(const Shape& shape) const {
 
 const Forecast::Evidence* Forecast::evidenceOn(const Shape& shape) const {
   if (onCpus_ && onCpus_->shape == shape) return &*onCpus_;
-  const auto known = std::ranges::find(evidence_, shape, &Evidence::shape);
+  auto known = std::ranges::find(evidence_, shape, &Evidence::shape);
+  if (known == evidence_.end())
+    known = std::ranges::find_if(evidence_, [&](const Evidence& each) {
+      return each.measurement != nullptr && isOf(*each.measurement, shape);
+    });
   return known != evidence_.end() ? &*known : nullptr;
 }
 
@@ -221,6 +243,7 @@ Speed Forecast::speedOn(const Shape& shape) const {
   if (measurement == nullptr && hostBound != nullptr) {
     speed = {.pace = hostBound->pace,
              .cautious = hostBound->pace * kUnmeasuredCaution,
+             .optimistic = hostBound->pace / kUnmeasuredCaution,
              .hopeful = hostBound->pace};
   } else if (known == nullptr) {
     speed = estimate(shape);
@@ -231,6 +254,7 @@ Speed Forecast::speedOn(const Shape& shape) const {
                : kGuessCaution;
     speed = {.pace = known->pace,
              .cautious = known->pace * caution,
+             .optimistic = known->pace / caution,
              .hopeful = known->pace,
              .tried = measurement != nullptr};
     if (gauged) speed.source = api::SpeedSource::Measured;
@@ -253,8 +277,8 @@ double Forecast::remaining() const {
 std::string Forecast::diagnose(const Shape& shape) const {
   // A run this far below the prior, in logarithms, is about a fifth slower, which noise does not explain.
   constexpr double kClearlyBelow = -0.2;
-  const auto here = std::ranges::find(evidence_, shape, &Evidence::shape);
-  if (here == evidence_.end() || here->measurement == nullptr) return "";
+  const Evidence* here = evidenceOn(shape);
+  if (here == nullptr || here->measurement == nullptr || shape.accelerator == api::kCpu) return "";
   if (here->measurement->chipsIdle) return "the job leaves its chips idle";
   const std::string activity = here->measurement->compute ? fmt::format(" ({:.0f}% tensor activity)",
                                                                         *here->measurement->compute * 100)
@@ -268,6 +292,9 @@ std::string Forecast::diagnose(const Shape& shape) const {
       return fmt::format("the job scales poorly beyond {} chips{}", other.shape.chips, activity);
     }
   }
+  if (std::log1p(-shareLostToNetwork(job_.spec, shape)) < kClearlyBelow)
+    return fmt::format("the chips probably wait for the {} between them{}",
+                       linkOf(job_.spec, shape) == Link::Tcp ? "plain TCP network" : "link", activity);
   if (offset(*here) >= kClearlyBelow) return "";
   return fmt::format("the code looks untuned for {}{}",
                      api::familyOf(shape.accelerator) == api::Family::Tpu ? "TPUs" : "GPUs", activity);

@@ -5,13 +5,15 @@
 
 #include "api/training_job.h"
 #include "core/planner/gaussian_process.h"
+#include "core/planner/prior.h"
 
 namespace trimtab::planner {
 
 // A pace is the share of the whole job that is done per second.
 struct Speed {
   double pace = 0;
-  double cautious = 0;  // The pace is very likely at least this.
+  double cautious = 0;    // The pace is very likely at least this.
+  double optimistic = 0;  // It is very likely at most this.
   // A trial is worth this pace, since the job can leave again if it is disappointed.
   double hopeful = 0;
   std::optional<double> stepsPerSecond;
@@ -22,8 +24,10 @@ struct Speed {
 class Forecast {
  public:
   // `asked` is the shape that work.expectedRuntime refers to, and `trial` the training time that it costs to
-  // try a shape. The job must outlive the forecast.
-  Forecast(const api::TrainingJob& job, const Shape& asked, Duration trial);
+  // try a shape. A measurement that does not say its nodes is taken to be of the `offered` shape that has the
+  // fewest. The job must outlive the forecast.
+  Forecast(const api::TrainingJob& job, const Shape& asked, Duration trial,
+           std::span<const Shape> offered = {});
 
   Speed speedOn(const Shape& shape) const;
   // The share of the whole job that is left.
@@ -39,7 +43,7 @@ class Forecast {
     const api::Measurement* measurement = nullptr;
   };
 
-  void gatherEvidence();
+  void gatherEvidence(std::span<const Shape> offered);
   double priorPace(const Shape& shape) const { return expectedThroughput(job_.spec, shape) / operations_; }
   double offset(const Evidence& evidence) const;
   void weighModels();

@@ -8,11 +8,13 @@ namespace trimtab::planner {
 namespace {
 
 // Standard deviations of the logarithm. Code that was written for GPUs is often untuned on TPUs.
-constexpr double kGpuSpread = 0.1;
-constexpr double kTpuSpread = 0.3;
+constexpr double kGpuSpread = 0.15;
+constexpr double kTpuSpread = 0.4;
 constexpr double kChipSpread = 0.1;
 constexpr double kDoublingSpread = 0.08;
 constexpr double kShapeSpread = 0.04;
+// The network may be slower or faster than listed, which says nothing of a run on one node.
+constexpr double kNetworkSpread = 0.1;
 
 double square(double value) { return value * value; }
 double doublings(const Shape& shape) { return std::log2(shape.chips / 8.0); }
@@ -28,6 +30,8 @@ double GaussianProcess::covariance(const Shape& first, const Shape& second) cons
   if (family == api::familyOf(second.accelerator))
     shared += square(family == api::Family::Tpu ? kTpuSpread : kGpuSpread);
   if (first.accelerator == second.accelerator) shared += square(kChipSpread);
+  if (first.accelerator == second.accelerator && first.nodes > 1 && second.nodes > 1)
+    shared += square(kNetworkSpread);
   return shared;
 }
 

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "core/planner/prior.h"
+#include "core/planner/shape.h"
 
 namespace trimtab::planner {
 

@@ -36,6 +36,9 @@ std::string cause(const api::TrainingJob& job, const Ranking& ranking, const Can
     return fmt::format("the spec no longer allows this placement ({})", from.rejected);
   if (job.spec.goal.optimize == api::Optimize::Time) return "it can finish sooner";
   const bool sameChip = from.placement.accelerator == to.placement.accelerator;
+  if (sameChip && from.placement.chips == to.placement.chips && to.placement.nodes < from.placement.nodes &&
+      to.speed.pace > from.speed.pace)
+    return "fewer nodes lose less time to the network";
   if (shapeOf(from.placement) == shapeOf(to.placement))
     return to.bill < from.bill ? "cheaper capacity is available" : "its pool is preempted too often";
   if (ranking.paced && to.cost > from.cost && to.speed.pace > from.speed.pace)
@@ -54,8 +57,8 @@ bool isMovable(const api::TrainingJob& job) {
 void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const Assumptions& assumptions) {
   if (!ranking.staying) return;
   for (Candidate& to : ranking.candidates) {
-    const double margin = assumptions.margin * ranking.inertia() *
-                          (to.speed.tried && ranking.staying->speed.tried ? kMeasuredMarginShare : 1);
+    const double margin =
+        assumptions.margin * (to.speed.tried && ranking.staying->speed.tried ? kMeasuredMarginShare : 1);
     to.worthMoving = to.rejectReason == RejectReason::None && shareSaved(job, ranking, to) > margin;
   }
 }

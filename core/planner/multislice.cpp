@@ -111,8 +111,6 @@ std::vector<Offering> combineSlices(const api::TrainingJob& job, std::span<const
     offering.fit = [group](const api::Placement& placement, std::optional<Duration> length) {
       return fitInAll(group, placement, length);
     };
-    // Losing any slice stops them all.
-    offering.history.preemptions *= job.spec.tpu->slices;
   }
   return result;
 }

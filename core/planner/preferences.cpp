@@ -9,7 +9,8 @@
 namespace trimtab::planner {
 namespace {
 
-// The estimates leave out the network between nodes, so more nodes must save this share of the cost.
+// A trainer is often not tuned for a network, and a gang is harder to get, so more nodes must save this share
+// of the cost.
 constexpr double kSplitMargin = 0.25;
 // CPUs stand in for accelerators that are out of reach only up to this many times their cost.
 constexpr double kMaxCpuPremium = 3;

@@ -4,21 +4,23 @@
 #include <cmath>
 
 #include "core/planner/catalog.h"
+#include "core/planner/model_size.h"
+#include "core/planner/network.h"
 
 namespace trimtab::planner {
 namespace {
 
-using api::Method;
 using api::Precision;
 
-// Fitted by bench/prior.py.
-constexpr double kFp8Speedup = 1.632;
-constexpr double kAttentionExponent = -1.116;
-constexpr double kSmallnessExponent = -0.059;
-constexpr double kSmallModel = 1e9;
+// bench/prior.py fits these four.
+constexpr double kFp8Speedup = 1.916;
+constexpr double kAttentionCost = 1.338;
+// At this width, the work between the matrix products takes as long as they do.
+constexpr double kHalfSpeedWidth = 483;
+constexpr double kSparseOnTpu = 0.5;
 
-// Rules of thumb, where nothing is published.
-constexpr double kUnpublishedShareOfPeak = 0.4;
+// These are rules of thumb, where nothing is published.
+constexpr double kUnpublishedShareOfPeak = 0.45;
 // This is the slowest listed chip's, so that an unknown one is never flattered.
 constexpr double kUnlistedChipTeraflops = 65;
 constexpr double kFp32Speed = 0.5;
@@ -26,57 +28,42 @@ constexpr double kFp32Speed = 0.5;
 constexpr double kVcpuThroughput = 2e10;
 constexpr double kQloraSpeed = 0.7;
 constexpr double kPyTorchOnTpu = 0.7;
-constexpr double kSparseOnTpu = 0.7;
+constexpr double kSparseOnGpu = 0.7;
+constexpr double kOtherArchitectures = 0.35;
 constexpr double kUsualSequence = 4096;
-constexpr double kUsualTokensPerStep = 262144;
+constexpr double kUsualWidth = 4096;
 
-// With this many tokens per chip in each step, communication takes as long as computing.
-double tokensToHideLink(const Chip* chip) {
-  if (chip != nullptr && chip->dimensions > 0) return 100;
-  const bool overPcie = chip == nullptr || chip->shareOfPeak == 0;
-  return overPcie ? 4000 : 200;
+// Returns the model's speed, where that of nothing but large 16-bit matrix products is 1.
+double modelFactor(const api::JobSpec& spec, api::Family family) {
+  const api::Model& model = spec.model;
+  double factor = model.method == api::Method::Qlora ? kQloraSpeed : 1;
+  if (model.precision == Precision::Fp32) factor *= kFp32Speed;
+  if (family == api::Family::Tpu && spec.framework == api::Framework::PyTorch) factor *= kPyTorchOnTpu;
+  if (isSparse(model)) factor *= family == api::Family::Tpu ? kSparseOnTpu : kSparseOnGpu;
+  const double products = model.precision == Precision::Fp8 ? 1 / kFp8Speedup : 1;
+  if (!isTransformer(spec)) return factor * kOtherArchitectures / products;
+  if (!model.parameters) return factor / (products + kHalfSpeedWidth / kUsualWidth);
+
+  const double width = widthOf(model.activeParameters.value_or(*model.parameters));
+  // A count of operations that the user gives already has attention in it.
+  const double sequence = spec.work.flopsPerStep ? 0 : sequenceLength(spec.work).value_or(kUsualSequence);
+  return factor / (products + kAttentionCost * sequence / (6 * width) + kHalfSpeedWidth / width);
 }
 
-double modelFactor(const api::JobSpec& spec) {
-  const api::Model& model = spec.model;
-  double factor = model.method == Method::Qlora ? kQloraSpeed : 1;
-  if (model.precision == Precision::Fp8) factor *= kFp8Speedup;
-  if (model.precision == Precision::Fp32) factor *= kFp32Speed;
-  if (!model.parameters) return factor;
+double arithmeticThroughput(const api::JobSpec& spec, const Shape& shape) {
+  const Chip* chip = findChip(shape.accelerator);
+  return peakThroughput(shape) *
+         (chip != nullptr && chip->shareOfPeak > 0 ? chip->shareOfPeak : kUnpublishedShareOfPeak) *
+         modelFactor(spec, api::familyOf(shape.accelerator));
+}
 
-  const api::Work& work = spec.work;
-  const double sequence =
-      work.tokensPerStep && work.globalBatchSize
-          ? static_cast<double>(*work.tokensPerStep) / static_cast<double>(*work.globalBatchSize)
-          : kUsualSequence;
-  const double width = 2.1 * std::cbrt(*model.parameters);
-  if (model.architecture != api::Architecture::Convolutional)
-    factor *= std::pow(1 + sequence / (6 * width), kAttentionExponent);
-  return factor * std::pow(std::max(1.0, kSmallModel / *model.parameters), kSmallnessExponent);
+// Returns a step's time over that of its arithmetic. Communication partly overlaps with arithmetic, so the
+// two add as the sides of a right triangle do.
+double slowdown(const api::JobSpec& spec, const Shape& shape, double throughput) {
+  return std::hypot(1, communicationSeconds(spec, shape) * throughput / likelyStep(spec).operations);
 }
 
 }  // namespace
-
-Shape shapeOf(const std::string& accelerator, int chips) {
-  return {accelerator, accelerator == api::kCpu ? 1 : chips};
-}
-
-// Full training holds weights, gradients and Adam's state in 16 bytes a parameter; the rest is for
-// activations.
-MemoryNeed expectedMemory(const api::Model& model) {
-  if (model.memoryBytes) return {*model.memoryBytes, *model.memoryBytes};
-  const double parameters = model.parameters.value_or(0);
-  if (model.method == Method::Full) return {16 * parameters, 20 * parameters};
-  const double weights = model.method == Method::Qlora ? 0.6 : (model.precision == Precision::Fp32 ? 4 : 2);
-  return {weights * parameters, 1.5 * weights * parameters};
-}
-
-std::optional<double> operationsPerStep(const api::JobSpec& spec) {
-  if (!spec.model.parameters || !spec.work.tokensPerStep) return std::nullopt;
-  // Adapters skip the weights' gradients, a third of the work.
-  const double perParameterAndToken = spec.model.method == Method::Full ? 6 : 4;
-  return perParameterAndToken * *spec.model.parameters * static_cast<double>(*spec.work.tokensPerStep);
-}
 
 double peakThroughput(const Shape& shape) {
   const Chip* chip = findChip(shape.accelerator);
@@ -86,16 +73,12 @@ double peakThroughput(const Shape& shape) {
 double expectedThroughput(const api::JobSpec& spec, const Shape& shape) {
   if (shape.accelerator == api::kCpu)
     return kVcpuThroughput * std::max(1.0, spec.needsOn(api::kCpu).demand.requests.cpus);
-  const Chip* chip = findChip(shape.accelerator);
-  double share = (chip != nullptr && chip->shareOfPeak > 0 ? chip->shareOfPeak : kUnpublishedShareOfPeak) *
-                 modelFactor(spec);
-  if (api::familyOf(shape.accelerator) == api::Family::Tpu) {
-    if (spec.framework == api::Framework::PyTorch) share *= kPyTorchOnTpu;
-    if (spec.model.architecture == api::Architecture::Sparse) share *= kSparseOnTpu;
-  }
-  const double tokens =
-      spec.work.tokensPerStep ? static_cast<double>(*spec.work.tokensPerStep) : kUsualTokensPerStep;
-  return peakThroughput(shape) * share / (1 + tokensToHideLink(chip) * (shape.chips - 1) / tokens);
+  const double throughput = arithmeticThroughput(spec, shape);
+  return throughput / slowdown(spec, shape, throughput);
+}
+
+double shareLostToNetwork(const api::JobSpec& spec, const Shape& shape) {
+  return 1 - 1 / slowdown(spec, shape, arithmeticThroughput(spec, shape));
 }
 
 }  // namespace trimtab::planner

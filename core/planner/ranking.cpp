@@ -12,31 +12,19 @@
 #include "core/planner/moves.h"
 #include "core/planner/multislice.h"
 #include "core/planner/preferences.h"
+#include "core/planner/stock.h"
 
 namespace trimtab::planner {
 namespace {
 
 using api::Capacity;
 
-// A job that cannot resume takes spot only if restarts from zero are expected to waste less than this.
-constexpr double kBearableEfficiency = 0.9;
+// A job that cannot resume takes spot only if restarts from zero are expected to leave this much of its paid
+// time.
+constexpr double kBearableEfficiency = 0.78;
 constexpr Duration kAssumedCpuRuntime = 1h;
 // This keeps the time to finish finite for a job that would hardly ever reach a checkpoint.
 constexpr double kMinEfficiency = 1e-4;
-
-// After this long an attempt has been measured well, and a move that looks better is more likely noise.
-constexpr Duration kSettlingTime = 1h;
-
-// A spot pool's estimate starts from what all spot pools have shown, and that starts from Assumptions. These
-// say how much evidence each starting point counts for: little for the assumption, and a few preemptions for
-// the other pools.
-constexpr double kAssumedPreemptions = 0.25;
-constexpr double kFleetPreemptions = 3;
-constexpr double kAssumedStockHours = 1;
-constexpr double kAssumedAvailability = 0.5;
-
-// With this many lifetimes between checkpoints a job gets nowhere, and the exponential must not overflow.
-constexpr double kMaxExposure = 20;
 
 // Google publishes no waiting times, so this stands until a pool has shown its own.
 constexpr Duration kAssumedFlexStartWait = 1h;
@@ -45,39 +33,30 @@ constexpr Duration kAssumedFlexStartWait = 1h;
 // fastest that fits.
 Shape askedShape(const api::TrainingJob& job, std::span<const Offering> offerings) {
   Shape best{.chips = 1};
-  std::optional<std::tuple<bool, int, bool, double>> bestScore;
+  std::optional<std::tuple<bool, int, bool, double, int>> bestScore;
   for (const Offering& offering : offerings) {
     const Pool& pool = *offering.pool;
     const auto& request = job.spec.request(pool.family());
     if (!request || !pool.problem.empty()) continue;
     const std::tuple score(isChosenKind(job.spec, pool), -static_cast<int>(pool.family()),
                            !request->types.empty() && request->types.front() == pool.accelerator,
-                           peakThroughput({pool.accelerator, 1}));
+                           peakThroughput({pool.accelerator, 1}),
+                           pool.family() == api::Family::Gpu ? pool.chipsPerNode : 0);
     if (score > bestScore)
-      std::tie(best, bestScore) = std::pair(shapeOf(pool.accelerator, askedChips(job, pool)), score);
+      std::tie(best, bestScore) = std::pair(shapeOf(placementOf(job, pool, askedChips(job, pool))), score);
   }
   return best;
 }
 
-struct UsualSpot {
-  double lifetimeHours = 0;
-  double availability = 0;
-};
-
-// What all spot pools have shown together is the starting point for each one.
-UsualSpot usualSpot(std::span<const Offering> offerings, const Assumptions& assumptions) {
-  api::PoolHistory all{.runHours = inHours(assumptions.spotLifetime) * kAssumedPreemptions,
-                       .preemptions = kAssumedPreemptions,
-                       .inStockHours = kAssumedStockHours * kAssumedAvailability,
-                       .outOfStockHours = kAssumedStockHours * (1 - kAssumedAvailability)};
-  for (const Offering& offering : offerings) {
-    if (offering.pool->spec.capacity != Capacity::Spot) continue;
-    all.runHours += offering.history.runHours;
-    all.preemptions += offering.history.preemptions;
-    all.inStockHours += offering.history.inStockHours;
-    all.outOfStockHours += offering.history.outOfStockHours;
+std::vector<Shape> offeredShapes(const api::TrainingJob& job, std::span<const Offering> offerings) {
+  std::vector<Shape> shapes;
+  for (const api::Measurement& measured : job.status.measurements) {
+    for (const Offering& offering : offerings) {
+      if (measured.nodes == 0 && measured.chips > 0 && offering.pool->accelerator == measured.accelerator)
+        shapes.push_back(shapeOf(placementOf(job, *offering.pool, measured.chips)));
+    }
   }
-  return {all.runHours / all.preemptions, all.inStockHours / (all.inStockHours + all.outOfStockHours)};
+  return shapes;
 }
 
 void ruleOut(Candidate& candidate, RejectReason rejectReason, std::string why) {
@@ -94,19 +73,19 @@ class Ranker {
         assumptions_(assumptions),
         now_(now),
         startup_(startupOf(job, assumptions)),
-        usualSpot_(usualSpot(offerings, assumptions)),
+        stock_(offerings, assumptions),
         asked_(askedShape(job, offerings)),
-        forecast_(job, asked_, assumptions.profile + 2 * (assumptions.boot + startup_)) {}
+        forecast_(job, asked_, assumptions.profile + 2 * (assumptions.boot + startup_),
+                  offeredShapes(job, offerings)) {}
 
   Ranking rank() {
-    Ranking ranking{.baseline = baseline(), .remaining = forecast_.remaining()};
+    Ranking ranking{.baseline = baseline(), .asked = asked_, .remaining = forecast_.remaining()};
     const api::Attempt* live = job_.status.live();
     for (const Offering& offering : offerings_) {
       for (const int chips : sizesToConsider(job_, *offering.pool))
         ranking.candidates.push_back(consider(offering, chips));
       if (live == nullptr || live->placement.pool != offering.pool->name) continue;
       ranking.staying = stay(offering, *live);
-      ranking.settled = now_ - live->startTime > kSettlingTime;
       ranking.diagnosis = forecast_.diagnose(shapeOf(live->placement));
     }
     priceWorkAfterReservations(ranking);
@@ -146,20 +125,14 @@ class Ranker {
     return inSeconds(length);
   }
 
-  // Lifetimes are taken as exponential. Each life pays for a restart, and keeps only whole checkpoint
-  // intervals.
-  void allowForPreemptions(Candidate& candidate, const api::PoolHistory& history, double training) const {
-    candidate.lifetime =
-        fromSeconds(3600 * (history.runHours + usualSpot_.lifetimeHours * kFleetPreemptions) /
-                    (history.preemptions + kFleetPreemptions));
-    candidate.availability = (history.inStockHours + usualSpot_.availability * kAssumedStockHours) /
-                             (history.inStockHours + history.outOfStockHours + kAssumedStockHours);
-    const double lifetime = std::max(1.0, inSeconds(candidate.lifetime));
+  // A gang that has lasted for `age` is likely to last longer than a new one.
+  void allowForPreemptions(Candidate& candidate, const Offering& offering, double training,
+                           Duration age) const {
+    candidate.lifetime = stock_.lifetime(offering, candidate.placement).after(inSeconds(age));
     const double unsaved = unsavedSeconds(candidate, training);
-    const double exposure = std::clamp(unsaved / lifetime, 1e-9, kMaxExposure);
     candidate.efficiency =
-        std::max(kMinEfficiency, std::exp(-inSeconds(startup_) / lifetime) * exposure / std::expm1(exposure) /
-                                     (1 + inSeconds(candidate.boot) / lifetime));
+        std::max(kMinEfficiency, spotEfficiency(candidate.lifetime, inSeconds(candidate.boot + startup_),
+                                                unsaved, job_.spec.checkpoint ? training : unsaved));
   }
 
   // A pool learns the whole time from asking for nodes to having them, of which a queue takes the rest.
@@ -224,7 +197,7 @@ class Ranker {
   }
 
   Candidate estimate(const Offering& offering, const api::Placement& placement, const Fit& fit,
-                     Duration startup) {
+                     Duration startup, Duration age = 0s) {
     const Pool& pool = *offering.pool;
     Candidate candidate{
         .placement = placement,
@@ -237,7 +210,8 @@ class Ranker {
     candidate.elastic = pool.traits.elastic;
     if (pool.spec.capacity == Capacity::Reserved) candidate.bill = {};
     const double training = forecast_.remaining() / candidate.speed.pace;
-    if (candidate.spot()) allowForPreemptions(candidate, offering.history, training);
+    candidate.availability = stock_.availability(offering);
+    if (candidate.spot()) allowForPreemptions(candidate, offering, training, age);
     if (pool.isFlexStart() && fit.lacksNodes) candidate.wait = waitOf(offering);
     candidate.delay = startup + candidate.wait + (fit.newNodes > 0 ? candidate.boot : 0s);
     candidate.time = candidate.delay + fromSeconds(training / candidate.efficiency);
@@ -313,9 +287,9 @@ class Ranker {
     const Fit again = offering.fit(live.placement, {});
     // Its nodes are no longer on offer if they are about to end.
     const bool ending = again.lacksNodes && offering.pool->endOfNewNode(now_) != kNever;
-    Candidate candidate =
-        estimate(offering, live.placement,
-                 {.shared = again.shared, .nodesEnd = ending ? now_ : again.nodesEnd}, stillStarting);
+    Candidate candidate = estimate(offering, live.placement,
+                                   {.shared = again.shared, .nodesEnd = ending ? now_ : again.nodesEnd},
+                                   stillStarting, std::max<Duration>(0s, now_ - live.startTime));
     if (const auto allowed = checkEditableLimits(job_, *offering.pool, live.placement.chips); !allowed) {
       ruleOut(candidate, RejectReason::Unfit, allowed.error().message);
     }
@@ -358,19 +332,20 @@ class Ranker {
   std::optional<Money> baseline() {
     const api::Family family = api::familyOf(asked_.accelerator);
     const auto& request = job_.spec.request(family);
-    const double memory = memoryNeeded(job_).minimum;
     std::optional<std::pair<bool, Money>> cheapest;
     for (const Offering& offering : offerings_) {
       const Pool& pool = *offering.pool;
       const bool fromList = pool.spec.capacity != Capacity::OnDemand || !pool.price;
       const auto node = fromList ? pool.onDemandListPrice : pool.price->node;
       if (!request || !node || pool.family() != family || !isChosenKind(job_.spec, pool)) continue;
-      const Shape shape{pool.accelerator, askedChips(job_, pool)};
-      const bool fits = memoryOf(shape) >= memory && placementIn(pool, shape.chips).nodes <= pool.maxNodes;
+      const api::Placement placement = placementOf(job_, pool, askedChips(job_, pool));
+      const Shape shape = shapeOf(placement);
+      const bool fits =
+          memoryOf(shape) >= memoryNeeded(job_, placement.chips).minimum && placement.nodes <= pool.maxNodes;
       if (pool.accelerator != asked_.accelerator && !(request->types.empty() && fits)) continue;
-      const Speed speed = speedOn(shapeOf(shape.accelerator, shape.chips));
+      const Speed speed = speedOn(shape);
       if (speed.source == api::SpeedSource::Unknown) return std::nullopt;
-      const double held = placementOf(job_, pool, shape.chips).heldChips();
+      const double held = placement.heldChips();
       const std::pair cost(fromList, *node * (held / pool.chipsPerNode) * fromSeconds(1 / speed.pace));
       cheapest = std::min(cost, cheapest.value_or(cost));
     }
@@ -382,7 +357,7 @@ class Ranker {
   const Assumptions& assumptions_;
   Time now_;
   Duration startup_;
-  UsualSpot usualSpot_;
+  StockEstimates stock_;
   Shape asked_;
   Forecast forecast_;
   std::vector<std::pair<Shape, Speed>> speeds_;

@@ -7,6 +7,7 @@
 #include "core/planner/forecast.h"
 #include "core/planner/pool.h"
 #include "core/planner/reject_reason.h"
+#include "core/planner/spells.h"
 
 namespace trimtab::planner {
 
@@ -14,7 +15,7 @@ namespace trimtab::planner {
 struct Assumptions {
   Duration boot = 4min;           // The time from asking for a node until it is usable.
   Duration startup = 400s;        // From a pod's start to its first step. This is MLPerf's median for GPT-3.
-  Duration spotLifetime = 12h;    // The time between preemptions of one job.
+  Duration spotLifetime = 12h;    // The mean time between preemptions of a job on one node.
   Duration profile = 5min;        // One measurement averages over this much training.
   double margin = 0.1;            // A change must save this share of the remaining cost.
   Duration unneededTime = 10min;  // An autoscaler removes a node that has been empty for this long.
@@ -59,7 +60,7 @@ struct Candidate {
 
   Duration boot;             // How long its pool's nodes take to boot, even if it needs no new ones.
   Duration delay;            // The time before it trains.
-  Duration lifetime;         // The expected time between preemptions, on spot.
+  Spell lifetime;            // The time until a preemption, on spot.
   double efficiency = 1;     // The share of paid time that is left as saved training after preemptions.
   double availability = 1;   // The share of time in which its pool has nodes to give.
   double score = 0;          // It orders the candidates, and lower is better.
@@ -77,6 +78,11 @@ struct Candidate {
   bool spot() const { return placement.capacity == api::Capacity::Spot; }
   // Whether a deadline can rely on its nodes to come and to stay.
   bool steady() const { return !spot() && wait == 0s && !outlivesNodes; }
+  // Returns its time and its cost if it ran at another pace.
+  Duration timeAt(double pace) const {
+    return delay + fromSeconds(inSeconds(time - delay) * speed.pace / pace);
+  }
+  Money costAt(double pace) const { return cost + bill * (timeAt(pace) - time); }
   // What the job will be charged.
   Money charge() const { return placement.hourly * (time - wait); }
 };
@@ -87,8 +93,8 @@ struct Ranking {
   // This is the live attempt's placement, which has no start-up to pay.
   std::optional<Candidate> staying;
   std::optional<Money> baseline;  // The cost of the whole job as first asked, on on-demand capacity.
+  Shape asked;                    // This is the shape that work.expectedRuntime refers to.
   std::string diagnosis;          // What holds the live attempt back, if anything does.
-  bool settled = false;           // The live attempt is past its first hour.
   double remaining = 1;           // The share of the job that is left.
 
   // The job could stand still this long and yet be sure of its deadline.
@@ -97,10 +103,6 @@ struct Ranking {
   bool paced = false;   // The scores weigh progress against money, as the deadline demands.
   std::string waitFor;  // If this is set, the job does best to run nowhere until this pool has nodes.
 
-  // A settled attempt asks more of a move, so a move that noise could tip either way is made early or not at
-  // all.
-  static constexpr double kSettledInertia = 1.6;
-  double inertia() const { return settled ? kSettledInertia : 1; }
   const Candidate* choice() const;
   const Candidate* find(const api::Placement& placement) const;
 };

@@ -1,85 +1,82 @@
 #include "core/planner/work_price.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <numeric>
+#include <numbers>
 
 namespace trimtab::planner {
 namespace {
 
-// Prices are tried in steps of this ratio, up to about fifty times the cheapest.
-constexpr double kRatio = 1.1;
-constexpr int kSteps = 42;
+// These say how much futures differ. They are standard deviations of the logarithm: of the odds that a pool
+// is in stock, and of the job's speed.
+constexpr double kStockSpread = 1.5;
+constexpr double kPaceSpread = 0.08;
+// In a future that has no way to finish in time, work is worth this many times its dearest price.
+constexpr double kMaxMarkup = 4;
 
-// The pace is averaged over neighbouring prices, so that the answer moves smoothly.
-constexpr int kReachDown = 2;
-constexpr int kReachUp = 1;
-// If the supply that is always there is also the fastest, falling behind cannot raise the price later. The
-// average then reaches further up, which puts off paying, because the cheaper supply may yet do better than
-// expected.
-constexpr int kReachAtTheTop = 20;
+// Prices are tried in steps of this ratio.
+constexpr double kPriceStep = 1.07;
+// These are the middles of nine equally likely bands of a normal distribution.
+constexpr std::array kFutures{-1.7, -0.97, -0.59, -0.28, 0.0, 0.28, 0.59, 0.97, 1.7};
 
-// The price is at least this much above the cheapest supply's, so that one nearly as cheap is never refused.
-constexpr double kMinMarkup = 1.15;
-
-// Estimates of speed are not finer than this share.
-constexpr double kAboutAsFast = 0.9;
-
-// Whether the cheapest supply that is always there is about as fast as any.
-bool fallbackIsFastest(const std::vector<Supply>& supplies) {
-  const Supply& fallback = *std::ranges::min_element(supplies, {}, [](const Supply& each) {
-    return std::pair(each.availability < 1, each.price / each.pace);
-  });
-  return fallback.availability == 1 &&
-         fallback.pace >= kAboutAsFast * std::ranges::max(supplies, {}, &Supply::pace).pace;
-}
-
-double expectedPace(const std::vector<Supply>& supplies, double price, std::vector<const Supply*>& gaining) {
-  const auto gain = [&](const Supply* supply) { return price * supply->pace - supply->price; };
+// Lists each pool's best supply that is worth its bill at this price, the worst first.
+void listGaining(const std::vector<Supply>& supplies, double price, std::vector<const Supply*>& gaining) {
+  const auto gain = [&](const Supply* supply) { return price * supply->pace - supply->bill; };
   gaining.clear();
   for (const Supply& supply : supplies) {
     if (gain(&supply) <= 0) continue;
     if (gaining.empty() || gaining.back()->pool != supply.pool) gaining.push_back(&supply);
     if (gain(&supply) > gain(gaining.back())) gaining.back() = &supply;
   }
-  std::ranges::sort(gaining, std::greater(), gain);
+  std::ranges::sort(gaining, {}, gain);
+}
+
+// `odds` multiplies the odds that each pool is in stock.
+double expectedPace(const std::vector<const Supply*>& gaining, double odds) {
   double pace = 0;
-  double noneBetter = 1;
   for (const Supply* supply : gaining) {
-    pace += noneBetter * supply->availability * supply->pace;
-    noneBetter *= 1 - supply->availability;
+    const double inStock = supply->availability * odds;
+    pace += (supply->pace - pace) * inStock / (inStock + 1 - supply->availability);
   }
   return pace;
 }
 
 }  // namespace
 
-double priceOfWork(const std::vector<Supply>& supplies, double pace) {
-  // Free supply has no price to start from, and is taken at any.
-  double cheapest = 0;
-  for (const Supply& supply : supplies) {
-    if (supply.price > 0 && (cheapest == 0 || supply.price / supply.pace < cheapest))
-      cheapest = supply.price / supply.pace;
-  }
-  if (cheapest == 0) return 1;
-  const bool anyFree = std::ranges::any_of(supplies, [](const Supply& supply) { return supply.price == 0; });
-  const double minimum = anyFree ? cheapest / 2 : cheapest * kMinMarkup;
+double chanceOfLessThan(double share, double availability) {
+  if (share >= 1) return 1;
+  const double logOdds = std::log(share * (1 - availability) / ((1 - share) * availability));
+  return std::erfc(-logOdds / (kStockSpread * std::numbers::sqrt2)) / 2;
+}
 
-  std::vector<const Supply*> scratch;
-  std::vector<double> paces;
-  const int reachUp = fallbackIsFastest(supplies) ? kReachAtTheTop : kReachUp;
-  double before = 0;
-  for (int step = 0; step < kSteps; ++step) {
-    while (std::ssize(paces) <= step + kReachDown + reachUp) {
-      paces.push_back(
-          expectedPace(supplies, minimum * std::pow(kRatio, std::ssize(paces) - kReachDown), scratch));
-    }
-    const double smoothed = std::reduce(paces.begin() + step, paces.end()) / (kReachDown + 1 + reachUp);
-    if (smoothed >= pace)
-      return step == 0 ? minimum : minimum * std::pow(kRatio, step - (smoothed - pace) / (smoothed - before));
-    before = smoothed;
+double priceOfWork(const std::vector<Supply>& supplies, double pace) {
+  double lowest = 0;
+  double highest = 0;
+  for (const Supply& each : supplies) {
+    const double price = each.bill / each.pace;
+    if (price > 0 && (lowest == 0 || price < lowest)) lowest = price;
+    highest = std::max(highest, price * kMaxMarkup);
   }
-  return minimum * std::pow(kRatio, kSteps);
+  // Free supply is taken at any price.
+  if (lowest == 0) return 1;
+  if (std::ranges::count(supplies, 0, &Supply::bill) > 0) lowest /= 2;
+
+  // A worse future needs a higher price, so one pass through the prices serves them all, the best first.
+  double sum = 0;
+  double price = lowest;
+  std::vector<const Supply*> gaining;
+  listGaining(supplies, price * kPriceStep, gaining);
+  for (const double badLuck : kFutures) {
+    const double odds = std::exp(-kStockSpread * badLuck);
+    const double needed = pace * std::exp(kPaceSpread * badLuck);
+    while (price < highest && expectedPace(gaining, odds) < needed) {
+      price *= kPriceStep;
+      listGaining(supplies, price * kPriceStep, gaining);
+    }
+    sum += price;
+  }
+  return sum / kFutures.size();
 }
 
 }  // namespace trimtab::planner

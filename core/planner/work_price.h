@@ -1,21 +1,26 @@
-// Finds the shadow price of a job's deadline. That is the most that the job should pay for its work, if it is
-// to keep a given pace for the least money. A tight deadline raises the price, until dear and dependable
-// nodes are worth taking. A loose one lowers it, until the job waits for spot.
+// The shadow price of progress: what one more unit of work is expected to add to a job's bill, if it is left
+// for later.
 #pragma once
 
 #include <vector>
 
 namespace trimtab::planner {
 
+// A placement as a source of progress. Rates are per second.
 struct Supply {
-  int pool = 0;      // Supplies from one pool come and go together.
-  double pace = 0;   // The share of the job that it does per second.
-  double price = 0;  // Its price in dollars per second.
+  int pool = 0;  // The supplies of one pool must be adjacent. They come and go together.
+  double pace = 0;
+  double bill = 0;
   double availability = 1;
 };
 
-// Returns the price in dollars per whole job. A job that always takes the supply with the most to gain at
-// this price, and waits when none gains, is expected to average `pace`.
+// Returns the probability that a pool with this usual availability is in stock for less than `share` of the
+// time to come.
+double chanceOfLessThan(double share, double availability);
+
+// Returns the price of a whole job's work, for a job that must keep this pace. In each of several equally
+// likely futures, it finds the lowest price at which the job would keep it, if it always took the best supply
+// in stock that was worth its bill. The result is their mean.
 double priceOfWork(const std::vector<Supply>& supplies, double pace);
 
 }  // namespace trimtab::planner

@@ -258,6 +258,13 @@ void ClusterCache::apply(CloudRead read) {
   changes_.note(Staleness::Figures);
 }
 
+void ClusterCache::apply(const CapacityAdviceRead& read) {
+  const auto pool = pools_.find(read.poolUid);
+  if (pool == pools_.end()) return;
+  pool->second.advice = read.advice;
+  pool->second.dueAt = {};
+}
+
 void ClusterCache::apply(PricesRead read) {
   prices_ = std::move(read.prices);
   for (auto& [uid, pool] : pools_) pool.dueAt = {};

@@ -50,6 +50,7 @@ class ClusterCache {
   void apply(MetricsRead read);
   void apply(CloudRead read);
   void apply(PricesRead read);
+  void apply(const CapacityAdviceRead& read);
   // A starting attempt reads these at its timeouts, so they wake nothing.
   void apply(Changed<MountFailure> change) { listers_.apply(std::move(change)); }
   void apply(Listed<MountFailure> list) { listers_.apply(std::move(list)); }

@@ -37,6 +37,7 @@ struct PoolEntry {
   Time dueAt;
   std::optional<PoolCheck> check;
   std::map<std::string, RequestView> refusedRequests;  // Each is kept, by name, until the pool deletes it.
+  std::optional<api::CapacityAdvice> advice;
 
   const api::AcceleratorPool& resource() const { return cache.resource(); }
 };

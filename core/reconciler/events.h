@@ -36,6 +36,11 @@ struct CloudRead {
   CloudView view;
 };
 
+struct CapacityAdviceRead {
+  std::string poolUid;
+  std::optional<api::CapacityAdvice> advice;  // It is empty if the read failed.
+};
+
 struct PricesRead {
   planner::SkuPrices prices;
 };
@@ -48,7 +53,7 @@ struct KueueDetected {
 
 template <class... Watched>
 using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead,
-                                KueueDetected, CapacityApiDetected>;
+                                CapacityAdviceRead, KueueDetected, CapacityApiDetected>;
 
 using Event =
     EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim, StorageClass,

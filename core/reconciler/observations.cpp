@@ -178,7 +178,8 @@ PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const
                        .clusterNodes = static_cast<int>(cluster.nodes().size()),
                        .clusterNodesDown = cluster.nodesDown(),
                        .mayCheck = options.checksPools,
-                       .check = entry.check};
+                       .check = entry.check,
+                       .advice = entry.advice};
   for (const PodInfo* pod : cluster.pods().placeholdersOf(entry.resource().meta.uid)) {
     if (pod->own->view.deleteTime) seen.endingPlaceholders.push_back(pod->own->view.name);
   }

@@ -55,11 +55,17 @@ bool isAmong(const std::vector<std::string>& zones, const std::string& zone) {
   return std::ranges::count(zones, "") + std::ranges::count(zones, zone) > 0;
 }
 
+// After a failure, a gang goes to each zone in turn, even if that means leaving the nodes that another zone
+// has.
+bool isTryingZones(const PoolSnapshot& pool, int size) {
+  return size > 1 && pool.supply().failures > 0 && !pool.pool().isSlice();
+}
+
 // Puts the whole gang on new nodes. Each failure of the pool moves on to the next zone that has room.
 Packing onNewNodes(const PoolSnapshot& pool, std::vector<std::string> zones, int size) {
   if (zones.empty()) return {.newNodes = size, .mayGrow = false};
-  if (!pool.pool().spec.maxNodesPerZone) return {.zone = zones.front(), .newNodes = size};
-  if (zones.front().empty() && !pool.pool().zones.empty()) zones = pool.pool().zones;
+  const bool namesZone = pool.pool().spec.maxNodesPerZone || isTryingZones(pool, size);
+  if (namesZone && zones.front().empty() && !pool.pool().zones.empty()) zones = pool.pool().zones;
   std::erase_if(zones, [&](const std::string& zone) { return pool.nodesLeftIn(zone) < size; });
   if (zones.empty()) return {.newNodes = size, .zonesFull = true};
   return {.zone = zones[static_cast<std::size_t>(pool.supply().failures) % zones.size()], .newNodes = size};
@@ -127,6 +133,8 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
   };
 
   Packing best = onNewNodes(pool, zones, size);
+  const std::string zoneToTry =
+      isTryingZones(pool, size) && best.needsAtMost(pool.nodesLeftFor(request)) ? best.zone : "";
   for (const auto& [domain, members] : pool.index().zones()) {
     Nodes nodes = choicesIn(domain, members);
     std::ranges::sort(nodes, {}, preference);
@@ -136,7 +144,8 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
     nodes.resize(std::min(nodes.size(), static_cast<std::size_t>(size)));
     const int newNodes = size - static_cast<int>(nodes.size());
     const std::string& zone = nodes.front()->view().zone;
-    if (newNodes > 0 && (!isAmong(zones, zone) || newNodes > pool.nodesLeftIn(zone))) continue;
+    const bool mayGrow = isAmong(zones, zone) && (zoneToTry.empty() || zone == zoneToTry);
+    if (newNodes > 0 && (!mayGrow || newNodes > pool.nodesLeftIn(zone))) continue;
     if (newNodes < best.newNodes ||
         (newNodes == best.newNodes && preference(nodes.front()) < preference(best.nodes.front())))
       best = {nodes, zone, newNodes};

@@ -54,6 +54,12 @@ Proposal pinMoving(const SchedulingContext& context) {
   // A new leader keeps the move until its own first samples come.
   if (context.seen.sampleAwaited) return decide();
   if (mayJudge(context)) return {};
+  // A move that the deadline demanded of an unmeasured attempt stands for a while, or a job on the edge of
+  // being too slow would make it and cancel it without end.
+  const Time settled = context.job.status.reservation->since + context.tuning.profileInterval;
+  if (!context.halted && !context.job.status.live()->readingTime && context.job.deadline() &&
+      context.now < settled)
+    return decide(WakeAt{settled});
   return decide(Cancel{context.halted ? "the job's step is not advancing"
                                       : "the job's readings or its node pool are out of reach"});
 }

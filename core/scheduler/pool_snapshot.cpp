@@ -153,7 +153,10 @@ void PoolSnapshot::link(const Entry& entry) {
     reservingJobs_.insert(allocation.jobUid);
     reservedNodes_.insert(allocation.nodeNames.begin(), allocation.nodeNames.end());
   }
-  if (allocation.isAttempt()) priorities_.insert(allocation.priority);
+  if (allocation.isAttempt()) {
+    priorities_.insert(allocation.priority);
+    ++attemptsByNodes_[allocation.placement.nodes];
+  }
   if (!allocation.vacates.empty()) vacating_.insert(allocation.vacates);
   for (const std::string& key : entry.nodes) {
     index_.assign(key, allocation);
@@ -173,7 +176,10 @@ void PoolSnapshot::unlink(const Entry& entry) {
     reservingJobs_.erase(reservingJobs_.find(allocation.jobUid));
     for (const std::string& name : allocation.nodeNames) reservedNodes_.erase(reservedNodes_.find(name));
   }
-  if (allocation.isAttempt()) priorities_.erase(priorities_.find(allocation.priority));
+  if (allocation.isAttempt()) {
+    priorities_.erase(priorities_.find(allocation.priority));
+    --attemptsByNodes_[allocation.placement.nodes];
+  }
   if (!allocation.vacates.empty()) vacating_.erase(vacating_.find(allocation.vacates));
   for (const std::string& key : entry.nodes) {
     index_.unassign(key, allocation);
@@ -409,6 +415,12 @@ int PoolSnapshot::nodesLeftIn(const std::string& zone) const {
   };
   if (!zone.empty() || pool_->zones.empty()) return leftIn(zone);
   return leftIn(std::ranges::max(pool_->zones, {}, leftIn));
+}
+
+double PoolSnapshot::exposure() const {
+  double sum = 0;
+  for (const auto& [nodes, attempts] : attemptsByNodes_) sum += attempts * planner::exposureOf(nodes);
+  return sum;
 }
 
 int PoolSnapshot::spareChips() const {

@@ -118,6 +118,8 @@ class PoolSnapshot {
   // Whether a consolidation is meant to empty the node.
   bool isVacating(const std::string& node) const { return vacating_.contains(node); }
 
+  // The attempts here run the risk of preemption of this many one-node attempts.
+  double exposure() const;
   int attempts() const { return static_cast<int>(priorities_.size()); }
   // The lowest priority of any attempt, or the highest that there is.
   int lowestPriority() const {
@@ -168,6 +170,7 @@ class PoolSnapshot {
   std::set<std::string> barred_;              // They count against maxNodes, but take no allocations.
   bool lifted_ = true;                        // No reservation is on any node.
   Shortfall shortfall_;
+  std::map<int, int> attemptsByNodes_;
   std::multiset<int> priorities_;  // There is one for each attempt.
   int busyChips_ = 0;
   mutable std::optional<QueueOutlook> outlook_;  // It holds until anything changes.

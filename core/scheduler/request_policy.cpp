@@ -24,6 +24,7 @@ bool wouldUse(const SchedulingContext& context, const Ranking& delivered, const 
   if (ranking.waitFor == hoped.placement.pool) return true;
   if (!delivered.waitFor.empty() || hoped.rejectReason != RejectReason::None) return false;
   if (!needsNodes) return delivered.staying && delivered.staying->priced && isWorthwhile(delivered, hoped);
+  if (!ranking.waitFor.empty()) return hoped.worthMoving;
   const Candidate* other =
       ranking.choice() != nullptr ? delivered.find(ranking.choice()->placement) : nullptr;
   return other == nullptr || &hoped <= other;

@@ -32,6 +32,8 @@ struct Tuning {
   Duration maintenanceLead = 1h;
   // This limits the harm of a mistake in one pool. A slice counts as one removal.
   int removalsPerMinute = 20;
+  // Whether Google is asked what to expect of each spot pool.
+  bool capacityAdvice = false;
   // Before an uninstall, jobs save and wait, and pools empty.
   bool draining = false;
 

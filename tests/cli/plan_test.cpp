@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/process.h"
+#include "cli/model_presets.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::cli {
@@ -122,6 +123,84 @@ TEST(Plan, ThatNothingFitsListsFirstThePoolsOfTheKindAskedFor) {
                            .at("candidates")
                            .at(0);
   EXPECT_THAT(nearest.at("rejected").get<std::string>(), testing::HasSubstr("the model needs"));
+}
+
+std::string textOf(const std::string& spec, const PlanOptions& options = {}) {
+  return plan({"job.yaml", jobManifest(spec)}, {}, options, {}).value();
+}
+
+const std::string kOneBillion =
+    "gpu: {}, tpu: {}, model: {parameters: 1B, precision: bf16}, work: {steps: 20000, tokensPerStep: "
+    "1048576, globalBatchSize: 512}, checkpoint: {path: /c}, goal: {deadline: 3d}";
+
+TEST(Plan, GivesTheBestOnEachChipWithARangeForEachEstimate) {
+  const Json best = fromCatalog(kOneBillion).at("bestOnEachChip");
+  std::set<std::string> chips;
+  for (const Json& row : best) {
+    EXPECT_TRUE(chips.insert(row.at("accelerator")).second);
+    if (row.contains("rejected")) continue;
+    for (const std::string key : {"costUSD", "hours", "tokensPerSecond"}) {
+      EXPECT_LT(row.at(key + "Range").at(0), row.at(key));
+      EXPECT_GT(row.at(key + "Range").at(1), row.at(key));
+    }
+  }
+  EXPECT_THAT(chips, testing::IsSupersetOf({"nvidia-h100-80gb", "tpu-v6e-slice"}));
+}
+
+TEST(Plan, IsShortUnlessAllIsAskedFor) {
+  const std::string brief = textOf(kOneBillion);
+  EXPECT_THAT(brief, testing::AllOf(HasSubstr("The best on GPUs is"), HasSubstr("TOKENS PER SECOND"),
+                                    HasSubstr("--all lists")));
+  EXPECT_LT(std::ranges::count(brief, '\n'), 60);
+  EXPECT_GT(std::ranges::count(textOf(kOneBillion, {.all = true}), '\n'), 200);
+}
+
+TEST(Plan, ShowsWhatARangeOfSizesWouldSave) {
+  const Json output = fromCatalog(
+      "gpu: {}, model: {parameters: 1B}, work: {steps: 20000, tokensPerStep: 1048576}, checkpoint: {path: "
+      "/c}, goal: {deadline: 2d}");
+  EXPECT_LT(output.at("advice").at("withRange").at("costUSD"), output.at("choice").at("costUSD"));
+  EXPECT_THAT(textOf(kOneBillion), HasSubstr("With a range of sizes (spec.gpu.minChips and maxChips)"));
+}
+
+TEST(Plan, WarnsOfPortingAndOfDoubtfulPrices) {
+  const std::string onTpus =
+      "tpu: {}, model: {parameters: 8B, method: METHOD}, work: {steps: 2000, tokensPerStep: 524288}, "
+      "checkpoint: {path: /c}, ";
+  const auto with = [&](const char* method, const std::string& rest) {
+    return textOf(std::string(onTpus).replace(onTpus.find("METHOD"), 6, method) + rest);
+  };
+  EXPECT_THAT(with("QLoRA", "framework: PyTorch"), HasSubstr("need CUDA"));
+  EXPECT_THAT(with("LoRA", "framework: PyTorch"), HasSubstr("PyTorch/XLA"));
+  EXPECT_THAT(with("LoRA", "framework: JAX, capacity: SpotOnly"),
+              HasSubstr("Warning: This spot price is doubtful"));
+  EXPECT_THAT(with("LoRA", "framework: JAX, capacity: OnDemand"), testing::Not(HasSubstr("Warning")));
+}
+
+TEST(Plan, SaysThatItCannotEstimateAndThenGivesNoAdvice) {
+  const std::string text = textOf(
+      "gpu: {chips: 8}, model: {parameters: 25.6M, architecture: Convolutional}, work: {steps: 112590, "
+      "tokensPerStep: 1024}");
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("cannot estimate"), HasSubstr("flopsPerStep"),
+                                   testing::Not(HasSubstr("LoRA")), testing::Not(HasSubstr("about $"))));
+}
+
+TEST(Plan, AnswersForEveryPresetAndRefusesABadQuestionByItsFlag) {
+  for (const std::string& name : presetNames())
+    EXPECT_THAT(plan(manifestFor({name}).value(), {}, {.regions = {"us-central1"}}, {}).value(),
+                testing::StartsWith("Choice: "))
+        << name;
+  EXPECT_THAT(errorOf(manifestFor({"llama"})), HasSubstr("llama-3.1-8b"));
+  EXPECT_THAT(errorOf(manifestFor({.name = "gpt2", .tokens = "many"})), HasSubstr("--tokens"));
+  EXPECT_THAT(errorOf(manifestFor({.name = "gpt2", .deadline = "soon"})), HasSubstr("--deadline"));
+}
+
+TEST(Plan, AsHtmlPlotsEachChipAndKeepsTextAsText) {
+  const std::string page = textOf(kOneBillion, {.asHtml = true});
+  EXPECT_THAT(page, testing::AllOf(HasSubstr(R"(<circle class="gpu best")"),
+                                   HasSubstr(R"(<circle class="tpu best")"), testing::Not(HasSubstr("nan"))));
+  const Input job{"job.yaml", jobManifest("gpu: {types: ['<script>']}")};
+  EXPECT_THAT(plan(job, kPools, {.asHtml = true}, {}).value(), testing::Not(HasSubstr("<script>")));
 }
 
 }  // namespace

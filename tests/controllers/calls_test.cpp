@@ -35,6 +35,7 @@ class UntouchableCloud final : public google::Cloud {
   Result<std::vector<api::NodePoolFacts>> list() override { return fail("not here"); }
   Result<google::NodePool> describe(const google::PoolId&) override { return google::NodePool{}; }
   Result<> grow(const google::PoolId&, const std::string&, int) override { return {}; }
+  Result<api::CapacityAdvice> advise(const google::SpotQuestion&) override { return fail("not here"); }
   Result<> remove(const google::PoolId&, const std::vector<std::string>&) override {
     ADD_FAILURE() << "a busy node was removed";
     return {};

@@ -49,6 +49,17 @@ class DiscoveryTest(SandboxTest):
         token = (self.sandbox.folder / "pki" / "google.token").read_text().strip()
         self.assertNotIn(token, (self.sandbox.folder / "logs" / "operator.log").read_text())
 
+    def test_capacity_advice_is_read_for_spot_gpus_only_when_asked_for(self):
+        self.create_node_pool("advised-spot", capacity="Spot")
+        self.create_node_pool("advised-steady")
+        self.addCleanup(self.sandbox.kubectl, "delete", "acceleratorpools", "advised-spot", "advised-steady")
+        self.discover("advised-*")
+        self.assertNotIn("advice", self.discovered("advised-spot")["status"].get("history", {}))
+        self.discover("advised-*", "google.capacityAdvice=true")
+        status = self.pool_until("advised-spot", lambda status: "advice" in status.get("history", {}))
+        self.assertEqual(status["history"]["advice"], {"obtainability": 0.7, "uptimeSeconds": 600})
+        self.assertNotIn("advice", self.discovered("advised-steady")["status"].get("history", {}))
+
     def test_node_labels_alone_will_do_and_the_older_spot_label_gets_the_spot_price(self):
         selector = {"cloud.google.com/gke-preemptible": "true"}
         self.create_node_pool("labelled", capacity="Spot", scaling="Fixed", nodeSelector=selector)

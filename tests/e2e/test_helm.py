@@ -21,6 +21,7 @@ class HelmTest(SandboxTest):
             "tuning.profile-window=soon": "profile-window",
             "google.cluster=mine": "cluster",
             "google.refreshPrices=true": "google.workloadIdentity",
+            "google.capacityAdvice=true": "google.cluster",
             "mode=Observe": "prometheus.url",
         }.items():
             with self.assertRaises(CommandError) as refusal:
@@ -33,6 +34,7 @@ class HelmTest(SandboxTest):
             *(f"tuning.{name}={'5' if name == 'removals-per-minute' else '1m'}" for name in tunings),
             "jobLogs.enabled=false,mode=Observe,drain=true,namespaces={a,b},discovery.nodePools={x*},placeholderImage=pause",
             "prometheus.url=http://127.0.0.1,prometheus.cluster=c,prometheus.headers.X-Org=o,prometheus.googleAuth=true",
+            "google.capacityAdvice=true",
             "preemption.enabled=false,discovery.computeClasses={x*},discovery.karpenterNodePools={x*}",
             "prometheus.user=u,prometheus.credentialsSecret=s,prometheus.caConfigMap=m",
             "google.workloadIdentity=true,google.refreshPrices=true,google.cluster=projects/p/locations/l/clusters/c",

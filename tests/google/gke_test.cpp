@@ -59,6 +59,15 @@ TEST_F(GkeTest, ReadsErrorsFromInstancesThatHaveNotStarted) {
   EXPECT_EQ(pool.instances[1].error, "QUOTA: none left");
 }
 
+TEST_F(GkeTest, AsksForCapacityAdviceAndNeedsAnObtainabilityInTheReply) {
+  const std::string target = "/compute/beta/projects/p/regions/r/advice/capacity";
+  EXPECT_THAT(errorOf(gke->advise({"a3-highgpu-8g", "r"})), HasSubstr("no obtainability"));
+  replies[target].body = R"({"recommendations":[{"scores":{"obtainability":0.4,"estimatedUptime":"600s"}}]})";
+  EXPECT_EQ(gke->advise({"a3-highgpu-8g", "r", {"r-a"}}).value(), (api::CapacityAdvice{0.4, 600}));
+  EXPECT_THAT(changes().back(), testing::AllOf(HasSubstr(R"("machineTypes":["a3-highgpu-8g"])"),
+                                               HasSubstr(R"("zones":[{"zone":"zones/r-a"}])")));
+}
+
 TEST_F(GkeTest, GrowsOneZoneAndNeverShrinksBySize) {
   EXPECT_TRUE(gke->grow({"n"}, "z", 1) && gke->grow({"n"}, "z", 3));
   EXPECT_THAT(changes(), ElementsAre(kGroup + "/resize?size=3 "));

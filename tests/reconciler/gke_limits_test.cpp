@@ -52,6 +52,21 @@ TEST_F(GkeLimits, AGangGoesToAZoneThatHasRoomForAllOfIt) {
   EXPECT_THAT(placeholders(), ElementsAre("pending in b", "pending in b"));
 }
 
+TEST_F(GkeLimits, AGangLeavesTheOneNodeOfAZoneThatIsOutOfStock) {
+  addPool("p", "machineType: g2-standard-8, zones: [a, b]");
+  addNode("p", "a");
+  submit("gang", "gpu: {chips: 2}");
+  run();
+  ASSERT_THAT(placeholders(), testing::Contains("pending in a"));
+  for (const auto& [name, pod] : pods)
+    reconciler.apply(Changed<AutoscalerEvent>{{name, pod.uid, "FailedScaleUp", "GCE out of resources", now}});
+  run(6min);
+  EXPECT_THAT(placeholders(), ElementsAre("pending in b", "pending in b"));
+  for (int node = 0; node < 2; ++node) addNode("p", "b");
+  run();
+  EXPECT_EQ(runsOn("gang"), "p");
+}
+
 TEST_F(GkeLimits, ASliceThatGoogleHasQueuedCostsOnlyOneJobItsTimeout) {
   const std::string slice = "machineType: ct6e-standard-4t, topology: 2x4, ";
   addPool("cheap", slice + "nodeHourlyUSD: 4");

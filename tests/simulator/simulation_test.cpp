@@ -99,6 +99,63 @@ TEST(Deadline, PaysWhenSpotNeverComesEvenWithSlowNews) {
   }
 }
 
+TEST(Deadline, NeverWaitsForAPausedPool) {
+  const Ledger ledger = Play()
+                            .pool("spot", kSpot + ", paused: true")
+                            .pool("steady", kSteady)
+                            .job(kTenHours + "gpu: {}, goal: {deadline: 3d}", a100(1))
+                            .run();
+  EXPECT_THAT(runsOf(ledger), ElementsAre("steady/1 Finished"));
+  EXPECT_LT(ledger.jobs[0].finished().value(), 11h);
+}
+
+TEST(Deadline, DoesNotGiveUpNodesAgainAndAgainForSpotThatNeverComes) {
+  for (const std::string deadline : {"20h", "3d"}) {
+    const Ledger ledger =
+        Play()
+            .pool("spot", kSpot, {0})
+            .pool("steady", kSteady)
+            .job(fmt::format("{}gpu: {{}}, goal: {{deadline: {}}}", kTenHours, deadline), a100(1))
+            .run();
+    EXPECT_THAT(runsOf(ledger), ElementsAre("steady/1 Finished")) << deadline;
+    EXPECT_LE(ledger.jobs[0].finished(), ledger.jobs[0].deadline);
+    EXPECT_LT(ledger.bill.usd(), 30.5);
+  }
+}
+
+Json hourly(const std::vector<int>& nodes) { return {{"stepSeconds", 3600}, {"nodes", nodes}}; }
+
+TEST(World, RefusesNewNodesBeyondItsStockAndKeepsThoseThatAreHeld) {
+  Play play;
+  play.pool("p", kSteady).job(kTenHours + "gpu: {}", a100(1));
+  play.scenario["pools"][0]["stock"] = hourly({0, 0, 1, 0});
+  const Ledger ledger = play.run();
+  EXPECT_THAT(runsOf(ledger), ElementsAre("p/1 Finished"));
+  EXPECT_GE(ledger.jobs[0].runs[0].start, 2h);
+}
+
+TEST(World, EndsFlexStartNodesAfterAWeekAndTheJobSavesBefore) {
+  const Ledger ledger =
+      Play()
+          .pool("flex", kSteady + ", capacity: FlexStart")
+          .job("gpu: {}, checkpoint: {path: /c}, work: {steps: 720000, expectedRuntime: 200h}", a100(1))
+          .run();
+  EXPECT_THAT(runsOf(ledger), ElementsAre("flex/1 Stopped", "flex/1 Finished"));
+  for (const NodeRecord& node : ledger.nodes) EXPECT_LE(node.end - node.start, 7 * 24h);
+}
+
+TEST(Deadline, UsesFlexStartNodesThatHaveComeWhileABetterPoolIsSoldOut) {
+  Play play;
+  play.pool("best", "machineType: a2-highgpu-1g, capacity: FlexStart, nodeHourlyUSD: 1")
+      .pool("next", "machineType: a2-highgpu-1g, capacity: FlexStart, nodeHourlyUSD: 1.3")
+      .pool("steady", kSteady);
+  play.job(kTenHours + "gpu: {}, goal: {deadline: 40h}", a100(1)).scenario["pools"][0]["stock"] = hourly({0});
+  const Ledger ledger = play.run();
+  EXPECT_THAT(runsOf(ledger), testing::Each(testing::StartsWith("next/1")));
+  EXPECT_EQ(ledger.nodes.size(), ledger.jobs[0].runs.size());
+  EXPECT_LT(ledger.bill.usd(), 14.5);
+}
+
 TEST(Deadline, GrowsAJobThatProvesSlowerThanItsGuess) {
   const Ledger ledger = Play()
                             .pool("p", kSteady)

@@ -48,7 +48,9 @@ Market::Market(std::initializer_list<std::pair<const char*, const char*>> pools)
 planner::Ranking Market::rank(const api::TrainingJob& trainingJob) const {
   std::vector<planner::Offering> offerings;
   offerings.reserve(pools_.size());
-  for (const planner::Pool& each : pools_) offerings.push_back(planner::emptyPoolOffering(each));
+  for (const planner::Pool& each : pools_)
+    offerings.push_back(planner::emptyPoolOffering(
+        each, histories.contains(each.name) ? histories.at(each.name) : api::PoolHistory{}));
   return planner::rank(trainingJob, offerings, {}, Time{});
 }
 

@@ -22,6 +22,8 @@ class Market {
   Market(std::initializer_list<std::pair<const char*, const char*>> pools);
   planner::Ranking rank(const api::TrainingJob& trainingJob) const;
 
+  std::map<std::string, api::PoolHistory> histories;  // The key is a pool's name.
+
  private:
   std::deque<planner::Pool> pools_;
 };

@@ -1,6 +1,9 @@
 {{- define "trimtab.arguments" }}
 {{- $google := .Values.google }}
 {{- $prometheus := .Values.prometheus }}
+{{- if and $google.capacityAdvice (not $google.cluster) }}
+{{- fail "google.capacityAdvice needs google.cluster" }}
+{{- end }}
 {{- if and (or $google.cluster $google.refreshPrices $prometheus.googleAuth) (not $google.workloadIdentity) }}
 {{- fail "google.cluster, google.refreshPrices and prometheus.googleAuth need google.workloadIdentity=true" }}
 {{- end }}
@@ -18,7 +21,7 @@
   "placeholder-image" .Values.placeholderImage "prometheus-url" $prometheus.url
   "prometheus-cluster" $prometheus.cluster "prometheus-user" $prometheus.user
   "prometheus-google-auth" $prometheus.googleAuth "workload-identity" $google.workloadIdentity
-  "gke-cluster" $google.cluster "refresh-prices" $google.refreshPrices
+  "gke-cluster" $google.cluster "refresh-prices" $google.refreshPrices "capacity-advice" $google.capacityAdvice
   "no-preemption" (not (dig "enabled" true (.Values.preemption | default dict)))
   "no-job-logs" (empty (include "trimtab.readsLogs" .)) }}
 {{- if $prometheus.credentialsSecret }}

@@ -1,0 +1,43 @@
+#include "core/planner/warnings.h"
+
+#include <fmt/core.h>
+
+#include "core/planner/network.h"
+#include "core/planner/prior.h"
+
+namespace trimtab::planner {
+
+std::string portingWarning(const api::JobSpec& spec, const api::Placement& placement) {
+  if (placement.family() != api::Family::Tpu) return "";
+  if (spec.model.method == api::Method::Qlora)
+    return "The usual QLoRA libraries, such as bitsandbytes, need CUDA and do not run on TPUs; remove "
+           "spec.tpu unless the trainer has been ported";
+  if (spec.framework == api::Framework::PyTorch)
+    return "PyTorch runs on TPUs only through PyTorch/XLA, without CUDA kernels such as FlashAttention, so "
+           "the trainer may need porting";
+  if (spec.framework == api::Framework::Other && spec.gpu)
+    return "A trainer runs on TPUs only if it uses XLA, as JAX does, so it may need porting; spec.framework "
+           "does not say";
+  return "";
+}
+
+std::string priceWarning(const Pool& pool) {
+  if (!pool.price) return "";
+  if (pool.price->doubtful)
+    return "This spot price is doubtful, because it is so far below the on-demand price";
+  const bool listed = !pool.spec.nodeHourly && pool.spec.capacity == api::Capacity::Spot;
+  if (!listed || pool.family() != api::Family::Tpu) return "";
+  return "This spot price is doubtful, because the catalog's spot prices for TPUs each have one source and "
+         "may flatter them; check it with Google";
+}
+
+std::string networkWarning(const api::JobSpec& spec, const api::Placement& placement) {
+  constexpr double kNoticeable = 0.2;
+  const Shape shape = shapeOf(placement);
+  const double lost = shareLostToNetwork(spec, shape);
+  if (lost < kNoticeable) return "";
+  return fmt::format("The chips should spend about {:.0f}% of each step waiting for each other over {}",
+                     100 * lost, api::nameOf(linkOf(spec, shape)));
+}
+
+}  // namespace trimtab::planner

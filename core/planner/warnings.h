@@ -1,0 +1,15 @@
+// What a plan may rest on that its reader should check. Each returns a sentence without its full stop, or an
+// empty string.
+#pragma once
+
+#include "api/job_spec.h"
+#include "api/job_status.h"
+#include "core/planner/pool.h"
+
+namespace trimtab::planner {
+
+std::string portingWarning(const api::JobSpec& spec, const api::Placement& placement);
+std::string priceWarning(const Pool& pool);
+std::string networkWarning(const api::JobSpec& spec, const api::Placement& placement);
+
+}  // namespace trimtab::planner
