@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Fits the speed prior to published throughputs, and reports its error on models left out of the fit.
+"""Fits the speed model to published throughputs, and reports its error on models left out of the fit.
 
-Usage: prior.py DATA_FOLDER. It prints the coefficients of core/planner/prior.cpp and catalog/hardware.txt.
+Usage: prior.py DATA_FOLDER. It prints the coefficients of core/planner/prior.cpp and catalog/hardware.txt. The time for
+communication is not fitted, and comes from "trimtab plan".
 """
 
 import csv
@@ -11,9 +12,10 @@ import statistics
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from programs import job_manifest, plan, pool_manifest
+from programs import Object, job_manifest, plan, pool_manifest
 
 # The data's name for a chip: its GKE label, its 16-bit peak in TFLOP/s, and the chips it shares a coefficient with.
 CHIPS = {
@@ -29,10 +31,22 @@ CHIPS = {
     "tpu7x": ("tpu7x", 2310, "7x"),
 }
 HAS_FP8 = {"h100", "b200", "7x"}
-SPARSE = re.compile("deepseek|mixtral|gpt-oss|a22b|llama4|gemma4-26b")
+# These are the parameters of each mixture of experts, and those that one token uses, from the makers' model cards.
+SPARSE = {
+    "deepseek-v3-671b": (671e9, 37e9),
+    "gemma4-26b": (26e9, 3.8e9),
+    "gpt-oss-120b": (117e9, 5.1e9),
+    "llama4-maverick": (400e9, 17e9),
+    "llama4-scout": (109e9, 17e9),
+    "mixtral-8x22b": (141e9, 39e9),
+    "mixtral-8x7b": (46.7e9, 12.9e9),
+    "qwen3-235b-a22b": (235e9, 22e9),
+}
+GAVEL_PARAMETERS = {"ResNet-18": 11.2e6, "ResNet-50": 25.6e6}
 USUAL_SEQUENCE = 4096
-USUAL_SEQUENCES_A_CHIP = 8
-TOKENS_TO_HIDE_LINK = {"gpu": 200, "tpu": 100}
+USUAL_SEQUENCES_PER_CHIP = 8
+FIRST_GUESS = {"fp8": 1.5, "attention": 1.0, "half-speed width": 500.0}
+Weights = dict[str, float]
 
 
 @dataclass
@@ -41,114 +55,162 @@ class Run:
     chip: str
     chips: int
     parameters: float
+    active: float
     sequence: int
     batch_tokens: int
     fp8: bool
-    share_of_peak: float  # counting 6 operations a parameter and token
+    step_seconds: float
 
-    def features(self) -> dict[str, float]:
-        width = 2.1 * self.parameters ** (1 / 3)
-        return {
-            CHIPS[self.chip][2]: 1,
-            "fp8": float(self.fp8),
-            "attention": math.log1p(self.sequence / (6 * width)),
-            "smallness": max(0, math.log(1e9 / self.parameters)),
+    @cached_property
+    def planned(self) -> Object:
+        """Returns what "trimtab plan" says of this run. Published runs on several nodes use GPUDirect."""
+        label = CHIPS[self.chip][0]
+        on_tpu = label.startswith("tpu")
+        model = {"parameters": int(self.parameters), "activeParameters": int(self.active)}
+        spec = {
+            "tpu" if on_tpu else "gpu": {"chips": self.chips},
+            "model": model | {"precision": "fp8" if self.fp8 else "bf16"},
+            "work": {
+                "steps": 1,
+                "tokensPerStep": self.batch_tokens,
+                "globalBatchSize": max(1, self.batch_tokens // self.sequence),
+            },
         }
+        job = job_manifest("job", spec)
+        job["spec"]["template"]["metadata"] = {"annotations": {"networking.gke.io/interfaces": "[]"}}
+        pool = pool_manifest("pool", {"accelerator": label, "chipsPerNode": min(self.chips, 1024 if on_tpu else 8)})
+        candidate: Object = plan(job, [pool])["candidates"][0]
+        return candidate
 
-    def scaling(self) -> float:
-        """The loss to communication. It is not fitted: published runs grow the batch with the chips, which hides it."""
-        tokens = TOKENS_TO_HIDE_LINK["tpu" if self.chip.startswith("tpu") else "gpu"]
-        return 1 / (1 + tokens * (self.chips - 1) / (self.batch_tokens))
+    def predicted_seconds(self, weights: Weights) -> float:
+        _, peak, group = CHIPS[self.chip]
+        width = 2.1 * self.active ** (1 / 3)
+        effort = (
+            (1 / weights["fp8"] if self.fp8 else 1)
+            + weights["attention"] * self.sequence / (6 * width)
+            + weights["half-speed width"] / width
+        )
+        throughput = self.chips * peak * 1e12 * weights[group] * weights.get("sparse", 1) / effort
+        return math.hypot(6 * self.active * self.batch_tokens / throughput, self.planned["communicationSecondsPerStep"])
+
+    def error(self, weights: Weights) -> float:
+        return abs(self.step_seconds / self.predicted_seconds(weights) - 1)
+
+    def shipped_error(self) -> float:
+        """Returns the error of "trimtab plan" itself, which shows that the code holds the fitted model."""
+        speed = self.planned["stepsPerSecond"] * self.chips / self.planned["chips"]
+        return float(abs(speed * self.step_seconds - 1))
 
 
 def read_runs(folder: Path) -> list[Run]:
-    """Every row for a dense model on a chip that GKE offers."""
+    """Returns every row that gives enough figures, on a chip that GKE offers."""
     runs = []
-    with (folder / "llm_throughput.csv").open() as file:
-        for row in csv.DictReader(file):
-            if (
-                row["accelerator"] not in CHIPS
-                or SPARSE.search(row["model"])
-                or not (row["chips"] and row["parameters"])
-            ):
-                continue
-            _, peak, group = CHIPS[row["accelerator"]]
-            parameters = float(row["parameters"])
-            teraflops = 6 * parameters * float(row["tokens_per_s_per_chip"] or 0) / 1e12 or float(
-                row["tflops_per_chip"] or 0
-            )
-            # MLPerf rows state no precision; entrants use fp8 where the chip has it.
-            fp8 = group in HAS_FP8 and (row["precision"] == "fp8" or row["basis"] == "mlperf_log")
-            sequence = int(row["sequence_length"] or USUAL_SEQUENCE)
-            batch = int(row["global_batch_tokens"] or sequence * int(row["chips"]) * USUAL_SEQUENCES_A_CHIP)
-            if teraflops:
-                runs.append(
-                    Run(
-                        row["model"],
-                        row["accelerator"],
-                        int(row["chips"]),
-                        parameters,
-                        sequence,
-                        batch,
-                        fp8,
-                        teraflops / peak,
-                    )
-                )
+    for row in csv.DictReader((folder / "llm_throughput.csv").read_text().splitlines()):
+        parameters, active = SPARSE.get(row["model"], (float(row["parameters"] or 0),) * 2)
+        if row["accelerator"] not in CHIPS or not (row["chips"] and parameters):
+            continue
+        chips, group = int(row["chips"]), CHIPS[row["accelerator"]][2]
+        speed = float(row["tokens_per_s_per_chip"] or 0) or float(row["tflops_per_chip"] or 0) * 1e12 / (6 * active)
+        # MLPerf rows state no precision; entrants use fp8 where the chip has it.
+        fp8 = group in HAS_FP8 and (row["precision"] == "fp8" or row["basis"] == "mlperf_log")
+        sequence = int(row["sequence_length"] or USUAL_SEQUENCE)
+        batch = int(row["global_batch_tokens"] or sequence * chips * USUAL_SEQUENCES_PER_CHIP)
+        if speed:
+            seconds = batch / (speed * chips)
+            runs.append(Run(row["model"], row["accelerator"], chips, parameters, active, sequence, batch, fp8, seconds))
     return runs
 
 
-def fit(runs: list[Run]) -> dict[str, float]:
-    """Least squares on the logarithm, by Gauss-Jordan elimination of the normal equations."""
-    samples = [(run.features(), math.log(run.share_of_peak / run.scaling())) for run in runs]
-    names = sorted({name for features, _ in samples for name in features})
-    rows = [
-        [sum(x.get(a, 0) * x.get(b, 0) for x, _ in samples) for b in names] + [sum(x.get(a, 0) * y for x, y in samples)]
-        for a in names
-    ]
-    for pivot in range(len(names)):
-        rows[pivot][pivot] += 1e-9  # a feature may be absent from what is left
+def solve(rows: list[list[float]]) -> list[float]:
+    """Solves linear equations by Gauss-Jordan elimination."""
+    for pivot in range(len(rows)):
+        rows[pivot][pivot] += 1e-6  # What is left of the data may say nothing of one coefficient.
         lead = [value / rows[pivot][pivot] for value in rows[pivot]]
         rows = [[value - row[pivot] * led for value, led in zip(row, lead, strict=True)] for row in rows]
         rows[pivot] = lead
-    return {name: row[-1] for name, row in zip(names, rows, strict=True)}
+    return [row[-1] for row in rows]
 
 
-def left_out_errors(runs: list[Run], group_of: Callable[[Run], str]) -> list[float]:
+def fit(runs: list[Run], guess: Weights, fixed: Weights) -> Weights:
+    """Fits the guessed weights by least squares on the logarithm, with the Gauss-Newton method."""
+    weights, nudge = guess | fixed, 1e-4
+    for _ in range(8):
+        samples = []
+        for run in runs:
+            seconds = run.predicted_seconds(weights)
+            nudged = [run.predicted_seconds(weights | {name: weights[name] * (1 + nudge)}) for name in guess]
+            samples.append(
+                [math.log(each / seconds) / nudge for each in nudged] + [math.log(run.step_seconds / seconds)]
+            )
+        rows = [[sum(x[a] * x[b] for x in samples) for b in range(len(guess) + 1)] for a in range(len(guess))]
+        for name, step in zip(guess, solve(rows), strict=True):
+            weights[name] *= math.exp(max(-0.5, min(0.5, step)))
+    return weights
+
+
+def fit_dense(runs: list[Run]) -> Weights:
+    return fit(runs, {CHIPS[run.chip][2]: 0.5 for run in runs} | FIRST_GUESS, {})
+
+
+def family_of(run: Run) -> str:
+    return re.split(r"[-\d]", run.model)[0]
+
+
+def left_out_errors(
+    runs: list[Run], group_of: Callable[[Run], str], fit_to: Callable[[list[Run]], Weights]
+) -> list[float]:
     errors = []
     for group in sorted({group_of(run) for run in runs}):
-        weights = fit([run for run in runs if group_of(run) != group])
-        for run in runs:
-            if group_of(run) == group and CHIPS[run.chip][2] in weights:
-                predicted = run.scaling() * math.exp(
-                    sum(weights[name] * value for name, value in run.features().items())
-                )
-                errors.append(abs(predicted / run.share_of_peak - 1))
+        weights = fit_to([run for run in runs if group_of(run) != group])
+        errors += [run.error(weights) for run in runs if group_of(run) == group and CHIPS[run.chip][2] in weights]
     return errors
 
 
-def shipped_error(run: Run) -> float:
-    """The error of "trimtab plan" itself, which shows that the code holds the fitted model."""
-    label, peak, _ = CHIPS[run.chip]
-    tokens = run.batch_tokens
-    spec = {
-        "tpu" if label.startswith("tpu") else "gpu": {"chips": run.chips},
-        "model": {"parameters": int(run.parameters), "precision": "fp8" if run.fp8 else "bf16"},
-        "work": {"steps": 1, "tokensPerStep": tokens, "globalBatchSize": max(1, tokens // run.sequence)},
+def gavel_errors(folder: Path, with_network: bool) -> list[float]:
+    """Predicts the speed of GPUs on separate nodes from that of one. The catalog does not list these chips."""
+    rows = [
+        row
+        for row in csv.DictReader((folder / "gavel_throughput.csv").read_text().splitlines())
+        if row["model"] in GAVEL_PARAMETERS and float(row["steps_per_s"]) > 0
+    ]
+    speeds = {
+        (r["model"], r["batch_size"], r["accelerator"], int(r["gpus"]), r["placement"]): float(r["steps_per_s"])
+        for r in rows
     }
-    pool = pool_manifest("pool", {"accelerator": label, "chipsPerNode": min(run.chips, 1024)})
-    candidate = plan(job_manifest("job", spec), [pool])["candidates"][0]
-    per_chip = 6 * run.parameters * candidate["stepsPerSecond"] * tokens / candidate["chips"] / 1e12
-    return float(abs(per_chip / peak / run.share_of_peak - 1))
+    errors = []
+    for (model, batch, chip, gpus, placement), speed in speeds.items():
+        alone = speeds.get((model, batch, chip, 1, "packed"))
+        if gpus == 1 or placement != "spread" or not alone:
+            continue
+        size = {"parameters": int(GAVEL_PARAMETERS[model]), "architecture": "Convolutional", "precision": "fp32"}
+        pool = pool_manifest("pool", {"accelerator": f"nvidia-tesla-{chip}", "chipsPerNode": 1})
+        candidate = plan(job_manifest("job", {"gpu": {"chips": gpus}, "model": size}), [pool])["candidates"][0]
+        # The data counts each GPU's step as one.
+        errors.append(
+            abs(gpus / math.hypot(1 / alone, candidate["communicationSecondsPerStep"] * with_network) / speed - 1)
+        )
+    return errors
 
 
 def main() -> None:
-    runs = read_runs(Path(sys.argv[1]))
-    for name, weight in fit(runs).items():
-        print(f"{name:10} {weight:7.3f}  (factor {math.exp(weight):.3f})")
+    folder = Path(sys.argv[1])
+    runs = read_runs(folder)
+    dense, sparse = [run for run in runs if run.model not in SPARSE], [run for run in runs if run.model in SPARSE]
+    weights = fit_dense(dense)
+
+    def fit_sparse(some: list[Run]) -> Weights:
+        return fit(some, {"sparse": 0.5}, weights)
+
+    for name, weight in fit_sparse(sparse).items():
+        print(f"{name:18} {weight:8.3f}")
     for label, errors in {
-        "one model left out": left_out_errors(runs, lambda run: run.model),
-        "one model family left out": left_out_errors(runs, lambda run: re.split(r"[-\d]", run.model)[0]),
-        "trimtab plan, on the fitted rows": [shipped_error(run) for run in runs],
+        "dense, one model left out": left_out_errors(dense, lambda run: run.model, fit_dense),
+        "dense, one model family left out": left_out_errors(dense, family_of, fit_dense),
+        "dense, trimtab plan on the fitted rows": [run.shipped_error() for run in dense],
+        "sparse, one model family left out": left_out_errors(sparse, family_of, fit_sparse),
+        "sparse, trimtab plan on the fitted rows": [run.shipped_error() for run in sparse],
+        "Gavel's ResNets on several nodes": gavel_errors(folder, True),
+        "the same, ignoring the network": gavel_errors(folder, False),
     }.items():
         worst_tenth = statistics.quantiles(errors, n=10)[-1]
         print(

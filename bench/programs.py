@@ -8,6 +8,8 @@ from typing import Any
 
 TRIMTAB = Path(os.environ.get("TRIMTAB_BIN", Path(__file__).resolve().parent.parent / "build" / "bin"), "trimtab")
 Object = dict[str, Any]
+# These keys make a scenario less kind: refusals are slow, and readings are late.
+LATE_WORLD = {"refusalSeconds": 600, "metricLagSeconds": 180}
 
 
 def job_manifest(name: str, spec: Object) -> Object:
