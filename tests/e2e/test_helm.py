@@ -68,8 +68,8 @@ class HelmTest(SandboxTest):
     def test_the_published_crds_accept_the_monitors(self):
         for path in PUBLISHED.glob("monitoring.*.yaml"):
             self.sandbox.kubectl("apply", "--server-side", "--filename", path)
-        # Only the namespaced kind's CRD is at hand. In Google's pod_types.go the cluster's kind has the same fields, and
-        # allows one more target label.
+        # Only the namespaced kind's CRD is at hand. In Google's pod_types.go the cluster's kind has the same fields,
+        # and allows one more target label.
         spec = self.sandbox.get("crd", "podmonitorings.monitoring.googleapis.com")["spec"]
         spec |= {"scope": "Cluster", "names": {"kind": "ClusterPodMonitoring", "plural": "clusterpodmonitorings"}}
         for version in spec["versions"]:
