@@ -13,7 +13,7 @@ namespace {
 // The Job controller needs less than this to create a gang that nothing refuses.
 constexpr Duration kLaunchTimeout = 3s;
 
-// An unpinned pod that came too soon would go to the wrong node, or make the autoscaler buy another.
+// A pod that came too soon could go to the wrong node, be repelled, or make the autoscaler buy another node.
 bool mayUngate(ReconcileContext& context, const api::Attempt& attempt) {
   const auto isReady = [&](const std::string& name) {
     const PoolSnapshot* pool = context.snapshot.pool(name);

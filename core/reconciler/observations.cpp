@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/scheduler/landing.h"
 #include "core/scheduler/quota.h"
 #include "core/state/causes.h"
 
@@ -138,7 +139,7 @@ NodeView observeNode(const ClusterCache& cluster, const Node& node, const PoolEn
     view.foreignChips = static_cast<int>(pool.vcpusOf(view.foreignRequests).first);
     view.strayChips = static_cast<int>(pool.vcpusOf(strayRequests).first);
   }
-  if (pool.traits.unpinned) noteParking(view, cluster, entry);
+  if (hasGatedLanding(pool)) noteParking(view, cluster, entry);
   return view;
 }
 

@@ -7,6 +7,7 @@
 #include "core/capacity/idle_spend.h"
 #include "core/capacity/providers.h"
 #include "core/reconciler/observations.h"
+#include "core/scheduler/landing.h"
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
@@ -135,6 +136,10 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
   PoolSnapshot::Supply supply = supplyOf(entry.pool, status, entry.cloud, tuning_, now);
   supply.requests = cluster_.capacity().requestsOf(entry.resource().meta.uid);
   supply.requests.insert(entry.refusedRequests.begin(), entry.refusedRequests.end());
+  supply.repellentPending =
+      placeholdersRepel(entry.pool) &&
+      std::ranges::any_of(cluster_.pods().placeholdersOf(entry.resource().meta.uid),
+                          [](const PodInfo* pod) { return pod->node.empty() && !pod->ended; });
   pool.setSupply(std::move(supply));
   // A pool is due whenever one of its nodes comes near its maintenance.
   if (entry.dueAt <= now || pool.changed())
@@ -158,7 +163,7 @@ void SnapshotUpdater::queueJobs(bool waitingJobs, bool allJobs, Time now) {
   const auto isLanding = [&](const api::Attempt* live) {
     const PoolSnapshot* pool =
         live != nullptr && !live->runningTime ? snapshot_.pool(live->placement.pool) : nullptr;
-    return pool != nullptr && pool->pool().traits.unpinned;
+    return pool != nullptr && hasGatedLanding(pool->pool());
   };
   for (JobEntry* entry : cluster_.jobs().unfinished()) {
     const api::JobStatus& status = entry->job().status;

@@ -18,8 +18,13 @@ bool isClearToLand(const PoolSnapshot& pool, const std::vector<std::string>& nod
   const auto hasPlaceholder = [&](const std::string& name) {
     return pool.node(name) != nullptr && pool.node(name)->parking != Parking::None;
   };
-  return !pool.pool().traits.unpinned ||
-         (std::ranges::none_of(nodeNames, hasPlaceholder) && spurnedNodesAreFilled(pool));
+  const auto isHeld = [&](const std::string& name) {
+    return pool.node(name) == nullptr || pool.node(name)->held;
+  };
+  if (!hasGatedLanding(pool.pool())) return true;
+  if (std::ranges::any_of(nodeNames, hasPlaceholder)) return false;
+  if (pool.supply().repellentPending && !std::ranges::all_of(nodeNames, isHeld)) return false;
+  return !pool.pool().traits.unpinned || spurnedNodesAreFilled(pool);
 }
 
 }  // namespace trimtab::core

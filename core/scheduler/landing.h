@@ -9,9 +9,19 @@ namespace trimtab::core {
 // After this long, an attempt's pods are let go whatever the placeholders have done.
 inline constexpr Duration kTimeToLand = 1min;
 
+// A placeholder for CPUs has an anti-affinity to trainers. Up to Kubernetes 1.34, a pod that it has repelled
+// is not tried again when it goes, but only after five minutes (kubernetes/kubernetes#134393).
+inline bool placeholdersRepel(const planner::Pool& pool) {
+  return pool.isCpu() && pool.traits.usesPlaceholders;
+}
+// Whether a starting attempt's pods must wait for the pool's placeholders to get out of their way.
+inline bool hasGatedLanding(const planner::Pool& pool) {
+  return pool.traits.unpinned || placeholdersRepel(pool);
+}
+
 // Whether every node that jobs should keep off has a placeholder, or an attempt that will stay for now.
 bool spurnedNodesAreFilled(const PoolSnapshot& pool);
-// Whether the pods that are meant for these nodes may be scheduled. It is true in any other kind of pool.
+// Whether the pods that are meant for these nodes may be scheduled.
 bool isClearToLand(const PoolSnapshot& pool, const std::vector<std::string>& nodeNames);
 
 }  // namespace trimtab::core

@@ -54,7 +54,7 @@ void PoolSnapshot::setAllocations(const std::string& jobUid, std::vector<Allocat
 
 void PoolSnapshot::setSupply(Supply supply) {
   changed_ = changed_ || supply.shortage != supply_.shortage || supply.queues != supply_.queues ||
-             supply.requests != supply_.requests;
+             supply.requests != supply_.requests || supply.repellentPending != supply_.repellentPending;
   if (changed_) outlook_.reset();
   supply_ = std::move(supply);
 }

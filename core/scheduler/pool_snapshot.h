@@ -40,6 +40,7 @@ class PoolSnapshot {
     bool queues = false;                          // New nodes must wait in the cloud's queue.
     std::map<std::string, RequestView> requests;  // Its ProvisioningRequests, by name.
     bool outOfStock = false;  // The shortage is the cloud's, and is not for want of quota or for a mistake.
+    bool repellentPending = false;  // A placeholder that repels trainers may be scheduled at any moment.
   };
 
   // The nodes that reservations wait for. The maps count them by zone, where "" is any zone.

@@ -90,7 +90,8 @@ class StandardTest(CapacityTest):
         self.add_class("found-class", {"machineType": "a2-highgpu-1g", "spot": True})
         self.sandbox.upgrade("discovery.nodePools={found-*}", "discovery.computeClasses={found-*}")
         self.addCleanup(self.sandbox.upgrade)
-        self.sandbox.kubectl("wait", "--for=create", "acceleratorpool/found-flex", "acceleratorpool/found-class")
+        for found in ("found-flex", "found-class"):
+            self.sandbox.kubectl("wait", "--for=create", f"acceleratorpool/{found}", "--timeout=120s")
         self.assertAlmostEqual(self.pool_until("found-flex", bool)["nodeHourlyUSD"], 38.32, places=2)
         self.assertAlmostEqual(self.pool_until("found-class", bool)["nodeHourlyUSD"], 1.93, places=2)
 

@@ -110,6 +110,7 @@ void CloudTest::schedule() {
   });
   for (auto& [name, pod] : pods) {
     if (pod.view.gated || pod.view.ended || !pod.view.node.empty()) continue;
+    if (!pod.placeholderFor.empty() && !placeholdersAreScheduled) continue;
     const api::Attempt* attempt = pod.jobUid.empty() ? nullptr : status(pod.jobUid).live();
     const planner::Pool& pool = pools_.at(
         attempt != nullptr ? poolOfRank(attempt->placement, pod.view.rank) + "-uid" : pod.placeholderFor);

@@ -48,6 +48,7 @@ class CloudTest : public testing::Test {
   std::string refusedJob;  // Its namespace refuses ProvisioningRequests.
   bool measures = true;
   bool placeholdersLinger = false;  // A deleted placeholder stays on its node meanwhile.
+  bool placeholdersAreScheduled = true;
 
  private:
   BatchResult carryOut(const JobBatch& batch);

@@ -108,6 +108,38 @@ TEST_F(ComputeClassPool, AGangIsUngatedOnlyOnceItsPlaceholdersHaveLeft) {
   EXPECT_EQ(nodeEdits, 0);
 }
 
+TEST_F(ComputeClassPool, ACpuPodIsNotShownToTheSchedulerWhileAPlaceholderCouldRepelIt) {
+  showClass("priorities: [{machineType: n2-standard-8}]");
+  addPool("class", "computeClass: c");
+  addPool("pinned", "machineType: n2-standard-8");
+  for (const std::string pool : {"class", "pinned"}) {
+    submit(pool, "cpu: {}, pools: [" + pool + "]");
+    run();
+    placeholdersLinger = true;
+    addNode(pool);
+    run(20s);
+    EXPECT_TRUE(pods.at(pool + "-1-0").view.gated) << pool;
+    placeholdersLinger = false;
+    run();
+    EXPECT_EQ(runsOn(pool), pool);
+  }
+}
+
+TEST_F(ComputeClassPool, ACpuPodAlsoWaitsForAPlaceholderThatIsStillPending) {
+  showClass("priorities: [{machineType: n2-standard-8}]");
+  addPool("class", "computeClass: c");
+  submit("job", "cpu: {}");
+  run();
+  placeholdersLinger = true;
+  placeholdersAreScheduled = false;
+  addNode("class");
+  run(20s);
+  EXPECT_TRUE(pods.at("job-1-0").view.gated);
+  placeholdersLinger = false;
+  run();
+  EXPECT_EQ(runsOn("job"), "class");
+}
+
 TEST_F(ComputeClassPool, AnotherJobsPlaceholderDoesNotTakeTheNodeOfAStartingOne) {
   addClass();
   submit("first", kLong + "gpu: {chips: 4}");
