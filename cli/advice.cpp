@@ -43,20 +43,24 @@ std::string outcomeOf(const Candidate& candidate) {
                      describe(candidate.placement));
 }
 
-// These change how the job is run, and not what it learns.
-std::string savingsText(const planner::Advice& advice, const Candidate* choice, const api::TrainingJob& job) {
-  std::string text;
-  if (const auto& best = advice.withRange)
-    text += fmt::format("With a range of sizes (spec.{}.minChips and maxChips), it would {}.\n",
-                        api::nameOf(best->placement.family()), outcomeOf(*best));
-  if (const auto& best = advice.withGpuDirect)
-    text +=
-        fmt::format("With GPUDirect between its nodes (see docs/gke.md), it would {}.\n", outcomeOf(*best));
-  if (advice.interval) text += describe(*advice.interval, job, *choice) + ".\n";
-  return text.empty() ? "" : "\n" + text;
-}
-
 }  // namespace
+
+std::vector<std::string> savingsOf(const planner::Advice& advice, const planner::Ranking& ranking,
+                                   const api::TrainingJob& job) {
+  std::vector<std::string> lines;
+  if (const auto& best = advice.withRange)
+    lines.push_back(fmt::format("With a range of sizes (spec.{}.minChips and maxChips), it would {}.",
+                                api::nameOf(best->placement.family()), outcomeOf(*best)));
+  if (const auto& best = advice.withGpuDirect)
+    lines.push_back(
+        fmt::format("With GPUDirect between its nodes (see docs/gke.md), it would {}.", outcomeOf(*best)));
+  if (const auto& spot = advice.intervalOn)
+    lines.push_back(describe(*advice.interval, job, *spot) +
+                    (spot->placement.sameAs(ranking.choice()->placement)
+                         ? "."
+                         : fmt::format(". It would then run on {}.", describe(spot->placement))));
+  return lines;
+}
 
 Json adviceJson(const planner::Advice& advice, const api::Work& work) {
   const auto orNull = [&](const std::optional<Candidate>& each) {
@@ -83,23 +87,22 @@ Json adviceJson(const planner::Advice& advice, const api::Work& work) {
   return json;
 }
 
-std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking,
-                       const api::TrainingJob& job) {
+std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking) {
   const Candidate* choice = ranking.choice();
-  std::string text =
-      savingsText(advice, choice, job) + frontierText(advice.frontier) + whatIfText(advice.whatIfs, choice);
+  std::string text = frontierText(advice.frontier) + whatIfText(advice.whatIfs, choice);
   if (choice == nullptr || choice->placement.family() == api::Family::Cpu ||
       choice->speed.source == api::SpeedSource::Unknown)
     return text;
 
   text += "\n";
   if (const auto& ported = advice.ported) {
-    text +=
-        fmt::format("Ported to TPUs: {} on {}, {}.\n", formatMoney(ported->cost), describe(ported->placement),
-                    advice.runsToRepay ? fmt::format("which saves {} a run and repays porting-usd after {}",
-                                                     formatMoney(choice->cost - ported->cost),
-                                                     counted(*advice.runsToRepay, "run"))
-                                       : "which saves nothing");
+    text += fmt::format(
+        "Ported to TPUs: {} on {}{}, {}.\n", formatMoney(ported->cost), describe(ported->placement),
+        advice.portedPriceIsDoubtful ? " at a doubtful spot price" : "",
+        advice.runsToRepay
+            ? fmt::format("which saves {} a run and repays porting-usd after {}",
+                          formatMoney(choice->cost - ported->cost), counted(*advice.runsToRepay, "run"))
+            : "which saves nothing");
   }
   text += fmt::format("Data egress: {} more.", formatMoney(advice.egress));
   if (const auto& cheaper = advice.cheaperWithEgress)

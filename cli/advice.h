@@ -18,7 +18,9 @@ std::string assumptionsText(const Assumed& assumed);
 std::string assumptionsSummary(const Assumed& assumed);
 
 Json adviceJson(const planner::Advice& advice, const api::Work& work);
-std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking,
-                       const api::TrainingJob& job);
+std::string adviceText(const planner::Advice& advice, const planner::Ranking& ranking);
+// Returns a sentence for each saving that changes how the job is run, and not what it learns.
+std::vector<std::string> savingsOf(const planner::Advice& advice, const planner::Ranking& ranking,
+                                   const api::TrainingJob& job);
 
 }  // namespace trimtab::cli

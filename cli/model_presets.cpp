@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "api/pod_needs.h"
 #include "api/training_job.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "core/planner/catalog.h"
+#include "core/planner/network.h"
 
 namespace trimtab::cli {
 namespace {
@@ -62,7 +66,8 @@ Result<Input> manifestFor(const ModelQuestion& question) {
   const double tokens = parseCount(question.tokens).value_or(0);
   if (tokens < 1 || tokens > kMaxTokens)
     return fail("--tokens: must be above zero and at most 1000T; write it like 500M or 15T");
-  if (parseDuration(question.deadline).value_or(0s) <= 0s) return fail("--deadline: write it like 48h or 7d");
+  if (parseDuration(question.deadline).value_or(0s) <= 0s && !parseTime(question.deadline))
+    return fail("--deadline: write it like 48h, 7d or 2027-01-31T18:00:00Z");
 
   Json spec = {
       {"framework", question.framework},
@@ -79,6 +84,15 @@ Result<Input> manifestFor(const ModelQuestion& question) {
   // Its usual libraries need CUDA.
   if (question.method == "QLoRA") spec.erase("tpu");
   spec["template"]["spec"]["containers"].push_back({{"name", "trainer"}, {"image", "trainer"}});
+  // Whoever trains on several nodes sets up the network that they offer.
+  std::set<std::string> linked;
+  for (const planner::Machine& each : planner::allMachines()) {
+    const std::string chip(each.accelerator);
+    if (api::familyOf(chip) == api::Family::Gpu && !planner::gkeLacksGpuDirect(chip)) linked.insert(chip);
+  }
+  spec["overrides"].push_back(
+      {{"accelerators", linked},
+       {"template", {{"metadata", {{"annotations", {{api::kGpuNetworksAnnotation, "[]"}}}}}}}});
   return Input{"--model", dumpJson({{"apiVersion", api::kApiVersion},
                                     {"kind", api::TrainingJob::kKind},
                                     {"metadata", {{"name", question.name}}},

@@ -12,6 +12,7 @@
 #include "cli/plan_answer.h"
 #include "core/capacity/providers.h"
 #include "core/planner/catalog_pools.h"
+#include "core/planner/deadline_risk.h"
 #include "core/planner/fit.h"
 #include "core/planner/preferences.h"
 #include "core/planner/warnings.h"
@@ -43,6 +44,7 @@ Json toJson(const PlanAnswer& answer, const Assumed& assumed) {
     output["candidates"].push_back(describeFully(candidate));
   for (const Candidate* best : planner::bestOnEachChip(ranking))
     output["bestOnEachChip"].push_back(describeFully(*best));
+  if (answer.deadlineProbability) output["deadlineProbability"] = *answer.deadlineProbability;
   const Candidate* choice = ranking.choice();
   if (choice != nullptr) output["choice"] = output["candidates"][0];
   if (choice != nullptr && choice->speed.source == api::SpeedSource::Unknown)
@@ -86,11 +88,34 @@ void addWarnings(PlanAnswer& answer, const Offers& offers) {
   if (choice == nullptr) return;
   const api::TrainingJob& job = answer.job;
   const planner::Pool& pool = offers.pools.at(choice->placement.pool);
-  answer.doubtfulPrice = !planner::priceWarning(pool).empty();
-  answer.warnings = {budgetWarning(job, *choice), planner::splitWarning(job.spec, choice->placement),
-                     planner::portingWarning(job.spec, choice->placement), planner::priceWarning(pool),
+  std::string priceWarning = planner::priceWarning(pool);
+  answer.doubtfulPrice = !priceWarning.empty();
+  const auto trusted = std::ranges::find_if(answer.ranking.candidates, [&](const Candidate& each) {
+    return each.rejectReason == planner::RejectReason::None &&
+           each.speed.source != api::SpeedSource::Unknown &&
+           planner::priceWarning(offers.pools.at(each.placement.pool)).empty();
+  });
+  if (answer.doubtfulPrice && trusted != answer.ranking.candidates.end())
+    priceWarning += fmt::format(". Without such prices, the best is {}, about {}",
+                                describe(trusted->placement), formatEstimate(trusted->cost));
+  answer.warnings = {budgetWarning(job, *choice),
+                     planner::splitWarning(job.spec, choice->placement),
+                     planner::portingWarning(job.spec, choice->placement),
+                     priceWarning,
+                     planner::modelWarning(job.spec),
                      planner::networkWarning(job.spec, choice->placement)};
   std::erase(answer.warnings, "");
+}
+
+std::optional<double> probabilityOnChoice(const PlanAnswer& answer, const planner::Assumptions& assumptions) {
+  const Candidate* choice = answer.ranking.choice();
+  const auto deadline = answer.job.deadline();
+  if (choice == nullptr || !deadline || choice->speed.source == api::SpeedSource::Unknown)
+    return std::nullopt;
+  if (!budgetWarning(answer.job, *choice).empty()) return 0;
+  Ranking started = answer.ranking;
+  started.staying = *choice;
+  return planner::deadlineProbability(started, answer.job, assumptions, *deadline - answer.now, {});
 }
 
 Result<> checkRegions(const std::vector<std::string>& regions) {
@@ -149,10 +174,12 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
     PlanAnswer& answer =
         answers.emplace_back(PlanAnswer{.job = job,
                                         .ranking = planner::rank(job, offerings.all, assumed->ranking, now),
-                                        .fromCatalog = fromCatalog});
+                                        .fromCatalog = fromCatalog,
+                                        .now = now});
     answer.advice = planner::advise(job, answer.ranking, {offerings.all, catalog.all}, assumed->ranking,
                                     assumed->advice, now);
     addWarnings(answer, offerings);
+    answer.deadlineProbability = probabilityOnChoice(answer, assumed->ranking);
   }
   return render(answers, *assumed, options);
 }

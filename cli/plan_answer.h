@@ -13,7 +13,12 @@ struct PlanAnswer {
   std::vector<std::string> warnings;  // Each is a sentence without its full stop.
   bool doubtfulPrice = false;
   bool fromCatalog = false;
+  Time now;
+  std::optional<double> deadlineProbability;  // It holds once the job has the nodes of its choice.
 };
+
+// From $100 up, an estimate is given without its cents.
+std::string formatEstimate(Money money);
 
 // These parts are shared by the text and the page.
 std::vector<std::string> summaryOf(const PlanAnswer& answer);

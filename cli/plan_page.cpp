@@ -1,6 +1,7 @@
 // The plan as one HTML page, with its plot in SVG and no script.
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -17,17 +18,17 @@ constexpr const char* kHead = R"(<!DOCTYPE html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Trimtab plan</title><style>
 body{font:14px/1.45 system-ui,sans-serif;color:#1d2733;background:#fff;max-width:1100px;margin:28px auto;padding:0 20px}
-h1{font-size:24px}h2{font-size:16px;margin:26px 0 8px}p{margin:4px 0}pre{overflow-x:auto}
+h1{font-size:24px}h2{font-size:16px;margin:26px 0 8px}p{margin:4px 0}pre{white-space:pre-wrap}
 table{border-collapse:collapse;width:100%;margin:16px 0 6px}th{text-align:left;font-size:11px;color:#5b6673}
 td,th{padding:4px 10px 4px 0;border-bottom:1px solid #e1e5ea}
 svg{width:100%}svg text{font-size:12px;fill:#1d2733}.grid{stroke:#e1e5ea}.deadline{stroke:#c1554d;stroke-dasharray:5 4}
 .gpu{fill:#2a6fdb;stroke:#2a6fdb;color:#2a6fdb}.tpu{fill:#d9730d;stroke:#d9730d;color:#d9730d}.cpu{fill:#5b6673;stroke:#5b6673}
-.other{opacity:.22;stroke:none}
+.other{opacity:.3;stroke:none}.choice{fill:none;stroke:#1d2733;stroke-width:2}.leader{fill:none;stroke:#aab2bd;stroke-dasharray:2 3}
 </style></head><body>
 )";
 
 constexpr double kLeft = 80;
-constexpr double kRight = 940;
+constexpr double kRight = 860;
 constexpr double kTop = 20;
 constexpr double kBottom = 420;
 
@@ -73,9 +74,40 @@ std::string gridOf(const Axis& hours, const Axis& usd) {
   for (const double value : usd.ticks())
     svg += fmt::format(
         R"(<path class="grid" d="M{1} {0:.1f}H{2}"/><text x="{3}" y="{0:.1f}" dy="4" text-anchor="end">{4}</text>)",
-        usd.at(value), kLeft, kRight, kLeft - 6, formatMoney(Money::fromUsd(value)));
+        usd.at(value), kLeft, kRight, kLeft - 6, formatEstimate(Money::fromUsd(value)));
   return svg + fmt::format(R"(<text x="{}" y="{}" text-anchor="middle">Hours to finish</text>)",
                            (kLeft + kRight) / 2, kBottom + 36);
+}
+
+std::vector<const Candidate*> cheapestOfEachSize(const planner::Ranking& ranking) {
+  std::map<std::pair<std::string, int>, const Candidate*> bySize;
+  for (const Candidate& each : ranking.candidates) {
+    if (!isPlotted(each)) continue;
+    const Candidate*& known = bySize[{each.placement.accelerator, each.placement.chips}];
+    if (known == nullptr || each.cost < known->cost) known = &each;
+  }
+  std::vector<const Candidate*> cheapest;
+  cheapest.reserve(bySize.size());
+  for (const auto& [size, each] : bySize) cheapest.push_back(each);
+  return cheapest;
+}
+
+// The labels stand beside the plot, each as near to the height of its dot as the others allow.
+std::string labelsOf(std::vector<const Candidate*> dots, const Axis& hours, const Axis& usd) {
+  constexpr double kLine = 15;
+  std::ranges::sort(dots, std::greater(), &Candidate::cost);
+  std::string svg;
+  double y = kTop - kLine;
+  auto below = static_cast<double>(dots.size());
+  for (const Candidate* each : dots) {
+    const double dotY = usd.at(each->cost.usd());
+    y = std::max(y + kLine, std::min(dotY, kBottom - --below * kLine));
+    svg += fmt::format(
+        R"(<path class="leader" d="M{:.1f} {:.1f}H{}L{} {:.1f}"/><text x="{}" y="{:.1f}" dy="4">{} × {}</text>)",
+        hours.at(inHours(each->time)), dotY, kRight, kRight + 30, y, kRight + 34, y, each->placement.chips,
+        escapeMarkup(each->placement.accelerator));
+  }
+  return svg;
 }
 
 std::string plotOf(const PlanAnswer& answer) {
@@ -85,6 +117,9 @@ std::string plotOf(const PlanAnswer& answer) {
   Axis hours{kLeft, kRight};
   Axis usd{kBottom, kTop};
   for (const Candidate* each : best) {
+    hours.cover(inHours(each->time));
+    usd.cover(each->cost.usd());
+    if (each != answer.ranking.choice()) continue;
     for (const double pace : {each->speed.cautious, each->speed.optimistic}) {
       hours.cover(inHours(each->timeAt(pace)));
       usd.cover(each->costAt(pace).usd());
@@ -103,31 +138,31 @@ std::string plotOf(const PlanAnswer& answer) {
   };
 
   std::string svg = gridOf(hours, usd);
-  if (const auto deadline = answer.job.deadline();
-      deadline && hours.has(inHours(*deadline - answer.job.meta.created)))
+  if (const auto deadline = answer.job.deadline(); deadline && hours.has(inHours(*deadline - answer.now)))
     svg += fmt::format(
         R"(<path class="deadline" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="14" text-anchor="middle">Deadline</text>)",
-        hours.at(inHours(*deadline - answer.job.meta.created)), kTop, kBottom);
-  for (const Candidate& each : answer.ranking.candidates) {
-    if (isPlotted(each) && hours.has(inHours(each.time)) && usd.has(each.cost.usd()))
-      svg += dot(each, "other", 3);
+        hours.at(inHours(*deadline - answer.now)), kTop, kBottom);
+  for (const Candidate* each : cheapestOfEachSize(answer.ranking)) {
+    if (hours.has(inHours(each->time)) && usd.has(each->cost.usd())) svg += dot(*each, "other", 3);
   }
-  // Each label goes below the one before it, if the two would touch.
-  std::ranges::sort(best, std::greater(), &Candidate::cost);
-  double labelY = 0;
-  for (const Candidate* each : best) {
-    const planner::Speed& speed = each->speed;
-    labelY = std::max(labelY + 13, usd.at(each->cost.usd()) + 4);
+  svg += labelsOf(best, hours, usd);
+  for (const Candidate* each : best) svg += dot(*each, "best", 5);
+  const Candidate* choice = answer.ranking.choice();
+  const bool choiceIsPlotted = std::ranges::count(best, choice) > 0;
+  if (choiceIsPlotted) {
+    const planner::Speed& speed = choice->speed;
     svg += fmt::format(
-        R"(<path class="{}" d="M{:.1f} {:.1f}L{:.1f} {:.1f}"/>{}<text x="{:.1f}" y="{:.1f}">{} × {}</text>)",
-        api::nameOf(each->placement.family()), hours.at(inHours(each->timeAt(speed.optimistic))),
-        usd.at(each->costAt(speed.optimistic).usd()), hours.at(inHours(each->timeAt(speed.cautious))),
-        usd.at(each->costAt(speed.cautious).usd()), dot(*each, "best", 5), hours.at(inHours(each->time)) + 9,
-        labelY, each->placement.chips, escapeMarkup(each->placement.accelerator));
+        R"(<path class="{}" d="M{:.1f} {:.1f}L{:.1f} {:.1f}"/><circle class="choice" cx="{:.1f}" cy="{:.1f}" r="9"/>)",
+        api::nameOf(choice->placement.family()), hours.at(inHours(choice->timeAt(speed.optimistic))),
+        usd.at(choice->costAt(speed.optimistic).usd()), hours.at(inHours(choice->timeAt(speed.cautious))),
+        usd.at(choice->costAt(speed.cautious).usd()), hours.at(inHours(choice->time)),
+        usd.at(choice->cost.usd()));
   }
   return fmt::format(
-      R"(<h2>Cost against time</h2><p><b class="gpu">GPUs</b> and <b class="tpu">TPUs</b>. A large dot is a chip's best placement, and its line is its range. )"
-      R"(Small dots are other sizes, regions and kinds of capacity; point at one for its name.</p><svg viewBox="0 0 1100 465" role="img" aria-label="Cost against time">{}</svg>)",
+      R"(<h2>Cost against time</h2><p><b class="gpu">GPUs</b> and <b class="tpu">TPUs</b>. A large dot is a chip's best placement, )"
+      R"(and a small one is another size; point at a dot for its figures. {}</p><svg viewBox="0 0 1100 465" role="img" aria-label="Cost against time">{}</svg>)",
+      choiceIsPlotted ? "The choice has a ring, and its line is its range."
+                      : "A placement that adds nothing to the bill is not shown.",
       svg);
 }
 
@@ -142,6 +177,12 @@ std::string tableOf(const std::vector<Row>& rows) {
   return html.empty() ? "" : "<table>" + html + "</table>\n";
 }
 
+std::string preformatted(const std::string& text) {
+  std::string html = "<pre>";
+  for (const std::string& line : split(text, '\n')) html += escapeMarkup(line) + "\n";
+  return html + "</pre>\n";
+}
+
 }  // namespace
 
 std::string planPage(const std::vector<PlanAnswer>& answers, const Assumed& assumed) {
@@ -151,12 +192,10 @@ std::string planPage(const std::vector<PlanAnswer>& answers, const Assumed& assu
     for (const std::string& line : summaryOf(answer)) html += fmt::format("<p>{}</p>\n", escapeMarkup(line));
     html += plotOf(answer) + tableOf(bestOnEachChipTable(answer)) +
             fmt::format("<p>{}</p>\n", noteOnRanges(answer)) + tableOf(ruledOutTable(answer));
-    if (const std::string advice = trim(adviceText(answer.advice, answer.ranking, answer.job));
-        !advice.empty())
-      html += fmt::format("<h2>Advice</h2><pre>{}</pre>\n", escapeMarkup(advice));
+    if (const std::string advice = trim(adviceText(answer.advice, answer.ranking)); !advice.empty())
+      html += "<h2>Advice</h2>" + preformatted(advice);
   }
-  return html + fmt::format("<h2>Assumptions</h2><pre>{}</pre></body></html>\n",
-                            escapeMarkup(trim(assumptionsText(assumed))));
+  return html + "<h2>Assumptions</h2>" + preformatted(trim(assumptionsText(assumed))) + "</body></html>\n";
 }
 
 }  // namespace trimtab::cli

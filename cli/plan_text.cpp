@@ -9,6 +9,7 @@
 #include "cli/candidates.h"
 #include "cli/plan_answer.h"
 #include "core/planner/model_size.h"
+#include "core/planner/moves.h"
 #include "core/planner/network.h"
 
 namespace trimtab::cli {
@@ -47,13 +48,9 @@ std::string speedWithRange(const Candidate& each, double perStep) {
 }
 
 std::string costWithRange(const Candidate& each) {
-  const auto rounded = [&](Money money) {
-    if (each.cost.usd() < 100) return formatMoney(money);
-    const std::string text = formatMoney(Money::fromUsd(std::round(money.usd())));
-    return text.substr(0, text.find('.'));
-  };
-  return fmt::format("{} ({}-{})", rounded(each.cost), rounded(each.costAt(each.speed.optimistic)),
-                     rounded(each.costAt(each.speed.cautious)));
+  return fmt::format("{} ({}-{})", formatEstimate(each.cost),
+                     formatEstimate(each.costAt(each.speed.optimistic)),
+                     formatEstimate(each.costAt(each.speed.cautious)));
 }
 
 // Of a chip's sizes, the largest that the job allows has the most telling objection.
@@ -73,23 +70,46 @@ std::string objectionTo(const PlanAnswer& answer, const Candidate& first) {
 // Answers "GPU or TPU?" for a job that may use both.
 std::string comparisonOf(const planner::Ranking& ranking) {
   const Candidate& choice = *ranking.choice();
-  const auto other = std::ranges::find_if(ranking.candidates, [&](const Candidate& each) {
-    return canRun(each) && each.placement.family() != choice.placement.family() &&
-           each.placement.family() != api::Family::Cpu;
+  const auto best = planner::bestOnEachChip(ranking);
+  const auto found = std::ranges::find_if(best, [&](const Candidate* each) {
+    return canRun(*each) && each->placement.family() != choice.placement.family() &&
+           each->placement.family() != api::Family::Cpu;
   });
-  if (other == ranking.candidates.end() || choice.placement.family() == api::Family::Cpu) return "";
-  const bool close = other->rejectReason != RejectReason::TooSlow &&
-                     other->costAt(other->speed.optimistic) < choice.costAt(choice.speed.cautious);
+  if (found == best.end() || choice.placement.family() == api::Family::Cpu) return "";
+  const Candidate& other = **found;
+  const char* family = other.placement.family() == api::Family::Tpu ? "TPUs" : "GPUs";
+  const std::string figures =
+      fmt::format("{} × {}, about {} in {}", other.placement.chips, other.placement.accelerator,
+                  formatEstimate(other.cost), formatDuration(other.time));
+  if (other.rejectReason == RejectReason::TooSlow)
+    return fmt::format("Nothing on {} is safe for the deadline; the nearest is {}.", family, figures);
+  // Much of the doubt is about the trainer, and would move both the same way, so ranges that merely touch are
+  // no tie.
+  const bool close = !ranking.deadlineAtRisk && (other.costAt(other.speed.optimistic) < choice.cost ||
+                                                 other.cost < choice.costAt(choice.speed.cautious));
   return fmt::format(
-      "The best on {} is {}, about {} in {}{}{}.",
-      other->placement.family() == api::Family::Tpu ? "TPUs" : "GPUs",
-      fmt::format("{} × {}", other->placement.chips, other->placement.accelerator), formatMoney(other->cost),
-      formatDuration(other->time),
-      other->rejectReason == RejectReason::TooSlow ? ", which is too slow for the deadline" : "",
-      close ? ". Their ranges overlap, so measure both before you commit" : "");
+      "The best on {} is {}.{}", family, figures,
+      close ? " That is within the doubt about speed, so measure both before you commit." : "");
+}
+
+std::string deadlineLine(const PlanAnswer& answer) {
+  const Candidate& choice = *answer.ranking.choice();
+  if (answer.ranking.deadlineAtRisk) return "Nothing can make the deadline, so this is the fastest.";
+  if (!answer.deadlineProbability) return "";
+  const bool mayHurry = planner::isMovable(answer.job) &&
+                        answer.now + choice.timeAt(choice.speed.cautious) > answer.job.deadline();
+  return fmt::format("The chance of meeting the deadline is about {:.0f}%{}.",
+                     *answer.deadlineProbability * 100,
+                     mayHurry ? ", which counts on a move to something faster if the job measures slow" : "");
 }
 
 }  // namespace
+
+std::string formatEstimate(Money money) {
+  if (money.usd() < 100) return formatMoney(money);
+  const std::string text = formatMoney(Money::fromUsd(std::round(money.usd())));
+  return text.substr(0, text.find('.'));
+}
 
 std::vector<std::string> summaryOf(const PlanAnswer& answer) {
   const Candidate* choice = answer.ranking.choice();
@@ -102,11 +122,14 @@ std::vector<std::string> summaryOf(const PlanAnswer& answer) {
                                 planner::whyLengthIsUnknown(answer.job.spec)));
   } else {
     lines.push_back(fmt::format("Choice: {}, about {} in {}.", describe(choice->placement),
-                                formatMoney(choice->cost), formatDuration(choice->time)));
-    if (answer.ranking.deadlineAtRisk)
-      lines.emplace_back("Nothing can make the deadline, so this is the fastest.");
-    if (std::string other = comparisonOf(answer.ranking); !other.empty()) lines.push_back(std::move(other));
+                                formatEstimate(choice->cost), formatDuration(choice->time)));
+    if (choice->bill > choice->placement.hourly)
+      lines.push_back(fmt::format("That counts the chips that it leaves unused, since its nodes cost {}.",
+                                  formatRate(choice->bill)));
+    lines.insert(lines.end(), {comparisonOf(answer.ranking), deadlineLine(answer)});
+    std::erase(lines, "");
   }
+  std::ranges::move(savingsOf(answer.advice, answer.ranking, answer.job), std::back_inserter(lines));
   for (const std::string& warning : answer.warnings) lines.push_back("Warning: " + warning + ".");
   return lines;
 }
@@ -127,7 +150,7 @@ std::vector<Row> bestOnEachChipTable(const PlanAnswer& answer) {
     if (isEstimated(*each)) {
       row.insert(row.end(),
                  {costWithRange(*each),
-                  timeWithRange(*each) + (each->rejectReason == RejectReason::TooSlow ? " late" : ""),
+                  timeWithRange(*each) + (each->rejectReason == RejectReason::TooSlow ? ", too slow" : ""),
                   speedWithRange(*each, tokens ? static_cast<double>(*spec.work.tokensPerStep) : 1)});
     } else {
       row.push_back(formatRate(placement.hourly));
@@ -139,7 +162,8 @@ std::vector<Row> bestOnEachChipTable(const PlanAnswer& answer) {
 
 std::string noteOnRanges(const PlanAnswer& answer) {
   const Candidate* choice = answer.ranking.choice();
-  if (choice == nullptr || !isEstimated(*choice)) return "";
+  if (choice == nullptr) return "";
+  if (!isEstimated(*choice)) return "They are in the order of what the same work should cost on each.";
   return "The ranges in brackets allow for doubt about speed, but not for changes in price or a wait for "
          "stock.";
 }
@@ -169,7 +193,7 @@ std::string planText(const PlanAnswer& answer, bool all) {
   } else if (const auto ruledOut = ruledOutTable(answer); !ruledOut.empty()) {
     text += "\n" + formatTable(ruledOut);
   }
-  return text + adviceText(answer.advice, answer.ranking, answer.job);
+  return text + adviceText(answer.advice, answer.ranking);
 }
 
 }  // namespace trimtab::cli

@@ -278,8 +278,8 @@ spec:
                   architecture:
                     type: string
                     description: >-
-                      A Transformer's speed is estimated from parameters and work.tokensPerStep, and a Sparse one also
-                      needs activeParameters. The others need work.flopsPerStep or work.expectedRuntime.
+                      A Transformer's speed is estimated from parameters and work.tokensPerStep, and a Sparse one is
+                      counted as dense unless it has activeParameters. The others need work.flopsPerStep or work.expectedRuntime.
                     enum: [Transformer, Convolutional, Sparse, Other]
                     default: Transformer
                   precision:
@@ -696,7 +696,7 @@ spec:
                     until: {<<: *time, description: When it may be offered again.}
               resumeFailed: {type: boolean, description: 'An attempt began far behind its checkpoint, so the job is no longer moved.'}
               deadlineAtRisk: {type: boolean, description: 'The job is expected to miss its deadline, or has missed it.'}
-              deadlineProbability: {type: number, description: 'The probability of meeting the deadline, from 0 to 1. It is absent while the length of the job, or the end of its wait for other jobs, is unknown.'}
+              deadlineProbability: {type: number, description: 'The probability of meeting the deadline, from 0 to 1. It is absent while the job is suspended, and while its length or the end of its wait in a queue is unknown. It is 0 if the budget will not cover the job.'}
               intervalAdvised: {type: boolean, description: 'Another checkpoint interval would save money, as the CheckpointCostly condition says.'}
               queue:
                 type: object

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "api/zones.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -65,7 +66,7 @@ api::NodePoolFacts factsOf(const Json& nodePool) {
   if (flagAt(config, {"preemptible"})) facts.provisioning = api::Provisioning::Preemptible;
   if (flagAt(config, {"spot"})) facts.provisioning = api::Provisioning::Spot;
   for (const Json& zone : itemsAt(nodePool, {"locations"})) facts.zones.push_back(textAt(zone, {}));
-  if (!facts.zones.empty()) facts.region = facts.zones.front().substr(0, facts.zones.front().rfind('-'));
+  if (!facts.zones.empty()) facts.region = api::regionOfZones(facts.zones);
 
   const auto perZone = integerAt(nodePool, {"autoscaling", "maxNodeCount"});
   const auto maximum =

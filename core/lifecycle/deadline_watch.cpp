@@ -1,6 +1,6 @@
 #include "core/lifecycle/deadline_watch.h"
 
-#include <cmath>
+#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -56,17 +56,28 @@ const planner::Candidate* soonestOf(const ReconcileContext& context) {
   return soonest;
 }
 
-// It is rounded down, so that it never promises certainty by rounding.
-double probabilityOf(const ReconcileContext& context) {
+bool canAffordToFinish(const ReconcileContext& context) {
+  const planner::Ranking& ranking = context.rank();
+  const auto affordable = [&](const planner::Candidate& each) {
+    return isAttainable(each.rejectReason) && planner::budgetWarning(context.job, each).empty();
+  };
+  if (ranking.staying && (affordable(*ranking.staying) || !planner::isMovable(context.job)))
+    return planner::budgetWarning(context.job, *ranking.staying).empty();
+  return std::ranges::any_of(ranking.candidates, affordable);
+}
+
+// Nobody knows when a suspended job goes on.
+std::optional<double> probabilityOf(const ReconcileContext& context) {
+  if (context.job.spec.suspend) return std::nullopt;
+  if (!canAffordToFinish(context)) return 0;
   const auto& queue = context.status.queue;
   std::optional<Duration> wait;
   if (context.status.queued && queue && queue->expectedStart)
     wait = std::max<Duration>(0s, *queue->expectedStart - context.now);
   // A job that is making room for itself waits only for the others to save.
   if (context.status.reservation) wait = 0s;
-  const double exact = planner::deadlineProbability(context.rank(), context.job, context.tuning.assumptions,
-                                                    *context.job.deadline() - context.now, wait);
-  return std::clamp(std::floor(exact * 100) / 100, 0.0, 0.99);
+  return planner::deadlineProbability(context.rank(), context.job, context.tuning.assumptions,
+                                      *context.job.deadline() - context.now, wait);
 }
 
 }  // namespace

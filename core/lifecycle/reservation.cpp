@@ -1,6 +1,7 @@
 #include "core/lifecycle/reservation.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include <fmt/core.h>
@@ -96,6 +97,19 @@ void spareVictims(ReconcileContext& context, const api::Reservation& reservation
                 reservation.hasDisplaced ? context.tuning.maxBackoff : context.tuning.stockoutBackoff, why);
 }
 
+// A stockout can end at any moment, so the job keeps away only for as long as trying its other pools could
+// take.
+void limitAvoidance(ReconcileContext& context, const std::string& pool, Duration eachTry) {
+  std::set<std::string_view> others;
+  for (const planner::Candidate& each : context.rank().candidates) {
+    if (isAttainable(each.rejectReason) && each.placement.pool != pool) others.insert(each.placement.pool);
+  }
+  Time& until = std::ranges::find(context.status.avoid, pool, &api::AvoidedPool::pool)->until;
+  until =
+      std::min(until, context.now + std::max(context.tuning.stockoutBackoff, eachTry * std::ssize(others)));
+  context.decision.wakeBy(until);
+}
+
 std::optional<std::string> revocationReason(ReconcileContext& context, api::Reservation& reservation) {
   if (auto why = followWorkloads(context, reservation)) return why;
   const planner::Candidate* candidate = context.rank().find(reservation.placement);
@@ -141,6 +155,7 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
       why && isTemporary(reason) && reason != RejectReason::AwaitsCloud && reserving && waited >= timeout / 2;
   if (timedOut || slowFailure) {
     context.avoid(reservation.placement.pool, waited, *why);
+    if (reason == RejectReason::Stockout) limitAvoidance(context, reservation.placement.pool, waited);
   } else if (why) {
     spareVictims(context, reservation, *why);
   }

@@ -67,12 +67,15 @@ api::Revision revisionOf(const api::JobSpec& spec) {
     placement.add(each.key, each.relation, each.values);
 
   const api::Model& model = spec.model;
+  Fingerprint step =
+      Fingerprint().add(spec.framework, model.name, model.parameters, model.architecture, model.precision,
+                        model.method, spec.work.tokensPerStep, spec.work.globalBatchSize);
+  // Stored hashes lack these two, and must still match.
+  if (model.activeParameters || spec.work.flopsPerStep)
+    step.add(model.activeParameters, spec.work.flopsPerStep);
   return {.trainer = trainer.hash(),
           .placement = placement.hash(),
-          .step = Fingerprint()
-                      .add(spec.framework, model.name, model.parameters, model.architecture, model.precision,
-                           model.method, spec.work.tokensPerStep, spec.work.globalBatchSize)
-                      .hash(),
+          .step = step.hash(),
           .limits = limits.hash(),
           .steps = spec.work.steps,
           .retries = spec.retries};

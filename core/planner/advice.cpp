@@ -6,6 +6,9 @@
 #include <fmt/core.h>
 
 #include "core/planner/model_size.h"
+#include "core/planner/network.h"
+#include "core/planner/stock.h"
+#include "core/planner/warnings.h"
 
 namespace trimtab::planner {
 namespace {
@@ -17,7 +20,7 @@ std::vector<Candidate> frontierOf(const Ranking& ranking) {
   constexpr double kNoticeablyFaster = 0.9;
   std::vector<Candidate> all;
   std::ranges::copy_if(ranking.candidates, std::back_inserter(all), [](const Candidate& each) {
-    return each.priced && each.rejectReason <= RejectReason::TooSlow;
+    return each.priced && each.rejectReason < RejectReason::TooSlow;
   });
   std::ranges::stable_sort(all, {}, [](const Candidate& each) { return std::pair(each.cost, each.time); });
   std::vector<Candidate> frontier;
@@ -119,8 +122,14 @@ std::optional<Candidate> ifBetterAnywhere(api::TrainingJob job, api::TrainingJob
   return ifBetter(variant, rank(job, market.offerings, assumptions, now), market, assumptions, now);
 }
 
-std::optional<Candidate> bestOnTpu(const api::TrainingJob& job, const Candidate& choice, const Market& market,
-                                   const Assumptions& assumptions, Time now) {
+const Pool& poolOf(const Candidate& candidate, std::span<const Offering> offerings) {
+  return *std::ranges::find(offerings, candidate.placement.pool, [](const Offering& each) {
+            return each.pool->name;
+          })->pool;
+}
+
+void addPort(Advice& advice, const api::TrainingJob& job, const Candidate& choice, const Market& market,
+             const Assumptions& assumptions, Time now) {
   api::TrainingJob ported = job;
   ported.spec.framework = api::Framework::Jax;
   ported.spec.tpu = {.chips = choice.placement.chips, .minChips = 1, .maxChips = 8 * choice.placement.chips};
@@ -136,25 +145,43 @@ std::optional<Candidate> bestOnTpu(const api::TrainingJob& job, const Candidate&
   const auto best = std::ranges::find_if(ranking.candidates, [](const Candidate& each) {
     return isOpen(each) && each.placement.family() == api::Family::Tpu;
   });
-  return best == ranking.candidates.end() ? std::nullopt : std::optional(*best);
+  if (best == ranking.candidates.end()) return;
+  advice.ported = *best;
+  advice.portedPriceIsDoubtful = !priceWarning(poolOf(*best, offerings)).empty();
+}
+
+// A long interval may be the very reason why the choice is not on spot.
+void addInterval(Advice& advice, const api::TrainingJob& job, const Ranking& ranking,
+                 const Assumptions& assumptions) {
+  const Candidate& choice = *ranking.choice();
+  const Candidate* spot = choice.spot() ? &choice : nullptr;
+  for (const Candidate& each : ranking.candidates) {
+    if (!choice.spot() && each.spot() && each.priced && each.rejectReason <= RejectReason::TooSlow &&
+        (each.rejectReason != RejectReason::TooSlow ||
+         inSeconds(each.time) * each.efficiency <= inSeconds(choice.time)) &&
+        (spot == nullptr || each.cost * each.efficiency < spot->cost * spot->efficiency))
+      spot = &each;
+  }
+  auto better = spot != nullptr ? betterInterval(job, *spot, assumptions) : std::nullopt;
+  if (!better) return;
+  better->saving = better->saving - (spot->cost - choice.cost);
+  if (spot != &choice && better->saving < choice.cost * assumptions.margin) return;
+  advice.interval = better;
+  advice.intervalOn = *spot;
 }
 
 void addEgress(Advice& advice, const Ranking& ranking, std::span<const Offering> offerings,
                const AdviceAssumptions& assumed) {
-  const auto poolOf = [&](const Candidate& candidate) -> const Pool& {
-    return *std::ranges::find(offerings, candidate.placement.pool, [](const Offering& each) {
-              return each.pool->name;
-            })->pool;
-  };
-  const auto regionOf = [](const Pool& pool) {
+  const auto likelyRegion = [](const Pool& pool) {
     const Machine* machine = findMachine(pool.spec.machineType);
-    return pool.spec.region.empty() && machine != nullptr ? usualRegion(*machine) : pool.spec.region;
+    return regionOf(pool).empty() && machine != nullptr ? usualRegion(*machine) : regionOf(pool);
   };
   const Candidate& choice = *ranking.choice();
-  const std::string home = assumed.dataRegion.empty() ? regionOf(poolOf(choice)) : assumed.dataRegion;
+  const std::string home =
+      assumed.dataRegion.empty() ? likelyRegion(poolOf(choice, offerings)) : assumed.dataRegion;
   const auto egressTo = [&](const Candidate& candidate) {
-    const Pool& pool = poolOf(candidate);
-    if (regionOf(pool) == home) return Money{};
+    const Pool& pool = poolOf(candidate, offerings);
+    if (likelyRegion(pool) == home) return Money{};
     return Money::fromUsd(assumed.dataGiB * (findMachine(pool.spec.machineType) != nullptr
                                                  ? assumed.regionEgressUsd
                                                  : assumed.cloudEgressUsd));
@@ -173,13 +200,22 @@ void addEgress(Advice& advice, const Ranking& ranking, std::span<const Offering>
 }  // namespace
 
 std::vector<const Candidate*> bestOnEachChip(const Ranking& ranking) {
+  const auto isLate = [](const Candidate* each) { return each->rejectReason == RejectReason::TooSlow; };
   std::vector<const Candidate*> best;
   for (const Candidate& each : ranking.candidates) {
     const auto sameChip = [&](const Candidate* other) {
       return other->placement.accelerator == each.placement.accelerator;
     };
-    if (each.relevance == Relevance::Chosen && std::ranges::none_of(best, sameChip)) best.push_back(&each);
+    if (each.relevance != Relevance::Chosen) continue;
+    const auto known = std::ranges::find_if(best, sameChip);
+    if (known == best.end()) {
+      best.push_back(&each);
+    } else if (isLate(*known) && isLate(&each) && each.time < (*known)->time) {
+      *known = &each;
+    }
   }
+  const auto late = std::ranges::find_if(best, isLate);
+  std::ranges::sort(late, std::find_if_not(late, best.end(), isLate), {}, &Candidate::time);
   return best;
 }
 
@@ -195,6 +231,9 @@ Advice advise(const api::TrainingJob& job, const Ranking& ranking, const Market&
   advice.withRange = ifBetterAnywhere(job, variant(withAnySize(job.spec)), ranking, market, assumptions, now);
   advice.withGpuDirect =
       ifBetterAnywhere(job, variant(api::withGpuDirect(job.spec)), ranking, market, assumptions, now);
+  if (const auto& best = advice.withGpuDirect;
+      best && gkeLacksGpuDirect(best->placement.accelerator) && poolOf(*best, market.offerings).isGke())
+    advice.withGpuDirect.reset();
   for (const auto& [change, spec] : changesTo(job.spec, assumed.prunedShare)) {
     const Ranking changed = rank(variant(spec), market.offerings, assumptions, now);
     advice.whatIfs.push_back(
@@ -202,8 +241,10 @@ Advice advise(const api::TrainingJob& job, const Ranking& ranking, const Market&
   }
   if (choice == nullptr) return advice;
 
-  advice.interval = betterInterval(job, *choice, assumptions);
-  if (!job.spec.tpu) advice.ported = bestOnTpu(job, *choice, market, assumptions, now);
+  addInterval(advice, job, ranking, assumptions);
+  // The usual libraries for QLoRA need CUDA.
+  if (!job.spec.tpu && job.spec.model.method != api::Method::Qlora)
+    addPort(advice, job, *choice, market, assumptions, now);
   if (advice.ported && advice.ported->cost < choice->cost)
     advice.runsToRepay = static_cast<int>(
         std::min(1e9, std::ceil(assumed.portingUsd / (choice->cost - advice.ported->cost).usd())));

@@ -38,10 +38,12 @@ struct Advice {
       withRange;  // This is the best placement if the job allowed any size, where that is better.
   std::optional<Candidate> withGpuDirect;  // This is the same for pods that were set up for GPUDirect.
   std::optional<BetterInterval> interval;
+  std::optional<Candidate> intervalOn;  // This is the spot placement that the interval is for.
+  bool portedPriceIsDoubtful = false;
 };
 
 // Returns each chip's best placement, in the ranking's order. That is one that can be taken, if the chip has
-// any.
+// any, and the fastest if all are too slow for the deadline.
 std::vector<const Candidate*> bestOnEachChip(const Ranking& ranking);
 
 struct Market {

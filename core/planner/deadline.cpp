@@ -58,6 +58,7 @@ class Steering {
         risk_(ranking, startup_) {
     for (Candidate& each : ranking.candidates) {
       if (each.rejectReason == RejectReason::None) open_.push_back(&each);
+      if (mayCome(each)) coming_.push_back(&each);
     }
     if (current_ != nullptr && current_->rejectReason == RejectReason::None) open_.push_back(current_);
   }
@@ -96,7 +97,8 @@ class Steering {
 
   void hurry() {
     ranking_.deadlineAtRisk = true;
-    for (Candidate* each : open_) each->score = inHours(each->time);
+    for (Candidate* each : open_)
+      each->score = std::max(inHours(each->time), ranking_.remaining / each->speed.pace / 3600);
     const Candidate* fastest = std::ranges::min(open_, {}, &Candidate::time);
     if (current_ != nullptr && inSeconds(fastest->time) + save_ < inSeconds(current_->time) * (1 - margin_))
       tooSlow(*current_);
@@ -118,6 +120,11 @@ class Steering {
     const double bearable = std::ranges::min(risks).first + kRiskTolerance;
     for (const auto& [risk, each] : risks) {
       if (risk > bearable) tooSlow(*each);
+    }
+    for (Candidate& each : ranking_.candidates) {
+      if (each.rejectReason == RejectReason::NotWorthIt &&
+          (!makesIt(each) || (movable && riskOf(each) > bearable)))
+        tooSlow(each);
     }
   }
 
@@ -143,7 +150,7 @@ class Steering {
     idleRisk_ = risk_.withoutNodes(left_ - save_ - pad_);
     // A miss is taken to cost as much as the whole job, and nodes that are given up may not come back.
     if (current_ != nullptr && current_->steady() && makesIt(*current_))
-      costOfLeaving_ = idleRisk_ * current_->placement.hourly.usd() / 3600 / current_->speed.pace;
+      costOfMiss_ = current_->placement.hourly.usd() / 3600 / current_->speed.pace;
   }
 
   double gain(const Candidate& candidate) const {
@@ -162,9 +169,9 @@ class Steering {
   // Returns the time until a pool that gains more than this has nodes again.
   Spell interlude(double ownGain) const {
     double rate = 1 / kEndless.mean;
-    for (const Candidate& each : ranking_.candidates) {
-      if (mayCome(each) && gain(each) > ownGain + margin_ * usdPerSecond(each))
-        rate += 1 / std::max(pad_, stockoutOf(each).after(timeWithout(each)).mean);
+    for (const Candidate* each : coming_) {
+      if (gain(*each) > ownGain + margin_ * usdPerSecond(*each))
+        rate += 1 / std::max(pad_, stockoutOf(*each).after(timeWithout(*each)).mean);
     }
     return {1 / rate};
   }
@@ -192,7 +199,10 @@ class Steering {
     usd += gain(*current_) * life.meanWithin(boot) -
            life.outlasts(boot) * (usdPerSecond(next) + progress) * save_;
     usd -= returns * (usdPerSecond(*current_) * inSeconds(current_->boot) + progress * startup_);
-    return (usd - (next.spot() || !makesIt(next) ? costOfLeaving_ : 0)) / paid;
+    if (costOfMiss_ > 0)
+      usd -= costOfMiss_ *
+             (next.spot() || !makesIt(next) ? idleRisk_ : std::max(0.0, riskOf(next) - riskOf(*current_)));
+    return usd / paid;
   }
 
   // Whether stopping until a better pool has nodes would save more than the restart costs.
@@ -200,7 +210,7 @@ class Steering {
     const double bill = usdPerSecond(*current_);
     const double pause = std::min({interlude(0).meanWithin(slack_), slack_ / 2, inSeconds(current_->time)});
     return -(gain(*current_) + 2 * margin_ * bill) * pause >
-           bill * (save_ + inSeconds(current_->boot) + startup_) + costOfLeaving_;
+           bill * (save_ + inSeconds(current_->boot) + startup_) + costOfMiss_ * idleRisk_;
   }
 
   // Nodes that have come out of the cloud's queue are being paid for, while no other pool is sure to deliver.
@@ -260,11 +270,12 @@ class Steering {
   double pad_;     // This much time is kept in hand, because samples lag and decisions are some time apart.
   double margin_;  // A change must gain this share of a placement's bill, so that noise does not cause one.
   DeadlineRisk risk_;
-  std::vector<Candidate*> open_;  // This includes the live attempt's placement.
+  std::vector<Candidate*> open_;          // This includes the live attempt's placement.
+  std::vector<const Candidate*> coming_;  // These may open later.
   double slack_ = 0;
-  double price_ = 0;     // This is what a whole job's work is worth, in dollars.
-  double idleRisk_ = 0;  // This is the probability of a miss if the job held no nodes.
-  double costOfLeaving_ = 0;
+  double price_ = 0;       // This is what a whole job's work is worth, in dollars.
+  double idleRisk_ = 0;    // This is the probability of a miss if the job held no nodes.
+  double costOfMiss_ = 0;  // It is zero unless the job holds nodes that would finish in time.
 };
 
 }  // namespace

@@ -12,6 +12,9 @@ class DeadlineRisk {
   // `queueWait` is when a full pool should have room. Without it, full pools are not counted on.
   DeadlineRisk(const Ranking& ranking, double startup, std::optional<double> queueWait = {});
 
+  // A job with no checkpoint starts again from the beginning whenever it loses its nodes.
+  void loseAllWithTheNodes() { keepsWork_ = false; }
+
   // The job holds no nodes.
   double withoutNodes(double left) const;
   // The job trains on this placement after `delay`, and needs a further `exit` to leave it.
@@ -29,6 +32,7 @@ class DeadlineRisk {
   double noPoolDelivers(double left, double luck) const;
 
   double work_;
+  bool keepsWork_ = true;
   std::vector<Source> sources_;
 };
 

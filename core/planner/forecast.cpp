@@ -195,7 +195,12 @@ Speed Forecast::estimate(const Shape& shape) const {
 
   Speed speed{
       .pace = freeAt(0), .cautious = freeAt(-kCautiousSpreads), .optimistic = freeAt(kCautiousSpreads)};
-  if (evidence_.empty()) speed.cautious *= kUnmeasuredCaution;
+  if (evidence_.empty()) {
+    speed.cautious *= kUnmeasuredCaution;
+    // No trainer passes the chips' peak, which fp8 doubles.
+    const double peak = peakThroughput(shape) * (job_.spec.model.precision == api::Precision::Fp8 ? 2 : 1);
+    speed.optimistic = std::clamp(peak / operations_, speed.pace, speed.optimistic);
+  }
   speed.hopeful = speed.pace;
   if (ceilingOdds_ == 0) return speed;
 

@@ -11,6 +11,9 @@ using api::Method;
 
 // With fewer "tokens" in each example than this, the spec is counting images or rows.
 constexpr double kShortestSequence = 8;
+// Transformer is the default architecture, so it is believed only with tokens, or from this many parameters
+// up.
+constexpr double kOnlyTransformers = 1e9;
 // Tensor parallelism seldom spreads one sequence over more chips than this.
 constexpr int kChipsPerSequence = 8;
 
@@ -28,7 +31,7 @@ bool isTransformer(const api::JobSpec& spec) {
   const Architecture architecture = spec.model.architecture;
   return (architecture == Architecture::Transformer || architecture == Architecture::Sparse) &&
          sequenceLength(spec.work).value_or(kShortestSequence) >= kShortestSequence &&
-         (spec.work.tokensPerStep || !spec.work.flopsPerStep);
+         (spec.work.tokensPerStep || !spec.work.flopsPerStep || spec.model.parameters >= kOnlyTransformers);
 }
 
 bool isSparse(const api::Model& model) {
@@ -50,7 +53,7 @@ double operationsPerParameterAndToken(const api::Model& model) {
 
 std::optional<double> operationsPerStep(const api::JobSpec& spec) {
   if (spec.work.flopsPerStep) return spec.work.flopsPerStep;
-  const auto parameters = isSparse(spec.model) ? spec.model.activeParameters : spec.model.parameters;
+  const auto parameters = spec.model.activeParameters ? spec.model.activeParameters : spec.model.parameters;
   if (!isTransformer(spec) || !parameters || !spec.work.tokensPerStep) return std::nullopt;
   return operationsPerParameterAndToken(spec.model) * *parameters *
          static_cast<double>(*spec.work.tokensPerStep);
@@ -74,9 +77,6 @@ std::string whyLengthIsUnknown(const api::JobSpec& spec) {
   if (!isTransformer(spec))
     return "tokens do not describe this model's work; give spec.work.flopsPerStep with work.steps, or "
            "spec.work.expectedRuntime";
-  if (isSparse(spec.model) && !spec.model.activeParameters)
-    return "a sparse model's work depends on the parameters that each token uses; give "
-           "spec.model.activeParameters, or spec.work.expectedRuntime";
   return "the spec does not say how much work there is; give spec.work.expectedRuntime, or work.steps with "
          "work.tokensPerStep and model.parameters, or work.steps with work.flopsPerStep";
 }

@@ -1,6 +1,7 @@
 #include "core/planner/preferences.h"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -28,23 +29,28 @@ void passOver(Candidate& candidate, std::string why) {
 void preferFewestNodes(std::vector<Candidate>& candidates, const api::JobSpec& spec) {
   // Nothing says that such a trainer can work across nodes at all.
   const bool atAnyPrice = spec.framework == api::Framework::Other;
+  // The catalog has thousands of placements, so only those of one size are compared.
+  std::map<int, std::vector<const Candidate*>> byChips;
+  for (const Candidate& each : candidates) {
+    if (isOpen(each) && each.placement.family() == api::Family::Gpu)
+      byChips[each.placement.chips].push_back(&each);
+  }
   for (Candidate& each : candidates) {
     const api::Placement& split = each.placement;
     if (!isOpen(each) || split.nodes == 1 || split.family() != api::Family::Gpu) continue;
-    const auto fewer = std::ranges::find_if(candidates, [&](const Candidate& other) {
-      const api::Placement& compact = other.placement;
-      if (!isOpen(other) || compact.nodes >= split.nodes || compact.chips != split.chips ||
-          compact.family() != split.family())
-        return false;
+    const auto& sameSize = byChips[split.chips];
+    const auto fewer = std::ranges::find_if(sameSize, [&](const Candidate* other) {
+      const api::Placement& compact = other->placement;
+      if (compact.nodes >= split.nodes || !isOpen(*other)) return false;
       if (atAnyPrice && compact.nodes == 1) return true;
       return compact.capacity == split.capacity && compact.accelerator == split.accelerator &&
-             (atAnyPrice || each.cost >= other.cost * (1 - kSplitMargin));
+             (atAnyPrice || each.cost >= other->cost * (1 - kSplitMargin));
     });
-    if (fewer == candidates.end()) continue;
+    if (fewer == sameSize.end()) continue;
     passOver(
         each,
         fmt::format("it needs {} nodes, and {} has as many chips on {}; set spec.gpu.chipsPerNode to choose",
-                    split.nodes, fewer->placement.pool, counted(fewer->placement.nodes, "node")));
+                    split.nodes, (*fewer)->placement.pool, counted((*fewer)->placement.nodes, "node")));
   }
 }
 

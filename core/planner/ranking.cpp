@@ -125,10 +125,21 @@ class Ranker {
     return inSeconds(length);
   }
 
-  // A gang that has lasted for `age` is likely to last longer than a new one.
-  void allowForPreemptions(Candidate& candidate, const Offering& offering, double training,
-                           Duration age) const {
-    candidate.lifetime = stock_.lifetime(offering, candidate.placement).after(inSeconds(age));
+  // Returns how long the job has had nodes in the pool without losing them, at whatever sizes.
+  Duration unbrokenTimeIn(const std::string& pool) const {
+    Time since = now_;
+    for (const api::Attempt& each : job_.status.attempts | std::views::reverse) {
+      const bool leadsOn = each.endTime ? since < now_ && each.end == api::AttemptEnd::Moved : true;
+      if (each.placement.pool != pool || !leadsOn) break;
+      since = std::min(since, each.startTime);
+    }
+    return now_ - since;
+  }
+
+  // A pool that has let the job be for long is likely to go on doing so, also after a change of size.
+  void allowForPreemptions(Candidate& candidate, const Offering& offering, double training) const {
+    candidate.lifetime =
+        stock_.lifetime(offering, candidate.placement).after(inSeconds(unbrokenTimeIn(offering.pool->name)));
     const double unsaved = unsavedSeconds(candidate, training);
     candidate.efficiency =
         std::max(kMinEfficiency, spotEfficiency(candidate.lifetime, inSeconds(candidate.boot + startup_),
@@ -197,7 +208,7 @@ class Ranker {
   }
 
   Candidate estimate(const Offering& offering, const api::Placement& placement, const Fit& fit,
-                     Duration startup, Duration age = 0s) {
+                     Duration startup) {
     const Pool& pool = *offering.pool;
     Candidate candidate{
         .placement = placement,
@@ -211,12 +222,14 @@ class Ranker {
     if (pool.spec.capacity == Capacity::Reserved) candidate.bill = {};
     const double training = forecast_.remaining() / candidate.speed.pace;
     candidate.availability = stock_.availability(offering);
-    if (candidate.spot()) allowForPreemptions(candidate, offering, training, age);
+    if (candidate.spot()) allowForPreemptions(candidate, offering, training);
     if (pool.isFlexStart() && fit.lacksNodes) candidate.wait = waitOf(offering);
     candidate.delay = startup + candidate.wait + (fit.newNodes > 0 ? candidate.boot : 0s);
     candidate.time = candidate.delay + fromSeconds(training / candidate.efficiency);
     allowForRunLimit(candidate, pool, fit, training);
-    candidate.cost = candidate.bill * (candidate.time - candidate.wait);
+    // A duration ends at a century, and the slowest placements must not look cheap for that.
+    candidate.cost = candidate.bill * (candidate.time - candidate.wait) *
+                     std::max(1.0, training / std::max(1.0, inSeconds(candidate.time)));
     if (fit.newNodes > 0) candidate.idleTail = candidate.bill * idleTimeOf(pool, assumptions_);
     candidate.score = job_.spec.goal.optimize == api::Optimize::Time
                           ? inHours(candidate.time)
@@ -287,9 +300,9 @@ class Ranker {
     const Fit again = offering.fit(live.placement, {});
     // Its nodes are no longer on offer if they are about to end.
     const bool ending = again.lacksNodes && offering.pool->endOfNewNode(now_) != kNever;
-    Candidate candidate = estimate(offering, live.placement,
-                                   {.shared = again.shared, .nodesEnd = ending ? now_ : again.nodesEnd},
-                                   stillStarting, std::max<Duration>(0s, now_ - live.startTime));
+    Candidate candidate =
+        estimate(offering, live.placement,
+                 {.shared = again.shared, .nodesEnd = ending ? now_ : again.nodesEnd}, stillStarting);
     if (const auto allowed = checkEditableLimits(job_, *offering.pool, live.placement.chips); !allowed) {
       ruleOut(candidate, RejectReason::Unfit, allowed.error().message);
     }

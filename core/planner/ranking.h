@@ -64,7 +64,7 @@ struct Candidate {
   double efficiency = 1;     // The share of paid time that is left as saved training after preemptions.
   double availability = 1;   // The share of time in which its pool has nodes to give.
   double score = 0;          // It orders the candidates, and lower is better.
-  bool worthMoving = false;  // A move here from the live attempt's placement would pay.
+  bool worthMoving = false;  // Going here pays better than staying where the job is, or than waiting on.
   Relevance relevance = Relevance::Chosen;
   Duration backlog{};  // See Fit.
   std::optional<Duration>

@@ -1,5 +1,7 @@
 #include "core/planner/stock.h"
 
+#include "api/zones.h"
+
 namespace trimtab::planner {
 namespace {
 
@@ -70,8 +72,7 @@ Spell StockEstimates::lifetime(const Offering& offering, const api::Placement& p
 }
 
 std::string regionOf(const Pool& pool) {
-  if (!pool.spec.region.empty() || pool.zones.empty()) return pool.spec.region;
-  return pool.zones.front().substr(0, pool.zones.front().rfind('-'));
+  return pool.spec.region.empty() ? api::regionOfZones(pool.zones) : pool.spec.region;
 }
 
 bool isCoveredByAdvice(const Pool& pool) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/planner/model_size.h"
 #include "core/planner/network.h"
 #include "core/planner/prior.h"
 
@@ -31,9 +32,22 @@ std::string priceWarning(const Pool& pool) {
          "may flatter them; check it with Google";
 }
 
+std::string modelWarning(const api::JobSpec& spec) {
+  if (spec.work.expectedRuntime || !operationsPerStep(spec)) return "";
+  if (isSparse(spec.model) && !spec.model.activeParameters && !spec.work.flopsPerStep)
+    return "These figures are upper bounds, because every parameter is counted for every token; give "
+           "spec.model.activeParameters";
+  if (spec.model.architecture == api::Architecture::Transformer && !isTransformer(spec))
+    return "The model is taken not to be a transformer, and so to use its chips poorly; if it is one, give "
+           "spec.work.tokensPerStep";
+  return "";
+}
+
 std::string networkWarning(const api::JobSpec& spec, const api::Placement& placement) {
   constexpr double kNoticeable = 0.2;
   const Shape shape = shapeOf(placement);
+  if (linkOf(spec, shape) == Link::Tcp && !spec.model.parameters)
+    return "The chips talk over TCP, and their traffic is only a guess without spec.model.parameters";
   const double lost = shareLostToNetwork(spec, shape);
   if (lost < kNoticeable) return "";
   return fmt::format("The chips should spend about {:.0f}% of each step waiting for each other over {}",

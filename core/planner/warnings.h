@@ -10,6 +10,7 @@ namespace trimtab::planner {
 
 std::string portingWarning(const api::JobSpec& spec, const api::Placement& placement);
 std::string priceWarning(const Pool& pool);
+std::string modelWarning(const api::JobSpec& spec);
 std::string networkWarning(const api::JobSpec& spec, const api::Placement& placement);
 
 }  // namespace trimtab::planner

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/names.h"
+#include "api/zones.h"
 #include "core/planner/catalog.h"
 #include "core/reconciler/objects.h"
 
@@ -82,7 +83,7 @@ ComputeClass parseComputeClass(const Json& object) {
   if (const auto seconds = integerAt(rule, {"maxRunDurationSeconds"}); seconds > 0)
     facts.maxRunDuration = fromSeconds(static_cast<double>(seconds));
   if (facts.zones.empty()) facts.zones = textsOf(itemsAt(spec, {"priorityDefaults", "location", "zones"}));
-  if (!facts.zones.empty()) facts.region = facts.zones.front().substr(0, facts.zones.front().rfind('-'));
+  if (!facts.zones.empty()) facts.region = api::regionOfZones(facts.zones);
   addTaints(facts, itemsAt(spec, {"nodePoolConfig", "taints"}));
   addTaints(facts, itemsAt(rule, {"taints"}));
   return {keyOf(object), std::move(facts)};

@@ -1,5 +1,5 @@
 # An 8B model with three days to finish. Its input pipeline cannot feed 16 H100s, its TPU code is untuned,
-# and spot comes and goes. The speeds and the availability are made up.
+# spot comes and goes, and on-demand is sold out for a while. The speeds and the availability are made up.
 noise: 0.03
 pools:
 - manifest:
@@ -15,6 +15,7 @@ pools:
     metadata: {name: h100}
     spec: {machineType: a3-highgpu-8g, maxNodes: 4, scaling: Operator}
   bootSeconds: 300
+  stock: {stepSeconds: 14400, nodes: [4, 4, 0, 0, 4]}
 - manifest:
     apiVersion: trimtab.dev/v1alpha1
     kind: AcceleratorPool

@@ -199,8 +199,68 @@ TEST(Plan, AsHtmlPlotsEachChipAndKeepsTextAsText) {
   const std::string page = textOf(kOneBillion, {.asHtml = true});
   EXPECT_THAT(page, testing::AllOf(HasSubstr(R"(<circle class="gpu best")"),
                                    HasSubstr(R"(<circle class="tpu best")"), testing::Not(HasSubstr("nan"))));
+  EXPECT_THAT(page, HasSubstr("\nstartup="));
   const Input job{"job.yaml", jobManifest("gpu: {types: ['<script>']}")};
   EXPECT_THAT(plan(job, kPools, {.asHtml = true}, {}).value(), testing::Not(HasSubstr("<script>")));
+}
+
+Json answerTo(const ModelQuestion& question) {
+  return parseJson(plan(manifestFor(question).value(), {}, {.asJson = true, .regions = {"us-central1"}}, {})
+                       .value())
+      .value();
+}
+
+TEST(Plan, MarksEveryRowThatMissesTheDeadlineAndShowsTheChipsFastest) {
+  const Json output = answerTo({.name = "llama-3.1-8b", .tokens = "2T"});
+  int late = 0;
+  for (const Json& row : output.at("bestOnEachChip")) {
+    if (!row.value("rejected", "").starts_with("it needs")) continue;
+    EXPECT_THAT(row.value("rejected", ""), HasSubstr("spec.goal.deadline"));
+    EXPECT_GE(row.at("chips"), 256) << row;
+    ++late;
+  }
+  EXPECT_GT(late, 3);
+  for (const Json& row : output.at("advice").at("frontier")) EXPECT_LE(row.at("hours"), 7 * 24);
+  EXPECT_GT(output.at("deadlineProbability"), 0);
+}
+
+TEST(Plan, GivesAPresetGpuDirectWhereGkeHasIt) {
+  std::map<std::string, std::string> links;
+  const Json output = answerTo({"llama-3.1-405b"});
+  for (const Json& row : output.at("bestOnEachChip")) links[row.at("accelerator")] = row.value("link", "");
+  EXPECT_EQ(links["nvidia-b200"], "GPUDirect");
+  EXPECT_EQ(links["nvidia-a100-80gb"], "TCP");
+}
+
+TEST(Plan, HopesForNoSpeedBeyondTheChipsPeak) {
+  const Json choice =
+      fromCatalog(
+          "framework: JAX, tpu: {chips: 64, types: [tpu-v5p-slice]}, model: {parameters: 70B}, "
+          "work: {steps: 1000, tokensPerStep: 4194304}")
+          .at("choice");
+  EXPECT_LE(choice.at("tokensPerSecondRange").at(1).get<double>() * 6 * 70e9, 1.001 * 64 * 459e12);
+}
+
+TEST(Plan, DoesNotTakeWorkOfSeveralCenturiesForACheapOne) {
+  const auto costOf = [](const std::string& steps) {
+    return planned("gpu: {chips: 1}, model: {parameters: 100M}, work: {tokensPerStep: 1000000000, steps: " +
+                   steps + "}")
+        .at("choice")
+        .at("costUSD")
+        .get<double>();
+  };
+  EXPECT_NEAR(costOf("2000000") / costOf("1000"), 2000, 2);
+}
+
+TEST(Plan, SaysWhenOnlyALongCheckpointIntervalKeepsTheJobOffSpot) {
+  const Input pools{"pools.yaml",
+                    poolManifest("spot", "machineType: a3-highgpu-8g, capacity: Spot, nodeHourlyUSD: 50") +
+                        poolManifest("steady", "machineType: a3-highgpu-8g, nodeHourlyUSD: 80")};
+  const Input job{
+      "job.yaml",
+      jobManifest("gpu: {chips: 32}, work: {expectedRuntime: 200h}, checkpoint: {path: /c, interval: 24h}")};
+  EXPECT_THAT(plan(job, pools, {}, {}).value(),
+              testing::ContainsRegex("Choice: [^\n]* in steady.*instead of every 1d[^\n]* in spot"));
 }
 
 }  // namespace

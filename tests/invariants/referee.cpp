@@ -61,9 +61,11 @@ void judgeMoves(const Truth& truth, const api::JobStatus& before, const api::Tra
   const api::Attempt* live = job.status.live();
   if (live == nullptr || before.live() == nullptr || before.live()->end) return;
   // Kueue's admission renews the time of a reservation, which is no new decision.
-  const bool isNew =
-      reservation && (!before.reservation || before.reservation->reason != reservation->reason);
-  if (isNew && reservation->since == shown.decidedAt) judgeGrounds(job, reservation->reason, shown);
+  const bool renewed = reservation && reservation->workload && before.reservation &&
+                       before.reservation->placement.sameAs(reservation->placement) &&
+                       before.reservation->reason == reservation->reason;
+  if (reservation && !renewed && reservation->since == shown.decidedAt)
+    judgeGrounds(job, reservation->reason, shown);
   if (live->end == AttemptEnd::Moved || live->end == AttemptEnd::Paused)
     judgeGrounds(job, live->message, shown);
   if (live->end == AttemptEnd::Moved) judgeReservationHeld(truth, job, shown);

@@ -85,10 +85,13 @@ TEST(Edit, ThatCannotStartLeavesTheOldPodsRunning) {
 }
 
 TEST(Edit, DropsMeasurementsOnlyWhenAStepIsOtherWork) {
-  World declared = running();
-  edit(declared, spec("v1", "work: {steps: 100000, tokensPerStep: 4096}"));
-  EXPECT_THAT(declared.status().measurements,
-              testing::Each(testing::Field(&api::Measurement::samples, testing::Le(1))));
+  for (const std::string change : {"tokensPerStep: 4096", "flopsPerStep: 1e12"}) {
+    World declared = running();
+    edit(declared, spec("v1", "work: {steps: 100000, " + change + "}"));
+    EXPECT_THAT(declared.status().measurements,
+                testing::Each(testing::Field(&api::Measurement::samples, testing::Le(1))))
+        << change;
+  }
 
   for (const auto& [speed, kept] : {std::pair{1.05, true}, {3.0, false}}) {
     World world = running();

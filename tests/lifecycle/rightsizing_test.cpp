@@ -47,6 +47,24 @@ TEST(Move, SecuresTheTargetThenStopsThenWaitsForTheSaveThenResumes) {
             world.status().cost.meter.settled);
 }
 
+TEST(Move, ThatTheDeadlineDemandedOfAnUnmeasuredJobStandsForAWhileWhenTheDemandEnds) {
+  const auto withDeadline = [](const std::string& deadline) {
+    return "gpu: {chips: 4, maxChips: 8}, work: {steps: 100000, expectedRuntime: 30h}, checkpoint: {path: "
+           "/c}, goal: {deadline: " +
+           deadline + "}";
+  };
+  World world(withDeadline("100h"), {{"p", "machineType: a2-highgpu-4g"}});
+  world.start();
+  world.job.spec = test::job(withDeadline("10h")).spec;
+  world.step();
+  ASSERT_EQ(world.reservation(), "p/8");
+  world.job.spec = test::job(withDeadline("100h")).spec;
+  world.step();
+  EXPECT_EQ(world.reservation(), "p/8");
+  world.step(world.tuning.profileInterval);
+  EXPECT_FALSE(world.status().reservation);
+}
+
 TEST(Move, DoesNotTrustAHoldLeftFromAnEarlierClaim) {
   World world = stranded();
   world.measure(1, 0.45);

@@ -5,6 +5,7 @@
 
 #include "core/planner/model_size.h"
 #include "core/planner/network.h"
+#include "core/planner/warnings.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::planner {
@@ -69,9 +70,22 @@ TEST(ModelSize, ActiveParametersSetTheComputeAndAllOfThemTheMemory) {
   EXPECT_NEAR(expectedMemory(sparse, 16).minimum / expectedMemory(dense, 16).minimum, 1, 0.02);
 }
 
+TEST(ModelSize, OfASparseModelIsAnUpperBoundUntilItsActiveParametersAreGiven) {
+  const api::JobSpec sparse = job(kWork + "gpu: {}, model: {parameters: 47B, architecture: Sparse}").spec;
+  EXPECT_EQ(operationsPerStep(sparse),
+            operationsPerStep(job(kWork + "gpu: {}, model: {parameters: 47B}").spec));
+  EXPECT_THAT(modelWarning(sparse), HasSubstr("spec.model.activeParameters"));
+}
+
+TEST(ModelSize, WithOnlyItsOperationsIsATransformersIfItIsLarge) {
+  const std::string work = "gpu: {}, work: {steps: 9, flopsPerStep: 1e15}, ";
+  EXPECT_TRUE(isTransformer(job(work + "model: {parameters: 8B}").spec));
+  EXPECT_THAT(modelWarning(job(work + "model: {parameters: 25M}").spec),
+              HasSubstr("not to be a transformer"));
+}
+
 TEST(ModelSize, IsNotGuessedWhereTokensDoNotDescribeTheWork) {
   for (const auto& [spec, cure] : std::map<std::string, std::string>{
-           {kWork + "model: {parameters: 47B, architecture: Sparse}", "spec.model.activeParameters"},
            {kWork + "model: {parameters: 25M, architecture: Convolutional}", "spec.work.flopsPerStep"},
            {"model: {parameters: 25M}, work: {steps: 9, tokensPerStep: 1024, globalBatchSize: 1024}",
             "spec.work.flopsPerStep"}}) {

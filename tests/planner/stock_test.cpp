@@ -103,5 +103,31 @@ TEST(DeadlineProbability, GrowsWithSlackAndWithPoolsAndFallsWithStockouts) {
   EXPECT_GT(probability(two, 20h), probability(one, 20h) + 0.05);
 }
 
+TEST(DeadlineProbability, OnSpotIsThatOfLastingIfNoTimeIsLeftToBeginAgain) {
+  const Market market{{"spot", kSpot}};
+  const auto withTwoHoursToDo = [&](const std::string& checkpoint) {
+    api::TrainingJob running =
+        job("gpu: {chips: 8}, capacity: SpotOnly, work: {expectedRuntime: 10h}" + checkpoint);
+    running.status.attempts = {
+        {.number = 1, .placement = candidate(market.rank(running), "spot", 8).placement}};
+    running.status.progress.done = 0.8;
+    return deadlineProbability(market.rank(running), running, {}, 8h, std::nullopt);
+  };
+  EXPECT_NEAR(withTwoHoursToDo(""), Spell{12 * 3600}.outlasts(2 * 3600), 0.05);
+  EXPECT_GT(withTwoHoursToDo(", checkpoint: {path: /c}"), withTwoHoursToDo("") + 0.1);
+}
+
+TEST(SpotRisk, FallsForEverySizeInAPoolWhereTheJobHasLastedLong) {
+  const Market market{{"here", kSpot}, {"there", kSpot}};
+  api::TrainingJob running =
+      job("gpu: {chips: 8, maxChips: 16}, work: {expectedRuntime: 100h}, checkpoint: {path: /c}");
+  running.status.attempts = {
+      {.number = 1, .placement = candidate(market.rank(running), "here", 8).placement}};
+  running.status.attempts[0].startTime = Time{} - 10h;
+  const Ranking ranking = market.rank(running);
+  EXPECT_NEAR(candidate(ranking, "here", 16).lifetime.mean - candidate(ranking, "there", 16).lifetime.mean,
+              20 * 3600, 1);
+}
+
 }  // namespace
 }  // namespace trimtab::planner

@@ -39,7 +39,6 @@ TEST_F(Estimates, AJobIsToldOfACostlyCheckpointIntervalUntilItIsChanged) {
 TEST_F(Estimates, TheDeadlineIsLessSureWhileThePoolRefusesAndSureOnceItsNodesAreHeld) {
   addPool("p", "machineType: a3-highgpu-8g");
   submit("job", weekLong("10m") + ", goal: {deadline: 200h}");
-  submit("endless", "gpu: {chips: 8}, pools: [none]");
   run();
   const double atFirst = status("job").deadlineProbability.value();
   for (const auto& [name, pod] : pods)
@@ -50,7 +49,19 @@ TEST_F(Estimates, TheDeadlineIsLessSureWhileThePoolRefusesAndSureOnceItsNodesAre
   for (int node = 0; node < 2; ++node) addNode("p");
   run(30min);
   EXPECT_EQ(status("job").deadlineProbability, 0.99);
+}
+
+TEST_F(Estimates, TheDeadlineIsNotPromisedToAJobThatIsEndlessSuspendedOrShortOfMoney) {
+  measures = false;
+  addPool("p", "machineType: a3-highgpu-8g");
+  submit("endless", "gpu: {chips: 8}, goal: {deadline: 200h}");
+  submit("suspended", weekLong("10m") + ", suspend: true, goal: {deadline: 200h}");
+  submit("poor", weekLong("10m") + ", goal: {deadline: 200h, budgetUSD: 1000}");
+  run();
+  EXPECT_THAT(condition(status("endless").conditions, "DeadlineAtRisk"), StartsWith("LengthUnknown"));
   EXPECT_FALSE(status("endless").deadlineProbability);
+  EXPECT_FALSE(status("suspended").deadlineProbability);
+  EXPECT_EQ(status("poor").deadlineProbability, 0);
 }
 
 TEST_F(Estimates, CapacityAdviceIsKeptOnlyWhileItCanBeRead) {

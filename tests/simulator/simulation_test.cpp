@@ -134,6 +134,26 @@ TEST(World, RefusesNewNodesBeyondItsStockAndKeepsThoseThatAreHeld) {
   EXPECT_GE(ledger.jobs[0].runs[0].start, 2h);
 }
 
+TEST(Stockout, OfAJobsOnlyPoolIsTriedAgainAsOftenOnTheSecondDayAsOnTheFirst) {
+  for (const int refusalSeconds : {0, 300, 600}) {
+    Play play;
+    play.pool("p", kSteady).job(kTenHours + "gpu: {}", a100(1));
+    play.scenario["pools"][0]["stock"] = {{"stepSeconds", 30 * 3600}, {"nodes", {0, 1}}};
+    play.scenario["refusalSeconds"] = refusalSeconds;
+    EXPECT_LT(play.run().jobs[0].runs.at(0).start, 30h + 30min) << refusalSeconds;
+  }
+}
+
+TEST(DeadlineProbability, CountsOnNewNodesInAPoolThatTheJobItselfFills) {
+  const Ledger ledger = Play()
+                            .pool("flex", kSteady + ", capacity: FlexStart, maxNodes: 1, maxRunDuration: 4h")
+                            .job(kTenHours + "gpu: {}, goal: {deadline: 20h}", a100(1))
+                            .run();
+  EXPECT_GT(ledger.jobs[0].deadlineProbabilities.back().first, 8h);
+  for (const auto& [time, probability] : ledger.jobs[0].deadlineProbabilities)
+    EXPECT_GT(probability, 0.9) << formatDuration(time);
+}
+
 TEST(World, EndsFlexStartNodesAfterAWeekAndTheJobSavesBefore) {
   const Ledger ledger =
       Play()
