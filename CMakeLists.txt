@@ -32,7 +32,8 @@ set_target_properties(PkgConfig::re2 PROPERTIES INTERFACE_COMPILE_OPTIONS "")
 trimtab_headers(headers_usual HEADERS <nlohmann/json.hpp>)
 trimtab_headers(headers_optimized OPTIONS $<$<CONFIG:>:-O2>)
 
-foreach(folder base api core/planner core/progress core/state core/scheduler core/capacity core/lifecycle core/reconciler
+foreach(folder base api core/planner core/progress core/state core/scheduler core/capacity core/lifecycle
+    core/accounting core/reconciler
     clients/http clients/kube clients/google metrics controllers operator
     cli cli/convert cli/report cli/simulator sandbox)
   add_subdirectory(${folder})

@@ -45,6 +45,7 @@ bench: build  ## the figures of docs/performance.md, soak aside
 	@$(PYTHON) bench/scale.py
 	@$(PYTHON) bench/removal.py
 	@$(PYTHON) bench/report.py
+	@$(PYTHON) bench/ledger.py
 
 soak: build  ## 20,000 short jobs
 	@$(PYTHON) bench/soak.py

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "api/training_budget.h"
 #include "api/training_job.h"
 #include "base/text.h"
 #include "base/yaml.h"
@@ -19,6 +20,10 @@ constexpr const char* kPoolCrd =
 #include "api/acceleratorpools.inc"
     ;
 
+constexpr const char* kBudgetCrd =
+#include "api/trainingbudgets.inc"
+    ;
+
 Json schemaIn(const char* crd) {
   return parseYaml(crd).value().at(0).value.at("/spec/versions/0/schema/openAPIV3Schema"_json_pointer);
 }
@@ -26,6 +31,10 @@ Json schemaIn(const char* crd) {
 const Json& schemaOf(std::string_view kind) {
   static const Json kJobSchema = schemaIn(kJobCrd);
   static const Json kPoolSchema = schemaIn(kPoolCrd);
+  if (kind == TrainingBudget::kKind) {
+    static const Json kBudgetSchema = schemaIn(kBudgetCrd);
+    return kBudgetSchema;
+  }
   return kind == TrainingJob::kKind ? kJobSchema : kPoolSchema;
 }
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs jobs in a sandbox while its operator, API server, Prometheus and nodes keep failing, then checks the books.
 
-Some of the jobs are in a queue of Kueue's, and urgent jobs displace both those and the others.
+Some of the jobs are in a queue of Kueue's, and urgent jobs displace both those and the others. Some are deleted
+while they run, with and without an operator to see it.
 """
 
 import argparse
@@ -12,14 +13,16 @@ import signal
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import kueue
 from local_cluster import CommandError, Object, Sandbox, temporary_sandbox, wait_for
 
 TRAINER = Path(__file__).with_name("chaos_trainer.py")
-MOST_ERROR = 0.02
+MOST_ERROR = 0.01
 URGENT_STEPS = 25
 POOLS: dict[str, Object] = {
     "spot": {"capacity": "Spot", "nodeHourlyUSD": 8, "maxNodes": 12},
@@ -43,6 +46,7 @@ class Chaos:
         self.sandbox, self.steps = sandbox, steps
         self.names = [f"job-{number}" for number in range(jobs)]
         self.urgent: set[str] = set()
+        self.deleted: set[str] = set()
         self.draw = random.Random(seed)
         self.faults: Counter[str] = Counter()
         self.checkpoints = sandbox.folder / "volumes" / "chaos"
@@ -52,6 +56,8 @@ class Chaos:
 
     def job(self, name: str) -> Object:
         trainer = {"name": "trainer", "image": "none", "command": [sys.executable, str(TRAINER), str(self.steps)]}
+        # A fifth of the jobs keep to the autoscaled pool, which the others use only when spot is full.
+        anywhere = [pool for pool in POOLS if pool not in CONTENDED.values()]
         return manifest(
             "TrainingJob",
             name,
@@ -61,7 +67,8 @@ class Chaos:
                 "work": {"steps": self.steps, "expectedRuntime": f"{self.steps // 5}s"},
                 "checkpoint": {"path": str(self.checkpoints / name), "interval": "2s", "saveTime": "1s"},
                 "poolSelector": {"matchLabels": {"chaos": "true"}},
-                "pools": [pool for pool in POOLS if pool not in CONTENDED.values()],
+                "pools": ["autoscaled"] if name.endswith(("1", "6")) else anywhere,
+                "model": {"name": name},
                 "retries": 0,
             },
         )
@@ -100,11 +107,28 @@ class Chaos:
         # A running operator would take some seconds to find Kueue.
         self.kill("operator")
 
-    def kill(self, component: str) -> None:
+    def kill(self, component: str, meanwhile: Callable[[], object] = lambda: None) -> None:
         with suppress(ProcessLookupError):
             os.kill(int((self.sandbox.folder / f"{component}.pid").read_text()), signal.SIGKILL)
         self.sandbox.command("stop", component)
-        self.sandbox.command("start", component)
+        try:
+            meanwhile()
+        finally:
+            self.sandbox.command("start", component)
+
+    def delete_a_job(self, unseen: bool) -> None:
+        name = f"doomed-{len(self.deleted)}{'1' if unseen else '0'}"
+        job = self.job(name)
+        job["spec"]["template"]["spec"]["containers"][0]["command"][-1] = "1000000"
+        job["spec"]["work"]["steps"] = 1000000
+        self.apply([job])
+        self.deleted.add(name)
+        wait_for(name, lambda: phase_of(self.look("tj", f"--field-selector=metadata.name={name}")[0]) == "Running", 300)
+        time.sleep(self.draw.uniform(1, 5))
+        if unseen:
+            self.kill("operator", lambda: self.sandbox.kubectl("delete", "tj", name))
+        else:
+            self.sandbox.kubectl("delete", "tj", name)
 
     def preempt(self, *flags: str) -> None:
         spot = {node["metadata"]["name"] for node in self.sandbox.items("nodes", "-l", "cloud.google.com/gke-spot")}
@@ -122,6 +146,8 @@ class Chaos:
                 self.displace(CONTENDED[fault])
             elif fault.endswith("preemption"):
                 self.preempt(*(["--abrupt"] if fault.startswith("abrupt") else []))
+            elif fault.endswith("deletion"):
+                self.delete_a_job(unseen=fault.startswith("unseen"))
             else:
                 self.kill(fault)
             self.faults[fault] += 1
@@ -131,13 +157,12 @@ class Chaos:
         self.sandbox.command("start", "operator")
         return self.sandbox.items(*arguments)
 
-    def run(self, rounds: int, let_recover: bool = False) -> Object:
-        """With `let_recover`, a fault waits until every unfinished job shows as running."""
+    def run(self, rounds: int) -> Object:
         with ExitStack() as stack:
             self.add_queue(stack)
-            return self.play(rounds, let_recover)
+            return self.play(rounds)
 
-    def play(self, rounds: int, let_recover: bool) -> Object:
+    def play(self, rounds: int) -> Object:
         names = list(self.names)
         usual = {"machineType": "g2-standard-24", "scaling": "Operator", "idleTimeout": "5s", "provisionTimeout": "1m"}
         self.apply([manifest("AcceleratorPool", name, {**usual, **spec}) for name, spec in POOLS.items()])
@@ -145,6 +170,7 @@ class Chaos:
         for wave in range(rounds):
             self.apply([self.job(name) for name in names[wave::rounds]])
             faults = ["operator", "apiserver", "prometheus", "abrupt preemption", *["preemption"] * 3, *CONTENDED]
+            faults += ["deletion", "unseen deletion"]
             self.draw.shuffle(faults)
             for fault in faults:
                 wait_for(
@@ -152,16 +178,30 @@ class Chaos:
                     lambda: any(phase_of(job) == "Running" for job in self.look("tj")) or self.finished(),
                 )
                 time.sleep(self.draw.uniform(1, 5))
-                if let_recover:
-                    wait_for("the jobs to recover", self.recovered)
                 self.strike(fault)
         wait_for("every job to end", self.finished, 900)
         with suppress(TimeoutError):
             wait_for("the cluster to empty", lambda: not self.leaks(), 180)
+        # A new leader writes the ledger once, which shows that it is complete.
+        emptied = datetime.now(UTC)
+        self.kill("operator")
+        wait_for("the ledger", lambda: datetime.fromisoformat(self.costs()["ledgerEnd"]) > emptied)
         return self.report(time.monotonic() - began)
 
-    def recovered(self) -> bool:
-        return all(phase_of(job) in ("Running", "Succeeded", "Failed") for job in self.look("tj"))
+    def costs(self, by: str = "pool") -> Object:
+        found: Object = json.loads(self.sandbox.trimtab("costs", "--since=2d", f"--by={by}", "-o", "json"))
+        return found
+
+    def ledger_errors(self, bills: dict[str, float]) -> dict[str, float]:
+        """Returns the ledger's error as a share of the bill, for each way of scaling."""
+        entered = {row["group"]["pool"]: row["costUSD"] for row in self.costs()["rows"]}
+        errors = {}
+        for scaling in ("Operator", "Autoscaler"):
+            pools = [name for name, spec in POOLS.items() if spec.get("scaling", "Operator") == scaling]
+            errors[scaling] = round(
+                sum(entered.get(each, 0) for each in pools) / sum(bills[each] for each in pools) - 1, 4
+            )
+        return errors
 
     def finished(self) -> bool:
         return all(phase_of(job) in ("Succeeded", "Failed") for job in self.look("tj"))
@@ -182,9 +222,10 @@ class Chaos:
     def report(self, seconds: float) -> Object:
         jobs = self.look("tj")
         statuses = [job["status"] for job in jobs]
-        spend = sum(status["cost"]["spentUSD"] for status in statuses)
-        idle = sum(pool["status"]["idleUSD"] for pool in self.look("acceleratorpools"))
-        bill = sum(pool.get("usd", 0) for pool in json.loads(self.sandbox.command("bill")).values())
+        bills = {name: pool.get("usd", 0) for name, pool in json.loads(self.sandbox.command("bill")).items()}
+        costs = self.costs("model")
+        entered = {row["group"]["model"]: row["costUSD"] for row in costs["rows"]}
+        spent = {job["metadata"]["name"]: job["status"]["cost"]["spentUSD"] for job in jobs}
         saved = {path.parent.name: int(path.read_text()) for path in self.checkpoints.glob("*/step")}
         complete = {
             name for name, step in saved.items() if step == (URGENT_STEPS if name in self.urgent else self.steps)
@@ -200,10 +241,16 @@ class Chaos:
             "evictedByKueue": sum("workload" in each for each in displaced),
             "secondWriters": [path.read_text() for path in self.checkpoints.glob("*/second-writer")],
             "leaks": self.leaks(),
-            "jobsUSD": round(spend, 4),
-            "idleUSD": round(idle, 4),
-            "billUSD": round(bill, 4),
-            "error": round((spend + idle) / bill - 1, 4),
+            "ledgerUSD": round(costs["totalUSD"], 4),
+            "idleUSD": round(costs["idleUSD"], 4),
+            "billUSD": round(sum(bills.values()), 4),
+            "errors": {
+                **self.ledger_errors(bills),
+                "jobs": round(
+                    sum(abs(entered.get(name, 0) - usd) for name, usd in spent.items()) / sum(spent.values()), 4
+                ),
+            },
+            "deletedAndUncharged": sorted(self.deleted - set(entered)),
         }
 
 
@@ -212,8 +259,9 @@ def phase_of(job: Object) -> str:
 
 
 def passed(report: Object) -> bool:
-    clean = not report["secondWriters"] and not report["leaks"]
-    return bool(clean and report["finished"] == report["jobs"] and abs(report["error"]) <= MOST_ERROR)
+    clean = not report["secondWriters"] and not report["leaks"] and not report["deletedAndUncharged"]
+    accurate = all(abs(error) <= MOST_ERROR for error in report["errors"].values())
+    return bool(clean and accurate and report["finished"] == report["jobs"])
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from local_cluster import PROGRAMS, Sandbox, run, temporary_sandbox
+from programs import pool_manifest
 
 DAY, SCRAPE = 86400, 60
 # GPU_UTIL, tensor activity, MiB used and MiB free.
@@ -92,13 +93,16 @@ def main() -> None:
         for each in workloads:
             create_job(sandbox, each)
         backfill(sandbox, workloads, now)
+        # The series name no node, so one pool gives their price.
+        pools = sandbox.folder / "pools.json"
+        pools.write_text(json.dumps(pool_manifest("h100", {"machineType": "a3-highgpu-8g"})))
         seconds = []
         for _ in range(3):
             began = time.monotonic()
-            report = json.loads(sandbox.trimtab("report", "--since=7d", "-o", "json"))
+            report = json.loads(sandbox.trimtab("report", "--since=7d", f"--pools={pools}", "-o", "json"))
             seconds.append(round(time.monotonic() - began, 2))
         if options.html:
-            options.html.write_text(sandbox.trimtab("report", "-o", "html"))
+            options.html.write_text(sandbox.trimtab("report", f"--pools={pools}", "--by=namespace", "-o", "html"))
     chip_hours = sum(each.chips * (each.end - each.start) for each in workloads) / 3600
     figures = {
         "workloads": len(report["workloads"]),

@@ -1,2 +1,2 @@
-trimtab_library(cli USES convert report simulator)
+trimtab_library(cli USES accounting convert report simulator)
 trimtab_program(trimtab cli)

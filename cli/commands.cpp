@@ -90,23 +90,45 @@ Result<int> runConvert(const Arguments& arguments) {
 }
 
 Result<int> runReport(Session& session, const Arguments& arguments) {
-  const auto since = parseDuration(arguments.since);
-  if (!since) return fail("--since", since.error());
-  if (*since < 1s || *since > kMaxReport) return fail("--since: must be from 1s to 400d");
+  const auto range =
+      parseRange(arguments.since.empty() ? "7d" : arguments.since, arguments.until, currentTime());
+  if (!range) return fail(range.error());
+  const Duration length = range->end - range->start;
+  if (length < 1s || length > kMaxReport) return fail("--since: must be from 1s to 400d before the end");
   const auto pools = readPools(arguments.poolsFile);
   if (!pools) return fail(pools.error());
   const auto prometheus = session.prometheus();
   if (!prometheus) return fail(prometheus.error());
 
   const ClusterFlags& cluster = arguments.cluster;
-  const auto gathered =
+  auto gathered =
       report::gather(session.client(), *prometheus,
-                     {metrics::spanOf(currentTime(), *since), cluster.allNamespaces ? "" : cluster.ns, *pools,
-                      *since >= 1h ? showProgress : nullptr});
+                     {metrics::spanOf(range->end, length), cluster.allNamespaces ? "" : cluster.ns, *pools,
+                      length >= 1h ? showProgress : nullptr});
   if (!gathered) return fail(gathered.error());
+  for (const std::string& key : arguments.by) {
+    const auto lacksIt = [&](const report::Entry& each) { return groupOf(each, key).empty(); };
+    if (key != "finding" && !gathered->workloads.empty() && std::ranges::all_of(gathered->workloads, lacksIt))
+      gathered->notes.push_back("--by: no workload has a value for \"" + key +
+                                "\"; use namespace, model, kind, accelerator, finding or a label of theirs.");
+  }
   const std::map<std::string, decltype(&reportTable)> formats{
       {"table", reportTable}, {"json", reportJson}, {"csv", reportCsv}, {"html", reportHtml}};
   return print(formats.at(arguments.format)(*gathered, arguments.by));
+}
+
+Result<int> runCosts(Session& session, const Arguments& arguments) {
+  const Time now = currentTime();
+  const auto range = parseRange(arguments.since.empty() ? formatDate(now).substr(0, 7) : arguments.since,
+                                arguments.until, now);
+  if (!range) return fail(range.error());
+  const auto files = readLedger(session, arguments.costs, *range, now);
+  if (!files) return fail(files.error());
+  const ClusterFlags& cluster = arguments.cluster;
+  const auto statement =
+      statementOf(*files, *range, cluster.allNamespaces ? "" : cluster.ns, arguments.costs.shareIdle, now);
+  if (!statement) return fail(statement.error());
+  return print(costsText(*statement, arguments.by, arguments.format, arguments.costs));
 }
 
 Result<int> runExplain(Session& session, const Arguments& arguments) {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "api/schema.h"
+#include "api/training_budget.h"
 #include "api/training_job.h"
 #include "base/text.h"
 #include "cli/doctor_kueue.h"
@@ -18,6 +19,8 @@ namespace {
 
 using Verdict = Check::Verdict;
 
+constexpr const char* kApplyCrds =
+    "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -";
 constexpr const char* kInstall = "helm install trimtab CHART --namespace trimtab-system --create-namespace";
 
 struct Right {
@@ -39,6 +42,7 @@ class Doctor {
     add(Verdict::Ok, "API server", textAt(*version, {"gitVersion"}));
     const bool hasJobs = checkCrd(api::TrainingJob::kKind, "trainingjobs");
     const bool hasPools = checkCrd(api::AcceleratorPool::kKind, "acceleratorpools");
+    checkCrd(api::TrainingBudget::kKind, "trainingbudgets", Verdict::Warn);
     checkOperator();
     if (observes()) checkUnmanaged();
     if (hasPools) checkPools();
@@ -60,17 +64,20 @@ class Doctor {
   bool observes() const { return !flagOf(deployment_, "--observe").empty(); }
 
   // True unless it is known to be absent.
-  bool checkCrd(const char* kind, const std::string& plural) {
+  bool checkCrd(const char* kind, const std::string& plural, Verdict ifAbsent = Verdict::Fail) {
     const std::string subject = "CRD " + plural;
     const auto crd = client_.get(
         kube::pathOf("apiextensions.k8s.io/v1", "customresourcedefinitions", "", plural + ".trimtab.dev"));
     if (crd.failedWith(404)) {
-      add(Verdict::Fail, subject, "not installed; only trimtab report works without it", kInstall);
+      const bool needed = ifAbsent == Verdict::Fail;
+      add(ifAbsent, subject,
+          needed ? "not installed; only trimtab report works without it"
+                 : "not installed, so there can be no budgets",
+          needed ? kInstall : kApplyCrds);
     } else if (!crd) {
       cannotTell(subject, crd.error());
     } else if (const auto missing = api::fieldsMissingFrom(*crd, kind); !missing.empty()) {
-      add(Verdict::Fail, subject, "out of date: it lacks " + shorten(join(missing, ", "), 200),
-          "helm show crds CHART | kubectl apply --server-side --force-conflicts -f -");
+      add(Verdict::Fail, subject, "out of date: it lacks " + shorten(join(missing, ", "), 200), kApplyCrds);
     } else {
       add(Verdict::Ok, subject, "current");
     }
@@ -120,6 +127,7 @@ class Doctor {
         {{"create", "coordination.k8s.io", "leases"}, ownNamespace}};
     if (!observes()) {
       for (const Right& right : {Right{"watch", "trimtab.dev", "trainingjobs"},
+                                 {"watch", "trimtab.dev", "trainingbudgets"},
                                  {"update", "trimtab.dev", "acceleratorpools", "status"},
                                  {"patch", "trimtab.dev", "acceleratorpools"},
                                  {"patch", "", "nodes"},

@@ -140,15 +140,46 @@ class CommandLine {
         ->needs(run);
   }
 
+  void addRangeFlags(CLI::App& command, const char* usualStart) {
+    command
+        .add_option("--since", arguments_.since,
+                    "A date or a month in UTC, a time, or how long ago, such as 2026-11 or 7d")
+        ->default_str(usualStart);
+    command.add_option("--until", arguments_.until, "The same; a date or a month is included")
+        ->default_str("now");
+    command
+        .add_flag("-A,--all-namespaces", arguments_.cluster.allNamespaces, "The default, unless -n is given")
+        ->group("Cluster");
+  }
+
+  void addCosts() {
+    CLI::App* costs = addWithCluster(
+        "costs", "Show what each team, namespace, model or pool has cost, from the operator's ledger",
+        "trimtab costs --since 2026-11 --until 2026-11 --by team --share-idle",
+        {"table", "json", "csv", "focus"}, runCosts);
+    addRangeFlags(*costs, "this month");
+    costs
+        ->add_option("--by", arguments_.by,
+                     "Group by namespace, model, pool, accelerator, capacity, region, use, day, month or a "
+                     "label of the chart's ledger.labels")
+        ->delimiter(',')
+        ->capture_default_str();
+    CostsOptions& options = arguments_.costs;
+    costs->add_flag("--share-idle", options.shareIdle,
+                    "Share each pool's idle time among the jobs that used it");
+    costs->add_option("--operator-namespace", options.operatorNamespace,
+                      "Where the ledger is; default: trimtab-system, or where the chart is installed");
+    costs->add_option("--billing-account", options.billingAccount, "For -o focus")->capture_default_str();
+    costs->add_option("--provider", options.provider, "For -o focus")->capture_default_str();
+  }
+
   void addOnline() {
+    addCosts();
     CLI::App* report = addWithCluster(
         "report", "Show what every accelerator workload cost and wasted; it only reads",
         "trimtab report --since 7d --prometheus-url http://localhost:9090 -o html >report.html",
         {"table", "json", "csv", "html"}, runReport);
-    report->add_option("--since", arguments_.since, "How far back to look")->capture_default_str();
-    report
-        ->add_flag("-A,--all-namespaces", arguments_.cluster.allNamespaces, "The default, unless -n is given")
-        ->group("Cluster");
+    addRangeFlags(*report, "7d");
     report
         ->add_option("--by", arguments_.by,
                      "Total by namespace, model, kind, accelerator, finding or any label")

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "cli/csv.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 
@@ -41,7 +42,7 @@ Json toJson(const Entry& entry) {
                {"model", entry.model},
                {"labels", entry.owner.labels},
                {"accelerator", usage.accelerator},
-               {"capacity", api::nameOf(usage.capacity)},
+               {"capacity", usage.cost || !usage.priceAssumed ? Json(api::nameOf(usage.capacity)) : Json()},
                {"chips", usage.chips},
                {"chipHours", usage.chipHours},
                {"costUSD", orNull(usage.cost)},
@@ -59,15 +60,6 @@ Json toJson(const Entry& entry) {
   return json;
 }
 
-// A spreadsheet would run text that begins like a formula.
-std::string csvField(const Json& value) {
-  if (!value.is_string()) return value.is_null() ? "" : dumpJson(value);
-  std::string text = value.get<std::string>();
-  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-  return text.find_first_of("\",\r\n") == std::string::npos ? text
-                                                            : "\"" + join(split(text, '"'), "\"\"") + "\"";
-}
-
 }  // namespace
 
 report::Total grandTotal(const report::Report& report) {
@@ -80,9 +72,12 @@ report::Total grandTotal(const report::Report& report) {
 std::string headline(const report::Report& report) {
   const report::Total all = grandTotal(report);
   const std::string span =
-      fmt::format("In the {} to {}", formatDuration(report.span.end() - report.span.start),
-                  formatTime(report.span.end()));
-  if (all.entries == 0) return span + ", no accelerator was seen. If there were some, run trimtab doctor.";
+      fmt::format("In the {} to {}", formatDuration(report.asked.end() - report.asked.start),
+                  formatTime(report.asked.end()));
+  if (all.entries == 0)
+    return span +
+           ", no accelerator was seen. If there were some, check that Prometheus keeps its data that long, "
+           "and run trimtab doctor.";
   return fmt::format("{}, accelerators cost {}, and {} of that could have been saved.", span,
                      formatMoney(all.cost), formatMoney(all.saving));
 }
@@ -107,7 +102,7 @@ std::vector<std::string> cellsOf(const Entry& entry) {
           entry.owner.kind + "/" + entry.owner.name,
           fmt::format("{} x {}", usage.chips, usage.accelerator),
           fmt::format("{:.{}f}", usage.chipHours, usage.chipHours < 10 ? 2 : 0),
-          money(usage.cost),
+          usage.cost ? formatMoney(*usage.cost) : "unknown",
           percent(overall(usage.busy, usage)),
           percent(overall(usage.compute, usage)),
           percent(usage.memory),
@@ -129,6 +124,12 @@ std::string reportTable(const report::Report& report, const std::vector<std::str
   if (!entries.empty()) text += "\n" + formatTable(rows);
   if (entries.size() > kMaxRows)
     text += fmt::format("The other formats list {} more.\n", entries.size() - kMaxRows);
+  Money unlisted;
+  for (const Entry& node : report.nodes)
+    unlisted += node.findings.empty() ? node.usage.cost.value_or(Money{}) : Money{};
+  if (unlisted > Money{})
+    text += fmt::format("Nodes that were booting or briefly unused cost another {}; -o csv lists them.\n",
+                        formatMoney(unlisted));
   if (!advice.empty()) text += "\n" + formatTable(advice);
   for (const std::string& key : keys) {
     std::vector<Row> totals{{"BY " + key, "COST", "SAVING"}};
@@ -143,8 +144,8 @@ std::string reportTable(const report::Report& report, const std::vector<std::str
 
 std::string reportJson(const report::Report& report, const std::vector<std::string>& keys) {
   const report::Total all = grandTotal(report);
-  Json json = {{"start", formatTime(report.span.start)},
-               {"end", formatTime(report.span.end())},
+  Json json = {{"start", formatTime(report.asked.start)},
+               {"end", formatTime(report.asked.end())},
                {"stepSeconds", inSeconds(report.span.step)},
                {"costUSD", all.cost.usd()},
                {"savingUSD", all.saving.usd()},
@@ -168,17 +169,19 @@ std::string reportCsv(const report::Report& report, const std::vector<std::strin
       "costUSD",   "busy", "compute", "memory", "finding",     "savingUSD", "confidence", "advice"};
   std::vector<std::string> labels = keys;
   std::erase_if(labels, [&](const std::string& key) { return std::ranges::count(columns, key) > 0; });
-  std::string text = join(columns, ",");
-  for (const std::string& key : labels) text += "," + csvField(key);
+  std::vector<Json> fields(columns.begin(), columns.end());
+  fields.insert(fields.end(), labels.begin(), labels.end());
+  std::string text = csvLine(fields);
   for (const auto* entries : {&report.workloads, &report.nodes}) {
     for (const Entry& entry : *entries) {
       const Json json = toJson(entry);
-      for (const std::string& column : columns)
-        text += (&column == &columns.front() ? "\r\n" : ",") + csvField(json[column]);
-      for (const std::string& key : labels) text += "," + csvField(groupOf(entry, key));
+      fields.clear();
+      for (const std::string& column : columns) fields.push_back(json[column]);
+      for (const std::string& key : labels) fields.emplace_back(groupOf(entry, key));
+      text += csvLine(fields);
     }
   }
-  return text + "\r\n";
+  return text;
 }
 
 }  // namespace trimtab::cli

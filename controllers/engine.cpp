@@ -18,37 +18,43 @@ std::chrono::microseconds threadTime() {
   return std::chrono::seconds(spent.tv_sec) + std::chrono::microseconds(spent.tv_nsec / 1000);
 }
 
-core::Observer exportingTo(metrics::Exporter& exporter) {
-  return {.jobDecided = [&](const api::TrainingJob& job) { exporter.show(job); },
+}  // namespace
+
+core::Observer Engine::observer() {
+  return {.jobDecided =
+              [this](const api::TrainingJob& job) {
+                exporter_.show(job, reconciler_.books().labelsOf(job.meta));
+              },
           .jobDeleted =
-              [&](const api::TrainingJob& job) {
-                exporter.hide(job.meta.uid);
+              [this](const api::TrainingJob& job) {
+                exporter_.hide(job.meta.uid);
                 logReceipts(lastReceipts(job, currentTime()));
               },
-          .poolDecided = [&](const api::AcceleratorPool& pool) { exporter.show(pool); },
-          .poolDeleted = [&](const api::AcceleratorPool& pool) { exporter.hide(pool.meta.uid); }};
+          .poolDecided = [this](const api::AcceleratorPool& pool) { exporter_.show(pool); },
+          .poolDeleted = [this](const api::AcceleratorPool& pool) { exporter_.hide(pool.meta.uid); }};
 }
-
-}  // namespace
 
 Engine::Engine(const Connections& connections, const EngineOptions& options)
     : client_(connections.client),
       exporter_(connections.exporter),
       reconciler_({options.tuning, options.placeholders.ns, options.namespaces,
-                   connections.billing != nullptr, exportingTo(exporter_), options.readsLogs, true}),
+                   connections.billing != nullptr, observer(), options.readsLogs, true,
+                   options.ledgerLabels}),
       watches_(connections.client, mailbox_, options.placeholders.ns,
                [this](core::Event event) { reconciler_.apply(std::move(event)); }),
       executor_(connections, options.placeholders, options.tuning.cordonSettle),
-      periodicTasks_(connections, mailbox_, reconciler_, options.tuning, options.discover) {}
+      periodicTasks_(connections, mailbox_, reconciler_, options.tuning, options.discover),
+      ledger_(connections, mailbox_, reconciler_, options.placeholders.ns, exporter_.teamLabel()) {}
 
 void Engine::run(const std::stop_token& stop, const Task& onSynced) {
   while (!watches_.synced() && !stop.stop_requested()) mailbox_.runPending(kNever, stop);
-  if (watches_.synced()) onSynced();
+  if (watches_.synced()) ledger_.load(stop);
+  if (!stop.stop_requested()) onSynced();
   while (!stop.stop_requested()) {
     tick();
     if (auto request = reconciler_.logs().takeDue(currentTime())) submit(std::move(*request));
     mailbox_.runPending(std::min({periodicTasks_.startDue(currentTime(), stop), reconciler_.nextTick(),
-                                  reconciler_.logs().nextDue()}),
+                                  reconciler_.logs().nextDue(), ledger_.startDue(currentTime())}),
                         stop);
   }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "controllers/executor.h"
+#include "controllers/ledger_calls.h"
 #include "controllers/periodic_tasks.h"
 #include "controllers/watches.h"
 
@@ -14,6 +15,7 @@ struct EngineOptions {
   core::DiscoveryPatterns discover;
   std::vector<std::string> namespaces;  // Only jobs in these are served, or all if there are none.
   bool readsLogs = true;
+  std::vector<std::string> ledgerLabels;
 };
 
 class Engine {
@@ -24,6 +26,7 @@ class Engine {
   void run(const std::stop_token& stop, const Task& onSynced);
 
  private:
+  core::Observer observer();
   void tick();
   void submit(core::Batch batch);
   void submit(core::LogRequest request);
@@ -35,6 +38,7 @@ class Engine {
   Watches watches_;
   Executor executor_;
   PeriodicTasks periodicTasks_;
+  LedgerCalls ledger_;
   // They are separate so that a slow cloud or kubelet holds up no job, and last so that they stop first.
   WorkerPool jobWorkers_{4};
   WorkerPool poolWorkers_{4};

@@ -51,9 +51,11 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
             [](const Json& pool) {
               return std::make_shared<const api::AcceleratorPool>(api::parseAcceleratorPool(pool));
             }),
+      // Helm does not add a CRD in an upgrade.
+      watch(pathOf(api::kApiVersion, "trainingbudgets"), api::parseTrainingBudget,
+            [this](kube::Presence presence) { budgetsUnreadable_ = presence == kube::Presence::Failing; }),
       watch(pathOf("v1", "pods"), [](const Json& pod) { return summarize(core::parsePod(pod)); }),
-      watch(pathOf("v1", "nodes"), core::parseNode),
-      watch(pathOf("v1", "namespaces"), core::parseNamespace),
+      watch(pathOf("v1", "nodes"), core::parseNode), watch(pathOf("v1", "namespaces"), core::parseNamespace),
       watch(pathOf("v1", "persistentvolumeclaims"), core::parseVolumeClaim),
       watch(pathOf("v1", "persistentvolumes"), core::parseVolume),
       watch(pathOf("storage.k8s.io/v1", "storageclasses"), core::parseStorageClass),
@@ -80,7 +82,8 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
 }
 
 bool Watches::synced() const {
-  return std::ranges::all_of(required_, [](const auto& synced) { return synced(); });
+  // Taking unreadable budgets for none would let every job that they had stopped go on.
+  return !budgetsUnreadable_ && std::ranges::all_of(required_, [](const auto& synced) { return synced(); });
 }
 
 }  // namespace trimtab::controllers

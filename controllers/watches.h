@@ -28,6 +28,7 @@ class Watches {
   Mailbox& mailbox_;
   Sink sink_;
   core::KueueDetected kueue_;
+  bool budgetsUnreadable_ = false;
   std::vector<std::shared_ptr<void>> reflectors_;
   std::vector<std::function<bool()>> required_;
 };

@@ -1,49 +1,85 @@
-import {JOB, USD, board, figure, graph, grown, listing, marked, once, variable} from './parts.js';
+import {JOB, USD, board, figure, graph, grown, happenings, listing, marked, once, select, variable} from './parts.js';
 
-const of = (metric, more = '') => `trimtab_${metric}{namespace=~"$namespace"${more}}`;
-const rate = once(of('job_hourly_usd'));
+const CHOSEN = 'namespace=~"$namespace",team=~"$team"';
+const of = (metric, more = '') => select(metric, CHOSEN + more);
+const rate = once(of('job_hourly_usd'), `${JOB}, team`);
 const rateBy = (label) => `sum by (${label}) (${rate} * on (${JOB}) group_left (${label}) topk by (${JOB}) (1, ${of('job_info')}))`;
-const idleRate = `sum(${once('trimtab_pool_idle_hourly_usd', 'pool')})`;
+const idleRate = `sum(${once(select('pool_idle_hourly_usd'), 'pool')})`;
+const idleChips = once(select('pool_chips', 'state="idle"'), 'pool');
 
-const spent = grown(of('job_spend_by_use_usd_total'), `${JOB}, uid, use`);
+// A total of the ledger is exported before it first grows, and outlives the jobs that made it.
+const ROW = 'namespace, team, pool, use';
+// A correction can lower it, so its extremes stand in only where it has no value at an end of the range.
+function entered(metric, more = '') {
+  const series = of(metric, more);
+  const last = `${once(series, ROW)} or ${once(`last_over_time(${series}[$__range])`, ROW)}`;
+  const first = `${once(`${series} offset $__range`, ROW)} or min by (${ROW}) (min_over_time(${series}[$__range]))`;
+  return `((${last}) - (${first}))`;
+}
+const ledger = entered('ledger_spend_usd');
+// In Observe mode there is no ledger, and these stand in for it.
+const observed = once(of('observed_spend_usd'), 'namespace, team, use');
+const nodeRates = once(select('node_hourly_usd'), 'node_name, pool, accelerator, capacity');
+const spendBy = (labels) => `sum by (${labels}) ${ledger} > 0 or sum by (${labels}) (${observed})`;
+
+const byUse = grown(of('job_spent_by_use_usd'), `${JOB}, uid, use`);
 const unsavedAt = (offset) => `(sum(${once(of('job_unsaved_usd') + offset)}) or vector(0))`;
 const unsaved = `(${unsavedAt('')} - ${unsavedAt(' offset $__range')})`;
-const idle = `(sum${grown('trimtab_pool_idle_spend_usd_total', 'pool')} or vector(0))`;
-const named = (expr, use) => marked(expr, 'use', use);
+const notJobs = entered('ledger_spend_usd', ',use!="job"');
 
-const findings = once(of('finding_saving_usd'), 'namespace, workload, finding, confidence');
-const idlePools = `label_replace(${grown('trimtab_pool_idle_spend_usd_total', 'pool')} > 0, "workload", "AcceleratorPool/$1", "pool", "(.*)")`;
+// Well-fed trainers keep their tensor cores at least this busy, as "trimtab report" assumes too.
+const HEALTHY = 0.3;
+const activity = once(`avg_over_time(${of('job_compute_utilization_ratio')}[$__range])`);
+const findings = once(of('finding_saving_usd'), 'namespace, team, workload, finding, confidence');
+const idlePools = `label_replace(sum by (pool) ${entered('ledger_spend_usd', ',use=~"idle|unused-reservation"')} > 0, "workload", "AcceleratorPool/$1", "pool", "(.*)")`;
+const budget = (metric) => once(select(`budget_${metric}`, 'team=~"$team"'), 'namespace, budget');
+const OVER_RANGE = 'It covers the time range, or in Observe mode the last day.';
 
 export default board(
   'Fleet',
-  'Where the money for accelerators goes. Idle chips belong to no namespace, so that variable leaves them in.',
-  [variable('namespace', 'trimtab_job_info').includeAll(true).allValue('.*').multi(true)],
+  'Where the money for accelerators goes. Idle nodes belong to no namespace or team, so choosing one leaves them out of the totals.',
   [
-    figure({title: 'Spend', unit: USD, description: 'Jobs and idle chips, over the time range.'}, `(sum${spent} or vector(0)) + ${unsaved} + ${idle}`),
-    figure({title: 'Spend an hour', unit: USD, description: 'Jobs and idle chips, now.'}, `(sum(${rate}) or vector(0)) + ${idleRate}`),
+    variable('namespace', 'Namespace', 'trimtab_owner_info').includeAll(true).allValue('.*').multi(true),
+    variable('team', 'Team', 'trimtab_owner_info').includeAll(true).allValue('.*').multi(true),
+  ],
+  [
+    figure({title: 'Spend', unit: USD, description: `Jobs, other pods and idle nodes. ${OVER_RANGE}`}, `sum${ledger} or sum(${observed})`),
+    figure({title: 'Spend per hour', unit: USD, description: 'Jobs and idle nodes now, or in Observe mode every node with chips.'},
+      `(sum(${rate}) or vector(0)) + ${idleRate} or sum(${nodeRates})`),
     figure(
-      {title: 'Saved', unit: USD, description: 'By the jobs of this range over their whole lives, against running as first asked on on-demand capacity. Idle chips are not deducted.'},
-      `sum(${once(`last_over_time(${of('job_savings_usd')}[$__range])`)})`,
+      {title: 'Saved', unit: USD, description: 'Against the same work as first asked, on on-demand capacity. The cost of idle nodes is deducted.'},
+      `sum${entered('ledger_baseline_usd')} - sum${ledger}`,
     ),
-    figure({title: 'Useful', unit: 'percentunit', description: "The share of the jobs' spend that bought saved training."},
-      `sum${grown(of('job_spend_by_use_usd_total', ',use="useful"'), `${JOB}, uid`)} / sum${spent}`),
-    figure({title: 'Idle chips', unit: 'short', description: 'On nodes that are up, with nothing using them.'}, `sum(${once('trimtab_pool_chips{state="idle"}', 'pool')})`),
+    figure({title: 'Useful share', unit: 'percentunit', description: "The share of the jobs' spend that bought saved training."},
+      `sum${grown(of('job_spent_by_use_usd', ',use="useful"'), `${JOB}, uid`)} / sum${byUse}`),
+    figure({title: 'Idle chips', unit: 'short', description: 'On nodes that are up, with nothing using them.'}, `sum(${idleChips})`),
     figure({title: 'Jobs running', unit: 'short', description: 'In the phase Running.'}, `count(${once(of('job_info', ',phase="Running"'))}) or vector(0)`),
-    graph({title: 'Spend an hour by namespace', unit: USD, stacked: true, description: 'What jobs hold, and what stands idle.'},
-      {'{{namespace}}': `sum by (namespace) (${rate})`, idle: idleRate}),
+    graph({title: 'Spend per hour by team', unit: USD, stacked: true, description: 'What the jobs of each team hold, and what stands idle.'},
+      {'{{team}}': `sum by (team) (${rate})`, 'Idle nodes': idleRate}),
+    graph({title: 'Spend per hour by kind of node', unit: USD, stacked: true, description: 'Every node with chips, whoever uses it.'},
+      {'{{accelerator}} ({{capacity}})': `sum by (accelerator, capacity) (${nodeRates})`}),
+    listing({title: 'Spend by team and namespace', unit: USD, column: 'Spend', description: OVER_RANGE}, spendBy('team, namespace, use')),
     listing(
-      {title: 'Spend by use', unit: USD, column: 'Spend', description: 'Saved training, start-up, lost work, overlap during moves, training not yet saved, and idle chips.'},
-      `sum by (use) ${spent} or ${named(unsaved, 'unsaved')} or ${named(idle, 'idle')}`,
+      {title: 'Spend by use', unit: USD, column: 'Spend', description: 'Saved training, start-up, lost work, overlap during moves, training not yet saved, and what no job held.'},
+      `sum by (use) ${byUse} or ${marked(unsaved, 'use', 'unsaved')} or sum by (use) ${notJobs}`,
     ),
-    graph({title: 'Spot share', unit: 'percentunit', width: 8, description: "Of the jobs' spend an hour."},
-      {spot: `(sum(${rate} and on (${JOB}) ${of('job_info', ',capacity="Spot"')}) or vector(0)) / (sum(${rate}) > 0)`}),
-    graph({title: 'GPU against TPU', unit: USD, width: 8, stacked: true, description: "The jobs' spend an hour on each."}, {'{{family}}': rateBy('family')}),
-    graph({title: 'Idle chips by pool', unit: 'short', width: 8, stacked: true, description: 'Nodes that are booting are not counted.'},
-      {'{{pool}}': once('trimtab_pool_chips{state="idle"}', 'pool')}),
-    listing({title: 'Spend by namespace and model', unit: USD, column: 'Spend', description: 'Over the time range, less training not yet saved.'}, `sum by (namespace, model) ${spent}`),
+    graph({title: 'Budgets used', unit: 'percentunit', description: "The share of each TrainingBudget's limit that is spent in its period."},
+      {'{{namespace}}/{{budget}}': `${budget('spent_usd')} / (${budget('limit_usd')} > 0)`}),
+    listing({title: 'Budgets at the end of their period', unit: 'percentunit', column: 'Projected share of the limit', description: 'Above 100%, a budget is on course to be passed.'},
+      `${budget('projected_usd')} / (${budget('limit_usd')} > 0)`),
+    graph({title: 'Waiting jobs by reason', unit: 'short', stacked: true, description: 'Jobs that hold no chips, by the reason of their Placed condition.'},
+      {'{{reason}}': `count by (reason) (${once(of('job_waiting'), `${JOB}, reason`)})`}),
+    listing({title: 'Jobs that waited', unit: 'short', column: 'Still waiting', description: 'Each job that waited in the time range, and why. "trimtab explain" says more.'},
+      `${once(of('job_waiting'), 'namespace, training_job, team, reason')} or 0 * ${once(`last_over_time(${of('job_waiting')}[$__range])`, 'namespace, training_job, team, reason')}`),
+    graph({title: 'Spot share', unit: 'percentunit', width: 8, description: "Of the jobs' spend per hour."},
+      {Spot: `(sum(${rate} and on (${JOB}) ${of('job_info', ',capacity="Spot"')}) or vector(0)) / (sum(${rate}) > 0)`}),
+    graph({title: 'GPU against TPU', unit: USD, width: 8, stacked: true, description: "The jobs' spend per hour on each."}, {'{{family}}': rateBy('family')}),
+    graph({title: 'Idle chips by pool', unit: 'short', width: 8, stacked: true, description: 'Nodes that are booting are not counted.'}, {'{{pool}}': idleChips}),
+    listing({title: 'Spend by namespace and model', unit: USD, column: 'Spend', description: 'What jobs spent over the time range.'},
+      `sum by (namespace, model) ${grown(of('job_spent_usd'), JOB)}`),
     listing(
-      {title: 'Most wasteful jobs', unit: USD, column: 'Unused', description: "Each job's spend over the range, times the share of its tensor cores that stood unused."},
-      `topk(10, sum by (${JOB}) ${spent} * (1 - ${once(`avg_over_time(${of('job_compute_utilization_ratio')}[$__range])`)}))`,
+      {title: 'Most wasteful jobs', unit: USD, column: 'Wasted', description: "Each job's spend over the time range, times how far its tensor cores fell short of being 30% busy."},
+      `topk(10, ${grown(of('job_spent_usd'), JOB)} * clamp_min(1 - ${activity} / ${HEALTHY}, 0))`,
     ).overrideByName('training_job', [
       {id: 'links', value: [{title: 'Open', url: '/d/trimtab-job?${datasource:queryparam}&${__url_time_range}&var-namespace=${__data.fields.namespace}&var-training_job=${__value.text}'}]},
     ]),
@@ -52,4 +88,5 @@ export default board(
       `topk(25, ${findings} or ${marked(`sum by (workload) (${idlePools})`, 'finding', 'idle')})`,
     ),
   ],
+  happenings(CHOSEN, false),
 );

@@ -18,6 +18,8 @@ for (const [name, dashboard] of Object.entries({fleet, job, operator})) {
   } else if (readFileSync(file, 'utf8') !== text) {
     throw new Error(`${file} is out of date; run: make generate`);
   }
-  typed += `export const ${name}: Plain<Dashboard> = ${text};\n`;
+  // These two belong to the Prometheus plugin, whose fields the schema does not list.
+  const list = dashboard.annotations.list.map(({expr, titleFormat, ...rest}) => rest);
+  typed += `export const ${name}: Plain<Dashboard> = ${JSON.stringify({...dashboard, annotations: {list}})};\n`;
 }
 writeFileSync('node_modules/.checked.ts', typed);

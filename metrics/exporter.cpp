@@ -59,17 +59,21 @@ struct Exporter::State {
   std::map<std::string, std::shared_ptr<const Shown>> shown;
 };
 
-Exporter::Exporter() : state_(std::make_unique<State>()) {
+Exporter::Exporter(std::string teamLabel)
+    : teamLabel_(std::move(teamLabel)), state_(std::make_unique<State>()) {
   for (const char* source : {"kubernetes", "prometheus", "cloud"}) state_->errors.Add({{"source", source}});
 }
 
 Exporter::~Exporter() = default;
 
-void Exporter::show(const api::TrainingJob& job) { state_->show(job.meta.uid, seriesOf(job)); }
+void Exporter::show(const api::TrainingJob& job, const Labels& labels) {
+  state_->show(job.meta.uid, seriesOf(job, labels, valueOf(labels, teamLabel_)));
+}
 void Exporter::show(const api::AcceleratorPool& pool) { state_->show(pool.meta.uid, seriesOf(pool)); }
 
 void Exporter::show(const Unmanaged& unmanaged) { state_->show("unmanaged", seriesOf(unmanaged)); }
-void Exporter::show(const std::vector<Saving>& savings) { state_->show("findings", seriesOf(savings)); }
+void Exporter::show(const Observed& observed) { state_->show("findings", seriesOf(observed)); }
+void Exporter::show(const Books& books) { state_->show("books", seriesOf(books, teamLabel_)); }
 
 void Exporter::hide(const std::string& uid) {
   const std::scoped_lock lock(state_->mutex);
@@ -99,18 +103,22 @@ void Exporter::render(const std::function<void(std::string_view)>& write) const 
       families[sample.definition].emplace_back(shown.get(), &sample);
   }
   std::string text = prometheus::TextSerializer().Serialize(state_->registry.Collect());
-  for (const auto& [definition, samples] : families) {
-    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", definition->name, definition->help,
-                        definition->isCounter() ? "counter" : "gauge");
+  const auto writeFamily = [&](std::string_view name, const char* help, const char* type,
+                               const auto& samples) {
+    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
     for (const auto& [shown, sample] : samples) {
-      const std::size_t firstComma = text.append(definition->name).size();
-      text.append(shown->labels).append(sample->labels).append("} ").append(fmt::to_string(sample->value)) +=
-          '\n';
-      text[firstComma] = '{';
+      const std::size_t firstComma = text.append(name).size();
+      text.append(shown->labels).append(sample->labels);
+      if (text.size() > firstComma) text.append("}")[firstComma] = '{';
+      text.append(" ").append(fmt::to_string(sample->value)) += '\n';
       if (text.size() < kPiece) continue;
       write(text);
       text.clear();
     }
+  };
+  for (const auto& [definition, samples] : families) {
+    writeFamily(definition->name, definition->help, definition->isCounter() ? "counter" : "gauge", samples);
+    if (definition->asGauge != nullptr) writeFamily(definition->asGauge, definition->help, "gauge", samples);
   }
   write(text);
 }

@@ -5,11 +5,13 @@
 #include <memory>
 
 #include "api/accelerator_pool.h"
+#include "api/ledger.h"
+#include "api/training_budget.h"
 #include "api/training_job.h"
 
 namespace trimtab::metrics {
 
-// One finding of a report.
+// One finding of a report, or one of its totals.
 struct Saving {
   Labels labels;
   double usd = 0;
@@ -21,16 +23,52 @@ struct Unmanaged {
   int pools = 0;
 };
 
+// It lets a report price a node that has gone.
+struct NodePrice {
+  std::string node;
+  std::string instanceId;
+  std::string pool;
+  std::string accelerator;
+  api::Capacity capacity = api::Capacity::OnDemand;
+  std::string region;
+  int parts =
+      0;  // Pods can ask for this many. There are more than chips if those are partitioned or time-shared.
+  int chips = 0;
+  HourlyRate rate;
+};
+
+struct Books {
+  const api::LedgerPage* totals = nullptr;
+  std::vector<std::pair<api::TrainingBudget, std::string>> budgets;  // Each comes with its team.
+  std::vector<NodePrice> nodes;
+  int failedWrites = 0;
+};
+
+// What a report of the last window has found, in Observe mode.
+struct Observed {
+  std::vector<Saving> savings;
+  std::vector<Saving> spend;
+  std::vector<NodePrice> nodes;
+};
+
+// Returns the name that kube-state-metrics gives to a Kubernetes label, less its prefix.
+std::string asMetricLabel(std::string name);
+
 class Exporter {
  public:
-  Exporter();
+  // The value of the Kubernetes label `teamLabel` is exported as "team".
+  explicit Exporter(std::string teamLabel = "team");
   ~Exporter();
 
-  void show(const api::TrainingJob& job);
+  const std::string& teamLabel() const { return teamLabel_; }
+
+  // `labels` are those that the ledger keeps for the job.
+  void show(const api::TrainingJob& job, const Labels& labels = {});
   void show(const api::AcceleratorPool& pool);
   void show(const Unmanaged& unmanaged);
-  // In place of those shown before.
-  void show(const std::vector<Saving>& savings);
+  // Each of these two takes the place of the one shown before.
+  void show(const Books& books);
+  void show(const Observed& observed);
   // Drops the series of a job or pool that is gone.
   void hide(const std::string& uid);
 
@@ -48,6 +86,7 @@ class Exporter {
 
  private:
   struct State;
+  std::string teamLabel_;
   std::unique_ptr<State> state_;
 };
 

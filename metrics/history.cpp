@@ -49,6 +49,16 @@ std::string memoryShare(const Prometheus& prometheus, const Source& source) {
                             : fmt::format("1 / (1 + {} / {})", extreme("min", source.memoryRest), used);
 }
 
+// Managed Prometheus does not mark a series as ended, so one lingers for five minutes after its chip has gone
+// to another pod, or its node has gone. Only the newest series of each chip counts, and only while it is
+// fresh.
+std::string current(const std::string& perChip) {
+  constexpr int kMaxAgeSeconds = 150;
+  return fmt::format(
+      "(timestamp({0}) >= on ({1}) group_left () max by ({1}) (timestamp({0}))) > time() - {2}", perChip,
+      fmt::format("job, instance, {}", kChipLabels), kMaxAgeSeconds);
+}
+
 // Prometheus takes most of a report's time, so arithmetic comes after the chips are gathered.
 std::string historyQuery(const Prometheus& prometheus) {
   std::vector<std::string> parts;
@@ -62,12 +72,13 @@ std::string historyQuery(const Prometheus& prometheus) {
                       gauge.full)));
       // Partitioned GPUs report only the second gauge, and some GPUs only the first. TPUs number their chips
       // differently in each.
-      parts.push_back(tagged("chips", byHolder("count", source, perChip)));
+      parts.push_back(tagged("chips", byHolder("count", source, current(perChip))));
     }
     parts.push_back(tagged("memory", memoryShare(prometheus, source) + " >= 0 <= 1"));
     if (source.everyChip != nullptr)
-      parts.push_back(tagged(
-          "nodeChips", byHolder("count", source, prometheus.select(source.everyChip, source.matchers))));
+      parts.push_back(
+          tagged("nodeChips",
+                 byHolder("count", source, current(prometheus.select(source.everyChip, source.matchers)))));
   }
   return join(parts, " or ");
 }
@@ -97,6 +108,39 @@ void add(History& history, const Series& series, const Span& span) {
   }
 }
 
+// Returns a query that has a value if any chip had a sample within the `window` before it, or else has one
+// now.
+std::string anyChip(const Prometheus& prometheus, std::optional<Duration> window) {
+  std::vector<std::string> parts;
+  for (const Source& source : allSources()) {
+    const std::string perChip = prometheus.select(
+        source.everyChip != nullptr ? source.everyChip : source.memoryUsed, source.matchers);
+    for (const std::string& each : {perChip, prometheus.select(source.busy.metric, source.matchers)})
+      parts.push_back(window ? fmt::format("count(last_over_time({}[{}ms]))", each, window->count())
+                             : fmt::format("count({})", each));
+  }
+  return join(parts, " or ");
+}
+
+// Returns the earliest or the latest of the parts of this stretch that has a sample, cut again until it is
+// short.
+Result<std::optional<Span>> edgeOfData(const Prometheus& prometheus, Span stretch, bool earliest) {
+  constexpr int kParts = 64;
+  while (stretch.end() - stretch.start > 1s) {
+    const Duration part = std::chrono::ceil<std::chrono::seconds>((stretch.end() - stretch.start) / kParts);
+    const auto found = prometheus.queryRange(anyChip(prometheus, part), stretch.start + part,
+                                             stretch.start + part * kParts, part);
+    if (!found) return fail(found.error());
+    if (found->empty() || found->front().points.empty()) return std::nullopt;
+    const auto& points = found->front().points;
+    const auto within = [&](const auto& point) { return point.first - part < stretch.end(); };
+    const auto last = std::find_if(points.rbegin(), points.rend(), within);
+    if (last == points.rend()) return std::nullopt;
+    stretch = {(earliest ? points.front().first : last->first) - part, part, 1};
+  }
+  return stretch;
+}
+
 }  // namespace
 
 Span spanOf(Time end, Duration length) {
@@ -104,6 +148,25 @@ Span spanOf(Time end, Duration length) {
       std::max<Duration>(1s, std::chrono::ceil<std::chrono::seconds>(length / kStepsWanted));
   const int steps = std::max(1, static_cast<int>(length / step));
   return {std::chrono::floor<std::chrono::seconds>(end) - step * steps, step, steps};
+}
+
+Result<Span> narrowToData(const Prometheus& prometheus, const Span& span) {
+  // The last sample stands for the time until the next scrape would have come.
+  constexpr Duration kLastSampleLasts = 150s;
+  if (span.step == 1s) return span;
+  Time start = span.start;
+  Time end = span.end();
+  for (const bool earliest : {true, false}) {
+    const auto atEdge = prometheus.query(anyChip(prometheus, std::nullopt), earliest ? start : end);
+    if (!atEdge) return fail(atEdge.error());
+    if (!atEdge->empty()) continue;
+    const auto edge = edgeOfData(prometheus, {start, end - start, 1}, earliest);
+    if (!edge) return fail(edge.error());
+    if (!*edge) break;
+    if (earliest) start = (*edge)->start;
+    if (!earliest) end = std::min(end, (*edge)->end() + kLastSampleLasts);
+  }
+  return start == span.start && end == span.end() ? span : spanOf(end, end - start);
 }
 
 Result<History> readHistory(const Prometheus& prometheus, const Span& span,

@@ -16,6 +16,10 @@ struct Span {
 // About 2,000 steps that end at `end`.
 Span spanOf(Time end, Duration length);
 
+// Returns the part of the span in which there were chips, with steps that suit it. A few minutes of data
+// would otherwise stand for a whole step of a long span.
+Result<Span> narrowToData(const Prometheus& prometheus, const Span& span);
+
 // A negative share is unknown.
 struct Moment {
   int chips = 0;

@@ -1,11 +1,18 @@
 #include "metrics/series.h"
 
+#include <algorithm>
+#include <set>
+
+#include "api/names.h"
+
 namespace trimtab::metrics {
 namespace {
 
 constexpr Definition kInfo{"trimtab_job_info", "1, with the job's phase and placement as labels."};
-constexpr Definition kSpend{"trimtab_job_spend_usd_total", "Dollars for the chips the job has held."};
-constexpr Definition kSplit{"trimtab_job_spend_by_use_usd_total", "The same by use, less what is unsaved."};
+constexpr Definition kSpend{"trimtab_job_spend_usd_total", "Dollars for the chips the job has held.",
+                            "trimtab_job_spent_usd"};
+constexpr Definition kSplit{"trimtab_job_spend_by_use_usd_total", "The same by use, less what is unsaved.",
+                            "trimtab_job_spent_by_use_usd"};
 constexpr Definition kUnsaved{"trimtab_job_unsaved_usd", "Dollars of training since the last checkpoint."};
 constexpr Definition kRate{"trimtab_job_hourly_usd", "Dollars an hour that the job is spending."};
 constexpr Definition kSavings{"trimtab_job_savings_usd",
@@ -23,14 +30,16 @@ constexpr Definition kTrouble{"trimtab_job_trouble", "1 for each condition that 
 constexpr Definition kCompute{"trimtab_job_compute_utilization_ratio", "Tensor core activity."};
 constexpr Definition kMemory{"trimtab_job_memory_utilization_ratio", "Accelerator memory in use."};
 constexpr Definition kSpeed{"trimtab_job_steps_per_second", "Measured speed of the running attempt."};
-constexpr Definition kMoves{"trimtab_job_migrations_total", "Attempts stopped for a move."};
-constexpr Definition kPreemptions{"trimtab_job_preemptions_total", "Attempts lost to preemption."};
+constexpr Definition kMoves{"trimtab_job_migrations_total", "Attempts stopped for a move.",
+                            "trimtab_job_times_moved"};
+constexpr Definition kPreemptions{"trimtab_job_preemptions_total", "Attempts lost to preemption.",
+                                  "trimtab_job_times_preempted"};
 constexpr Definition kFailures{"trimtab_job_failures_total", "Attempts in which the trainer failed."};
 
 constexpr Definition kPoolNodes{"trimtab_pool_nodes", "Nodes that have joined the cluster."};
 constexpr Definition kPoolChips{"trimtab_pool_chips", "Chips, by whether they are busy or idle."};
 constexpr Definition kPoolIdleSpend{"trimtab_pool_idle_spend_usd_total",
-                                    "Dollars for chips that nothing used."};
+                                    "Dollars for chips that nothing used.", "trimtab_pool_idle_spent_usd"};
 constexpr Definition kPoolIdleRate{"trimtab_pool_idle_hourly_usd",
                                    "Dollars an hour for chips that nothing uses."};
 constexpr Definition kPoolReady{"trimtab_pool_ready", "1 if the pool can supply new nodes."};
@@ -45,6 +54,25 @@ constexpr Definition kUnmanaged{
 constexpr Definition kFinding{"trimtab_finding_saving_usd",
                               "What acting on a finding would have saved in the window."};
 
+constexpr Definition kObserved{"trimtab_observed_spend_usd",
+                               "What workloads of any kind cost in the window."};
+
+constexpr Definition kOwner{"trimtab_owner_info", "1 for each namespace and team that has spent anything."};
+constexpr Definition kLabels{"trimtab_job_labels",
+                             "1, with the ledger's labels and the start of the pods' names."};
+constexpr Definition kWaiting{"trimtab_job_waiting", "1 while the job waits to run, with the reason."};
+constexpr Definition kLedgerSpend{"trimtab_ledger_spend_usd", "Dollars in the ledger since it began."};
+constexpr Definition kLedgerBaseline{"trimtab_ledger_baseline_usd",
+                                     "What the same work would have cost on the baseline."};
+constexpr Definition kLedgerFailures{"trimtab_ledger_write_failures",
+                                     "Failures in a row to write the ledger."};
+constexpr Definition kNodeRate{"trimtab_node_hourly_usd", "The price of each node that has chips."};
+constexpr Definition kBudgetLimit{"trimtab_budget_limit_usd", "A TrainingBudget's limit for one period."};
+constexpr Definition kBudgetSpent{"trimtab_budget_spent_usd", "What its jobs have spent in this period."};
+constexpr Definition kBudgetProjected{"trimtab_budget_projected_usd",
+                                      "What they should have spent by its end."};
+constexpr Definition kBudgetReached{"trimtab_budget_reached", "1 if it has reached a limit."};
+
 constexpr std::size_t kMaxSamplesOfAJob = 32;
 
 using LabelList = std::initializer_list<std::pair<std::string_view, std::string_view>>;
@@ -54,6 +82,7 @@ template <class Pairs = LabelList>
 std::string labelText(const Pairs& labels) {
   std::string text;
   for (const auto& [name, value] : labels) {
+    if (name == "team" && value.empty()) continue;
     text.append(",").append(name).append("=\"");
     for (const char character : value) {
       if (character == '"' || character == '\\' || character == '\n') text += '\\';
@@ -116,15 +145,48 @@ void addOutlook(Shown& shown, const api::TrainingJob& job) {
                            each.type == kResumeFailed || each.type == kCheckpointShared;
     if (each.holds ? badIfTrue : unmeasured || each.type == kAdmitted)
       add(shown, kTrouble, 1, {{"condition", each.type}, {"reason", each.reason}});
+    if (each.type == kPlaced && !each.holds && status.live() == nullptr)
+      add(shown, kWaiting, 1, {{"reason", each.reason}});
+  }
+}
+
+// The dashboards' variables list these, in either mode.
+void addOwners(Shown& shown, const auto& rows) {
+  std::set<std::pair<std::string, std::string>> owners;
+  for (const auto& [labels, figure] : rows)
+    owners.emplace(valueOf(labels, "namespace"), valueOf(labels, "team"));
+  for (const auto& [ns, team] : owners) {
+    if (!ns.empty()) add(shown, kOwner, 1, {{"namespace", ns}, {"team", team}});
+  }
+}
+
+void addNodes(Shown& shown, const std::vector<NodePrice>& nodes) {
+  for (const NodePrice& each : nodes) {
+    add(shown, kNodeRate, each.rate.usd(),
+        {{"accelerator", each.accelerator},
+         {"capacity", api::nameOf(each.capacity)},
+         {"chips", std::to_string(each.chips)},
+         {"instance_id", each.instanceId},
+         {"node_name", each.node},
+         {"parts", std::to_string(each.parts)},
+         {"pool", each.pool},
+         {"region", each.region}});
   }
 }
 
 }  // namespace
 
-Shown seriesOf(const api::TrainingJob& job) {
+std::string asMetricLabel(std::string name) {
+  std::ranges::replace_if(name, [](unsigned char each) { return std::isalnum(each) == 0; }, '_');
+  return name;
+}
+
+Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::string& team) {
   const api::JobStatus& status = job.status;
-  Shown shown{labelText(
-      {{"model", job.spec.model.name}, {"namespace", job.meta.ns}, {"training_job", job.meta.name}})};
+  Shown shown{labelText({{"model", job.spec.model.name},
+                         {"namespace", job.meta.ns},
+                         {"team", team},
+                         {"training_job", job.meta.name}})};
   shown.samples.reserve(kMaxSamplesOfAJob);
   const char* phase = api::nameOf(status.phase);
   if (const auto& placement = status.placement) {
@@ -136,6 +198,11 @@ Shown seriesOf(const api::TrainingJob& job) {
          {"pool", placement->pool}});
   } else {
     add(shown, kInfo, 1, {{"phase", phase}});
+  }
+  if (!status.attempts.empty()) {
+    Labels exported{{"pod_prefix", api::stemOf(job.meta)}};
+    for (const auto& [name, value] : labels) exported["label_" + asMetricLabel(name)] = value;
+    shown.samples.push_back({&kLabels, 1, labelText(exported)});
   }
   add(shown, kMoves, status.migrations);
   add(shown, kPreemptions, status.preemptions);
@@ -173,9 +240,41 @@ Shown seriesOf(const Unmanaged& unmanaged) {
   return shown;
 }
 
-Shown seriesOf(const std::vector<Saving>& savings) {
+Shown seriesOf(const Observed& observed) {
   Shown shown;
-  for (const auto& [labels, usd] : savings) shown.samples.push_back({&kFinding, usd, labelText(labels)});
+  for (const auto& [labels, usd] : observed.savings)
+    shown.samples.push_back({&kFinding, usd, labelText(labels)});
+  for (const auto& [labels, usd] : observed.spend)
+    shown.samples.push_back({&kObserved, usd, labelText(labels)});
+  addOwners(shown, observed.spend);
+  addNodes(shown, observed.nodes);
+  return shown;
+}
+
+Shown seriesOf(const Books& books, const std::string& teamLabel) {
+  Shown shown;
+  add(shown, kLedgerFailures, books.failedWrites);
+  // Rows that were kept by another label would otherwise be the same series twice.
+  std::map<Labels, api::Amounts> totals;
+  for (const auto& [key, amounts] : books.totals->rows()) {
+    totals[{{"namespace", key.ns},
+            {"pool", key.pool},
+            {"team", valueOf(key.labels, teamLabel)},
+            {"use", api::nameOf(key.use)}}] += amounts;
+  }
+  for (const auto& [labels, amounts] : totals) {
+    shown.samples.push_back({&kLedgerSpend, amounts.cost.usd(), labelText(labels)});
+    shown.samples.push_back({&kLedgerBaseline, amounts.baseline.usd(), labelText(labels)});
+  }
+  for (const auto& [budget, team] : books.budgets) {
+    const LabelList labels{{"budget", budget.meta.name}, {"namespace", budget.meta.ns}, {"team", team}};
+    if (budget.spec.limit) add(shown, kBudgetLimit, budget.spec.limit->usd(), labels);
+    add(shown, kBudgetSpent, budget.status.spent.usd(), labels);
+    add(shown, kBudgetProjected, budget.status.projected.usd(), labels);
+    add(shown, kBudgetReached, api::conditionHolds(budget.status.conditions, "Reached") ? 1 : 0, labels);
+  }
+  addOwners(shown, totals);
+  addNodes(shown, books.nodes);
   return shown;
 }
 

@@ -10,6 +10,8 @@ namespace trimtab::metrics {
 struct Definition {
   const char* name;
   const char* help;
+  // Managed Prometheus starts each counter from zero, so a total is also exported as a gauge of this name.
+  const char* asGauge = nullptr;
 
   bool isCounter() const { return std::string_view(name).ends_with("_total"); }
 };
@@ -26,10 +28,11 @@ struct Shown {
   std::vector<Sample> samples;
 };
 
-Shown seriesOf(const api::TrainingJob& job);
+Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::string& team);
 Shown seriesOf(const api::AcceleratorPool& pool);
 
 Shown seriesOf(const Unmanaged& unmanaged);
-Shown seriesOf(const std::vector<Saving>& savings);
+Shown seriesOf(const Observed& observed);
+Shown seriesOf(const Books& books, const std::string& teamLabel);
 
 }  // namespace trimtab::metrics

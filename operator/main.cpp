@@ -37,6 +37,11 @@ void addConnections(CLI::App& app, Settings& settings) {
       ->needs("--prometheus-url");
   app.add_option("--job-namespaces", settings.namespaces, "Serve only the jobs in these; default: all")
       ->delimiter(',');
+  app.add_option("--ledger-labels", settings.ledgerLabels,
+                 "The ledger keeps spend by these labels. The first names a job's team")
+      ->delimiter(',')
+      ->expected(1, 8)
+      ->capture_default_str();
   app.add_flag("--no-job-logs", settings.noLogs, "Do not read trainers' logs for their step, and keep none");
   app.add_flag("--no-preemption{false}", settings.tuning.preemption,
                "Never have a job save and make room for another");

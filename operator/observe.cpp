@@ -14,17 +14,41 @@ namespace {
 constexpr std::size_t kMaxOfEachKind = 100;
 constexpr int kReportsAWindow = 96;
 
-std::vector<metrics::Saving> savingsIn(const report::Report& report,
-                                       const std::vector<std::string>& namespaces) {
+bool isServed(const report::Entry& entry, const Settings& settings) {
+  return settings.namespaces.empty() || entry.ns.empty() ||
+         std::ranges::count(settings.namespaces, entry.ns) > 0;
+}
+
+std::string teamOf(const report::Entry& entry, const Settings& settings) {
+  return entry.ns.empty() ? "" : groupOf(entry, "label:" + settings.ledgerLabels.front());
+}
+
+std::vector<metrics::Saving> spendIn(const report::Report& report, const Settings& settings) {
+  std::map<Labels, Money> totals;
+  for (const auto* entries : {&report.workloads, &report.nodes}) {
+    for (const report::Entry& entry : *entries) {
+      if (!isServed(entry, settings)) continue;
+      totals[{{"namespace", entry.ns},
+              {"team", teamOf(entry, settings)},
+              {"use", entries == &report.nodes ? "idle" : "workloads"}}] +=
+          entry.usage.cost.value_or(Money{});
+    }
+  }
+  std::vector<metrics::Saving> spend;
+  spend.reserve(totals.size());
+  for (const auto& [labels, cost] : totals) spend.push_back({labels, cost.usd()});
+  return spend;
+}
+
+std::vector<metrics::Saving> savingsIn(const report::Report& report, const Settings& settings) {
   std::vector<metrics::Saving> savings;
   for (const auto* entries : {&report.workloads, &report.nodes}) {
     const std::size_t maximum = savings.size() + kMaxOfEachKind;
     for (const report::Entry& entry : *entries) {
-      const bool served =
-          namespaces.empty() || entry.ns.empty() || std::ranges::count(namespaces, entry.ns) > 0;
-      if (entry.saving() == Money{} || !served || savings.size() == maximum) continue;
+      if (entry.saving() == Money{} || !isServed(entry, settings) || savings.size() == maximum) continue;
       const planner::Finding& finding = entry.findings.front();
       savings.push_back({{{"namespace", entry.ns},
+                          {"team", teamOf(entry, settings)},
                           {"workload", entry.owner.kind + "/" + entry.owner.name},
                           {"finding", api::nameOf(finding.waste)},
                           {"confidence", api::nameOf(finding.confidence)}},
@@ -49,7 +73,8 @@ void observe(kube::Client& client, const metrics::Prometheus& prometheus, metric
     const auto report = report::gather(
         client, prometheus, {metrics::spanOf(now - settings.metricsDelay, settings.observeWindow)});
     if (report) {
-      exporter.show(savingsIn(*report, settings.namespaces));
+      exporter.show(
+          metrics::Observed{savingsIn(*report, settings), spendIn(*report, settings), report->prices});
       exporter.countProfile(now);
     } else if (!stop.stop_requested()) {
       exporter.countError(report.error().message.starts_with("cannot query") ? "prometheus" : "kubernetes");

@@ -60,7 +60,7 @@ Result<> runOperator(const Settings& settings) {
   const auto outside = connectOutside(settings, leads, shutdown.get_token());
   if (!outside) return fail(outside.error());
 
-  metrics::Exporter exporter;
+  metrics::Exporter exporter(settings.ledgerLabels.front());
   kube::Client client(*config, {.stop = shutdown.get_token(),
                                 .onReply = [&](int status) { exporter.countApiReply(status); },
                                 .mayWrite = leads});
@@ -89,7 +89,8 @@ Result<> runOperator(const Settings& settings) {
            {ns, settings.placeholderImage},
            settings.discover,
            settings.namespaces,
-           !settings.noLogs});
+           !settings.noLogs,
+           settings.ledgerLabels});
       engine.run(shutdown.get_token(), [&] {
         role = Role::Leading;
         log::info("leading");

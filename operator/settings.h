@@ -26,6 +26,7 @@ struct Settings {
   std::string billingUrl = "https://cloudbilling.googleapis.com";
   core::DiscoveryPatterns discover;
   std::vector<std::string> namespaces;
+  std::vector<std::string> ledgerLabels{"team"};
   bool noLogs = false;
   bool observe = false;
   Duration observeWindow = 24h;

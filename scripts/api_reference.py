@@ -41,7 +41,7 @@ def rows(path: str, schema: Schema, seen: dict[str, str]) -> Iterator[str]:
 
 def page() -> str:
     lines = ["# API reference", "", "Generated from `crds/` by `make generate`."]
-    for name in ("trainingjobs", "acceleratorpools"):
+    for name in ("trainingjobs", "acceleratorpools", "trainingbudgets"):
         crd = yaml.safe_load((ROOT / "crds" / f"{name}.yaml").read_text())["spec"]
         version, kind = crd["versions"][0], crd["names"]["kind"]
         schema = version["schema"]["openAPIV3Schema"]

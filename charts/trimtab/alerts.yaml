@@ -3,7 +3,7 @@ groups:
   interval: 1m
   rules:
   - alert: TrimtabDeadlineAtRisk
-    expr: max by (namespace, training_job) (trimtab_job_trouble{condition="DeadlineAtRisk"}) == 1
+    expr: max by (namespace, training_job, team) (trimtab_job_trouble{condition="DeadlineAtRisk"}) == 1
     for: 15m
     labels: {severity: warning}
     annotations:
@@ -11,27 +11,82 @@ groups:
       runbook: Run trimtab explain on it, then allow more chips, raise maxHourlyUSD or move the deadline.
   - alert: TrimtabBudgetNearlySpent
     expr: >-
-      max by (namespace, training_job) (trimtab_job_spend_usd_total)
-      > 0.9 * max by (namespace, training_job) (trimtab_job_budget_usd)
+      max by (namespace, training_job, team) (trimtab_job_spent_usd)
+      > 0.9 * max by (namespace, training_job, team) (trimtab_job_budget_usd)
     for: 5m
     labels: {severity: warning}
     annotations:
       summary: '{{ $labels.namespace }}/{{ $labels.training_job }} has spent 90% of its budget.'
       runbook: Raise spec.goal.budgetUSD, or let the job save and suspend.
   - alert: TrimtabJobStalled
-    expr: max by (namespace, training_job) (trimtab_job_trouble{condition="Stalled"}) == 1
+    expr: max by (namespace, training_job, team) (trimtab_job_trouble{condition="Stalled"}) == 1
     for: 5m
     labels: {severity: warning}
     annotations:
       summary: '{{ $labels.namespace }}/{{ $labels.training_job }} holds chips and makes no progress.'
       runbook: Read the trainer's log. Suspending and resuming the job restarts it from its checkpoint.
   - alert: TrimtabJobBlocked
-    expr: max by (namespace, training_job) (trimtab_job_trouble{condition="Blocked"}) == 1
+    expr: max by (namespace, training_job, team) (trimtab_job_trouble{condition="Blocked"}) == 1
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: '{{ $labels.namespace }}/{{ $labels.training_job }} waits for a pod that has not been confirmed ended.'
       runbook: The job's Blocked condition names the pod. If its VM is gone for good, delete its node.
+  - alert: TrimtabJobFailed
+    # A failed job may stay for good, so this fires only for an hour.
+    expr: >-
+      max by (namespace, training_job, team) (trimtab_job_info{phase="Failed"})
+      unless on (namespace, training_job) last_over_time(trimtab_job_info{phase="Failed"}[6h] offset 1h)
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} has failed.'
+      runbook: Run trimtab explain and trimtab logs on it. An edit that mends the job starts it again.
+  - alert: TrimtabJobWaitingLong
+    expr: max by (namespace, training_job, team) (trimtab_job_waiting{reason!~"Suspended|WaitingForCheaperCapacity"})
+    for: 6h
+    labels: {severity: info}
+    annotations:
+      summary: '{{ $labels.namespace }}/{{ $labels.training_job }} has waited for 6 hours.'
+      runbook: Run trimtab explain on it to see what it waits for.
+  - alert: TrimtabBudgetOnCourseToPass
+    expr: >-
+      max by (namespace, budget, team) (trimtab_budget_projected_usd)
+      > (max by (namespace, budget, team) (trimtab_budget_limit_usd) > 0)
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The jobs of TrainingBudget {{ $labels.namespace }}/{{ $labels.budget }} are on course to pass its limit.
+      runbook: Run trimtab costs to see what spends it, then raise limitUSD or suspend some jobs.
+  - alert: TrimtabBudgetReached
+    expr: max by (namespace, budget, team) (trimtab_budget_reached) == 1
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: TrainingBudget {{ $labels.namespace }}/{{ $labels.budget }} has reached its limit.
+      runbook: Its Reached condition says what that does to its jobs. Raise the limit, or wait for the next period.
+  - alert: TrimtabIdleNotebook
+    # The first part needs kube-state-metrics to keep the pods' labels. The second is for Observe mode.
+    expr: >-
+      max by (namespace, team, workload) (
+        label_replace(label_replace(
+          (kube_pod_labels{label_notebook_name!=""} or kube_pod_labels{label_component="singleuser-server"})
+          and on (namespace, pod) (max by (namespace, pod) (
+            label_replace(label_replace(DCGM_FI_DEV_GPU_UTIL, "namespace", "$1", "exported_namespace", "(.+)"),
+              "pod", "$1", "exported_pod", "(.+)")) == 0),
+          "team", "$1", "label_team", "(.+)"), "workload", "Pod/$1", "pod", "(.+)")
+        or trimtab_finding_saving_usd{finding="idle", workload=~"Notebook/.+"})
+    for: 2h
+    labels: {severity: info}
+    annotations:
+      summary: '{{ $labels.workload }} in {{ $labels.namespace }} is a notebook that holds chips and does not use them.'
+      runbook: Ask its owner to stop it, or turn on your notebook server's culling of idle notebooks.
+  - alert: TrimtabLedgerUnwritable
+    expr: max(trimtab_ledger_write_failures) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Trimtab cannot write its ledger. Jobs run on, and their spend is entered when it can.
+      runbook: The operator's log says why. Check its right to update ConfigMaps, and any quota in its namespace.
   - alert: TrimtabDeadNodes
     expr: max by (pool) (trimtab_pool_dead_nodes) > 0
     for: 5m
@@ -62,7 +117,7 @@ groups:
       runbook: Read status.backoff of the AcceleratorPool, then raise the quota or add a zone or a pool.
   - alert: TrimtabNoMetrics
     expr: >-
-      max by (namespace, training_job)
+      max by (namespace, training_job, team)
       (trimtab_job_trouble{condition="Profiled", reason=~"NoMetrics|MetricsUnavailable"}) == 1
     for: 30m
     labels: {severity: warning}

@@ -42,6 +42,11 @@ jobLogs:
   # ConfigMap. With false, the operator may neither read logs nor write ConfigMaps in jobs' namespaces.
   enabled: true
 
+ledger:
+  # The ledger keeps spend by these labels of a TrainingJob, or else of its namespace. Metrics, dashboards and alerts
+  # call the first one "team".
+  labels: [team]
+
 prometheus:
   # Without it, only jobs whose log shows their step are rightsized.
   url: ""

@@ -6,55 +6,31 @@
 #include <nlohmann/json.hpp>
 
 #include "api/names.h"
+#include "base/quantity.h"
 #include "core/capacity/providers.h"
 
 namespace trimtab::report {
 namespace {
 
-// From a name such as "NVIDIA A100-SXM4-80GB". The first match wins.
-std::string acceleratorNamed(const std::string& model) {
-  if (planner::findChip(model) != nullptr) return model;
-  const auto says = [&](const char* word) { return model.find(word) != std::string::npos; };
-  if (says("A100")) return says("80GB") ? "nvidia-a100-80gb" : "nvidia-tesla-a100";
-  if (says("H100")) return "nvidia-h100-80gb";
-  if (says("H200")) return "nvidia-h200-141gb";
-  if (says(" B200")) return "nvidia-b200";
-  if (model.ends_with(" L4")) return "nvidia-l4";
-  return model.ends_with(" T4") ? "nvidia-tesla-t4" : model;
-}
-
-Hardware hardwareOf(const Labels& labels, int chips, const std::vector<planner::Pool>& pools) {
-  const auto listed = std::ranges::find_if(
-      pools, [&](const planner::Pool& each) { return each.price && each.selects(labels); });
-  const planner::Pool pool =
-      listed != pools.end()
-          ? *listed
-          : core::resolvePool(
-                {.spec = {.machineType = valueOf(labels, api::kMachineTypeLabel),
-                          .accelerator = valueOf(labels, api::kGpuLabel) + valueOf(labels, api::kTpuLabel),
-                          .chipsPerNode = chips,
-                          .region = valueOf(labels, api::kRegionLabel)},
-                 .status = {.provisioning = api::provisioningOf(labels)}});
-  Hardware hardware{pool.accelerator, pool.spec.region, pool.spec.capacity};
-  if (hardware.accelerator.empty()) hardware.accelerator = valueOf(labels, "nvidia.com/gpu.product");
-  hardware.assumed = !pool.price;
-  hardware.chipHourly = pool.price
-                            ? pool.rateFor(1)
-                            : planner::chipListPrice(pool.accelerator, pool.spec.region, pool.spec.capacity);
-  return hardware;
+// NVIDIA's device plugin may offer each size of partition as a resource of its own.
+int partsIn(const Json& resources) {
+  int parts = api::chipsIn(resources);
+  for (const auto& [name, amount] : labelsAt(resources, {})) {
+    if (name.starts_with("nvidia.com/mig-"))
+      parts += static_cast<int>(std::clamp(parseQuantity(amount).value_or(0), 0.0, 1e3));
+  }
+  return parts;
 }
 
 void addNode(Inventory& inventory, const Json& node, const std::vector<planner::Pool>& pools) {
-  const int chips = api::chipsIn(jsonAt(node, {"status", "capacity"}));
+  const int chips = partsIn(jsonAt(node, {"status", "capacity"}));
   if (chips == 0) return;
   const std::string name = textAt(node, {"metadata", "name"});
+  const std::string id = textAt(node, {"metadata", "annotations", "container.googleapis.com/instance_id"});
   inventory.nodes[name] = {name, hardwareOf(labelsAt(node, {"metadata", "labels"}), chips, pools), chips,
-                           timeAt(node, {"metadata", "creationTimestamp"}).value_or(Time{})};
+                           false, id};
   inventory.nodeByAlias[name] = name;
-  if (const std::string id =
-          textAt(node, {"metadata", "annotations", "container.googleapis.com/instance_id"});
-      !id.empty())
-    inventory.nodeByAlias[id] = name;
+  if (!id.empty()) inventory.nodeByAlias[id] = name;
 }
 
 void addPod(Inventory& inventory, const Json& pod) {
@@ -81,23 +57,66 @@ const NodeFacts* Inventory::node(const std::string& alias) const {
   return found == nodeByAlias.end() ? nullptr : &nodes.at(found->second);
 }
 
-// The cheapest such node that the cluster has now, so that waste is not overstated; else the list price.
-Hardware Inventory::guessHardware(const std::string& model) const {
-  Hardware guess{.accelerator = acceleratorNamed(model)};
-  for (const auto& [name, facts] : nodes) {
-    const Hardware& each = facts.hardware;
-    if (each.accelerator == guess.accelerator && each.chipHourly &&
-        (!guess.chipHourly || each.chipHourly < guess.chipHourly))
-      guess = each;
+void Inventory::remember(metrics::PastObjects past) {
+  for (const auto& [name, price] : past.prices) {
+    NodeFacts& node = nodes.try_emplace(name, NodeFacts{name, {}, price.parts, true}).first->second;
+    // A node may have outlived its pool.
+    if (node.gone || (node.hardware.pool.empty() && !price.pool.empty())) node.hardware = hardwareOf(price);
+    if (!price.instanceId.empty()) nodeByAlias.try_emplace(price.instanceId, name);
   }
-  if (!guess.chipHourly)
-    guess.chipHourly = planner::chipListPrice(guess.accelerator, "", api::Capacity::OnDemand);
+  for (const auto& [name, node] : past.nodes) {
+    if (const auto hardware = hardwareOf(node, pools))
+      nodes.try_emplace(name, NodeFacts{name, *hardware, node.parts, true});
+  }
+  for (const auto& [name, node] : nodes) nodeByAlias.try_emplace(name, name);
+  for (const auto& [name, pod] : past.pods) {
+    if (name.name.find("dcgm") != std::string::npos && nodes.contains(pod.node))
+      nodeByAlias.try_emplace(name.name, pod.node);
+  }
+  trainingJobs.merge(past.jobs);
+  pastPods = std::move(past.pods);
+  poolBills = std::move(past.poolBills);
+}
+
+// Spot and on-demand nodes look alike in a chip's metrics, so a price is guessed only if all that are known
+// agree.
+Hardware Inventory::guessHardware(const std::string& model) const {
+  const std::string accelerator = acceleratorNamed(model);
+  std::vector<Hardware> alike;
+  for (const auto& [name, facts] : nodes) alike.push_back(facts.hardware);
+  for (const planner::Pool& pool : pools) {
+    if (pool.price)
+      alike.push_back({pool.accelerator, pool.spec.region, pool.spec.capacity, pool.rateFor(1)});
+  }
+  std::erase_if(alike,
+                [&](const Hardware& each) { return each.accelerator != accelerator || !each.chipHourly; });
+  const auto differs = [&](const Hardware& each) { return each.chipHourly != alike.front().chipHourly; };
+  Hardware guess = alike.empty() || std::ranges::any_of(alike, differs) ? Hardware{.accelerator = accelerator}
+                                                                        : alike.front();
   guess.assumed = true;
   return guess;
 }
 
+const metrics::PastJob* Inventory::trainingJobOf(const api::NamespacedName& pod) const {
+  auto job = trainingJobs.upper_bound(pod);
+  if (job == trainingJobs.begin()) return nullptr;
+  --job;
+  return job->first.ns == pod.ns && pod.name.starts_with(job->first.name + "-") ? &job->second : nullptr;
+}
+
 Owner Inventory::ownerOf(const api::NamespacedName& pod) const {
+  if (const metrics::PastJob* job = trainingJobOf(pod)) {
+    Owner owner{"TrainingJob", job->name, job->labels};
+    if (pods.contains(pod))
+      owner.labels.insert(pods.at(pod).owner.labels.begin(), pods.at(pod).owner.labels.end());
+    return owner;
+  }
   if (pods.contains(pod)) return pods.at(pod).owner;
+  if (const auto past = pastPods.find(pod); past != pastPods.end()) {
+    const auto job = jobs.find({pod.ns, past->second.ownerName});
+    return job != jobs.end() && past->second.ownerKind == "Job" ? job->second
+                                                                : ownerOfPastPod(pod.name, past->second);
+  }
   const auto stems = stemsOf(pod.name);
   for (const std::string& stem : stems) {
     if (const auto job = jobs.find({pod.ns, stem}); job != jobs.end()) return job->second;
@@ -125,18 +144,27 @@ Result<Inventory> takeInventory(kube::Client& client, const std::string& ns,
   };
   auto done = listIfAllowed(kube::pathOf(api::kApiVersion, "acceleratorpools"), nullptr,
                             [&](const Json& pool) { pools.push_back(api::parseAcceleratorPool(pool)); });
-  std::vector<planner::Pool> resolved;
-  std::ranges::transform(pools, std::back_inserter(resolved), core::resolvePool);
+  std::ranges::transform(pools, std::back_inserter(inventory.pools), core::resolvePool);
+  for (const api::AcceleratorPool& pool : pools)
+    inventory.poolsCreated[pool.meta.name] =
+        std::max(inventory.poolsCreated[pool.meta.name], pool.meta.created);
   if (done)
     done = listIfAllowed(kube::pathOf("v1", "nodes"), "Prices are assumed",
-                         [&](const Json& node) { addNode(inventory, node, resolved); });
+                         [&](const Json& node) { addNode(inventory, node, inventory.pools); });
   if (done) {
     done = listIfAllowed(kube::pathOf("batch/v1", "jobs", ns), "Finished pods are grouped by name",
                          [&](const Json& job) { inventory.jobs[nameOf(job)] = ownerOfJob(job); });
   }
   if (done) {
     done = listIfAllowed(kube::pathOf(api::kApiVersion, "trainingjobs", ns), nullptr, [&](const Json& job) {
-      inventory.models[nameOf(job)] = textAt(job, {"spec", "model", "name"});
+      const api::Meta meta{.name = nameOf(job).name, .uid = textAt(job, {"metadata", "uid"})};
+      inventory.trainingJobs[{nameOf(job).ns, api::stemOf(meta)}] = {
+          meta.name, textAt(job, {"spec", "model", "name"}), labelsAt(job, {"metadata", "labels"})};
+    });
+  }
+  if (done) {
+    done = listIfAllowed(kube::pathOf("v1", "namespaces"), nullptr, [&](const Json& each) {
+      inventory.namespaces[nameOf(each).name] = labelsAt(each, {"metadata", "labels"});
     });
   }
   if (done)

@@ -1,28 +1,22 @@
-// What the API server says of the cluster's accelerators now, and what they cost. It only reads.
+// The cluster's accelerators and their users: what the API server says of them now, and what Prometheus
+// remembers.
 #pragma once
 
 #include <set>
 
+#include "cli/report/hardware.h"
 #include "cli/report/owners.h"
 #include "clients/kube/client.h"
-#include "core/planner/pool.h"
 #include "metrics/sources.h"
 
 namespace trimtab::report {
-
-struct Hardware {
-  std::string accelerator;
-  std::string region;
-  api::Capacity capacity = api::Capacity::OnDemand;
-  std::optional<HourlyRate> chipHourly;
-  bool assumed = false;  // The node has no price of its own, so the chip's usual one is used.
-};
 
 struct NodeFacts {
   std::string name;
   Hardware hardware;
   int chips = 0;
-  Time created;
+  bool gone = false;
+  std::string instanceId;
 };
 
 struct PodFacts {
@@ -33,16 +27,25 @@ struct PodFacts {
 };
 
 struct Inventory {
-  std::map<std::string, NodeFacts> nodes;             // Only nodes with chips are kept.
-  std::map<std::string, std::string> nodeByAlias;     // by name, instance ID and address
-  std::map<api::NamespacedName, PodFacts> pods;       // Only pods with chips are kept.
-  std::set<api::NamespacedName> ordinaryPods;         // These pods belong to no DaemonSet.
-  std::map<api::NamespacedName, Owner> jobs;          // batch Jobs
-  std::map<api::NamespacedName, std::string> models;  // Each TrainingJob's spec.model.name.
+  std::map<std::string, NodeFacts> nodes;          // Only nodes with chips are kept.
+  std::map<std::string, std::string> nodeByAlias;  // by name, instance ID and address
+  std::map<api::NamespacedName, PodFacts> pods;    // Only pods with chips are kept.
+  std::set<api::NamespacedName> ordinaryPods;      // These pods belong to no DaemonSet.
+  std::map<api::NamespacedName, Owner> jobs;       // batch Jobs
+  std::map<api::NamespacedName, metrics::PastJob>
+      trainingJobs;  // The name in the key begins its pods' names.
+  std::map<api::NamespacedName, metrics::PastPod> pastPods;
+  std::map<std::string, Labels> namespaces;
+  std::vector<planner::Pool> pools;
+  std::map<std::string, Time> poolsCreated;
+  std::map<std::string, Money> poolBills;  // What Trimtab's ledger has for each pool in the span.
   std::vector<std::string> notes;
 
   const NodeFacts* node(const std::string& alias) const;
-  // For a node that is gone. `model` is an exporter's name for its chip.
+  void remember(metrics::PastObjects past);
+  // Returns null unless it is the pod of a known TrainingJob.
+  const metrics::PastJob* trainingJobOf(const api::NamespacedName& pod) const;
+  // For a node of which nothing is remembered. `model` is an exporter's name for its chip.
   Hardware guessHardware(const std::string& model) const;
   Owner ownerOf(const api::NamespacedName& pod) const;
 };

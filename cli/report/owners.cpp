@@ -15,19 +15,21 @@ bool mentions(const std::string& text, std::initializer_list<const char*> words)
 
 // `owner` starts as the pod's own controller, which a label may overrule.
 Owner refine(Owner owner, const Json& podSpec) {
+  if (owner.kind == "ReplicaSet" && !owner.label("pod-template-hash").empty())
+    owner = {"Deployment", owner.name.substr(0, owner.name.rfind('-')), owner.labels};
   for (const auto& [label, kind] : {std::pair{"trimtab.dev/job", "TrainingJob"},
                                     {"jobset.sigs.k8s.io/jobset-name", "JobSet"},
                                     {"training.kubeflow.org/job-name", "KubeflowJob"},
                                     {"ray.io/cluster", "RayCluster"},
                                     {"notebook-name", "Notebook"}}) {
-    const std::string name = valueOf(owner.labels, label);
+    const std::string name = owner.label(label);
     if (name.empty()) continue;
     // PyTorchJob and its kin own their pods directly.
     if (kind != std::string_view("KubeflowJob") || name != owner.name) owner.kind = kind;
     owner.name = name;
     break;
   }
-  if (valueOf(owner.labels, "component") == "singleuser-server") owner.kind = "Notebook";
+  if (owner.label("component") == "singleuser-server") owner.kind = "Notebook";
 
   std::string words = dumpJson(jsonAt(podSpec, {"containers"}));
   std::ranges::transform(words, words.begin(), [](unsigned char each) { return std::tolower(each); });
@@ -40,6 +42,16 @@ Owner refine(Owner owner, const Json& podSpec) {
 
 }  // namespace
 
+std::string Owner::label(const std::string& key) const {
+  return valueOf(labels, labels.contains(key) ? key : metrics::asMetricLabel(key));
+}
+
+Owner ownerOfPastPod(const std::string& name, const metrics::PastPod& pod) {
+  return refine(pod.ownerKind.empty() ? Owner{"Pod", name, pod.labels}
+                                      : Owner{pod.ownerKind, pod.ownerName, pod.labels},
+                Json());
+}
+
 Owner ownerOfPod(const Json& pod) {
   Owner owner{"Pod", textAt(pod, {"metadata", "name"}), labelsAt(pod, {"metadata", "labels"})};
   for (const Json& reference : itemsAt(pod, {"metadata", "ownerReferences"})) {
@@ -47,8 +59,6 @@ Owner ownerOfPod(const Json& pod) {
     owner.kind = textAt(reference, {"kind"});
     owner.name = textAt(reference, {"name"});
   }
-  if (owner.kind == "ReplicaSet" && owner.labels.contains("pod-template-hash"))
-    owner = {"Deployment", owner.name.substr(0, owner.name.rfind('-')), owner.labels};
   return refine(std::move(owner), jsonAt(pod, {"spec"}));
 }
 

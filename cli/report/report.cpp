@@ -6,19 +6,29 @@ namespace trimtab::report {
 std::string groupOf(const Entry& entry, const std::string& key) {
   if (key == "accelerator") return entry.usage.accelerator;
   if (key == "finding") return entry.findings.empty() ? "" : api::nameOf(entry.findings.front().waste);
-  if (entry.owner.kind == "Node") return "(no pod)";
+  if (entry.ns.empty() && entry.owner.kind != "Unattributed") return "(no pod)";
   if (key == "namespace") return entry.ns;
   if (key == "model") return entry.model;
   if (key == "kind") return entry.owner.kind;
-  return valueOf(entry.owner.labels, key.starts_with("label:") ? key.substr(key.find(':') + 1) : key);
+  const std::string label = key.starts_with("label:") ? key.substr(key.find(':') + 1) : key;
+  const std::string own = entry.owner.label(label);
+  return own.empty() ? valueOf(entry.namespaceLabels, label) : own;
 }
 
 Result<Report> gather(kube::Client& client, const metrics::Prometheus& prometheus, const Request& request) {
-  const auto inventory = takeInventory(client, request.ns, request.pools);
+  auto inventory = takeInventory(client, request.ns, request.pools);
   if (!inventory) return fail(inventory.error());
-  const auto history = metrics::readHistory(prometheus, request.span, request.onProgress);
+  const auto span = metrics::narrowToData(prometheus, request.span);
+  if (!span) return fail(span.error());
+  const auto history = metrics::readHistory(prometheus, *span, request.onProgress);
   if (!history) return fail(history.error());
-  return compile(*inventory, *history, request.span, request.ns);
+  auto past = metrics::readPastObjects(prometheus, request.span.start, request.span.end());
+  if (past) {
+    inventory->remember(std::move(*past));
+  } else {
+    inventory->notes.push_back("Nodes and pods that have gone are unknown: " + past.error().message);
+  }
+  return compile(*inventory, *history, *span, request.ns, request.span);
 }
 
 std::vector<Total> totalsBy(const Report& report, const std::string& key) {

@@ -7,13 +7,14 @@
 
 namespace trimtab::report {
 
-// A workload, or the chips of a node that no pod had.
+// A workload, or what no pod had of a node, a pool or a reservation.
 struct Entry {
   std::string ns;  // empty for a node
   Owner owner;
   std::string model;
   planner::Usage usage;
   std::vector<planner::Finding> findings;
+  Labels namespaceLabels;
 
   // Only the first finding counts, so that savings can be added up over entries.
   Money saving() const { return findings.empty() ? Money{} : findings.front().saving.value_or(Money{}); }
@@ -27,16 +28,18 @@ struct Slice {
 };
 
 struct Report {
-  metrics::Span span;
+  metrics::Span span;            // This is the part of what was asked for that has data.
   std::vector<Entry> workloads;  // both by saving, then by cost
   std::vector<Entry> nodes;
   std::vector<Slice> timeline;
   std::vector<std::string> notes;
+  metrics::Span asked = span;
+  std::vector<metrics::NodePrice> prices;  // These are of the nodes that exist now.
 };
 
 // `ns`, if not empty, keeps to one namespace and leaves nodes out.
 Report compile(const Inventory& inventory, const metrics::History& history, const metrics::Span& span,
-               const std::string& ns);
+               const std::string& ns, std::optional<metrics::Span> asked = std::nullopt);
 
 struct Request {
   metrics::Span span;

@@ -22,13 +22,26 @@ void addUnseenIdleTime(api::PoolStatus& status, const PoolObservation& seen) {
 
 }  // namespace
 
+int reservedNodes(const planner::Pool& pool) {
+  return pool.spec.capacity == api::Capacity::Reserved && (pool.spec.maxNodes || pool.isSlice())
+             ? pool.maxNodes
+             : 0;
+}
+
+std::vector<const InstanceView*> bootingInstances(const PoolSnapshot& snapshot,
+                                                  const std::optional<CloudView>& cloud) {
+  std::vector<const InstanceView*> booting;
+  if (!cloud) return booting;
+  for (const InstanceView& instance : cloud->instances) {
+    if (!instance.deleting && !instance.elsewhere && instance.error.empty() &&
+        snapshot.node(instance.name) == nullptr)
+      booting.push_back(&instance);
+  }
+  return booting;
+}
+
 HourlyRate idleRate(const PoolSnapshot& snapshot, const std::optional<CloudView>& cloud) {
-  const auto booting = [&](const InstanceView& instance) {
-    return !instance.deleting && !instance.elsewhere && instance.error.empty() &&
-           snapshot.node(instance.name) == nullptr;
-  };
-  const auto billed =
-      std::ssize(snapshot.nodes()) + (cloud ? std::ranges::count_if(cloud->instances, booting) : 0);
+  const auto billed = std::ssize(snapshot.nodes()) + std::ssize(bootingInstances(snapshot, cloud));
   return snapshot.pool().rateFor(static_cast<int>(billed) * snapshot.pool().chipsPerNode -
                                  snapshot.busyChips());
 }

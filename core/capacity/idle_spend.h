@@ -5,6 +5,13 @@
 
 namespace trimtab::core {
 
+// Counts the nodes that are billed whether or not they exist. A Reserved pool's limit gives its reservation's
+// size.
+int reservedNodes(const planner::Pool& pool);
+// Returns the VMs that are billed, and have no Node yet.
+std::vector<const InstanceView*> bootingInstances(const PoolSnapshot& snapshot,
+                                                  const std::optional<CloudView>& cloud);
+
 // Returns the price of the pool's idle chips, and of its nodes that are still booting.
 HourlyRate idleRate(const PoolSnapshot& snapshot, const std::optional<CloudView>& cloud);
 

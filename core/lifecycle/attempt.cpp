@@ -12,6 +12,7 @@
 #include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/profile.h"
 #include "core/lifecycle/workloads.h"
+#include "core/scheduler/shared_budgets.h"
 #include "core/state/grace_period.h"
 
 namespace trimtab::core {
@@ -205,6 +206,9 @@ void superviseAttempt(ReconcileContext& context) {
       context.stopAttempt(std::move(*outcome));
     } else if (const char* why = context.suspension()) {
       context.stopAttempt(AttemptEnd::Suspended, why);
+    } else if (std::string stop = budgetStop(context.job, context.seen.budgets); !stop.empty()) {
+      context.stopAttempt(AttemptEnd::Suspended, std::move(stop));
+      context.status.reservation.reset();
     } else if (mustStopForBudget(context)) {
       context.stopAttempt(AttemptEnd::Suspended, "it would otherwise pass spec.goal.budgetUSD");
       context.status.reservation.reset();

@@ -6,6 +6,7 @@
 
 #include "core/planner/deadline_risk.h"
 #include "core/planner/moves.h"
+#include "core/scheduler/shared_budgets.h"
 
 namespace trimtab::core {
 namespace {
@@ -68,7 +69,7 @@ bool canAffordToFinish(const ReconcileContext& context) {
 
 // Nobody knows when a suspended job goes on.
 std::optional<double> probabilityOf(const ReconcileContext& context) {
-  if (context.job.spec.suspend) return std::nullopt;
+  if (context.job.spec.suspend || !budgetStop(context.job, context.seen.budgets).empty()) return std::nullopt;
   if (!canAffordToFinish(context)) return 0;
   const auto& queue = context.status.queue;
   std::optional<Duration> wait;

@@ -13,6 +13,7 @@
 #include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/reservation.h"
 #include "core/lifecycle/workloads.h"
+#include "core/scheduler/shared_budgets.h"
 
 namespace trimtab::core {
 namespace {
@@ -111,6 +112,14 @@ void placeJob(ReconcileContext& context) {
     if (status.live() != nullptr) return;
     status.phase = api::Phase::Suspended;
     context.setCondition(kPlaced, false, "Suspended", why);
+    return;
+  }
+  if (const std::string why = budgetStop(context.job, context.seen.budgets); !why.empty()) {
+    releaseAll(status);
+    if (status.live() != nullptr) return;
+    status.phase = api::Phase::Suspended;
+    if (context.setCondition(kPlaced, false, "BudgetReached", why))
+      context.warn("BudgetReached", "Suspending the job: " + why);
     return;
   }
   // The job resumes. If its budget is still spent, StartPolicy suspends it again below.

@@ -136,10 +136,18 @@ std::vector<Finding> findWaste(const Usage& usage) {
   return found;
 }
 
+Finding findUnusedReservation(const Usage& unused, double share) {
+  return {Waste::UnusedReservation, unused.cost, Confidence::Medium,
+          fmt::format("It was unused for {} of its chip-time, and is paid for in any case; move work onto "
+                      "it, or reserve less",
+                      percent(share))};
+}
+
 std::optional<Finding> findIdleNode(const Usage& unallocated, double share) {
-  if (share < kIdleNodeShare || unallocated.capacity == api::Capacity::Reserved) return std::nullopt;
-  return finding(unallocated, Waste::Idle, 1, Confidence::High,
-                 fmt::format("No pod had {} of its chip-time; let its pool scale down", percent(share)));
+  if (share < kIdleNodeShare) return std::nullopt;
+  return finding(
+      unallocated, Waste::Idle, 1, Confidence::High,
+      fmt::format("It was unused for {} of its chip-time; let its pool scale down", percent(share)));
 }
 
 }  // namespace trimtab::planner

@@ -28,12 +28,21 @@ struct Usage {
   bool usesXla = false;             // it shows signs of JAX or TensorFlow
 };
 
-enum class Waste { Idle, CpuOnly, InputBound, Oversized, CheaperGpu, CheaperTpu, FitForSpot };
+enum class Waste {
+  Idle,
+  CpuOnly,
+  InputBound,
+  Oversized,
+  CheaperGpu,
+  CheaperTpu,
+  FitForSpot,
+  UnusedReservation
+};
 enum class Confidence { Low, Medium, High };
 
 constexpr auto spellings(Waste) {
-  return std::array{"idle",        "cpu-only",    "input-bound", "oversized",
-                    "cheaper-gpu", "cheaper-tpu", "fit-for-spot"};
+  return std::array{"idle",        "cpu-only",    "input-bound",  "oversized",
+                    "cheaper-gpu", "cheaper-tpu", "fit-for-spot", "unused-reservation"};
 }
 constexpr auto spellings(Confidence) { return std::array{"low", "medium", "high"}; }
 
@@ -46,6 +55,9 @@ struct Finding {
 
 // The most basic first. They are alternatives, so their savings do not add up.
 std::vector<Finding> findWaste(const Usage& usage);
+
+// For the part of a reservation that no pod had. `share` is of all that it cost.
+Finding findUnusedReservation(const Usage& unused, double share);
 
 // For the chips of one node that no pod had. `share` is of all its chip-time.
 std::optional<Finding> findIdleNode(const Usage& unallocated, double share);

@@ -1,1 +1,1 @@
-trimtab_library(reconciler OPTIMIZED USES capacity lifecycle)
+trimtab_library(reconciler OPTIMIZED USES accounting lifecycle)

@@ -5,6 +5,7 @@
 #include <set>
 #include <variant>
 
+#include "api/training_budget.h"
 #include "core/capacity/pool_step.h"
 #include "core/reconciler/capacity_objects.h"
 #include "core/reconciler/kueue_objects.h"
@@ -55,9 +56,9 @@ template <class... Watched>
 using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead,
                                 CapacityAdviceRead, KueueDetected, CapacityApiDetected>;
 
-using Event =
-    EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim, StorageClass,
-               Volume, ResourceQuota, AutoscalerEvent, MountFailure, StoredProfileHistory, LocalQueue,
-               ClusterQueue, ResourceFlavor, Workload, ComputeClass, KarpenterNodePool, ProvisioningRequest>;
+using Event = EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim,
+                         StorageClass, Volume, ResourceQuota, AutoscalerEvent, MountFailure,
+                         StoredProfileHistory, LocalQueue, ClusterQueue, ResourceFlavor, Workload,
+                         ComputeClass, KarpenterNodePool, ProvisioningRequest, api::TrainingBudget>;
 
 }  // namespace trimtab::core

@@ -1,5 +1,7 @@
 #include "core/reconciler/listers.h"
 
+#include <algorithm>
+
 #include "core/lifecycle/profile.h"
 
 namespace trimtab::core {
@@ -63,6 +65,20 @@ std::string Listers::mountFailureOf(const Pod& pod) const {
     if (each->second.podUid == pod.uid && !message.starts_with("MountVolume")) message = each->second.message;
   }
   return message;
+}
+
+std::vector<Time> Listers::scaleUpsFor(const std::string& prefix) const {
+  const auto& events = all<AutoscalerEvent>();
+  std::vector<Time> times;
+  Time failed;
+  for (auto each = events.lower_bound(prefix); each != events.end() && each->first.starts_with(prefix);
+       ++each) {
+    if (each->second.reason == "TriggeredScaleUp") times.push_back(each->second.at);
+    if (each->second.reason == "FailedScaleUp") failed = std::max(failed, each->second.at);
+  }
+  std::erase_if(times, [&](Time time) { return time <= failed; });
+  std::ranges::sort(times);
+  return times;
 }
 
 void Listers::describeAutoscaler(PoolObservation& seen) const {

@@ -18,6 +18,9 @@ class Listers : public Stores<Namespace, PriorityClass, VolumeClaim, Volume, Res
 
   // What the pod's kubelet has said of a volume that it cannot mount, if anything.
   std::string mountFailureOf(const Pod& pod) const;
+  // Returns when the autoscaler asked for nodes for the pods whose keys begin so, since it last failed to get
+  // any.
+  std::vector<Time> scaleUpsFor(const std::string& prefix) const;
   // Fills in the autoscaler's last word on the pool's pending placeholders.
   void describeAutoscaler(PoolObservation& seen) const;
 };

@@ -119,6 +119,7 @@ Node parseNode(const Json& object) {
                .maintenanceAt = maintenance,
                .underPressure = underPressure,
                .expiresAt = expiryOf(object)};
+  node.instanceId = textAt(annotations, {"container.googleapis.com/instance_id"});
   node.view.created = timeAt(object, {"metadata", "creationTimestamp"});
   if (node.view.created && node.view.expiresAt > node.view.created)
     node.view.lifetime = *node.view.expiresAt - *node.view.created;

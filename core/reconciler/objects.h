@@ -50,7 +50,8 @@ struct Node {
   NodeView view;                         // It lacks whatever depends on the node's pods or on its pool.
   std::shared_ptr<const Labels> labels;  // Pools select it by these.
   int chips = 0;
-  bool up = false;  // Its Ready condition holds.
+  bool up = false;         // Its Ready condition holds.
+  std::string instanceId;  // The metrics of TPUs name a node by this.
 
   bool sameAs(const Node& other) const;
 };

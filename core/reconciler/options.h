@@ -26,6 +26,8 @@ struct ReconcilerOptions {
   Observer observer;
   bool readsLogs = false;    // The driver will carry out log requests.
   bool checksPools = false;  // The driver will carry out CheckPool.
+  std::vector<std::string> ledgerLabels{
+      "team"};  // The ledger keeps spend by these. The first names a job's team.
 
   bool serves(const std::string& ns) const {
     return namespaces.empty() || std::ranges::count(namespaces, ns) > 0;

@@ -26,15 +26,25 @@ auto resolvedParts(const api::PoolStatus& status) {
 }  // namespace
 
 void Reconciler::apply(Event event) {
-  std::visit([this](auto& each) { cluster_.apply(std::move(each)); }, event);
+  std::visit(
+      [this](auto& each) {
+        if constexpr (requires { books_.budgets().apply(std::move(each)); }) {
+          books_.budgets().apply(std::move(each));
+        } else {
+          cluster_.apply(std::move(each));
+        }
+      },
+      event);
 }
 
 std::vector<Batch> Reconciler::tick(Time now) {
   Changes& changes = cluster_.changes();
-  if (now >= poolsDueAt()) changes.note(Staleness::Stale);
+  if (now >= std::min(poolsDueAt(), books_.nextPass())) changes.note(Staleness::Stale);
   madePass_ = now >= limiter_.nextPassAt(changes.staleness);
   if (madePass_) {
+    books_.noteDeletedJobs(now);
     updater_.update(now);
+    books_.observe(updater_.snapshot(), now);
     for (auto& [uid, entry] : cluster_.pools()) stepPool(entry, now);
   }
   if (madePass_ || changes.staleness != Staleness::Stale) stepJobs(now);
@@ -47,7 +57,8 @@ Time Reconciler::nextTick() const {
   const Time next = std::min(limiter_.nextPassAt(staleness), cleanupDueAt());
   if (staleness == Staleness::Stale) return next;
   const Time jobs = cluster_.jobs().queue().nextDue();
-  return std::min({next, poolsDueAt(), roomForRoutine() > 0 || jobs == WorkQueue::kAtOnce ? jobs : kNever});
+  return std::min({next, poolsDueAt(), books_.nextPass(),
+                   roomForRoutine() > 0 || jobs == WorkQueue::kAtOnce ? jobs : kNever});
 }
 
 void Reconciler::charge(std::chrono::microseconds cost, Time now) {
@@ -98,6 +109,7 @@ void Reconciler::stepJobs(Time now) {
       JobObservation seen = observeJob(cluster_, *entry);
       seen.allotment = allotment;
       logs_.describe(entry->job(), seen, now);
+      books_.describe(entry->job(), seen, now);
       return step(entry->job(), seen, updater_.snapshot(), options_.tuning, now);
     };
     pending.push_back({decide,
@@ -117,6 +129,7 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
   cluster_.jobs().queue().add(entry, decision.wakeAt);
   updater_.jobDecided(entry, now);
   logs_.jobDecided(entry, now);
+  books_.jobDecided(entry.job(), updater_.snapshot(), now);
   if (!hasBatch) return;
 
   if (!batch.actions.empty()) {

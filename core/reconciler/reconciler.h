@@ -11,6 +11,7 @@
 
 #include <set>
 
+#include "core/reconciler/bookkeeper.h"
 #include "core/reconciler/log_schedule.h"
 #include "core/reconciler/snapshot_updater.h"
 #include "core/reconciler/status_writer.h"
@@ -39,8 +40,12 @@ class Reconciler {
   // A driver that set ReconcilerOptions::readsLogs takes requests from this, beside the batches.
   LogSchedule& logs() { return logs_; }
 
+  // A driver that keeps a ledger opens this, and takes its writes beside the batches.
+  Bookkeeper& books() { return books_; }
+
   // Everything that it knows, with the latest decisions assumed.
   const ClusterCache& cluster() const { return cluster_; }
+  const Snapshot& snapshot() { return updater_.snapshot(); }
 
  private:
   Time poolsDueAt() const;
@@ -58,6 +63,7 @@ class Reconciler {
   SnapshotUpdater updater_{cluster_, options_.tuning};
   StatusWriter writer_{options_.tuning.statusInterval};
   LogSchedule logs_{cluster_, options_};
+  Bookkeeper books_{cluster_, options_};
   RateLimiter limiter_;
   bool madePass_ = false;  // The last tick included a pass.
   std::set<std::string> jobsInFlight_;

@@ -10,6 +10,7 @@
 #include "core/scheduler/maintenance_policy.h"
 #include "core/scheduler/packing.h"
 #include "core/scheduler/quota.h"
+#include "core/scheduler/shared_budgets.h"
 #include "core/state/causes.h"
 #include "core/state/grace_period.h"
 #include "core/state/job_state.h"
@@ -92,15 +93,28 @@ std::optional<Objection> checkLifetime(const Proposed& proposed) {
 }
 
 // An attempt that could do no more than start and stop would only waste what is left of the budget.
+Money leastSpend(const Proposed& proposed) {
+  const auto& [context, job, pool, placement] = proposed;
+  const api::Attempt* live = job.status.live();
+  return placement.hourly *
+             (planner::startupOf(job, context.tuning.assumptions) + 2 * timeToStop(job.spec, placement)) +
+         (live != nullptr ? (live->placement.hourly + placement.hourly) * timeToStop(job.spec, *live)
+                          : Money{});
+}
+
+// A shared budget does not stop a job that has no checkpoint, so it must have room for all of it.
+std::optional<Objection> checkSharedBudgets(const Proposed& proposed, std::optional<Duration> length) {
+  const auto& [context, job, pool, placement] = proposed;
+  if (context.seen.budgets.empty()) return std::nullopt;
+  const Money whole = job.spec.checkpoint ? Money{} : placement.hourly * length.value_or(0s);
+  return budgetObjection(job, context.seen.budgets, placement.hourly, std::max(leastSpend(proposed), whole));
+}
+
 std::optional<Objection> checkBudget(const Proposed& proposed) {
   const auto& [context, job, pool, placement] = proposed;
   const auto budget = job.spec.goal.budget;
   if (!budget) return std::nullopt;
-  const api::Attempt* live = job.status.live();
-  const Money needed =
-      placement.hourly *
-          (planner::startupOf(job, context.tuning.assumptions) + 2 * timeToStop(job.spec, placement)) +
-      (live != nullptr ? (live->placement.hourly + placement.hourly) * timeToStop(job.spec, *live) : Money{});
+  const Money needed = leastSpend(proposed);
   const Money spent = job.status.cost.meter.at(context.now);
   if (spent + needed <= *budget) return std::nullopt;
   return Objection{
@@ -247,6 +261,7 @@ planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
   for (const auto check : kChecks) {
     if (auto objection = check(proposed)) return refused(std::move(*objection));
   }
+  if (auto objection = checkSharedBudgets(proposed, length)) return refused(std::move(*objection));
   if (auto objection = kueueObjection(context, pool, placement, slicesOf(context.job, placement), fit))
     return refused(std::move(*objection));
   if (auto objection = queueObjection(proposed, fit)) return refused(std::move(*objection));

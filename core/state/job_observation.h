@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/job_status.h"
+#include "core/state/budget_view.h"
 #include "core/state/kueue_view.h"
 
 namespace trimtab::core {
@@ -150,6 +151,7 @@ struct JobObservation {
   KueueView kueue;
   std::string logError;  // Why the log cannot be read for its step.
   std::optional<PodCheck> requestCheck;
+  std::vector<BudgetView> budgets;
 };
 
 }  // namespace trimtab::core

@@ -36,7 +36,7 @@ struct NodeView {
   std::optional<Time> created;
   std::string
       bookedFor;  // The UID of the job whose ProvisioningRequest brought it, or else that of the request.
-  // These two are set only in a pool whose pods are unpinned.
+  // These two are set only in a pool whose pods must wait for its placeholders; see landing.h.
   Parking parking = Parking::None;
   bool occupied = false;  // Another pod has chips on it, so a placeholder would not fit.
 

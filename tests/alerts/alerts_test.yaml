@@ -6,9 +6,9 @@ tests:
   input_series:
   - {series: 'trimtab_job_trouble{namespace="n",training_job="late",condition="DeadlineAtRisk"}', values: 1x70}
   - {series: 'trimtab_job_trouble{namespace="n",training_job="recovered",condition="DeadlineAtRisk"}', values: _x60 1x10}
-  - {series: 'trimtab_job_spend_usd_total{namespace="n",training_job="dear"}', values: 91x70}
+  - {series: 'trimtab_job_spent_usd{namespace="n",training_job="dear"}', values: 91x70}
   - {series: 'trimtab_job_budget_usd{namespace="n",training_job="dear"}', values: 100x70}
-  - {series: 'trimtab_job_spend_usd_total{namespace="n",training_job="thrifty"}', values: 89x70}
+  - {series: 'trimtab_job_spent_usd{namespace="n",training_job="thrifty"}', values: 89x70}
   - {series: 'trimtab_job_budget_usd{namespace="n",training_job="thrifty"}', values: 100x70}
   - {series: 'trimtab_job_trouble{namespace="n",training_job="hung",condition="Stalled"}', values: 1x70}
   - {series: 'trimtab_job_trouble{namespace="n",training_job="hung",condition="Profiled",reason="NotAdvancing"}', values: 1x70}
@@ -43,3 +43,38 @@ tests:
     - {labels: '{alertname="TrimtabNoLeader"}', value: 1}
   alert_rule_test:
   - {alertname: TrimtabNoLeader, eval_time: 60m, exp_alerts: []}
+- interval: 1m
+  input_series:
+  - {series: 'trimtab_job_info{namespace="n",training_job="crashed",team="a",phase="Failed"}', values: _x390 1x10}
+  - {series: 'trimtab_job_info{namespace="n",training_job="long-dead",team="a",phase="Failed"}', values: 1x400}
+  - {series: 'trimtab_job_waiting{namespace="n",training_job="queued",team="b",reason="WaitingForCapacity"}', values: 1x200 stale}
+  - {series: 'trimtab_job_waiting{namespace="n",training_job="queued",team="b",reason="Provisioning"}', values: _x200 1x200}
+  - {series: 'trimtab_job_waiting{namespace="n",training_job="paused",team="b",reason="Suspended"}', values: 1x400}
+  - {series: 'trimtab_job_trouble{namespace="n",training_job="haunted",team="c",condition="Blocked"}', values: 1x400}
+  - {series: 'trimtab_budget_projected_usd{namespace="n",budget="tight",team="d"}', values: 120x400}
+  - {series: 'trimtab_budget_limit_usd{namespace="n",budget="tight",team="d"}', values: 100x400}
+  - {series: 'trimtab_budget_projected_usd{namespace="n",budget="roomy",team="x"}', values: 99x400}
+  - {series: 'trimtab_budget_limit_usd{namespace="n",budget="roomy",team="x"}', values: 100x400}
+  - {series: 'trimtab_budget_reached{namespace="n",budget="spent",team="e"}', values: 1x400}
+  - {series: 'trimtab_budget_reached{namespace="n",budget="roomy",team="x"}', values: 0x400}
+  - {series: 'kube_pod_labels{namespace="n",pod="lab-0",label_notebook_name="lab",label_team="f"}', values: 1x400}
+  - {series: 'DCGM_FI_DEV_GPU_UTIL{namespace="gpu",pod="dcgm",exported_namespace="n",exported_pod="lab-0"}', values: 0x400}
+  - {series: 'kube_pod_labels{namespace="n",pod="used-0",label_notebook_name="used",label_team="x"}', values: 1x400}
+  - {series: 'DCGM_FI_DEV_GPU_UTIL{namespace="n",pod="used-0"}', values: 0x350 80 0x49}
+  - {series: 'kube_pod_labels{namespace="n",pod="server",label_team="x"}', values: 1x400}
+  - {series: 'DCGM_FI_DEV_GPU_UTIL{namespace="n",pod="server"}', values: 0x400}
+  - {series: 'trimtab_finding_saving_usd{namespace="n",team="g",workload="Notebook/old",finding="idle"}', values: 30x400}
+  - {series: trimtab_ledger_write_failures, values: 0x390 2x10}
+  - {series: trimtab_leader, values: 1x400}
+  promql_expr_test:
+  - expr: count by (alertname, team) (ALERTS{alertstate="firing"})
+    eval_time: 400m
+    exp_samples:
+    - {labels: '{alertname="TrimtabJobFailed",team="a"}', value: 1}
+    - {labels: '{alertname="TrimtabJobWaitingLong",team="b"}', value: 1}
+    - {labels: '{alertname="TrimtabJobBlocked",team="c"}', value: 1}
+    - {labels: '{alertname="TrimtabBudgetOnCourseToPass",team="d"}', value: 1}
+    - {labels: '{alertname="TrimtabBudgetReached",team="e"}', value: 1}
+    - {labels: '{alertname="TrimtabIdleNotebook",team="f"}', value: 1}
+    - {labels: '{alertname="TrimtabIdleNotebook",team="g"}', value: 1}
+    - {labels: '{alertname="TrimtabLedgerUnwritable"}', value: 1}

@@ -1,6 +1,7 @@
 """Runs the dashboards' queries as Grafana would."""
 
 import json
+import re
 import time
 import urllib.parse
 
@@ -13,9 +14,9 @@ def panels():
             yield f"{file.stem}: {panel['title']}", panel
 
 
-def results(sandbox, target, job="", seconds=1200):
+def results(sandbox, target, job="", seconds=1200, team=".*"):
     """Each series' labels and last number, over a range that ends now."""
-    query = target["expr"].replace('=~"$namespace"', '=~".*"')
+    query = re.sub(r'=~"\$(namespace|job|instance)"', '=~".*"', target["expr"]).replace("$team", team)
     for name, value in {
         "__rate_interval": "1m",
         "__range": f"{seconds}s",
@@ -33,5 +34,9 @@ def results(sandbox, target, job="", seconds=1200):
     return found
 
 
-def shown(sandbox, title):
-    return results(sandbox, dict(panels())[title]["targets"][0])
+def shown(sandbox, title, **choices):
+    return results(sandbox, dict(panels())[title]["targets"][0], **choices)
+
+
+def annotations(name):
+    return json.loads((CHART / "dashboards" / f"{name}.json").read_text())["annotations"]["list"]

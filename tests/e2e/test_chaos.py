@@ -10,10 +10,11 @@ from harness import SandboxTest
 
 class ChaosTest(SandboxTest):
     def test_every_job_finishes_and_the_books_match_the_bill(self):
-        # Nodes that come or go while no operator runs are not metered, which can be 4% of so small a bill.
-        report = Chaos(self.sandbox, jobs=8, steps=800, seed=1).run(rounds=1, let_recover=True)
+        report = Chaos(self.sandbox, jobs=8, steps=400, seed=1).run(rounds=1)
         self.assertTrue(passed(report), report)
-        self.assertLessEqual({"operator", "apiserver", "prometheus", "preemption"}, set(report["faults"]))
+        self.assertLessEqual(
+            {"operator", "apiserver", "prometheus", "preemption", "deletion", "unseen deletion"}, set(report["faults"])
+        )
         for count in ("preemptions", "displacedByJobs", "evictedByKueue"):
             self.assertGreater(report[count], 0, count)
 

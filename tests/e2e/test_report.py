@@ -15,6 +15,22 @@ from dashboards import shown
 SECONDS = 25
 HOSTILE = "<img src=x onerror=alert(1)>"
 
+# It uses the page as a reader would, and writes down what was shown.
+READER = """
+const rows = () => [...document.querySelectorAll('#entries tbody')].filter((each) => each.offsetHeight > 0)
+  .map((each) => each.rows[0].cells[1].textContent.replace(/^Node.*/, 'Node'));
+const sortBy = (name) => [...document.querySelectorAll('#entries button')].find((each) => each.textContent == name).click();
+const seen = {actions: [...document.querySelectorAll('#actions b')].map((each) => each.textContent)};
+sortBy('WORKLOAD');
+seen.byName = rows();
+sortBy('SAVING');
+sortBy('SAVING');
+seen.bySaving = rows().slice(0, 2);
+Object.assign(document.getElementById('filter'), {value: 'INPUT-bound job'}).dispatchEvent(new Event('input'));
+seen.filtered = rows();
+document.body.append(Object.assign(document.createElement('pre'), {id: 'seen', textContent: JSON.stringify(seen)}));
+"""
+
 
 def pod(activity):
     command = ["sh", "-c", f"echo {activity} >$SANDBOX_ACCELERATOR; exec sleep infinity"]
@@ -102,12 +118,16 @@ class ReportTest(SandboxTest):
         self.sandbox.command("stop", "operator")
         self.sandbox.helm("uninstall", "trimtab")
         self.sandbox.kubectl("delete", "crds", "--all")
-        self.assertAlmostEqual(json.loads(self.report("-o", "json"))["costUSD"], 4 * 0.8536 * SECONDS / 3600, places=4)
+        at_list_prices = 4 * 0.8536 * SECONDS / 3600
+        wait_for(
+            "the list prices", lambda: abs(json.loads(self.report("-o", "json"))["costUSD"] - at_list_prices) < 1e-4
+        )
 
     def check_page(self):
         page = self.sandbox.folder / "report.html"
         page.write_text(self.report("-o", "html", f"--by={HOSTILE}"))
-        self.assertNotRegex(page.read_text(), r"https?:|href=|<script")
+        self.assertNotRegex(page.read_text(), r"https?:|href=|<script ")
+        page.write_text(page.read_text().replace("</body>", f"<script>{READER}</script></body>"))
         flags = "--headless --disable-gpu --disable-quic --no-first-run"
         flags += " --disable-background-networking --disable-component-update --disable-sync"
         flags += " --no-sandbox" * (os.geteuid() == 0)
@@ -121,6 +141,16 @@ class ReportTest(SandboxTest):
         )
         self.assertEqual(set(re.findall(r'<rect class="(\w+)"', dom)), {"working", "held", "unallocated"})
         self.assertIn("<td>Notebook/lab</td>", dom)
+        self.assertEqual(
+            json.loads(re.search(r'<pre id="seen">(.*?)</pre>', dom)[1]),
+            {
+                "byName": ["Notebook/lab", "Node", "Job/starved", "Job/good"],
+                "bySaving": ["Job/good", "Job/starved"],
+                "filtered": ["Job/starved"],
+                "actions": ["Save $25.00", "Save $25.00", "Save $20.00"],
+            },
+        )
+        self.assertRegex(dom, r'<text class="date"[^>]*>20\d\d-\d\d-\d\d \d\d:\d\d')
         self.assertIn("By &lt;img", dom)
         self.assertNotIn("<img", dom)
 
@@ -135,6 +165,9 @@ class ReportTest(SandboxTest):
         since = len((self.sandbox.folder / "logs" / "audit.log").read_text().splitlines())
         self.add_job("ignored")
         wait_for("the findings", findings)
+        self.assertAlmostEqual(shown(self.sandbox, "fleet: Spend per hour")[0][1], 4 * 3600, delta=1)
+        teams = shown(self.sandbox, "fleet: Spend by team and namespace", team="vision")
+        self.assertEqual([round(usd) for labels, usd in teams if labels["use"] == "workloads"], [50])
         wait_for("the lease's renewal", lambda: ("update", "leases") in self.requests_by("trimtab-operator", since))
         writes = {
             each for each in self.requests_by("trimtab-operator", since) if each[0] not in ("get", "list", "watch")

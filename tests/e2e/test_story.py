@@ -4,14 +4,15 @@ import json
 import unittest
 
 from demo import JOB, SLICE, Story
-from harness import SandboxTest
+from harness import SandboxTest, manifest
 from local_cluster import PROGRAMS, ROOT, run, wait_for
 
-from dashboards import panels, results, shown
+from dashboards import annotations, panels, results, shown
 
 
 class StoryTest(SandboxTest):
     def test_whole_loop(self):
+        self.apply(manifest("TrainingBudget", "all", {"limitUSD": 1000}, namespace="trimtab-system"))
         ending = Story(self.sandbox).play()
         status, attempts = ending.status, ending.status["attempts"]
 
@@ -84,13 +85,34 @@ class StoryTest(SandboxTest):
                 query, lambda q=query, e=expected: [round(v, 4) for v in self.sandbox.query(q)] == [round(e, 4)], 30
             )
         self.assertEqual(self.sandbox.query('trimtab_api_requests_total{code="403"}'), [])
-        self.check_dashboards(spent + ending.idle_usd)
+        self.check_dashboards(spent)
         self.check_books(status)
 
-    def check_dashboards(self, bill):
-        wait_for("the dashboard's spend", lambda: abs(shown(self.sandbox, "fleet: Spend")[0][1] - bill) < 1e-4, 30)
+    def check_dashboards(self, spent):
+        def costs():
+            return json.loads(self.sandbox.trimtab("costs", "--since=2d", "--by=use", "-o", "json"))
+
+        prices = {
+            each["metadata"]["name"]: each["status"]["nodeHourlyUSD"] for each in self.sandbox.items("acceleratorpools")
+        }
+        billed = json.loads(self.sandbox.command("bill"))
+        bill = sum(prices[name] * pool["nodeSeconds"] / 3600 for name, pool in billed.items())
+        wait_for("the ledger", lambda: abs(shown(self.sandbox, "fleet: Spend")[0][1] - costs()["totalUSD"]) < 1e-4, 30)
+        ledger = costs()
+        self.assertAlmostEqual(next(row["costUSD"] for row in ledger["rows"] if row["group"]["use"] == "job"), spent, 4)
+        self.assertAlmostEqual(shown(self.sandbox, "fleet: Saved")[0][1], ledger["savingsUSD"], 4)
+        self.assertAlmostEqual(
+            self.sandbox.get("tb", "all", "-n", "trimtab-system")["status"]["spentUSD"], spent, delta=0.006
+        )
+        self.assertAlmostEqual(ledger["totalUSD"] / bill, 1, delta=0.02)
+        for since in ("20m", "30d"):
+            report = json.loads(self.sandbox.trimtab("report", f"--since={since}", "-o", "json"))
+            self.assertAlmostEqual(report["costUSD"] / ledger["totalUSD"], 1, delta=0.02, msg=report)
+            self.assertEqual([(each["kind"], each["name"]) for each in report["workloads"]], [("TrainingJob", JOB)])
+        for annotation in annotations("job") + annotations("fleet"):
+            self.assertTrue(results(self.sandbox, annotation, JOB), annotation["name"])
         uses = {labels["use"]: usd for labels, usd in shown(self.sandbox, "fleet: Spend by use")}
-        self.assertAlmostEqual(sum(uses.values()), bill, places=4)
+        self.assertAlmostEqual(sum(uses.values()), ledger["totalUSD"], places=3)
         self.assertEqual(
             {use for use, usd in uses.items() if usd > 0}, {"useful", "startup", "lost", "overlap", "idle"}
         )

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "core/capacity/providers.h"
 #include "tests/support/resources.h"
 
 namespace trimtab::report {
@@ -91,6 +92,74 @@ TEST_F(Compiling, IsLessSureOfANodeThatIsGoneAndBelievesNoOrdinaryPodAboutAnothe
   ASSERT_EQ(report.workloads.size(), 1);
   EXPECT_EQ(report.workloads[0].saving(), Money::fromUsd(20));
   EXPECT_EQ(report.workloads[0].findings[0].confidence, planner::Confidence::Medium);
+}
+
+TEST_F(Compiling, PricesANodeThatHasGoneByItsOwnHistoryAndOtherwiseOnlyIfThereIsNoDoubt) {
+  metrics::PastObjects past;
+  past.prices["spot"] = {"spot", "", "p", "nvidia-tesla-a100",   api::Capacity::Spot,
+                         "",     4,  4,   HourlyRate::fromUsd(2)};
+  past.nodes["old"] = {{{"node_kubernetes_io_instance_type", "a2-highgpu-1g"},
+                        {"cloud_google_com_gke_spot", "true"},
+                        {"topology_kubernetes_io_region", "us-central1"}},
+                       1};
+  past.jobs[{"team", "my-run-0a1b2c3d"}] = {"my.run", "vit", {{"example_com_team", "vision"}}};
+  past.pods[{"team", "lab-0"}] = {
+      "StatefulSet", "lab", {{"notebook_name", "lab"}, {"example_com_team", "nlp"}}};
+  inventory.remember(past);
+  hold("my-run-0a1b2c3d-1-0-x7k2p", {4, 1, 0.5F}, 0, 100, "spot");
+  hold("lab-0", {1, 1, 0.5F}, 0, 100, "old");
+  hold("unplaced", {1, 1, 0.5F}, 0, 100, "forgotten");
+  const Report report = run();
+  std::map<std::string, const Entry*> found;
+  for (const Entry& each : report.workloads) found[each.owner.kind + "/" + each.owner.name] = &each;
+  EXPECT_EQ(found.at("TrainingJob/my.run")->usage.cost, Money::fromUsd(20));
+  EXPECT_EQ(groupOf(*found.at("TrainingJob/my.run"), "example.com/team"), "vision");
+  EXPECT_NEAR(found.at("Notebook/lab")->usage.cost.value().usd(), 19.3, 0.1);
+  EXPECT_EQ(groupOf(*found.at("Notebook/lab"), "example.com/team"), "nlp");
+  EXPECT_FALSE(found.at("Gone/unplaced")->usage.cost);
+}
+
+TEST_F(Compiling, AddsThePartsOfASharedGpuUpToItsNode) {
+  const auto costOfAnHour = [&](const char* machine, int parts, const std::function<void()>& fill) {
+    history = {};
+    inventory.pods.clear();
+    inventory.nodes["n"] = {
+        "n", hardwareOf({{api::kMachineTypeLabel, machine}, {api::kRegionLabel, "us-central1"}}, parts, {}),
+        parts};
+    fill();
+    Money sum;
+    for (const Total& each : totalsBy(run(), "kind")) sum += each.cost;
+    return sum.usd() / 10;
+  };
+  EXPECT_NEAR(costOfAnHour("a2-highgpu-1g", 7,
+                           [&] {
+                             for (const char* pod : {"a", "b", "c"}) hold(pod, {1, -1, 0.1F});
+                             hold("", {4, -1, 0});
+                           }),
+              3.67, 0.01);
+  // A time-shared GPU has one series, which names one of its pods.
+  EXPECT_NEAR(costOfAnHour("g2-standard-8", 4,
+                           [&] {
+                             for (const char* pod : {"a", "b", "c"})
+                               inventory.pods[{"team", pod}] = {{"Pod", pod}, "n", 1, Time{}};
+                             hold("a", {1, 1, 0.4F});
+                           }),
+              0.85, 0.01);
+}
+
+TEST_F(Compiling, GivesAnUnusedReservationARowAndAFindingAndCountsItsIdleNodeOnce) {
+  inventory.pools = {core::resolvePool(
+      test::pool("r", "machineType: a2-highgpu-4g, capacity: Reserved, maxNodes: 2, nodeHourlyUSD: 8"))};
+  inventory.poolsCreated["r"] = {};
+  inventory.nodes["n"].hardware.capacity = api::Capacity::Reserved;
+  inventory.nodes["n"].hardware.pool = "r";
+  hold("train", {2, 1, 0.5F});
+  hold("", {2, 0, 0});
+  const Report report = run();
+  ASSERT_EQ(report.nodes.size(), 1);
+  EXPECT_EQ(report.nodes[0].owner.kind, "Reservation");
+  EXPECT_EQ(report.nodes[0].saving(), Money::fromUsd(160 - 40));
+  EXPECT_THAT(report.nodes[0].findings.at(0).advice, testing::HasSubstr("75%"));
 }
 
 TEST(Owners, AreFoundForEveryKindOfWorkload) {

@@ -22,6 +22,7 @@
   "prometheus-cluster" $prometheus.cluster "prometheus-user" $prometheus.user
   "prometheus-google-auth" $prometheus.googleAuth "workload-identity" $google.workloadIdentity
   "gke-cluster" $google.cluster "refresh-prices" $google.refreshPrices "capacity-advice" $google.capacityAdvice
+  "ledger-labels" (join "," (dig "labels" (list) (.Values.ledger | default dict)))
   "no-preemption" (not (dig "enabled" true (.Values.preemption | default dict)))
   "no-job-logs" (empty (include "trimtab.readsLogs" .)) }}
 {{- if $prometheus.credentialsSecret }}

@@ -72,5 +72,6 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   {{- end }}
   labels: {{- include "trimtab.monitoringLabels" . | nindent 4 }}
-spec: {{- .Files.Get "alerts.yaml" | nindent 2 }}
+{{- $team := regexReplaceAll "[^A-Za-z0-9]" (first (dig "labels" (list "team") (.Values.ledger | default dict))) "_" }}
+spec: {{- .Files.Get "alerts.yaml" | replace "label_team" (print "label_" $team) | nindent 2 }}
 {{- end }}

@@ -10,7 +10,14 @@
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [list]
+# A namespace's label may name its team.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list]
 {{- else }}
+- apiGroups: [trimtab.dev]
+  resources: [trainingbudgets]
+  verbs: [list, watch]
 - apiGroups: [trimtab.dev]
   resources: [acceleratorpools/status]
   verbs: [update]
@@ -63,7 +70,7 @@
 {{- define "trimtab.jobRules" -}}
 # It never writes a job's spec; delete is for ttlSecondsAfterFinished.
 - apiGroups: [trimtab.dev]
-  resources: [trainingjobs/status]
+  resources: [trainingjobs/status, trainingbudgets/status]
   verbs: [update]
 - apiGroups: [trimtab.dev]
   resources: [trainingjobs]
@@ -115,7 +122,11 @@
   resourceNames: [trimtab-operator]
   verbs: [get, update]
 {{- if eq .Values.mode "Manage" }}
-# What runs of each model have measured.
+# A budget here may cover other namespaces.
+- apiGroups: [trimtab.dev]
+  resources: [trainingbudgets/status]
+  verbs: [update]
+# The ledger, and what runs of each model have measured.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch, create, update]

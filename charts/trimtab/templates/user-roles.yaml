@@ -9,6 +9,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
 - apiGroups: [trimtab.dev]
-  resources: [trainingjobs{{ if eq $role "view" }}, acceleratorpools{{ end }}]
+  resources: [trainingjobs, trainingbudgets{{ if eq $role "view" }}, acceleratorpools{{ end }}]
   verbs: [{{ $verbs }}]
 {{- end }}

@@ -1,0 +1,1 @@
+trimtab_library(accounting USES capacity)

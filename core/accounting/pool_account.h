@@ -1,0 +1,51 @@
+// Works out a pool's bill from the VMs that it has had.
+#pragma once
+
+#include "core/accounting/journal.h"
+#include "core/capacity/pool_observation.h"
+#include "core/planner/ranking.h"
+
+namespace trimtab::core {
+
+struct PoolSighting {
+  const PoolSnapshot& snapshot;
+  const std::optional<CloudView>& cloud;
+  // Returns when the cluster autoscaler asked for nodes, since it last failed to get any. The earliest is
+  // first.
+  std::function<std::vector<Time>()> scaleUps;
+};
+
+// When each node was last used by a job. The key is the stableHash() of its name, and the time is kNever if a
+// job was on it until an unknown time.
+using LastUses = std::map<std::string, Time>;
+
+class PoolAccount {
+ public:
+  // The cursor holds at the time `at`.
+  PoolAccount(api::PoolCursor cursor, Time at) : cursor_(std::move(cursor)), at_(at) {}
+
+  // Takes in the pool as it is now, and returns whether that differs from before.
+  bool observe(const PoolSighting& seen, const planner::Assumptions& assumed, Journal& journal, Time now);
+  // The same, for the first look after a time in which nobody watched.
+  void catchUp(const PoolSighting& seen, const planner::Assumptions& assumed, const LastUses& lastUses,
+               Journal& journal, Time now);
+  // Bills the time up to `to`, in which nothing has changed.
+  void advance(Journal& journal, Time to);
+
+  api::PoolCursor& cursor() { return cursor_; }
+  const api::PoolCursor& cursor() const { return cursor_; }
+  HourlyRate rate() const {
+    return cursor_.nodeRate * std::max(static_cast<int>(cursor_.vms.size()), cursor_.reserved);
+  }
+
+ private:
+  Duration bootUntil(Time joined, const PoolSighting& seen, const planner::Assumptions& assumed);
+  void chargeOtherPods(Journal& journal, Time to) const;
+  void take(const PoolSighting& seen, Time now);
+
+  api::PoolCursor cursor_;
+  Time at_;
+  std::tuple<std::size_t, std::size_t, std::int64_t, HourlyRate, HourlyRate, int, api::Capacity> summary_;
+};
+
+}  // namespace trimtab::core
