@@ -26,7 +26,7 @@ MOST_ERROR = 0.01
 URGENT_STEPS = 25
 POOLS: dict[str, Object] = {
     "spot": {"capacity": "Spot", "nodeHourlyUSD": 8, "maxNodes": 12},
-    "autoscaled": {"capacity": "Spot", "nodeHourlyUSD": 10, "maxNodes": 4, "scaling": "Autoscaler"},
+    "autoscaled": {"capacity": "Spot", "nodeHourlyUSD": 10, "maxNodes": 12, "scaling": "Autoscaler"},
     "steady": {"nodeHourlyUSD": 20, "maxNodes": 12},
     "slice": {"machineType": "ct5lp-hightpu-4t", "topology": "2x4", "capacity": "Spot", "nodeHourlyUSD": 5},
     "single": {"nodeHourlyUSD": 21, "maxNodes": 1},
@@ -56,7 +56,7 @@ class Chaos:
 
     def job(self, name: str) -> Object:
         trainer = {"name": "trainer", "image": "none", "command": [sys.executable, str(TRAINER), str(self.steps)]}
-        # A fifth of the jobs keep to the autoscaled pool, which the others use only when spot is full.
+        # Half of the jobs keep to the autoscaled pool, which the others use only when spot is full.
         anywhere = [pool for pool in POOLS if pool not in CONTENDED.values()]
         return manifest(
             "TrainingJob",
@@ -67,7 +67,7 @@ class Chaos:
                 "work": {"steps": self.steps, "expectedRuntime": f"{self.steps // 5}s"},
                 "checkpoint": {"path": str(self.checkpoints / name), "interval": "2s", "saveTime": "1s"},
                 "poolSelector": {"matchLabels": {"chaos": "true"}},
-                "pools": ["autoscaled"] if name.endswith(("1", "6")) else anywhere,
+                "pools": ["autoscaled"] if name.endswith(("1", "2", "4", "6", "9")) else anywhere,
                 "model": {"name": name},
                 "retries": 0,
             },

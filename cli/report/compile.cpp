@@ -155,15 +155,16 @@ class Compiler {
     NodeUse& use = useOf(holder);
     Tally* tally = nullptr;
     const auto pod = inventory_.pods.find(holder.pod.subject);
+    const auto partsAsked = [&](int reported) {
+      return pod != inventory_.pods.end() ? pod->second.chips : reported;
+    };
     for (auto [step, moment] : moments) {
       // Two exporters may report the same pod.
       if (moment.chips == 0 ||
           !counted_[{named ? holder.pod.subject : api::NamespacedName{}, &use}].insert(step).second)
         continue;
       use.present[step] = use.parts > 0 ? use.parts : use.present[step] + moment.chips;
-      if (use.parts > 0)
-        moment.chips = std::min(pod != inventory_.pods.end() ? pod->second.chips : moment.chips,
-                                use.parts - use.held[step]);
+      if (use.parts > 0) moment.chips = std::min(partsAsked(moment.chips), use.parts - use.held[step]);
       if (moment.chips == 0 || (!named && isIdle(moment))) continue;
       use.held[step] += moment.chips;
       if (!ns_.empty() && (!named || holder.pod.subject.ns != ns_)) continue;

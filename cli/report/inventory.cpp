@@ -83,6 +83,7 @@ void Inventory::remember(metrics::PastObjects past) {
 Hardware Inventory::guessHardware(const std::string& model) const {
   const std::string accelerator = acceleratorNamed(model);
   std::vector<Hardware> alike;
+  alike.reserve(nodes.size() + pools.size());
   for (const auto& [name, facts] : nodes) alike.push_back(facts.hardware);
   for (const planner::Pool& pool : pools) {
     if (pool.price)

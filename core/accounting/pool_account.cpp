@@ -41,7 +41,8 @@ Time joinTimeOf(const NodeView& node) { return node.created.value_or(Time{}) + 5
 Time goneAt(const std::string& vm, const LastUses& lastUses, Duration wait, Time from, Time now) {
   const auto used = lastUses.find(vm);
   if (used == lastUses.end()) return std::min(now, from + wait / 2);
-  return used->second == kNever ? from + (now - from) / 2 : std::clamp(used->second + wait, from, now);
+  const Time end = used->second.end;
+  return end == kNever ? from + (now - from) / 2 : std::clamp(end + wait, from, now);
 }
 
 }  // namespace
@@ -96,9 +97,12 @@ Duration PoolAccount::bootUntil(Time joined, const PoolSighting& seen, const pla
     break;
   }
   cursor_.lastJoin = std::max(cursor_.lastJoin, joined);
+  return std::min(longest, usualBoot(seen, assumed));
+}
+
+Duration PoolAccount::usualBoot(const PoolSighting& seen, const planner::Assumptions& assumed) const {
   if (cursor_.boot > 0s) return cursor_.boot;
-  return std::min(longest,
-                  fromSeconds(seen.snapshot.supply().history.bootSeconds.value_or(inSeconds(assumed.boot))));
+  return fromSeconds(seen.snapshot.supply().history.bootSeconds.value_or(inSeconds(assumed.boot)));
 }
 
 bool PoolAccount::observe(const PoolSighting& seen, const planner::Assumptions& assumed, Journal& journal,
@@ -159,7 +163,12 @@ void PoolAccount::catchUp(const PoolSighting& seen, const planner::Assumptions& 
     if (missing.erase(stableHash(instance->name)) > 0) bill(1, from, now);
   }
   const Duration wait = pool.traits.autoscaled ? planner::idleTimeOf(pool, assumed) : 0s;
-  for (const std::string& vm : missing) bill(1, from, goneAt(vm, lastUses, wait, from, now));
+  for (const std::string& vm : missing) {
+    // A preempted VM is replaced, and the autoscaler's wait begins once the new one has booted.
+    const bool replaced = pool.traits.autoscaled && pool.spec.capacity == api::Capacity::Spot &&
+                          lastUses.contains(vm) && lastUses.at(vm).disrupted;
+    bill(1, from, goneAt(vm, lastUses, wait + (replaced ? usualBoot(seen, assumed) : 0s), from, now));
+  }
   take(seen, now);
 }
 

@@ -15,9 +15,12 @@ struct PoolSighting {
   std::function<std::vector<Time>()> scaleUps;
 };
 
-// When each node was last used by a job. The key is the stableHash() of its name, and the time is kNever if a
-// job was on it until an unknown time.
-using LastUses = std::map<std::string, Time>;
+// How a node's last job left it.
+struct LastUse {
+  Time end;                // It is kNever if the job was there until an unknown time.
+  bool disrupted = false;  // Kubernetes took the pod away, as it does when a VM is preempted.
+};
+using LastUses = std::map<std::string, LastUse>;  // The key is the stableHash() of the node's name.
 
 class PoolAccount {
  public:
@@ -40,6 +43,7 @@ class PoolAccount {
 
  private:
   Duration bootUntil(Time joined, const PoolSighting& seen, const planner::Assumptions& assumed);
+  Duration usualBoot(const PoolSighting& seen, const planner::Assumptions& assumed) const;
   void chargeOtherPods(Journal& journal, Time to) const;
   void take(const PoolSighting& seen, Time now);
 

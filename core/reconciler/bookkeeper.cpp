@@ -34,21 +34,22 @@ std::map<std::string, Time> endsOfPods(const ClusterCache& cluster) {
 
 LastUses lastUsesOf(const ClusterCache& cluster) {
   LastUses uses;
-  const auto note = [&](const std::string& node, Time time) {
-    Time& last = uses[stableHash(node)];
-    last = std::max(last, time);
+  const auto note = [&](const std::string& node, LastUse use) {
+    LastUse& last = uses[stableHash(node)];
+    if (use.end >= last.end) last = use;
   };
   for (const auto& [uid, entry] : cluster.jobs().all()) {
     for (const api::Attempt& attempt : entry.job().status.attempts) {
       for (const std::string& node : attempt.nodeNames) {
-        if (attempt.endTime) note(node, *attempt.endTime);
+        if (attempt.endTime) note(node, {*attempt.endTime, attempt.end == api::AttemptEnd::Preempted});
       }
     }
   }
   for (const auto& [key, pod] : cluster.pods().all()) {
     // An exit time is cut to the second.
     if (pod.own && !pod.own->jobUid.empty() && !pod.node.empty())
-      note(pod.node, pod.own->view.exitTime ? *pod.own->view.exitTime + 500ms : kNever);
+      note(pod.node, {pod.own->view.exitTime ? *pod.own->view.exitTime + 500ms : kNever,
+                      !pod.own->view.disruption.empty()});
   }
   return uses;
 }

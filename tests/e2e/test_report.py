@@ -19,7 +19,8 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 READER = """
 const rows = () => [...document.querySelectorAll('#entries tbody')].filter((each) => each.offsetHeight > 0)
   .map((each) => each.rows[0].cells[1].textContent.replace(/^Node.*/, 'Node'));
-const sortBy = (name) => [...document.querySelectorAll('#entries button')].find((each) => each.textContent == name).click();
+const sortBy = (name) => [...document.querySelectorAll('#entries button')]
+  .find((each) => each.textContent == name).click();
 const seen = {actions: [...document.querySelectorAll('#actions b')].map((each) => each.textContent)};
 sortBy('WORKLOAD');
 seen.byName = rows();

@@ -143,6 +143,23 @@ TEST_F(Ledger, TellsApartTheNodesThatWentOrCameBackWhileNoOperatorRan) {
   EXPECT_NEAR(total(), (4 + untilDown + 8 * 60 + 10) + (4 + minutes - 2 * 60 + 4), 0.2);
 }
 
+TEST_F(Ledger, CountsTheBootOfAPreemptedVmsReplacementThatTheAutoscalerRemovedUnseen) {
+  const Time start = startWithNodes(1, kNode + ", capacity: Spot");
+  submit("job", kLong + "gpu: {chips: 4}");
+  pass(10min);
+  const Time down = now;
+  restart(10h, [&] {
+    PodView& pod = pods.at("job-1-0").view;
+    pod.ended = pod.exited = pod.failed = true;
+    pod.exitCode = 137;
+    pod.disruption = "TerminationByKubelet";
+    pod.exitTime = down + 1h;
+    nodes.clear();
+  });
+  settle(start);
+  EXPECT_NEAR(total(), 4 + inSeconds(down - start) / 60 + 60 + 4 + 10, 0.2);
+}
+
 TEST_F(Ledger, CountsNothingTwiceWhenAPoolIsDeletedUnderItsJob) {
   const Time start = startWithNodes(1);
   submit("job", kLong + "gpu: {chips: 4}");
