@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/schema.h"
+#include "api/training_budget.h"
 #include "base/text.h"
 #include "base/yaml.h"
 
@@ -19,7 +20,8 @@ Result<std::vector<Resource>> readAll(const std::string& text, const std::string
   std::vector<std::string> mistakes;
   const auto read = [&](const YamlDocument& document, const Json& object, const std::string& prefix) {
     const std::string kind = textAt(object, {"kind"});
-    const bool ours = kind == TrainingJob::kKind || kind == AcceleratorPool::kKind;
+    const bool ours =
+        kind == TrainingJob::kKind || kind == AcceleratorPool::kKind || kind == TrainingBudget::kKind;
     std::vector<FieldError> errors;
     if (kind.empty() || (!ours && textAt(object, {"apiVersion"}).starts_with("trimtab.dev/"))) {
       errors.push_back({"kind", fmt::format("must be {}", Resource::kKind)});

@@ -42,7 +42,8 @@ TEST(Manifests, NameTheFileLineFieldAndCure) {
 
 TEST(Manifests, MayBeMixedWithOtherKindsOrWrappedInAList) {
   const std::string text =
-      "kind: ConfigMap\n" + poolManifest("a", "machineType: g2-standard-8") + "---\n" +
+      "apiVersion: trimtab.dev/v1alpha1\nkind: TrainingBudget\n---\nkind: ConfigMap\n" +
+      poolManifest("a", "machineType: g2-standard-8") + "---\n" +
       dumpJson({{"kind", "List"}, {"items", Json::array({yaml(poolManifest("b", "machineType: x"))})}});
   const auto pools = readAcceleratorPools(text, "all.yaml").value();
   ASSERT_EQ(pools.size(), 2);

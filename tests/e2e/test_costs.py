@@ -39,8 +39,13 @@ class CostsTest(SandboxTest):
         bill = json.loads(self.sandbox.command("bill"))["spot"]["usd"]
         wait_for("the pool's bill", lambda: abs(self.cost_of("pool", "spot") / bill - 1) < 0.02)
         wait_for("the dashboard", lambda: abs(shown(self.sandbox, "fleet: Spend", team="vision")[0][1] - spent) < 1.5)
+        wait_for(
+            "Prometheus to scrape the last entry",
+            lambda: abs(sum(self.sandbox.query("trimtab_ledger_spend_usd")) - self.costs()["totalUSD"]) < 1e-3,
+        )
 
-        report = json.loads(self.sandbox.trimtab("report", "--since=30d", "--by=team,pool", "-o", "json"))
+        report = json.loads(self.sandbox.trimtab("report", "--since=30d", "--by=team,teem", "-o", "json"))
+        self.assertEqual(sum(note.startswith("--by") for note in report["notes"]), 1, report["notes"])
         (workload,) = (each for each in report["workloads"] if each["name"] == "first")
         self.assertEqual((workload["capacity"], workload["priceAssumed"]), ("Spot", False))
         by_team = {each["group"]: each["costUSD"] for each in report["totals"]["team"]}
