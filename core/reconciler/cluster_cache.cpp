@@ -180,11 +180,15 @@ void ClusterCache::apply(Changed<WatchedPod> change) {
   const PodInfo* before = pods_.find(change.object.key);
   if (before != nullptr && !change.deleted && before->sameAs(change.object.info)) return;
   if (before != nullptr) podChanged(change.object.key, *before);
-  if (before != nullptr && before->own &&
-      (change.deleted || !change.object.info.own || change.object.info.own->uid != before->own->uid)) {
+  const auto& own = change.object.info.own;
+  const bool isSame = before != nullptr && before->own && own && own->uid == before->own->uid;
+  if (before != nullptr && before->own && (change.deleted || !isSame)) {
     if (const auto pool = pools_.find(before->own->placeholderFor); pool != pools_.end())
       pool->second.expectations.placeholderGone(before->own->uid);
   }
+  if (const auto pool = own && !isSame ? pools_.find(own->placeholderFor) : pools_.end();
+      pool != pools_.end())
+    pool->second.expectations.placeholderSeen(own->view.name);
   if (change.deleted) return pods_.erase(change.object.key);
   podChanged(change.object.key, change.object.info);
   pods_.store(std::move(change.object));

@@ -2,6 +2,9 @@
 
 namespace trimtab::core {
 
+// A pod that the watch has not shown by then was not created, as when its name was still taken.
+constexpr Duration kTimeToShow = 5s;
+
 std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>& actions) {
   std::vector<std::string> changed;
   for (const PoolAction& action : actions) {
@@ -11,6 +14,8 @@ std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>&
       for (const Placeholder& pod : placeholders->remove) {
         if (deleted_.insert(pod.uid).second && pod.bound) changed.push_back(pod.node);
       }
+      for (const NewPlaceholder& pod : placeholders->create) unseen_.insert(pod.name);
+      if (!placeholders->create.empty()) unseenUntil_ = kNever;
     }
     const auto* hold = std::get_if<HoldNodes>(&action);
     if (hold == nullptr || hold->held) continue;
@@ -24,9 +29,12 @@ std::vector<std::string> Expectations::beginBatch(const std::vector<PoolAction>&
   return changed;
 }
 
-std::vector<std::string> Expectations::endBatch(const std::vector<PoolAction>& actions, bool succeeded) {
+std::vector<std::string> Expectations::endBatch(const std::vector<PoolAction>& actions, bool succeeded,
+                                                Time now) {
   std::vector<std::string> changed(removing_.begin(), removing_.end());
   removing_.clear();
+  if (unseenUntil_ == kNever) unseenUntil_ = now + kTimeToShow;
+  if (unseenUntil_ <= now) unseen_.clear();
   for (const PoolAction& action : actions) {
     const auto* hold = std::get_if<HoldNodes>(&action);
     if (hold == nullptr || hold->held != succeeded) continue;

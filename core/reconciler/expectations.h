@@ -14,7 +14,7 @@ class Expectations {
   // These two return the nodes that must be looked at again.
   std::vector<std::string> beginBatch(const std::vector<PoolAction>& actions);
   // isHeld() follows the watch again once a hold is put back, or if lifting it may have failed.
-  std::vector<std::string> endBatch(const std::vector<PoolAction>& actions, bool succeeded);
+  std::vector<std::string> endBatch(const std::vector<PoolAction>& actions, bool succeeded, Time now);
 
   // Takes what the watch shows, and returns whether the node is really held.
   bool isHeld(const std::string& node, bool shownHeld);
@@ -25,6 +25,9 @@ class Expectations {
   // Whether a placeholder's deletion has been decided, though it may have failed.
   bool isBeingDeleted(const std::string& podUid) const { return deleted_.contains(podUid); }
   void placeholderGone(const std::string& podUid) { deleted_.erase(podUid); }
+  // Returns until when a new placeholder that the watch has not shown yet may still turn up.
+  Time awaitsPlaceholdersUntil() const { return unseen_.empty() ? Time{} : unseenUntil_; }
+  void placeholderSeen(const std::string& name) { unseen_.erase(name); }
 
   void forget(const std::string& node);
 
@@ -33,6 +36,8 @@ class Expectations {
   std::set<std::string> lifted_;
   std::set<std::string> removing_;
   std::set<std::string> deleted_;
+  std::set<std::string> unseen_;
+  Time unseenUntil_;
 };
 
 }  // namespace trimtab::core

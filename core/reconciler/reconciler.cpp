@@ -185,7 +185,8 @@ void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time 
   Changes& changes = cluster_.changes();
   if (result.answers.poolCheck) entry.check = result.answers.poolCheck;
   if (!result.succeeded || !entry.cache.actionsInFlight().empty()) entry.dueAt = {};
-  for (const std::string& node : entry.expectations.endBatch(entry.cache.actionsInFlight(), result.succeeded))
+  for (const std::string& node :
+       entry.expectations.endBatch(entry.cache.actionsInFlight(), result.succeeded, now))
     changes.nodes.insert(node);
   for (const PoolAction& action : entry.cache.actionsInFlight()) {
     if (const auto* set = std::get_if<SetFinalizer>(&action); set != nullptr && result.succeeded)

@@ -136,10 +136,14 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
   PoolSnapshot::Supply supply = supplyOf(entry.pool, status, entry.cloud, tuning_, now);
   supply.requests = cluster_.capacity().requestsOf(entry.resource().meta.uid);
   supply.requests.insert(entry.refusedRequests.begin(), entry.refusedRequests.end());
+  const Time unseenUntil =
+      placeholdersRepel(entry.pool) ? entry.expectations.awaitsPlaceholdersUntil() : Time{};
+  if (now < unseenUntil) entry.dueAt = std::min(entry.dueAt, unseenUntil);
   supply.repellentPending =
       placeholdersRepel(entry.pool) &&
-      std::ranges::any_of(cluster_.pods().placeholdersOf(entry.resource().meta.uid),
-                          [](const PodInfo* pod) { return pod->node.empty() && !pod->ended; });
+      (now < unseenUntil || std::ranges::any_of(
+                                cluster_.pods().placeholdersOf(entry.resource().meta.uid),
+                                [](const PodInfo* pod) { return pod->node.empty() && !pod->ended; }));
   pool.setSupply(std::move(supply));
   // A pool is due whenever one of its nodes comes near its maintenance.
   if (entry.dueAt <= now || pool.changed())

@@ -117,8 +117,10 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
   const bool ownSuffice = std::ssize(own) >= size && std::ranges::all_of(own, isBesideFirst);
   const auto choicesIn = [&](const std::string& name, const FreeNodeIndex::Zone& zone) {
     Nodes nodes;
-    std::ranges::copy_if(own, std::back_inserter(nodes),
-                         [&](const NodeInfo* node) { return node->domain() == name; });
+    // The hosts of a slice join one by one, and those still to come will be in the same node pool.
+    std::ranges::copy_if(own, std::back_inserter(nodes), [&](const NodeInfo* node) {
+      return node->domain() == name || (node->planned() && name.starts_with(node->domain() + "/"));
+    });
     if (ownSuffice) return nodes;
     for (const bool planned : {false, true})
       std::ranges::copy(

@@ -102,6 +102,9 @@ void CloudTest::show(const Pod& pod, bool deleted) {
 
 // A pod that is not pinned goes to the oldest node that has room.
 void CloudTest::schedule() {
+  for (const Pod& pod : placeholdersAreShown ? std::exchange(unshown_, {}) : std::vector<Pod>{}) {
+    if (pods.emplace(pod.view.name, pod).second) show(pod);
+  }
   std::erase_if(pods, [&](const auto& each) {
     const bool goes =
         !each.second.placeholderFor.empty() && each.second.view.deleteTime && !placeholdersLinger;
@@ -181,7 +184,11 @@ void CloudTest::setPlaceholders(const PoolBatch& batch, const SetPlaceholders& c
                   .placeholderFor = batch.object.meta.uid,
                   .zone = each.zone,
                   .chips = batch.pool.chipsPerNode};
-    if (pods.emplace(each.name, pod).second) show(pod);
+    if (!placeholdersAreShown) {
+      unshown_.push_back(pod);
+    } else if (pods.emplace(each.name, pod).second) {
+      show(pod);
+    }
   }
 }
 

@@ -49,6 +49,7 @@ class CloudTest : public testing::Test {
   bool measures = true;
   bool placeholdersLinger = false;  // A deleted placeholder stays on its node meanwhile.
   bool placeholdersAreScheduled = true;
+  bool placeholdersAreShown = true;  // Otherwise the watch is behind with the new ones.
 
  private:
   BatchResult carryOut(const JobBatch& batch);
@@ -61,6 +62,7 @@ class CloudTest : public testing::Test {
 
   std::map<std::string, planner::Pool> pools_;  // The key is the pool's UID.
   std::map<std::string, std::int64_t> steps_;
+  std::vector<Pod> unshown_;
   int serial_ = 0;
 };
 

@@ -140,6 +140,35 @@ TEST_F(ComputeClassPool, ACpuPodAlsoWaitsForAPlaceholderThatIsStillPending) {
   EXPECT_EQ(runsOn("job"), "class");
 }
 
+TEST_F(ComputeClassPool, ACpuPodAlsoWaitsForAPlaceholderThatTheWatchHasNotShown) {
+  showClass("priorities: [{machineType: n2-standard-8}]");
+  addPool("class", "computeClass: c");
+  placeholdersAreShown = false;
+  submit("job", "cpu: {}");
+  run();
+  addNode("class");
+  run();
+  EXPECT_TRUE(pods.at("job-1-0").view.gated);
+  placeholdersAreShown = true;
+  run();
+  EXPECT_EQ(runsOn("job"), "class");
+}
+
+TEST_F(ComputeClassPool, AJobKeepsItsPlaceWhileTheHostsOfItsSliceJoinOneByOne) {
+  showClass("priorities: [{tpu: {type: tpu-v6e-slice, count: 4, topology: 2x4}}]");
+  addPool("class", "computeClass: c, machineType: ct6e-standard-4t, topology: 2x4");
+  submit("job", "tpu: {chips: 8}");
+  run();
+  const Time reserved = status("job").reservation->since;
+  addNode("class", "a", {{api::kNodePoolLabel, "one"}});
+  run(30s);
+  ASSERT_TRUE(status("job").reservation);
+  EXPECT_EQ(status("job").reservation->since, reserved);
+  addNode("class", "a", {{api::kNodePoolLabel, "one"}});
+  run();
+  EXPECT_EQ(runsOn("job"), "class");
+}
+
 TEST_F(ComputeClassPool, AnotherJobsPlaceholderDoesNotTakeTheNodeOfAStartingOne) {
   addClass();
   submit("first", kLong + "gpu: {chips: 4}");

@@ -123,7 +123,7 @@ TEST(Expectations, DistrustAHoldFromAFailedLiftUntilItIsPutBack) {
   Expectations expectations;
   const auto run = [&](bool held, bool succeeded) {
     expectations.beginBatch({HoldNodes{{"n1"}, held}});
-    expectations.endBatch({HoldNodes{{"n1"}, held}}, succeeded);
+    expectations.endBatch({HoldNodes{{"n1"}, held}}, succeeded, {});
   };
   run(false, false);
   EXPECT_TRUE(expectations.isHeld("n1", true)) << "the pool must try to lift it again";
