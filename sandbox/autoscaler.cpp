@@ -63,6 +63,30 @@ bool fitsNewNode(const Json& pod, const NodePool& pool, const std::string& zone)
          std::ranges::all_of(itemsAt(taints, {}), [&](const Json& taint) { return tolerates(pod, taint); });
 }
 
+// A pod that fits on an empty node only waits for the scheduler. It triggers no scale-up, and keeps the node
+// from being removed. See core/podlistprocessor/filter_out_schedulable.go in the real one's source.
+static void filterOutSchedulable(const NodePool& pool, const Objects& nodes,
+                                 std::vector<const Json*>& pending, std::set<std::string>& needed) {
+  for (const auto& each : nodes) {
+    const Json& node = *each.second;
+    const std::string name = textAt(node, {"metadata", "name"});
+    const auto instance = std::ranges::find(pool.instances, name, &Instance::name);
+    if (instance == pool.instances.end() || instance->state != State::Running || pool.driversHeld ||
+        needed.contains(name) || flagAt(node, {"spec", "unschedulable"}))
+      continue;
+    int room = pool.chips;
+    std::erase_if(pending, [&](const Json* pod) {
+      const bool fits = shareOf(*pod, pool) <= room && fitsNewNode(*pod, pool, instance->zone) &&
+                        jsonAt(*pod, {"spec", "affinity", "podAffinity"}).is_null() &&
+                        std::ranges::all_of(itemsAt(node, {"spec", "taints"}),
+                                            [&](const Json& taint) { return tolerates(*pod, taint); });
+      if (fits) room -= shareOf(*pod, pool);
+      return fits;
+    });
+    if (room < pool.chips) needed.insert(name);
+  }
+}
+
 void Autoscaler::tick(const Objects& pods, const Objects& nodes, Time now) {
   if (now < scanAt_) return;
   scanAt_ = now + kScanInterval;
@@ -86,6 +110,7 @@ void Autoscaler::tick(const Objects& pods, const Objects& nodes, Time now) {
   }
   for (auto& [name, pool] : fleet_.pools()) {
     if (!pool.autoscaled) continue;
+    filterOutSchedulable(pool, nodes, pending, needed);
     giveUpOnFailed(pool, pending, now);
     scaleUp(pool, pending, now);
     scaleDown(pool, needed, now);
