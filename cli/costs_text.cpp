@@ -62,10 +62,14 @@ std::string asTable(const Statement& statement, const Keys& keys) {
   for (std::string& heading : rows.front())
     std::ranges::transform(heading, heading.begin(), [](unsigned char each) { return std::toupper(each); });
   rows.front().insert(rows.front().end(), {"COST", "CHIP-HOURS", "BASELINE", "SAVINGS"});
+  const bool shared = std::ranges::any_of(
+      statement.rows, [](const core::StatementRow& row) { return row.sharedIdle != Money{}; });
+  if (shared) rows.front().emplace_back("IDLE SHARE OF COST");
   for (const core::Group& group : core::groupBy(statement.rows, keys)) {
     Row& row = rows.emplace_back(group.values);
     row.insert(row.end(), {formatMoney(group.amounts.cost), fmt::format("{:.2f}", group.amounts.chipHours),
                            formatMoney(group.amounts.baseline), formatMoney(savingsOf(group.amounts))});
+    if (shared) row.push_back(formatMoney(group.sharedIdle));
   }
   if (rows.size() > 1) {
     const Money savings = savingsOf(totals.all);

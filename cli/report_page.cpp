@@ -1,5 +1,6 @@
 // The report as one HTML page, with its charts in SVG. Its only script sorts and filters the table.
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -110,6 +111,9 @@ std::string timelineOf(const report::Report& report) {
   }
   double top = 0.01;
   for (const auto& bar : bars) top = std::max(top, bar[0] + bar[1] + bar[2]);
+  // The axis ends on a round figure, whose half is round too.
+  const double unit = 2 * std::pow(10, std::floor(std::log10(top / 4)));
+  top = std::ceil(top / unit) * unit;
 
   std::string svg =
       R"(<h2>Spend per hour, by time in UTC</h2><p><i class="key working"></i>working<i class="key held"></i>held by a pod, idle)"

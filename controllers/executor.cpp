@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
-#include "clients/kube/events.h"
 #include "controllers/job_calls.h"
 #include "controllers/receipts.h"
+#include "controllers/status_writer.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -26,41 +26,21 @@ template <class Batch, class Calls>
 core::BatchResult Executor::run(const Batch& batch, const char* plural, Calls& calls,
                                 const std::function<void()>& onStored) {
   const api::Meta& meta = batch.object.meta;
-  const char* kind = batch.object.kKind;
-  const std::string subject = fmt::format("{} {}{}{}", kind, meta.ns, meta.ns.empty() ? "" : "/", meta.name);
+  const StatusWriter writer(to_, batch.object.kKind, plural, meta);
   core::BatchResult result{.uid = meta.uid};
 
   if (batch.store) {
-    const auto stored = to_.client.store(
-        kube::pathOf(api::kApiVersion, plural, meta.ns, meta.name) + "/status",
-        {{"apiVersion", api::kApiVersion},
-         {"kind", kind},
-         {"metadata", {{"name", meta.name}, {"uid", meta.uid}, {"resourceVersion", meta.resourceVersion}}},
-         {"status", api::toJson(batch.object.status)}});
-    if (!stored) {
-      // If an edit or a deletion came first, the watch will bring it.
-      const bool overtaken = stored.failedWith(409) || stored.failedWith(404);
-      log::write(overtaken ? log::Level::Debug : log::Level::Warning,
-                 fmt::format("{}: cannot store its status: {}", subject, stored.error().message));
-      if (!stored.failedWith(409)) to_.exporter.countError("kubernetes");
-      return result;
-    }
-    result.storedVersion = *stored;
+    result.storedVersion = writer.store(api::toJson(batch.object.status));
+    if (!result.storedVersion) return result;
     onStored();
   }
 
   const Result<> done = performAll(calls, batch.actions);
   result.succeeded = done.has_value();
-  if (!done) log::warning("{}: {}", subject, done.error().message);
+  if (!done) log::warning("{}: {}", writer.subject(), done.error().message);
   if (!done && !done.failedWith(409)) to_.exporter.countError("kubernetes");
 
-  for (const core::Notice& notice : batch.notices) {
-    log::info("{}: {}: {}", subject, notice.reason, notice.message);
-    const auto recorded =
-        kube::recordEvent(to_.client, {api::kApiVersion, kind, meta.ns, meta.name, meta.uid}, "trimtab",
-                          notice.warning, notice.reason, notice.message);
-    if (!recorded) log::warning("{}: cannot record the event: {}", subject, recorded.error().message);
-  }
+  for (const core::Notice& notice : batch.notices) writer.record(notice);
   return result;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "clients/kube/events.h"
+#include "controllers/status_writer.h"
 #include "core/planner/stock.h"
 
 namespace trimtab::controllers {
@@ -54,31 +54,16 @@ Result<> LedgerCalls::store(const api::LedgerFile& file) const {
 }
 
 bool LedgerCalls::store(const core::BudgetWrite& write) const {
-  const api::Meta& meta = write.budget.meta;
-  const char* kind = api::TrainingBudget::kKind;
-  const auto stored = to_.client.store(
-      kube::pathOf(api::kApiVersion, "trainingbudgets", meta.ns, meta.name) + "/status",
-      {{"apiVersion", api::kApiVersion},
-       {"kind", kind},
-       {"metadata", {{"name", meta.name}, {"uid", meta.uid}, {"resourceVersion", meta.resourceVersion}}},
-       {"status", api::toJson(write.budget.status)}});
-  if (!stored && !stored.failedWith(409) && !stored.failedWith(404)) {
-    log::warning("{} {}/{}: cannot store its status: {}", kind, meta.ns, meta.name, stored.error().message);
-    to_.exporter.countError("kubernetes");
-  }
-  if (const auto& notice = write.notice; stored && notice) {
-    log::info("{} {}/{}: {}: {}", kind, meta.ns, meta.name, notice->reason, notice->message);
-    const auto recorded =
-        kube::recordEvent(to_.client, {api::kApiVersion, kind, meta.ns, meta.name, meta.uid}, "trimtab",
-                          notice->warning, notice->reason, notice->message);
-    if (!recorded) log::warning("cannot record the event: {}", recorded.error().message);
-  }
-  return stored.has_value();
+  const StatusWriter writer(to_, api::TrainingBudget::kKind, "trainingbudgets", write.budget.meta);
+  const bool stored = writer.store(api::toJson(write.budget.status)).has_value();
+  if (stored && write.notice) writer.record(*write.notice);
+  return stored;
 }
 
 void LedgerCalls::exportFigures(Time now) {
   core::Bookkeeper& books = reconciler_.books();
-  metrics::Books figures{.totals = &books.totals(), .failedWrites = books.failedWrites()};
+  metrics::Books figures{
+      .totals = &books.totals(), .began = books.began(), .failedWrites = books.failedWrites()};
   for (api::TrainingBudget& budget : books.budgets().all(now)) {
     std::string team = teamOf(budget, books.labelsOf(budget.meta), teamLabel_);
     figures.budgets.emplace_back(std::move(budget), std::move(team));

@@ -7,13 +7,16 @@ const rateBy = (label) => `sum by (${label}) (${rate} * on (${JOB}) group_left (
 const idleRate = `sum(${once(select('pool_idle_hourly_usd'), 'pool')})`;
 const idleChips = once(select('pool_chips', 'state="idle"'), 'pool');
 
-// A total of the ledger is exported before it first grows, and outlives the jobs that made it.
+// A total of the ledger outlives the jobs that made it. A correction can lower it.
 const ROW = 'namespace, team, pool, use';
-// A correction can lower it, so its extremes stand in only where it has no value at an end of the range.
+// A total that is new in the range began at zero, whatever its first sample says. That it is new is known if the
+// ledger was scraped at the start of the range, or began after it. Otherwise its least value must do.
+const began = select('ledger_start_time_seconds');
+const seenWhole = `(${began} offset $__range or last_over_time(${began}[$__range]) >= time() - $__range_s)`;
 function entered(metric, more = '') {
   const series = of(metric, more);
   const last = `${once(series, ROW)} or ${once(`last_over_time(${series}[$__range])`, ROW)}`;
-  const first = `${once(`${series} offset $__range`, ROW)} or min by (${ROW}) (min_over_time(${series}[$__range]))`;
+  const first = `${once(`${series} offset $__range`, ROW)} or min by (${ROW}) (min_over_time(${series}[$__range])) * scalar(0 * max${seenWhole} or vector(1))`;
   return `((${last}) - (${first}))`;
 }
 const ledger = entered('ledger_spend_usd');

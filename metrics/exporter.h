@@ -39,6 +39,7 @@ struct NodePrice {
 
 struct Books {
   const api::LedgerPage* totals = nullptr;
+  Time began;
   std::vector<std::pair<api::TrainingBudget, std::string>> budgets;  // Each comes with its team.
   std::vector<NodePrice> nodes;
   int failedWrites = 0;

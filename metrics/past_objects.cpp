@@ -42,9 +42,25 @@ std::string ownLabel(const Labels& labels, const std::string& name) {
   return valueOf(labels, labels.contains("exported_" + name) ? "exported_" + name : name);
 }
 
+// Returns a query for how much each pool's totals have grown. A total that is new in the span began at zero,
+// whatever its first sample says. That it is new is known if the ledger was scraped at the start of the span,
+// or began no earlier than `newSince`. Otherwise its least value must do.
+std::string poolBillsQuery(const Prometheus& prometheus, long seconds, Time newSince) {
+  return fmt::format(
+      "sum by (pool) ((max by ({row}) ({usd}) or max by ({row}) (last_over_time({usd}[{span}s]))) - "
+      "(max by ({row}) ({usd} offset {span}s) or min by ({row}) (min_over_time({usd}[{span}s])) * "
+      "scalar(0 * max({began} offset {span}s or last_over_time({began}[{span}s]) >= {since}) or vector(1))))",
+      fmt::arg("row", "pool, use, team, namespace, exported_namespace"),
+      fmt::arg("usd", prometheus.select("trimtab_ledger_spend_usd", "")),
+      fmt::arg("began", prometheus.select("trimtab_ledger_start_time_seconds", "")),
+      fmt::arg("span", seconds), fmt::arg("since", inSeconds(newSince.time_since_epoch())));
+}
+
 }  // namespace
 
-Result<PastObjects> readPastObjects(const Prometheus& prometheus, Time start, Time end) {
+Result<PastObjects> readPastObjects(const Prometheus& prometheus, Time start, Time firstChipSeen, Time end) {
+  // What a ledger spent long before Prometheus's first sample of a chip could not be given to any workload.
+  const Time newSince = std::max(start, firstChipSeen - 1h);
   const auto seconds = std::max<long>(1, std::lround(inSeconds(end - start)));
   const auto over = [&](const char* function, const char* metric, const char* matchers = "") {
     return fmt::format("{}_over_time({}[{}s])", function, prometheus.select(metric, matchers), seconds);
@@ -70,9 +86,7 @@ Result<PastObjects> readPastObjects(const Prometheus& prometheus, Time start, Ti
          past.jobs[{ownLabel(labels, "namespace"), valueOf(labels, "pod_prefix")}] = {
              valueOf(labels, "training_job"), valueOf(labels, "model"), kubernetesLabels(labels)};
        }},
-      {fmt::format("sum by (pool) (max by ({0}) ({1}) - min by ({0}) ({2}))",
-                   "pool, use, team, namespace, exported_namespace", over("last", "trimtab_ledger_spend_usd"),
-                   over("min", "trimtab_ledger_spend_usd")),
+      {poolBillsQuery(prometheus, seconds, newSince),
        [&](const Labels& labels, double usd) {
          past.poolBills[valueOf(labels, "pool")] = Money::fromUsd(usd);
        }},

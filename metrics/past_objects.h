@@ -35,6 +35,6 @@ struct PastObjects {
 };
 
 // Of pods, it reads only those that had chips or that exported their metrics.
-Result<PastObjects> readPastObjects(const Prometheus& prometheus, Time start, Time end);
+Result<PastObjects> readPastObjects(const Prometheus& prometheus, Time start, Time firstChipSeen, Time end);
 
 }  // namespace trimtab::metrics

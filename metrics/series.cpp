@@ -64,6 +64,7 @@ constexpr Definition kWaiting{"trimtab_job_waiting", "1 while the job waits to r
 constexpr Definition kLedgerSpend{"trimtab_ledger_spend_usd", "Dollars in the ledger since it began."};
 constexpr Definition kLedgerBaseline{"trimtab_ledger_baseline_usd",
                                      "What the same work would have cost on the baseline."};
+constexpr Definition kLedgerStart{"trimtab_ledger_start_time_seconds", "When the ledger began."};
 constexpr Definition kLedgerFailures{"trimtab_ledger_write_failures",
                                      "Failures in a row to write the ledger."};
 constexpr Definition kNodeRate{"trimtab_node_hourly_usd", "The price of each node that has chips."};
@@ -254,6 +255,7 @@ Shown seriesOf(const Observed& observed) {
 Shown seriesOf(const Books& books, const std::string& teamLabel) {
   Shown shown;
   add(shown, kLedgerFailures, books.failedWrites);
+  add(shown, kLedgerStart, inSeconds(books.began.time_since_epoch()));
   // Rows that were kept by another label would otherwise be the same series twice.
   std::map<Labels, api::Amounts> totals;
   for (const auto& [key, amounts] : books.totals->rows()) {

@@ -122,7 +122,7 @@ class Compiler {
     const bool looksLikeExporter = exporters_.contains(pod.subject) ||
                                    inventory_.nodeByAlias.contains(name) ||
                                    name.find("dcgm") != std::string::npos;
-    return !name.empty() &&
+    return !name.empty() && !inventory_.isPlaceholder(name) &&
            (inventory_.pods.contains(pod.subject) || !pod.reporter.name.empty() || !looksLikeExporter);
   }
 

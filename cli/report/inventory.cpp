@@ -43,7 +43,7 @@ void addPod(Inventory& inventory, const Json& pod) {
     inventory.nodeByAlias[name.name] = node;
   }
   const int chips = api::chipsOf(jsonAt(pod, {"spec"}));
-  if (chips == 0 || node.empty()) return;
+  if (chips == 0 || node.empty() || inventory.isPlaceholder(name.name)) return;
   PodFacts& facts = inventory.pods[name] = {ownerOfPod(pod), node, chips};
   if (textAt(pod, {"status", "phase"}) == "Running")
     facts.runningSince =
@@ -146,9 +146,11 @@ Result<Inventory> takeInventory(kube::Client& client, const std::string& ns,
   auto done = listIfAllowed(kube::pathOf(api::kApiVersion, "acceleratorpools"), nullptr,
                             [&](const Json& pool) { pools.push_back(api::parseAcceleratorPool(pool)); });
   std::ranges::transform(pools, std::back_inserter(inventory.pools), core::resolvePool);
-  for (const api::AcceleratorPool& pool : pools)
+  for (const api::AcceleratorPool& pool : pools) {
     inventory.poolsCreated[pool.meta.name] =
         std::max(inventory.poolsCreated[pool.meta.name], pool.meta.created);
+    inventory.poolStems.insert(api::stemOf(pool.meta));
+  }
   if (done)
     done = listIfAllowed(kube::pathOf("v1", "nodes"), "Prices are assumed",
                          [&](const Json& node) { addNode(inventory, node, inventory.pools); });

@@ -22,7 +22,7 @@ Result<Report> gather(kube::Client& client, const metrics::Prometheus& prometheu
   if (!span) return fail(span.error());
   const auto history = metrics::readHistory(prometheus, *span, request.onProgress);
   if (!history) return fail(history.error());
-  auto past = metrics::readPastObjects(prometheus, request.span.start, request.span.end());
+  auto past = metrics::readPastObjects(prometheus, request.span.start, span->start, request.span.end());
   if (past) {
     inventory->remember(std::move(*past));
   } else {

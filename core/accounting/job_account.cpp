@@ -60,8 +60,8 @@ BudgetLoad loadOf(const api::TrainingJob& job, const planner::Assumptions& assum
     load.remaining = std::max(Money{}, *status.cost.projected - status.cost.meter.settled);
   if (live != nullptr) load.setAside = load.stopping = load.rate * timeToStop(job.spec, *live);
   if (const auto& next = status.reservation; next && live == nullptr && job.spec.checkpoint)
-    load.starting = next->placement.hourly *
-                    (planner::startupOf(job, assumed) + 2 * timeToStop(job.spec, next->placement));
+    load.starting =
+        next->placement.hourly * shortestAttempt(job.spec, next->placement, planner::startupOf(job, assumed));
   // A job with no checkpoint is not stopped, since all that it had spent would be wasted.
   if (!job.spec.checkpoint) load.setAside = std::max(load.setAside, load.remaining);
   return load;

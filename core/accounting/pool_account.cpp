@@ -33,8 +33,7 @@ auto summaryOf(const PoolSighting& seen, Time now) {
                     pool.spec.capacity);
 }
 
-// A Node's time is cut to the second.
-Time joinTimeOf(const NodeView& node) { return node.created.value_or(Time{}) + 500ms; }
+Time joinTimeOf(const NodeView& node) { return midSecond(node.created.value_or(Time{})); }
 
 // Nothing records when a node went. It was there for its last job, and an autoscaler then waits before it
 // removes one.

@@ -7,6 +7,9 @@
 
 namespace trimtab::core {
 
+// Kubernetes cuts its times to the second, so the best guess of the real one is the middle of that second.
+inline Time midSecond(Time cut) { return cut + 500ms; }
+
 struct PoolSighting {
   const PoolSnapshot& snapshot;
   const std::optional<CloudView>& cloud;

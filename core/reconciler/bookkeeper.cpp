@@ -46,9 +46,8 @@ LastUses lastUsesOf(const ClusterCache& cluster) {
     }
   }
   for (const auto& [key, pod] : cluster.pods().all()) {
-    // An exit time is cut to the second.
     if (pod.own && !pod.own->jobUid.empty() && !pod.node.empty())
-      note(pod.node, {pod.own->view.exitTime ? *pod.own->view.exitTime + 500ms : kNever,
+      note(pod.node, {pod.own->view.exitTime ? midSecond(*pod.own->view.exitTime) : kNever,
                       !pod.own->view.disruption.empty()});
   }
   return uses;

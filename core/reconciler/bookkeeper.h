@@ -33,6 +33,7 @@ class Bookkeeper {
 
   BudgetKeeper& budgets() { return budgets_; }
   const api::LedgerPage& totals() const { return head_.totals; }
+  Time began() const { return head_.began; }
   // Returns the labels that the ledger keeps for this object. Where it lacks one, its namespace's counts.
   Labels labelsOf(const api::Meta& meta) const;
 

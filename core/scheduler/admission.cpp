@@ -92,12 +92,12 @@ std::optional<Objection> checkLifetime(const Proposed& proposed) {
                   formatDuration(*limit), formatDuration(needed))};
 }
 
-// An attempt that could do no more than start and stop would only waste what is left of the budget.
+// A move also pays for both placements while the old attempt stops.
 Money leastSpend(const Proposed& proposed) {
   const auto& [context, job, pool, placement] = proposed;
   const api::Attempt* live = job.status.live();
   return placement.hourly *
-             (planner::startupOf(job, context.tuning.assumptions) + 2 * timeToStop(job.spec, placement)) +
+             shortestAttempt(job.spec, placement, planner::startupOf(job, context.tuning.assumptions)) +
          (live != nullptr ? (live->placement.hourly + placement.hourly) * timeToStop(job.spec, *live)
                           : Money{});
 }

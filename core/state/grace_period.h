@@ -29,4 +29,9 @@ Duration timeToStop(const api::JobSpec& spec, const auto& attemptOrPlacement) {
   return gracePeriod(spec, attemptOrPlacement) + kStopDelay;
 }
 
+// The least that is worth paying for. Any shorter attempt could do no more than start and stop.
+inline Duration shortestAttempt(const api::JobSpec& spec, const api::Placement& placement, Duration startup) {
+  return startup + 2 * timeToStop(spec, placement);
+}
+
 }  // namespace trimtab::core

@@ -88,5 +88,12 @@ TEST(Formats, KeepNamesAsText) {
   EXPECT_THAT(reportTable(report, {}), Not(HasSubstr("\033")));
 }
 
+TEST(Report, SaysWhatTheNodesThatItDoesNotListCost) {
+  const report::Report report{
+      .span = {Time{}, 1min, 1},
+      .nodes = {{.owner = {"Booting", "spot"}, .usage = {.cost = Money::fromUsd(3)}}}};
+  EXPECT_THAT(reportTable(report, {}), HasSubstr("briefly unused cost another $3.00"));
+}
+
 }  // namespace
 }  // namespace trimtab::cli

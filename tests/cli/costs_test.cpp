@@ -66,6 +66,14 @@ TEST(Costs, SharesIdleTimeWithoutChangingTheTotalEvenForOneNamespace) {
   EXPECT_EQ(
       parseJson(costs("2026-12-01", "2026-12-01", {"team"}, "json", true, "n").value()).value()["totalUSD"],
       13);
+  EXPECT_THAT(costs("2026-12-01", "2026-12-01", {"team"}, "table", true).value(),
+              testing::ContainsRegex("IDLE SHARE OF COST\nvision +\\$39.00 .* \\$9.00\n"));
+}
+
+TEST(Costs, KeepsAModelThatIsNamedLikeIdleTimeApartFromIt) {
+  const std::vector<core::StatementRow> rows{{.key = {.ns = "v", .model = "(idle)"}},
+                                             {.key = {.use = api::Use::Idle}}};
+  EXPECT_EQ(core::groupBy(rows, {"model"}).size(), 2);
 }
 
 TEST(Costs, KeepsLabelsAsTextInCsvAndHasWhatFocusDemands) {

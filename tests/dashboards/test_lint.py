@@ -55,7 +55,8 @@ class LintTest(unittest.TestCase):
 
     def test_every_query_parses(self):
         rules = [
-            {"record": f"q{index}", "expr": re.sub(r"\$__\w+", "5m", each)} for index, each in enumerate(self.queries)
+            {"record": f"q{index}", "expr": re.sub(r"\$__\w+", "5m", each.replace("$__range_s", "300"))}
+            for index, each in enumerate(self.queries)
         ]
         with tempfile.NamedTemporaryFile("w") as file:
             json.dump({"groups": [{"name": "g", "rules": rules}]}, file)

@@ -19,6 +19,7 @@ def results(sandbox, target, job="", seconds=1200, team=".*"):
     query = re.sub(r'=~"\$(namespace|job|instance)"', '=~".*"', target["expr"]).replace("$team", team)
     for name, value in {
         "__rate_interval": "1m",
+        "__range_s": str(seconds),
         "__range": f"{seconds}s",
         "namespace": "default",
         "training_job": job,

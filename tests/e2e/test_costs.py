@@ -105,6 +105,17 @@ class CostsTest(SandboxTest):
         self.assertAlmostEqual(minutes["early"], 10, delta=0.1)
         self.assertAlmostEqual(minutes["late"], 50, delta=2.1)
 
+    def test_a_total_counts_from_zero_though_its_first_scrape_comes_late(self):
+        self.sandbox.command("stop", "prometheus")
+        self.add_pool("late", **DEAR)
+        self.add_job("unscraped", labels={"team": "late"})
+        self.running("unscraped")
+        spent = self.finish("unscraped")["cost"]["spentUSD"]
+        wait_for("the ledger", lambda: abs(self.cost_of("team", "late") - spent) < 1e-3)
+        self.sandbox.command("start", "prometheus")
+        wait_for("a scrape", lambda: self.sandbox.query('trimtab_ledger_spend_usd{team="late"}'))
+        self.assertAlmostEqual(shown(self.sandbox, "fleet: Spend", team="late")[0][1], spent, delta=1e-3)
+
     def test_bad_budgets_are_refused_by_name_and_a_researcher_may_edit_only_their_own(self):
         for spec, field in (
             ({"limitUSD": 1, "period": "Year"}, "spec.period"),

@@ -162,6 +162,14 @@ TEST_F(Compiling, GivesAnUnusedReservationARowAndAFindingAndCountsItsIdleNodeOnc
   EXPECT_THAT(report.nodes[0].findings.at(0).advice, testing::HasSubstr("75%"));
 }
 
+TEST_F(Compiling, CountsAPlaceholdersChipsAsFree) {
+  inventory.poolStems = {"spot-0a1b2c3d"};
+  hold("spot-0a1b2c3d-0", {4, 0, 0});
+  const Report report = run();
+  EXPECT_THAT(report.workloads, ElementsAre());
+  EXPECT_EQ(report.nodes.at(0).usage.cost, Money::fromUsd(80));
+}
+
 TEST(Owners, AreFoundForEveryKindOfWorkload) {
   const auto ownerOf = [](const std::string& labels, const std::string& kind, const std::string& name) {
     const Owner owner =
