@@ -41,6 +41,15 @@ std::string endOfLog(const Layout& layout, const std::string& name) {
                      log.substr(log.size() - std::min<std::size_t>(log.size(), 1500)));
 }
 
+// A process that is killed loses its arguments at once, but keeps its ports until its last thread has ended.
+bool isExiting(const std::string& pidText) {
+  const std::string folder = fmt::format("/proc/{}/", std::strtol(pidText.c_str(), nullptr, 10));
+  const auto status = readFile(folder + "status");
+  return status && readFile(folder + "cmdline").value_or("").empty() &&
+         (status->find("State:\tZ") == std::string::npos ||
+          status->find("Threads:\t1\n") == std::string::npos);
+}
+
 }  // namespace
 
 bool isRunning(const Layout& layout, const std::string& name) { return runningPid(layout, name).has_value(); }
@@ -87,6 +96,7 @@ void stopComponent(const Layout& layout, const std::string& name, Duration grace
     if (const auto pid = runningPid(layout, name)) kill(*pid, signal);
     pollUntil(wait, [&] { return !isRunning(layout, name); });
   }
+  pollUntil(10s, [&] { return !isExiting(readFile(layout.path(name + ".pid")).value_or("")); });
   std::filesystem::remove(layout.path(name + ".pid"));
 }
 
