@@ -5,6 +5,7 @@
 #include <cmath>
 #include <deque>
 #include <future>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -16,6 +17,8 @@ namespace {
 constexpr int kStepsWanted = 2016;  // five minutes each, over a week
 constexpr int kStepsAPiece = 96;
 constexpr std::size_t kPiecesAtOnce = 3;  // Prometheus gives each query one core
+// The last sample stands for the time until the next scrape would have come.
+constexpr Duration kLastSampleLasts = 150s;
 constexpr std::array kNodeLabels{"instance_id", "hostname", "Hostname", "node", "instance"};
 
 std::string holderLabels(const Source& source) {
@@ -49,38 +52,46 @@ std::string memoryShare(const Prometheus& prometheus, const Source& source) {
                             : fmt::format("1 / (1 + {} / {})", extreme("min", source.memoryRest), used);
 }
 
-// Managed Prometheus does not mark a series as ended, so one lingers for five minutes after its chip has gone
-// to another pod, or its node has gone. Only the newest series of each chip counts, and only while it is
-// fresh.
-std::string current(const std::string& perChip) {
-  constexpr int kMaxAgeSeconds = 150;
-  return fmt::format(
-      "(timestamp({0}) >= on ({1}) group_left () max by ({1}) (timestamp({0}))) > time() - {2}", perChip,
-      fmt::format("job, instance, {}", kChipLabels), kMaxAgeSeconds);
+// Returns a query for the time of each chip's last sample. Prometheus is slow to answer it.
+std::string lastSamples(const Source& source, const std::string& perChip) {
+  return fmt::format("max by (job, {}, {}) ({})", holderLabels(source), kChipLabels,
+                     withNode(source, fmt::format("timestamp({})", perChip)));
 }
 
-// Prometheus takes most of a report's time, so arithmetic comes after the chips are gathered.
-std::string historyQuery(const Prometheus& prometheus) {
+// Prometheus takes most of a report's time, so arithmetic comes after the chips are gathered. Each "or"
+// copies all that is on its left, so the largest part comes last.
+std::string historyQuery(const Prometheus& prometheus, const Source& source) {
+  const auto select = [&](const char* metric) { return prometheus.select(metric, source.matchers); };
   std::vector<std::string> parts;
-  for (const Source& source : allSources()) {
-    for (const auto& [reading, gauge] :
-         {std::pair("busy", source.busy), std::pair("compute", source.compute)}) {
-      const std::string perChip = prometheus.select(gauge.metric, source.matchers);
-      parts.push_back(tagged(
-          reading,
-          fmt::format("{} / {}", byHolder("avg", source, fmt::format("{} >= 0 <= {}", perChip, gauge.full)),
-                      gauge.full)));
-      // Partitioned GPUs report only the second gauge, and some GPUs only the first. TPUs number their chips
-      // differently in each.
-      parts.push_back(tagged("chips", byHolder("count", source, current(perChip))));
-    }
-    parts.push_back(tagged("memory", memoryShare(prometheus, source) + " >= 0 <= 1"));
-    if (source.everyChip != nullptr)
-      parts.push_back(
-          tagged("nodeChips",
-                 byHolder("count", source, current(prometheus.select(source.everyChip, source.matchers)))));
+  if (source.everyChip != nullptr)
+    parts.push_back(tagged("present", lastSamples(source, select(source.everyChip))));
+  // Some GPUs report only the first gauge, and partitioned ones only the second. TPUs number their chips
+  // differently in each, so the second counts only for a holder that has none of the first.
+  if (source.family == api::Family::Gpu)
+    parts.push_back(
+        tagged("held", lastSamples(source, prometheus.select(source.compute.metric, R"(GPU_I_ID!="")"))));
+  parts.push_back(tagged("chips", byHolder("count", source, select(source.compute.metric))));
+  for (const auto& [reading, gauge] :
+       {std::pair("busy", source.busy), std::pair("compute", source.compute)}) {
+    const std::string valid = fmt::format("{} >= 0 <= {}", select(gauge.metric), gauge.full);
+    parts.push_back(tagged(reading, fmt::format("{} / {}", byHolder("avg", source, valid), gauge.full)));
   }
+  parts.push_back(tagged("memory", memoryShare(prometheus, source) + " >= 0 <= 1"));
+  parts.push_back(tagged("held", lastSamples(source, select(source.busy.metric))));
   return join(parts, " or ");
+}
+
+// Reads the steps of the span from `first` on, as many as make a piece.
+Result<std::vector<Series>> readPiece(const Prometheus& prometheus, const Span& span, int first) {
+  std::vector<Series> piece;
+  for (const Source& source : allSources()) {
+    auto read =
+        prometheus.queryRange(historyQuery(prometheus, source), span.start + span.step * (first + 1),
+                              span.start + span.step * std::min(span.steps, first + kStepsAPiece), span.step);
+    if (!read) return fail(read.error());
+    std::ranges::move(*read, std::back_inserter(piece));
+  }
+  return piece;
 }
 
 Holder holderOf(const Labels& labels) {
@@ -91,21 +102,77 @@ Holder holderOf(const Labels& labels) {
   return holder;
 }
 
-void add(History& history, const Series& series, const Span& span) {
+// Returns nothing for a time outside the span.
+std::optional<int> stepAt(const Span& span, Time time) {
+  const auto step = std::lround(inSeconds(time - span.start) / inSeconds(span.step)) - 1;
+  return step >= 0 && step < span.steps ? std::optional(static_cast<int>(step)) : std::nullopt;
+}
+
+void addReading(History& history, const Series& series, const Span& span) {
   const std::string reading = valueOf(series.labels, "reading");
-  Holder holder = holderOf(series.labels);
-  if (reading == "nodeChips") holder.pod = {};
-  auto& moments = (reading == "nodeChips" ? history.nodes : history.holders)[holder];
+  auto& moments = history.holders[holderOf(series.labels)];
   const std::map<std::string, float Moment::*> shares{
       {"busy", &Moment::busy}, {"compute", &Moment::compute}, {"memory", &Moment::memory}};
   float Moment::* share = shares.contains(reading) ? shares.at(reading) : nullptr;
   for (const auto& [time, value] : series.points) {
-    const auto step = std::lround(inSeconds(time - span.start) / inSeconds(span.step)) - 1;
-    if (step < 0 || step >= span.steps || !std::isfinite(value)) continue;
-    Moment& moment = moments[static_cast<int>(step)];
-    if (share != nullptr) moment.*share = static_cast<float>(value);
-    if (share == nullptr) moment.chips = static_cast<int>(std::clamp(value, 0.0, 1e6));
+    const auto step = stepAt(span, time);
+    if (!step || !std::isfinite(value)) continue;
+    if (share != nullptr) moments[*step].*share = static_cast<float>(value);
+    if (share == nullptr) moments[*step].chips = static_cast<int>(std::clamp(value, 0.0, 1e6));
   }
+}
+
+std::string chipOf(const Labels& labels) {
+  std::string chip;
+  for (const std::string& name : split(kChipLabels, ',')) chip += valueOf(labels, trim(name)) + "\n";
+  return chip;
+}
+
+// Managed Prometheus does not mark a series as ended, so one lingers for five minutes after its chip has gone
+// to another pod, or its node has gone. Only an exporter's newest series of each chip counts, and only while
+// it is fresh. Two exporters may report one chip.
+void countChips(std::map<Holder, std::map<int, Moment>>& holders, const std::vector<Series>& piece,
+                const std::string& reading, const Span& span) {
+  std::map<std::string, std::vector<const Series*>> byExportersChip;
+  for (const Series& series : piece) {
+    const Labels& labels = series.labels;
+    if (valueOf(labels, "reading") == reading)
+      byExportersChip[join({valueOf(labels, "job"), valueOf(labels, "instance"), chipOf(labels)}, "\n")]
+          .push_back(&series);
+  }
+  std::map<Holder, std::map<int, std::set<std::string>>> chips;
+  for (const auto& [key, rivals] : byExportersChip) {
+    std::map<Time, double> newest;
+    for (const Series* series : rivals) {
+      for (const auto& [time, sampled] : series->points) newest[time] = std::max(newest[time], sampled);
+    }
+    for (const Series* series : rivals) {
+      Holder holder = holderOf(series->labels);
+      if (reading == "present") holder.pod = {};
+      auto& its = chips[holder];
+      const std::string chip = chipOf(series->labels);
+      for (const auto& [time, sampled] : series->points) {
+        const auto step = stepAt(span, time);
+        if (!step) continue;
+        std::set<std::string>& current = its[*step];
+        if (sampled == newest[time] && sampled > inSeconds((time - kLastSampleLasts).time_since_epoch()))
+          current.insert(chip);
+      }
+    }
+  }
+  for (const auto& [holder, steps] : chips) {
+    auto& moments = holders[holder];
+    for (const auto& [step, current] : steps) moments[step].chips = static_cast<int>(current.size());
+  }
+}
+
+void addPiece(History& history, const std::vector<Series>& piece, const Span& span) {
+  for (const Series& series : piece) {
+    const std::string reading = valueOf(series.labels, "reading");
+    if (reading != "held" && reading != "present") addReading(history, series, span);
+  }
+  countChips(history.holders, piece, "held", span);
+  countChips(history.nodes, piece, "present", span);
 }
 
 // Returns a query that has a value if any chip had a sample within the `window` before it, or else has one
@@ -151,8 +218,6 @@ Span spanOf(Time end, Duration length) {
 }
 
 Result<Span> narrowToData(const Prometheus& prometheus, const Span& span) {
-  // The last sample stands for the time until the next scrape would have come.
-  constexpr Duration kLastSampleLasts = 150s;
   if (span.step == 1s) return span;
   Time start = span.start;
   Time end = span.end();
@@ -160,7 +225,10 @@ Result<Span> narrowToData(const Prometheus& prometheus, const Span& span) {
     const auto atEdge = prometheus.query(anyChip(prometheus, std::nullopt), earliest ? start : end);
     if (!atEdge) return fail(atEdge.error());
     if (!atEdge->empty()) continue;
-    const auto edge = edgeOfData(prometheus, {start, end - start, 1}, earliest);
+    // The edge is usually near, and a search of the whole span reads every sample.
+    const Duration near = (end - start) / 16;
+    auto edge = edgeOfData(prometheus, {earliest ? start : end - near, near, 1}, earliest);
+    if (edge && !*edge) edge = edgeOfData(prometheus, {start, end - start, 1}, earliest);
     if (!edge) return fail(edge.error());
     if (!*edge) break;
     if (earliest) start = (*edge)->start;
@@ -171,14 +239,8 @@ Result<Span> narrowToData(const Prometheus& prometheus, const Span& span) {
 
 Result<History> readHistory(const Prometheus& prometheus, const Span& span,
                             const std::function<void(double)>& onProgress) {
-  const std::string query = historyQuery(prometheus);
   const int pieces = (span.steps + kStepsAPiece - 1) / kStepsAPiece;
-  const auto read = [&](int piece) {
-    const int first = piece * kStepsAPiece;
-    return prometheus.queryRange(query, span.start + span.step * (first + 1),
-                                 span.start + span.step * std::min(span.steps, first + kStepsAPiece),
-                                 span.step);
-  };
+  const auto read = [&](int piece) { return readPiece(prometheus, span, piece * kStepsAPiece); };
   History history;
   std::deque<std::future<Result<std::vector<Series>>>> pending;
   for (int asked = 0, done = 0; done < pieces; ++done) {
@@ -187,7 +249,7 @@ Result<History> readHistory(const Prometheus& prometheus, const Span& span,
     const auto piece = pending.front().get();
     pending.pop_front();
     if (!piece) return fail(piece.error());
-    for (const Series& series : *piece) add(history, series, span);
+    addPiece(history, *piece, span);
     if (onProgress) onProgress(static_cast<double>(done + 1) / pieces);
   }
   return history;

@@ -50,6 +50,8 @@ void addPools(Report& report, const Inventory& inventory, const std::map<std::st
     if (rest <= Money{} || (pool != nullptr && pool->isCpu())) continue;
     const bool reserved =
         reservedIdle.contains(name) || (pool != nullptr && pool->spec.capacity == api::Capacity::Reserved);
+    // A Fixed pool boots no nodes, so the rest would only show that the ledger is written at intervals.
+    if (!reserved && pool != nullptr && !pool->traits.elastic) continue;
     Entry& entry =
         report.nodes.emplace_back(entryFor(reserved ? "Reservation" : "Booting", name, pool, rest));
     if (reserved) entry.findings = {planner::findUnusedReservation(entry.usage, rest.usd() / bill.usd())};

@@ -162,6 +162,18 @@ TEST_F(Compiling, GivesAnUnusedReservationARowAndAFindingAndCountsItsIdleNodeOnc
   EXPECT_THAT(report.nodes[0].findings.at(0).advice, testing::HasSubstr("75%"));
 }
 
+TEST_F(Compiling, CallsTheRestOfAPoolsBillBootingOnlyIfThePoolScales) {
+  for (const std::string scaling : {"Operator", "Fixed"}) {
+    inventory.pools.push_back(
+        core::resolvePool(test::pool(scaling, "machineType: a2-highgpu-4g, scaling: " + scaling)));
+    inventory.poolBills[scaling] = Money::fromUsd(5);
+  }
+  const Report report = run();
+  ASSERT_EQ(report.nodes.size(), 1);
+  EXPECT_EQ(report.nodes[0].owner.name, "Operator");
+  EXPECT_EQ(report.nodes[0].usage.cost, Money::fromUsd(5));
+}
+
 TEST_F(Compiling, CountsAPlaceholdersChipsAsFree) {
   inventory.poolStems = {"spot-0a1b2c3d"};
   hold("spot-0a1b2c3d-0", {4, 0, 0});
