@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "controllers/job_calls.h"
 #include "controllers/receipts.h"
-#include "controllers/status_writer.h"
+#include "controllers/status_calls.h"
 
 namespace trimtab::controllers {
 namespace {
@@ -26,7 +26,7 @@ template <class Batch, class Calls>
 core::BatchResult Executor::run(const Batch& batch, const char* plural, Calls& calls,
                                 const std::function<void()>& onStored) {
   const api::Meta& meta = batch.object.meta;
-  const StatusWriter writer(to_, batch.object.kKind, plural, meta);
+  const StatusCalls writer(to_, batch.object.kKind, plural, meta);
   core::BatchResult result{.uid = meta.uid};
 
   if (batch.store) {

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "controllers/status_writer.h"
+#include "controllers/status_calls.h"
 #include "core/planner/stock.h"
 
 namespace trimtab::controllers {
@@ -54,7 +54,7 @@ Result<> LedgerCalls::store(const api::LedgerFile& file) const {
 }
 
 bool LedgerCalls::store(const core::BudgetWrite& write) const {
-  const StatusWriter writer(to_, api::TrainingBudget::kKind, "trainingbudgets", write.budget.meta);
+  const StatusCalls writer(to_, api::TrainingBudget::kKind, "trainingbudgets", write.budget.meta);
   const bool stored = writer.store(api::toJson(write.budget.status)).has_value();
   if (stored && write.notice) writer.record(*write.notice);
   return stored;

@@ -73,7 +73,7 @@ void Exporter::show(const api::AcceleratorPool& pool) { state_->show(pool.meta.u
 
 void Exporter::show(const Unmanaged& unmanaged) { state_->show("unmanaged", seriesOf(unmanaged)); }
 void Exporter::show(const Observed& observed) { state_->show("findings", seriesOf(observed)); }
-void Exporter::show(const Books& books) { state_->show("books", seriesOf(books, teamLabel_)); }
+void Exporter::show(const Books& books) { state_->show("books", seriesOf(books)); }
 
 void Exporter::hide(const std::string& uid) {
   const std::scoped_lock lock(state_->mutex);

@@ -67,10 +67,12 @@ std::string historyQuery(const Prometheus& prometheus, const Source& source) {
     parts.push_back(tagged("present", lastSamples(source, select(source.everyChip))));
   // Some GPUs report only the first gauge, and partitioned ones only the second. TPUs number their chips
   // differently in each, so the second counts only for a holder that has none of the first.
-  if (source.family == api::Family::Gpu)
-    parts.push_back(
-        tagged("held", lastSamples(source, prometheus.select(source.compute.metric, R"(GPU_I_ID!="")"))));
-  parts.push_back(tagged("chips", byHolder("count", source, select(source.compute.metric))));
+  // A whole GPU that has only the second is rare, and is counted in the quick way.
+  const bool isGpu = source.family == api::Family::Gpu;
+  const std::string second = select(source.compute.metric);
+  const std::string exact = isGpu ? prometheus.select(source.compute.metric, R"(GPU_I_ID!="")") : second;
+  parts.push_back(tagged("heldBySecond", lastSamples(source, exact)));
+  if (isGpu) parts.push_back(tagged("chips", byHolder("count", source, second)));
   for (const auto& [reading, gauge] :
        {std::pair("busy", source.busy), std::pair("compute", source.compute)}) {
     const std::string valid = fmt::format("{} >= 0 <= {}", select(gauge.metric), gauge.full);
@@ -169,9 +171,9 @@ void countChips(std::map<Holder, std::map<int, Moment>>& holders, const std::vec
 void addPiece(History& history, const std::vector<Series>& piece, const Span& span) {
   for (const Series& series : piece) {
     const std::string reading = valueOf(series.labels, "reading");
-    if (reading != "held" && reading != "present") addReading(history, series, span);
+    if (!reading.starts_with("held") && reading != "present") addReading(history, series, span);
   }
-  countChips(history.holders, piece, "held", span);
+  for (const char* reading : {"heldBySecond", "held"}) countChips(history.holders, piece, reading, span);
   countChips(history.nodes, piece, "present", span);
 }
 

@@ -252,16 +252,17 @@ Shown seriesOf(const Observed& observed) {
   return shown;
 }
 
-Shown seriesOf(const Books& books, const std::string& teamLabel) {
+Shown seriesOf(const Books& books) {
   Shown shown;
   add(shown, kLedgerFailures, books.failedWrites);
   add(shown, kLedgerStart, inSeconds(books.began.time_since_epoch()));
-  // Rows that were kept by another label would otherwise be the same series twice.
+  // A total has at most one label. It keeps its series when ledger.labels changes, or it would pass for new
+  // spend, so two totals may share one.
   std::map<Labels, api::Amounts> totals;
   for (const auto& [key, amounts] : books.totals->rows()) {
     totals[{{"namespace", key.ns},
             {"pool", key.pool},
-            {"team", valueOf(key.labels, teamLabel)},
+            {"team", key.labels.empty() ? "" : key.labels.begin()->second},
             {"use", api::nameOf(key.use)}}] += amounts;
   }
   for (const auto& [labels, amounts] : totals) {

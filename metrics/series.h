@@ -33,6 +33,6 @@ Shown seriesOf(const api::AcceleratorPool& pool);
 
 Shown seriesOf(const Unmanaged& unmanaged);
 Shown seriesOf(const Observed& observed);
-Shown seriesOf(const Books& books, const std::string& teamLabel);
+Shown seriesOf(const Books& books);
 
 }  // namespace trimtab::metrics

@@ -72,7 +72,8 @@ static void filterOutSchedulable(const NodePool& pool, const Objects& nodes,
     const std::string name = textAt(node, {"metadata", "name"});
     const auto instance = std::ranges::find(pool.instances, name, &Instance::name);
     if (instance == pool.instances.end() || instance->state != State::Running || pool.driversHeld ||
-        needed.contains(name) || flagAt(node, {"spec", "unschedulable"}))
+        needed.contains(name) || flagAt(node, {"spec", "unschedulable"}) ||
+        textAt(findItem(itemsAt(node, {"status", "conditions"}), "type", "Ready"), {"status"}) != "True")
       continue;
     int room = pool.chips;
     std::erase_if(pending, [&](const Json* pod) {
@@ -109,8 +110,10 @@ void Autoscaler::tick(const Objects& pods, const Objects& nodes, Time now) {
       needed.insert(textAt(*node, {"metadata", "name"}));
   }
   for (auto& [name, pool] : fleet_.pools()) {
+    if (pool.autoscaled) filterOutSchedulable(pool, nodes, pending, needed);
+  }
+  for (auto& [name, pool] : fleet_.pools()) {
     if (!pool.autoscaled) continue;
-    filterOutSchedulable(pool, nodes, pending, needed);
     giveUpOnFailed(pool, pending, now);
     scaleUp(pool, pending, now);
     scaleDown(pool, needed, now);

@@ -44,11 +44,11 @@ struct Inventory {
 
   const NodeFacts* node(const std::string& alias) const;
   void remember(metrics::PastObjects past);
-  // Returns null unless it is the pod of a known TrainingJob.
   // A placeholder only keeps a node for a job that is about to start, so its chips count as free.
   bool isPlaceholder(const std::string& pod) const {
     return poolStems.contains(pod.substr(0, pod.rfind('-')));
   }
+  // Returns null unless it is the pod of a known TrainingJob.
   const metrics::PastJob* trainingJobOf(const api::NamespacedName& pod) const;
   // For a node of which nothing is remembered. `model` is an exporter's name for its chip.
   Hardware guessHardware(const std::string& model) const;

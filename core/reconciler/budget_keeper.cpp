@@ -24,7 +24,7 @@ void noteWaitingJobs(api::TrainingBudget& budget, const ClusterCache& cluster) {
   api::Condition& reached = *std::ranges::find(budget.status.conditions, "Reached", &api::Condition::type);
   if (waiting > 0 && !api::conditionHolds(budget.status.conditions, "Reached")) {
     reached.reason = "JobsWaiting";
-    reached.message = "the budget has no room for another job";
+    reached.message = "another job would pass a limit, and trimtab explain JOB says which";
   }
   if (reached.reason != "WithinLimit") reached.message += fmt::format(". Jobs that wait for it: {}", waiting);
 }

@@ -57,11 +57,12 @@ std::optional<Objection> budgetObjection(const api::TrainingJob& job, std::span<
                                          HourlyRate rate, Money needed) {
   for (const BudgetView& budget : budgets) {
     if (budget.suspends && budget.limit && needed > budget.room) {
-      return Objection{RejectReason::OverBudget,
-                       fmt::format("TrainingBudget {} has {} left, and the job needs {} {}; {}", budget.name,
-                                   formatMoney(std::max(budget.room, Money{})), formatMoney(needed),
-                                   job.spec.checkpoint ? "to start" : "to finish, as it has no checkpoint",
-                                   cureFor(budget, needed))};
+      return Objection{
+          RejectReason::OverBudget,
+          fmt::format("TrainingBudget {} has {} left, and the job needs {} {}; {}", budget.name,
+                      formatMoney(std::max(budget.room, Money{})), formatMoney(needed),
+                      job.spec.checkpoint ? "to start" : "to start and to finish, as it has no checkpoint",
+                      cureFor(budget, needed))};
     }
     if (budget.maxHourly && rate > *budget.maxHourly) {
       return Objection{

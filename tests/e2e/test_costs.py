@@ -90,7 +90,11 @@ class CostsTest(SandboxTest):
         """Backfilled series have no staleness markers, as in Managed Prometheus."""
         start = (int(time.time()) - 3 * 86400) // 3600 * 3600
         lines = [
-            f'DCGM_FI_DEV_GPU_UTIL{{UUID="a",modelName="NVIDIA L4",namespace="old",pod="{pod}"}} 90 {start + second}'
+            f'{series},namespace="old",pod="{pod}-{chip}"}} 90 {start + second}'
+            for chip, series in (
+                ("gpu", 'DCGM_FI_DEV_GPU_UTIL{UUID="a",modelName="NVIDIA L4"'),
+                ("tpu", 'tensorcore_utilization{accelerator_id="7-0",make="cloud-tpu",model="tpu-v6e-slice"'),
+            )
             for pod, first, end in (("early", 0, 600), ("late", 600, 3600))
             for second in range(first, end, 30)
         ]
@@ -102,8 +106,9 @@ class CostsTest(SandboxTest):
         self.sandbox.command("start", "prometheus")
         report = json.loads(self.sandbox.trimtab("report", "--since=30d", "--until=1d", "-o", "json"))
         minutes = {each["name"]: each["chipHours"] * 60 for each in report["workloads"]}
-        self.assertAlmostEqual(minutes["early"], 10, delta=0.1)
-        self.assertAlmostEqual(minutes["late"], 50, delta=2.1)
+        for chip in ("gpu", "tpu"):
+            self.assertAlmostEqual(minutes[f"early-{chip}"], 10, delta=0.1)
+            self.assertAlmostEqual(minutes[f"late-{chip}"], 50, delta=2.1)
 
     def test_a_total_counts_from_zero_though_its_first_scrape_comes_late(self):
         self.sandbox.command("stop", "prometheus")

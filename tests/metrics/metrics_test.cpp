@@ -99,5 +99,14 @@ TEST(Exporter, KeepsUsersTextAsTextNeverLowersACounterAndForgetsADeletedJob) {
   EXPECT_THAT(exporter.render(), Not(HasSubstr("trimtab_job")));
 }
 
+TEST(Exporter, KeepsATotalsSeriesWhenTheLedgersLabelChanges) {
+  api::LedgerPage totals;
+  totals.add({.ns = "n", .pool = "p", .labels = {{"team", "vision"}}}, {Money::fromUsd(7)});
+  Exporter exporter("project");
+  exporter.show(Books{.totals = &totals});
+  EXPECT_THAT(exporter.render(),
+              HasSubstr(R"(trimtab_ledger_spend_usd{namespace="n",pool="p",team="vision",use="job"} 7)"));
+}
+
 }  // namespace
 }  // namespace trimtab::metrics

@@ -137,5 +137,17 @@ TEST(Expectations, DistrustAHoldFromAFailedLiftUntilItIsPutBack) {
   EXPECT_FALSE(expectations.wasReleased("n1")) << "the watch has caught up";
 }
 
+TEST(Expectations, AwaitANewPlaceholderUntilItIsSeenOrHasHadItsTime) {
+  const Time now{100s};
+  const std::vector<PoolAction> batch{SetPlaceholders{.create = {{"p-0", ""}}}};
+  Expectations expectations;
+  expectations.beginBatch(batch);
+  EXPECT_EQ(expectations.awaitsPlaceholdersUntil(), kNever);
+  expectations.endBatch(batch, true, now);
+  EXPECT_EQ(expectations.awaitsPlaceholdersUntil(), now + 5s);
+  expectations.placeholderSeen("p-0");
+  EXPECT_LT(expectations.awaitsPlaceholdersUntil(), now);
+}
+
 }  // namespace
 }  // namespace trimtab::core

@@ -1,4 +1,4 @@
-#include "controllers/status_writer.h"
+#include "controllers/status_calls.h"
 
 #include <nlohmann/json.hpp>
 
@@ -7,15 +7,15 @@
 
 namespace trimtab::controllers {
 
-StatusWriter::StatusWriter(const Connections& connections, const char* kind, const char* plural,
-                           const api::Meta& meta)
+StatusCalls::StatusCalls(const Connections& connections, const char* kind, const char* plural,
+                         const api::Meta& meta)
     : to_(connections),
       kind_(kind),
       plural_(plural),
       meta_(meta),
       subject_(fmt::format("{} {}{}{}", kind, meta.ns, meta.ns.empty() ? "" : "/", meta.name)) {}
 
-std::optional<std::string> StatusWriter::store(Json status) const {
+std::optional<std::string> StatusCalls::store(Json status) const {
   auto stored = to_.client.store(
       kube::pathOf(api::kApiVersion, plural_, meta_.ns, meta_.name) + "/status",
       {{"apiVersion", api::kApiVersion},
@@ -27,11 +27,11 @@ std::optional<std::string> StatusWriter::store(Json status) const {
   const bool overtaken = stored.failedWith(409) || stored.failedWith(404);
   log::write(overtaken ? log::Level::Debug : log::Level::Warning,
              fmt::format("{}: cannot store its status: {}", subject_, stored.error().message));
-  if (!stored.failedWith(409)) to_.exporter.countError("kubernetes");
+  if (!overtaken) to_.exporter.countError("kubernetes");
   return std::nullopt;
 }
 
-void StatusWriter::record(const core::Notice& notice) const {
+void StatusCalls::record(const core::Notice& notice) const {
   log::info("{}: {}: {}", subject_, notice.reason, notice.message);
   const auto recorded =
       kube::recordEvent(to_.client, {api::kApiVersion, kind_, meta_.ns, meta_.name, meta_.uid}, "trimtab",

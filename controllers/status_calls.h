@@ -7,9 +7,9 @@
 namespace trimtab::controllers {
 
 // Its calls block, and it logs their failures.
-class StatusWriter {
+class StatusCalls {
  public:
-  StatusWriter(const Connections& connections, const char* kind, const char* plural, const api::Meta& meta);
+  StatusCalls(const Connections& connections, const char* kind, const char* plural, const api::Meta& meta);
 
   // Returns the new resourceVersion, or nothing if the status was not stored.
   std::optional<std::string> store(Json status) const;
