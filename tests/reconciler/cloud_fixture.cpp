@@ -100,8 +100,7 @@ void CloudTest::show(const Pod& pod, bool deleted) {
   reconciler.apply(Changed<WatchedPod>{summarize(pod), deleted});
 }
 
-// A pod that is not pinned goes to the oldest node that has room.
-void CloudTest::schedule() {
+void CloudTest::catchUpWithPlaceholders() {
   for (const Pod& pod : placeholdersAreShown ? std::exchange(unshown_, {}) : std::vector<Pod>{}) {
     if (pods.emplace(pod.view.name, pod).second) show(pod);
   }
@@ -111,6 +110,11 @@ void CloudTest::schedule() {
     if (goes) show(each.second, true);
     return goes;
   });
+}
+
+// A pod that is not pinned goes to the oldest node that has room.
+void CloudTest::schedule() {
+  catchUpWithPlaceholders();
   for (auto& [name, pod] : pods) {
     if (pod.view.gated || pod.view.ended || !pod.view.node.empty()) continue;
     if (!pod.placeholderFor.empty() && !placeholdersAreScheduled) continue;

@@ -57,6 +57,7 @@ class CloudTest : public testing::Test {
   static BatchResult carryOut(const CleanupBatch& /*batch*/) { return {}; }
   void launch(const api::TrainingJob& job);
   void setPlaceholders(const PoolBatch& batch, const SetPlaceholders& change);
+  void catchUpWithPlaceholders();
   void schedule();
   void show(const Pod& pod, bool deleted = false);
 
