@@ -57,7 +57,7 @@ GUARDS = [
     ),
     Guard("Make before break", "core/scheduler/scheduling_context.cpp", "node->parking == Parking::Parked", "true"),
     Guard("Everything ends", "core/capacity/request_provider.cpp", "!named.contains(name)", "false"),
-    Guard("Maintenance", "core/scheduler/landing.cpp", "&& spurnedNodesAreFilled(pool)", ""),
+    Guard("Maintenance", "core/scheduler/landing.cpp", "|| spurnedNodesAreFilled(pool)", "|| true"),
     Guard("Free preemptions", "core/lifecycle/outcome.cpp", "disruption && (open ||", "disruption && ("),
     Guard("True success", "core/lifecycle/outcome.cpp", "if (deletion != nullptr) {", "if (false) {"),
     Guard("Safe removal", "core/capacity/pool_scaling.cpp", "snapshot.isAllocated(name) ||", ""),

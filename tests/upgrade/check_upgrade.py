@@ -46,7 +46,13 @@ class UpgradeTest(SandboxTest):
         sandbox.kubectl("delete", "crd", "--all")
         sandbox.kubectl("create", "--filename=-", stdin=sandbox.helm("show", "crds", chart))
         sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
-        sandbox.helm("upgrade", "trimtab", chart, f"--values={sandbox.folder / 'run' / 'values.json'}")
+        # The sandbox also shortens timings that the release does not have.
+        values = json.loads((sandbox.folder / "run" / "values.json").read_text())
+        timings = json.loads((chart / "values.schema.json").read_text())["properties"]["tuning"]["properties"]
+        values["tuning"] = {name: value for name, value in values["tuning"].items() if name in timings}
+        released_values = sandbox.folder / "run" / "released-values.json"
+        released_values.write_text(json.dumps(values))
+        sandbox.helm("upgrade", "trimtab", chart, f"--values={released_values}")
 
         (deployment,) = sandbox.items("deployments", OWN)
         arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
