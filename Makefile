@@ -50,8 +50,9 @@ bench: build  ## the figures of docs/performance.md, soak aside
 soak: build  ## 20,000 short jobs
 	@$(PYTHON) bench/soak.py
 
-chaos: build  ## 50 jobs on a local cluster that keeps breaking
+chaos: build  ## 50 jobs on a local cluster that keeps breaking, and then moves between two whose link is cut
 	@$(PYTHON) bench/chaos.py
+	@$(PYTHON) bench/chaos_clusters.py
 
 guards: configure  ## shows that the invariants' test fails without each guard
 	@python3 scripts/check_guards.py $(BUILD)

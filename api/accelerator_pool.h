@@ -65,7 +65,9 @@ struct PoolSpec {
   std::optional<int> maxNodesPerZone;
   std::optional<Duration> maxRunDuration;
   CloudReservation reservation;
+  std::string cluster{kLocalCluster};
 
+  bool inMember() const { return cluster != kLocalCluster; }
   std::string karpenterPool() const { return valueOf(nodeSelector, kKarpenterPoolLabel); }
 };
 

@@ -73,6 +73,14 @@ void removeCondition(Conditions& conditions, std::string_view type) {
   std::erase_if(conditions, [&](const Condition& condition) { return condition.type == type; });
 }
 
+Result<> checkClusterName(std::string_view name) {
+  constexpr std::size_t kMaxLength = 40;
+  if (!name.empty() && name.size() <= kMaxLength && name.front() != '-' && name.back() != '-' &&
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos)
+    return {};
+  return fail("write a cluster's name with at most 40 lower-case letters, digits and inner dashes, like us-west");
+}
+
 std::optional<int> chipsInTopology(std::string_view topology) {
   const auto sides = split(topology, 'x');
   if (sides.size() < 2 || sides.size() > 3) return std::nullopt;

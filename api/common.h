@@ -15,6 +15,8 @@ namespace trimtab::api {
 
 inline constexpr const char* kApiVersion = "trimtab.dev/v1alpha1";
 inline constexpr const char* kZoneLabel = "topology.kubernetes.io/zone";
+// The cluster in which the operator runs, and which has the TrainingJobs. Any other is a member.
+inline constexpr std::string_view kLocalCluster = "local";
 
 // The operator's clock is taken to be no further than this behind the API server's.
 inline constexpr Duration kClockSkew = 1min;
@@ -79,6 +81,9 @@ struct FieldError {
   std::string path;
   std::string message;
 };
+
+// A cluster's name goes into the names of its pools, so it must be a DNS label.
+Result<> checkClusterName(std::string_view name);
 
 // The chips in a topology such as "4x4" or "2x2x2".
 std::optional<int> chipsInTopology(std::string_view topology);

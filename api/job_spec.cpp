@@ -113,6 +113,9 @@ static void fields(Reader& io, Checkpoint& checkpoint) {
   io("interval", checkpoint.interval);
   io("saveTime", checkpoint.saveTime);
   io("portable", checkpoint.portable);
+  io("sizeGiB", checkpoint.sizeGiB);
+  io("region", checkpoint.region);
+  io.check(checkpoint.region.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos, "region", "write it in lower case, like us-central1");
   io.check(checkpoint.interval > 0s, "interval", "must be above zero");
 }
 
@@ -142,6 +145,10 @@ static void fields(Reader& io, JobSpec& spec) {
   io("tpu", spec.tpu);
   io("cpu", spec.cpu);
   io("pools", spec.pools);
+  io("clusters", spec.clusters);
+  for (const std::string& name : spec.clusters) {
+    if (const auto named = checkClusterName(name); !named && name != "*") io.check(false, "clusters", named.error().message);
+  }
   io("after", spec.after);
   io("poolSelector", spec.poolSelector);
   io("model", spec.model);
@@ -161,6 +168,11 @@ static void fields(Reader& io, JobSpec& spec) {
            "set at least one of spec.gpu, spec.tpu and spec.cpu, for example gpu: {chips: 1}");
   io.check(!findItem(containers, "name", spec.trainerContainer).is_null(), "trainerContainer",
            "must be the name of one of spec.template.spec.containers");
+}
+
+bool JobSpec::allowsCluster(std::string_view cluster) const {
+  if (clusters.empty()) return cluster == kLocalCluster;
+  return std::ranges::any_of(clusters, [&](const std::string& each) { return each == cluster || each == "*"; });
 }
 
 const PodNeeds& JobSpec::needsOn(const std::string& accelerator) const {

@@ -53,6 +53,8 @@ struct Checkpoint {
   Duration interval = 10min;
   Duration saveTime = 60s;
   bool portable = false;
+  std::optional<double> sizeGiB;
+  std::string region;
 };
 
 struct Goal {
@@ -74,6 +76,7 @@ struct JobSpec {
   std::optional<ChipRequest> tpu;
   std::optional<ChipRequest> cpu;  // It has no fields, because the template's requests give the size.
   std::vector<std::string> pools;
+  std::vector<std::string> clusters;  // If it is empty, only the local cluster is allowed.
   std::vector<std::string> after;
   LabelSelector poolSelector;
   Model model;
@@ -94,6 +97,7 @@ struct JobSpec {
   // a spec.
   mutable std::map<std::string, std::shared_ptr<const PodNeeds>> rareNeeds;
 
+  bool allowsCluster(std::string_view cluster) const;
   // What the pod needs on this accelerator, with the overrides that apply there.
   const PodNeeds& needsOn(const std::string& accelerator) const;
   // What it needs on each family, and under each override.

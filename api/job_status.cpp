@@ -28,7 +28,8 @@ std::string messageText(const JobStatus& status) {
                                       {kUpToDate, false},
                                       {kCheckpointShared, true},
                                       {kResumeFailed, true},
-                                      {kDeadlineAtRisk, true}}) {
+                                      {kDeadlineAtRisk, true},
+ {kClusterUnavailable, true}}) {
     const Condition* found = findCondition(status.conditions, type);
     if (found != nullptr && found->holds == notable) return found->message;
   }
@@ -57,6 +58,7 @@ static void fields(auto& io, Placement& placement) {
   io("capacity", placement.capacity);
   io("hourlyUSD", placement.hourly);
   unlessZero(io, "sidecarChips", placement.sidecarChips);
+  io("cluster", placement.cluster);
 }
 
 static void fields(auto& io, WorkloadRef& workload) {
@@ -135,6 +137,7 @@ static void fields(auto& io, Attempt& attempt) {
   io("protectedUntil", attempt.protectedUntil);
   io("displacedBy", attempt.displacedBy);
   io("provisioningRequest", attempt.provisioningRequest);
+  io("clusterUID", attempt.clusterUid);
   io("graceSeconds", attempt.graceSeconds);
   unlessZero(io, "outdated", attempt.outdated);
   unlessZero(io, "extended", attempt.extended);
@@ -300,18 +303,26 @@ std::vector<std::string> Placement::pools() const {
 }
 
 Placement Placement::partIn(const std::string& poolName) const {
-  return {poolName, accelerator, chips / slices(), nodes / slices(), capacity, hourly, {}, sidecarChips};
+  return {poolName, accelerator, chips / slices(), nodes / slices(), capacity, hourly, {}, sidecarChips, cluster};
+}
+
+bool Attempt::isOn(const std::string& cluster, const std::string& node) const {
+  return placement.cluster == cluster && std::ranges::count(nodeNames, node) > 0;
+}
+
+std::string describePools(const Placement& placement) {
+  return join(placement.pools(), " + ") + (placement.inMember() ? " of cluster " + placement.cluster : "");
 }
 
 std::string describe(const Placement& placement) {
+  const std::string where = describePools(placement);
   if (placement.family() == Family::Cpu)
-    return fmt::format("{} in {} ({})", counted(placement.chips, "vCPU"), placement.pool,
-                       formatRate(placement.hourly));
+    return fmt::format("{} in {} ({})", counted(placement.chips, "vCPU"), where, formatRate(placement.hourly));
   return fmt::format("{} × {}{} in {} ({})", placement.chips, placement.accelerator,
                      placement.sidecarChips > 0 ? fmt::format(" and {} for other containers",
                                                               placement.heldChips() - placement.chips)
                                                 : "",
-                     join(placement.pools(), " + "), formatRate(placement.hourly));
+                     where, formatRate(placement.hourly));
 }
 
 JobStatus parseJobStatus(const Json& status, std::vector<FieldError>& errors) {

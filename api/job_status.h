@@ -20,6 +20,7 @@ inline constexpr const char* kCheckpointShared = "CheckpointShared";
 inline constexpr const char* kCheckpointCostly = "CheckpointCostly";
 inline constexpr const char* kMaintenance = "Maintenance";
 inline constexpr const char* kUpToDate = "UpToDate";
+inline constexpr const char* kClusterUnavailable = "ClusterUnavailable";
 inline constexpr const char* kSucceeded = "Succeeded";
 inline constexpr const char* kFailed = "Failed";
 }  // namespace condition
@@ -35,7 +36,9 @@ struct Placement {
   std::vector<std::string> otherSlices;
   // Each pod's other containers take this many chips beside the trainer's. The price includes them.
   int sidecarChips = 0;
+  std::string cluster{kLocalCluster};
 
+  bool inMember() const { return cluster != kLocalCluster; }
   Family family() const { return familyOf(accelerator); }
   int trainerChips() const { return nodes > 0 ? chips / nodes : 0; }
   int chipsPerPod() const { return trainerChips() + sidecarChips; }
@@ -51,6 +54,8 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
+// "l4-spot", "slice-a + slice-b" or "l4-spot of cluster west".
+std::string describePools(const Placement& placement);
 // "16 × nvidia-l4 in l4-spot ($7.68/h)".
 std::string describe(const Placement& placement);
 
@@ -140,7 +145,10 @@ struct Attempt {
   std::optional<Time> protectedUntil;  // It had waited so long that no deadline displaces it before then.
   std::string displacedBy;             // The UID of the job that it made room for.
   std::string provisioningRequest;     // It is set if that request of its own brought all of its nodes.
+  std::string clusterUid;              // It tells its member cluster from a later one of the same name.
 
+  // Two clusters may each have a node of this name.
+  bool isOn(const std::string& cluster, const std::string& node) const;
   // Returns what each pod requests, given what the spec now says.
   Requests requestsGiven(Requests current) const {
     if (requests)

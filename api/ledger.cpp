@@ -39,6 +39,7 @@ class Encoder {
       fields.push_back(name(label));
       fields.push_back(name(value));
     }
+    if (key.cluster != kLocalCluster) fields.push_back(name(key.cluster));
     return fields;
   }
 
@@ -79,8 +80,9 @@ class Decoder {
                   name(fields.at(4)),
                   name(fields.at(5)),
                   name(fields.at(6))};
-    for (std::size_t index = 7; index < fields.size(); index += 2)
-      key.labels[name(fields.at(index))] = name(fields.at(index + 1));
+    std::size_t index = 7;
+    for (; index + 1 < fields.size(); index += 2) key.labels[name(fields.at(index))] = name(fields.at(index + 1));
+    if (index < fields.size()) key.cluster = name(fields.at(index));
     return key;
   }
 

@@ -36,6 +36,7 @@ struct LedgerKey {
   std::string capacity;
   std::string region;
   Labels labels;
+  std::string cluster{kLocalCluster};
 
   auto operator<=>(const LedgerKey&) const = default;
 };

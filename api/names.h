@@ -21,6 +21,10 @@ inline constexpr const char* kGangGate = "trimtab.dev/gang";
 inline constexpr const char* kOutcomeFinalizer = "trimtab.dev/outcome";
 // A pool has it for as long as it has nodes that only Trimtab would remove.
 inline constexpr const char* kNodesFinalizer = "trimtab.dev/nodes";
+// A job has it while it has anything in a member cluster, where an owner reference cannot point at it.
+inline constexpr const char* kMembersFinalizer = "trimtab.dev/members";
+// With it, a job's owner vouches that the attempt of this number has ended in a cluster that is out of reach.
+inline constexpr const char* kAttemptEndedAnnotation = "trimtab.dev/attempt-ended";
 // The prefix tells the cluster autoscaler that new nodes will not have this taint.
 inline constexpr const char* kHoldTaint = "status-taint.cluster-autoscaler.kubernetes.io/trimtab-hold";
 inline constexpr const char* kScaleDownDisabledAnnotation =

@@ -1,12 +1,17 @@
 #include "api/training_job.h"
 
+#include <charconv>
+
 #include "api/codec.h"
+#include "api/names.h"
 
 namespace trimtab::api {
 
 TrainingJob parseTrainingJob(const Json& object) {
   TrainingJob job;
   Reader(object, "", job.errors)("metadata", job.meta);
+  const std::string ended = textAt(object, {"metadata", "annotations", kAttemptEndedAnnotation});
+  std::from_chars(ended.data(), ended.data() + ended.size(), job.vouchedEnd);
   job.spec = parseJobSpec(jsonAt(object, {"spec"}), job.errors);
   if (std::ranges::count(job.spec.after, job.meta.name) > 0)
     job.errors.push_back({"spec.after", "names the job itself; list only the jobs that must succeed first"});

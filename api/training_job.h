@@ -12,6 +12,7 @@ struct TrainingJob {
   JobSpec spec;
   JobStatus status;
   std::vector<FieldError> errors;  // The spec is usable only if there are none.
+  int vouchedEnd = 0;              // See kAttemptEndedAnnotation.
 
   // The step at which training is complete, as the spec or else the trainer's log gives it.
   std::optional<std::int64_t> steps() const {

@@ -41,6 +41,16 @@ def manifest(kind: str, name: str, spec: Object) -> Object:
     return {"apiVersion": "trimtab.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
 
 
+def kill(sandbox: Sandbox, component: str, meanwhile: Callable[[], object] = lambda: None) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(int((sandbox.folder / f"{component}.pid").read_text()), signal.SIGKILL)
+    sandbox.command("stop", component)
+    try:
+        meanwhile()
+    finally:
+        sandbox.command("start", component)
+
+
 class Chaos:
     def __init__(self, sandbox: Sandbox, jobs: int, steps: int, seed: int) -> None:
         self.sandbox, self.steps = sandbox, steps
@@ -105,16 +115,7 @@ class Chaos:
         self.apply([flavor, *kueue.queue("chaos", {"queued": 2})])
         self.sandbox.kubectl("create", "priorityclass", "urgent", "--value=100")
         # A running operator would take some seconds to find Kueue.
-        self.kill("operator")
-
-    def kill(self, component: str, meanwhile: Callable[[], object] = lambda: None) -> None:
-        with suppress(ProcessLookupError):
-            os.kill(int((self.sandbox.folder / f"{component}.pid").read_text()), signal.SIGKILL)
-        self.sandbox.command("stop", component)
-        try:
-            meanwhile()
-        finally:
-            self.sandbox.command("start", component)
+        kill(self.sandbox, "operator")
 
     def delete_a_job(self, unseen: bool) -> None:
         name = f"doomed-{len(self.deleted)}{'1' if unseen else '0'}"
@@ -126,7 +127,7 @@ class Chaos:
         wait_for(name, lambda: phase_of(self.look("tj", f"--field-selector=metadata.name={name}")[0]) == "Running", 300)
         time.sleep(self.draw.uniform(1, 5))
         if unseen:
-            self.kill("operator", lambda: self.sandbox.kubectl("delete", "tj", name))
+            kill(self.sandbox, "operator", lambda: self.sandbox.kubectl("delete", "tj", name))
         else:
             self.sandbox.kubectl("delete", "tj", name)
 
@@ -149,7 +150,7 @@ class Chaos:
             elif fault.endswith("deletion"):
                 self.delete_a_job(unseen=fault.startswith("unseen"))
             else:
-                self.kill(fault)
+                kill(self.sandbox, fault)
             self.faults[fault] += 1
 
     def look(self, *arguments: str) -> list[Object]:
@@ -184,7 +185,7 @@ class Chaos:
             wait_for("the cluster to empty", lambda: not self.leaks(), 180)
         # A new leader writes the ledger once, which shows that it is complete.
         emptied = datetime.now(UTC)
-        self.kill("operator")
+        kill(self.sandbox, "operator")
         wait_for("the ledger", lambda: datetime.fromisoformat(self.costs()["ledgerEnd"]) > emptied)
         return self.report(time.monotonic() - began)
 

@@ -104,6 +104,8 @@ std::string alternativesText(const api::TrainingJob& job, const planner::Ranking
     text = "\n" + paint(Colour::Bold, "The best placements, from now to the finish") + "\n" +
            formatTable(open) +
            "A cost includes any move, and any chips that the job would leave unused on its nodes.\n";
+    if (!job.spec.clusters.empty() || (job.spec.checkpoint && !job.spec.checkpoint->region.empty()))
+      text += "It also includes the egress of saves and restores outside the checkpoint's region.\n";
     if (nominal)
       text +=
           "These figures only compare the placements. Real ones need spec.work, or a measured speed and a "

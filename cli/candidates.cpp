@@ -26,6 +26,7 @@ Json toJson(const Candidate& candidate, const api::Work& work) {
           candidate.placement.hourly.usd() / 3600 / (*speed * static_cast<double>(*work.tokensPerStep)) * 1e6;
     }
   }
+  if (candidate.egress > Money{}) json["egressUSD"] = candidate.egress.usd();
   if (!candidate.priced) json["costUSD"] = json["hourlyUSD"] = nullptr;
   if (candidate.rejectReason != RejectReason::None) json["rejected"] = candidate.rejected;
   return json;
@@ -62,12 +63,12 @@ std::string candidateTables(const planner::Ranking& ranking) {
       ruledOut.push_back({placement.pool, std::to_string(placement.chips), each.rejected});
       continue;
     }
-    stranded = stranded || each.bill > placement.hourly;
+    stranded = stranded || each.strands();
     open.push_back(
         {join(placement.pools(), "+"), placement.accelerator, std::to_string(placement.chips),
          std::to_string(placement.nodes), api::nameOf(placement.capacity), formatRate(placement.hourly),
          each.speed.stepsPerSecond ? fmt::format("{:.3g}", *each.speed.stepsPerSecond) : "-",
-         formatDuration(each.time), formatMoney(each.cost) + (each.bill > placement.hourly ? "*" : ""),
+         formatDuration(each.time), formatMoney(each.cost) + (each.strands() ? "*" : ""),
          api::nameOf(each.speed.source)});
   }
 

@@ -61,6 +61,7 @@ Columns columnsOf(const core::StatementRow& row, const CostsOptions& options) {
           {"x_Accelerator", orNull(key.accelerator)},
           {"x_BaselineCost", row.amounts.baseline.usd()},
           {"x_Capacity", key.capacity},
+          {"x_Cluster", key.cluster},
           {"x_Model", orNull(key.model)},
           {"x_SharedIdleCost", row.sharedIdle.usd()},
           {"x_Use", api::nameOf(key.use)}};

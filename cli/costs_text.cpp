@@ -40,7 +40,7 @@ Result<> checkKeys(const Statement& statement, const Keys& keys) {
       continue;
     return fail(
         fmt::format("--by: the ledger is not kept by \"{}\"; use namespace, model, pool, accelerator, "
-                    "capacity, region, use, "
+                    "capacity, region, cluster, use, "
                     "day, month or {}, or add the label to the chart's ledger.labels",
                     printable(key), join(statement.labels, ", ")));
   }

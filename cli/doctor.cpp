@@ -9,6 +9,7 @@
 #include "api/training_job.h"
 #include "base/text.h"
 #include "cli/doctor_kueue.h"
+#include "cli/doctor_members.h"
 #include "cli/report/unmanaged.h"
 #include "cli/terminal.h"
 #include "core/capacity/providers.h"
@@ -187,12 +188,15 @@ class Doctor {
     if (pools.empty() && !observes())
       return add(Verdict::Fail, "Pools", "there is none, so no job can run",
                  "set the chart's discovery.nodePools, or apply an AcceleratorPool");
+    examineMembers(checks_, deployment_, pools);
+    std::erase_if(pools, isCutOff);
     const std::size_t before = checks_.size();
     for (const api::AcceleratorPool& pool : pools) checkPool(pool);
     const auto quiet = [&](std::string_view subject) {
       return std::none_of(checks_.begin() + static_cast<long>(before), checks_.end(),
                           [&](const Check& each) { return each.subject.starts_with(subject); });
     };
+    if (pools.empty() && !observes()) return;
     if (quiet("Pool")) add(Verdict::Ok, "Pools", counted(std::ssize(pools), "pool") + ", all usable");
     if (quiet("Price")) add(Verdict::Ok, "Prices", "every pool has one");
     const auto operated = std::ranges::count_if(

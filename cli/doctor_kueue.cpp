@@ -47,6 +47,8 @@ Result<Objects> readObjects(kube::Client& client) {
   for (const auto& [path, take] : reads) {
     if (const auto listed = client.list(path, take); !listed) return fail(listed.error());
   }
+  // A member has a Kueue of its own, or none.
+  std::erase_if(all.pools, [](const planner::Pool& each) { return each.spec.inMember(); });
   return all;
 }
 

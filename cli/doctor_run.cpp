@@ -40,7 +40,11 @@ Result<SmokePlan> readPlan(Session& session, const std::string& name, std::optio
     return fail(
         fmt::format(R"(there is no AcceleratorPool "{}"; "kubectl get acceleratorpools" lists them)", name));
   if (!pool) return fail(pool.error());
-  return planSmokeTest(api::parseAcceleratorPool(*pool), *deployment, session.ns(), timeout);
+  const api::AcceleratorPool resource = api::parseAcceleratorPool(*pool);
+  if (resource.spec.inMember())
+    return fail(fmt::format("--run watches a pool's nodes and pods, and those of {0} are in the member cluster {1}; try the pool with a small job that has clusters: [{1}]",
+                            name, resource.spec.cluster));
+  return planSmokeTest(resource, *deployment, session.ns(), timeout);
 }
 
 Result<> askForConsent() {

@@ -21,6 +21,7 @@ std::string messageOf(const api::JobStatus& status, const char* type) {
 
 // Why its pods have not started, in the scheduler's or the kubelet's words.
 std::string podTrouble(Session& session, const api::TrainingJob& job) {
+  if (job.status.live()->placement.inMember()) return " in cluster " + job.status.live()->placement.cluster;
   std::string trouble;
   const auto listed = session.client().list(
       kube::withParameter(kube::pathOf("v1", "pods", job.meta.ns), "labelSelector",
@@ -70,7 +71,7 @@ std::string answerOf(const api::TrainingJob& job, const std::string& waiting) {
     return fmt::format("{}. {}", subject,
                        messageOf(status, status.phase == api::Phase::Failed ? kFailed : kSucceeded));
   const api::Attempt* live = status.live();
-  if (live == nullptr || !live->runningTime || live->end) {
+  if (live == nullptr || !live->runningTime || live->end || api::conditionHolds(status.conditions, kBlocked)) {
     const bool isObject = live != nullptr || status.reservation || status.conditions.empty();
     const bool waitsForObject = isObject && !api::conditionHolds(status.conditions, kBlocked);
     return fmt::format("{}{} {}", subject, waitsForObject ? ", and waits for" : ". Reason:", waiting);
@@ -114,6 +115,7 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
     add("Kueue", messageOf(status, kPlaced));
   if (const auto& request = status.capacityRequest)
     add("In Google's queue", fmt::format("{}, since {}", request->reason, toTheSecond(request->since)));
+  if (status.placement && !job.spec.clusters.empty()) add("Cluster", status.placement->cluster);
   add("Progress", progressOf(status));
   if (const auto deadline = job.deadline()) {
     const auto chance = job.status.finished() ? std::nullopt : job.status.deadlineProbability;
@@ -121,11 +123,11 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
                         (chance ? fmt::format(", with a {} chance of meeting it", percent(chance)) : ""));
   }
   for (const char* type :
-       {kDeadlineAtRisk, kMaintenance, kResumeFailed, kCheckpointShared, kCheckpointCostly}) {
+       {kDeadlineAtRisk, kMaintenance, kResumeFailed, kCheckpointShared, kCheckpointCostly, kClusterUnavailable}) {
     if (api::conditionHolds(status.conditions, type)) add(type, messageOf(status, type));
   }
   if (live != nullptr && live->runningTime && !live->end) {
-    add("Waits for", waiting);
+    if (!api::conditionHolds(status.conditions, kBlocked)) add("Waits for", waiting);
     add("Measurement", messageOf(status, kProfiled));
     if (!live->outdated) add("Rightsizing", messageOf(status, kRightsized));
   } else if (live != nullptr && !live->end) {

@@ -90,16 +90,43 @@ class LogPrinter {
     }
   }
 
-  Result<bool> printKept(int number) {
+  // Returns an empty string if nothing was kept.
+  Result<std::string> keptLog(int number) {
     const auto object = session_.client().get(
         kube::pathOf("v1", "configmaps", job_.meta.ns, api::keptLogsName(job_.meta, number)));
     if (!object && !object.failedWith(404)) return fail(object.error());
-    const auto kept = object ? api::parseKeptLogs(job_.meta, *object) : std::nullopt;
+    auto kept = object ? api::parseKeptLogs(job_.meta, *object) : std::nullopt;
+    return kept && kept->attempt == number ? kept->byRank[rank_] : "";
+  }
+
+  // The operator copies the end of a member's log into the local cluster, so this needs no way into the member.
+  Result<bool> printRelayed(int number) {
+    // The last copy is made just after the attempt has ended.
+    constexpr int kPollsAfterEnd = 3;
+    const std::string cluster = find(number)->placement.cluster;
+    std::string shown;
+    for (int polls = 0; polls < kPollsAfterEnd; polls += find(number) == nullptr || find(number)->endTime ? 1 : 0) {
+      const auto text = keptLog(number);
+      if (!text) return fail(text.error());
+      if (shown.empty() && !text->empty())
+        say(fmt::format("attempt {} is in cluster {}, so this is the operator's latest copy of its log's end", number, cluster));
+      std::cout << (options_.follow ? linesSince(shown, *text) : *text) << std::flush;
+      if (!std::cout) return fail("cannot write to standard output");
+      if (!text->empty()) shown = *text;
+      if (!options_.follow) break;
+      if (const auto paused = pause(); !paused) return fail(paused.error());
+    }
+    return !shown.empty();
+  }
+
+  Result<bool> printKept(int number) {
+    const auto kept = keptLog(number);
+    if (!kept) return fail(kept.error());
     const api::Attempt* attempt = find(number);
-    if (kept && kept->attempt == number && kept->byRank.contains(rank_)) {
+    if (!kept->empty()) {
       say(fmt::format("the pod's log is gone, so this is the end that was kept of attempt {}, rank {}",
                       number, rank_));
-      std::cout << kept->byRank.at(rank_) << std::flush;
+      std::cout << *kept << std::flush;
     } else if (attempt != nullptr && attempt->failure && attempt->failure->rank == rank_ &&
                !attempt->failure->terminationMessage.empty()) {
       say(fmt::format(
@@ -113,7 +140,8 @@ class LogPrinter {
   }
 
   Result<bool> print(int number) {
-    auto printed = printLive(number);
+    const bool inMember = find(number) != nullptr && find(number)->placement.inMember();
+    auto printed = inMember ? printRelayed(number) : printLive(number);
     if (printed && !*printed) printed = printKept(number);
     const api::Attempt* attempt = find(number);
     if (printed && *printed && attempt != nullptr && attempt->failure && attempt->failure->rank != rank_)
@@ -127,6 +155,9 @@ class LogPrinter {
     if (attempt != nullptr && rank_ >= attempt->placement.nodes)
       return fmt::format("--rank: attempt {} has {}, and the first is rank 0", number,
                          counted(attempt->placement.nodes, "pod"));
+    if (attempt != nullptr && !attempt->endTime && attempt->placement.inMember() && rank_ != 0)
+      return fmt::format("--rank: attempt {} is in cluster {}, from which only rank 0 is copied while it runs; there, run: kubectl logs -n {} -l {}={} --prefix",
+                         number, attempt->placement.cluster, job_.meta.ns, api::kJobUidLabel, job_.meta.uid);
     if (attempt != nullptr && !attempt->endTime)
       return fmt::format("attempt {} has no output yet{}; add -f to wait for it", number,
                          kubeletError_.empty() ? "" : " (" + kubeletError_ + ")");

@@ -160,7 +160,7 @@ class CommandLine {
     addRangeFlags(*costs, "this month");
     costs
         ->add_option("--by", arguments_.by,
-                     "Group by namespace, model, pool, accelerator, capacity, region, use, day, month or a "
+                     "Group by namespace, model, pool, accelerator, capacity, region, cluster, use, day, month or a "
                      "label of the chart's ledger.labels")
         ->delimiter(',')
         ->capture_default_str();

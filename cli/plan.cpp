@@ -166,10 +166,11 @@ Result<std::string> plan(const Input& jobs, const std::optional<Input>& pools, c
     // A job read from a cluster keeps what it has measured and done, but is placed as if it were not running.
     job.status.attempts.clear();
     if (job.meta.created == Time{}) job.meta.created = now;
-    // The catalog's pools have neither the labels nor the names of a cluster's.
+    // The catalog's pools have neither the labels, the names nor the clusters of real ones.
     if (!pools) {
       job.spec.poolSelector = {};
       job.spec.pools.clear();
+      job.spec.clusters.clear();
     }
     PlanAnswer& answer =
         answers.emplace_back(PlanAnswer{.job = job,

@@ -123,9 +123,12 @@ std::vector<std::string> summaryOf(const PlanAnswer& answer) {
   } else {
     lines.push_back(fmt::format("Choice: {}, about {} in {}.", describe(choice->placement),
                                 formatEstimate(choice->cost), formatDuration(choice->time)));
-    if (choice->bill > choice->placement.hourly)
+    if (choice->strands())
       lines.push_back(fmt::format("That counts the chips that it leaves unused, since its nodes cost {}.",
-                                  formatRate(choice->bill)));
+                                  formatRate(choice->bill - choice->egressRate)));
+    if (choice->egress > Money{})
+      lines.push_back(fmt::format("Of that, {} is egress, at {} for each save or restore of the checkpoint from another region.",
+                                  formatEstimate(choice->egress), formatMoney(choice->transfer)));
     lines.insert(lines.end(), {comparisonOf(answer.ranking), deadlineLine(answer)});
     std::erase(lines, "");
   }
@@ -155,7 +158,7 @@ std::vector<Row> bestOnEachChipTable(const PlanAnswer& answer) {
     } else {
       row.push_back(formatRate(placement.hourly));
     }
-    row.insert(row.end(), {api::nameOf(planner::linkOf(spec, planner::shapeOf(placement))), placement.pool});
+    row.insert(row.end(), {api::nameOf(planner::linkOf(spec, planner::shapeOf(placement))), placement.inMember() ? api::describePools(placement) : placement.pool});
   }
   return rows;
 }

@@ -54,15 +54,21 @@ Result<Json> Session::job(const std::string& name) {
   return found;
 }
 
-std::string flagOf(const Json& deployment, const std::string& flag) {
+std::vector<std::string> flagsOf(const Json& deployment, const std::string& flag) {
+  std::vector<std::string> values;
   for (const Json& container : itemsAt(deployment, {"spec", "template", "spec", "containers"})) {
     for (const Json& each : itemsAt(container, {"args"})) {
       const std::string argument = textAt(each, {});
-      if (argument == flag) return "true";
-      if (argument.starts_with(flag + "=")) return argument.substr(flag.size() + 1);
+      if (argument == flag) values.emplace_back("true");
+      if (argument.starts_with(flag + "=")) values.push_back(argument.substr(flag.size() + 1));
     }
   }
-  return "";
+  return values;
+}
+
+std::string flagOf(const Json& deployment, const std::string& flag) {
+  const auto values = flagsOf(deployment, flag);
+  return values.empty() ? "" : values.front();
 }
 
 }  // namespace trimtab::cli

@@ -39,5 +39,7 @@ class Session {
 
 // The value of one of the operator's flags; "true" for a switch, and empty if it is not given.
 std::string flagOf(const Json& deployment, const std::string& flag);
+// The same for a flag that may be repeated.
+std::vector<std::string> flagsOf(const Json& deployment, const std::string& flag);
 
 }  // namespace trimtab::cli

@@ -66,7 +66,7 @@ class Timeline {
                    R"(font-weight="bold")");
     std::vector<std::string> lanes;
     for (const RunRecord& run : job.runs) {
-      const std::string name = fmt::format("{} × {}", run.placement.chips, run.placement.pool);
+      const std::string name = fmt::format("{} × {}", run.placement.chips, api::describePools(run.placement));
       const bool isNew = std::ranges::count(lanes, name) == 0;
       if (isNew) lanes.push_back(name);
       const double y = y_ + kLane * static_cast<double>(std::ranges::find(lanes, name) - lanes.begin() + 1);

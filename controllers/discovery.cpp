@@ -17,12 +17,12 @@ Result<Json> apply(kube::Client& client, const core::PoolChange& change) {
 
 }  // namespace
 
-Result<> discoverPools(kube::Client& client, google::Cloud* cloud,
+Result<> discoverPools(kube::Client& client, const ClusterAccess& cluster,
                        const std::vector<api::NodePoolFacts>& fromLabels,
                        const std::vector<api::NodePoolFacts>& sources,
                        const core::DiscoveryPatterns& patterns) {
-  const bool asksCloud = cloud != nullptr && !patterns.nodePools.empty();
-  auto nodePools = asksCloud ? cloud->list() : fromLabels;
+  const bool asksCloud = cluster.cloud != nullptr && !patterns.nodePools.empty();
+  auto nodePools = asksCloud ? cluster.cloud->list() : fromLabels;
   if (!nodePools) return fail("cannot list the node pools", nodePools.error());
   nodePools->insert(nodePools->end(), sources.begin(), sources.end());
   std::vector<Json> existing;
@@ -31,7 +31,7 @@ Result<> discoverPools(kube::Client& client, google::Cloud* cloud,
   if (!listed) return fail(listed.error());
 
   Result<> outcome;
-  for (const core::PoolChange& change : core::discover({*nodePools, asksCloud}, patterns, existing)) {
+  for (const core::PoolChange& change : core::discover({*nodePools, asksCloud, cluster.name}, patterns, existing)) {
     const auto done = apply(client, change);
     constexpr std::array kVerbs{"created", "updated", "deleted"};
     if (done)

@@ -11,19 +11,19 @@ namespace trimtab::controllers {
 namespace {
 
 // Tries every action, so that one which keeps failing holds up no other, and returns the first failure.
-template <class Calls, class Action>
-Result<> performAll(Calls& calls, const std::vector<Action>& actions) {
+template <class Action>
+Result<> performAll(const auto& perform, const std::vector<Action>& actions) {
   Result<> first;
   for (const Action& action : actions) {
-    if (auto done = std::visit(calls, action); !done && first) first = std::move(done);
+    if (auto done = perform(action); !done && first) first = std::move(done);
   }
   return first;
 }
 
 }  // namespace
 
-template <class Batch, class Calls>
-core::BatchResult Executor::run(const Batch& batch, const char* plural, Calls& calls,
+template <class Batch, class Perform>
+core::BatchResult Executor::run(const Batch& batch, const char* plural, const Perform& perform,
                                 const std::function<void()>& onStored) {
   const api::Meta& meta = batch.object.meta;
   const StatusCalls writer(to_, batch.object.kKind, plural, meta);
@@ -35,7 +35,7 @@ core::BatchResult Executor::run(const Batch& batch, const char* plural, Calls& c
     onStored();
   }
 
-  const Result<> done = performAll(calls, batch.actions);
+  const Result<> done = performAll(perform, batch.actions);
   result.succeeded = done.has_value();
   if (!done) log::warning("{}: {}", writer.subject(), done.error().message);
   if (!done && !done.failedWith(409)) to_.exporter.countError("kubernetes");
@@ -45,16 +45,24 @@ core::BatchResult Executor::run(const Batch& batch, const char* plural, Calls& c
 }
 
 Executed Executor::operator()(const core::JobBatch& batch) {
-  JobCalls calls{to_.client, placeholders_.ns, dryRuns_, batch.object, batch.pools, batch.pods};
-  Executed executed{run(batch, "trainingjobs", calls,
+  core::Answers answers;
+  const auto perform = [&](const core::JobAction& action) {
+    const auto client = clusters_.find(clusterOf(action, batch.object.status))->second.client();
+    return std::visit(JobCalls{*client, placeholders_.ns, dryRuns_, batch.object, batch.pools, batch.pods, answers}, action);
+  };
+  Executed executed{run(batch, "trainingjobs", perform,
                         [&] { logReceipts(newReceipts(batch.object, batch.firstOpenAttempt)); })};
-  executed.result.answers = std::move(calls.answers);
+  executed.result.answers = std::move(answers);
   return executed;
 }
 
 Executed Executor::operator()(const core::PoolBatch& batch) {
-  PoolCalls calls{to_.client, to_.cloud, placeholders_, batch.object.meta, batch.pool, cordonSettle_};
-  Executed executed{run(batch, "acceleratorpools", calls, [] {})};
+  // A pool that names no member has only its status stored.
+  const auto found = clusters_.find(batch.pool.spec.cluster);
+  const ClusterAccess& cluster = (found != clusters_.end() ? found : clusters_.find(api::kLocalCluster))->second;
+  const auto client = cluster.client();
+  PoolCalls calls{*client, cluster.cloud, placeholders_, batch.object.meta, batch.pool, cordonSettle_, &to_.client};
+  Executed executed{run(batch, "acceleratorpools", [&](const core::PoolAction& action) { return std::visit(calls, action); }, [] {})};
   executed.result.answers.poolCheck = calls.check;
   executed.result.answers.refusedRequests = std::move(calls.refusedRequests);
   if (!calls.cloudView) return executed;
@@ -64,20 +72,24 @@ Executed Executor::operator()(const core::PoolBatch& batch) {
 }
 
 Executed Executor::operator()(const core::CleanupBatch& batch) {
+  const auto held = clusters_.at(batch.cluster).client();
+  kube::Client& client = *held;
   const auto report = [](const Result<>& done) {
     if (!done) log::warning("cannot clean up after a deleted job or pool: {}", done.error().message);
   };
   for (const core::Pod& pod : batch.pods)
-    report(dropOutcomeFinalizer(to_.client, pod.ns, pod.view.name, pod.uid));
+    report(dropOutcomeFinalizer(client, pod.ns, pod.view.name, pod.uid));
   for (const core::Pod& pod : batch.running) {
     log::info("stopping pod {}/{}, because its TrainingJob is gone", pod.ns, pod.view.name);
-    report(kube::unlessGone(to_.client.remove(kube::pathOf("v1", "pods", pod.ns, pod.view.name), pod.uid)));
+    report(kube::unlessGone(client.remove(kube::pathOf("v1", "pods", pod.ns, pod.view.name), pod.uid)));
   }
   for (const std::string& node : batch.nodes) {
-    report(setHold(to_.client, node, {.held = false}));
-    report(setRetiring(to_.client, node, false));
+    report(setHold(client, node, {.held = false}));
+    report(setRetiring(client, node, false));
   }
-  return {};
+  for (const core::Dependent& each : batch.dependents)
+    report(kube::unlessGone(client.remove(kube::pathOf(each.apiVersion, each.plural, each.name.ns, each.name.name), each.uid)));
+  return {{batch.cluster}};
 }
 
 }  // namespace trimtab::controllers

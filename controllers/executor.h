@@ -17,19 +17,21 @@ struct Executed {
 // Its calls block, and may come from several threads.
 class Executor {
  public:
-  Executor(const Connections& connections, PlaceholderOptions placeholders, Duration cordonSettle)
-      : to_(connections), placeholders_(std::move(placeholders)), cordonSettle_(cordonSettle) {}
+  // The clusters must outlive it.
+  Executor(const Connections& connections, const Clusters& clusters, PlaceholderOptions placeholders, Duration cordonSettle)
+      : to_(connections), clusters_(clusters), placeholders_(std::move(placeholders)), cordonSettle_(cordonSettle) {}
 
   Executed operator()(const core::JobBatch& batch);
   Executed operator()(const core::PoolBatch& batch);
   Executed operator()(const core::CleanupBatch& batch);
 
  private:
-  template <class Batch, class Calls>
-  core::BatchResult run(const Batch& batch, const char* plural, Calls& calls,
+  template <class Batch, class Perform>
+  core::BatchResult run(const Batch& batch, const char* plural, const Perform& perform,
                         const std::function<void()>& onStored);
 
   Connections to_;
+  const Clusters& clusters_;
   PlaceholderOptions placeholders_;
   Duration cordonSettle_;
   DryRunCache dryRuns_;

@@ -9,6 +9,7 @@
 #include "api/pod_template.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "controllers/edits.h"
 #include "controllers/kueue_workload.h"
 #include "controllers/profile_store.h"
 #include "controllers/workload.h"
@@ -181,7 +182,7 @@ Result<> JobCalls::operator()(const core::Launch& action) {
   const api::Attempt& attempt = *job.status.live();
   Result<> done;
   if (attempt.placement.nodes > 1)
-    done = createOnce(client, kube::pathOf("v1", "services", job.meta.ns), serviceFor(job));
+    done = createOnce(client, kube::pathOf("v1", "services", job.meta.ns), serviceFor(job, attempt.placement));
   const auto names = attempt.placement.pools();
   for (int slice = 0; done && slice < std::ssize(names); ++slice) {
     const auto batchJob =
@@ -259,6 +260,10 @@ Result<> JobCalls::operator()(const core::StopAttempt& action) {
 Result<> JobCalls::operator()(const core::Expire& /*action*/) {
   return kube::unlessGone(client.remove(
       kube::pathOf(api::kApiVersion, "trainingjobs", job.meta.ns, job.meta.name), job.meta.uid));
+}
+
+Result<> JobCalls::operator()(const core::SetFinalizer& action) {
+  return setFinalizer(client, "trainingjobs", job.meta, api::kMembersFinalizer, action.present);
 }
 
 Result<> JobCalls::operator()(const core::StopPods& action) {

@@ -8,13 +8,13 @@
 namespace trimtab::controllers {
 
 struct JobCalls {
-  kube::Client& client;
+  kube::Client& client;  // It is for the cluster that core::clusterOf() gives for the action.
   const std::string& ownNamespace;
   DryRunCache& dryRuns;
   const api::TrainingJob& job;
   const std::map<std::string, planner::Pool>& pools;
   const std::map<std::string, core::Pod>& pods;
-  core::Answers answers;
+  core::Answers& answers;
 
   Result<> operator()(const core::CheckPod& action);
   Result<> operator()(const core::CreateWorkload& action);
@@ -28,6 +28,7 @@ struct JobCalls {
   Result<> operator()(const core::StopPods& action);
   Result<> operator()(const core::RemoveFinalizers& action);
   Result<> operator()(const core::Expire& action);
+  Result<> operator()(const core::SetFinalizer& action);
 };
 
 // Removes Trimtab's finalizer, so that the pod can disappear.

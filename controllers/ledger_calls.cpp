@@ -70,8 +70,10 @@ void LedgerCalls::exportFigures(Time now) {
   }
   for (const auto& [name, snapshot] : reconciler_.snapshot().pools()) {
     const planner::Pool& pool = snapshot.pool();
+    // A report takes these for nodes of the local cluster.
+    if (pool.spec.inMember()) continue;
     for (const core::NodeView& view : snapshot.nodes()) {
-      const core::Node* node = reconciler_.cluster().node(view.name);
+      const core::Node* node = reconciler_.cluster().in(api::kLocalCluster).node(view.name);
       if (node == nullptr || !pool.price || pool.isCpu()) continue;
       figures.nodes.push_back({view.name, node->instanceId, name, pool.accelerator, pool.spec.capacity,
                                planner::regionOf(pool), std::max(node->chips, pool.chipsPerNode),

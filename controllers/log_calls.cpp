@@ -18,14 +18,14 @@ constexpr std::size_t kMaxErrorBytes = 200;
 constexpr int kLongLines = 120;
 constexpr std::size_t kMaxLongBytes = 2UL << 20U;
 
-Result<std::string> readTail(kube::Client& client, const core::PodLog& log, int lines, bool timestamps,
+Result<std::string> readTail(const Clusters& clusters, const core::PodLog& log, int lines, bool timestamps,
                              std::size_t maxBytes = core::kMaxLogBytes) {
   const std::string path =
       fmt::format("{}&tailLines={}&limitBytes={}&timestamps={}",
                   kube::logPathOf(log.pod.ns, log.pod.name, log.container), lines, maxBytes, timestamps);
   const Time deadline = currentTime() + kTimeout;
   std::string text;
-  const auto read = client.readText(path, kTimeout, [&](std::string_view piece) {
+  const auto read = clusters.at(log.cluster).client()->readText(path, kTimeout, [&](std::string_view piece) {
     text += piece.substr(0, maxBytes - text.size());
     return text.size() < maxBytes && currentTime() < deadline;
   });
@@ -56,7 +56,7 @@ Result<> store(kube::Client& client, const api::Meta& job, api::KeptLogs logs,
 }  // namespace
 
 core::LogAnswer LogCalls::operator()(const core::ReadProgress& request) const {
-  const auto text = readTail(client, request.log, request.tail.lines, true);
+  const auto text = readTail(clusters, request.log, request.tail.lines, true);
   if (!text)
     return {.jobUid = request.jobUid,
             .ticket = request.ticket,
@@ -70,9 +70,9 @@ core::LogAnswer LogCalls::operator()(const core::KeepLogs& request) const {
   api::KeptLogs kept{request.attempt};
   std::map<int, std::string> endings;
   for (const core::PodLog& each : request.logs) {
-    auto text = readTail(client, each, core::kMaxTailLines, false);
+    auto text = readTail(clusters, each, core::kMaxTailLines, false);
     if (text && text->size() >= core::kMaxLogBytes)
-      text = readTail(client, each, kLongLines, false, kMaxLongBytes);
+      text = readTail(clusters, each, kLongLines, false, kMaxLongBytes);
     if (text && !text->empty()) kept.byRank[each.rank] = core::endToKeep(*text);
     if (!text && !each.terminationMessage.empty()) endings[each.rank] = each.terminationMessage;
   }

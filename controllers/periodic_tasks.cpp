@@ -21,18 +21,20 @@ bool take(Time& dueAt, Time now) {
 
 }  // namespace
 
-PeriodicTasks::PeriodicTasks(const Connections& connections, Mailbox& mailbox, core::Reconciler& reconciler,
+PeriodicTasks::PeriodicTasks(const Connections& connections, const ClusterAccess& cluster, Mailbox& mailbox, core::Reconciler& reconciler,
                              const core::Tuning& tuning, core::DiscoveryPatterns discover)
-    : to_(connections),
+    : to_(connections), cluster_(cluster),
       mailbox_(mailbox),
       reconciler_(reconciler),
       tuning_(tuning),
       patterns_(std::move(discover)) {
-  if (to_.profiler == nullptr)
-    reconciler_.apply(core::MetricsRead{.error = "the operator has no --prometheus-url"});
+  if (cluster_.profiler == nullptr)
+    reconciler_.apply(core::MetricsRead{.error = cluster.isMember() ? "member " + cluster.name + " has neither prometheus.url nor prometheus.cluster" : "the operator has no --prometheus-url"}, cluster.name);
 }
 
 Time PeriodicTasks::startDue(Time now, const std::stop_token& stop) {
+  // Without its pods and nodes, a member's readings could not be matched, and its pools would seem to be gone.
+  if (!state().link.usable()) return kNever;
   if (take(metricsAt_, now)) readMetrics(now);
   if (take(discoveryAt_, now)) discover();
   if (take(pricesAt_, now)) readPrices(now, stop);
@@ -41,28 +43,28 @@ Time PeriodicTasks::startDue(Time now, const std::stop_token& stop) {
 }
 
 void PeriodicTasks::readMetrics(Time now) {
-  metricsWorker_.submit([this, now, stepMetrics = stepMetricsOf(reconciler_.cluster())] {
-    mailbox_.post([this, now, profile = to_.profiler->read(stepMetrics, now)] {
+  metricsWorker_.submit([this, now, stepMetrics = stepMetricsOf(reconciler_.cluster(), cluster_.name)] {
+    mailbox_.post([this, now, profile = cluster_.profiler->read(stepMetrics, now)] {
       metricsAt_ = now + tuning_.profileInterval;
       if (profile) {
-        to_.exporter.countProfile(now);
-        return reconciler_.apply(samplesOf(*profile, reconciler_.cluster()));
+        if (!cluster_.isMember()) to_.exporter.countProfile(now);
+        return reconciler_.apply(samplesOf(*profile, reconciler_.cluster(), cluster_.name), cluster_.name);
       }
       to_.exporter.countError("prometheus");
-      if (reconciler_.cluster().metricsError().value_or("").empty())
-        log::warning("{}", profile.error().message);
-      reconciler_.apply(core::MetricsRead{.at = now, .error = profile.error().message});
+      if (state().metricsError.value_or("").empty())
+        log::warning("{}", core::aboutCluster(cluster_.name, profile.error().message));
+      reconciler_.apply(core::MetricsRead{.at = now, .error = core::aboutCluster(cluster_.name, profile.error().message)}, cluster_.name);
     });
   });
 }
 
 void PeriodicTasks::discover() {
-  const core::ClusterCache& cluster = reconciler_.cluster();
-  cloudWorker_.submit([this, fromLabels = core::nodePoolsOf(cluster.nodes()),
-                       sources = core::withRegion(cluster.capacity().sources(), cluster.nodes())] {
-    if (const auto done = discoverPools(to_.client, to_.cloud, fromLabels, sources, patterns_); !done) {
+  const core::ClusterState& cluster = state();
+  cloudWorker_.submit([this, fromLabels = core::nodePoolsOf(cluster.nodes),
+                       sources = core::withRegion(cluster.capacity.sources(), cluster.nodes)] {
+    if (const auto done = discoverPools(to_.client, cluster_, fromLabels, sources, patterns_); !done) {
       to_.exporter.countError("cloud");
-      log::warning("{}", done.error().message);
+      log::warning("{}", core::aboutCluster(cluster_.name, done.error().message));
     }
     mailbox_.post([this] { discoveryAt_ = currentTime() + tuning_.restingInterval(); });
   });
@@ -72,11 +74,11 @@ void PeriodicTasks::readCapacityAdvice(Time now) {
   std::erase_if(advisedAt_, [&](const auto& each) { return each.second + kAdviceInterval <= now; });
   for (const auto& [uid, entry] : reconciler_.cluster().pools()) {
     const planner::Pool& pool = entry.pool;
-    if (!planner::isCoveredByAdvice(pool) || !advisedAt_.emplace(uid, now).second) continue;
+    if (pool.spec.cluster != cluster_.name || !planner::isCoveredByAdvice(pool) || !advisedAt_.emplace(uid, now).second) continue;
     cloudWorker_.submit(
         [this, poolUid = uid,
          question = google::SpotQuestion{pool.spec.machineType, planner::regionOf(pool), pool.zones}] {
-          const auto advice = to_.cloud->advise(question);
+          const auto advice = cluster_.cloud->advise(question);
           if (!advice) {
             to_.exporter.countError("cloud");
             log::warning("{}", advice.error().message);

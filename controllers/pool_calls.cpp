@@ -8,27 +8,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "controllers/edits.h"
 #include "controllers/kueue_workload.h"
 #include "controllers/workload.h"
 #include "core/capacity/pool_scaling.h"
 
 namespace trimtab::controllers {
 namespace {
-
-// Patches the object as it is now; `change` returns null if there is nothing to do.
-Result<> edit(kube::Client& client, const std::string& path, const std::function<Json(const Json&)>& change) {
-  // Kubelets and controllers write nodes often, so a few conflicts in a row are normal.
-  constexpr int kTries = 5;
-  for (int tries = 1;; ++tries) {
-    const auto object = client.get(path);
-    if (!object) return kube::unlessGone(object);
-    Json patch = change(*object);
-    if (patch.is_null()) return {};
-    patch["metadata"]["resourceVersion"] = textAt(*object, {"metadata", "resourceVersion"});
-    const auto patched = client.patch(path, kube::Patch::Merge, patch);
-    if (!patched.failedWith(409) || tries == kTries) return kube::unlessGone(patched);
-  }
-}
 
 Result<> editNode(kube::Client& client, const std::string& name,
                   const std::function<Json(const Json&)>& change) {
@@ -176,7 +162,7 @@ Result<> PoolCalls::operator()(const core::DeleteRequest& action) {
 Result<> PoolCalls::operator()(const core::DescribeNodePool& /*action*/) {
   const auto described = cloud != nullptr
                              ? cloud->describe(idOf(pool))
-                             : fail("the operator has no --gke-cluster; give it one, or change spec.scaling");
+                             : fail(pool.spec.inMember() ? fmt::format("member {} has no google.cluster; give it one, or change spec.scaling", pool.spec.cluster) : "the operator has no --gke-cluster; give it one, or change spec.scaling");
   cloudView = {.at = currentTime()};
   if (!described) {
     cloudView->error = described.error().message;
@@ -238,15 +224,7 @@ Result<> PoolCalls::operator()(const core::RemoveNodes& action) {
 }
 
 Result<> PoolCalls::operator()(const core::SetFinalizer& action) {
-  return edit(client, kube::pathOf(api::kApiVersion, "acceleratorpools", "", meta.name),
-              [&](const Json& object) -> Json {
-                const api::Meta stored = api::parseAcceleratorPool(object).meta;
-                auto finalizers = stored.finalizers;
-                const bool present = std::erase(finalizers, api::kNodesFinalizer) > 0;
-                if (stored.uid != meta.uid || present == action.present) return nullptr;
-                if (action.present) finalizers.emplace_back(api::kNodesFinalizer);
-                return {{"metadata", {{"finalizers", finalizers}}}};
-              });
+  return setFinalizer(*local, "acceleratorpools", meta, api::kNodesFinalizer, action.present);
 }
 
 }  // namespace trimtab::controllers

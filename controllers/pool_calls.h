@@ -21,6 +21,7 @@ struct PoolCalls {
   api::Meta meta;
   planner::Pool pool;
   Duration cordonSettle;
+  kube::Client* local = &client;  // The AcceleratorPool itself is in this cluster.
   // Any action on the cloud ends by reading the node pool into this.
   std::optional<core::CloudView> cloudView;
   std::optional<core::PoolCheck> check;

@@ -28,23 +28,27 @@ core::MetricsSample sampleOf(const api::TrainingJob& job, const metrics::Profile
   return sample;
 }
 
+bool runsIn(const api::TrainingJob& job, const std::string& cluster) {
+  return job.status.live() != nullptr && job.status.live()->placement.cluster == cluster;
+}
+
 }  // namespace
 
-std::set<std::string> stepMetricsOf(const core::ClusterCache& cluster) {
+std::set<std::string> stepMetricsOf(const core::ClusterCache& cache, const std::string& cluster) {
   std::set<std::string> names;
-  for (const core::JobEntry* entry : cluster.jobs().unfinished()) {
+  for (const core::JobEntry* entry : cache.jobs().unfinished()) {
     const api::TrainingJob& job = entry->job();
-    if (job.errors.empty() && job.status.live() != nullptr) names.insert(job.spec.progress.metric);
+    if (job.errors.empty() && runsIn(job, cluster)) names.insert(job.spec.progress.metric);
   }
   return names;
 }
 
-core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cluster) {
+core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cache, const std::string& cluster) {
   core::MetricsRead read{.at = profile.at()};
-  for (const core::JobEntry* entry : cluster.jobs().unfinished()) {
+  for (const core::JobEntry* entry : cache.jobs().unfinished()) {
     const api::TrainingJob& job = entry->job();
-    if (job.status.live() != nullptr)
-      read.samples.emplace_back(job.meta.uid, sampleOf(job, profile, cluster.pods()));
+    if (runsIn(job, cluster))
+      read.samples.emplace_back(job.meta.uid, sampleOf(job, profile, cache.in(cluster).pods));
   }
   return read;
 }

@@ -15,7 +15,9 @@ namespace {
 
 constexpr const char* kDoNotDisrupt = "karpenter.sh/do-not-disrupt";
 
-Json ownedBy(const char* kind, const api::Meta& owner) {
+// A member's garbage collector would not find the owner, and delete the object. The labels serve there.
+Json ownedBy(const char* kind, const api::Meta& owner, bool inMember) {
+  if (inMember) return Json::array();
   return Json::array({{{"apiVersion", api::kApiVersion},
                        {"kind", kind},
                        {"name", owner.name},
@@ -263,7 +265,7 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
                      {"metadata",
                       {{"name", api::batchJobName(job.meta, attempt.number, slice)},
                        {"labels", labels},
-                       {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
+                       {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta, attempt.placement.inMember())}}},
                      {"spec",
                       {{"completionMode", "Indexed"},
                        {"completions", hosts},
@@ -288,12 +290,12 @@ Json samplePodOf(const Json& batchJob) {
   return pod;
 }
 
-Json serviceFor(const api::TrainingJob& job) {
+Json serviceFor(const api::TrainingJob& job, const api::Placement& placement) {
   // Ranks look each other up before any of them is ready.
   return {{"metadata",
            {{"name", api::stemOf(job.meta)},
             {"labels", labelsOf(job.meta)},
-            {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta)}}},
+            {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta, placement.inMember())}}},
           {"spec",
            {{"clusterIP", "None"},
             {"publishNotReadyAddresses", true},
@@ -319,7 +321,7 @@ Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std
   if (pool.isCpu()) demandEmptyNode(spec, requests);
   Json metadata = {{"name", name},
                    {"labels", {{api::kPlaceholderLabel, owner.uid}}},
-                   {"ownerReferences", ownedBy(api::AcceleratorPool::kKind, owner)}};
+                   {"ownerReferences", ownedBy(api::AcceleratorPool::kKind, owner, pool.spec.inMember())}};
   if (pool.traits.unpinned && !pool.isGke()) metadata["annotations"][kDoNotDisrupt] = "true";
   return {{"metadata", metadata}, {"spec", spec}};
 }

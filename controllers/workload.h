@@ -21,7 +21,7 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
 Json samplePodOf(const Json& batchJob);
 
 // Gives the pods of every attempt their DNS names.
-Json serviceFor(const api::TrainingJob& job);
+Json serviceFor(const api::TrainingJob& job, const api::Placement& placement = {});
 
 Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std::string& name,
                     const std::string& zone, const std::string& image, const api::Requests& requests = {});

@@ -28,6 +28,7 @@ spec:
     - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Back-off-until, type: string, jsonPath: .status.backoff.until}
+    - {name: Cluster, type: string, jsonPath: .spec.cluster}
     schema:
       openAPIV3Schema:
         type: object
@@ -163,9 +164,19 @@ spec:
                     type: string
                     format: date-time
                     description: The end of a calendar-mode reservation. Jobs save and move before it.
+              cluster:
+                type: string
+                description: The cluster that has these nodes. It is local, or the name of one of the chart's members.
+                default: local
+                maxLength: 40
+                x-kubernetes-validations:
+                - rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                  message: must be local, or the name of one of the chart's members
+                - rule: self == oldSelf
+                  message: cannot be edited; create another pool for the other cluster
               region:
                 type: string
-                description: 'Chooses the catalog price. Default: us-central1, or us-central2 for TPU v4.'
+                description: 'Chooses the catalog price, and the egress of checkpoints. Default: us-central1, or us-central2 for TPU v4.'
                 maxLength: 63
               nodeHourlyUSD:
                 type: number

@@ -30,6 +30,7 @@ spec:
     - {name: Moves, type: integer, jsonPath: .status.migrations, priority: 1}
     - {name: Preemptions, type: integer, jsonPath: .status.preemptions, priority: 1}
     - {name: Message, type: string, jsonPath: .status.display.message, priority: 1}
+    - {name: Cluster, type: string, jsonPath: .status.placement.cluster}
     schema:
       openAPIV3Schema:
         type: object
@@ -219,6 +220,19 @@ spec:
                 description: 'Allows only the AcceleratorPools with these names; poolSelector still applies. Default: all.'
                 maxItems: 256
                 items: &name {type: string, minLength: 1, maxLength: 253}
+              clusters:
+                type: array
+                description: >-
+                  The clusters that the job may run in. The operator's own is named local, and "*" stands for all. The
+                  job moves between them only if its checkpoint is in object storage. Default: [local].
+                minItems: 1
+                maxItems: 64
+                items:
+                  type: string
+                  maxLength: 40
+                  x-kubernetes-validations:
+                  - rule: self == '*' || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                    message: must be local, the name of one of the chart's members, or "*"
               after:
                 type: array
                 description: TrainingJobs in this namespace that must succeed first. Until then the job holds no chips.
@@ -383,6 +397,20 @@ spec:
                     x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be edited, because the work so far would be lost; delete the job and apply it again
+                  sizeGiB:
+                    type: number
+                    description: >-
+                      The size of one checkpoint, which sets the egress of each save and restore outside its region. Default:
+                      an estimate from model.parameters, or else 10.
+                    minimum: 0
+                    maximum: 1000000
+                  region:
+                    type: string
+                    description: "The region of the checkpoint's bucket. Default: that of the local cluster."
+                    maxLength: 63
+                    x-kubernetes-validations:
+                    - rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                      message: write it in lower case, like us-central1
                   interval:
                     type: string
                     description: How often the trainer saves by itself. It sets the expected cost of a preemption.
@@ -490,6 +518,7 @@ spec:
                   nodes: {type: integer, description: 'Nodes, with one pod on each.'}
                   capacity: {type: string, description: 'Spot, OnDemand, FlexStart or Reserved.'}
                   hourlyUSD: {type: number, description: The price of these chips.}
+                  cluster: {type: string, description: 'The member cluster, or local.'}
                   sidecarChips: {type: integer, description: Further chips on each node that other containers take. The price includes them.}
               target: &target
                 type: object
@@ -617,6 +646,7 @@ spec:
                     protectedUntil: {<<: *time, description: "It had waited so long that no other job's deadline displaces it before then."}
                     displacedBy: {type: string, description: The UID of the job that it made room for.}
                     provisioningRequest: {type: string, description: 'The same, if those requests brought all of its nodes.'}
+                    clusterUID: {type: string, description: "The UID of its member cluster's namespace kube-system, until it ends."}
                     graceSeconds: {type: number, description: The grace period that its pods were made with.}
                     outdated: {type: boolean, description: 'The spec has been edited, so that its pods must be replaced.'}
                     extended: {type: boolean, description: The edits have also raised work.steps.}
@@ -749,7 +779,7 @@ spec:
                     message: {type: string, description: What went wrong.}
               conditions:
                 type: array
-                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Stalled, ResumeFailed, CheckpointShared, Maintenance, UpToDate, Succeeded and Failed.
+                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Stalled, ResumeFailed, CheckpointShared, Maintenance, ClusterUnavailable, UpToDate, Succeeded and Failed.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:

@@ -59,7 +59,7 @@ export default board(
     figure({title: 'Jobs running', unit: 'short', description: 'In the phase Running.'}, `count(${once(of('job_info', ',phase="Running"'))}) or vector(0)`),
     graph({title: 'Spend per hour by team', unit: USD, stacked: true, description: 'What the jobs of each team hold, and what stands idle.'},
       {'{{team}}': `sum by (team) (${rate})`, 'Idle nodes': idleRate}),
-    graph({title: 'Spend per hour by kind of node', unit: USD, stacked: true, description: 'Every node with chips, whoever uses it.'},
+    graph({title: 'Spend per hour by kind of node', unit: USD, stacked: true, description: 'Every node with chips in the operator’s own cluster, whoever uses it.'},
       {'{{accelerator}} ({{capacity}})': `sum by (accelerator, capacity) (${nodeRates})`}),
     listing({title: 'Spend by team and namespace', unit: USD, column: 'Spend', description: OVER_RANGE}, spendBy('team, namespace, use')),
     listing(
@@ -74,6 +74,8 @@ export default board(
       {'{{reason}}': `count by (reason) (${once(of('job_waiting'), `${JOB}, reason`)})`}),
     listing({title: 'Jobs that waited', unit: 'short', column: 'Still waiting', description: 'Each job that waited in the time range, and why. "trimtab explain" says more.'},
       `${once(of('job_waiting'), 'namespace, training_job, team, reason')} or 0 * ${once(`last_over_time(${of('job_waiting')}[$__range])`, 'namespace, training_job, team, reason')}`),
+    graph({title: 'Spend per hour by cluster', unit: USD, width: 24, stacked: true, description: 'What the jobs hold in each cluster. The operator’s own is named local.'},
+      {'{{cluster_name}}': rateBy('cluster_name')}),
     graph({title: 'Spot share', unit: 'percentunit', width: 8, description: "Of the jobs' spend per hour."},
       {Spot: `(sum(${rate} and on (${JOB}) ${of('job_info', ',capacity="Spot"')}) or vector(0)) / (sum(${rate}) > 0)`}),
     graph({title: 'GPU against TPU', unit: USD, width: 8, stacked: true, description: "The jobs' spend per hour on each."}, {'{{family}}': rateBy('family')}),

@@ -72,6 +72,7 @@ void Exporter::show(const api::TrainingJob& job, const Labels& labels) {
 void Exporter::show(const api::AcceleratorPool& pool) { state_->show(pool.meta.uid, seriesOf(pool)); }
 
 void Exporter::show(const Unmanaged& unmanaged) { state_->show("unmanaged", seriesOf(unmanaged)); }
+void Exporter::show(const MemberState& member) { state_->show("member " + member.name, seriesOf(member)); }
 void Exporter::show(const Observed& observed) { state_->show("findings", seriesOf(observed)); }
 void Exporter::show(const Books& books) { state_->show("books", seriesOf(books)); }
 

@@ -23,6 +23,11 @@ struct Unmanaged {
   int pools = 0;
 };
 
+struct MemberState {
+  std::string name;
+  std::string reason;  // Why the operator cannot use the cluster. It is empty if it can.
+};
+
 // It lets a report price a node that has gone.
 struct NodePrice {
   std::string node;
@@ -67,6 +72,7 @@ class Exporter {
   void show(const api::TrainingJob& job, const Labels& labels = {});
   void show(const api::AcceleratorPool& pool);
   void show(const Unmanaged& unmanaged);
+  void show(const MemberState& member);
   // Each of these two takes the place of the one shown before.
   void show(const Books& books);
   void show(const Observed& observed);

@@ -51,6 +51,10 @@ constexpr Definition kUnmanaged{
     "trimtab_unmanaged_objects",
     "Jobs that hold chips, and pools whose nodes only Trimtab removes, in Observe mode."};
 
+// Managed Prometheus, and any server that several clusters share, has a label "cluster" of its own.
+constexpr const char* kClusterLabel = "cluster_name";
+constexpr Definition kMemberUp{"trimtab_member_up", "1 if the operator can use this member cluster, and otherwise 0, with the reason."};
+
 constexpr Definition kFinding{"trimtab_finding_saving_usd",
                               "What acting on a finding would have saved in the window."};
 
@@ -194,6 +198,7 @@ Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::str
     add(shown, kInfo, 1,
         {{"accelerator", placement->accelerator},
          {"capacity", api::nameOf(placement->capacity)},
+         {kClusterLabel, placement->cluster},
          {"family", api::nameOf(placement->family())},
          {"phase", phase},
          {"pool", placement->pool}});
@@ -238,6 +243,12 @@ Shown seriesOf(const Unmanaged& unmanaged) {
   Shown shown;
   add(shown, kUnmanaged, unmanaged.jobs, {{"kind", api::TrainingJob::kKind}});
   add(shown, kUnmanaged, unmanaged.pools, {{"kind", api::AcceleratorPool::kKind}});
+  return shown;
+}
+
+Shown seriesOf(const MemberState& member) {
+  Shown shown;
+  add(shown, kMemberUp, member.reason.empty() ? 1 : 0, {{kClusterLabel, member.name}, {"reason", member.reason}});
   return shown;
 }
 

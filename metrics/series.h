@@ -32,6 +32,7 @@ Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::str
 Shown seriesOf(const api::AcceleratorPool& pool);
 
 Shown seriesOf(const Unmanaged& unmanaged);
+Shown seriesOf(const MemberState& member);
 Shown seriesOf(const Observed& observed);
 Shown seriesOf(const Books& books);
 

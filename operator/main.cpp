@@ -35,6 +35,9 @@ void addConnections(CLI::App& app, Settings& settings) {
   app.add_flag("--observe", settings.observe,
                "Run no jobs and write nothing but the lease; export what workloads waste")
       ->needs("--prometheus-url");
+  app.add_option("--member", settings.members,
+                 "Another cluster to run jobs in, such as {name: west, kubeconfig: FILE}; may be repeated")
+      ->allow_extra_args(false)->excludes("--observe");
   app.add_option("--job-namespaces", settings.namespaces, "Serve only the jobs in these; default: all")
       ->delimiter(',');
   app.add_option("--ledger-labels", settings.ledgerLabels,
@@ -89,6 +92,12 @@ void addGoogle(CLI::App& app, Settings& settings) {
   add("--metadata-url", settings.metadataUrl, "Used only with --workload-identity");
 }
 
+void addEgress(CLI::App& app, planner::Egress& egress) {
+  for (const auto& [name, value, meaning] : planner::kEgressSettings) {
+    app.add_option(std::string("--") + name, egress.*value, meaning)->check(CLI::Range(0.0, planner::kMaxEgressSetting))->group("Dollars and seconds for a checkpoint in another region")->capture_default_str();
+  }
+}
+
 void addTimings(CLI::App& app, Settings& settings) {
   core::Tuning& tuning = settings.tuning;
   addDuration(app, "--assumed-boot", tuning.assumptions.boot, 0s,
@@ -112,7 +121,7 @@ void addTimings(CLI::App& app, Settings& settings) {
               "Before chips are gathered for a waiting gang; after 12 times this, no later job overtakes a "
               "waiting one");
   addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
-              "Between looks at a node pool that is changing");
+              "Between looks at a node pool that is changing, and at each member cluster");
   addDuration(app, "--image-patience", tuning.imagePullTimeout, 0s,
               "Before an attempt that lacks its image or a Secret lets go of its nodes");
   addDuration(app, "--cordon-settle", tuning.cordonSettle, 0s,
@@ -149,6 +158,7 @@ int main(int argc, char** argv) {
   app.add_option("--log-level", level, "The least that is logged")
       ->check(CLI::IsMember(levels))
       ->capture_default_str();
+  addEgress(app, settings.tuning.assumptions.egress);
   addTimings(app, settings);
   CLI11_PARSE(app, argc, argv);
 

@@ -1,16 +1,21 @@
-// The operator's connections to Google Cloud and Prometheus. Each is null unless the settings ask for it.
+// The operator's connections to Google Cloud, Prometheus and its members. Each is null unless the settings ask for it.
 #pragma once
 
-#include "clients/google/cloud.h"
-#include "metrics/profiler.h"
+#include "controllers/engine.h"
 #include "operator/settings.h"
 
 namespace trimtab {
 
-struct Outside {
+struct ClusterServices {
   std::shared_ptr<google::Cloud> cloud;
-  std::shared_ptr<http::HttpClient> billing;
   std::shared_ptr<metrics::Profiler> profiler;
+};
+
+struct Outside {
+  std::map<std::string, ClusterServices> services;  // The key is a cluster. The next two point into this.
+  controllers::ClusterAccess local;
+  std::vector<controllers::Member> members;
+  std::shared_ptr<http::HttpClient> billing;
 };
 
 // Contacts nothing yet. An error names the flag at fault.

@@ -81,16 +81,16 @@ Result<> runOperator(const Settings& settings) {
     std::jthread deciding([&] {
       if (settings.observe) {
         role = Role::Leading;
-        return observe(client, outside->profiler->prometheus(), exporter, settings, shutdown.get_token());
+        return observe(client, outside->local.profiler->prometheus(), exporter, settings, shutdown.get_token());
       }
       controllers::Engine engine(
-          {client, outside->cloud.get(), outside->profiler.get(), exporter, outside->billing.get()},
+          {client, exporter, outside->billing.get()},
           {settings.tuning,
            {ns, settings.placeholderImage},
            settings.discover,
            settings.namespaces,
            !settings.noLogs,
-           settings.ledgerLabels});
+           settings.ledgerLabels, outside->local, outside->members, leads});
       engine.run(shutdown.get_token(), [&] {
         role = Role::Leading;
         log::info("leading");

@@ -27,6 +27,7 @@ struct Settings {
   core::DiscoveryPatterns discover;
   std::vector<std::string> namespaces;
   std::vector<std::string> ledgerLabels{"team"};
+  std::vector<std::string> members;  // See parseMembers().
   bool noLogs = false;
   bool observe = false;
   Duration observeWindow = 24h;

@@ -1,7 +1,5 @@
 #include "sandbox/bring_up.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <ranges>
 
@@ -9,19 +7,18 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
-#include "base/text.h"
 #include "sandbox/components.h"
 #include "sandbox/deployment.h"
 #include "sandbox/identities.h"
+#include "sandbox/joining.h"
+#include "sandbox/tools.h"
 
 namespace trimtab::sandbox {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kTools{
-    "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "prometheus", "kubectl", "helm"};
-constexpr std::array kOwnFolders{"bin", "dns",  "etcd",       "helm", "logs",
+constexpr std::array kOwnFolders{"bin", "buckets", "dns",  "etcd",       "helm", "logs",
                                  "pki", "pods", "prometheus", "run",  "volumes"};
 
 // Removes only what an earlier sandbox made, and refuses a folder in which that could be someone else's.
@@ -40,27 +37,6 @@ Result<> prepareFolder(const Layout& layout) {
   return {};
 }
 
-Result<> linkTools(const Layout& layout) {
-  auto folders = split(environmentVariable("PATH"), ':');
-  folders.insert(folders.begin(), buildFolder() / "tools/bin");
-  for (const char* tool : kTools) {
-    const auto folder = std::ranges::find_if(
-        folders, [&](const std::string& each) { return access((fs::path(each) / tool).c_str(), X_OK) == 0; });
-    if (folder == folders.end()) return fail(fmt::format("{} is not installed; run \"make build\"", tool));
-    fs::create_symlink(fs::absolute(fs::path(*folder) / tool), layout.path(std::string("bin/") + tool));
-  }
-  return {};
-}
-
-Result<std::string> runTool(const Layout& layout, std::vector<std::string> arguments) {
-  arguments.front() = layout.path("bin/" + arguments.front());
-  Command command{arguments,
-                  {{"KUBECONFIG", layout.path("kubeconfig")}, {"KUBECACHEDIR", layout.path("run/kubectl")}}};
-  for (const char* home : {"HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"})
-    command.environment[home] = layout.path("helm");
-  return runProcess(command, 2min);
-}
-
 Result<> start(const Layout& layout, const std::vector<std::string>& names) {
   for (const auto stage : {startComponent, waitUntilReady}) {
     for (const std::string& name : names) {
@@ -70,50 +46,71 @@ Result<> start(const Layout& layout, const std::vector<std::string>& names) {
   return {};
 }
 
+using Stages = std::vector<std::function<Result<>()>>;
+
+Result<> tool(const Layout& layout, const std::vector<std::string>& arguments) {
+  return outcomeOf(runTool(layout, arguments));
+}
+
+// The controller manager must start after the chart, or its garbage collector would be slow to learn of the CRDs.
+Stages controlPlaneStages(Layout& layout, const std::string& source, const BringUpOptions& options) {
+  return {[&] { return layout.chooseEndpoints(); },
+          [&] { return linkTools(layout); },
+          [&] { return createIdentities(layout); },
+          [&] { return configureComponents(layout, options.audit); },
+          [&] { return writeFile(layout.path("run/values.json"), dumpJson(chartValues(layout), 2)); },
+          [&] { return start(layout, {"etcd", "apiserver"}); },
+          [&] {
+            return tool(layout, {"helm", "install", "trimtab", source + "/charts/trimtab", "--namespace", kOperatorNamespace,
+                                 "--create-namespace", "--values", layout.path("run/values.json"),
+                                 fmt::format("--skip-crds={}", layout.isMember())});
+          },
+          [&] { return tool(layout, {"kubectl", "apply", "--server-side", "--filename", source + "/sandbox/crds.yaml"}); },
+          [&] {
+            return options.autopilot ? tool(layout, {"kubectl", "apply", "--filename", source + "/sandbox/autopilot.yaml"})
+                                     : Result<>();
+          },
+          [&] { return tool(layout, {"kubectl", "wait", "--for=condition=Established", "crd", "--all"}); }};
+}
+
+Result<> startNodesAndControllers(const Layout& layout) {
+  return start(layout, {"controller-manager", "scheduler", "stand-ins", "prometheus"});
+}
+
+Result<> awaitServiceAccount(const Layout& layout) {
+  return tool(layout, {"kubectl", "wait", "--for=create", "serviceaccount/default", "--timeout=90s"});
+}
+
+Stages homeStages(const Layout& layout, const BringUpOptions& options) {
+  return {[&] { return tool(layout, {"kubectl", "apply", "--filename", options.poolsFile}); },
+          [&] { return startNodesAndControllers(layout); },
+          [&] { return start(layout, {"operator"}); },
+          [&] { return awaitServiceAccount(layout); },
+          [&] {
+            return tool(layout, {"kubectl", "wait", "--for=jsonpath={.status.nodes}", "acceleratorpools", "--all", "--timeout=90s"});
+          }};
+}
+
+Stages memberStages(const Layout& layout, const Joining& joining) {
+  return {[&] { return joining.shareGoogle(); }, [&] { return joining.applyPools(); },
+          [&] { return startNodesAndControllers(layout); }, [&] { return awaitServiceAccount(layout); },
+          [&] { return joining.introduce(); }};
+}
+
 }  // namespace
 
 Result<> bringUp(Layout& layout, const std::string& source, const BringUpOptions& options) {
-  const std::string chart = source + "/charts/trimtab";
-  const std::string& poolsFile = options.poolsFile;
   if (std::ranges::any_of(kComponents, [&](const char* name) { return isRunning(layout, name); })) {
     return fail(fmt::format("a sandbox is already running in {}; stop it with \"trimtab-sandbox down\"",
                             layout.root()));
   }
-  const auto tool = [&](const std::vector<std::string>& arguments) {
-    return outcomeOf(runTool(layout, arguments));
-  };
-  // The controller manager starts after the chart, or its garbage collector would be slow to learn of the
-  // CRDs.
-  const std::vector<std::function<Result<>()>> stages{
-      [&] { return outcomeOf(readFile(poolsFile)); },
-      [&] { return prepareFolder(layout); },
-      [&] { return layout.chooseEndpoints(); },
-      [&] { return linkTools(layout); },
-      [&] { return createIdentities(layout); },
-      [&] { return configureComponents(layout, options.audit); },
-      [&] { return writeFile(layout.path("run/values.json"), dumpJson(chartValues(layout), 2)); },
-      [&] { return start(layout, {"etcd", "apiserver"}); },
-      [&] {
-        return tool({"helm", "install", "trimtab", chart, "--namespace", kOperatorNamespace,
-                     "--create-namespace", "--values", layout.path("run/values.json")});
-      },
-      [&] {
-        return tool({"kubectl", "apply", "--server-side", "--filename", source + "/sandbox/crds.yaml"});
-      },
-      [&] {
-        return options.autopilot
-                   ? tool({"kubectl", "apply", "--filename", source + "/sandbox/autopilot.yaml"})
-                   : Result<>();
-      },
-      [&] { return tool({"kubectl", "wait", "--for=condition=Established", "crd", "--all"}); },
-      [&] { return tool({"kubectl", "apply", "--filename", poolsFile}); },
-      [&] { return start(layout, {"controller-manager", "scheduler", "stand-ins", "prometheus"}); },
-      [&] { return start(layout, {"operator"}); },
-      [&] { return tool({"kubectl", "wait", "--for=create", "serviceaccount/default", "--timeout=90s"}); },
-      [&] {
-        return tool({"kubectl", "wait", "--for=jsonpath={.status.nodes}", "acceleratorpools", "--all",
-                     "--timeout=90s"});
-      }};
+  const bool joins = !options.homeFolder.empty();
+  Joining joining(layout, source, options);
+  Stages stages{[&] { return joins ? joining.check() : outcomeOf(readFile(options.poolsFile)); },
+                [&] { return prepareFolder(layout); },
+                [&] { return joins ? layout.recordMembership(Layout(options.homeFolder).root(), options.name) : Result<>(); }};
+  std::ranges::move(controlPlaneStages(layout, source, options), std::back_inserter(stages));
+  std::ranges::move(joins ? memberStages(layout, joining) : homeStages(layout, options), std::back_inserter(stages));
   for (const auto& stage : stages) {
     if (auto done = stage(); !done) {
       bringDown(layout);

@@ -8,6 +8,8 @@ struct BringUpOptions {
   std::string poolsFile;
   bool audit = false;
   bool autopilot = false;
+  std::string homeFolder;  // If it is set, the sandbox has no operator, and joins the one in this folder.
+  std::string name;        // That operator knows it by this name.
 };
 
 // `source` is the folder of the repository. It returns when the operator is ready and has seen every pool.

@@ -65,7 +65,7 @@ Json prometheusConfig(const Layout& at) {
     return Json::array({{{"targets", Json::array({at.address(server)})}, {"labels", std::move(labels)}}});
   };
   // As with NVIDIA's chart, DCGM's labels are not honoured, so its workloads appear under exported_pod.
-  return {
+  Json config = {
       {"global", {{"scrape_interval", "1s"}}},
       {"scrape_configs",
        Json::array(
@@ -76,9 +76,11 @@ Json prometheusConfig(const Layout& at) {
              {"metrics_path", "/tpu/metrics"},
              {"honor_labels", true},
              {"static_configs", target("cloud", Json::object())}},
-            {{"job_name", "trimtab"}, {"static_configs", target("operator", Json::object())}},
             {{"job_name", "pods"},
              {"file_sd_configs", Json::array({{{"files", Json::array({"targets/pods.json"})}}})}}})}};
+  if (!at.isMember())
+    config["scrape_configs"].push_back({{"job_name", "trimtab"}, {"static_configs", target("operator", Json::object())}});
+  return config;
 }
 
 }  // namespace

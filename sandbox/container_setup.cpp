@@ -115,6 +115,9 @@ Result<Labels> prepareVolumes(const PodConfig& config, const Layout& layout, con
       folder = layout.path(
           fmt::format("volumes/{}/{}", ns, textAt(volume, {"persistentVolumeClaim", "claimName"})));
     }
+    // This stands for Cloud Storage FUSE. A member's buckets are those of the sandbox that it has joined.
+    if (const std::string bucket = textAt(volume, {"csi", "volumeAttributes", "bucketName"}); !bucket.empty())
+      folder = layout.path("buckets/" + bucket);
     std::error_code mayBeAFile;
     std::filesystem::create_directories(folder, mayBeAFile);
     if (const auto unpacked = unpack(config, volume, folder); !unpacked)

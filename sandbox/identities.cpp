@@ -12,7 +12,7 @@ namespace {
 constexpr const char* kAddresses = "subjectAltName=IP:127.0.0.1,IP:10.96.0.1";
 
 Result<> writeKubeconfig(const Layout& layout, const std::string& file, const std::string& ns,
-                         const Json& user) {
+                         const Json& user, const char* server = "apiserver") {
   const auto named = [](const char* kind, const Json& fields) {
     return Json::array({{{"name", "sandbox"}, {kind, fields}}});
   };
@@ -21,7 +21,7 @@ Result<> writeKubeconfig(const Layout& layout, const std::string& file, const st
       {"kind", "Config"},
       {"current-context", "sandbox"},
       {"contexts", named("context", {{"cluster", "sandbox"}, {"user", "sandbox"}, {"namespace", ns}})},
-      {"clusters", named("cluster", {{"server", layout.url("apiserver")},
+      {"clusters", named("cluster", {{"server", layout.url(server)},
                                      {"certificate-authority", layout.path("pki/ca.crt")}})},
       {"users", named("user", user)}};
   auto written = writeFile(layout.path(file), dumpJson(config, 2));
@@ -75,7 +75,7 @@ Result<> createOperatorIdentity(const Layout& layout, const std::string& ns, con
   if (!token) return fail(token.error());
   const std::string tokenFile = layout.path("pki/operator.token");
   if (auto written = writeFile(tokenFile, textAt(*token, {"status", "token"})); !written) return written;
-  return writeKubeconfig(layout, "operator.kubeconfig", ns, {{"tokenFile", tokenFile}});
+  return writeKubeconfig(layout, "operator.kubeconfig", ns, {{"tokenFile", tokenFile}}, layout.isMember() ? "link" : "apiserver");
 }
 
 }  // namespace trimtab::sandbox

@@ -12,10 +12,19 @@ namespace fs = std::filesystem;
 
 Layout::Layout(const std::string& folder) : root_(fs::weakly_canonical(fs::absolute(folder))) {}
 
+Result<> Layout::recordMembership(const std::string& home, const std::string& name) const {
+  if (auto written = writeFile(path("run/name"), name); !written) return written;
+  return writeFile(path("run/home"), home);
+}
+
+std::string Layout::homeFolder() const { return readFile(path("run/home")).value_or(""); }
+
+std::string Layout::clusterName() const { return readFile(path("run/name")).value_or("local"); }
+
 Result<> Layout::chooseEndpoints() {
-  const Labels schemes{{"etcd", "https"},    {"etcd-peer", "https"}, {"apiserver", "https"},
-                       {"kubelet", "https"}, {"cloud", "http"},      {"prometheus", "http"},
-                       {"operator", "http"}};
+  Labels schemes{{"etcd", "https"},    {"etcd-peer", "https"}, {"apiserver", "https"},
+                       {"kubelet", "https"}, {"cloud", "http"},      {"prometheus", "http"}};
+  schemes.insert(isMember() ? std::pair{"link", "https"} : std::pair{"operator", "http"});
   for (const auto& [server, scheme] : schemes) {
     const auto free = http::freeLoopbackPort();
     if (!free) return fail(free.error());

@@ -21,6 +21,13 @@ class Layout {
   std::string path(const std::string& relative) const { return (root_ / relative).string(); }
   std::string root() const { return root_.string(); }
 
+  // A member has no operator. Its pools are in the sandbox whose folder is `home`.
+  Result<> recordMembership(const std::string& home, const std::string& name) const;
+  bool isMember() const { return !homeFolder().empty(); }
+  std::string homeFolder() const;
+  // Returns "local" unless it is a member.
+  std::string clusterName() const;
+
   // Picks a free port for each server, and records them in endpoints.json.
   Result<> chooseEndpoints();
   Result<> loadEndpoints();

@@ -15,7 +15,9 @@ using namespace trimtab::sandbox;
 
 struct Options {
   std::string folder;
-  std::string pools = TRIMTAB_SOURCE_DIR "/examples/pools.yaml";
+  std::string pools;
+  std::string home;
+  std::string name;
   std::string subject;
   std::string state;
   std::string zone;
@@ -27,8 +29,16 @@ struct Options {
 };
 
 Result<> up(Layout& layout, const Options& options) {
-  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR, {options.pools, options.audit, options.autopilot});
+  const bool usesExample = options.pools.empty() && options.home.empty();
+  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR, {usesExample ? TRIMTAB_SOURCE_DIR "/examples/pools.yaml" : options.pools, options.audit, options.autopilot, options.home, options.name});
   if (!done) return done;
+  if (layout.isMember()) {
+    std::cout << fmt::format(
+        "The member {0} is up. Apply jobs and pools to the sandbox in {1}, with clusters: [{0}] and cluster: {0}.\n"
+        "To look inside the member: kubectl --kubeconfig \"{2}\" get nodes,pods\n",
+        options.name, layout.homeFolder(), layout.path("kubeconfig"));
+    return {};
+  }
   std::cout << fmt::format(
       "The sandbox is up. To use it:\n  export KUBECONFIG=\"{}\" PATH=\"{}:$PATH\"\n"
       "Prometheus: {}\nOperator metrics: {}/metrics\nLogs: {}\n",
@@ -59,6 +69,7 @@ Result<> run(const std::string& command, const Options& options) {
     if (answer) std::cout << *answer;
     return outcomeOf(answer);
   }
+  if (layout.isMember() && options.subject == "operator") return fail("a member has no operator of its own");
   const auto started = startComponent(layout, options.subject);
   return started ? waitUntilReady(layout, options.subject) : started;
 }
@@ -81,9 +92,11 @@ int main(int argc, char** argv) {
       {"etcd", "apiserver", "controller-manager", "scheduler", "prometheus", "operator"});
 
   CLI::App* up = add("up", "Start a sandbox, and return when the operator is ready");
-  up->add_option("--pools", options.pools, "A file of AcceleratorPools, in place of examples/pools.yaml");
+  up->add_option("--pools", options.pools, "A file of AcceleratorPools, in place of examples/pools.yaml, or of none for a member");
   up->add_flag("--audit", options.audit, "Log every ServiceAccount's requests to logs/audit.log");
   up->add_flag("--autopilot", options.autopilot, "Refuse what GKE Autopilot refuses");
+  CLI::Option* join = up->add_option("--join", options.home, "Start no operator, and be a member of the sandbox in this folder");
+  join->needs(up->add_option("--name", options.name, "The member's name")->needs(join));
   add("down", "Stop the sandbox and every pod in it");
   CLI::App* preempt = add("preempt", "Preempt a spot node, or the whole slice it belongs to");
   preempt->add_option("NODE", options.subject)->required();
@@ -112,6 +125,7 @@ int main(int argc, char** argv) {
   addSwitch("quota", "POOL", "Refuse a pool's new nodes for want of quota")
       ->add_option("--after", options.count, "Once it has this many");
   addSwitch("drivers", "POOL", "While off, a pool's new nodes are Ready with no chips");
+  addSwitch("cut", nullptr, "Cut the link from the operator to this member's API server, or mend it");
   addSwitch("outage", nullptr, "Make the GKE and Compute APIs fail, or work again");
   addSwitch("upgrade", nullptr, "Have GKE turn operations away, as it does during one of its own");
   addSwitch("slow", nullptr, "Keep GKE's operations pending");

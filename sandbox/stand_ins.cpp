@@ -12,6 +12,7 @@
 #include "sandbox/autoscaler.h"
 #include "sandbox/exporters.h"
 #include "sandbox/google_api.h"
+#include "sandbox/link.h"
 #include "sandbox/queued_provisioning.h"
 #include "sandbox/volumes.h"
 
@@ -28,9 +29,11 @@ Json whole(const Json& object) { return object; }
 
 class StandIns {
  public:
-  StandIns(const Layout& layout, const kube::Config& config, const std::stop_token& stop)
+  StandIns(const Layout& layout, const kube::Config& config, const kube::Config& home, Link& link, const std::stop_token& stop)
       : layout_(layout),
         client_(config, {.timeout = 10s, .stop = stop}),
+        home_(home, {.timeout = 10s, .stop = stop}),
+        link_(link),
         google_(fleet_, trim(readFile(layout.path("pki/google.token")).value_or(""))) {}
 
   void run(const std::stop_token& stop) {
@@ -97,7 +100,10 @@ class StandIns {
     if (order.name == "pressure") return kubelet_.setDiskPressure(order.subject, order.on, currentTime());
     if (order.name == "exceed") return kubelet_.exceed(order.subject, order.resource, currentTime());
     if (order.name == "node-pools") return createNodePools(order.subject);
-    if (order.name == "outage") {
+    if (order.name == "cut") {
+      if (!layout_.isMember()) return fail("only a member has a link to cut; start one with \"up --join\"");
+      link_.setCut(order.on);
+    } else if (order.name == "outage") {
       google_.setOutage(order.on);
     } else if (order.name == "upgrade") {
       google_.setUpgrading(order.on);
@@ -142,7 +148,10 @@ class StandIns {
   }
 
   const Layout& layout_;
+  const std::string cluster_ = layout_.clusterName();
   kube::Client client_;
+  kube::Client home_;  // The AcceleratorPools are in this cluster.
+  Link& link_;
   Mailbox mailbox_;
   Kubelet kubelet_{client_, layout_};
   Fleet fleet_{kubelet_};
@@ -153,8 +162,11 @@ class StandIns {
   kube::Informer<Json> nodes_{client_, kube::pathOf("v1", "nodes"), mailbox_, whole};
   kube::Informer<Json> services_{client_, kube::pathOf("v1", "services"), mailbox_, whole};
   kube::Informer<Json> pools_{
-      client_, kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools"), mailbox_, whole,
-      [this](const auto& /*before*/, const auto& after) { createNodePool(after.get()); }};
+      home_, kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools"), mailbox_, whole,
+      [this](const auto& /*before*/, const auto& after) {
+        // The first release had no such field.
+        if (after && jsonAt(*after, {"spec"}).value("cluster", "local") == cluster_) createNodePool(after.get());
+      }};
   kube::Informer<Json> claims_{client_, kube::pathOf("v1", "persistentvolumeclaims"), mailbox_, whole,
                                [this](const auto& /*before*/, const auto& after) {
                                  if (after) provisionVolume(client_, layout_, *after);
@@ -181,7 +193,12 @@ Result<> runStandIns(const Layout& layout) {
   const auto config = layout.adminConfig();
   if (!config) return fail(config.error());
   const std::stop_source shutdown;
-  StandIns standIns(layout, *config, shutdown.get_token());
+  const auto home = layout.isMember() ? Layout(layout.homeFolder()).adminConfig() : config;
+  if (!home) return fail(home.error());
+  Link link;
+  if (auto opened = layout.isMember() ? link.open(std::stoi(layout.port("link")), std::stoi(layout.port("apiserver"))) : Result<>(); !opened)
+    return opened;
+  StandIns standIns(layout, *config, *home, link, shutdown.get_token());
 
   const auto pem = [&](const std::string& name) { return readFile(layout.path("pki/" + name)).value_or(""); };
   const auto cloud = http::serve(layout.url("cloud"), standIns.cloudHandler());

@@ -31,7 +31,14 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: '{{ $labels.namespace }}/{{ $labels.training_job }} waits for a pod that has not been confirmed ended.'
-      runbook: The job's Blocked condition names the pod. If its VM is gone for good, delete its node.
+      runbook: The job's Blocked condition names the pod or the member cluster, and says how to override the wait.
+  - alert: TrimtabMemberUnavailable
+    expr: max by (cluster_name) (trimtab_member_up) == 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Trimtab cannot use cluster {{ $labels.cluster_name }}. Its jobs are blocked, and its idle nodes stay up.
+      runbook: Run trimtab doctor, which gives the cause and the cure. Its trainers carry on meanwhile.
   - alert: TrimtabJobFailed
     # A failed job may stay for good, so this fires only for an hour.
     expr: >-

@@ -1,4 +1,5 @@
-# Manage runs TrainingJobs. Observe only reads, and shows what existing workloads waste.
+# Manage runs TrainingJobs. Observe only reads, and shows what existing workloads waste. Member installs only the
+# roles and the scraping that let another cluster's operator run jobs here.
 mode: Manage
 
 image:
@@ -28,6 +29,26 @@ discovery:
   # The same for GKE's ComputeClasses, which is what Autopilot needs, and for Karpenter's NodePools.
   computeClasses: []
   karpenterNodePools: []
+
+# Other clusters that this operator runs jobs in; see docs/clusters.md.
+members: []
+# - name: west
+#   # A Secret whose key "kubeconfig" holds one, and the context to use if that is not its current one.
+#   kubeconfigSecret: west
+#   context: ""
+#   # Or, through Workload Identity, a GKE cluster's URL and the authority that signed its certificate, in base64.
+#   server: ""
+#   certificateAuthority: ""
+#   # As google.cluster and google.endpoints below.
+#   google: {cluster: "", endpoints: {}}
+#   # With no url, its series are those with this cluster label in the Prometheus below.
+#   prometheus: {url: "", cluster: "", credentialsSecret: "", googleAuth: false}
+
+# In a member, the users that the operator is known as beside the ServiceAccount, such as its Google identity.
+operatorUsers: []
+
+# The cost of a checkpoint in another region, by the operator's flags without their dashes, such as {cloud-egress-usd: 0.09}.
+egress: {}
 
 # Has jobs save and wait, and empties the pools, before an uninstall.
 drain: false

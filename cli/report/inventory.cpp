@@ -145,6 +145,8 @@ Result<Inventory> takeInventory(kube::Client& client, const std::string& ns,
   };
   auto done = listIfAllowed(kube::pathOf(api::kApiVersion, "acceleratorpools"), nullptr,
                             [&](const Json& pool) { pools.push_back(api::parseAcceleratorPool(pool)); });
+  // A report is of one cluster.
+  std::erase_if(pools, [](const api::AcceleratorPool& each) { return each.spec.inMember(); });
   std::ranges::transform(pools, std::back_inserter(inventory.pools), core::resolvePool);
   for (const api::AcceleratorPool& pool : pools) {
     inventory.poolsCreated[pool.meta.name] =

@@ -23,6 +23,7 @@ struct RunRecord {
   Duration end{};
   RunEnd how = RunEnd::Finished;
   std::string stopReason;  // the operator's, if it stopped the run
+  Money egress;
 };
 
 struct JobRecord {
@@ -34,6 +35,11 @@ struct JobRecord {
   std::vector<std::pair<Duration, double>>
       deadlineProbabilities;  // These are the status's, an hour or more apart.
 
+  Money egress() const {
+    Money sum;
+    for (const RunRecord& run : runs) sum += run.egress;
+    return sum;
+  }
   std::optional<Duration> finished() const {
     return !runs.empty() && runs.back().how == RunEnd::Finished ? std::optional(runs.back().end)
                                                                 : std::nullopt;
@@ -44,6 +50,7 @@ struct Ledger {
   std::vector<NodeRecord> nodes;
   std::vector<JobRecord> jobs;
   Money bill;  // every node, idle time included
+  Money egress;
 };
 
 }  // namespace trimtab::simulator

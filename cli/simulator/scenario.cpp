@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "core/capacity/providers.h"
-#include "core/planner/pool.h"
+#include "core/planner/stock.h"
 
 namespace trimtab::simulator {
 namespace {
@@ -20,6 +20,14 @@ properties:
   noise: {type: number, minimum: 0, maximum: 0.3}
   refusalSeconds: &seconds {type: number, minimum: 0, maximum: 31536000}
   metricLagSeconds: *seconds
+  egress:
+    type: object
+    properties:
+      region-egress-usd: &amount {type: number, minimum: 0, maximum: 3600}
+      transatlantic-egress-usd: *amount
+      distant-egress-usd: *amount
+      cloud-egress-usd: *amount
+      restore-seconds-per-gib: *amount
   priorityClasses: {type: object, additionalProperties: {type: integer, minimum: -2000000000, maximum: 2000000000}}
   pools:
     type: array
@@ -71,6 +79,14 @@ Trace traceAt(const Json& pool, const char* key) {
   return trace;
 }
 
+planner::Egress egressIn(const Json& given) {
+  planner::Egress egress;
+  for (const planner::EgressSetting& each : planner::kEgressSettings) {
+    if (given.contains(each.name)) egress.*each.value = numberAt(given, each.name);
+  }
+  return egress;
+}
+
 class ScenarioReader {
  public:
   std::vector<api::FieldError> errors;
@@ -80,11 +96,16 @@ class ScenarioReader {
     if (!errors.empty()) return {};
     Scenario scenario{numberAt(root, "noise"), secondsAt(root, "refusalSeconds"),
                       secondsAt(root, "metricLagSeconds")};
+    scenario.egress = egressIn(jsonAt(root, {"egress"}));
     for (const Json& item : root["pools"])
       scenario.pools.push_back(readPool(item, fmt::format("pools[{}].manifest", scenario.pools.size())));
     for (const Json& item : root["jobs"]) {
       scenario.jobs.push_back(readJob(item, fmt::format("jobs[{}].manifest", scenario.jobs.size()),
                                       jsonAt(root, {"priorityClasses"})));
+    }
+    for (const PoolTruth& pool : scenario.pools) {
+      if (scenario.localRegion.empty() && !pool.manifest.spec.inMember())
+        scenario.localRegion = planner::regionOf(core::resolvePool(pool.manifest));
     }
     return scenario;
   }
@@ -121,6 +142,7 @@ class ScenarioReader {
     // The simulated autoscaler stands for Karpenter too.
     if (auto label = manifest->spec.nodeSelector.extract(api::kKarpenterPoolLabel))
       manifest->spec.nodeSelector["trimtab.dev/simulated-nodepool"] = label.mapped();
+    clusters_.insert(manifest->spec.cluster);
     const planner::Pool resolved = core::resolvePool(*manifest);
     accelerators_.insert(resolved.accelerator);
     if (!resolved.problem.empty()) errors.push_back({path + ".spec", resolved.problem});
@@ -143,6 +165,10 @@ class ScenarioReader {
       errors.push_back({path + ".spec.work.steps", "is required to simulate a job, as its length"});
     if (manifest->spec.tpu && manifest->spec.tpu->slices > 1)
       errors.push_back({path + ".spec.tpu.slices", "the simulator runs single slices only; remove it"});
+    for (const std::string& name : manifest->spec.clusters) {
+      if (!clusters_.contains(name))
+        errors.push_back({path + ".spec.clusters", fmt::format("no pool has the spec.cluster {}; correct either", name)});
+    }
     if (!priorityClass.empty() && !priorities.contains(priorityClass)) {
       errors.push_back({path + ".spec.template.spec.priorityClassName",
                         fmt::format("give its value, as in priorityClasses: {{{}: 100}}", priorityClass)});
@@ -163,6 +189,7 @@ class ScenarioReader {
     return job;
   }
 
+  std::set<std::string> clusters_{"*", std::string(api::kLocalCluster)};
   std::set<std::string> uids_;
   std::set<std::string> accelerators_;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/accelerator_pool.h"
-#include "api/training_job.h"
+#include "core/planner/distance.h"
 
 namespace trimtab::simulator {
 
@@ -49,6 +49,8 @@ struct Scenario {
   Duration metricLag{};
   std::vector<PoolTruth> pools;
   std::vector<JobTruth> jobs;
+  planner::Egress egress;  // The world charges these prices, and the operator knows them.
+  std::string localRegion;
 };
 
 // An error names the file, line and field of every mistake.

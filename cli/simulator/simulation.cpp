@@ -19,13 +19,22 @@ constexpr Duration kHorizon = 24h * 730;
 
 // These are the operator's defaults, except for two that only pace its calls. The simulated cloud reports
 // each change by itself, so it is never polled, and its autoscaler goes by each pool's idleTimeout.
-Tuning simulatedTuning() {
-  return {.assumptions = {.unneededTime = 0s}, .statusInterval = 10min, .cloudInterval = kHorizon};
+Tuning simulatedTuning(const Scenario& scenario) {
+  return {.assumptions = {.unneededTime = 0s, .egress = scenario.egress}, .statusInterval = 10min, .cloudInterval = kHorizon};
+}
+
+std::vector<std::string> membersOf(const Scenario& scenario) {
+  std::set<std::string> names;
+  for (const PoolTruth& pool : scenario.pools) {
+    if (pool.manifest.spec.inMember()) names.insert(pool.manifest.spec.cluster);
+  }
+  return {names.begin(), names.end()};
 }
 
 class Simulation {
  public:
-  explicit Simulation(const Scenario& scenario) {
+  explicit Simulation(const Scenario& scenario) : tuning_(simulatedTuning(scenario)), reconciler_({.tuning = tuning_, .members = membersOf(scenario)}) {
+    for (const std::string& member : membersOf(scenario)) reconciler_.apply(ClusterLink{}, member);
     ledger_.jobs.reserve(scenario.jobs.size());
     for (const PoolTruth& truth : scenario.pools) {
       reconciler_.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(truth.manifest)});
@@ -57,6 +66,7 @@ class Simulation {
     for (VirtualPool& pool : pools_) pool.releaseAll(now_);
     for (std::size_t index = 0; index < trainers_.size(); ++index) {
       trainers_[index].advance(now_);
+      ledger_.egress += ledger_.jobs[index].egress();
       if (reconciler_.cluster().jobs().find(trainers_[index].job().meta.uid) != nullptr)
         ledger_.jobs[index].status = statusOf(trainers_[index]);
     }
@@ -102,13 +112,14 @@ class Simulation {
   void readMetrics() {
     if (now_ < readAt_) return;
     readAt_ = now_ + tuning_.profileInterval;
-    MetricsRead read{.at = now_};
+    std::map<std::string, MetricsRead> reads;
+    for (const auto& [name, cluster] : reconciler_.cluster().clusters()) reads[name].at = now_;
     for (VirtualTrainer* trainer : active_) {
       if (!trainer->running()) continue;
-      read.samples.emplace_back(trainer->job().meta.uid, trainer->read(now_, tuning_.assumptions.profile));
+      reads[trainer->cluster()].samples.emplace_back(trainer->job().meta.uid, trainer->read(now_, tuning_.assumptions.profile));
       trainedAt_ = now_;
     }
-    reconciler_.apply(std::move(read));
+    for (auto& [cluster, read] : reads) reconciler_.apply(std::move(read), cluster);
   }
 
   void noteProbabilities() {
@@ -158,10 +169,10 @@ class Simulation {
   }
 
   // No job or pool is ever deleted here, so nothing is left behind.
-  static BatchResult carryOut(const CleanupBatch& /*batch*/) { return {}; }
+  static BatchResult carryOut(const CleanupBatch& batch) { return {batch.cluster}; }
 
-  const Tuning tuning_ = simulatedTuning();
-  Reconciler reconciler_{{.tuning = tuning_}};
+  const Tuning tuning_;
+  Reconciler reconciler_;
   Time now_ = kStart;
   Time readAt_;
   Time noteAt_;

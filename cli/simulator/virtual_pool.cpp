@@ -38,12 +38,12 @@ bool VirtualPool::losesGangAround(Time time, int nodes) const {
 // A scenario does not say what labels its nodes have, so they are taken to suit any pod's selector.
 void VirtualPool::publish(const Node& node, bool deleted) {
   if (!node.joined) return;
-  reconciler_.apply(core::Changed<core::Node>{{node.view, labels_, pool_.chipsPerNode, true}, deleted});
+  tell(core::Changed<core::Node>{{node.view, labels_, pool_.chipsPerNode, true}, deleted});
 }
 
 void VirtualPool::tellPlaceholders(const char* reason, const char* message, Time now) {
   for (const std::string& pod : placeholders_)
-    reconciler_.apply(core::Changed<core::AutoscalerEvent>{{pod, pod, reason, message, now}});
+    tell(core::Changed<core::AutoscalerEvent>{{pod, pod, reason, message, now}});
 }
 
 void VirtualPool::reportCloud(Time now) {
@@ -53,7 +53,7 @@ void VirtualPool::reportCloud(Time now) {
   core::CloudView view{.at = now, .busy = now < busyUntil_, .zones = {zone_}};
   if (!view.busy && std::exchange(refused_, false)) view.refusal = "it is out of stock";
   for (const Node& node : nodes_) view.instances.push_back({node.view.name, zone_});
-  reconciler_.apply(core::CloudRead{truth_.manifest.meta.uid, std::move(view)});
+  tell(core::CloudRead{truth_.manifest.meta.uid, std::move(view)});
 }
 
 void VirtualPool::setPlaceholders(const core::SetPlaceholders& wanted) {
@@ -61,12 +61,12 @@ void VirtualPool::setPlaceholders(const core::SetPlaceholders& wanted) {
   for (const core::Placeholder& pod : wanted.remove) {
     placeholders_.erase(pod.name);
     if (pool_.isFlexStart())
-      reconciler_.apply(core::Changed<core::AutoscalerEvent>{{pod.name, pod.name}, true});
-    reconciler_.apply(Change{{{.name = pod.name}}, true});
+      tell(core::Changed<core::AutoscalerEvent>{{pod.name, pod.name}, true});
+    tell(Change{{{.name = pod.name}}, true});
   }
   for (const core::NewPlaceholder& pod : wanted.create) {
     placeholders_.insert(pod.name);
-    reconciler_.apply(Change{core::summarize({.uid = pod.name,
+    tell(Change{core::summarize({.uid = pod.name,
                                               .view = {.name = pod.name},
                                               .placeholderFor = truth_.manifest.meta.uid,
                                               .zone = pod.zone})});

@@ -14,6 +14,7 @@ class VirtualPool {
   // The pool tells the `reconciler` of every change to its nodes, its instances and its placeholder pods.
   VirtualPool(const PoolTruth& truth, Duration refusalDelay, Ledger& ledger, core::Reconciler& reconciler);
 
+  const planner::Pool& facts() const { return pool_; }
   bool holds(const std::string& node) const;
   // Whether a gang of this size, alive a second before `time`, is lost within a second after it.
   bool losesGangAround(Time time, int nodes) const;
@@ -36,6 +37,7 @@ class VirtualPool {
 
   int capacityAt(Time time) const;
   int sizeWantedByOwner(const NodeTest& hasPod) const;
+  void tell(core::Event event) { reconciler_.apply(std::move(event), pool_.spec.cluster); }
   void publish(const Node& node, bool deleted = false);
   void reportCloud(Time now);
   // Gives each placeholder an Event from the autoscaler.

@@ -25,9 +25,13 @@ bool VirtualTrainer::runsOn(const std::string& node) const {
 
 void VirtualTrainer::submit() {
   using namespace core;
-  for (const auto& needs : job().spec.variants()) {
-    for (const std::string& claim : needs->claims)
-      reconciler_.apply(Changed<VolumeClaim>{{job().meta.ns + "/" + claim}});
+  for (const auto& [name, cluster] : reconciler_.cluster().clusters()) {
+    if (name != api::kLocalCluster && !cluster.listers.hasNamespace(job().meta.ns))
+      reconciler_.apply(Changed<Namespace>{{job().meta.ns}}, name);
+    for (const auto& needs : job().spec.variants()) {
+      for (const std::string& claim : needs->claims)
+        reconciler_.apply(Changed<VolumeClaim>{{job().meta.ns + "/" + claim}}, name);
+    }
   }
   if (const std::string& name = job().spec.priorityClassName; !name.empty())
     reconciler_.apply(Changed<PriorityClass>{{name, truth_.priority}});
@@ -42,7 +46,7 @@ void VirtualTrainer::publishPods(bool deleted) {
                                                          .jobUid = job().meta.uid,
                                                          .jobLabel = api::jobLabelValue(job().meta.name),
                                                          .chips = chipsPerPod_}),
-                                        deleted});
+                                        deleted}, cluster_);
   }
 }
 
@@ -97,6 +101,7 @@ core::MetricsSample VirtualTrainer::read(Time now, Duration window) {
 
 void VirtualTrainer::createPods(const api::Attempt& attempt) {
   forgetPods();
+  cluster_ = attempt.placement.cluster;
   chipsPerPod_ = attempt.placement.chipsPerPod();
   for (const std::string& node : attempt.nodeNames) {
     pods_.push_back({.name = fmt::format("{}-on-{}", record_.name, node),
@@ -119,11 +124,14 @@ void VirtualTrainer::start(const api::Attempt& attempt, const VirtualPool& pool,
   speed_ = speed == truth_.speeds.end() ? nullptr : &*speed;
   attempt_ = attempt.number;
   stoppedAt_.reset();
-  endAt_ = trainsFrom_ = now + truth_.startup;
+  transfer_ = planner::transferTo(job().spec, pool.facts(), scenario_.localRegion, scenario_.egress);
+  const planner::Transfer restore = savedSteps_ > 0 ? transfer_ : planner::Transfer{};
+  endAt_ = trainsFrom_ = now + truth_.startup + restore.time;
   if (speed_ != nullptr)
     endAt_ += fromSeconds((static_cast<double>(*truth_.manifest.spec.work.steps) - savedSteps_) /
                           speed_->stepsPerSecond);
   record_.runs.push_back({attempt.placement, attempt.nodeNames, attempt.reason, now - kStart});
+  record_.runs.back().egress = restore.cost;
 }
 
 void VirtualTrainer::stop(const std::string& reason, Time now) {
@@ -157,6 +165,8 @@ void VirtualTrainer::end(RunEnd how, Time now) {
     const double trained = trainedSeconds(now);
     savedSteps_ += speed_->stepsPerSecond *
                    (how == RunEnd::Preempted ? std::floor(trained / interval) * interval : trained);
+    const double saves = std::floor(trained / interval) + (how != RunEnd::Preempted && trained > 0 ? 1 : 0);
+    record_.runs.back().egress += transfer_.cost * saves;
   }
   for (core::PodView& pod : pods_) {
     pod.ended = true;

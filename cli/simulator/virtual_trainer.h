@@ -15,9 +15,11 @@ class VirtualTrainer {
   const api::TrainingJob& job() const { return truth_.manifest; }
   JobRecord& record() { return record_; }
   bool running() const { return pool_ != nullptr; }
+  // The cluster of its latest pods.
+  const std::string& cluster() const { return cluster_; }
   bool runsOn(const std::string& node) const;
 
-  // Applies the job, with the PriorityClass and the claims that it names.
+  // Applies the job, with the PriorityClass that it names, and its namespace and claims in every cluster.
   void submit();
 
   // The sample is as noisy and as late as the scenario says.
@@ -47,6 +49,7 @@ class VirtualTrainer {
   core::Reconciler& reconciler_;
   std::uint64_t random_;
   std::vector<core::PodView> pods_;
+  std::string cluster_{api::kLocalCluster};
   double savedSteps_ = 0;
 
   // Of the current run.
@@ -54,6 +57,7 @@ class VirtualTrainer {
   const TrueSpeed* speed_ = nullptr;  // null if it will run out of memory
   int attempt_ = 0;
   int chipsPerPod_ = 0;
+  planner::Transfer transfer_;
   Time trainsFrom_;
   std::optional<Time> stoppedAt_;
   Time endAt_;

@@ -46,6 +46,22 @@ class StoredCredentials final : public CredentialSource {
   std::string tokenFile_;
 };
 
+class BearerCredentials final : public CredentialSource {
+ public:
+  explicit BearerCredentials(std::shared_ptr<http::Secret> token) : token_(std::move(token)) {}
+
+  Result<Credentials> current() override {
+    const auto token = token_->current();
+    if (!token) return fail(token.error());
+    return Credentials{*token};
+  }
+
+  void forget() override { token_->forget(); }
+
+ private:
+  std::shared_ptr<http::Secret> token_;
+};
+
 class PluginCredentials final : public CredentialSource {
  public:
   explicit PluginCredentials(Command plugin) : plugin_(std::move(plugin)) {}
@@ -83,6 +99,10 @@ class PluginCredentials final : public CredentialSource {
 
 std::shared_ptr<CredentialSource> storedCredentials(Credentials credentials, std::string tokenFile) {
   return std::make_shared<StoredCredentials>(std::move(credentials), std::move(tokenFile));
+}
+
+std::shared_ptr<CredentialSource> bearerCredentials(std::shared_ptr<http::Secret> token) {
+  return std::make_shared<BearerCredentials>(std::move(token));
 }
 
 std::shared_ptr<CredentialSource> pluginCredentials(Command plugin) {

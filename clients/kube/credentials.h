@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/process.h"
+#include "clients/http/auth.h"
 
 namespace trimtab::kube {
 
@@ -25,6 +26,9 @@ class CredentialSource {
 
 // The token file, if named, is read for each request, so that a rotated token is used at once.
 std::shared_ptr<CredentialSource> storedCredentials(Credentials credentials, std::string tokenFile = "");
+
+// Sends the secret as a bearer token.
+std::shared_ptr<CredentialSource> bearerCredentials(std::shared_ptr<http::Secret> token);
 
 // Runs a kubeconfig exec plugin, and keeps its answer until that expires.
 std::shared_ptr<CredentialSource> pluginCredentials(Command plugin);

@@ -26,7 +26,8 @@ void addShares(std::vector<api::Share>& shares, const api::TrainingJob& job, con
                        .accelerator = placement.accelerator,
                        .capacity = api::nameOf(placement.capacity),
                        .region = pool != nullptr ? planner::regionOf(pool->pool()) : "",
-                       .labels = labels},
+                       .labels = labels,
+.cluster = placement.cluster},
                       rate * (1.0 / placement.slices()),
                       placement.hourly * (1.0 / std::max(1, placement.heldChips()))});
   }

@@ -55,7 +55,8 @@ void PoolAccount::take(const PoolSighting& seen, Time now) {
       .pool = pool.name,
       .accelerator = pool.accelerator,
       .capacity = api::nameOf(pool.spec.capacity),
-      .region = planner::regionOf(pool)};
+      .region = planner::regionOf(pool),
+.cluster = pool.spec.cluster};
   cursor_.nodeRate = pool.rateFor(pool.chipsPerNode);
   cursor_.chipsPerNode = pool.chipsPerNode;
   cursor_.reserved = reservedAt(pool, now);

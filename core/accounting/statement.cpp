@@ -33,7 +33,7 @@ void shareIdleTime(std::vector<StatementRow>& rows) {
 }
 
 bool isColumn(const std::string& key) {
-  return std::ranges::count(std::array{"namespace", "model", "pool", "accelerator", "capacity", "region",
+  return std::ranges::count(std::array{"namespace", "model", "pool", "accelerator", "capacity", "region", "cluster",
                                        "use", "day", "month"},
                             key) > 0;
 }
@@ -45,6 +45,7 @@ std::string groupOf(const StatementRow& row, const std::string& key) {
   if (key == "accelerator") return its.accelerator;
   if (key == "capacity") return its.capacity;
   if (key == "region") return orNone(its.region);
+  if (key == "cluster") return its.cluster;
   if (key == "use") return api::nameOf(its.use);
   if (key == "day") return formatDate(row.day);
   if (key == "month") return formatDate(row.day).substr(0, 7);

@@ -102,6 +102,18 @@ Json specOf(const api::NodePoolFacts& facts) {
   return spec;
 }
 
+std::string poolNameOf(const api::NodePoolFacts& facts, const std::string& cluster) {
+  return cluster == api::kLocalCluster ? facts.name : cluster + "-" + facts.name;
+}
+
+// A member's pool is not named as its node pool is, so it must select that.
+Json inCluster(Json spec, const api::NodePoolFacts& facts, const std::string& cluster) {
+  if (cluster == api::kLocalCluster) return spec;
+  spec["cluster"] = cluster;
+  if (facts.kind == Source::NodePool) spec["nodeSelector"][api::kNodePoolLabel] = facts.name;
+  return spec;
+}
+
 std::string nameOf(const Json& pool) { return textAt(pool, {"metadata", "name"}); }
 
 // Null for a pool that was written by hand.
@@ -144,28 +156,33 @@ bool isUnedited(const Json& pool) {
 }  // namespace
 
 std::vector<PoolChange> discover(const Survey& survey, const DiscoveryPatterns& patterns,
-                                 std::span<const Json> existing) {
+                                 std::span<const Json> stored) {
   using Kind = PoolChange::Kind;
+  std::vector<Json> existing;
+  std::ranges::copy_if(stored, std::back_inserter(existing), [&](const Json& pool) {
+    return api::parseAcceleratorPool(pool).spec.cluster == survey.cluster;
+  });
   std::vector<PoolChange> changes;
   std::vector<std::pair<Source, std::string>> sources;
   std::ranges::transform(existing, std::back_inserter(sources), sourceOf);
   for (const api::NodePoolFacts& facts : survey.nodePools) {
     if (!isWanted(facts, patterns)) continue;
-    const Json spec = specOf(facts);
+    const std::string name = poolNameOf(facts, survey.cluster);
+    const Json spec = inCluster(specOf(facts), facts, survey.cluster);
     auto pool =
         existing.begin() + (std::ranges::find(sources, std::pair(facts.kind, facts.name)) - sources.begin());
     if (pool == existing.end()) {
-      pool = std::ranges::find(existing, facts.name, nameOf);
-      // A ComputeClass and a node pool may have the same name, and the first keeps it.
-      if (pool != existing.end() && sourceOf(*pool).first != facts.kind) continue;
+      pool = std::ranges::find(existing, name, nameOf);
+      // A ComputeClass and a node pool may have the same name, as may pools of two clusters. The first keeps it.
+      if (pool != existing.end() ? sourceOf(*pool).first != facts.kind : std::ranges::count(stored, name, nameOf) > 0) continue;
     }
     if (pool == existing.end()) {
       changes.push_back({Kind::Create,
-                         facts.name,
+                         name,
                          {{"apiVersion", api::kApiVersion},
                           {"kind", api::AcceleratorPool::kKind},
                           {"metadata",
-                           {{"name", facts.name},
+                           {{"name", name},
                             {"labels", {{kDiscovered, "true"}}},
                             {"annotations", {{kDiscovered, dumpJson(spec)}}}}},
                           {"spec", spec}}});
@@ -176,7 +193,7 @@ std::vector<PoolChange> discover(const Survey& survey, const DiscoveryPatterns& 
   for (const Json& pool : existing) {
     const Source kind = sourceOf(pool).first;
     const bool gone = std::ranges::none_of(survey.nodePools, [&](const api::NodePoolFacts& each) {
-      return each.kind == kind && each.name == nameOf(pool);
+      return each.kind == kind && poolNameOf(each, survey.cluster) == nameOf(pool);
     });
     if (gone && (survey.complete || kind != Source::NodePool) && integerAt(pool, {"status", "nodes"}) == 0 &&
         isUnedited(pool))

@@ -28,10 +28,11 @@ struct DiscoveryPatterns {
 struct Survey {
   std::vector<api::NodePoolFacts> nodePools;  // They include every ComputeClass and Karpenter NodePool.
   bool complete = false;  // The survey includes empty node pools, so one that it lacks is gone.
+  std::string cluster{api::kLocalCluster};
 };
 
-// `existing` are the AcceleratorPools as stored.
+// `stored` are the AcceleratorPools of all clusters. Those of a member are named after it, as in west-h100.
 std::vector<PoolChange> discover(const Survey& survey, const DiscoveryPatterns& patterns,
-                                 std::span<const Json> existing);
+                                 std::span<const Json> stored);
 
 }  // namespace trimtab::core

@@ -31,6 +31,11 @@ void setReady(PoolDecision& decision, const PoolContext& context) {
             : "the pool is deleted once its nodes are gone. A job with no checkpoint, or anyone else's pod, "
               "keeps its node until it ends"};
   }
+  if (!seen.link.usable()) {
+    const bool held = pool.deleting && resource.meta.hasFinalizer(api::kNodesFinalizer);
+    trouble = {seen.link.reason, seen.link.describe(pool.spec.cluster) +
+        (held ? ". If the cluster is gone for good, delete its VMs yourself, and remove this pool's finalizer" : "")};
+  }
 
   const auto [reason, message] = trouble.value_or(Trouble{"Ready", "the pool can take jobs"});
   const bool changed = api::setCondition(decision.record.conditions,
@@ -93,9 +98,11 @@ std::string describeDeadNodes(const api::PoolStatus& status, const PoolContext& 
 // Describes what an uninstall would leave behind now, or returns empty.
 std::string leftToDrain(const PoolContext& context) {
   const PoolSnapshot& snapshot = *context.seen.snapshot;
+  if (!context.seen.link.usable()) return context.seen.link.describe(snapshot.pool().spec.cluster);
   if (snapshot.attempts() > 0)
     return counted(snapshot.attempts(), "job") + " must still save, or finish for want of a checkpoint";
   if (context.seen.unsettledPods > 0 || !context.seen.placeholders.empty()) return "pods are still ending";
+  if (context.seen.dependents > 0) return "what its jobs left in the member cluster is being deleted";
   for (const NodeView& node : snapshot.nodes()) {
     if (node.hasHoldMarks() || node.retiring) return fmt::format("node {} is still being let go", node.name);
   }

@@ -67,11 +67,6 @@ struct RemoveNodes {
   bool dead = false;  // The pods of a node that is still not Ready are no reason to keep it.
   bool operator==(const RemoveNodes&) const = default;
 };
-// Put Trimtab's finalizer on the pool, or take it off.
-struct SetFinalizer {
-  bool present = false;
-  bool operator==(const SetFinalizer&) const = default;
-};
 using PoolAction = std::variant<HoldNodes, CordonNodes, SetPlaceholders, CheckPool, CreateRequest,
                                 DeleteRequest, DescribeNodePool, AddNodes, RemoveNodes, SetFinalizer>;
 using PoolDecision = Decision<api::PoolStatus, PoolAction>;

@@ -116,22 +116,23 @@ void wakeForEnds(PoolDecision& decision, const PoolContext& context) {
     decision.reached(*end, context.now);
 }
 
-api::PoolStatus essentials(api::PoolStatus status) {
-  status.idleMeter = {.rate = status.idleMeter.rate};
-  status.history = {.preemptionTime = status.history.preemptionTime, .advice = status.history.advice};
-  if (status.outageTime) status.outageTime = Time{};
-  status.conditions = withoutMessages(status.conditions);
-  return status;
+// Nothing is bought, removed or learned, and the nodes are billed as they were last seen. But the cloud may show
+// that the VMs of a blocked job are gone.
+void awaitCluster(PoolDecision& decision, const PoolContext& context) {
+  const auto& [resource, seen, tuning, now] = context;
+  const planner::Pool& pool = seen.snapshot->pool();
+  decision.record.history.requestTime.reset();
+  decision.record.idleMeter.changeRate(decision.record.idleMeter.rate, now);
+  const bool mayAsk = seen.link.reason != ClusterLink::kUnknown && pool.selector.contains(api::kNodePoolLabel) &&
+                      !(seen.cloud && seen.cloud->absent);
+  if (mayAsk && seen.snapshot->attempts() > 0 &&
+      (!seen.cloud || decision.reached(seen.cloud->at + tuning.restingInterval(), now)))
+    decision.actions.emplace_back(DescribeNodePool{seen.cloud ? seen.cloud->at : Time{}});
 }
 
-}  // namespace
-
-PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& observation, const Tuning& tuning,
-                  Time now) {
-  PoolDecision decision{.record = pool.status};
+void advance(PoolDecision& decision, const PoolContext& context) {
+  const auto& [pool, observation, tuning, now] = context;
   const PoolSnapshot& snapshot = *observation.snapshot;
-  const PoolContext context{pool, observation, tuning, now};
-
   followSource(decision.record, context);
   checkAdmission(decision, context);
   holdNodes(decision, snapshot);
@@ -152,6 +153,29 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   recordInventory(decision.record, observation);
   learnLifetime(decision.record, context);
   meterIdleTime(decision.record, observation, now);
+}
+
+api::PoolStatus essentials(api::PoolStatus status) {
+  status.idleMeter = {.rate = status.idleMeter.rate};
+  status.history = {.preemptionTime = status.history.preemptionTime, .advice = status.history.advice};
+  if (status.outageTime) status.outageTime = Time{};
+  status.conditions = withoutMessages(status.conditions);
+  return status;
+}
+
+}  // namespace
+
+PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& observation, const Tuning& tuning,
+                  Time now) {
+  PoolDecision decision{.record = pool.status};
+  const PoolContext context{pool, observation, tuning, now};
+
+  if (observation.link.isConnecting()) return decision;
+  if (observation.link.usable()) {
+    advance(decision, context);
+  } else {
+    awaitCluster(decision, context);
+  }
   notePrice(decision.record, observation, now);
   setConditions(decision, context);
   if (decision.record.idleMeter.rate > HourlyRate{}) decision.wakeBy(now + tuning.statusInterval);

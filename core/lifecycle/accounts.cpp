@@ -18,7 +18,7 @@ HourlyRate heldRate(const api::JobStatus& status) {
   if (!status.reservation) return rate;
   const api::Placement& next = status.reservation->placement;
   for (const std::string& name : status.reservation->nodeNames) {
-    const bool own = live != nullptr && std::ranges::count(live->nodeNames, name) > 0;
+    const bool own = live != nullptr && live->isOn(next.cluster, name);
     const int more = std::max(0, next.chipsPerPod() - (own ? live->placement.chipsPerPod() : 0));
     rate += next.hourly * (static_cast<double>(more) / next.heldChips());
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/lifecycle/budget.h"
+#include "core/lifecycle/members.h"
 #include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/workloads.h"
 #include "core/scheduler/landing.h"
@@ -48,13 +49,14 @@ std::vector<std::pair<std::string, int>> attemptsToShun(const ReconcileContext& 
   return shunned;
 }
 
-void actOnPods(ReconcileContext& context) {
+void actOnPods(ReconcileContext& context, const std::string& cluster) {
   const api::JobStatus& status = context.status;
   UngatePods ungate;
-  StopPods stop;
-  RemoveFinalizers settled;
+  StopPods stop{.cluster = cluster};
+  RemoveFinalizers settled{.cluster = cluster};
   std::map<int, std::vector<std::string>> toStop;
   for (const PodView& pod : context.seen.pods) {
+    if (pod.cluster != cluster) continue;
     const auto attempt = std::ranges::find(status.attempts, pod.attempt, &api::Attempt::number);
     const bool known = attempt != status.attempts.end();
     if (known && !attempt->end) {
@@ -72,9 +74,9 @@ void actOnPods(ReconcileContext& context) {
 
   // A Job whose pods were all refused would otherwise create them later, and take quota from other jobs.
   if (!status.attempts.empty() && !status.attempts.back().gangComplete &&
-      status.attempts.back().endTime == context.now)
+      status.attempts.back().endTime == context.now && status.attempts.back().placement.cluster == cluster)
     toStop.try_emplace(status.attempts.back().number);
-  for (const auto& [attempt, names] : toStop) context.act(StopAttempt{attempt, names});
+  for (const auto& [attempt, names] : toStop) context.act(StopAttempt{attempt, names, cluster});
   if (!stop.names.empty()) context.act(stop);
   if (!settled.names.empty()) context.act(settled);
   if (!ungate.names.empty()) context.act(ungate);
@@ -86,7 +88,7 @@ void actOnPods(ReconcileContext& context) {
 bool launchIsDue(ReconcileContext& context, const api::Attempt& attempt) {
   const auto& last = context.seen.launch;
   if (!last || last->attempt != attempt.number) return true;
-  const bool mayMeetQuota = attempt.placement.nodes > 1 || !context.seen.quota.empty();
+  const bool mayMeetQuota = attempt.placement.nodes > 1 || !context.seen.in(attempt.placement).quota.empty();
   return context.reached(last->at + std::max(mayMeetQuota ? kLaunchTimeout : context.tuning.maxBackoff,
                                              last->at - attempt.startTime));
 }
@@ -95,7 +97,7 @@ bool launchIsDue(ReconcileContext& context, const api::Attempt& attempt) {
 
 void deriveActions(ReconcileContext& context) {
   const api::JobStatus& status = context.status;
-  if (const api::Attempt* live = status.live(); live != nullptr && !live->end) {
+  if (const api::Attempt* live = status.live(); live != nullptr && !live->end && !isCutOff(context, *live)) {
     const LimitAttempt limit{live->number, attemptLimit(context.job)};
     if (!live->gangComplete && context.job.errors.empty() && launchIsDue(context, *live))
       context.act(Launch{live->number, context.now >= live->startTime + kLaunchTimeout,
@@ -103,7 +105,7 @@ void deriveActions(ReconcileContext& context) {
                          attemptsToShun(context, *live)});
     if (live->gangComplete && live->limited && context.seen.limit != limit) context.act(limit);
   }
-  actOnPods(context);
+  for (const auto& [name, cluster] : context.seen.clusters) actOnPods(context, name);
   actOnWorkloads(context);
   if (status.reservation && stateOf(*status.reservation) == ReservationState::Checking)
     context.act(CheckPod{status.reservation->since, !context.startsAtOnce});
@@ -114,6 +116,7 @@ void deriveActions(ReconcileContext& context) {
       context.reached(*status.finishTime() + std::chrono::seconds(*ttl))) {
     context.act(Expire{});
   }
+  guardMembers(context);
 }
 
 }  // namespace trimtab::core

@@ -127,6 +127,7 @@ void block(ReconcileContext& context, api::Attempt& attempt, const std::vector<P
   if (!alive.node.empty())
     message +=
         fmt::format(". If the VM of node {0} is gone for good, run: kubectl delete node {0}", alive.node);
+  message = aboutCluster(alive.cluster, message);
   if (context.setCondition(kBlocked, true, "PodNotEnded", message))
     context.warn(
         "Blocked",
@@ -143,26 +144,32 @@ void block(ReconcileContext& context, api::Attempt& attempt, const std::vector<P
   });
 }
 
+void close(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods) {
+  api::removeCondition(context.status.conditions, kBlocked);
+  closeAccounts(context, attempt, endTimeOf(pods, context.now));
+  attempt.podHash.clear();
+  attempt.clusterUid.clear();
+  attempt.graceSeconds.reset();
+  attempt.requests.reset();
+  countEnd(context, attempt);
+  saveProfileHistory(context);
+  context.rankAgain();
+}
+
 void closeWhenEnded(ReconcileContext& context, api::Attempt& attempt, const std::vector<PodView>& pods) {
   // A status that could be read only in part may lack this.
   attempt.stopTime = attempt.stopTime.value_or(context.now);
   // Pods of a gang that was never complete are still gated, and will never run.
   const auto alive = std::ranges::find(pods, false, &PodView::ended);
   if (attempt.gangComplete && alive != pods.end()) {
-    if (!context.reached(*attempt.stopTime + gracePeriod(context.spec, attempt) + kStopTimeout)) return;
+    if (!context.reached(*attempt.stopTime + gracePeriod(context.spec, attempt) + kStopTimeout))
+      return api::removeCondition(context.status.conditions, kBlocked);
     return block(context, attempt, pods, *alive);
   }
   if (mayStillWrite(context, attempt, pods)) return;
-  api::removeCondition(context.status.conditions, kBlocked);
   settleVerdict(context, attempt, pods);
   checkSave(context, attempt, pods);
-  closeAccounts(context, attempt, endTimeOf(pods, context.now));
-  attempt.podHash.clear();
-  attempt.graceSeconds.reset();
-  attempt.requests.reset();
-  countEnd(context, attempt);
-  saveProfileHistory(context);
-  context.rankAgain();
+  close(context, attempt, pods);
 }
 
 // The pods of the job that was backed up belong to another object, so this attempt has none.
@@ -191,6 +198,8 @@ void superviseAttempt(ReconcileContext& context) {
   attempt->limited = attempt->limited || context.spec.goal.budget;
 
   if (!inState<state::Stopping>(context.status)) {
+    // Its cluster may have been out of reach.
+    api::removeCondition(context.status.conditions, kBlocked);
     auto outcome = judgeAttempt(*attempt, pods);
     auto eviction = evictionOf(context, *attempt);
     if (wasRestored(context, *attempt)) {
@@ -226,6 +235,13 @@ void superviseAttempt(ReconcileContext& context) {
     }
   }
   if (inState<state::Stopping>(context.status)) closeWhenEnded(context, *attempt, pods);
+}
+
+void closeUnseenAttempt(ReconcileContext& context, Outcome outcome) {
+  api::Attempt& attempt = *context.status.live();
+  // A stop that was asked for may never have arrived, so no save is counted on.
+  if (!endedByItself(attempt)) context.stopAttempt(std::move(outcome));
+  close(context, attempt, {});
 }
 
 }  // namespace trimtab::core

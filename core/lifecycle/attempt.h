@@ -8,4 +8,7 @@ namespace trimtab::core {
 // Takes a job from Starting to Running, from either of those or Moving to Stopping, and out of Stopping.
 void superviseAttempt(ReconcileContext& context);
 
+// Ends the live attempt, whose pods are known to have ended though nothing is known of how.
+void closeUnseenAttempt(ReconcileContext& context, Outcome outcome);
+
 }  // namespace trimtab::core

@@ -115,7 +115,7 @@ void awaitFix(ReconcileContext& context, const api::Attempt& attempt, Cause caus
       fmt::format("{}; the next try is at {}", attempt.message, formatTime(context.now + pause));
   const auto& images = context.spec.needsOn(attempt.placement.accelerator).images;
   context.refuseWhere(
-      [&](const planner::Pool& pool) {
+      attempt.placement.cluster, [&](const planner::Pool& pool) {
         return context.spec.request(pool.family()) && context.spec.needsOn(pool.accelerator).images == images;
       },
       {.message = message, .strikes = context.status.setbacks.strikes, .reason = api::nameOf(cause)}, pause);
@@ -191,7 +191,7 @@ void applyRemedy(ReconcileContext& context, const api::Attempt& attempt) {
     case Remedy::AwaitFix:
       return awaitFix(context, attempt, *causeOf(attempt));
     case Remedy::AwaitQuota:
-      return awaitQuota(context, attempt.placement.family(), staggeredPause(context), attempt.message);
+      return awaitQuota(context, attempt.placement, staggeredPause(context), attempt.message);
     case Remedy::LeavePool:
       return leaveFruitlessPool(context, attempt.placement.pool);
     case Remedy::Restart:
@@ -223,8 +223,8 @@ bool isBackingOff(ReconcileContext& context) {
   return true;
 }
 
-void awaitQuota(ReconcileContext& context, api::Family family, Duration pause, const std::string& message) {
-  context.refuseWhere([&](const planner::Pool& pool) { return pool.family() == family; },
+void awaitQuota(ReconcileContext& context, const api::Placement& placement, Duration pause, const std::string& message) {
+  context.refuseWhere(placement.cluster, [&](const planner::Pool& pool) { return pool.family() == placement.family(); },
                       {.message = message}, pause);
 }
 

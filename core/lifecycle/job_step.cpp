@@ -9,6 +9,7 @@
 #include "core/lifecycle/checkpoint_watch.h"
 #include "core/lifecycle/deadline_watch.h"
 #include "core/lifecycle/edits.h"
+#include "core/lifecycle/members.h"
 #include "core/lifecycle/placing.h"
 #include "core/lifecycle/profile.h"
 #include "core/lifecycle/spend_split.h"
@@ -62,15 +63,19 @@ void flagSharedCheckpoint(ReconcileContext& context) {
 }
 
 void advance(ReconcileContext& context) {
+  if (awaitsFirstContact(context)) return settleAccounts(context);
   inheritProfileHistory(context);
   if (context.job.errors.empty()) absorbSample(context);
   advanceProgress(context);
-  superviseAttempt(context);
-  if (!inState<state::Finished>(context.status)) placeJob(context);
+  if (!isBlockedByCluster(context)) {
+    superviseAttempt(context);
+    if (!inState<state::Finished>(context.status)) placeJob(context);
+  }
   settleAccounts(context);
   watchDeadline(context);
   watchCheckpointInterval(context);
   flagSharedCheckpoint(context);
+  flagUnavailableClusters(context);
   recordAlternatives(context);
   if (const api::Attempt* live = context.status.live(); live == nullptr || !live->outdated)
     api::removeCondition(context.status.conditions, api::condition::kUpToDate);

@@ -22,9 +22,10 @@ bool hasPodOn(const std::vector<PodView>& pods, const std::string& node) {
 }
 
 std::optional<std::string> unboundClaim(const ReconcileContext& context, const api::Attempt& attempt) {
+  const Volumes& volumes = context.seen.in(attempt.placement).volumes;
   for (const std::string& claim : context.spec.needsOn(attempt.placement.accelerator).claims) {
-    const auto volume = context.seen.volumes.find(claim);
-    if (volume != context.seen.volumes.end() && (volume->second.unbound || volume->second.missing))
+    const auto volume = volumes.find(claim);
+    if (volume != volumes.end() && (volume->second.unbound || volume->second.missing))
       return claim;
   }
   return std::nullopt;
@@ -56,7 +57,7 @@ std::vector<std::string> alternativeNodes(const ReconcileContext& context, const
   if (!context.spec.needsOn(placement.accelerator).schedulerChooses || pool == nullptr ||
       pool->pool().isSlice())
     return {};
-  const api::Demand demand = demandOf(context.job, placement.accelerator, context.seen.volumes);
+  const api::Demand demand = context.scheduling.demandOf(placement);
   return alternativesTo(*pool, {context.job.meta.uid, placement, demand}, attempt.nodeNames);
 }
 
@@ -76,7 +77,7 @@ Outcome judgeRefusal(ReconcileContext& context, const api::Attempt& attempt, con
                    fmt::format("pod {} could not start: {}", pod.name, why)};
   };
   const std::string said = pod.trouble.empty() ? "it was not scheduled" : pod.trouble;
-  const api::Demand demand = demandOf(context.job, attempt.placement.accelerator, context.seen.volumes);
+  const api::Demand demand = context.scheduling.demandOf(attempt.placement);
   const auto pods = context.podsOf(attempt);
   bool nodesFault = false;
   std::vector<std::string> refused = alternativeNodes(context, attempt);

@@ -54,7 +54,8 @@ bool blockedByEarlierPods(ReconcileContext& context) {
 // warning.
 bool awaitsNewClaim(ReconcileContext& context) {
   constexpr Duration kTimeToBind = 30s;
-  const Volumes& volumes = context.seen.volumes;
+  if (!context.spec.allowsCluster(api::kLocalCluster)) return false;
+  const Volumes& volumes = context.seen.in(api::kLocalCluster).volumes;
   const auto claim =
       std::ranges::find_if(volumes, [](const auto& each) { return each.second.awaitsBinding(); });
   if (claim == volumes.end() || context.reached(context.job.meta.created + kTimeToBind)) return false;
@@ -80,6 +81,7 @@ void startAttempt(ReconcileContext& context) {
   status.attempts.back().workload = reservation.workload;
   if (!reservation.provisioningRequest.empty() && cameByOwnRequest(context, reservation))
     status.attempts.back().provisioningRequest = reservation.provisioningRequest;
+  status.attempts.back().clusterUid = context.seen.in(reservation.placement).link.uid;
   status.attempts.back().queuedSince = reservation.queuedSince;
   // Otherwise a stream of deadlines could displace it each time that its turn came.
   if (const Duration overtaken = context.tuning.maxOvertaking();

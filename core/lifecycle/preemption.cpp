@@ -47,7 +47,7 @@ void claimNodes(const ReconcileContext& context, api::Reservation& reservation) 
   std::vector<std::string> nodes;
   for (const std::string& name : reservation.placement.pools()) {
     const api::Placement part = reservation.placement.partIn(name);
-    const api::Demand demand = core::demandOf(context.job, part.accelerator, context.seen.volumes);
+    const api::Demand demand = context.scheduling.demandOf(part);
     const auto room =
         earliestRoom(*context.snapshot.pool(name), context.scheduling.requestFor(part, demand, std::nullopt),
                      reservation.nominatedNodes, context.now);

@@ -25,6 +25,7 @@ std::vector<PodView> ReconcileContext::podsOf(const api::Attempt& attempt) const
 
 // A drain lets a trainer that has no checkpoint run to its end.
 const char* ReconcileContext::suspension() const {
+  if (job.meta.deleted) return "the job is being deleted";
   if (spec.suspend) return "spec.suspend is set";
   return tuning.draining && (spec.checkpoint || status.live() == nullptr) ? "the operator is draining"
                                                                           : nullptr;
@@ -56,13 +57,13 @@ void ReconcileContext::avoid(const std::string& poolName, Duration first, const 
   rankAgain();
 }
 
-void ReconcileContext::refuseWhere(const std::function<bool(const planner::Pool&)>& affected,
+void ReconcileContext::refuseWhere(const std::string& cluster, const std::function<bool(const planner::Pool&)>& affected,
                                    api::AvoidedPool entry, Duration pause) {
   entry.until = now + pause;
   entry.refused = true;
-  entry.message = shorten(std::move(entry.message), kMaxMessageBytes);
+  entry.message = shorten(aboutCluster(cluster, entry.message), kMaxMessageBytes);
   for (const auto& [name, each] : snapshot.pools()) {
-    if (!affected(each.pool())) continue;
+    if (each.pool().spec.cluster != cluster || !affected(each.pool())) continue;
     entry.pool = name;
     const auto known = std::ranges::find(status.avoid, name, &api::AvoidedPool::pool);
     if (known == status.avoid.end()) {

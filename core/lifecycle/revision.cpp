@@ -65,6 +65,8 @@ api::Revision revisionOf(const api::JobSpec& spec) {
   for (const auto& [key, value] : spec.poolSelector.matchLabels) placement.add(key, value);
   for (const auto& each : spec.poolSelector.matchExpressions)
     placement.add(each.key, each.relation, each.values);
+  // A stored hash lacks the clusters, and must still match.
+  if (!spec.clusters.empty()) placement.add(spec.clusters);
 
   const api::Model& model = spec.model;
   Fingerprint step =

@@ -17,14 +17,15 @@ using api::condition::kPlaced;
 constexpr Duration kTimeToAnswer = 30s;
 constexpr const char* kNotReady = "PodsReadyTimeout";
 
-const WorkloadView* workloadOf(const ReconcileContext& context, const api::WorkloadRef& ref, int slice) {
-  const auto& all = context.seen.kueue.workloads;
-  const auto found = std::ranges::find(all, api::workloadName(ref.name, slice), &WorkloadView::name);
+// The holder is a reservation or an attempt, and has a Workload.
+const WorkloadView* workloadOf(const ReconcileContext& context, const auto& holder, int slice) {
+  const auto& all = context.seen.in(holder.placement).kueue.workloads;
+  const auto found = std::ranges::find(all, api::workloadName(holder.workload->name, slice), &WorkloadView::name);
   return found == all.end() ? nullptr : &*found;
 }
 
-const FlavorView* flavorNamed(const ReconcileContext& context, const std::string& name) {
-  const auto& all = context.seen.kueue.flavors;
+const FlavorView* flavorNamed(const KueueView& kueue, const std::string& name) {
+  const auto& all = kueue.flavors;
   const auto found = std::ranges::find(all, name, &FlavorView::name);
   return found == all.end() ? nullptr : &*found;
 }
@@ -33,7 +34,7 @@ const FlavorView* flavorNamed(const ReconcileContext& context, const std::string
 int slicesAdmitted(const ReconcileContext& context, const api::Reservation& reservation) {
   int count = 0;
   for (; count < reservation.placement.slices(); ++count) {
-    const WorkloadView* workload = workloadOf(context, *reservation.workload, count);
+    const WorkloadView* workload = workloadOf(context, reservation, count);
     if (workload == nullptr || !workload->admitted) break;
   }
   return count;
@@ -41,7 +42,7 @@ int slicesAdmitted(const ReconcileContext& context, const api::Reservation& rese
 
 std::optional<std::string> lossOf(ReconcileContext& context, const api::Reservation& reservation) {
   for (int slice = 0; slice < reservation.placement.slices(); ++slice) {
-    const WorkloadView* workload = workloadOf(context, *reservation.workload, slice);
+    const WorkloadView* workload = workloadOf(context, reservation, slice);
     if (workload == nullptr && reservation.workload->admitted) return "its Workload was deleted";
     if (workload == nullptr) continue;
     if (!workload->active) return "its Workload was deactivated";
@@ -65,9 +66,9 @@ std::optional<std::string> takeAdmission(ReconcileContext& context, api::Reserva
   const auto pools = reservation.placement.pools();
   for (int slice = 0; slice < std::ssize(pools); ++slice) {
     const PoolSnapshot* pool = context.snapshot.pool(pools[static_cast<std::size_t>(slice)]);
-    ref.topologyAware = ref.topologyAware || workloadOf(context, ref, slice)->provisioned;
-    for (const auto& [resource, name] : workloadOf(context, ref, slice)->flavors) {
-      const FlavorView* flavor = flavorNamed(context, name);
+    ref.topologyAware = ref.topologyAware || workloadOf(context, reservation, slice)->provisioned;
+    for (const auto& [resource, name] : workloadOf(context, reservation, slice)->flavors) {
+      const FlavorView* flavor = flavorNamed(context.seen.in(reservation.placement).kueue, name);
       if (pool == nullptr || flavor == nullptr ||
           !hasLabelsOf(pool->pool(), pool->nodes(), flavor->nodeLabels)) {
         std::string why = fmt::format(
@@ -105,7 +106,7 @@ std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reserv
                                           int admitted) {
   api::WorkloadRef& ref = *reservation.workload;
   const api::Placement& placement = reservation.placement;
-  const WorkloadView* next = workloadOf(context, ref, admitted);
+  const WorkloadView* next = workloadOf(context, reservation, admitted);
   const bool refused = next != nullptr && next->considered && !next->quotaReserved;
   const PoolSnapshot* pool = context.snapshot.pool(placement.pool);
   const Duration timeout = pool != nullptr ? pool->pool().spec.provisionTimeout : 0s;
@@ -139,13 +140,14 @@ std::optional<std::string> awaitAdmission(ReconcileContext& context, api::Reserv
 }
 
 CreateWorkload requestFor(const ReconcileContext& context, const api::Reservation& reservation, int slice) {
-  const FlavorView* chosen = flavorNamed(context, reservation.workload->flavor);
+  const KueueView& kueue = context.seen.in(reservation.placement).kueue;
+  const FlavorView* chosen = flavorNamed(kueue, reservation.workload->flavor);
   CreateWorkload request{slice, context.seen.priority, chosen != nullptr ? chosen->nodeLabels : Labels{}};
   const PoolSnapshot& pool =
       *context.snapshot.pool(reservation.placement.pools().at(static_cast<std::size_t>(slice)));
   // Another slice's pool may have a flavor of its own.
   if (!hasLabelsOf(pool.pool(), pool.nodes(), request.nodeLabels)) request.nodeLabels.clear();
-  for (const FlavorView& other : context.seen.kueue.flavors) {
+  for (const FlavorView& other : kueue.flavors) {
     for (const auto& label : other.nodeLabels) {
       if (!hasLabelsOf(pool.pool(), pool.nodes(), {label})) request.otherLabels.emplace_back(label);
     }
@@ -157,27 +159,59 @@ bool owns(const std::optional<api::WorkloadRef>& ref, const WorkloadView& worklo
   return ref && workload.name.starts_with(ref->name);
 }
 
+// Returns an empty string if the job's queue can be used in any of its clusters.
+std::string problemWithQueues(const ReconcileContext& context) {
+  std::string problem;
+  for (const auto& [name, cluster] : context.seen.clusters) {
+    if (!context.spec.allowsCluster(name)) continue;
+    if (cluster.kueue.problem.empty()) return "";
+    if (problem.empty()) problem = aboutCluster(name, cluster.kueue.problem);
+  }
+  return problem;
+}
+
+void releaseWorkloads(ReconcileContext& context, const std::string& cluster, const KueueView& kueue) {
+  const api::JobStatus& status = context.status;
+  const auto& reservation = status.reservation;
+  for (const WorkloadView& workload : kueue.workloads) {
+    const auto attempt = std::ranges::find_if(
+        status.attempts, [&](const api::Attempt& each) { return owns(each.workload, workload); });
+    const bool known = attempt != status.attempts.end();
+    if ((reservation && owns(reservation->workload, workload)) || (known && !attempt->endTime)) continue;
+    // It is kept as the record that the job must wait. Kueue frees no quota for a Workload that has no Job.
+    if (!workload.active && !status.finished()) {
+      if (workload.quotaReserved) context.act(ReleaseQuota{workload.name, cluster});
+      continue;
+    }
+    // Kueue leaves an evicted Job suspended, with no pod that would cause it to be stopped.
+    if (known && !endedByItself(*attempt)) context.act(StopAttempt{attempt->number, {}, cluster});
+    context.act(DeleteWorkload{workload.name, workload.uid, cluster});
+  }
+}
+
 }  // namespace
 
 bool isBarredByKueue(ReconcileContext& context) {
-  const KueueView& kueue = context.seen.kueue;
-  if (!kueue.problem.empty()) {
+  if (const std::string problem = problemWithQueues(context); !problem.empty()) {
     context.setCondition(kPlaced, false, "NotAdmitted", "see the Admitted condition");
-    if (context.setCondition(api::condition::kAdmitted, false, "QueueUnusable", kueue.problem))
-      context.warn("QueueUnusable", "Not starting, because " + kueue.problem);
+    if (context.setCondition(api::condition::kAdmitted, false, "QueueUnusable", problem))
+      context.warn("QueueUnusable", "Not starting, because " + problem);
     return true;
   }
-  const auto inactive = std::ranges::find(kueue.workloads, false, &WorkloadView::active);
-  if (inactive == kueue.workloads.end()) return false;
-  const std::string why = fmt::format(
-      "its Workload {} is deactivated; set its spec.active to true, or delete it", inactive->name);
-  if (context.setCondition(kPlaced, false, "WorkloadDeactivated", why))
-    context.warn("WorkloadDeactivated", "Waiting at no cost: " + why);
-  return true;
+  for (const auto& [name, cluster] : context.seen.clusters) {
+    const auto inactive = std::ranges::find(cluster.kueue.workloads, false, &WorkloadView::active);
+    if (inactive == cluster.kueue.workloads.end()) continue;
+    const std::string why = aboutCluster(name, fmt::format(
+        "its Workload {} is deactivated; set its spec.active to true, or delete it", inactive->name));
+    if (context.setCondition(kPlaced, false, "WorkloadDeactivated", why))
+      context.warn("WorkloadDeactivated", "Waiting at no cost: " + why);
+    return true;
+  }
+  return false;
 }
 
 std::optional<std::string> followWorkloads(ReconcileContext& context, api::Reservation& reservation) {
-  if (context.seen.kueue.queue != (reservation.workload ? reservation.workload->queue : ""))
+  if (context.seen.in(reservation.placement).kueue.queue != (reservation.workload ? reservation.workload->queue : ""))
     return "its queue in Kueue has changed";
   if (!reservation.workload || !reservation.checked) return std::nullopt;
   if (auto lost = lossOf(context, reservation)) return lost;
@@ -190,7 +224,7 @@ std::optional<std::string> followWorkloads(ReconcileContext& context, api::Reser
 std::optional<Outcome> evictionOf(const ReconcileContext& context, const api::Attempt& attempt) {
   using api::AttemptEnd;
   for (int slice = 0; attempt.workload && slice < attempt.placement.slices(); ++slice) {
-    const WorkloadView* workload = workloadOf(context, *attempt.workload, slice);
+    const WorkloadView* workload = workloadOf(context, attempt, slice);
     // Once the pods run, it is for Kueue to stop them, and it may only have been uninstalled.
     if (workload == nullptr && !attempt.gangComplete)
       return Outcome{AttemptEnd::Displaced, std::nullopt, "its Workload was deleted"};
@@ -213,26 +247,12 @@ std::optional<Outcome> evictionOf(const ReconcileContext& context, const api::At
 }
 
 void actOnWorkloads(ReconcileContext& context) {
-  const api::JobStatus& status = context.status;
-  const auto& reservation = status.reservation;
-  for (const WorkloadView& workload : context.seen.kueue.workloads) {
-    const auto attempt = std::ranges::find_if(
-        status.attempts, [&](const api::Attempt& each) { return owns(each.workload, workload); });
-    const bool known = attempt != status.attempts.end();
-    if ((reservation && owns(reservation->workload, workload)) || (known && !attempt->endTime)) continue;
-    // It is kept as the record that the job must wait. Kueue frees no quota for a Workload that has no Job.
-    if (!workload.active && !status.finished()) {
-      if (workload.quotaReserved) context.act(ReleaseQuota{workload.name});
-      continue;
-    }
-    // Kueue leaves an evicted Job suspended, with no pod that would cause it to be stopped.
-    if (known && !endedByItself(*attempt)) context.act(StopAttempt{attempt->number});
-    context.act(DeleteWorkload{workload.name, workload.uid});
-  }
+  for (const auto& [name, cluster] : context.seen.clusters) releaseWorkloads(context, name, cluster.kueue);
+  const auto& reservation = context.status.reservation;
   if (!reservation || stateOf(*reservation) != ReservationState::Admitting) return;
   const int slice = slicesAdmitted(context, *reservation);
   if (slice < reservation->placement.slices() &&
-      workloadOf(context, *reservation->workload, slice) == nullptr)
+      workloadOf(context, *reservation, slice) == nullptr)
     context.act(requestFor(context, *reservation, slice));
 }
 

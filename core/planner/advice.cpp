@@ -171,7 +171,7 @@ void addInterval(Advice& advice, const api::TrainingJob& job, const Ranking& ran
 }
 
 void addEgress(Advice& advice, const Ranking& ranking, std::span<const Offering> offerings,
-               const AdviceAssumptions& assumed) {
+               const Egress& prices, const AdviceAssumptions& assumed) {
   const auto likelyRegion = [](const Pool& pool) {
     const Machine* machine = findMachine(pool.spec.machineType);
     return regionOf(pool).empty() && machine != nullptr ? usualRegion(*machine) : regionOf(pool);
@@ -183,8 +183,8 @@ void addEgress(Advice& advice, const Ranking& ranking, std::span<const Offering>
     const Pool& pool = poolOf(candidate, offerings);
     if (likelyRegion(pool) == home) return Money{};
     return Money::fromUsd(assumed.dataGiB * (findMachine(pool.spec.machineType) != nullptr
-                                                 ? assumed.regionEgressUsd
-                                                 : assumed.cloudEgressUsd));
+                                                 ? prices.withinContinent
+                                                 : prices.otherCloud));
   };
   advice.egress = egressTo(choice);
   Money minimum = choice.cost + advice.egress;
@@ -248,7 +248,7 @@ Advice advise(const api::TrainingJob& job, const Ranking& ranking, const Market&
   if (advice.ported && advice.ported->cost < choice->cost)
     advice.runsToRepay = static_cast<int>(
         std::min(1e9, std::ceil(assumed.portingUsd / (choice->cost - advice.ported->cost).usd())));
-  addEgress(advice, ranking, market.offerings, assumed);
+  addEgress(advice, ranking, market.offerings, assumptions.egress, assumed);
 
   const auto rated = wattsOf(shape.accelerator);
   advice.wattsEach = rated ? *rated : assumed.unratedWatts;

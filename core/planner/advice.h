@@ -12,8 +12,6 @@ struct AdviceAssumptions {
   double prunedShare = 0.5;
   double dataGiB = 0;
   std::string dataRegion;  // If it is empty, the data is in the chosen placement's region.
-  double regionEgressUsd = 0.02;
-  double cloudEgressUsd = 0.12;
   double watts = 0;  // If it is 0, the chip's rated power is used.
   double unratedWatts = 300;
   double load = 0.8;

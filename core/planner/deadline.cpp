@@ -189,6 +189,7 @@ class Steering {
     const double unsaved = (life.outlasts(start) - life.outlasts(end)) *
                            std::min(inSeconds(job_.spec.checkpoint->interval), end - start) / 2;
     double usd = price_ * pace * (paid - life.meanWithin(start) - unsaved) - usdPerSecond(next) * paid;
+    if (ranking_.paced) usd -= next.transfer.usd();
     if (current_ == nullptr) return usd / paid;
 
     // The job trains on while the new nodes boot, then saves, and comes back if it loses them.
@@ -197,7 +198,7 @@ class Steering {
     const double returns = (life.outlasts(boot) - life.outlasts(end)) *
                            (current_->spot() ? current_->lifetime.outlasts(paid) : 1);
     usd += gain(*current_) * life.meanWithin(boot) -
-           life.outlasts(boot) * (usdPerSecond(next) + progress) * save_;
+           life.outlasts(boot) * ((usdPerSecond(next) + progress) * save_ + current_->transfer.usd());
     usd -= returns * (usdPerSecond(*current_) * inSeconds(current_->boot) + progress * startup_);
     if (costOfMiss_ > 0)
       usd -= costOfMiss_ *
@@ -210,7 +211,7 @@ class Steering {
     const double bill = usdPerSecond(*current_);
     const double pause = std::min({interlude(0).meanWithin(slack_), slack_ / 2, inSeconds(current_->time)});
     return -(gain(*current_) + 2 * margin_ * bill) * pause >
-           bill * (save_ + inSeconds(current_->boot) + startup_) + costOfMiss_ * idleRisk_;
+           bill * (save_ + inSeconds(current_->boot) + startup_) + costOfMiss_ * idleRisk_ + 2 * current_->transfer.usd();
   }
 
   // Nodes that have come out of the cloud's queue are being paid for, while no other pool is sure to deliver.

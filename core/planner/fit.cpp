@@ -9,6 +9,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "core/planner/catalog.h"
+#include "core/planner/distance.h"
 #include "core/planner/pod_fit.h"
 
 namespace trimtab::planner {
@@ -80,6 +81,8 @@ Result<> checkKind(const api::JobSpec& spec, const Pool& pool) {
   if (!request->topology.empty() && request->topology != pool.topology) {
     return fail(fmt::format("the slice is {}, not spec.tpu.topology {}", pool.topology, request->topology));
   }
+  if (!spec.allowsCluster(pool.spec.cluster))
+    return fail(fmt::format("it is in cluster {}, which is not in spec.clusters", pool.spec.cluster));
   if (!spec.poolSelector.matches(pool.labels)) return fail("its labels do not match spec.poolSelector");
   if (!spec.pools.empty() && std::ranges::count(spec.pools, pool.name) == 0)
     return fail(fmt::format("it is not in spec.pools ({})", shorten(join(spec.pools, ", "), kMaxListBytes)));
@@ -88,6 +91,7 @@ Result<> checkKind(const api::JobSpec& spec, const Pool& pool) {
 
 Result<> checkChoices(const api::TrainingJob& job, const Pool& pool) {
   if (auto kind = checkKind(job.spec, pool); !kind) return kind;
+  if (auto reach = checkCheckpointReach(job, pool.spec.cluster); !reach) return reach;
   const auto& origin = job.status.origin;
   if (origin && job.spec.checkpoint && !job.spec.checkpoint->portable && !pool.isCpu() &&
       api::familyOf(origin->accelerator) != pool.family()) {
@@ -217,7 +221,8 @@ api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& oth
                            .chips = chips,
                            .nodes = pool.isCpu() ? 1 : (chips + each - 1) / each,
                            .capacity = pool.spec.capacity,
-                           .otherSlices = pool.otherSlices};
+                           .otherSlices = pool.otherSlices,
+.cluster = pool.spec.cluster};
   // More than a node has is ruled out anyway, and the bound keeps the sums small.
   placement.sidecarChips =
       std::min(std::max(others.lasting, others.initPeak - placement.trainerChips()), kMaxSidecarChips);

@@ -27,7 +27,7 @@ api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& oth
                            int chipsPerPod = 0);
 api::Placement placementOf(const api::TrainingJob& job, const Pool& pool, int chips);
 
-// Whether the job's types, topology, pools and selector admit the pool.
+// Whether the job's types, topology, clusters, pools and selector admit the pool.
 bool isChosenKind(const api::JobSpec& spec, const Pool& pool);
 
 // A running job that breaks these is moved if it may be: capacity, minChips, maxChips and goal.maxHourlyUSD.

@@ -40,7 +40,8 @@ std::string cause(const api::TrainingJob& job, const Ranking& ranking, const Can
       to.speed.pace > from.speed.pace)
     return "fewer nodes lose less time to the network";
   if (shapeOf(from.placement) == shapeOf(to.placement))
-    return to.bill < from.bill ? "cheaper capacity is available" : "its pool is preempted too often";
+    return to.bill >= from.bill ? "its pool is preempted too often"
+           : to.bill - to.egressRate < from.bill - from.egressRate ? "cheaper capacity is available" : "it saves egress";
   if (ranking.paced && to.cost > from.cost && to.speed.pace > from.speed.pace)
     return "the deadline calls for more speed";
   if (!ranking.diagnosis.empty()) return ranking.diagnosis;
@@ -64,7 +65,7 @@ void markWorthwhileMoves(Ranking& ranking, const api::TrainingJob& job, const As
 }
 
 Money costWithMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
-  return to.cost + (ranking.staying->bill + to.bill) * saveTimeOf(job);
+  return to.cost + (ranking.staying->bill + to.bill) * saveTimeOf(job) + ranking.staying->transfer;
 }
 
 bool isWorthwhile(const Ranking& ranking, const Candidate& to) {
@@ -90,9 +91,8 @@ const Candidate* bestMove(const Ranking& ranking) {
 
 std::string basisOf(const Candidate& candidate) {
   const bool nominal = candidate.speed.source == api::SpeedSource::Unknown;
-  const bool strands = candidate.bill > candidate.placement.hourly;
   return fmt::format("{}{}", nominal ? ", for a nominal day of work" : "",
-                     strands ? ", counting the chips that it leaves unused on its nodes" : "");
+                     candidate.strands() ? ", counting the chips that it leaves unused on its nodes" : "");
 }
 
 std::string summarizeMove(const api::TrainingJob& job, const Ranking& ranking, const Candidate& to) {
@@ -113,6 +113,9 @@ std::string explainMove(const api::TrainingJob& job, const Ranking& ranking, con
                   formatMoney(from.cost), formatDuration(from.time), describe(from.placement));
   if (worthwhile && total < from.cost) text += ", saving " + formatMoney(from.cost - total);
   text += basisOf(from);
+  if (to.egress > Money{} || from.egress > Money{})
+    text += fmt::format("; the checkpoint's egress is {} of the first and {} of the second",
+                        formatMoney(to.egress + from.transfer), formatMoney(from.egress));
   if (worthwhile && !to.speed.tried && from.rejectReason == RejectReason::None)
     text += "; this is a pilot, and the job goes back if it measures worse";
   return text;

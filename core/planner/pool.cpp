@@ -256,6 +256,7 @@ std::vector<api::Toleration> Pool::tolerations() const {
 }
 
 void checkOverlap(Pool& older, Pool& newer, bool shareANode) {
+  if (older.spec.cluster != newer.spec.cluster) return;
   // A reservation, or Karpenter's machine type and capacity, may be all that tells two pools apart.
   const auto labelsOf = [](const Pool& pool) -> const Labels& {
     return pool.isGke() ? pool.spec.nodeSelector : pool.selector;

@@ -59,6 +59,14 @@ std::vector<Shape> offeredShapes(const api::TrainingJob& job, std::span<const Of
   return shapes;
 }
 
+std::string localRegionOf(std::span<const Offering> offerings) {
+  for (const Offering& offering : offerings) {
+    if (offering.pool->spec.inMember() || offering.fromCatalog) continue;
+    if (std::string region = regionOf(*offering.pool); !region.empty()) return region;
+  }
+  return "";
+}
+
 void ruleOut(Candidate& candidate, RejectReason rejectReason, std::string why) {
   candidate.rejectReason = rejectReason;
   candidate.rejected = std::move(why);
@@ -73,6 +81,7 @@ class Ranker {
         assumptions_(assumptions),
         now_(now),
         startup_(startupOf(job, assumptions)),
+        localRegion_(localRegionOf(offerings)),
         stock_(offerings, assumptions),
         asked_(askedShape(job, offerings)),
         forecast_(job, asked_, assumptions.profile + 2 * (assumptions.boot + startup_),
@@ -137,12 +146,12 @@ class Ranker {
   }
 
   // A pool that has let the job be for long is likely to go on doing so, also after a change of size.
-  void allowForPreemptions(Candidate& candidate, const Offering& offering, double training) const {
+  void allowForPreemptions(Candidate& candidate, const Offering& offering, double training, Duration restore) const {
     candidate.lifetime =
         stock_.lifetime(offering, candidate.placement).after(inSeconds(unbrokenTimeIn(offering.pool->name)));
     const double unsaved = unsavedSeconds(candidate, training);
     candidate.efficiency =
-        std::max(kMinEfficiency, spotEfficiency(candidate.lifetime, inSeconds(candidate.boot + startup_),
+        std::max(kMinEfficiency, spotEfficiency(candidate.lifetime, inSeconds(candidate.boot + startup_ + restore),
                                                 unsaved, job_.spec.checkpoint ? training : unsaved));
   }
 
@@ -195,7 +204,7 @@ class Ranker {
   void priceWorkAfterReservations(Ranking& ranking) const {
     std::optional<Money> cheapest;
     for (const Candidate& each : ranking.candidates) {
-      if (each.bill > HourlyRate{} && isAttainable(each.rejectReason))
+      if (each.bill > each.egressRate && isAttainable(each.rejectReason))
         cheapest = std::min(each.cost, cheapest.value_or(each.cost));
     }
     const auto addRest = [&](Candidate& each) {
@@ -207,9 +216,27 @@ class Ranker {
     if (ranking.staying) addRest(*ranking.staying);
   }
 
+  bool hasCheckpoint() const { return job_.status.live() != nullptr || job_.status.progress.done > 0; }
+
+  // Beside its periodic saves, the job saves at its end, and `restores` to begin with.
+  void allowForEgress(Candidate& candidate, Money transfer, bool restores) const {
+    if (transfer == Money{}) return;
+    const double perHour = candidate.efficiency / inHours(job_.spec.checkpoint->interval) +
+                           (candidate.spot() ? 3600 / candidate.lifetime.mean : 0);
+    candidate.transfer = transfer;
+    candidate.egressRate = HourlyRate::fromUsd(transfer.usd() * perHour);
+    candidate.egress = candidate.egressRate * (candidate.time - candidate.delay) + transfer * (restores ? 2 : 1);
+    candidate.bill += candidate.egressRate;
+    candidate.cost += candidate.egress;
+  }
+
+  // `stillStarting` is set only for the live attempt.
   Candidate estimate(const Offering& offering, const api::Placement& placement, const Fit& fit,
-                     Duration startup) {
+                     std::optional<Duration> stillStarting = std::nullopt) {
     const Pool& pool = *offering.pool;
+    const Transfer transfer = transferTo(job_.spec, pool, localRegion_, assumptions_.egress);
+    const bool restores = !stillStarting && hasCheckpoint();
+    const Duration startup = stillStarting.value_or(startup_ + (restores ? transfer.time : 0s));
     Candidate candidate{
         .placement = placement,
         .speed = speedOn(shapeOf(placement)),
@@ -222,7 +249,7 @@ class Ranker {
     if (pool.spec.capacity == Capacity::Reserved) candidate.bill = {};
     const double training = forecast_.remaining() / candidate.speed.pace;
     candidate.availability = stock_.availability(offering);
-    if (candidate.spot()) allowForPreemptions(candidate, offering, training);
+    if (candidate.spot()) allowForPreemptions(candidate, offering, training, transfer.time);
     if (pool.isFlexStart() && fit.lacksNodes) candidate.wait = waitOf(offering);
     candidate.delay = startup + candidate.wait + (fit.newNodes > 0 ? candidate.boot : 0s);
     candidate.time = candidate.delay + fromSeconds(training / candidate.efficiency);
@@ -231,6 +258,7 @@ class Ranker {
     candidate.cost = candidate.bill * (candidate.time - candidate.wait) *
                      std::max(1.0, training / std::max(1.0, inSeconds(candidate.time)));
     if (fit.newNodes > 0) candidate.idleTail = candidate.bill * idleTimeOf(pool, assumptions_);
+    allowForEgress(candidate, transfer.cost, restores);
     candidate.score = job_.spec.goal.optimize == api::Optimize::Time
                           ? inHours(candidate.time)
                           : (candidate.cost + candidate.idleTail).usd();
@@ -250,7 +278,7 @@ class Ranker {
     const auto allowed = checkFit(job_, pool, chips);
     const Fit fit = allowed ? offering.fit(placement, cautiousTime(offering, placement))
                             : Fit{placement.nodes, false, RejectReason::Unfit, allowed.error().message};
-    Candidate candidate = estimate(offering, placement, fit, startup_);
+    Candidate candidate = estimate(offering, placement, fit);
     ruleOut(candidate, fit.rejectReason, fit.why);
     if (!allowed) candidate.relevance = relevanceOf(pool);
     if (fit.rejectReason == RejectReason::Unfit) return candidate;
@@ -370,6 +398,7 @@ class Ranker {
   const Assumptions& assumptions_;
   Time now_;
   Duration startup_;
+  std::string localRegion_;
   StockEstimates stock_;
   Shape asked_;
   Forecast forecast_;

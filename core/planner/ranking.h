@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include "core/planner/distance.h"
 #include "core/planner/forecast.h"
 #include "core/planner/pool.h"
 #include "core/planner/reject_reason.h"
@@ -19,6 +20,7 @@ struct Assumptions {
   Duration profile = 5min;        // One measurement averages over this much training.
   double margin = 0.1;            // A change must save this share of the remaining cost.
   Duration unneededTime = 10min;  // An autoscaler removes a node that has been empty for this long.
+  Egress egress;
 };
 
 // What a pool would have to do to take a gang now.
@@ -50,7 +52,7 @@ struct Candidate {
   api::Placement placement;
   Speed speed;
   // What it adds to the cluster's bill. That includes chips that it strands, and is zero if they are
-  // reserved.
+  // reserved. It also includes `egressRate`.
   HourlyRate bill;
   Duration time;  // The time to finish, with start-up and expected preemptions.
   Money cost;
@@ -74,7 +76,12 @@ struct Candidate {
   bool outlivesNodes = false;  // The cloud may end its nodes before it has finished.
   double shareElsewhere = 0;   // This share of the remaining work comes after its reservation's end.
   bool elastic = false;        // Its pool adds nodes.
+  Money transfer;                // One save or restore costs this much in egress.
+  HourlyRate egressRate;         // This is for its periodic saves, and its restores after preemptions.
+  Money egress;                  // This much of `cost` is egress. The cloud bills it, and Trimtab does not meter it.
 
+  // Whether it pays for chips that it does not use.
+  bool strands() const { return bill - egressRate > placement.hourly; }
   bool spot() const { return placement.capacity == api::Capacity::Spot; }
   // Whether a deadline can rely on its nodes to come and to stay.
   bool steady() const { return !spot() && wait == 0s && !outlivesNodes; }

@@ -18,7 +18,7 @@ enum class RejectReason {
   NoSuitableNode,    // The free nodes do not suit the pod, and neither would new ones.
   Stockout,          // The pool cannot supply new nodes.
   CloudUnreachable,  // Trimtab cannot read the pool's node pool.
-  Paused,            // An admin has paused the pool.
+  Paused,            // An admin has paused the pool, or its cluster is out of reach.
   OverQuota,         // Other pods use the namespace's ResourceQuota.
   Avoided,           // The job has recently failed to start or to advance in this pool.
 

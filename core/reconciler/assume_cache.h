@@ -21,6 +21,8 @@ class AssumeCache {
   bool hasUnstoredChanges() const { return unstored_; }
   Time storedAt() const { return storedAt_; }
   bool busy() const { return inFlight_ != nullptr; }
+  // Whether the status is being written, and so may yet be taken back.
+  bool storesStatus() const { return busy() && inFlight_->fallback; }
   // After a batch fails, the object rests until this time.
   Time retryAt() const { return retryAt_; }
 

@@ -38,6 +38,10 @@ struct CleanupBatch {
   std::vector<Pod> pods;           // These lose their finalizer.
   std::vector<std::string> nodes;  // These lose their hold taint and Trimtab's cordon.
   std::vector<Pod> running;        // These are deleted, because nothing meters them any more.
+  std::vector<Dependent> dependents;  // These are deleted, as a garbage collector would.
+  std::string cluster{api::kLocalCluster};
+
+  bool empty() const { return pods.empty() && nodes.empty() && running.empty() && dependents.empty(); }
 };
 
 using Batch = std::variant<JobBatch, PoolBatch, CleanupBatch>;
@@ -57,7 +61,7 @@ struct Answers {
 };
 
 struct BatchResult {
-  std::string uid;                           // The job's or the pool's. It is empty for a CleanupBatch.
+  std::string uid;                           // The job's or the pool's, or a CleanupBatch's cluster.
   std::optional<std::string> storedVersion;  // The new resourceVersion, if the status was stored.
   bool succeeded = false;
   Answers answers;

@@ -1,6 +1,7 @@
 #include "core/reconciler/bookkeeper.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "api/names.h"
@@ -21,10 +22,14 @@ constexpr Duration kPausePerJob = 5ms;
 // spent.
 constexpr std::size_t kMaxJobCursors = 2500;
 
+auto allPodsOf(const ClusterCache& cache) {
+  return cache.clusters() | std::views::transform([](const auto& each) -> const auto& { return each.second.pods.all(); }) | std::views::join;
+}
+
 // The pods of a deleted job keep their finalizer, and so their times, until an operator has seen them.
 std::map<std::string, Time> endsOfPods(const ClusterCache& cluster) {
   std::map<std::string, Time> ends;
-  for (const auto& [key, pod] : cluster.pods().all()) {
+  for (const auto& [key, pod] : allPodsOf(cluster)) {
     const auto end =
         pod.own ? (pod.own->view.exitTime ? pod.own->view.exitTime : pod.own->view.deleteTime) : std::nullopt;
     if (end) ends[pod.own->jobUid] = std::max(ends[pod.own->jobUid], *end);
@@ -45,7 +50,7 @@ LastUses lastUsesOf(const ClusterCache& cluster) {
       }
     }
   }
-  for (const auto& [key, pod] : cluster.pods().all()) {
+  for (const auto& [key, pod] : allPodsOf(cluster)) {
     if (pod.own && !pod.own->jobUid.empty() && !pod.node.empty())
       note(pod.node, {pod.own->view.exitTime ? midSecond(*pod.own->view.exitTime) : kNever,
                       !pod.own->view.disruption.empty()});
@@ -166,13 +171,17 @@ void Bookkeeper::observePools(const Snapshot& snapshot, Time now) {
     const std::string& name = entry.pool.name;
     const bool behind = behind_.contains(name);
     if (!behind && entry.dueAt > now) continue;
+    const ClusterState& host = cluster_.in(entry.pool.spec.cluster);
     const PoolSighting seen{*snapshot.pool(name), entry.cloud, [&] {
-                              return cluster_.listers().scaleUpsFor(options_.ownNamespace + "/" +
+                              return host.listers.scaleUpsFor(options_.ownNamespace + "/" +
                                                                     api::stemOf(entry.resource().meta) + "-");
                             }};
     const auto [account, isNew] = pools_.try_emplace(name, api::PoolCursor{}, now);
-    if (behind && (now < catchUpAt_ || (awaitsCloud(entry) && now < openedAt_ + kMaxWaitForCloud))) continue;
-    if (behind || isNew) {
+    if (behind && (now < catchUpAt_ || ((awaitsCloud(entry) || host.link.isConnecting()) && now < openedAt_ + kMaxWaitForCloud))) continue;
+    if (!host.link.usable() && !account->second.cursor().key.pool.empty()) {
+      // Its VMs are billed as they were last seen.
+      behind_.erase(name);
+    } else if (behind || isNew) {
       account->second.catchUp(seen, assumed, lastUses_, *journal_, now);
       behind_.erase(name);
       writeSoon(now);

@@ -16,13 +16,14 @@ struct JobEntry {
   std::vector<Allocation> allocations;
   // The stored status may name these, though the status in `cache` does not. Either the write that gives them
   // up has not landed yet, or a write that took them failed and may have landed all the same.
-  std::set<std::string> nodesInDoubt;
+  std::set<NodeKey> nodesInDoubt;
   // The placements whose quota it has given up in a status that is not stored yet.
   std::vector<api::Placement> quotaInDoubt;
   std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
   Time dueAt = kNever;       // The WorkQueue sets this.
   // Logs have been kept up to this attempt. The second part says whether its trainers had exited by then.
   std::pair<int, bool> logsKept;
+  Time logRelayedAt;  // The log of its attempt in a member was last copied to the local cluster then.
 
   const api::TrainingJob& job() const { return cache.resource(); }
 };

@@ -25,7 +25,7 @@ struct Listed {
   std::deque<Object> objects;
 };
 
-// One round of queries to Prometheus has returned. It replaces the round before it.
+// One round of queries to a cluster's Prometheus has returned. It replaces the round before it.
 struct MetricsRead {
   Time at;                                                     // When they were sent.
   std::vector<std::pair<std::string, MetricsSample>> samples;  // Each comes after its job's UID.
@@ -52,9 +52,15 @@ struct KueueDetected {
   std::set<std::string> unreadable;  // The API server fails to list these resources.
 };
 
+// All of a member's dependents of one resource.
+struct DependentsListed {
+  std::string plural;
+  std::deque<Dependent> objects;
+};
+
 template <class... Watched>
 using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead,
-                                CapacityAdviceRead, KueueDetected, CapacityApiDetected>;
+                                CapacityAdviceRead, KueueDetected, CapacityApiDetected, ClusterLink, Changed<Dependent>, DependentsListed>;
 
 using Event = EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim,
                          StorageClass, Volume, ResourceQuota, AutoscalerEvent, MountFailure,

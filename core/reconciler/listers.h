@@ -10,6 +10,7 @@ class Listers : public Stores<Namespace, PriorityClass, VolumeClaim, Volume, Res
  public:
   const PriorityClass& priorityClassOf(const api::TrainingJob& job) const;
   int priorityOf(const api::TrainingJob& job) const { return priorityClassOf(job).value; }
+  bool hasNamespace(const std::string& ns) const { return find<Namespace>(ns) != nullptr; }
   Labels labelsOf(const std::string& ns) const;
   // Returns null if no earlier run has left any.
   const api::ProfileHistory* profileHistoryFor(const api::TrainingJob& job) const;

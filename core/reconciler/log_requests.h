@@ -23,6 +23,7 @@ struct PodLog {
   std::string container;
   int rank = 0;
   std::string terminationMessage;  // It outlasts the log of a pod that is deleted.
+  std::string cluster{api::kLocalCluster};
 };
 
 // What is known of one rank's log.
@@ -45,6 +46,7 @@ struct ReadProgress {
   int ticket = 0;  // The answer must have it.
 };
 
+// The logs are kept in the local cluster, wherever the pods are.
 struct KeepLogs {
   api::Meta job;
   int attempt = 0;

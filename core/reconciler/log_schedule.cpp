@@ -15,19 +15,18 @@ constexpr int kPeriodsUntilStale = 3;
 // A new leader keeps the logs of attempts that ended this recently, in case the last one had not yet.
 constexpr Duration kKeepingWindow = 10min;
 
-// Returns null unless the rank has a pod whose kubelet may answer.
-const Pod* readablePod(const ClusterCache& cluster, const api::Meta& job, int attempt, int rank) {
-  for (const PodInfo* pod : cluster.pods().ofJob(job)) {
+// Returns nothing unless the rank has a pod whose kubelet may answer.
+std::optional<PodLog> readableLog(const ClusterCache& cache, const api::Meta& job, const api::Attempt& attempt, int rank) {
+  const ClusterState& cluster = cache.in(attempt.placement.cluster);
+  if (!cluster.link.usable()) return std::nullopt;
+  for (const PodInfo* pod : cluster.pods.ofJob(job)) {
     const PodView& view = pod->own->view;
-    if (pod->own->jobUid != job.uid || view.attempt != attempt || view.rank != rank) continue;
+    if (pod->own->jobUid != job.uid || view.attempt != attempt.number || view.rank != rank) continue;
     const Node* node = cluster.node(view.node);
-    if ((view.started || view.exitCode) && node != nullptr && node->up) return pod->own.get();
+    if ((view.started || view.exitCode) && node != nullptr && node->up)
+      return PodLog{{job.ns, view.name}, view.container, rank, view.terminationMessage, cluster.name};
   }
-  return nullptr;
-}
-
-PodLog logOf(const Pod& pod) {
-  return {{pod.ns, pod.view.name}, pod.view.container, pod.view.rank, pod.view.terminationMessage};
+  return std::nullopt;
 }
 
 }  // namespace
@@ -67,18 +66,22 @@ void LogSchedule::planWatch(JobLogs& logs, const api::TrainingJob& job, Time now
 }
 
 // A kubelet soon removes the log of a pod that is deleted. So it is read when the attempt is told to stop,
-// and again when it has.
+// and again when it has. A member's log is also read while it runs, since its owner may have no way into that cluster.
 void LogSchedule::planKeeping(JobLogs& logs, JobEntry& entry, Time now) const {
   const api::TrainingJob& job = entry.job();
   for (const api::Attempt& attempt : job.status.attempts) {
     const std::pair stage(attempt.number, attempt.endTime.has_value());
-    if (!attempt.end || stage <= entry.logsKept || attempt.endTime.value_or(now) + kKeepingWindow < now)
-      continue;
-    entry.logsKept = stage;
+    const bool ends = attempt.end && stage > entry.logsKept && now <= attempt.endTime.value_or(now) + kKeepingWindow;
+    const bool relays = attempt.placement.inMember() && attempt.runningTime && !attempt.end &&
+                        (entry.logRelayedAt < attempt.runningTime || now >= entry.logRelayedAt + period());
+    if (!ends && !relays) continue;
+    // An attempt in a member that is out of reach is read when that is back.
+    if (!cluster_.in(attempt.placement.cluster).link.usable()) continue;
+    if (ends) entry.logsKept = stage;
+    entry.logRelayedAt = now;
     KeepLogs request{job.meta, attempt.number};
     for (const int rank : std::set{0, attempt.failure ? attempt.failure->rank : 0}) {
-      if (const Pod* pod = readablePod(cluster_, job.meta, attempt.number, rank))
-        request.logs.push_back(logOf(*pod));
+      if (auto log = readableLog(cluster_, job.meta, attempt, rank)) request.logs.push_back(std::move(*log));
     }
     if (request.logs.empty()) continue;
     if (logs.toKeep.empty()) logs.keepSince = now;
@@ -140,8 +143,8 @@ std::optional<LogRequest> LogSchedule::requestFor(const std::string& uid, bool k
   watch.dueAt = now + options_.tuning.profileInterval;
   const api::Attempt* live = entry->job().status.live();
   const int rank = watch.current > 0 && live != nullptr ? live->placement.nodes - 1 : 0;
-  if (const Pod* pod = readablePod(cluster_, entry->job().meta, watch.attempt, rank))
-    return ReadProgress{uid, logOf(*pod), watch.tails[watch.current], watch.ticket};
+  if (auto log = live != nullptr ? readableLog(cluster_, entry->job().meta, *live, rank) : std::nullopt)
+    return ReadProgress{uid, std::move(*log), watch.tails[watch.current], watch.ticket};
   watch.error = "its node is not Ready";
   return std::nullopt;
 }

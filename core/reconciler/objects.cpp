@@ -208,4 +208,12 @@ MountFailure parseMountFailure(const Json& object) {
           shorten(textAt(object, {"message"}), kMaxBytes)};
 }
 
+// A ProvisioningRequest has both labels, and belongs to its pool.
+Dependent parseDependent(const Json& object, std::string apiVersion, std::string plural) {
+  const Json& metadata = jsonAt(object, {"metadata"});
+  const std::string pool = textAt(metadata, {"labels", api::kPlaceholderLabel});
+  return {pool.empty() ? textAt(metadata, {"labels", api::kJobUidLabel}) : pool, std::move(apiVersion), std::move(plural),
+          {textAt(metadata, {"namespace"}), textAt(metadata, {"name"})}, textAt(metadata, {"uid"})};
+}
+
 }  // namespace trimtab::core

@@ -46,6 +46,14 @@ struct WatchedPod {
   PodInfo info;
 };
 
+// Two clusters may each have a node of one name.
+struct NodeKey {
+  std::string cluster;
+  std::string name;
+
+  auto operator<=>(const NodeKey&) const = default;
+};
+
 struct Node {
   NodeView view;                         // It lacks whatever depends on the node's pods or on its pool.
   std::shared_ptr<const Labels> labels;  // Pools select it by these.
@@ -111,6 +119,17 @@ struct MountFailure {
   std::string message;
 };
 
+// An object in a member cluster that would have an owner reference in the local one.
+struct Dependent {
+  std::string ownerUid;  // It is a job's or a pool's.
+  std::string apiVersion;
+  std::string plural;
+  api::NamespacedName name;
+  std::string uid;
+
+  auto operator<=>(const Dependent&) const = default;
+};
+
 struct StoredProfileHistory {
   std::string key;  // See profileKey().
   api::ProfileHistory profileHistory;
@@ -131,5 +150,6 @@ Volume parseVolume(const Json& object);
 ResourceQuota parseResourceQuota(const Json& object);
 AutoscalerEvent parseAutoscalerEvent(const Json& object);
 MountFailure parseMountFailure(const Json& object);
+Dependent parseDependent(const Json& object, std::string apiVersion, std::string plural);
 
 }  // namespace trimtab::core

@@ -7,13 +7,13 @@
 namespace trimtab::core {
 
 // The node as this pool sees it, with what its other pods take.
-NodeView observeNode(const ClusterCache& cluster, const Node& node, const PoolEntry& entry);
+NodeView observeNode(const ClusterCache& cache, const Node& node, const PoolEntry& entry);
 
-JobObservation observeJob(const ClusterCache& cluster, const JobEntry& entry);
+JobObservation observeJob(const ClusterCache& cache, const JobEntry& entry);
 
 // Requires that no batch of the pool is in flight. It drops the jobs that the pool has learned all it can
 // from.
-PoolObservation observePool(const ClusterCache& cluster, PoolEntry& entry, const PoolSnapshot& snapshot,
+PoolObservation observePool(const ClusterCache& cache, PoolEntry& entry, const PoolSnapshot& snapshot,
                             const ReconcilerOptions& options);
 
 }  // namespace trimtab::core

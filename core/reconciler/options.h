@@ -28,6 +28,7 @@ struct ReconcilerOptions {
   bool checksPools = false;  // The driver will carry out CheckPool.
   std::vector<std::string> ledgerLabels{
       "team"};  // The ledger keeps spend by these. The first names a job's team.
+  std::vector<std::string> members;  // A ClusterLink will come for each of these clusters.
 
   bool serves(const std::string& ns) const {
     return namespaces.empty() || std::ranges::count(namespaces, ns) > 0;

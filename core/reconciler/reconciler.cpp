@@ -14,8 +14,6 @@ namespace {
 // Routine steps wait while this many batches are in flight. Each holds a copy of its job, and delays any
 // urgent batch behind it.
 constexpr std::size_t kMaxJobsInFlight = 200;
-// The watch needs a moment to show that a clean-up has worked.
-constexpr Duration kCleanupPause = 1s;
 
 // The parts of a pool's status that resolvePool() reads.
 auto resolvedParts(const api::PoolStatus& status) {
@@ -25,13 +23,15 @@ auto resolvedParts(const api::PoolStatus& status) {
 
 }  // namespace
 
-void Reconciler::apply(Event event) {
+void Reconciler::apply(Event event, std::string_view cluster) {
   std::visit(
-      [this](auto& each) {
+      [&](auto& each) {
         if constexpr (requires { books_.budgets().apply(std::move(each)); }) {
           books_.budgets().apply(std::move(each));
-        } else {
+        } else if constexpr (requires { cluster_.apply(std::move(each)); }) {
           cluster_.apply(std::move(each));
+        } else {
+          cluster_.apply(cluster_.clusters().find(cluster)->second, std::move(each));
         }
       },
       event);
@@ -48,13 +48,13 @@ std::vector<Batch> Reconciler::tick(Time now) {
     for (auto& [uid, entry] : cluster_.pools()) stepPool(entry, now);
   }
   if (madePass_ || changes.staleness != Staleness::Stale) stepJobs(now);
-  if (now >= cleanupDueAt()) cleanUp(now);
+  collector_.collect(batches_, now);
   return std::exchange(batches_, {});
 }
 
 Time Reconciler::nextTick() const {
   const Staleness staleness = cluster_.changes().staleness;
-  const Time next = std::min(limiter_.nextPassAt(staleness), cleanupDueAt());
+  const Time next = std::min(limiter_.nextPassAt(staleness), collector_.nextDue());
   if (staleness == Staleness::Stale) return next;
   const Time jobs = cluster_.jobs().queue().nextDue();
   return std::min({next, poolsDueAt(), books_.nextPass(),
@@ -71,10 +71,6 @@ Time Reconciler::poolsDueAt() const {
     if (!pool.cache.busy()) soonest = std::min(soonest, std::max(pool.dueAt, pool.cache.retryAt()));
   }
   return soonest;
-}
-
-Time Reconciler::cleanupDueAt() const {
-  return cluster_.mayHaveOrphanedPods() || !updater_.orphanedNodes().empty() ? cleanupAt_ : kNever;
 }
 
 std::size_t Reconciler::roomForRoutine() const {
@@ -144,26 +140,16 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
           batch.pools.try_emplace(name, pool->pool());
       }
     }
-    for (const PodInfo* pod : cluster_.pods().ofJob(entry.job().meta))
-      batch.pods[pod->own->view.name] = *pod->own;
+    for (const auto& [name, cluster] : cluster_.clusters()) {
+      for (const PodInfo* pod : cluster.pods.ofJob(entry.job().meta)) batch.pods[pod->own->view.name] = *pod->own;
+    }
   }
   jobsInFlight_.insert(entry.job().meta.uid);
   batches_.emplace_back(std::move(batch));
 }
 
-void Reconciler::cleanUp(Time now) {
-  CleanupBatch batch = cluster_.orphanedPods(now);
-  batch.nodes.assign(updater_.orphanedNodes().begin(), updater_.orphanedNodes().end());
-  if (batch.pods.empty() && batch.nodes.empty() && batch.running.empty()) {
-    if (cluster_.mayHaveOrphanedPods()) cleanupAt_ = now + kCleanupPause;
-    return;
-  }
-  cleanupAt_ = kNever;
-  batches_.emplace_back(std::move(batch));
-}
-
 void Reconciler::complete(const BatchResult& result, Time now) {
-  if (result.uid.empty()) cleanupAt_ = now + kCleanupPause;
+  if (collector_.complete(result, now)) return;
   jobsInFlight_.erase(result.uid);
   // The object may have been deleted while its batch ran.
   if (JobEntry* job = cluster_.jobs().find(result.uid); job != nullptr && job->cache.busy())
@@ -187,7 +173,7 @@ void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time 
   if (!result.succeeded || !entry.cache.actionsInFlight().empty()) entry.dueAt = {};
   for (const std::string& node :
        entry.expectations.endBatch(entry.cache.actionsInFlight(), result.succeeded, now))
-    changes.nodes.insert(node);
+    changes.nodes.insert({entry.pool.spec.cluster, node});
   for (const PoolAction& action : entry.cache.actionsInFlight()) {
     if (const auto* set = std::get_if<SetFinalizer>(&action); set != nullptr && result.succeeded)
       entry.cache.assumeFinalizer(api::kNodesFinalizer, set->present);

@@ -5,13 +5,15 @@
 //   for (Batch& batch : reconciler.tick(now)) reconciler.complete(carryOut(batch), now);
 //   sleepUntil(reconciler.nextTick());
 //
-// A driver must list every watched collection before the first tick, and must complete every batch, though it
+// A driver must list every watched collection of the local cluster before the first tick, and those of a member before it
+// says that its link is usable. It must complete every batch, though it
 // may take its time. Each job and pool has at most one batch in flight. Calls must come from one thread.
 #pragma once
 
 #include <set>
 
 #include "core/reconciler/bookkeeper.h"
+#include "core/reconciler/garbage_collector.h"
 #include "core/reconciler/log_schedule.h"
 #include "core/reconciler/snapshot_updater.h"
 #include "core/reconciler/status_writer.h"
@@ -24,7 +26,8 @@ class Reconciler {
   Reconciler(const Reconciler&) = delete;
   Reconciler& operator=(const Reconciler&) = delete;
 
-  void apply(Event event);
+  // The event is about the objects of this cluster, which must be the local one or a member.
+  void apply(Event event, std::string_view cluster = api::kLocalCluster);
 
   // Steps every pool and job that is due.
   std::vector<Batch> tick(Time now);
@@ -49,12 +52,10 @@ class Reconciler {
 
  private:
   Time poolsDueAt() const;
-  Time cleanupDueAt() const;
   std::size_t roomForRoutine() const;
   void stepPool(PoolEntry& entry, Time now);
   void stepJobs(Time now);
   void accept(JobEntry& entry, JobDecision decision, Time now);
-  void cleanUp(Time now);
   void completeJob(JobEntry& entry, const BatchResult& result, Time now);
   void completePool(PoolEntry& entry, const BatchResult& result, Time now);
 
@@ -64,10 +65,10 @@ class Reconciler {
   StatusWriter writer_{options_.tuning.statusInterval};
   LogSchedule logs_{cluster_, options_};
   Bookkeeper books_{cluster_, options_};
+  GarbageCollector collector_{cluster_, options_};
   RateLimiter limiter_;
   bool madePass_ = false;  // The last tick included a pass.
   std::set<std::string> jobsInFlight_;
-  Time cleanupAt_;
   std::vector<Batch> batches_;
 };
 

@@ -11,19 +11,26 @@
 #include "core/state/job_state.h"
 
 namespace trimtab::core {
+namespace {
+
+bool selects(const PoolEntry& entry, const std::string& cluster, const Node& node) {
+  return entry.pool.spec.cluster == cluster && entry.pool.selects(*node.labels);
+}
+
+}  // namespace
 
 void SnapshotUpdater::update(Time now) {
   Changes& changes = cluster_.changes();
   // A node that two pools select changes what is wrong with both.
-  const bool rebuilds = changes.poolSet || std::ranges::any_of(changes.alteredNodes, [&](const auto& name) {
-                          return contestedNodes_.contains(name) != isContested(name);
+  const bool rebuilds = changes.poolSet || std::ranges::any_of(changes.alteredNodes, [&](const NodeKey& node) {
+                          return contestedNodes_.contains(node) != isContested(node);
                         });
   if (rebuilds) resolvePools();
   if (rebuilds || changes.allJobs) {
     for (const auto& [uid, entry] : cluster_.jobs().all()) changes.jobs.insert(uid);
   }
   for (const std::string& uid : changes.jobs) updateJob(uid);
-  for (const std::string& name : changes.nodes) updateNode(name);
+  for (const NodeKey& node : changes.nodes) updateNode(node);
 
   bool roomChanged = rebuilds || changes.allowances;
   for (const auto& [name, entry] : poolsByName_) roomChanged = updatePool(*entry, now) || roomChanged;
@@ -51,29 +58,34 @@ void SnapshotUpdater::resolvePools() {
 
   ownerByNode_.clear();
   contestedNodes_.clear();
-  for (const auto& [name, node] : cluster_.nodes()) {
-    cluster_.changes().nodes.insert(name);
-    if (!isContested(name)) continue;
-    contestedNodes_.insert(name);
-    PoolEntry* owner = ownerOf(node);
-    for (PoolEntry* other : poolsByAge_) {
-      if (other != owner && other->pool.selects(*node.labels))
-        planner::checkOverlap(owner->pool, other->pool, true);
+  for (const auto& [clusterName, cluster] : cluster_.clusters()) {
+    for (const auto& [name, node] : cluster.nodes) {
+      const NodeKey key{clusterName, name};
+      cluster_.changes().nodes.insert(key);
+      if (isContested(key)) flagContest(key, node);
     }
   }
 }
 
+void SnapshotUpdater::flagContest(const NodeKey& key, const Node& node) {
+  contestedNodes_.insert(key);
+  PoolEntry* owner = ownerOf(key.cluster, node);
+  for (PoolEntry* other : poolsByAge_) {
+    if (other != owner && selects(*other, key.cluster, node)) planner::checkOverlap(owner->pool, other->pool, true);
+  }
+}
+
 // A node that two pools select belongs to the older, so that it is never promised twice.
-PoolEntry* SnapshotUpdater::ownerOf(const Node& node) const {
+PoolEntry* SnapshotUpdater::ownerOf(const std::string& cluster, const Node& node) const {
   const auto owner = std::ranges::find_if(
-      poolsByAge_, [&](const PoolEntry* each) { return each->pool.selects(*node.labels); });
+      poolsByAge_, [&](const PoolEntry* each) { return selects(*each, cluster, node); });
   return owner == poolsByAge_.end() ? nullptr : *owner;
 }
 
-bool SnapshotUpdater::isContested(const std::string& name) const {
-  const Node* node = cluster_.node(name);
-  const auto selects = [&](const PoolEntry* each) { return each->pool.selects(*node->labels); };
-  return node != nullptr && std::ranges::count_if(poolsByAge_, selects) > 1;
+bool SnapshotUpdater::isContested(const NodeKey& key) const {
+  const Node* node = cluster_.in(key.cluster).node(key.name);
+  const auto wantsIt = [&](const PoolEntry* each) { return selects(*each, key.cluster, *node); };
+  return node != nullptr && std::ranges::count_if(poolsByAge_, wantsIt) > 1;
 }
 
 void SnapshotUpdater::updateJob(const std::string& uid) {
@@ -88,9 +100,10 @@ void SnapshotUpdater::updateJob(const std::string& uid) {
     }
   }
   // Whether a pod counts against its node depends on whether its attempt is the live one.
-  for (const PodInfo* pod : cluster_.pods().ofJob(entry->job().meta)) {
-    if (!pod->ended && !pod->node.empty()) cluster_.changes().nodes.insert(pod->node);
-  }
+  for (const auto& [name, cluster] : cluster_.clusters()) {
+  for (const PodInfo* pod : cluster.pods.ofJob(entry->job().meta)) {
+    if (!pod->ended && !pod->node.empty()) cluster_.changes().nodes.insert({name, pod->node});
+  }}
   for (const api::Attempt& attempt : entry->job().status.attempts) {
     if (!attempt.endTime) continue;
     for (const std::string& name : attempt.placement.pools()) {
@@ -99,23 +112,28 @@ void SnapshotUpdater::updateJob(const std::string& uid) {
   }
 }
 
-void SnapshotUpdater::updateNode(const std::string& name) {
-  const Node* node = cluster_.node(name);
-  const auto known = ownerByNode_.find(name);
+void SnapshotUpdater::updateNode(const NodeKey& key) {
+  // A status may name a node of a cluster that is no longer a member.
+  const auto found = cluster_.clusters().find(key.cluster);
+  if (found == cluster_.clusters().end()) return;
+  ClusterState& cluster = found->second;
+  const std::string& name = key.name;
+  const Node* node = cluster.node(name);
+  const auto known = ownerByNode_.find(key);
   PoolEntry* const before = known != ownerByNode_.end() ? known->second : nullptr;
-  const bool altered = cluster_.changes().alteredNodes.contains(name);
+  const bool altered = cluster_.changes().alteredNodes.contains(key);
   PoolEntry* const owner = node == nullptr                 ? nullptr
                            : before != nullptr && !altered ? before
-                                                           : ownerOf(*node);
+                                                           : ownerOf(key.cluster, *node);
 
   if (before != nullptr && before != owner) {
     snapshotOf(*before).removeNode(name);
     before->expectations.forget(name);
     ownerByNode_.erase(known);
   }
-  orphanedNodes_.erase(name);
+  cluster.orphanedNodes.erase(name);
   if (owner != nullptr) {
-    ownerByNode_[name] = owner;
+    ownerByNode_[key] = owner;
     NodeView view = observeNode(cluster_, *node, *owner);
     view.retiring = view.retiring || owner->expectations.isBeingRemoved(name);
     view.held = owner->expectations.isHeld(name, view.held);
@@ -124,17 +142,18 @@ void SnapshotUpdater::updateNode(const std::string& name) {
     view.released = owner->expectations.wasReleased(name);
     snapshotOf(*owner).setNode(view);
   } else if (node != nullptr && (node->view.hasHoldMarks() || node->view.retiring)) {
-    orphanedNodes_.insert(name);
+    cluster.orphanedNodes.insert(name);
   }
 }
 
 // Returns whether what the pool can offer has changed.
 bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
   PoolSnapshot& pool = snapshotOf(entry);
-  if (!entry.pool.traits.resizesNodePool || entry.pool.spec.paused) entry.cloud.reset();
+  const ClusterState& cluster = cluster_.in(entry.pool.spec.cluster);
+  if (cluster.link.usable() && (!entry.pool.traits.resizesNodePool || entry.pool.spec.paused)) entry.cloud.reset();
   const api::PoolStatus& status = entry.resource().status;
   PoolSnapshot::Supply supply = supplyOf(entry.pool, status, entry.cloud, tuning_, now);
-  supply.requests = cluster_.capacity().requestsOf(entry.resource().meta.uid);
+  supply.requests = cluster.capacity.requestsOf(entry.resource().meta.uid);
   supply.requests.insert(entry.refusedRequests.begin(), entry.refusedRequests.end());
   const Time unseenUntil =
       placeholdersRepel(entry.pool) ? entry.expectations.awaitsPlaceholdersUntil() : Time{};
@@ -142,7 +161,7 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
   supply.repellentPending =
       placeholdersRepel(entry.pool) &&
       (now < unseenUntil || std::ranges::any_of(
-                                cluster_.pods().placeholdersOf(entry.resource().meta.uid),
+                                cluster.pods.placeholdersOf(entry.resource().meta.uid),
                                 [](const PodInfo* pod) { return pod->node.empty() && !pod->ended; }));
   pool.setSupply(std::move(supply));
   // A pool is due whenever one of its nodes comes near its maintenance.
@@ -154,16 +173,15 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
 
   if (entry.cloud) {
     for (InstanceView& instance : entry.cloud->instances)
-      instance.elsewhere = cluster_.node(instance.name) != nullptr && pool.node(instance.name) == nullptr;
+      instance.elsewhere = cluster.node(instance.name) != nullptr && pool.node(instance.name) == nullptr;
   }
-  noteIdleRate(entry, now);
+  if (cluster.link.usable()) noteIdleRate(entry, now);
   return changed;
 }
 
 void SnapshotUpdater::queueJobs(bool waitingJobs, bool allJobs, Time now) {
-  const std::set<std::string>& altered = cluster_.changes().alteredNodes;
+  const std::set<NodeKey>& altered = cluster_.changes().alteredNodes;
   if (!waitingJobs && altered.empty()) return;
-  const auto isAltered = [&](const std::string& node) { return altered.contains(node); };
   const auto isLanding = [&](const api::Attempt* live) {
     const PoolSnapshot* pool =
         live != nullptr && !live->runningTime ? snapshot_.pool(live->placement.pool) : nullptr;
@@ -172,6 +190,7 @@ void SnapshotUpdater::queueJobs(bool waitingJobs, bool allJobs, Time now) {
   for (JobEntry* entry : cluster_.jobs().unfinished()) {
     const api::JobStatus& status = entry->job().status;
     const api::Attempt* live = status.live();
+    const auto isAltered = [&](const std::string& node) { return altered.contains({live->placement.cluster, node}); };
     if ((waitingJobs && (seeksNodes(status) || isLanding(live))) ||
         (live != nullptr && std::ranges::any_of(live->nodeNames, isAltered))) {
       cluster_.jobs().queue().add(*entry);
@@ -198,7 +217,7 @@ void SnapshotUpdater::jobDecided(JobEntry& entry, Time now) {
 }
 
 void SnapshotUpdater::poolDecided(PoolEntry& entry, const std::vector<std::string>& nodes, Time now) {
-  for (const std::string& name : nodes) updateNode(name);
+  for (const std::string& name : nodes) updateNode({entry.pool.spec.cluster, name});
   if (updatePool(entry, now)) queueJobs(true, false, now);
 }
 

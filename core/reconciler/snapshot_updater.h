@@ -24,16 +24,15 @@ class SnapshotUpdater {
   void poolDecided(PoolEntry& entry, const std::vector<std::string>& nodes, Time now);
 
   Snapshot& snapshot() { return snapshot_; }
-  // The nodes that are in no pool, but still have Trimtab's hold or cordon.
-  const std::set<std::string>& orphanedNodes() const { return orphanedNodes_; }
 
  private:
   PoolSnapshot& snapshotOf(const PoolEntry& entry) { return *snapshot_.pool(entry.pool.name); }
   void resolvePools();
-  PoolEntry* ownerOf(const Node& node) const;
-  bool isContested(const std::string& name) const;
+  void flagContest(const NodeKey& key, const Node& node);
+  PoolEntry* ownerOf(const std::string& cluster, const Node& node) const;
+  bool isContested(const NodeKey& key) const;
   void updateJob(const std::string& uid);
-  void updateNode(const std::string& name);
+  void updateNode(const NodeKey& key);
   bool updatePool(PoolEntry& entry, Time now);
   void noteIdleRate(PoolEntry& entry, Time now);
   void queueJobs(bool waitingJobs, bool allJobs, Time now);
@@ -42,9 +41,8 @@ class SnapshotUpdater {
   const Tuning& tuning_;
   std::map<std::string, PoolEntry*> poolsByName_;
   std::vector<PoolEntry*> poolsByAge_;
-  std::map<std::string, PoolEntry*> ownerByNode_;
-  std::set<std::string> contestedNodes_;  // More than one pool selects each of these.
-  std::set<std::string> orphanedNodes_;
+  std::map<NodeKey, PoolEntry*> ownerByNode_;
+  std::set<NodeKey> contestedNodes_;  // More than one pool selects each of these.
   Snapshot snapshot_;
 };
 

@@ -32,6 +32,14 @@ int slicesOf(const api::TrainingJob& job, const api::Placement& part) {
   return part.family() == api::Family::Tpu && job.spec.tpu ? job.spec.tpu->slices : 1;
 }
 
+std::optional<Objection> checkCluster(const Proposed& proposed) {
+  const std::string& name = proposed.placement.cluster;
+  const ClusterView& cluster = proposed.context.seen.in(name);
+  if (cluster.link.usable() && cluster.hasNamespace) return std::nullopt;
+  return Objection{cluster.link.usable() ? RejectReason::Unfit : RejectReason::Paused,
+                   cluster.problemFor(proposed.job.meta.ns).describe(name)};
+}
+
 std::optional<Objection> checkNamespace(const Proposed& proposed) {
   if (proposed.pool.pool().spec.namespaceSelector.matches(proposed.context.seen.namespaceLabels))
     return std::nullopt;
@@ -40,13 +48,13 @@ std::optional<Objection> checkNamespace(const Proposed& proposed) {
 }
 
 std::optional<Objection> checkVolumes(const Proposed& proposed) {
-  const Volumes& volumes = proposed.context.seen.volumes;
+  const Volumes& volumes = proposed.context.seen.in(proposed.placement).volumes;
   const int nodes = proposed.placement.nodes;
   for (const std::string& claim : proposed.job.spec.needsOn(proposed.placement.accelerator).claims) {
     if (!volumes.contains(claim)) continue;
     if (volumes.at(claim).missing)
       return Objection{RejectReason::Unfit,
-                       fmt::format("PersistentVolumeClaim {} does not exist; create it", claim)};
+                       aboutCluster(proposed.placement.cluster, fmt::format("PersistentVolumeClaim {} does not exist; create it", claim))};
     if (volumes.at(claim).oneNode && nodes > 1) {
       return Objection{RejectReason::Unfit, fmt::format("it needs {} nodes, and PersistentVolumeClaim {} "
                                                         "mounts on only one; use ReadWriteMany or a bucket",
@@ -158,9 +166,9 @@ bool isStillAnOption(const SchedulingContext& context, const PoolSnapshot& pool,
                      const api::Placement& placement) {
   const Time end = pool.pool().spec.reservation.endTime.value_or(kNever);
   return !pool.pool().isClosed() && context.now + context.tuning.maintenanceLead < end &&
-         !checkNamespace({context, context.job, pool, placement}) &&
+         !checkCluster({context, context.job, pool, placement}) && !checkNamespace({context, context.job, pool, placement}) &&
          (placement.slices() > 1 || planner::checkFit(context.job, pool.pool(), placement.chips)) &&
-         !objectionTo(pool, core::demandOf(context.job, placement.accelerator, context.seen.volumes)) &&
+         !objectionTo(pool, context.demandOf(placement)) &&
          !hasOutgrown(context, placement);
 }
 
@@ -172,8 +180,9 @@ std::optional<Objection> checkCeiling(const Proposed& proposed) {
   if (!failedByItself(job.status)) return std::nullopt;
   const api::Attempt& last = job.status.attempts.back();
   const PoolSnapshot* tried = context.snapshot.pool(last.placement.pool);
-  if (context.now >= *last.endTime + kCeilingLasts || tried == nullptr || !tried->pool().price ||
-
+  // Secrets, and the right to pull an image, differ between clusters.
+  const bool mayDiffer = placement.cluster != last.placement.cluster && consequenceOf(last)->remedy == Remedy::AwaitFix;
+  if (context.now >= *last.endTime + kCeilingLasts || tried == nullptr || !tried->pool().price || mayDiffer ||
       job.spec.needsOn(placement.accelerator).images != job.spec.needsOn(last.placement.accelerator).images)
     return std::nullopt;
   const HourlyRate ceiling = tried->pool().rateFor(last.placement.partIn(last.placement.pool).heldChips());
@@ -195,7 +204,8 @@ bool isPartOf(const api::Placement& part, const std::optional<api::Reservation>&
 // reply to its write was lost, another job may have been promised the same quota meanwhile.
 std::optional<Objection> checkQuota(const Proposed& proposed) {
   const auto& [context, job, pool, placement] = proposed;
-  if (context.seen.quota.empty()) return std::nullopt;
+  const std::vector<QuotaLimit>& quota = context.seen.in(placement).quota;
+  if (quota.empty()) return std::nullopt;
   const auto& reservation = job.status.reservation;
   if (isPartOf(placement, reservation) && stateOf(*reservation) != ReservationState::Checking)
     return std::nullopt;
@@ -205,9 +215,9 @@ std::optional<Objection> checkQuota(const Proposed& proposed) {
   gang.nodes *= slices;
   const api::Attempt* live = job.status.live();
   const auto podsAlive = std::ranges::count_if(context.seen.pods, [&](const PodView& pod) {
-    return live != nullptr && pod.attempt == live->number && !pod.ended;
+    return live != nullptr && pod.attempt == live->number && !pod.ended && pod.cluster == placement.cluster;
   });
-  return quotaObjection(job, static_cast<int>(podsAlive), gang, context.seen.quota);
+  return quotaObjection(job, static_cast<int>(podsAlive), gang, quota);
 }
 
 // While the cloud is unreachable, the nodes that a move frees could not be removed, so it would save nothing.
@@ -219,7 +229,7 @@ std::optional<Objection> checkCloud(const Proposed& proposed) {
 // A job in Kueue's queue has a reservation wait for such nodes, because quota must come before them.
 std::optional<Objection> queueObjection(const Proposed& proposed, const planner::Fit& fit) {
   if (fit.rejectReason != RejectReason::None || !fit.lacksNodes || !proposed.pool.supply().queues ||
-      !proposed.context.seen.kueue.queue.empty())
+      !proposed.context.seen.in(proposed.placement).kueue.queue.empty())
     return std::nullopt;
   const auto& request = proposed.job.status.capacityRequest;
   if (request && request->deliveryTime && isPartOf(proposed.placement, request)) {
@@ -233,7 +243,7 @@ std::optional<Objection> queueObjection(const Proposed& proposed, const planner:
   return Objection{RejectReason::AwaitsCloud, "its nodes must wait in Google's queue"};
 }
 
-constexpr std::array kChecks{checkNamespace, checkVolumes, checkLifetime, checkBudget,
+constexpr std::array kChecks{checkNamespace, checkCluster, checkVolumes, checkLifetime, checkBudget,
                              checkAvoided,   checkCeiling, checkQuota,    checkCloud};
 
 }  // namespace
@@ -246,7 +256,7 @@ std::optional<Duration> lifeNeeded(const SchedulingContext& context, const plann
 
 planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
                    const api::Placement& placement, std::optional<Duration> length) {
-  const api::Demand demand = core::demandOf(context.job, placement.accelerator, context.seen.volumes);
+  const api::Demand demand = context.demandOf(placement);
   Request request = context.requestFor(placement, demand, length);
   if (const auto needed = lifeNeeded(context, pool.pool(), placement, length))
     request.needsNodesUntil = context.now + *needed + 2s;

@@ -98,14 +98,14 @@ Allocation capacityRequestOf(const api::JobStatus& status) {
 
 }  // namespace
 
-std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority, const Volumes& volumes) {
+std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority, const VolumesIn& volumesIn) {
   std::vector<Allocation> allocations;
   const auto add = [&](Allocation whole, const api::Attempt& madeFor = {}) {
     whole.jobUid = job.meta.uid;
     whole.job = {job.meta.ns, job.meta.name};
     whole.priority = priority;
     whole.slices = whole.placement.slices();
-    whole.demand = core::demandOf(job, whole.placement.accelerator, volumes);
+    whole.demand = core::demandOf(job, whole.placement.accelerator, volumesIn ? volumesIn(whole.placement.cluster) : Volumes{});
     whole.demand.requests = madeFor.requestsGiven(whole.demand.requests);
     for (const std::string& pool : whole.placement.pools())
       allocations.emplace_back(whole).placement = whole.placement.partIn(pool);

@@ -93,10 +93,12 @@ inline Request requestOf(const Allocation& allocation) {
 // What the pod and its volumes demand of a node.
 api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator, const Volumes& volumes);
 
+using VolumesIn = std::function<Volumes(const std::string& cluster)>;
+
 // Returns the job's place in a queue, its live attempt, its capacity request and its reservation, in that
 // order and as far as it has them.
 std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority = 0,
-                                      const Volumes& volumes = {});
+                                      const VolumesIn& volumesIn = {});
 
 // Whether the change gives nothing back and asks no pool for anything, so that no other job waits for it.
 bool onlyFirmsUp(const std::vector<Allocation>& before, const std::vector<Allocation>& after);

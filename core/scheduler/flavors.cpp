@@ -86,7 +86,7 @@ const FlavorView* chooseFlavor(const SchedulingContext& context, const PoolSnaps
                       lacking(each, needed, &FlavorView::Quota::most).empty(), each.nodeLabels.size());
   };
   const FlavorView* best = nullptr;
-  for (const FlavorView& each : context.seen.kueue.flavors) {
+  for (const FlavorView& each : context.seen.in(part).kueue.flavors) {
     if (describes(each, pool) && tolerates(context, pool.pool(), each) &&
         (best == nullptr || merit(each) > merit(*best)))
       best = &each;
@@ -96,10 +96,10 @@ const FlavorView* chooseFlavor(const SchedulingContext& context, const PoolSnaps
 
 std::optional<Objection> kueueObjection(const SchedulingContext& context, const PoolSnapshot& pool,
                                         const api::Placement& part, int slices, const planner::Fit& fit) {
-  const KueueView& kueue = context.seen.kueue;
+  const KueueView& kueue = context.seen.in(part).kueue;
   const api::JobStatus& status = context.job.status;
   if (kueue.queue.empty() || isAdmittedTo(status, part)) return std::nullopt;
-  if (!kueue.problem.empty()) return Objection{RejectReason::Unfit, kueue.problem};
+  if (!kueue.problem.empty()) return Objection{RejectReason::Unfit, aboutCluster(part.cluster, kueue.problem)};
   const char* chips = api::resourceOf(part.family());
   const FlavorView* flavor = chooseFlavor(context, pool, part, slices);
   if (flavor == nullptr) {
@@ -126,7 +126,7 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
   if (fit.rejectReason != RejectReason::None || resource.empty()) return std::nullopt;
 
   const api::Attempt* live = status.live();
-  if (live != nullptr && live->workload && live->workload->flavor == flavor->name &&
+  if (live != nullptr && live->workload && live->placement.cluster == part.cluster && live->workload->flavor == flavor->name &&
       lacking(*flavor, needed, &FlavorView::Quota::free, amountsOf(context.job, live->placement)).empty())
     return Objection{
         RejectReason::AwaitsOwnQuota,
@@ -138,7 +138,7 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
 std::optional<api::WorkloadRef> workloadFor(const SchedulingContext& context,
                                             const api::Placement& placement) {
   constexpr std::size_t kSuffixLength = 6;
-  const KueueView& kueue = context.seen.kueue;
+  const KueueView& kueue = context.seen.in(placement).kueue;
   if (kueue.queue.empty()) return std::nullopt;
   const FlavorView* flavor = chooseFlavor(context, *context.snapshot.pool(placement.pool),
                                           placement.partIn(placement.pool), placement.slices());

@@ -37,7 +37,7 @@ Proposal joinQueue(const SchedulingContext& context) {
       best = &each;
   }
   if (best == nullptr) return {};
-  const std::string& queue = context.seen.kueue.queue;
+  const std::string& queue = context.seen.in(best->placement).kueue.queue;
   Proposal proposal =
       decide(Reserve{{best->placement, fmt::format("{}: {}", describe(best->placement), costOf(*best)),
                       context.now}},
@@ -52,7 +52,7 @@ Proposal joinQueue(const SchedulingContext& context) {
 
 Proposal considerSwitch(const SchedulingContext& context, const api::Reservation& reservation) {
   const api::WorkloadRef& workload = *reservation.workload;
-  const auto& seen = context.seen.kueue.workloads;
+  const auto& seen = context.seen.in(reservation.placement).kueue.workloads;
   const auto first = std::ranges::find(seen, workload.name, &WorkloadView::name);
   const bool refused = workload.pending && first != seen.end() && first->considered && !first->quotaReserved;
   if (!refused && !reservation.awaitsRoom) return {};
@@ -86,7 +86,8 @@ Proposal considerStop(const SchedulingContext& context) {
 }  // namespace
 
 Proposal KueuePolicy::propose(const SchedulingContext& context) const {
-  if (context.seen.kueue.queue.empty()) return {};
+  const auto hasQueue = [](const auto& cluster) { return !cluster.second.kueue.queue.empty(); };
+  if (std::ranges::none_of(context.seen.clusters, hasQueue)) return {};
   const api::JobStatus& status = context.job.status;
   if (inState<state::Queued>(status)) return joinQueue(context);
   if (inState<state::Reserving>(status) && status.reservation->workload)

@@ -63,15 +63,18 @@ Proposal reserve(const SchedulingContext& context, const Candidate& to, const Ro
 
 Proposal PreemptPolicy::propose(const SchedulingContext& context) const {
   const api::TrainingJob& job = context.job;
-  if (!context.tuning.preemption || !job.spec.mayPreempt || !context.seen.mayPreempt ||
-      !context.seen.kueue.queue.empty())
+  if (!context.tuning.preemption || !job.spec.mayPreempt || !context.seen.mayPreempt)
     return {};
   const bool queued = inState<state::Queued>(job.status);
   const bool mayMove = inState<state::Running>(job.status) && context.profiled && planner::isMovable(job) &&
                        !job.status.live()->outdated;
   if (!queued && !mayMove) return {};
   const planner::Ranking& ranking = context.rank();
-  if (!ranking.waitFor.empty() || std::ranges::none_of(ranking.candidates, isContended)) return {};
+  // Where the job is in one of Kueue's queues, it is for Kueue to make room.
+  const auto mayClear = [&](const Candidate& each) {
+    return isContended(each) && context.seen.in(each.placement).kueue.queue.empty();
+  };
+  if (!ranking.waitFor.empty() || std::ranges::none_of(ranking.candidates, mayClear)) return {};
   // A job that has somewhere to run displaces others only if it is too slow there.
   const bool homeless = queued && ranking.choice() == nullptr;
   if (!homeless && !ranking.deadlineAtRisk) return {};
@@ -86,7 +89,7 @@ Proposal PreemptPolicy::propose(const SchedulingContext& context) const {
   };
   for (const Candidate& each : ranking.candidates) {
     const bool rescues = forDeadline && meetsDeadline(context, each);
-    if (!isContended(each) || !(rescues || (homeless && outranksAnyone(context, each)))) continue;
+    if (!mayClear(each) || !(rescues || (homeless && outranksAnyone(context, each)))) continue;
     auto cleared = chooseVictims(context, each, rescues);
     if (cleared && (best == nullptr || order(each, *cleared) < order(*best, *room)))
       std::tie(best, room) = std::pair(&each, std::move(cleared));

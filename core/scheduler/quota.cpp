@@ -41,11 +41,14 @@ std::string amount(double value, const std::string& resource) {
 }  // namespace
 
 double quotaPromisedTo(const api::TrainingJob& job, std::span<const api::Placement> inDoubt, int podsAlive,
-                       const std::string& resource) {
+                       const std::string& cluster, const std::string& resource) {
+  const auto useHere = [&](const api::Placement& placement, const api::Attempt* madeFor = nullptr) {
+    return placement.cluster == cluster ? useOf(job, placement, resource, madeFor) : 0;
+  };
   const api::Attempt* live = job.status.live();
-  double next = job.status.reservation ? useOf(job, job.status.reservation->placement, resource) : 0;
-  for (const api::Placement& placement : inDoubt) next = std::max(next, useOf(job, placement, resource));
-  const double starting = live != nullptr && !live->end ? useOf(job, live->placement, resource, live) : 0;
+  double next = job.status.reservation ? useHere(job.status.reservation->placement) : 0;
+  for (const api::Placement& placement : inDoubt) next = std::max(next, useHere(placement));
+  const double starting = live != nullptr && !live->end ? useHere(live->placement, live) : 0;
   return std::max(0.0, std::max(next, starting) - presentUse(job, podsAlive, resource));
 }
 

@@ -104,7 +104,7 @@ bool SchedulingContext::reservationIsHeld() const {
     // Unpinned pods have no taint to rely on, only a placeholder or the job's own pod.
     if (snapshot.pool(reservation->placement.pool)->pool().traits.unpinned)
       return node->parking == Parking::Parked ||
-             (job.status.live() != nullptr && std::ranges::count(job.status.live()->nodeNames, name) > 0);
+             (job.status.live() != nullptr && job.status.live()->isOn(reservation->placement.cluster, name));
     return node->held && !node->released && std::ranges::any_of(reservation->placement.pools(), keeps);
   };
   return reservation && stateOf(*reservation) == ReservationState::Ready &&

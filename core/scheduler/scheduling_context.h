@@ -40,6 +40,10 @@ class SchedulingContext {
   Time waitingSince() const;
   // Its turn as the snapshot has it, or else a guess that needs no ranking.
   Time turn() const;
+  // What its pods ask of a node there, with the limits of that cluster's volumes.
+  api::Demand demandOf(const api::Placement& placement) const {
+    return core::demandOf(job, placement.accelerator, seen.in(placement).volumes);
+  }
   // The arguments must outlive the result. `length` is the longest that it should hold the chips.
   Request requestFor(const api::Placement& part, const api::Demand& demand,
                      std::optional<Duration> length) const;

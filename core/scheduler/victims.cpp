@@ -108,7 +108,7 @@ std::optional<Room> chooseVictims(const SchedulingContext& context, const planne
   std::optional<Duration> absence;
   if (forDeadline) absence = candidate.time + 2 * planner::startupOf(context.job, context.tuning.assumptions);
   const api::Demand demand =
-      core::demandOf(context.job, candidate.placement.accelerator, context.seen.volumes);
+      context.demandOf(candidate.placement);
   Room whole;
   for (const std::string& name : candidate.placement.pools()) {
     const PoolSnapshot& pool = *context.snapshot.pool(name);

@@ -44,7 +44,7 @@ bool hasDrifted(Time stored, Time fresh, Duration scale) {
 // Returns false if the job needs new nodes that the pool cannot supply, whichever jobs end.
 bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSnapshot& pool) {
   const api::Placement part = prospect.candidate->placement.partIn(pool.pool().name);
-  const api::Demand demand = core::demandOf(context.job, part.accelerator, context.seen.volumes);
+  const api::Demand demand = context.demandOf(part);
   const Request request = context.requestFor(part, demand, std::nullopt);
   const std::size_t ahead = pool.queue().countAhead(request);
   const auto front = std::span(pool.queue().waiting()).first(ahead);

@@ -21,6 +21,12 @@ struct Notice {
   std::string message;
 };
 
+// Put Trimtab's finalizer on the job or the pool, or take it off.
+struct SetFinalizer {
+  bool present = false;
+  bool operator==(const SetFinalizer&) const = default;
+};
+
 template <class Record, class Action>
 struct Decision {
   Record record;

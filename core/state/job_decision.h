@@ -37,16 +37,19 @@ struct UngatePods {
 struct StopAttempt {
   int attempt = 0;
   std::vector<std::string> names;
+  std::string cluster{api::kLocalCluster};
   bool operator==(const StopAttempt&) const = default;
 };
 // Stop these alone, which leaves the logs of those that have ended.
 struct StopPods {
   std::vector<std::string> names;
+  std::string cluster{api::kLocalCluster};
   bool operator==(const StopPods&) const = default;
 };
 // Their outcome is recorded, so they may disappear.
 struct RemoveFinalizers {
   std::vector<std::string> names;
+  std::string cluster{api::kLocalCluster};
   bool operator==(const RemoveFinalizers&) const = default;
 };
 // Keep these for later runs.
@@ -73,6 +76,7 @@ struct CreateWorkload {
 struct DeleteWorkload {
   std::string name;
   std::string uid;
+  std::string cluster{api::kLocalCluster};
 
   bool operator==(const DeleteWorkload&) const = default;
 };
@@ -80,13 +84,17 @@ struct DeleteWorkload {
 // Give its quota back, and keep the Workload.
 struct ReleaseQuota {
   std::string workload;
+  std::string cluster{api::kLocalCluster};
 
   bool operator==(const ReleaseQuota&) const = default;
 };
 
 using JobAction =
     std::variant<CheckPod, CreateWorkload, DeleteWorkload, ReleaseQuota, Launch, LimitAttempt, UngatePods,
-                 StopAttempt, StopPods, RemoveFinalizers, SaveProfileHistory, Expire>;
+                 StopAttempt, StopPods, RemoveFinalizers, SaveProfileHistory, Expire, SetFinalizer>;
+
+// Returns the cluster that the action is carried out in. It must follow from this status.
+std::string_view clusterOf(const JobAction& action, const api::JobStatus& status);
 
 struct Option {
   api::Placement placement;

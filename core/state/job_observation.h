@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "api/job_status.h"
 #include "core/state/budget_view.h"
+#include "core/state/cluster_link.h"
 #include "core/state/kueue_view.h"
 
 namespace trimtab::core {
@@ -41,6 +43,7 @@ struct PodView {
   std::optional<Time> initTime;  // When the last such container began or ended.
   std::string mountFailure;      // What its kubelet last said of a volume that it could not mount.
   std::string container;         // This is the trainer, or else the init container that failed.
+  std::string cluster{api::kLocalCluster};
 
   bool operator==(const PodView&) const = default;
 };
@@ -124,9 +127,25 @@ struct Dependency {
   State state = State::Missing;
 };
 
+// What one cluster holds for the job. Only the link means anything if that is not usable.
+struct ClusterView {
+  ClusterLink link;
+  bool hasNamespace = true;
+  Volumes volumes;
+  std::vector<QuotaLimit> quota;
+  KueueView kueue;
+  bool hasDependents = false;  // In a member, some of the job's batch Jobs, Services or Workloads are left.
+
+  // Says why a job in this namespace cannot use the cluster. Requires that it cannot.
+  ClusterLink problemFor(const std::string& ns) const {
+    if (!link.usable()) return link;
+    return {"NamespaceMissing", "has no namespace " + ns + "; create it there, with the job's ServiceAccount and volumes"};
+  }
+};
+
 struct JobObservation {
-  Labels namespaceLabels;
-  std::vector<PodView> pods;
+  Labels namespaceLabels;     // They are those of the local cluster, wherever the job runs.
+  std::vector<PodView> pods;  // They are those of every cluster that is in reach.
   std::vector<std::string> predecessors;  // These pods of a deleted job of the same name are still alive.
   std::optional<MetricsSample> sample;
   std::string metricsError;  // Why there can be no sample.
@@ -137,8 +156,6 @@ struct JobObservation {
   int priority = 0;
   std::optional<api::Placement> allotment;  // The option to take, when jobs compete.
   std::optional<LaunchAnswer> launch;
-  Volumes volumes;
-  std::vector<QuotaLimit> quota;
   std::string sharesCheckpointWith;  // It describes another unfinished job with the same path.
   // The operator has just become the leader, and Prometheus has not answered yet.
   bool sampleAwaited = false;
@@ -148,10 +165,21 @@ struct JobObservation {
   bool awaited = false;  // Another job has yet to record that this one has succeeded.
   bool priorityClassMissing = false;
   bool mayPreempt = true;  // Its PriorityClass does not have preemptionPolicy: Never.
-  KueueView kueue;
   std::string logError;  // Why the log cannot be read for its step.
   std::optional<PodCheck> requestCheck;
   std::vector<BudgetView> budgets;
+  // It has the local cluster and every member, by name.
+  std::map<std::string, ClusterView, std::less<>> clusters{{std::string(api::kLocalCluster), {}}};
+  // If the live attempt's cluster is out of reach, the cloud may still list the VMs of its pools.
+  std::optional<std::set<std::string>> vms;
+
+  // Any name will do. One that is no member's has a link that says so.
+  const ClusterView& in(std::string_view cluster) const {
+    static const ClusterView kUnknown{.link = ClusterLink::unknown()};
+    const auto found = clusters.find(cluster);
+    return found == clusters.end() ? kUnknown : found->second;
+  }
+  const ClusterView& in(const api::Placement& placement) const { return in(placement.cluster); }
 };
 
 }  // namespace trimtab::core

@@ -38,6 +38,7 @@ tests:
     - {labels: '{alertname="TrimtabIdleSpend",pool="idle"}', value: 1}
     - {labels: '{alertname="TrimtabLastingStockout",pool="dry"}', value: 1}
     - {labels: '{alertname="TrimtabJobBlocked",training_job="haunted"}', value: 1}
+    - {labels: '{alertname="TrimtabMemberUnavailable",cluster_name="lost"}', value: 1}
     - {labels: '{alertname="TrimtabDeadNodes",pool="dead"}', value: 1}
     - {labels: '{alertname="TrimtabUnmanagedSpend"}', value: 1}
     - {labels: '{alertname="TrimtabNoLeader"}', value: 1}

@@ -47,6 +47,22 @@ TEST_F(Discovery, CreatesOnlyAllowedAcceleratorPoolsAndOnlyOnce) {
   EXPECT_EQ(run(), 0);
 }
 
+TEST_F(Discovery, NamesAMembersPoolsAfterItAndLeavesOtherClustersAlone) {
+  run();
+  const auto changes = discover({nodePools, true, "west"}, patterns, pools);
+  ASSERT_EQ(changes.size(), 1);
+  pools.push_back(changes[0].body);
+  const planner::Pool pool = resolvePool(api::parseAcceleratorPool(pools[1]));
+  EXPECT_EQ(pool.name, "west-train-l4");
+  EXPECT_EQ(pool.spec.cluster, "west");
+  EXPECT_EQ(pool.selector.at(api::kNodePoolLabel), "train-l4");
+  EXPECT_EQ(run(), 0);
+  EXPECT_TRUE(discover({nodePools, true, "west"}, patterns, pools).empty());
+  const auto deletions = discover({{}, true, "west"}, patterns, pools);
+  ASSERT_EQ(deletions.size(), 1);
+  EXPECT_EQ(deletions[0].name, "west-train-l4");
+}
+
 TEST_F(Discovery, FollowsTheNodePoolAndNeverGrantsScalingOperator) {
   run();
   nodePools[0].autoscaled = false;

@@ -29,5 +29,13 @@ TEST(LogCursor, DoesNotTakeTheKubeletsApologyForOutput) {
   EXPECT_FALSE(cursor.sawAnything());
 }
 
+TEST(RelayedLog, ShowsEachWholeLineOnce) {
+  EXPECT_EQ(linesSince("", "a\nb\nc"), "a\nb\n");
+  EXPECT_EQ(linesSince("a\nb\nc", "a\nb\ncc\n"), "cc\n");
+  EXPECT_EQ(linesSince("first\nsecond\n", "ond\nthird\n"), "third\n");
+  EXPECT_EQ(linesSince("a\nb\n", "a\nb\n"), "");
+  EXPECT_EQ(linesSince("a\nb\n", "y\nz\n"), "y\nz\n");
+}
+
 }  // namespace
 }  // namespace trimtab::cli

@@ -46,6 +46,15 @@ def condition(status, kind):
     return next((each for each in status.get("conditions", []) if each["type"] == kind), {})
 
 
+def in_bucket(pod_template):
+    """Mounts the bucket named "runs" at /bucket, as Cloud Storage FUSE would."""
+    spec = pod_template["spec"]
+    volume = {"driver": "gcsfuse.csi.storage.gke.io", "volumeAttributes": {"bucketName": "runs"}}
+    spec.setdefault("volumes", []).append({"name": "bucket", "csi": volume})
+    spec["containers"][0].setdefault("volumeMounts", []).append({"name": "bucket", "mountPath": "/bucket"})
+    return pod_template
+
+
 class SandboxTest(unittest.TestCase):
     up_arguments = ()
 
@@ -54,6 +63,13 @@ class SandboxTest(unittest.TestCase):
         stack = ExitStack()
         cls.addClassCleanup(stack.close)
         cls.sandbox = stack.enter_context(temporary_sandbox(*cls.up_arguments))
+
+    @classmethod
+    def join(cls, name):
+        """Returns a second sandbox, which is a member of the class's own."""
+        stack = ExitStack()
+        cls.addClassCleanup(stack.close)
+        return stack.enter_context(temporary_sandbox("--join", cls.sandbox.folder, "--name", name))
 
     def setUp(self):
         self.group = self._testMethodName[5:50].replace("_", "-").strip("-")
@@ -133,10 +149,11 @@ class SandboxTest(unittest.TestCase):
     def wait_until_empty(self, pool):
         wait_for(f"{pool} to empty", lambda: not self.nodes(pool))
 
-    def google(self, method, path, body=None):
+    def google(self, method, path, body=None, sandbox=None):
         """The stand-in cloud's status and reply."""
-        token = (self.sandbox.folder / "pki" / "google.token").read_text().strip()
-        with closing(http.client.HTTPConnection(self.sandbox.url("cloud").removeprefix("http://"))) as connection:
+        sandbox = sandbox or self.sandbox
+        token = (sandbox.folder / "pki" / "google.token").read_text().strip()
+        with closing(http.client.HTTPConnection(sandbox.url("cloud").removeprefix("http://"))) as connection:
             connection.request(
                 method, path, "" if body is None else json.dumps(body), {"Authorization": f"Bearer {token}"}
             )

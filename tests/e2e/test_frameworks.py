@@ -10,7 +10,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import SandboxTest, template
+from harness import SandboxTest, in_bucket, template
 from local_cluster import PROGRAMS, ROOT, wait_for
 
 ENDLESS, SAVE_EVERY = 1_000_000, 50
@@ -69,7 +69,7 @@ def setUpModule():
 class Run:
     """One of the examples as a job on a test's pools, with its output in files that outlast the nodes."""
 
-    def __init__(self, test, example, name, **spec):
+    def __init__(self, test, example, name, bucket=False, **spec):
         self.test, self.name = test, name
         self.folder = test.sandbox.folder / "runs" / name
         self.folder.mkdir(parents=True)
@@ -89,6 +89,12 @@ class Run:
         trainer["args"].append(f"{save_flag}={SAVE_EVERY}")
         job["work"].update(steps=ENDLESS, expectedRuntime="1d")
         job["checkpoint"]["path"] = str(self.checkpoints)
+        if bucket:
+            job["checkpoint"].update(path=f"/bucket/{name}", sizeGiB=0.001)
+            in_bucket(job["template"])
+            job["template"]["spec"]["volumes"][1] = {"name": "checkpoints", "emptyDir": {}}
+            for each in by_kind.values():
+                test.member.kubectl("apply", "--filename=-", stdin=json.dumps(each))
         test.add_job(name, **{**job, **spec})
 
     def log(self, attempt):
@@ -130,11 +136,16 @@ class Run:
 
 
 class FrameworksTest(SandboxTest):
-    def preempt(self, run, attempt):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.member = cls.join("west")
+
+    def preempt(self, run, attempt, sandbox):
         """Takes rank 1's node, so that rank 0 has to hear of it from the other."""
         labels = f"trimtab.dev/job={run.name},trimtab.dev/attempt={attempt},batch.kubernetes.io/job-completion-index=1"
-        (pod,) = self.sandbox.items("pods", f"--selector={labels}")
-        self.sandbox.command("preempt", pod["spec"]["nodeName"])
+        (pod,) = sandbox.items("pods", f"--selector={labels}")
+        sandbox.command("preempt", pod["spec"]["nodeName"])
 
     def shrink(self, run):
         """Leaves the job enough for one node at a dollar an hour."""
@@ -162,14 +173,14 @@ class FrameworksTest(SandboxTest):
         expected = undisturbed.loss(1, steps)
         self.assertAlmostEqual(run.loss(last, steps), expected, delta=expected * 1e-4)
 
-    def test_jax_moves_from_a_gpu_to_a_slice_and_is_preempted(self):
+    def test_jax_moves_from_a_gpu_to_a_slice_in_another_cluster_and_is_preempted(self):
         self.add_pool("jax-gpu", capacity="OnDemand", maxNodes=1)
-        self.add_pool("jax-slice", capacity="Spot", machineType="ct5lp-hightpu-4t", topology="2x4", maxNodes=2)
-        run = Run(self, "jax", "jax", gpu={"chips": 1}, tpu={"chips": 8}, capacity="OnDemand")
+        self.add_pool("jax-slice", capacity="Spot", machineType="ct5lp-hightpu-4t", topology="2x4", maxNodes=2, cluster="west")
+        run = Run(self, "jax", "jax", bucket=True, clusters=["local", "west"], gpu={"chips": 1}, tpu={"chips": 8}, capacity="OnDemand")
         run.train(1)
         self.patch("tj", "jax", capacity="SpotOnly")
         run.train(2)
-        self.preempt(run, 2)
+        self.preempt(run, 2, self.member)
         story = [("jax-gpu", 1, "Moved"), ("jax-slice", 2, "Preempted"), ("jax-slice", 2, "Finished")]
         self.finish_beside_undisturbed(run, "jax", story)
 
@@ -177,7 +188,7 @@ class FrameworksTest(SandboxTest):
         self.add_pool("torch", capacity="Spot", maxNodes=3, nodeHourlyUSD=1)
         run = Run(self, "pytorch", "pytorch", gpu={"chips": 2})
         run.train(1)
-        self.preempt(run, 1)
+        self.preempt(run, 1, self.sandbox)
         run.train(2)
         self.shrink(run)
         story = [("torch", 2, "Preempted"), ("torch", 2, "Moved"), ("torch", 1, "Finished")]

@@ -23,14 +23,31 @@ class HelmTest(SandboxTest):
             "google.refreshPrices=true": "google.workloadIdentity",
             "google.capacityAdvice=true": "google.cluster",
             "mode=Observe": "prometheus.url",
+            "members[0].name=west": "either kubeconfigSecret or server",
+            "members[0].name=local,members[0].kubeconfigSecret=s": "local is taken",
+            "members[0].name=West,members[0].kubeconfigSecret=s": "name",
+            "members[0].name=west,members[0].server=https://127.0.0.1": "google.workloadIdentity",
+            "egress.cloud-egress-usd=free": "cloud-egress-usd",
+            "operatorUsers={a}": "mode=Member",
         }.items():
             with self.assertRaises(CommandError) as refusal:
                 self.rendered(value)
             self.assertIn(name, str(refusal.exception).split("\n", 1)[1])
 
     def test_the_operator_takes_every_argument_that_the_chart_can_give(self):
-        tunings = json.loads((CHART / "values.schema.json").read_text())["properties"]["tuning"]["properties"]
+        schema = json.loads((CHART / "values.schema.json").read_text())["properties"]
+        tunings = schema["tuning"]["properties"]
+        # Observe mode has no members, so they are rendered apart.
+        with_members = self.rendered(
+            "members[0].name=west,members[0].kubeconfigSecret=s,members[0].context=c,members[0].prometheus.cluster=w",
+            "members[1].name=east,members[1].server=https://127.0.0.1,members[1].certificateAuthority=YQ==",
+            "members[1].prometheus.url=http://127.0.0.1,members[1].prometheus.credentialsSecret=p",
+            "prometheus.url=http://127.0.0.1,google.workloadIdentity=true",
+        )
+        members = [json.loads(each) for each in re.findall(r'- ("--member=.*")', with_members)]
+        self.assertEqual(len(members), 2)
         text = self.rendered(
+            *(f"egress.{name}=0.5" for name in schema["egress"]["properties"]),
             *(f"tuning.{name}={'5' if name == 'removals-per-minute' else '1m'}" for name in tunings),
             "jobLogs.enabled=false,mode=Observe,drain=true,namespaces={a,b},discovery.nodePools={x*},placeholderImage=pause",
             "prometheus.url=http://127.0.0.1,prometheus.cluster=c,prometheus.headers.X-Org=o,prometheus.googleAuth=true",
@@ -50,9 +67,20 @@ class HelmTest(SandboxTest):
             "--google-token-file",
             "--prometheus-token-file",
         }
-        self.assertEqual({each.split("=")[0] for each in arguments}, offered - elsewhere)
+        self.assertEqual({each.split("=")[0] for each in arguments + members}, offered - elsewhere)
         with self.assertRaisesRegex(CommandError, "cannot read /absent"):
             run(PROGRAMS / "trimtab-operator", *arguments, "--kubeconfig=/absent")
+        with self.assertRaisesRegex(CommandError, "--member: two are named west"):
+            kubeconfig = f"--kubeconfig={self.sandbox.folder / 'operator.kubeconfig'}"
+            run(PROGRAMS / "trimtab-operator", kubeconfig, *members, members[0])
+
+    def test_a_member_gets_only_roles_and_the_scraping_of_trainers(self):
+        for flavor, monitor in {"PrometheusOperator": "PodMonitor", "Google": "ClusterPodMonitoring"}.items():
+            text = self.rendered(f"mode=Member,monitoring.flavor={flavor},operatorUsers={{robot}}")
+            kinds = {"ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", monitor}
+            self.assertEqual(set(re.findall(r"^kind: (\w+)", text, re.MULTILINE)), kinds)
+            self.assertEqual(text.count('kind: User, name: "robot"'), 3)
+            self.assertNotRegex(text, r"apiGroups: \[trimtab|port: metrics|secrets")
 
     def test_both_flavors_scrape_the_operator_and_the_trainers_and_load_the_alerts(self):
         for flavor, kinds in {

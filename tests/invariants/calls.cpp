@@ -77,6 +77,7 @@ bool JobCalls::operator()(const core::DeleteWorkload& action) {
 bool JobCalls::operator()(const core::Launch& action) {
   if (!line.send(truth)) return false;
   const api::Attempt& attempt = *job.status.live();
+  judgeLaunch(truth, job);
   if (truth.gang(job.meta.uid, action.attempt) == nullptr)
     truth.gangs.push_back({.job = job.meta.uid,
                            .attempt = attempt,
@@ -116,6 +117,15 @@ bool JobCalls::operator()(const core::RemoveFinalizers& action) {
   return editPods(truth, line, action.names, [](Pod& pod) { pod.view.hasFinalizer = false; });
 }
 
+bool JobCalls::operator()(const core::SetFinalizer& action) {
+  if (!line.send(truth)) return false;
+  api::TrainingJob edited = *truth.jobs.at(job.meta.uid).stored;
+  if (edited.meta.hasFinalizer(api::kMembersFinalizer) == action.present) return true;
+  edited.meta.finalizers.assign(action.present ? 1 : 0, api::kMembersFinalizer);
+  truth.store(std::move(edited));
+  return !line.losesReply(truth);
+}
+
 bool PoolCalls::operator()(const core::HoldNodes& action) {
   if (pool.facts.traits.unpinned) breach("Autopilot", "a node of " + pool.facts.name + " is tainted");
   truth.note((action.held ? "holding " : "no longer holding ") + join(action.names, ", "));
@@ -149,7 +159,7 @@ bool PoolCalls::operator()(const core::SetPlaceholders& action) {
                           .owner = batch.object.meta.uid,
                           .zone = wanted.zone,
                           .chips = pool.facts.chipsPerNode,
-                          .view = {.name = wanted.name},
+                          .view = {.name = wanted.name, .cluster = pool.facts.spec.cluster},
                           .uid = truth.newName("uid")});
   }
   return true;

@@ -37,6 +37,7 @@ struct JobCalls {
   bool operator()(const core::StopAttempt& action);
   bool operator()(const core::StopPods& action);
   bool operator()(const core::RemoveFinalizers& action);
+  bool operator()(const core::SetFinalizer& action);
 
   // No job here has a model's name or a time to live.
   template <class Action>

@@ -127,8 +127,10 @@ void autoscale(Truth& truth, const std::string& name, const NodePool& pool) {
 
 }  // namespace
 
-void createPools(Truth& truth) {
-  for (const api::AcceleratorPool& resource : poolKinds()) {
+void createPools(Truth& truth, const std::set<std::string>& memberPools) {
+  truth.hasMember = !memberPools.empty();
+  for (api::AcceleratorPool resource : poolKinds()) {
+    if (memberPools.contains(resource.meta.name)) resource.spec.cluster = kMember;
     NodePool& pool = truth.pools[resource.meta.name] = {nullptr, core::resolvePool(resource), {"a", "b"}};
     pool.labels = std::make_shared<Labels>(pool.facts.selector);
     truth.store(resource);

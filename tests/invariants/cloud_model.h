@@ -6,7 +6,7 @@
 
 namespace trimtab::invariants {
 
-void createPools(Truth& truth);
+void createPools(Truth& truth, const std::set<std::string>& memberPools);
 void advanceCloud(Truth& truth);
 
 core::CloudView describePool(const Truth& truth, const std::string& pool);

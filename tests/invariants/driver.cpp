@@ -16,6 +16,8 @@ constexpr int kMaxRoundsPerTick = 3;
 constexpr int kMaxTicksInFlight = 3;
 // The Reconciler's longest pause after a failed batch.
 constexpr Duration kRetryPause = 10s;
+// Until then, the operator takes a member that it has lost for one in which nothing happens.
+constexpr Duration kTimeToNoticeCut = 20s;
 
 WatchedPod watched(const Pod& pod) {
   const bool trainer = pod.kind == Pod::Kind::Trainer;
@@ -33,31 +35,42 @@ WatchedPod watched(const Pod& pod) {
 
 Time Ailments::handicappedUntil() const {
   return std::max({pods.until, nodes.until, resources.until, slowUntil + kMaxTicksInFlight * kTick,
-                   line.failingUntil + kRetryPause});
+                   std::max(line.failingUntil, linkCutUntil) + kRetryPause});
 }
 
 Driver::Driver(Truth& truth, Ailments& ailments)
     : truth_(truth),
       ailments_(ailments),
-      reconciler_({.tuning = quickTuning(), .ownNamespace = kOwnNamespace, .checksPools = true}) {
+      reconciler_({.tuning = quickTuning(), .ownNamespace = kOwnNamespace, .checksPools = true,
+                   .members = std::vector<std::string>(truth.hasMember ? 1 : 0, kMember)}) {
   reconciler_.apply(Changed<PriorityClass>{{kUrgent, 100}});
-  showQueues(reconciler_);
-  reconciler_.apply(Changed<Namespace>{{kModernNamespace, {{"modern", "yes"}}}});
+  for (const auto& [name, cluster] : reconciler_.cluster().clusters()) clusters_.push_back(name);
+  for (const std::string& cluster : clusters_) showLastingObjects(cluster);
+}
+
+void Driver::showLastingObjects(const std::string& cluster) {
+  showQueues(reconciler_, cluster);
+  if (cluster != truth_.clusterOfQuotas()) showWorkloads(reconciler_, cluster, {});
+  reconciler_.apply(Changed<Namespace>{{kModernNamespace, {{"modern", "yes"}}}}, cluster);
+  for (const char* ns : {"team", kLimitedNamespace, kQueuedNamespace}) reconciler_.apply(Changed<Namespace>{{ns}}, cluster);
   for (const auto& [name, pool] : truth_.pools) {
-    if (!pool.facts.traits.unpinned) continue;
+    if (!pool.facts.traits.unpinned || pool.facts.spec.cluster != cluster) continue;
     const auto provisioning =
         pool.facts.isFlexStart() ? api::Provisioning::FlexStart : api::Provisioning::Standard;
     reconciler_.apply(Changed<ComputeClass>{
-        {name, {.machineType = pool.facts.spec.machineType, .provisioning = provisioning}}});
+        {name, {.machineType = pool.facts.spec.machineType, .provisioning = provisioning}}}, cluster);
   }
-  reconciler_.apply(Changed<StorageClass>{{"late", true}});
+  reconciler_.apply(Changed<StorageClass>{{"late", true}}, cluster);
   reconciler_.apply(Changed<VolumeClaim>{
-      {.key = std::string("team/") + kUnboundClaim, .unbound = true, .storageClass = "late"}});
+      {.key = std::string("team/") + kUnboundClaim, .unbound = true, .storageClass = "late"}}, cluster);
 }
 
 void Driver::advance() {
   deliverWatches();
-  readMetrics();
+  if (truth_.now >= metricsAt_) {
+    metricsAt_ = truth_.now + quickTuning().profileInterval;
+    for (const std::string& cluster : clusters_) readMetrics(cluster);
+  }
   runDueBatches();
   const bool slow = truth_.now < ailments_.slowUntil;
   for (int round = 0; round < kMaxRoundsPerTick && reconciler_.nextTick() <= truth_.now; ++round) {
@@ -91,60 +104,78 @@ void Driver::deliverWatches() {
   const Resources& seen = resourceWatch_.seen();
   reconciler_.apply(Listed<JobPointer>{{seen.jobs.begin(), seen.jobs.end()}});
   reconciler_.apply(Listed<PoolPointer>{{seen.pools.begin(), seen.pools.end()}});
-
-  Listed<WatchedPod> pods;
-  std::ranges::transform(podWatch_.seen(), std::back_inserter(pods.objects), watched);
-  reconciler_.apply(std::move(pods));
-  if (const int used = quotaUsedBy(podWatch_.seen()); std::exchange(quotaShown_, used) != used) {
-    reconciler_.apply(
-        Changed<ResourceQuota>{{std::string(kLimitedNamespace) + "/gpus",
-                                {{"gpus", "requests.nvidia.com/gpu", kQuotaChips, 1.0 * used}}}});
-  }
-
   workloadWatch_.publish(truth_.workloads, ailments_.resources, truth_.now);
-  if (std::exchange(workloadsShown_, workloadWatch_.seen()) != workloadWatch_.seen())
-    showWorkloads(reconciler_, workloadWatch_.seen());
   requestWatch_.publish(truth_.requests, ailments_.resources, truth_.now);
-  if (std::exchange(requestsShown_, requestWatch_.seen()) != requestWatch_.seen()) {
+  for (const std::string& cluster : clusters_) {
+    if (truth_.isInReach(cluster)) deliverWatches(cluster);
+  }
+  if (!truth_.hasMember) return;
+  if (truth_.isInReach(kMember)) {
+    memberPodsAsOf_ = podWatch_.asOf();
+    memberNodesAsOf_ = nodeWatch_.asOf();
+    reconciler_.apply(ClusterLink{.uid = "uid"}, kMember);
+  } else if (truth_.now >= truth_.linkCutAt + kTimeToNoticeCut) {
+    reconciler_.apply(ClusterLink{"ClusterUnreachable", "does not answer"}, kMember);
+  }
+}
+
+void Driver::deliverWatches(const std::string& cluster) {
+  Listed<WatchedPod> pods;
+  for (const Pod& pod : podWatch_.seen()) {
+    if (pod.view.cluster == cluster) pods.objects.push_back(watched(pod));
+  }
+  reconciler_.apply(std::move(pods), cluster);
+  if (cluster == truth_.clusterOfQuotas()) {
+    if (const int used = quotaUsedBy(podWatch_.seen()); std::exchange(quotaShown_, used) != used) {
+      reconciler_.apply(
+          Changed<ResourceQuota>{{std::string(kLimitedNamespace) + "/gpus",
+                                  {{"gpus", "requests.nvidia.com/gpu", kQuotaChips, 1.0 * used}}}}, cluster);
+    }
+    if (std::exchange(workloadsShown_, workloadWatch_.seen()) != workloadWatch_.seen())
+      showWorkloads(reconciler_, cluster, workloadWatch_.seen());
+  }
+  if (std::exchange(requestsShown_[cluster], requestWatch_.seen()) != requestWatch_.seen()) {
     Listed<core::ProvisioningRequest> requests;
-    for (const auto& each : requestsShown_)
-      requests.objects.push_back(
-          {each.view.name, truth_.pools.at(each.pool).stored->meta.uid, each.job, each.view});
-    reconciler_.apply(std::move(requests));
+    for (const auto& each : requestWatch_.seen()) {
+      if (truth_.clusterOf(each.pool) == cluster)
+        requests.objects.push_back({each.view.name, truth_.pools.at(each.pool).stored->meta.uid, each.job, each.view});
+    }
+    reconciler_.apply(std::move(requests), cluster);
   }
   Listed<Node> nodes;
   for (const Machine& machine : nodeWatch_.seen()) {
     const NodePool& pool = truth_.pools.at(machine.pool);
-    if (machine.node)
+    if (machine.node && pool.facts.spec.cluster == cluster)
       nodes.objects.push_back({*machine.node, machine.labels, pool.facts.chipsPerNode, machine.node->ready});
   }
-  reconciler_.apply(std::move(nodes));
+  reconciler_.apply(std::move(nodes), cluster);
 }
 
-void Driver::readMetrics() {
+void Driver::readMetrics(const std::string& cluster) {
   const auto ails = [&](Fault::Kind kind) {
     return truth_.now < ailments_.samplesUntil && ailments_.samples == kind;
   };
-  if (truth_.now < metricsAt_) return;
-  metricsAt_ = truth_.now + quickTuning().profileInterval;
-  if (ails(Fault::Kind::StaleSamples)) return;
+  if (ails(Fault::Kind::StaleSamples) || !truth_.isInReach(cluster)) return;
   if (ails(Fault::Kind::PrometheusDown))
-    return reconciler_.apply(MetricsRead{.at = truth_.now, .error = "connection refused"});
+    return reconciler_.apply(MetricsRead{.at = truth_.now, .error = "connection refused"}, cluster);
 
   MetricsRead read{.at = truth_.now};
   for (const auto& [uid, entry] : reconciler_.cluster().jobs().all()) {
     const api::Attempt* live = entry.job().status.live();
-    if (live == nullptr) continue;
+    if (live == nullptr || live->placement.cluster != cluster) continue;
     MetricsSample sample = measure(truth_, uid, live->number);
     if (ails(Fault::Kind::MissingSamples)) sample = {.attempt = live->number, .at = truth_.now};
     if (ails(Fault::Kind::EarlierSamples)) --sample.attempt;
     read.samples.emplace_back(uid, sample);
   }
-  reconciler_.apply(std::move(read));
+  reconciler_.apply(std::move(read), cluster);
 }
 
 Shown Driver::shownFor(const Batch& batch) const {
   Shown shown{.decidedAt = truth_.now, .podsAsOf = podWatch_.asOf(), .nodesAsOf = nodeWatch_.asOf()};
+  const auto* ofPool = std::get_if<PoolBatch>(&batch);
+  if (truth_.hasMember && (ofPool == nullptr || ofPool->pool.spec.inMember()))
+    std::tie(shown.podsAsOf, shown.nodesAsOf) = std::tie(memberPodsAsOf_, memberNodesAsOf_);
   if (const auto* job = std::get_if<JobBatch>(&batch))
     shown.sample = reconciler_.cluster().jobs().find(job->object.meta.uid)->sample;
   if (const auto* pool = std::get_if<PoolBatch>(&batch)) {
@@ -165,8 +196,15 @@ void Driver::runDueBatches() {
   }
 }
 
+// A call that is under way as the link is cut may take effect, but its reply is lost.
+bool Driver::reaches(std::string_view cluster, const std::function<bool()>& call) {
+  if (truth_.isInReach(cluster)) return call();
+  if (truth_.now == truth_.linkCutAt && truth_.roll(2) == 0) call();
+  return false;
+}
+
 template <class Batch, class Calls>
-BatchResult Driver::storeAndAct(const Batch& batch, Calls& calls, const Shown& shown) {
+BatchResult Driver::storeAndAct(const Batch& batch, const Calls& call, const Shown& shown) {
   const api::Meta& meta = batch.object.meta;
   BatchResult result{.uid = meta.uid};
   if (batch.store) {
@@ -185,7 +223,7 @@ BatchResult Driver::storeAndAct(const Batch& batch, Calls& calls, const Shown& s
 
   result.succeeded = true;
   try {
-    for (const auto& action : batch.actions) result.succeeded = std::visit(calls, action) && result.succeeded;
+    for (const auto& action : batch.actions) result.succeeded = call(action) && result.succeeded;
   } catch (const Crash&) {
     if (batch.store) ++truth_.tally["crash between storing and acting"];
     throw;
@@ -195,14 +233,27 @@ BatchResult Driver::storeAndAct(const Batch& batch, Calls& calls, const Shown& s
 
 BatchResult Driver::carryOut(const JobBatch& batch, const Shown& shown) {
   JobCalls calls{truth_, ailments_.line, batch.object};
-  BatchResult result = storeAndAct(batch, calls, shown);
+  const auto call = [&](const JobAction& action) {
+    const Answers before = calls.answers;
+    const std::string_view cluster = clusterOf(action, batch.object.status);
+    const bool done = reaches(cluster, [&] { return std::visit(calls, action); });
+    if (!truth_.isInReach(cluster)) calls.answers = before;
+    return done;
+  };
+  BatchResult result = storeAndAct(batch, call, shown);
   result.answers = calls.answers;
   return result;
 }
 
 BatchResult Driver::carryOut(const PoolBatch& batch, const Shown& shown) {
   PoolCalls calls{truth_, ailments_.line, truth_.pools.at(batch.pool.name), shown, batch};
-  BatchResult result = storeAndAct(batch, calls, shown);
+  const auto call = [&](const PoolAction& action) {
+    // These go to the cloud, or to the local cluster.
+    const bool direct = std::holds_alternative<DescribeNodePool>(action) || std::holds_alternative<AddNodes>(action) ||
+                        std::holds_alternative<SetFinalizer>(action);
+    return reaches(direct ? api::kLocalCluster : batch.pool.spec.cluster, [&] { return std::visit(calls, action); });
+  };
+  BatchResult result = storeAndAct(batch, call, shown);
   result.answers.poolCheck = calls.check;
   if (calls.cloud) reconciler_.apply(CloudRead{result.uid, *calls.cloud});
   return result;

@@ -17,6 +17,7 @@ struct Ailments {
   Fault::Kind samples = Fault::Kind::MissingSamples;
   Time samplesUntil;
   Time slowUntil;  // Until then, batches stay in flight for several ticks, and passes are costly.
+  Time linkCutUntil;
   Line line;
   Duration downtime{};  // How long the operator stays down after a crash.
 
@@ -43,15 +44,18 @@ class Driver {
   };
 
   void noteReservations();
+  void showLastingObjects(const std::string& cluster);
   void deliverWatches();
-  void readMetrics();
+  void deliverWatches(const std::string& cluster);
+  void readMetrics(const std::string& cluster);
+  bool reaches(std::string_view cluster, const std::function<bool()>& call);
   Shown shownFor(const core::Batch& batch) const;
   void runDueBatches();
   core::BatchResult carryOut(const core::JobBatch& batch, const Shown& shown);
   core::BatchResult carryOut(const core::PoolBatch& batch, const Shown& shown);
   core::BatchResult carryOut(const core::CleanupBatch& batch, const Shown& shown);
   template <class Batch, class Calls>
-  core::BatchResult storeAndAct(const Batch& batch, Calls& calls, const Shown& shown);
+  core::BatchResult storeAndAct(const Batch& batch, const Calls& call, const Shown& shown);
 
   Truth& truth_;
   Ailments& ailments_;
@@ -62,7 +66,11 @@ class Driver {
   Watch<std::vector<Workload>> workloadWatch_;
   std::optional<std::vector<Workload>> workloadsShown_;
   Watch<std::vector<ProvisioningRequest>> requestWatch_;
-  std::vector<ProvisioningRequest> requestsShown_;
+  std::map<std::string, std::vector<ProvisioningRequest>> requestsShown_;  // The key is a cluster.
+  std::vector<std::string> clusters_;
+  // The member's pods and nodes were last shown as they were at these times.
+  Time memberPodsAsOf_;
+  Time memberNodesAsOf_;
   int quotaShown_ = -1;
   Time metricsAt_;
   std::vector<InFlight> inFlight_;

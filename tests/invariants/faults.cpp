@@ -145,7 +145,7 @@ class Strike {
   bool addForeignPod(const Machine& machine) {
     Pod pod{.kind = Pod::Kind::Foreign,
             .chips = fault_.ticks % 3 * 2,
-            .view = {.name = truth_.newName("foreign")},
+            .view = {.name = truth_.newName("foreign"), .cluster = truth_.clusterOf(machine.pool)},
             .exitAt = until_};
     if (!tryToBind(truth_, pod, machine)) return false;
     truth_.pods.push_back(std::move(pod));
@@ -178,6 +178,25 @@ bool strike(const Fault& fault, Truth& truth, Ailments& ailments) {
   if (truth.now < kStart + fault.tick * kTick || !Strike(fault, truth, ailments).run()) return false;
   ++truth.tally[std::string("fault: ") + nameOf(fault.kind)];
   truth.note(std::string("FAULT ") + nameOf(fault.kind));
+  return true;
+}
+
+bool strike(const LinkCut& cut, Truth& truth, Ailments& ailments) {
+  const auto isVictim = [&](const auto& each) {
+    const api::JobStatus& status = each.second.stored->status;
+    return isAt(cut.cue, status) && ((status.live() != nullptr && status.live()->placement.inMember()) ||
+                                     (status.reservation && status.reservation->placement.inMember()));
+  };
+  if (truth.now < std::max(kStart + cut.tick * kTick, truth.linkCutUntil + kTick) || std::ranges::none_of(truth.jobs, isVictim))
+    return false;
+  truth.linkCutAt = truth.now;
+  ailments.linkCutUntil = truth.linkCutUntil = truth.now + cut.ticks * kTick;
+  for (Machine& machine : truth.machines) {
+    const api::PoolSpec& spec = truth.pools.at(machine.pool).facts.spec;
+    if (cut.losesVms && spec.inMember() && spec.scaling != api::Scaling::Fixed) deleteMachine(truth, machine);
+  }
+  ++truth.tally["link cut at cue " + std::to_string(static_cast<int>(cut.cue))];
+  truth.note("FAULT link cut");
   return true;
 }
 

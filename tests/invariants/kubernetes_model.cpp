@@ -35,7 +35,7 @@ void controlGang(Truth& truth, Gang& gang) {
                           .view = {.name = truth.newName(gang.job + "-pod"),
                                    .attempt = gang.attempt.number,
                                    .gated = true,
-                                   .hasFinalizer = true}});
+                                   .hasFinalizer = true, .cluster = placement.cluster}});
   }
 }
 

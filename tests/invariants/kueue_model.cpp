@@ -55,24 +55,24 @@ bool evictWorkload(Truth& truth, int victim) {
   return !admitted.empty();
 }
 
-void showQueues(core::Reconciler& reconciler) {
-  reconciler.apply(core::KueueDetected{true});
-  reconciler.apply(core::Changed<core::LocalQueue>{{std::string(kQueuedNamespace) + "/default", "all"}});
+void showQueues(core::Reconciler& reconciler, const std::string& cluster) {
+  reconciler.apply(core::KueueDetected{true}, cluster);
+  reconciler.apply(core::Changed<core::LocalQueue>{{std::string(kQueuedNamespace) + "/default", "all"}}, cluster);
   for (const std::string name : kFlavors)
-    reconciler.apply(core::Changed<core::ResourceFlavor>{{name, {name, {{api::kNodePoolLabel, name}}}}});
+    reconciler.apply(core::Changed<core::ResourceFlavor>{{name, {name, {{api::kNodePoolLabel, name}}}}}, cluster);
 }
 
-void showWorkloads(core::Reconciler& reconciler, const std::vector<Workload>& workloads) {
+void showWorkloads(core::Reconciler& reconciler, const std::string& cluster, const std::vector<Workload>& workloads) {
   core::ClusterQueue queue{"all"};
   for (const char* flavor : kFlavors)
     queue.quotas.push_back({.flavor = flavor,
                             .resource = api::kGpuResource,
                             .nominal = kFlavorChips,
                             .used = 1.0 * usedIn(workloads, flavor)});
-  reconciler.apply(core::Changed<core::ClusterQueue>{queue});
+  reconciler.apply(core::Changed<core::ClusterQueue>{queue}, cluster);
   core::Listed<core::Workload> list;
   for (const Workload& each : workloads) list.objects.push_back({each.view.name, each.job, each.view});
-  reconciler.apply(std::move(list));
+  reconciler.apply(std::move(list), cluster);
 }
 
 }  // namespace trimtab::invariants

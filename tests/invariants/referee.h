@@ -27,6 +27,7 @@ void judgeRequest(const Truth& truth, const NodePool& pool, const core::AddNodes
                   const Shown& shown);
 void judgeRequest(const Truth& truth, const NodePool& pool, const core::RemoveNodes& request,
                   const Shown& shown);
+void judgeLaunch(const Truth& truth, const api::TrainingJob& job);
 void judgeRemoval(const Truth& truth, const Machine& machine);
 
 // `clearSighted` is how long the operator has been up with no watch behind.

@@ -23,7 +23,7 @@ class Run {
  public:
   Run(Scenario scenario, Truth& truth) : toCome_(std::move(scenario)), truth_(truth) {
     truth_.dice.seed(toCome_.seed);
-    createPools(truth_);
+    createPools(truth_, toCome_.memberPools);
     for (auto& [name, pool] : truth_.pools) {
       if ((pool.facts.spec.capacity == api::Capacity::Spot && !pool.autoscaledSince) ||
           pool.facts.isFlexStart())
@@ -35,6 +35,7 @@ class Run {
   void toTheEnd() {
     while (truth_.now < kStart + kStormTicks * kTick) tick();
     toCome_.faults.clear();
+    toCome_.cuts.clear();
     const bool waitsOutInit = std::ranges::any_of(
         truth_.jobs, [](const auto& job) { return job.second.defect == Defect::EndlessInit; });
     const Time deadline = truth_.now + kTimeToFinish + (waitsOutInit ? 12h : 0h);
@@ -47,6 +48,7 @@ class Run {
   void tick() {
     std::erase_if(toCome_.jobs, [&](const Arrival& arrival) { return submit(arrival); });
     std::erase_if(toCome_.faults, [&](const Fault& fault) { return strike(fault, truth_, ailments_); });
+    std::erase_if(toCome_.cuts, [&](const LinkCut& cut) { return strike(cut, truth_, ailments_); });
     editJobs(truth_);
     advanceCloud(truth_);
     advanceKueue(truth_);
@@ -67,6 +69,7 @@ class Run {
         arrival.defect == Defect::None ? jobKinds().at(arrival.kind) : jobWith(arrival.defect);
     job.meta.uid = job.meta.name = "job" + std::to_string(truth_.jobs.size());
     job.meta.created = truth_.now;
+    if (truth_.hasMember) job.spec.clusters = {job.meta.ns == kLimitedNamespace ? truth_.clusterOfQuotas() : "*"};
     truth_.jobs[job.meta.uid].defect = arrival.defect;
     truth_.store(std::move(job));
     return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <iosfwd>
+#include <set>
 
 #include "api/accelerator_pool.h"
 #include "api/training_job.h"
@@ -15,6 +16,7 @@ inline constexpr const char* kUnpricedPool = "unpriced";
 inline constexpr const char* kHandedOverPool = "handed-over";
 inline constexpr const char* kFarSlicePool = "far-slice";  // It is in another zone than the other slices.
 inline constexpr const char* kOwnNamespace = "trimtab-system";
+inline constexpr const char* kMember = "west";
 inline constexpr const char* kUrgent = "urgent";  // A PriorityClass.
 
 // Only the jobs of this namespace may use flex-start and ComputeClasses, so that the other pools keep their
@@ -92,11 +94,21 @@ struct Arrival {
   Defect defect = Defect::None;  // If it has one, its kind does not matter.
 };
 
+// The operator loses the member's API server, while all goes on there.
+struct LinkCut {
+  int tick = 0;
+  Fault::Cue cue = Fault::Cue::AnyTime;  // It waits for a job that is at this point, and has something in the member.
+  int ticks = 1;
+  bool losesVms = false;  // The member's VMs are deleted meanwhile, apart from those of a Fixed pool.
+};
+
 struct Scenario {
   std::vector<Arrival> jobs;
   std::vector<Fault> faults;
   int spotStockoutTicks = 0;  // from the start, which strands jobs where they will want to move
   unsigned seed = 0;          // for delays, and the order of calls
+  std::set<std::string> memberPools;  // These are in the member cluster. If there are any, jobs may use both.
+  std::vector<LinkCut> cuts;
 };
 
 const std::vector<api::AcceleratorPool>& poolKinds();

@@ -146,6 +146,9 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   std::map<std::string, Time> nodeGoneAt;
   Time refusalsUntil;  // Until then, a webhook lets each gang have only one pod.
   Time cloudDownUntil;
+  bool hasMember = false;
+  Time linkCutAt;
+  Time linkCutUntil;
 
   std::minstd_rand dice;
   int serial = 0;
@@ -156,6 +159,10 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   const Machine* machine(const std::string& name) const;
   Pod* pod(const std::string& name);
   Gang* gang(const std::string& job, int attempt);
+  const std::string& clusterOf(const std::string& pool) const { return pools.at(pool).facts.spec.cluster; }
+  // The ResourceQuota and the pools of Kueue's flavors are all in this cluster.
+  const std::string& clusterOfQuotas() const { return clusterOf(kFlavors.front()); }
+  bool isInReach(std::string_view cluster) const { return cluster == api::kLocalCluster || now >= linkCutUntil; }
   int freeChips(const Machine& host) const;
   bool quotaAdmits(const std::string& ns, int chips) const;
 

@@ -191,13 +191,13 @@ TEST(BoundedLoss, AnUnboundClaimIsNamedBeforeAnyNodeIsBoughtUnlessItWaitsForItsP
   World world = inTwoPools(
       "gpu: {}, template: {spec: {containers: [{name: t}], volumes: [{name: v, persistentVolumeClaim: "
       "{claimName: data}}]}}");
-  world.seen.volumes["data"] = {.unbound = true};
+  world.seen.clusters["local"].volumes["data"] = {.unbound = true};
   world.step();
   EXPECT_THAT(world.condition("Placed"), StartsWith("WaitingForVolume"));
   world.step(30s);
   EXPECT_THAT(world.condition("Admitted"), HasSubstr("PersistentVolumeClaim data is not bound"));
 
-  world.seen.volumes["data"].bindsWithPod = true;
+  world.seen.clusters["local"].volumes["data"].bindsWithPod = true;
   launch(world, false);
   giveUpAfter(world, 10min);
   EXPECT_THAT(world.condition("Admitted"), AllOf(StartsWith("CannotStart"), HasSubstr("data was not bound")));

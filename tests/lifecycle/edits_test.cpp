@@ -154,7 +154,7 @@ TEST(Edit, ThatQuotaCannotCoverLeavesTheOldPodsRunning) {
   };
   World world(withCpus("2"), {{"a", "machineType: g2-standard-8"}});
   world.start();
-  world.seen.quota = {{"team", "requests.cpu", 16, 16}};
+  world.seen.clusters["local"].quota = {{"team", "requests.cpu", 16, 16}};
   edit(world, withCpus("6"));
   EXPECT_THAT(world.condition("UpToDate"), AllOf(StartsWith("CannotRestart"), HasSubstr("has 2 left")));
 }

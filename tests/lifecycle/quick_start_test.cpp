@@ -41,7 +41,7 @@ TEST(QuickStart, LeavesASlowJobControllerAloneUnlessAQuotaMayBeInTheWay) {
   EXPECT_TRUE(actionIn<Launch>(free.step(1min))->overdue);
 
   World limited = oneGpu(true);
-  limited.seen.quota = {{"team", "pods", 10, 0}};
+  limited.seen.clusters["local"].quota = {{"team", "pods", 10, 0}};
   launch(limited);
   EXPECT_TRUE(actionIn<Launch>(limited.step(20s))->overdue);
   limited.seen.launch = {1, limited.now};

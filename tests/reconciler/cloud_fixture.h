@@ -54,7 +54,7 @@ class CloudTest : public testing::Test {
  private:
   BatchResult carryOut(const JobBatch& batch);
   BatchResult carryOut(const PoolBatch& batch);
-  static BatchResult carryOut(const CleanupBatch& /*batch*/) { return {}; }
+  static BatchResult carryOut(const CleanupBatch& batch) { return {batch.cluster}; }
   void launch(const api::TrainingJob& job);
   void setPlaceholders(const PoolBatch& batch, const SetPlaceholders& change);
   void catchUpWithPlaceholders();

@@ -44,7 +44,7 @@ class ReconcilerTest : public testing::Test {
     pod.view.failed = exitCode > 0;
     pod.view.exitCode = exitCode;
     if (exitCode) pod.view.exitTime = now;
-    reconciler.apply(Changed<WatchedPod>{summarize(pod)});
+    reconciler.apply(Changed<WatchedPod>{summarize(pod)}, attempt.placement.cluster);
   }
 
   // Every call succeeds.
@@ -74,7 +74,8 @@ class ReconcilerTest : public testing::Test {
   BatchResult carryOut(const CleanupBatch& batch) {
     for (const Pod& pod : batch.pods) cleaned.push_back(pod.view.name);
     for (const Pod& pod : batch.running) stopped.push_back(pod.view.name);
-    return {};
+    for (const Dependent& each : batch.dependents) collected.push_back(each.name.name);
+    return {batch.cluster};
   }
 
   const api::JobStatus& status(const std::string& job) const {
@@ -96,6 +97,7 @@ class ReconcilerTest : public testing::Test {
   Time now{1'800'000'000s};
   std::vector<std::string> cleaned;
   std::vector<std::string> stopped;
+  std::vector<std::string> collected;
 };
 
 }  // namespace trimtab::core

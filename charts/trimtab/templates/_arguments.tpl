@@ -41,7 +41,46 @@
 - {{ ternary (print "--" $flag) (printf "--%s=%v" $flag $value) (kindIs "bool" $value) | replace "$" "$$" | quote }}
 {{- end }}
 {{- end }}
+{{- range $flag, $value := .Values.egress }}
+- {{ printf "--%s=%v" $flag $value | quote }}
+{{- end }}
+{{- include "trimtab.memberArguments" . }}
 {{- range $name, $value := $prometheus.headers }}
 - {{ printf "--prometheus-header=%s=%s" $name $value | replace "$" "$$" | quote }}
+{{- end }}
+{{- end }}
+
+{{- define "trimtab.memberArguments" }}
+{{- $names := list }}
+{{- range .Values.members }}
+{{- if ne $.Values.mode "Manage" }}
+{{- fail "members needs mode=Manage" }}
+{{- end }}
+{{- if or (eq .name "local") (has .name $names) }}
+{{- fail (printf "members: the name %s is taken; choose another" .name) }}
+{{- end }}
+{{- $names = append $names .name }}
+{{- if eq (empty .kubeconfigSecret) (empty .server) }}
+{{- fail (printf "members: give %s either kubeconfigSecret or server" .name) }}
+{{- end }}
+{{- $prometheus := deepCopy (.prometheus | default dict) }}
+{{- if and (or .server (dig "google" "cluster" "" .) $prometheus.googleAuth) (not $.Values.google.workloadIdentity) }}
+{{- fail (printf "members: the server, google.cluster and prometheus.googleAuth of %s need google.workloadIdentity=true" .name) }}
+{{- end }}
+{{- if and $prometheus.cluster (not $prometheus.url) (not $.Values.prometheus.url) }}
+{{- fail (printf "members: the prometheus.cluster of %s needs its prometheus.url, or the chart's own" .name) }}
+{{- end }}
+{{- if and (or $prometheus.credentialsSecret $prometheus.googleAuth) (not $prometheus.url) }}
+{{- fail (printf "members: the credentials for the Prometheus of %s need its prometheus.url" .name) }}
+{{- end }}
+{{- $member := omit . "kubeconfigSecret" }}
+{{- if .kubeconfigSecret }}
+{{- $_ := set $member "kubeconfig" (printf "/etc/trimtab/members/%s/kubeconfig" .name) }}
+{{- end }}
+{{- if $prometheus.credentialsSecret }}
+{{- $_ := set $prometheus "tokenFile" (printf "/etc/trimtab/prometheus/%s/token" .name) }}
+{{- end }}
+{{- $_ := set $member "prometheus" (omit $prometheus "credentialsSecret") }}
+- {{ printf "--member=%s" (toJson $member) | replace "$" "$$" | quote }}
 {{- end }}
 {{- end }}

@@ -13,6 +13,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 - kind: ServiceAccount
   name: {{ .Values.serviceAccount.name | quote }}
   namespace: {{ .Release.Namespace | quote }}
+{{- range .Values.operatorUsers }}
+- {apiGroup: rbac.authorization.k8s.io, kind: User, name: {{ . | quote }}}
+{{- end }}
 {{- end }}
 
 {{- define "trimtab.selector" -}}

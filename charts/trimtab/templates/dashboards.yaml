@@ -1,4 +1,4 @@
-{{- if .Values.dashboards.enabled }}
+{{- if and .Values.dashboards.enabled (ne .Values.mode "Member") }}
 {{- range $path, $_ := .Files.Glob "dashboards/*.json" }}
 ---
 apiVersion: v1

@@ -1,3 +1,4 @@
+{{- if ne .Values.mode "Member" }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -61,7 +62,24 @@ spec:
         {{- if .Values.prometheus.caConfigMap }}
         - {name: authority, mountPath: /etc/trimtab/authority, readOnly: true}
         {{- end }}
+        {{- range .Values.members }}
+        {{- if .kubeconfigSecret }}
+        - {name: member-{{ .name }}, mountPath: /etc/trimtab/members/{{ .name }}, readOnly: true}
+        {{- end }}
+        {{- if dig "prometheus" "credentialsSecret" "" . }}
+        - {name: prometheus-{{ .name }}, mountPath: /etc/trimtab/prometheus/{{ .name }}, readOnly: true}
+        {{- end }}
+        {{- end }}
       volumes:
+      {{- /* They are optional, so that one member's missing Secret does not keep the operator from starting. */}}
+      {{- range $member := .Values.members }}
+      {{- with .kubeconfigSecret }}
+      - {name: member-{{ $member.name }}, secret: {secretName: {{ . | quote }}, optional: true}}
+      {{- end }}
+      {{- with dig "prometheus" "credentialsSecret" "" . }}
+      - {name: prometheus-{{ $member.name }}, secret: {secretName: {{ . | quote }}, optional: true}}
+      {{- end }}
+      {{- end }}
       {{- with .Values.prometheus.credentialsSecret }}
       - {name: credentials, secret: {secretName: {{ . | quote }}}}
       {{- end }}
@@ -80,4 +98,5 @@ spec:
   minAvailable: 1
   selector:
     matchLabels: {{- include "trimtab.selector" . | nindent 6 }}
+{{- end }}
 {{- end }}

@@ -2,9 +2,11 @@
 {{- merge (include "trimtab.labels" . | fromYaml) .Values.monitoring.labels | toYaml }}
 {{- end }}
 
+{{- $hasOperator := ne .Values.mode "Member" }}
 {{- $interval := .Values.monitoring.interval }}
 {{- $trainers := "{matchExpressions: [{key: trimtab.dev/job, operator: Exists}]}" }}
 {{- if eq .Values.monitoring.flavor "PrometheusOperator" }}
+{{- if $hasOperator }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
@@ -17,6 +19,7 @@ spec:
   podMetricsEndpoints:
   # Its series name the jobs' namespaces.
   - {port: metrics, interval: {{ $interval }}, honorLabels: true}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -31,6 +34,7 @@ spec:
   # Honoured labels would let a trainer speak for another.
   - {port: trimtab-steps, interval: {{ $interval }}, honorLabels: false}
 {{- else if eq .Values.monitoring.flavor "Google" }}
+{{- if $hasOperator }}
 apiVersion: monitoring.googleapis.com/v1
 kind: ClusterPodMonitoring
 metadata:
@@ -43,6 +47,7 @@ spec:
   - {port: metrics, interval: {{ $interval }}}
   # A PodMonitoring would replace the jobs' namespaces with the operator's.
   targetLabels: {metadata: [pod]}
+{{- end }}
 {{- range .Values.namespaces | default (list "") }}
 ---
 apiVersion: monitoring.googleapis.com/v1
@@ -61,7 +66,7 @@ spec:
 {{- end }}
 {{- end }}
 
-{{- if and .Values.monitoring.alerts (ne .Values.monitoring.flavor "None") }}
+{{- if and $hasOperator .Values.monitoring.alerts (ne .Values.monitoring.flavor "None") }}
 {{- $google := eq .Values.monitoring.flavor "Google" }}
 ---
 apiVersion: {{ ternary "monitoring.googleapis.com/v1" "monitoring.coreos.com/v1" $google }}

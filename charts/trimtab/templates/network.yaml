@@ -1,3 +1,4 @@
+{{- if ne .Values.mode "Member" }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -27,5 +28,6 @@ spec:
   - ports: [{port: 8080}]
     from: {{- toYaml .from | nindent 6 }}
   egress: {{- toYaml .egress | nindent 4 }}
+{{- end }}
 {{- end }}
 {{- end }}

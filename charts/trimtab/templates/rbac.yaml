@@ -1,11 +1,15 @@
+{{- /* A member has none of Trimtab's own resources, and the operator's own cluster has owner references. */}}
 {{- define "trimtab.clusterRules" -}}
-- apiGroups: [trimtab.dev]
-  resources: [acceleratorpools, trainingjobs]
-  verbs: [list, watch]
+{{- $member := eq .Values.mode "Member" -}}
 # Every namespace's pods, so that no node is removed under one.
 - apiGroups: [""]
   resources: [pods, nodes]
   verbs: [list, watch]
+{{- if not $member }}
+- apiGroups: [trimtab.dev]
+  resources: [acceleratorpools, trainingjobs]
+  verbs: [list, watch]
+{{- end }}
 {{- if eq .Values.mode "Observe" }}
 - apiGroups: [batch]
   resources: [jobs]
@@ -14,6 +18,15 @@
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list]
+{{- else }}
+{{- if $member }}
+# To find what deleted jobs and pools have left.
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [services, podtemplates]
+  verbs: [list, watch]
 {{- else }}
 - apiGroups: [trimtab.dev]
   resources: [trainingbudgets]
@@ -29,6 +42,7 @@
 - apiGroups: [trimtab.dev]
   resources: [acceleratorpools]
   verbs: [create, delete]
+{{- end }}
 {{- end }}
 # To hold and cordon them.
 - apiGroups: [""]
@@ -63,18 +77,21 @@
 # It reads the autoscaler's, and the kubelet's about volumes.
 - apiGroups: [""]
   resources: [events]
-  verbs: [create, list, watch]
+  verbs: [{{ if not $member }}create, {{ end }}list, watch]
 {{- end }}
 {{- end }}
 
 {{- define "trimtab.jobRules" -}}
-# It never writes a job's spec; delete is for ttlSecondsAfterFinished.
+{{- $member := eq .Values.mode "Member" -}}
+{{- if not $member -}}
 - apiGroups: [trimtab.dev]
   resources: [trainingjobs/status, trainingbudgets/status]
   verbs: [update]
+# It never writes a job's spec. delete is for ttlSecondsAfterFinished, and patch for the finalizer of a job in a member.
 - apiGroups: [trimtab.dev]
   resources: [trainingjobs]
-  verbs: [delete]
+  verbs: [get, patch, delete]
+{{ end -}}
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [create, get, patch, delete]
@@ -97,7 +114,7 @@
   verbs: [create, patch, delete]
 - apiGroups: [""]
   resources: [services]
-  verbs: [create]
+  verbs: [create{{ if $member }}, delete{{ end }}]
 # To check that a pod's ConfigMaps exist before it buys nodes. It never reads Secrets.
 - apiGroups: [""]
   resources: [configmaps]
@@ -107,9 +124,11 @@
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
+{{- if not $member }}
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [create, update]
+{{- end }}
 {{- end }}
 {{- end }}
 
@@ -137,9 +156,30 @@
 {{- end }}
 {{- end }}
 
+{{- define "trimtab.memberRules" -}}
+# To check that no other operator uses this cluster, and to say that this one does.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [trimtab-operator]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, create]
+# Placeholders. patch lifts the gate that Kueue may give them.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, patch, delete]
+{{- end }}
+
+{{- if and .Values.operatorUsers (ne .Values.mode "Member") }}
+{{- fail "operatorUsers needs mode=Member" }}
+{{- end }}
+{{- if and .Values.members (eq .Values.mode "Member") }}
+{{- fail "members needs mode=Manage; list them in the release that runs the operator" }}
+{{- end }}
 {{- include "trimtab.role" (list . "" "operator" "trimtab.clusterRules") }}
-{{- include "trimtab.role" (list . .Release.Namespace "operator" "trimtab.ownRules") }}
-{{- if eq .Values.mode "Manage" }}
+{{- include "trimtab.role" (list . .Release.Namespace "operator" (ternary "trimtab.memberRules" "trimtab.ownRules" (eq .Values.mode "Member"))) }}
+{{- if ne .Values.mode "Observe" }}
 {{- range .Values.namespaces | default (list "") }}
 {{- include "trimtab.role" (list $ . "jobs" "trimtab.jobRules") }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if ne .Values.mode "Member" }}
 {{- range $role, $verbs := dict "view" "get, list, watch" "edit" "create, update, patch, delete, deletecollection" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -11,4 +12,5 @@ rules:
 - apiGroups: [trimtab.dev]
   resources: [trainingjobs, trainingbudgets{{ if eq $role "view" }}, acceleratorpools{{ end }}]
   verbs: [{{ $verbs }}]
+{{- end }}
 {{- end }}

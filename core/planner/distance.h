@@ -1,0 +1,50 @@
+// What it costs a job to run far from its checkpoint, and which clusters its checkpoint keeps it out of.
+#pragma once
+
+#include <array>
+
+#include "api/training_job.h"
+#include "core/planner/pool.h"
+
+namespace trimtab::planner {
+
+// The prices are Google's list prices, in dollars per GiB. docs/clusters.md gives their sources.
+struct Egress {
+  double withinContinent = 0.02;  // Within North America, or within Europe.
+  double transatlantic = 0.05;    // Between those two.
+  double otherRegions = 0.08;     // Between any other two regions of one cloud.
+  double otherCloud = 0.12;       // To another cloud, or to a data centre.
+  double secondsPerGiB = 4;  // A restore from another region is assumed to take this much longer.
+
+  double priceBetween(std::string_view region, std::string_view other) const;
+};
+
+struct EgressSetting {
+  const char* name;
+  double Egress::* value;
+  const char* meaning;
+};
+
+// The operator's flags, plan's assumptions and a scenario's fields all have these names.
+inline constexpr std::array kEgressSettings{
+    EgressSetting{"region-egress-usd", &Egress::withinContinent, "a GiB, to another region within North America or Europe"},
+    EgressSetting{"transatlantic-egress-usd", &Egress::transatlantic, "a GiB of a checkpoint, between those two"},
+    EgressSetting{"distant-egress-usd", &Egress::otherRegions, "a GiB of a checkpoint, between any other regions"},
+    EgressSetting{"cloud-egress-usd", &Egress::otherCloud, "a GiB, to another cloud or a data centre"},
+    EgressSetting{"restore-seconds-per-gib", &Egress::secondsPerGiB, "to read a checkpoint from another region"}};
+inline constexpr double kMaxEgressSetting = 3600;
+
+// One save or one restore.
+struct Transfer {
+  Money cost;
+  Duration time{};
+};
+
+// `localRegion` is where the checkpoint is, unless the spec says. Any region may be unknown, and so empty.
+Transfer transferTo(const api::JobSpec& spec, const Pool& pool, const std::string& localRegion,
+                    const Egress& egress);
+
+// Fails if the job's checkpoint is in another cluster, and cannot be read from this one.
+Result<> checkCheckpointReach(const api::TrainingJob& job, const std::string& cluster);
+
+}  // namespace trimtab::planner
