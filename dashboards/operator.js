@@ -14,7 +14,7 @@ export default board('Operator', "The operator's own health.", [], [
   graph({title: 'Errors', unit: 'ops', width: 8, description: 'Failed calls, by the system called.'}, {'{{source}}': perSecond('errors_total', 'source')}),
   graph({title: 'API requests', unit: 'reqps', width: 8, description: 'By HTTP status; 0 is no reply.'}, {'{{code}}': perSecond('api_requests_total', 'code')}),
   graph({title: 'Decision latency', unit: 's', width: 8, description: 'The time to decide on all that changed.'}, {Median: passTime(0.5), '99th percentile': passTime(0.99)}),
-  timeline({title: 'Member clusters', unit: 'short', width: 24, height: 5, description: 'It is 1 while the operator can use the member. It is empty if there are no members.'},
-    {'{{cluster_name}}': once(select('member_up'), 'cluster_name')}),
+  timeline({title: 'Clusters', unit: 'short', width: 24, height: 5, description: 'It is 1 while the operator can use the cluster. Its own, local, needs only a leader.'},
+    {'{{cluster_name}}': `${once(select('member_up'), 'cluster_name')} or label_replace(max(${select('leader')}), "cluster_name", "local", "", "")`}),
   timeline({title: 'Leader', unit: 'short', width: 24, height: 5, description: 'Which replica led.'}, {'{{instance}}': `max by (instance) (${select('leader')}) == 1`}),
 ]);

@@ -21,6 +21,9 @@ tests:
   - {series: 'trimtab_pool_dead_nodes{pool="mended"}', values: 1x60 0x10}
   - {series: 'trimtab_unmanaged_objects{kind="TrainingJob"}', values: 2x70}
   - {series: 'trimtab_unmanaged_objects{kind="AcceleratorPool"}', values: 0x70}
+  - {series: 'trimtab_member_up{cluster_name="lost",reason="ClusterUnreachable"}', values: 0x70}
+  - {series: 'trimtab_member_up{cluster_name="back",reason="ClusterUnreachable"}', values: 0x68 stale}
+  - {series: 'trimtab_member_up{cluster_name="back",reason=""}', values: _x68 1x2}
   # A change of leader must not restart the hour.
   - {series: 'trimtab_pool_supply_failures{pool="dry",pod="a"}', values: 3x30 stale}
   - {series: 'trimtab_pool_supply_failures{pool="dry",pod="b"}', values: _x30 4x40}
@@ -28,7 +31,7 @@ tests:
   - {series: 'trimtab_leader{pod="a"}', values: 1x30 stale}
   - {series: 'trimtab_leader{pod="b"}', values: 0x30 1x30 0x10}
   promql_expr_test:
-  - expr: count by (alertname, training_job, pool) (ALERTS{alertstate="firing"})
+  - expr: count by (alertname, training_job, pool, cluster_name) (ALERTS{alertstate="firing"})
     eval_time: 70m
     exp_samples:
     - {labels: '{alertname="TrimtabDeadlineAtRisk",training_job="late"}', value: 1}

@@ -76,6 +76,18 @@ TEST(Costs, KeepsAModelThatIsNamedLikeIdleTimeApartFromIt) {
   EXPECT_EQ(core::groupBy(rows, {"model"}).size(), 2);
 }
 
+TEST(Costs, KeepsClustersApartWhateverTheLabels) {
+  api::LedgerPage page;
+  page.add({.pool = "a", .labels = {{"team", "x"}}}, {Money::fromUsd(1)});
+  page.add({.pool = "b", .labels = {{"team", "x"}}, .cluster = "west"}, {Money::fromUsd(2)});
+  page.add({.pool = "b", .cluster = "west"}, {Money::fromUsd(4)});
+  const std::vector files{api::fileOf(
+      {.began = kNow, .time = kNow + 1h, .labels = {"team"}, .days = {{api::dayOf(kNow), page}}})};
+  const auto statement = statementOf(files, parseRange("", "", kNow + 1h).value(), "", false, kNow + 1h);
+  EXPECT_THAT(costsText(statement.value(), {"cluster", "team"}, "csv", {}).value(),
+              AllOf(HasSubstr("local,x,1.0,"), HasSubstr("west,x,2.0,"), testing::ContainsRegex("west,[^x]*,4.0,")));
+}
+
 TEST(Costs, KeepsLabelsAsTextInCsvAndHasWhatFocusDemands) {
   EXPECT_THAT(costs("2026-12-01", "2026-12-01", {"team", "model"}, "csv").value(),
               HasSubstr("\r\n'=nlp,\"a \"\"b\"\",c\",10.0,"));

@@ -1,12 +1,15 @@
 """One operator and two real control planes. The JAX example crosses between them in test_frameworks.py."""
 
+import base64
 import json
+import subprocess
 import unittest
 from contextlib import ExitStack
 
 import kueue
+from api_proxy import operator_command
 from harness import TRAINER, SandboxTest, condition, in_bucket, template
-from local_cluster import CHART, CommandError, wait_for
+from local_cluster import CHART, ROOT, CommandError, wait_for
 
 OWN = "--namespace=trimtab-system"
 
@@ -165,6 +168,42 @@ class ClustersTest(SandboxTest):
         self.assertEqual(([each["end"] for each in job["status"]["attempts"]], job["metadata"].get("finalizers")), (["Suspended"], None))
         wait_for("the ended pods to go", lambda: not self.left_of("parting"))
         self.assertEqual(self.member_nodes("parting"), [])
+
+    def test_googles_token_and_a_label_in_a_shared_prometheus_do_too(self):
+        # The API server here takes no token of Google's, so one that it does take is put where Google's would be.
+        pki = self.member.folder / "pki"
+        authority = base64.b64encode((pki / "ca.crt").read_bytes()).decode()
+        member = {"name": "west", "server": self.member.url("link"), "certificateAuthority": authority}
+        command = operator_command(
+            self.sandbox,
+            member=json.dumps(member | {"prometheus": {"cluster": "sandbox"}}),
+            google_token_file=pki / "operator.token",
+            prometheus_url=self.member.url("prometheus"),
+            gke_cluster=None,
+        )
+        self.sandbox.command("stop", "operator")
+        self.addCleanup(self.sandbox.command, "start", "operator")
+        operator = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        self.addCleanup(operator.wait)
+        self.addCleanup(operator.terminate)
+        self.add_pool("shared", cluster="west", scaling="Autoscaler")
+        self.roam("shared")
+        self.training("shared")
+        self.explained("shared", "Profiled", "Measured")
+        self.finish("shared")
+
+    def test_the_example_leaves_home_and_can_be_called_back(self):
+        files = [f"--filename={ROOT / 'examples/clusters' / each}" for each in ("pools.yaml", "job.yaml")]
+        self.sandbox.kubectl("apply", files[0])
+        self.addCleanup(self.sandbox.kubectl, "delete", *files)
+        self.pool_until("west-l4-spot", lambda status: condition(status, "Ready").get("status") == "True")
+        self.sandbox.kubectl("apply", files[1])
+        self.running("roamer", pool="west-l4-spot")
+        wait_for("its log", lambda: "step 1" in self.sandbox.kubectl("get", "configmaps", "-l", "trimtab.dev/job=roamer", "-o", "json"))
+        self.patch("tj", "roamer", clusters=["local"])
+        self.assertEqual(self.running("roamer", attempt=2)["placement"]["cluster"], "local")
+        values = self.sandbox.helm("template", "trimtab", CHART, f"--values={ROOT / 'examples/clusters/values.yaml'}")
+        self.assertEqual(values.count("--member="), 2)
 
     def test_discovery_and_kueue_work_in_a_member(self):
         stack = ExitStack()

@@ -216,7 +216,7 @@ class FrameworksTest(SandboxTest):
         self.add_pool("hf", capacity="Spot", maxNodes=3, nodeHourlyUSD=1)
         run = Run(self, "huggingface", "huggingface", gpu={"chips": 2})
         run.train(1)
-        self.preempt(run, 1)
+        self.preempt(run, 1, self.sandbox)
         cut_short = run.checkpoints / f"checkpoint-{run.stopped(1) + 1}"
         cut_short.mkdir()
         (cut_short / "trainer_state.json").write_text('{"global_step":')
