@@ -68,7 +68,8 @@ static void fields(Reader& io, PoolSpec& spec) {
   io("maxRunDuration", spec.maxRunDuration);
   io("reservation", spec.reservation);
   io("cluster", spec.cluster);
-  if (const auto named = checkClusterName(spec.cluster); !named) io.check(false, "cluster", named.error().message);
+  if (const auto named = checkClusterName(spec.cluster); !named)
+    io.check(false, "cluster", named.error().message);
   checkWayOfBuying(io, spec);
   io.check(std::ranges::none_of(
                spec.tolerations,

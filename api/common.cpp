@@ -78,7 +78,8 @@ Result<> checkClusterName(std::string_view name) {
   if (!name.empty() && name.size() <= kMaxLength && name.front() != '-' && name.back() != '-' &&
       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos)
     return {};
-  return fail("write a cluster's name with at most 40 lower-case letters, digits and inner dashes, like us-west");
+  return fail(
+      "write a cluster's name with at most 40 lower-case letters, digits and inner dashes, like us-west");
 }
 
 std::optional<int> chipsInTopology(std::string_view topology) {

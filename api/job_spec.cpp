@@ -115,7 +115,8 @@ static void fields(Reader& io, Checkpoint& checkpoint) {
   io("portable", checkpoint.portable);
   io("sizeGiB", checkpoint.sizeGiB);
   io("region", checkpoint.region);
-  io.check(checkpoint.region.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos, "region", "write it in lower case, like us-central1");
+  io.check(checkpoint.region.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos,
+           "region", "write it in lower case, like us-central1");
   io.check(checkpoint.interval > 0s, "interval", "must be above zero");
 }
 
@@ -147,7 +148,8 @@ static void fields(Reader& io, JobSpec& spec) {
   io("pools", spec.pools);
   io("clusters", spec.clusters);
   for (const std::string& name : spec.clusters) {
-    if (const auto named = checkClusterName(name); !named && name != "*") io.check(false, "clusters", named.error().message);
+    if (const auto named = checkClusterName(name); !named && name != "*")
+      io.check(false, "clusters", named.error().message);
   }
   io("after", spec.after);
   io("poolSelector", spec.poolSelector);
@@ -172,7 +174,8 @@ static void fields(Reader& io, JobSpec& spec) {
 
 bool JobSpec::allowsCluster(std::string_view cluster) const {
   if (clusters.empty()) return cluster == kLocalCluster;
-  return std::ranges::any_of(clusters, [&](const std::string& each) { return each == cluster || each == "*"; });
+  return std::ranges::any_of(clusters,
+                             [&](const std::string& each) { return each == cluster || each == "*"; });
 }
 
 const PodNeeds& JobSpec::needsOn(const std::string& accelerator) const {

@@ -29,7 +29,7 @@ std::string messageText(const JobStatus& status) {
                                       {kCheckpointShared, true},
                                       {kResumeFailed, true},
                                       {kDeadlineAtRisk, true},
- {kClusterUnavailable, true}}) {
+                                      {kClusterUnavailable, true}}) {
     const Condition* found = findCondition(status.conditions, type);
     if (found != nullptr && found->holds == notable) return found->message;
   }
@@ -303,7 +303,8 @@ std::vector<std::string> Placement::pools() const {
 }
 
 Placement Placement::partIn(const std::string& poolName) const {
-  return {poolName, accelerator, chips / slices(), nodes / slices(), capacity, hourly, {}, sidecarChips, cluster};
+  return {poolName, accelerator, chips / slices(), nodes / slices(), capacity,
+          hourly,   {},          sidecarChips,     cluster};
 }
 
 bool Attempt::isOn(const std::string& cluster, const std::string& node) const {
@@ -317,7 +318,8 @@ std::string describePools(const Placement& placement) {
 std::string describe(const Placement& placement) {
   const std::string where = describePools(placement);
   if (placement.family() == Family::Cpu)
-    return fmt::format("{} in {} ({})", counted(placement.chips, "vCPU"), where, formatRate(placement.hourly));
+    return fmt::format("{} in {} ({})", counted(placement.chips, "vCPU"), where,
+                       formatRate(placement.hourly));
   return fmt::format("{} × {}{} in {} ({})", placement.chips, placement.accelerator,
                      placement.sidecarChips > 0 ? fmt::format(" and {} for other containers",
                                                               placement.heldChips() - placement.chips)

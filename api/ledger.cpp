@@ -81,7 +81,8 @@ class Decoder {
                   name(fields.at(5)),
                   name(fields.at(6))};
     std::size_t index = 7;
-    for (; index + 1 < fields.size(); index += 2) key.labels[name(fields.at(index))] = name(fields.at(index + 1));
+    for (; index + 1 < fields.size(); index += 2)
+      key.labels[name(fields.at(index))] = name(fields.at(index + 1));
     if (index < fields.size()) key.cluster = name(fields.at(index));
     return key;
   }

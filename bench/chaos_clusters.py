@@ -82,12 +82,17 @@ class ClusterChaos:
         goals = {name: "local" if cluster_of(job) == MEMBER else MEMBER for name, job in before.items()}
         for name, cluster in goals.items():
             self.send(name, cluster)
-        seen = self.await_moment(moment, {name: job["status"]["attempts"][-1]["number"] for name, job in before.items()})
+        seen = self.await_moment(
+            moment, {name: job["status"]["attempts"][-1]["number"] for name, job in before.items()}
+        )
         self.member.command("cut", "on")
         self.cuts[moment if seen else "afterwards"] += 1
         if kills_operator:
             kill(self.home, "operator")
-        wait_for("the outage to be noticed", lambda: 'reason="ClusterUnreachable"} 0' in self.home.fetch("operator", "/metrics"))
+        wait_for(
+            "the outage to be noticed",
+            lambda: 'reason="ClusterUnreachable"} 0' in self.home.fetch("operator", "/metrics"),
+        )
         # An operator that took silence for an end would start the next attempts in this time.
         time.sleep(self.draw.uniform(8, 14))
         conditions = (each for job in self.jobs() for each in job["status"]["conditions"])
@@ -108,7 +113,9 @@ class ClusterChaos:
         for sandbox in (self.home, self.member):
             found += sandbox.items("nodes", "--selector=cloud.google.com/gke-nodepool in (chaos-local,chaos-west)")
             for kind in ("pods", "jobs", "services"):
-                found += sandbox.items(kind, "--all-namespaces", f"--selector=trimtab.dev/job in ({','.join(self.names)})")
+                found += sandbox.items(
+                    kind, "--all-namespaces", f"--selector=trimtab.dev/job in ({','.join(self.names)})"
+                )
         return [each["metadata"]["name"] for each in found]
 
     def run(self, rounds: int) -> Object:

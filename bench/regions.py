@@ -55,7 +55,10 @@ def scenario_of(zones: dict[str, Object], regions: tuple[str, ...], size: float)
         "checkpoint": {"path": "s3://bucket/run", "interval": "10m", "sizeGiB": size, "region": regions[0]},
     }
     speed = {"accelerator": "nvidia-tesla-v100", "chips": 1, "stepsPerSecond": 1, "utilization": 0.5}
-    return {"pools": pools, "jobs": [{"manifest": job_manifest("job", job), "startupSeconds": CHANGEOVER, "speeds": [speed]}]}
+    return {
+        "pools": pools,
+        "jobs": [{"manifest": job_manifest("job", job), "startupSeconds": CHANGEOVER, "speeds": [speed]}],
+    }
 
 
 def main() -> None:
@@ -78,11 +81,15 @@ def main() -> None:
             egress = statistics.mean(each["egressUSD"] for each in ledgers) / ON_DEMAND_COST
             missed = sum(not each["jobs"][0]["deadlineMet"] for each in ledgers)
             by_home = {
-                home: round(statistics.mean(cost for cost, case in zip(costs, cases, strict=True) if case[1][0] == home), 3)
+                home: round(
+                    statistics.mean(cost for cost, case in zip(costs, cases, strict=True) if case[1][0] == home), 3
+                )
                 for home in regions
             }
             saving = 1 - scores[-1] / scores[0]
-            print(f"{size:6} GiB  {count:7}  {len(cases):5}  {scores[-1]:.3f}  {egress:6.3f}  {saving:6.1%}  {missed:6}  {by_home}")
+            print(
+                f"{size:6} GiB  {count:7}  {len(cases):5}  {scores[-1]:.3f}  {egress:6.3f}  {saving:6.1%}  {missed:6}  {by_home}"
+            )
 
 
 if __name__ == "__main__":

@@ -21,17 +21,18 @@ struct Setting {
 
 std::vector<Setting> settingsOf(Assumed& assumed) {
   planner::AdviceAssumptions& advice = assumed.advice;
-  std::vector<Setting> settings{{"boot", &assumed.ranking.boot, "from asking for a node to using it"},
-          {"startup", &assumed.ranking.startup, "from a trainer's start to its first step"},
-          {"spot-lifetime", &assumed.ranking.spotLifetime, "between preemptions of one node, on average"},
-          {"porting-usd", &advice.portingUsd, "to port the trainer to JAX on TPUs"},
-          {"pruned-share", &advice.prunedShare, "of the parameters, removed by structured pruning", 0.99},
-          {"data-gib", &advice.dataGiB, "read once by the job"},
-          {"data-region", &advice.dataRegion, "where that data is; empty means beside the choice"},
-          {"watts", &advice.watts, "a chip; 0 means its rating"},
-          {"unrated-watts", &advice.unratedWatts, "a chip with no published rating"},
-          {"load", &advice.load, "of that power, drawn in training", 1},
-          {"overhead", &advice.overhead, "times the chips' energy, for hosts and cooling"}};
+  std::vector<Setting> settings{
+      {"boot", &assumed.ranking.boot, "from asking for a node to using it"},
+      {"startup", &assumed.ranking.startup, "from a trainer's start to its first step"},
+      {"spot-lifetime", &assumed.ranking.spotLifetime, "between preemptions of one node, on average"},
+      {"porting-usd", &advice.portingUsd, "to port the trainer to JAX on TPUs"},
+      {"pruned-share", &advice.prunedShare, "of the parameters, removed by structured pruning", 0.99},
+      {"data-gib", &advice.dataGiB, "read once by the job"},
+      {"data-region", &advice.dataRegion, "where that data is; empty means beside the choice"},
+      {"watts", &advice.watts, "a chip; 0 means its rating"},
+      {"unrated-watts", &advice.unratedWatts, "a chip with no published rating"},
+      {"load", &advice.load, "of that power, drawn in training", 1},
+      {"overhead", &advice.overhead, "times the chips' energy, for hosts and cooling"}};
   for (const auto& [name, value, meaning] : planner::kEgressSettings)
     settings.push_back({name, &(assumed.ranking.egress.*value), meaning, planner::kMaxEgressSetting});
   return settings;

@@ -64,12 +64,12 @@ std::string candidateTables(const planner::Ranking& ranking) {
       continue;
     }
     stranded = stranded || each.strands();
-    open.push_back(
-        {join(placement.pools(), "+"), placement.accelerator, std::to_string(placement.chips),
-         std::to_string(placement.nodes), api::nameOf(placement.capacity), formatRate(placement.hourly),
-         each.speed.stepsPerSecond ? fmt::format("{:.3g}", *each.speed.stepsPerSecond) : "-",
-         formatDuration(each.time), formatMoney(each.cost) + (each.strands() ? "*" : ""),
-         api::nameOf(each.speed.source)});
+    open.push_back({join(placement.pools(), "+"), placement.accelerator, std::to_string(placement.chips),
+                    std::to_string(placement.nodes), api::nameOf(placement.capacity),
+                    formatRate(placement.hourly),
+                    each.speed.stepsPerSecond ? fmt::format("{:.3g}", *each.speed.stepsPerSecond) : "-",
+                    formatDuration(each.time), formatMoney(each.cost) + (each.strands() ? "*" : ""),
+                    api::nameOf(each.speed.source)});
   }
 
   std::string text;

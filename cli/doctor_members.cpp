@@ -22,14 +22,19 @@ Check checkMember(const std::string& name, const Member& member) {
     // The operator's message ends with the cure.
     const std::string& message = api::findCondition(pool->status.conditions, "Ready")->message;
     const auto cure = message.rfind("; ");
-    return {Verdict::Fail, subject, message.substr(0, cure), cure == std::string::npos ? "" : message.substr(cure + 2)};
+    return {Verdict::Fail, subject, message.substr(0, cure),
+            cure == std::string::npos ? "" : message.substr(cure + 2)};
   }
   const auto isSeen = [](const api::AcceleratorPool* pool) { return !pool->status.conditions.empty(); };
   if (std::ranges::none_of(member.pools, isSeen))
     return {Verdict::Warn, subject, "it has no pool that the operator has seen, so no job can run there",
-            fmt::format("apply an AcceleratorPool with cluster: {}, or set the chart's discovery; the operator's log says whether it reaches the cluster", name)};
-  if (!member.flag.is_null() && textAt(member.flag, {"prometheus", "url"}).empty() && textAt(member.flag, {"prometheus", "cluster"}).empty())
-    return {Verdict::Warn, subject, "it has no Prometheus, so only jobs whose log shows their step are rightsized there",
+            fmt::format("apply an AcceleratorPool with cluster: {}, or set the chart's discovery; the "
+                        "operator's log says whether it reaches the cluster",
+                        name)};
+  if (!member.flag.is_null() && textAt(member.flag, {"prometheus", "url"}).empty() &&
+      textAt(member.flag, {"prometheus", "cluster"}).empty())
+    return {Verdict::Warn, subject,
+            "it has no Prometheus, so only jobs whose log shows their step are rightsized there",
             "set its prometheus.url or prometheus.cluster in the chart's members"};
   return {Verdict::Ok, subject, "in reach, with " + counted(std::ssize(member.pools), "pool")};
 }
@@ -38,10 +43,12 @@ Check checkMember(const std::string& name, const Member& member) {
 
 bool isCutOff(const api::AcceleratorPool& pool) {
   const api::Condition* ready = api::findCondition(pool.status.conditions, "Ready");
-  return ready != nullptr && (ready->reason.starts_with("Cluster") || ready->reason == core::ClusterLink::kUnknown);
+  return ready != nullptr &&
+         (ready->reason.starts_with("Cluster") || ready->reason == core::ClusterLink::kUnknown);
 }
 
-void examineMembers(std::vector<Check>& checks, const Json& deployment, std::span<const api::AcceleratorPool> pools) {
+void examineMembers(std::vector<Check>& checks, const Json& deployment,
+                    std::span<const api::AcceleratorPool> pools) {
   std::map<std::string, Member> members;
   for (const std::string& text : flagsOf(deployment, "--member")) {
     const Json flag = parseJson(text).value_or(Json());

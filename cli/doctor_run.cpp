@@ -42,8 +42,10 @@ Result<SmokePlan> readPlan(Session& session, const std::string& name, std::optio
   if (!pool) return fail(pool.error());
   const api::AcceleratorPool resource = api::parseAcceleratorPool(*pool);
   if (resource.spec.inMember())
-    return fail(fmt::format("--run watches a pool's nodes and pods, and those of {0} are in the member cluster {1}; try the pool with a small job that has clusters: [{1}]",
-                            name, resource.spec.cluster));
+    return fail(
+        fmt::format("--run watches a pool's nodes and pods, and those of {0} are in the member cluster {1}; "
+                    "try the pool with a small job that has clusters: [{1}]",
+                    name, resource.spec.cluster));
   return planSmokeTest(resource, *deployment, session.ns(), timeout);
 }
 

@@ -71,7 +71,8 @@ std::string answerOf(const api::TrainingJob& job, const std::string& waiting) {
     return fmt::format("{}. {}", subject,
                        messageOf(status, status.phase == api::Phase::Failed ? kFailed : kSucceeded));
   const api::Attempt* live = status.live();
-  if (live == nullptr || !live->runningTime || live->end || api::conditionHolds(status.conditions, kBlocked)) {
+  if (live == nullptr || !live->runningTime || live->end ||
+      api::conditionHolds(status.conditions, kBlocked)) {
     const bool isObject = live != nullptr || status.reservation || status.conditions.empty();
     const bool waitsForObject = isObject && !api::conditionHolds(status.conditions, kBlocked);
     return fmt::format("{}{} {}", subject, waitsForObject ? ", and waits for" : ". Reason:", waiting);
@@ -122,8 +123,8 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
     add("Deadline", toTheSecond(*deadline) +
                         (chance ? fmt::format(", with a {} chance of meeting it", percent(chance)) : ""));
   }
-  for (const char* type :
-       {kDeadlineAtRisk, kMaintenance, kResumeFailed, kCheckpointShared, kCheckpointCostly, kClusterUnavailable}) {
+  for (const char* type : {kDeadlineAtRisk, kMaintenance, kResumeFailed, kCheckpointShared, kCheckpointCostly,
+                           kClusterUnavailable}) {
     if (api::conditionHolds(status.conditions, type)) add(type, messageOf(status, type));
   }
   if (live != nullptr && live->runningTime && !live->end) {

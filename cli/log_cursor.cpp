@@ -54,7 +54,8 @@ std::string linesSince(std::string_view before, std::string_view after) {
   for (std::string_view* text : {&before, &after}) *text = text->substr(0, text->rfind('\n') + 1);
   // The later one begins with the end of the earlier, and perhaps in the middle of a line.
   for (std::size_t length = std::min(before.size(), after.size()); length > 0; --length) {
-    if (after[length - 1] == '\n' && before.ends_with(after.substr(0, length))) return std::string(after.substr(length));
+    if (after[length - 1] == '\n' && before.ends_with(after.substr(0, length)))
+      return std::string(after.substr(length));
   }
   return std::string(after);
 }

@@ -26,7 +26,8 @@ class LogCursor {
   bool skipsLine_ = false;
 };
 
-// Returns what is new in `after`, where both are ends of one log. A last line that is not complete is left out.
+// Returns what is new in `after`, where both are ends of one log. A last line that is not complete is left
+// out.
 std::string linesSince(std::string_view before, std::string_view after);
 
 }  // namespace trimtab::cli

@@ -99,17 +99,20 @@ class LogPrinter {
     return kept && kept->attempt == number ? kept->byRank[rank_] : "";
   }
 
-  // The operator copies the end of a member's log into the local cluster, so this needs no way into the member.
+  // The operator copies the end of a member's log into the local cluster, so this needs no way into the
+  // member.
   Result<bool> printRelayed(int number) {
     // The last copy is made just after the attempt has ended.
     constexpr int kPollsAfterEnd = 3;
     const std::string cluster = find(number)->placement.cluster;
     std::string shown;
-    for (int polls = 0; polls < kPollsAfterEnd; polls += find(number) == nullptr || find(number)->endTime ? 1 : 0) {
+    for (int polls = 0; polls < kPollsAfterEnd;
+         polls += find(number) == nullptr || find(number)->endTime ? 1 : 0) {
       const auto text = keptLog(number);
       if (!text) return fail(text.error());
       if (shown.empty() && !text->empty())
-        say(fmt::format("attempt {} is in cluster {}, so this is the operator's latest copy of its log's end", number, cluster));
+        say(fmt::format("attempt {} is in cluster {}, so this is the operator's latest copy of its log's end",
+                        number, cluster));
       std::cout << (options_.follow ? linesSince(shown, *text) : *text) << std::flush;
       if (!std::cout) return fail("cannot write to standard output");
       if (!text->empty()) shown = *text;
@@ -156,8 +159,10 @@ class LogPrinter {
       return fmt::format("--rank: attempt {} has {}, and the first is rank 0", number,
                          counted(attempt->placement.nodes, "pod"));
     if (attempt != nullptr && !attempt->endTime && attempt->placement.inMember() && rank_ != 0)
-      return fmt::format("--rank: attempt {} is in cluster {}, from which only rank 0 is copied while it runs; there, run: kubectl logs -n {} -l {}={} --prefix",
-                         number, attempt->placement.cluster, job_.meta.ns, api::kJobUidLabel, job_.meta.uid);
+      return fmt::format(
+          "--rank: attempt {} is in cluster {}, from which only rank 0 is copied while it runs; there, run: "
+          "kubectl logs -n {} -l {}={} --prefix",
+          number, attempt->placement.cluster, job_.meta.ns, api::kJobUidLabel, job_.meta.uid);
     if (attempt != nullptr && !attempt->endTime)
       return fmt::format("attempt {} has no output yet{}; add -f to wait for it", number,
                          kubeletError_.empty() ? "" : " (" + kubeletError_ + ")");

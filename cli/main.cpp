@@ -159,9 +159,10 @@ class CommandLine {
         {"table", "json", "csv", "focus"}, runCosts);
     addRangeFlags(*costs, "this month");
     costs
-        ->add_option("--by", arguments_.by,
-                     "Group by namespace, model, pool, accelerator, capacity, region, cluster, use, day, month or a "
-                     "label of the chart's ledger.labels")
+        ->add_option(
+            "--by", arguments_.by,
+            "Group by namespace, model, pool, accelerator, capacity, region, cluster, use, day, month or a "
+            "label of the chart's ledger.labels")
         ->delimiter(',')
         ->capture_default_str();
     CostsOptions& options = arguments_.costs;

@@ -127,8 +127,9 @@ std::vector<std::string> summaryOf(const PlanAnswer& answer) {
       lines.push_back(fmt::format("That counts the chips that it leaves unused, since its nodes cost {}.",
                                   formatRate(choice->bill - choice->egressRate)));
     if (choice->egress > Money{})
-      lines.push_back(fmt::format("Of that, {} is egress, at {} for each save or restore of the checkpoint from another region.",
-                                  formatEstimate(choice->egress), formatMoney(choice->transfer)));
+      lines.push_back(fmt::format(
+          "Of that, {} is egress, at {} for each save or restore of the checkpoint from another region.",
+          formatEstimate(choice->egress), formatMoney(choice->transfer)));
     lines.insert(lines.end(), {comparisonOf(answer.ranking), deadlineLine(answer)});
     std::erase(lines, "");
   }
@@ -158,7 +159,8 @@ std::vector<Row> bestOnEachChipTable(const PlanAnswer& answer) {
     } else {
       row.push_back(formatRate(placement.hourly));
     }
-    row.insert(row.end(), {api::nameOf(planner::linkOf(spec, planner::shapeOf(placement))), placement.inMember() ? api::describePools(placement) : placement.pool});
+    row.insert(row.end(), {api::nameOf(planner::linkOf(spec, planner::shapeOf(placement))),
+                           placement.inMember() ? api::describePools(placement) : placement.pool});
   }
   return rows;
 }

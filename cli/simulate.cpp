@@ -31,8 +31,8 @@ std::string storyOf(const JobRecord& job) {
   std::vector<Row> rows{{"START", "LENGTH", "POOL", "CHIPS", "END"}};
   for (const RunRecord& run : job.runs) {
     const std::string why = run.how == simulator::RunEnd::Failed ? "out of memory" : gistOf(run.stopReason);
-    rows.push_back({formatDuration(run.start), formatDuration(run.end - run.start), api::describePools(run.placement),
-                    std::to_string(run.placement.chips),
+    rows.push_back({formatDuration(run.start), formatDuration(run.end - run.start),
+                    api::describePools(run.placement), std::to_string(run.placement.chips),
                     api::nameOf(run.how) + (why.empty() ? "" : ": " + why)});
   }
   return formatTable(rows);
@@ -41,7 +41,10 @@ std::string storyOf(const JobRecord& job) {
 }  // namespace
 
 std::string ledgerJson(const simulator::Ledger& ledger) {
-  Json output = {{"nodes", Json::array()}, {"jobs", Json::array()}, {"costUSD", (ledger.bill + ledger.egress).usd()}, {"egressUSD", ledger.egress.usd()}};
+  Json output = {{"nodes", Json::array()},
+                 {"jobs", Json::array()},
+                 {"costUSD", (ledger.bill + ledger.egress).usd()},
+                 {"egressUSD", ledger.egress.usd()}};
   for (const simulator::NodeRecord& node : ledger.nodes) {
     output["nodes"].push_back({{"id", node.id},
                                {"pool", node.pool},
@@ -90,8 +93,11 @@ std::string ledgerSummary(const simulator::Ledger& ledger) {
     if (ledger.jobs.size() <= kMaxStories && !job.runs.empty()) text += "\n" + storyOf(job) + "\n";
   }
   return text + fmt::format("Simulated bill: {}, of which {} is for chips booting or idle{}.\n",
-                            formatMoney(ledger.bill + ledger.egress), formatMoney(std::max(Money{}, ledger.bill - charged)),
-                            ledger.egress > Money{} ? fmt::format(", and {} for the egress of checkpoints", formatMoney(ledger.egress)) : "");
+                            formatMoney(ledger.bill + ledger.egress),
+                            formatMoney(std::max(Money{}, ledger.bill - charged)),
+                            ledger.egress > Money{} ? fmt::format(", and {} for the egress of checkpoints",
+                                                                  formatMoney(ledger.egress))
+                                                    : "");
 }
 
 }  // namespace trimtab::cli

@@ -31,7 +31,8 @@ Result<> discoverPools(kube::Client& client, const ClusterAccess& cluster,
   if (!listed) return fail(listed.error());
 
   Result<> outcome;
-  for (const core::PoolChange& change : core::discover({*nodePools, asksCloud, cluster.name}, patterns, existing)) {
+  for (const core::PoolChange& change :
+       core::discover({*nodePools, asksCloud, cluster.name}, patterns, existing)) {
     const auto done = apply(client, change);
     constexpr std::array kVerbs{"created", "updated", "deleted"};
     if (done)

@@ -6,7 +6,8 @@
 
 namespace trimtab::controllers {
 
-// The `client` is the local cluster's. `fromLabels` is used if there is no cloud to ask. `sources` are the ComputeClasses and Karpenter NodePools.
+// The `client` is the local cluster's. `fromLabels` is used if there is no cloud to ask. `sources` are the
+// ComputeClasses and Karpenter NodePools.
 Result<> discoverPools(kube::Client& client, const ClusterAccess& cluster,
                        const std::vector<api::NodePoolFacts>& fromLabels,
                        const std::vector<api::NodePoolFacts>& sources,

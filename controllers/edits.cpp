@@ -18,15 +18,17 @@ Result<> edit(kube::Client& client, const std::string& path, const std::function
   }
 }
 
-Result<> setFinalizer(kube::Client& client, const char* plural, const api::Meta& meta, const char* finalizer, bool present) {
-  return edit(client, kube::pathOf(api::kApiVersion, plural, meta.ns, meta.name), [&](const Json& object) -> Json {
-    const auto stored = itemsAt(object, {"metadata", "finalizers"});
-    std::vector<Json> finalizers(stored.begin(), stored.end());
-    const bool had = std::erase(finalizers, Json(finalizer)) > 0;
-    if (textAt(object, {"metadata", "uid"}) != meta.uid || had == present) return nullptr;
-    if (present) finalizers.emplace_back(finalizer);
-    return {{"metadata", {{"finalizers", finalizers}}}};
-  });
+Result<> setFinalizer(kube::Client& client, const char* plural, const api::Meta& meta, const char* finalizer,
+                      bool present) {
+  return edit(client, kube::pathOf(api::kApiVersion, plural, meta.ns, meta.name),
+              [&](const Json& object) -> Json {
+                const auto stored = itemsAt(object, {"metadata", "finalizers"});
+                std::vector<Json> finalizers(stored.begin(), stored.end());
+                const bool had = std::erase(finalizers, Json(finalizer)) > 0;
+                if (textAt(object, {"metadata", "uid"}) != meta.uid || had == present) return nullptr;
+                if (present) finalizers.emplace_back(finalizer);
+                return {{"metadata", {{"finalizers", finalizers}}}};
+              });
 }
 
 }  // namespace trimtab::controllers

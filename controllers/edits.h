@@ -10,6 +10,7 @@ namespace trimtab::controllers {
 Result<> edit(kube::Client& client, const std::string& path, const std::function<Json(const Json&)>& change);
 
 // It is for one of Trimtab's own resources, and leaves another object of the same name as it is.
-Result<> setFinalizer(kube::Client& client, const char* plural, const api::Meta& meta, const char* finalizer, bool present);
+Result<> setFinalizer(kube::Client& client, const char* plural, const api::Meta& meta, const char* finalizer,
+                      bool present);
 
 }  // namespace trimtab::controllers

@@ -43,11 +43,12 @@ core::Observer Engine::observer() {
 }
 
 Engine::Engine(const Connections& connections, const EngineOptions& options)
-    : options_(options), client_(connections.client),
+    : options_(options),
+      client_(connections.client),
       exporter_(connections.exporter),
       reconciler_({options.tuning, options.placeholders.ns, options.namespaces,
-                   connections.billing != nullptr, observer(), options.readsLogs, true,
-                   options.ledgerLabels, namesOf(options.members)}),
+                   connections.billing != nullptr, observer(), options.readsLogs, true, options.ledgerLabels,
+                   namesOf(options.members)}),
       watches_(connections.client, mailbox_, options.placeholders.ns,
                [this](core::Event event) { reconciler_.apply(std::move(event)); }),
       executor_(connections, clusters_, options.placeholders, options.tuning.cordonSettle),
@@ -56,10 +57,13 @@ Engine::Engine(const Connections& connections, const EngineOptions& options)
     return std::shared_ptr<kube::Client>(std::shared_ptr<void>(), &client_);
   };
   for (const Member& each : options.members)
-    (clusters_[each.access.name] = each.access).client = [this, name = each.access.name] { return links_.at(name).client(); };
+    (clusters_[each.access.name] = each.access).client = [this, name = each.access.name] {
+      return links_.at(name).client();
+    };
   for (const auto& [name, cluster] : clusters_) {
     // NOLINTNEXTLINE(modernize-make-unique): its members cannot be moved.
-    workers_[name].reset(new Workers{{connections, cluster, mailbox_, reconciler_, options.tuning, options.discover}});
+    workers_[name].reset(
+        new Workers{{connections, cluster, mailbox_, reconciler_, options.tuning, options.discover}});
   }
 }
 
@@ -71,15 +75,23 @@ void Engine::connectMembers(const std::stop_token& stop) {
   }
   for (const Member& member : options_.members) {
     const std::string& name = member.access.name;
-    links_.try_emplace(name, MemberLink::Options{{name, *uid, options_.placeholders.ns, options_.namespaces}, member.loadConfig, options_.leads, options_.tuning, stop},
-        [this, &name](core::Event event) {
-          mailbox_.post([this, &name, sent = std::move(event)]() mutable { applyFrom(name, std::move(sent)); });
-        });
+    links_.try_emplace(name,
+                       MemberLink::Options{{name, *uid, options_.placeholders.ns, options_.namespaces},
+                                           member.loadConfig,
+                                           options_.leads,
+                                           options_.tuning,
+                                           stop},
+                       [this, &name](core::Event event) {
+                         mailbox_.post([this, &name, sent = std::move(event)]() mutable {
+                           applyFrom(name, std::move(sent));
+                         });
+                       });
   }
 }
 
 void Engine::applyFrom(const std::string& member, core::Event event) {
-  if (const auto* link = std::get_if<core::ClusterLink>(&event); link != nullptr && *link != reconciler_.cluster().in(member).link) {
+  if (const auto* link = std::get_if<core::ClusterLink>(&event);
+      link != nullptr && *link != reconciler_.cluster().in(member).link) {
     exporter_.show(metrics::MemberState{member, link->reason});
     if (link->usable()) log::info("cluster {} is in reach", member);
     if (!link->usable()) log::warning("{}", link->describe(member));
@@ -96,9 +108,10 @@ void Engine::run(const std::stop_token& stop, const Task& onSynced) {
     tick();
     if (auto request = reconciler_.logs().takeDue(currentTime())) submit(std::move(*request));
     Time tasksAt = kNever;
-    for (const auto& [name, workers] : workers_) tasksAt = std::min(tasksAt, workers->periodicTasks.startDue(currentTime(), stop));
-    mailbox_.runPending(std::min({tasksAt, reconciler_.nextTick(),
-                                  reconciler_.logs().nextDue(), ledger_.startDue(currentTime())}),
+    for (const auto& [name, workers] : workers_)
+      tasksAt = std::min(tasksAt, workers->periodicTasks.startDue(currentTime(), stop));
+    mailbox_.runPending(std::min({tasksAt, reconciler_.nextTick(), reconciler_.logs().nextDue(),
+                                  ledger_.startDue(currentTime())}),
                         stop);
   }
 }
@@ -116,7 +129,8 @@ void Engine::tick() {
 }
 
 WorkerPool& Engine::workersFor(const core::Batch& batch) {
-  if (const auto* cleanup = std::get_if<core::CleanupBatch>(&batch)) return workers_.at(cleanup->cluster)->jobs;
+  if (const auto* cleanup = std::get_if<core::CleanupBatch>(&batch))
+    return workers_.at(cleanup->cluster)->jobs;
   if (const auto* pool = std::get_if<core::PoolBatch>(&batch))
     return workers_.at(pool->actions.empty() ? options_.local.name : pool->pool.spec.cluster)->pools;
   const auto& job = std::get<core::JobBatch>(batch);

@@ -48,7 +48,9 @@ Executed Executor::operator()(const core::JobBatch& batch) {
   core::Answers answers;
   const auto perform = [&](const core::JobAction& action) {
     const auto client = clusters_.find(clusterOf(action, batch.object.status))->second.client();
-    return std::visit(JobCalls{*client, placeholders_.ns, dryRuns_, batch.object, batch.pools, batch.pods, answers}, action);
+    return std::visit(
+        JobCalls{*client, placeholders_.ns, dryRuns_, batch.object, batch.pools, batch.pods, answers},
+        action);
   };
   Executed executed{run(batch, "trainingjobs", perform,
                         [&] { logReceipts(newReceipts(batch.object, batch.firstOpenAttempt)); })};
@@ -59,10 +61,14 @@ Executed Executor::operator()(const core::JobBatch& batch) {
 Executed Executor::operator()(const core::PoolBatch& batch) {
   // A pool that names no member has only its status stored.
   const auto found = clusters_.find(batch.pool.spec.cluster);
-  const ClusterAccess& cluster = (found != clusters_.end() ? found : clusters_.find(api::kLocalCluster))->second;
+  const ClusterAccess& cluster =
+      (found != clusters_.end() ? found : clusters_.find(api::kLocalCluster))->second;
   const auto client = cluster.client();
-  PoolCalls calls{*client, cluster.cloud, placeholders_, batch.object.meta, batch.pool, cordonSettle_, &to_.client};
-  Executed executed{run(batch, "acceleratorpools", [&](const core::PoolAction& action) { return std::visit(calls, action); }, [] {})};
+  PoolCalls calls{*client,    cluster.cloud, placeholders_, batch.object.meta,
+                  batch.pool, cordonSettle_, &to_.client};
+  Executed executed{run(
+      batch, "acceleratorpools", [&](const core::PoolAction& action) { return std::visit(calls, action); },
+      [] {})};
   executed.result.answers.poolCheck = calls.check;
   executed.result.answers.refusedRequests = std::move(calls.refusedRequests);
   if (!calls.cloudView) return executed;
@@ -88,7 +94,8 @@ Executed Executor::operator()(const core::CleanupBatch& batch) {
     report(setRetiring(client, node, false));
   }
   for (const core::Dependent& each : batch.dependents)
-    report(kube::unlessGone(client.remove(kube::pathOf(each.apiVersion, each.plural, each.name.ns, each.name.name), each.uid)));
+    report(kube::unlessGone(
+        client.remove(kube::pathOf(each.apiVersion, each.plural, each.name.ns, each.name.name), each.uid)));
   return {{batch.cluster}};
 }
 

@@ -18,8 +18,12 @@ struct Executed {
 class Executor {
  public:
   // The clusters must outlive it.
-  Executor(const Connections& connections, const Clusters& clusters, PlaceholderOptions placeholders, Duration cordonSettle)
-      : to_(connections), clusters_(clusters), placeholders_(std::move(placeholders)), cordonSettle_(cordonSettle) {}
+  Executor(const Connections& connections, const Clusters& clusters, PlaceholderOptions placeholders,
+           Duration cordonSettle)
+      : to_(connections),
+        clusters_(clusters),
+        placeholders_(std::move(placeholders)),
+        cordonSettle_(cordonSettle) {}
 
   Executed operator()(const core::JobBatch& batch);
   Executed operator()(const core::PoolBatch& batch);

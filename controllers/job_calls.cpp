@@ -182,7 +182,8 @@ Result<> JobCalls::operator()(const core::Launch& action) {
   const api::Attempt& attempt = *job.status.live();
   Result<> done;
   if (attempt.placement.nodes > 1)
-    done = createOnce(client, kube::pathOf("v1", "services", job.meta.ns), serviceFor(job, attempt.placement));
+    done =
+        createOnce(client, kube::pathOf("v1", "services", job.meta.ns), serviceFor(job, attempt.placement));
   const auto names = attempt.placement.pools();
   for (int slice = 0; done && slice < std::ssize(names); ++slice) {
     const auto batchJob =

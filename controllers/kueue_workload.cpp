@@ -74,7 +74,8 @@ Json kueueWorkloadFor(const api::TrainingJob& job, const Json& batchJob, const c
           {"metadata",
            {{"name", api::workloadName(ref.name, request.slice)},
             {"labels", labelsOf(job.meta)},
-            {"ownerReferences", job.status.reservation->placement.inMember() ? Json::array() : Json::array({owner})}}},
+            {"ownerReferences",
+             job.status.reservation->placement.inMember() ? Json::array() : Json::array({owner})}}},
           {"spec", std::move(spec)}};
 }
 

@@ -18,7 +18,9 @@ constexpr Duration kMaxListTime = 30s;
 }  // namespace
 
 MemberLink::MemberLink(Options options, Watches::Sink sink)
-    : options_(std::move(options)), sink_(std::move(sink)), thread_([this](const std::stop_token& stop) { run(stop); }) {}
+    : options_(std::move(options)),
+      sink_(std::move(sink)),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 std::shared_ptr<kube::Client> MemberLink::client() const {
   const std::scoped_lock lock(mutex_);
@@ -43,17 +45,22 @@ ClusterLink MemberLink::connect(const std::stop_token& stop) {
   const auto config = options_.loadConfig();
   if (!config)
     return {"ClusterMisconfigured",
-            fmt::format("has no kubeconfig that can be used ({}); mend the key kubeconfig of its Secret", config.error().message)};
+            fmt::format("has no kubeconfig that can be used ({}); mend the key kubeconfig of its Secret",
+                        config.error().message)};
   const std::stop_source session;
   const std::stop_callback endsWithLink(stop, [&] { session.request_stop(); });
   const std::stop_callback endsWithOperator(options_.stop, [&] { session.request_stop(); });
-  const auto mayWrite = [leads = options_.mayWrite, ended = session.get_token()] { return !ended.stop_requested() && leads(); };
-  kube::Client prober(*config, {.timeout = kProbeTimeout, .retries = 0, .stop = session.get_token(), .mayWrite = mayWrite});
+  const auto mayWrite = [leads = options_.mayWrite, ended = session.get_token()] {
+    return !ended.stop_requested() && leads();
+  };
+  kube::Client prober(
+      *config, {.timeout = kProbeTimeout, .retries = 0, .stop = session.get_token(), .mayWrite = mayWrite});
   const ClusterLink link = options_.probe(prober, true);
   if (!link.usable()) return link;
   {
     const std::scoped_lock lock(mutex_);
-    client_ = std::make_shared<kube::Client>(*config, kube::ClientOptions{.stop = session.get_token(), .mayWrite = mayWrite});
+    client_ = std::make_shared<kube::Client>(
+        *config, kube::ClientOptions{.stop = session.get_token(), .mayWrite = mayWrite});
   }
 
   Mailbox mailbox;
@@ -67,7 +74,9 @@ ClusterLink MemberLink::connect(const std::stop_token& stop) {
   const Time overdue = currentTime() + kMaxListTime;
   while (!watches.synced() && !session.stop_requested()) {
     const bool late = currentTime() >= overdue;
-    if (late) report({"ClusterUnreachable", "answers, but has not listed its objects; the operator's log says which"});
+    if (late)
+      report(
+          {"ClusterUnreachable", "answers, but has not listed its objects; the operator's log says which"});
     mailbox.runPending(late ? kNever : overdue, session.get_token());
   }
   if (!session.stop_requested()) report(link);
@@ -76,12 +85,14 @@ ClusterLink MemberLink::connect(const std::stop_token& stop) {
   return failure;
 }
 
-ClusterLink MemberLink::awaitFailure(kube::Client& prober, const ClusterLink& link, const std::stop_token& stop) const {
+ClusterLink MemberLink::awaitFailure(kube::Client& prober, const ClusterLink& link,
+                                     const std::stop_token& stop) const {
   Time thoroughAt = currentTime() + options_.tuning.restingInterval();
   for (int failures = 0; sleepFor(options_.tuning.cloudInterval, stop);) {
     const bool thorough = currentTime() >= thoroughAt;
     ClusterLink seen = options_.probe(prober, thorough);
-    if (seen.usable() && seen != link) return {"ClusterUnreachable", "has been replaced by another cluster, which is being listed"};
+    if (seen.usable() && seen != link)
+      return {"ClusterUnreachable", "has been replaced by another cluster, which is being listed"};
     if (seen.usable() && thorough) thoroughAt = currentTime() + options_.tuning.restingInterval();
     failures = seen.usable() ? 0 : failures + 1;
     if (failures == kFailuresForOutage) return seen;

@@ -1,4 +1,5 @@
-// Keeps the operator connected to one member cluster, on threads of its own, so that no other cluster waits for it.
+// Keeps the operator connected to one member cluster, on threads of its own, so that no other cluster waits
+// for it.
 //
 // It says that the link is usable only once every watch has a fresh list. When the member stops answering it
 // says so, cancels every call, and starts again from the kubeconfig, which may have been renewed.
@@ -29,7 +30,8 @@ class MemberLink {
   void run(const std::stop_token& stop);
   // Returns why the connection ended.
   core::ClusterLink connect(const std::stop_token& stop);
-  core::ClusterLink awaitFailure(kube::Client& prober, const core::ClusterLink& link, const std::stop_token& stop) const;
+  core::ClusterLink awaitFailure(kube::Client& prober, const core::ClusterLink& link,
+                                 const std::stop_token& stop) const;
   void report(const core::ClusterLink& link);
 
   Options options_;

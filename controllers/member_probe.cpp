@@ -15,18 +15,22 @@ constexpr std::size_t kMaxErrorBytes = 200;
 constexpr const char* kClaim = "trimtab-home";
 
 ClusterLink lacksRights(const std::string& what) {
-  return {"ClusterForbidden",
-          fmt::format("does not give the operator the rights it needs ({}); install the chart there with mode=Member, in the "
-                      "operator's namespace and with the same value of namespaces", shorten(what, kMaxErrorBytes))};
+  return {"ClusterForbidden", fmt::format("does not give the operator the rights it needs ({}); install the "
+                                          "chart there with mode=Member, in the "
+                                          "operator's namespace and with the same value of namespaces",
+                                          shorten(what, kMaxErrorBytes))};
 }
 
 ClusterLink linkAfter(const Error& error) {
   if (error.httpStatus == 403) return lacksRights(error.message);
   if (error.httpStatus == 401)
     return {"ClusterUnauthorized",
-            "refuses the operator's credentials, which may have expired; renew the kubeconfig in its Secret, or check Workload Identity"};
-  return {"ClusterUnreachable", fmt::format("does not answer ({}); check its API server, its address and the network between the clusters",
-                                            shorten(error.message, kMaxErrorBytes))};
+            "refuses the operator's credentials, which may have expired; renew the kubeconfig in its Secret, "
+            "or check Workload Identity"};
+  return {"ClusterUnreachable",
+          fmt::format(
+              "does not answer ({}); check its API server, its address and the network between the clusters",
+              shorten(error.message, kMaxErrorBytes))};
 }
 
 struct Right {
@@ -41,11 +45,13 @@ std::vector<Right> rightsNeeded(const MemberProbe& member) {
                             {"watch", "storage.k8s.io", "storageclasses"},
                             {"watch", "batch", "jobs"},
                             {"create", "", "pods", member.ownNamespace}};
-  for (const char* resource : {"pods", "nodes", "namespaces", "persistentvolumeclaims", "persistentvolumes", "resourcequotas", "services", "podtemplates"})
+  for (const char* resource : {"pods", "nodes", "namespaces", "persistentvolumeclaims", "persistentvolumes",
+                               "resourcequotas", "services", "podtemplates"})
     rights.push_back({"watch", "", resource});
   // Without this right, a job would pass for one that Kueue has no say over.
   rights.push_back({"watch", "kueue.x-k8s.io", "localqueues"});
-  for (const std::string& ns : member.jobNamespaces.empty() ? std::vector<std::string>{""} : member.jobNamespaces) {
+  for (const std::string& ns :
+       member.jobNamespaces.empty() ? std::vector<std::string>{""} : member.jobNamespaces) {
     for (const char* verb : {"create", "delete"}) {
       rights.push_back({verb, "batch", "jobs", ns});
       rights.push_back({verb, "", "services", ns});
@@ -58,9 +64,11 @@ std::vector<Right> rightsNeeded(const MemberProbe& member) {
 ClusterLink checkRights(kube::Client& client, const MemberProbe& member) {
   std::vector<std::string> lacking;
   for (const auto& [verb, group, resource, ns] : rightsNeeded(member)) {
-    const auto review = client.create(
-        kube::pathOf("authorization.k8s.io/v1", "selfsubjectaccessreviews"),
-        {{"spec", {{"resourceAttributes", {{"verb", verb}, {"group", group}, {"resource", resource}, {"namespace", ns}}}}}});
+    const auto review =
+        client.create(kube::pathOf("authorization.k8s.io/v1", "selfsubjectaccessreviews"),
+                      {{"spec",
+                        {{"resourceAttributes",
+                          {{"verb", verb}, {"group", group}, {"resource", resource}, {"namespace", ns}}}}}});
     if (!review) return linkAfter(review.error());
     if (!flagAt(*review, {"status", "allowed"}))
       lacking.push_back(fmt::format("{} {}{}", verb, resource, ns.empty() ? "" : " in " + ns));
@@ -73,28 +81,33 @@ ClusterLink checkSoleUse(kube::Client& client, const MemberProbe& member) {
   const std::string& ns = member.ownNamespace;
   const auto lease = client.get(kube::pathOf("coordination.k8s.io/v1", "leases", ns, "trimtab-operator"));
   if (!lease && !lease.failedWith(404)) return linkAfter(lease.error());
-  if (lease && !textAt(*lease, {"spec", "holderIdentity"}).empty() && timeAt(*lease, {"spec", "renewTime"}) > currentTime() - 1min)
-    return {"ClusterInUse", "runs a Trimtab operator of its own; drain that one, and upgrade its release with mode=Member"};
+  if (lease && !textAt(*lease, {"spec", "holderIdentity"}).empty() &&
+      timeAt(*lease, {"spec", "renewTime"}) > currentTime() - 1min)
+    return {"ClusterInUse",
+            "runs a Trimtab operator of its own; drain that one, and upgrade its release with mode=Member"};
 
   const Json ours = {{"homeUID", member.localUid}, {"memberName", member.name}};
   auto claim = client.get(kube::pathOf("v1", "configmaps", ns, kClaim));
   if (claim.failedWith(404))
-    claim = client.create(kube::pathOf("v1", "configmaps", ns), {{"metadata", {{"name", kClaim}}}, {"data", ours}});
+    claim = client.create(kube::pathOf("v1", "configmaps", ns),
+                          {{"metadata", {{"name", kClaim}}}, {"data", ours}});
   if (!claim) return linkAfter(claim.error());
   if (jsonAt(*claim, {"data"}) == ours) return {};
-  return {"ClusterInUse",
-          fmt::format("is already the member {} of {} operator; if that no longer holds, run there: kubectl delete configmap -n {} {}",
-                      shorten(textAt(*claim, {"data", "memberName"}), kMaxErrorBytes),
-                      textAt(*claim, {"data", "homeUID"}) == member.localUid ? "this" : "another", ns, kClaim)};
+  return {
+      "ClusterInUse",
+      fmt::format("is already the member {} of {} operator; if that no longer holds, run there: kubectl "
+                  "delete configmap -n {} {}",
+                  shorten(textAt(*claim, {"data", "memberName"}), kMaxErrorBytes),
+                  textAt(*claim, {"data", "homeUID"}) == member.localUid ? "this" : "another", ns, kClaim)};
 }
 
 }  // namespace
 
 Result<std::string> clusterUidOf(kube::Client& client) {
   std::string uid;
-  const auto listed =
-      client.list(kube::withParameter(kube::pathOf("v1", "namespaces"), "fieldSelector", "metadata.name=kube-system"),
-                  [&](const Json& each) { uid = textAt(each, {"metadata", "uid"}); });
+  const auto listed = client.list(
+      kube::withParameter(kube::pathOf("v1", "namespaces"), "fieldSelector", "metadata.name=kube-system"),
+      [&](const Json& each) { uid = textAt(each, {"metadata", "uid"}); });
   if (!listed) return fail(listed.error());
   return uid;
 }
@@ -103,7 +116,9 @@ ClusterLink MemberProbe::operator()(kube::Client& client, bool thorough) const {
   const auto uid = clusterUidOf(client);
   if (!uid) return linkAfter(uid.error());
   if (*uid == localUid)
-    return {"ClusterInUse", "is the operator's own cluster, which is named local; correct that member's kubeconfig or server"};
+    return {
+        "ClusterInUse",
+        "is the operator's own cluster, which is named local; correct that member's kubeconfig or server"};
   ClusterLink link = thorough ? checkRights(client, *this) : ClusterLink{};
   if (thorough && link.usable()) link = checkSoleUse(client, *this);
   if (link.usable()) link.uid = *uid;

@@ -12,8 +12,8 @@ struct MemberProbe {
   std::string ownNamespace;
   std::vector<std::string> jobNamespaces;  // If it is empty, jobs may be in any.
 
-  // It makes one request, unless it is `thorough`. Then it also checks the operator's rights, and that no other
-  // operator uses the cluster.
+  // It makes one request, unless it is `thorough`. Then it also checks the operator's rights, and that no
+  // other operator uses the cluster.
   core::ClusterLink operator()(kube::Client& client, bool thorough) const;
 };
 

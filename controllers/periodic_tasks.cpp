@@ -21,19 +21,27 @@ bool take(Time& dueAt, Time now) {
 
 }  // namespace
 
-PeriodicTasks::PeriodicTasks(const Connections& connections, const ClusterAccess& cluster, Mailbox& mailbox, core::Reconciler& reconciler,
-                             const core::Tuning& tuning, core::DiscoveryPatterns discover)
-    : to_(connections), cluster_(cluster),
+PeriodicTasks::PeriodicTasks(const Connections& connections, const ClusterAccess& cluster, Mailbox& mailbox,
+                             core::Reconciler& reconciler, const core::Tuning& tuning,
+                             core::DiscoveryPatterns discover)
+    : to_(connections),
+      cluster_(cluster),
       mailbox_(mailbox),
       reconciler_(reconciler),
       tuning_(tuning),
       patterns_(std::move(discover)) {
   if (cluster_.profiler == nullptr)
-    reconciler_.apply(core::MetricsRead{.error = cluster.isMember() ? "member " + cluster.name + " has neither prometheus.url nor prometheus.cluster" : "the operator has no --prometheus-url"}, cluster.name);
+    reconciler_.apply(
+        core::MetricsRead{.error = cluster.isMember()
+                                       ? "member " + cluster.name +
+                                             " has neither prometheus.url nor prometheus.cluster"
+                                       : "the operator has no --prometheus-url"},
+        cluster.name);
 }
 
 Time PeriodicTasks::startDue(Time now, const std::stop_token& stop) {
-  // Without its pods and nodes, a member's readings could not be matched, and its pools would seem to be gone.
+  // Without its pods and nodes, a member's readings could not be matched, and its pools would seem to be
+  // gone.
   if (!state().link.usable()) return kNever;
   if (take(metricsAt_, now)) readMetrics(now);
   if (take(discoveryAt_, now)) discover();
@@ -53,7 +61,9 @@ void PeriodicTasks::readMetrics(Time now) {
       to_.exporter.countError("prometheus");
       if (state().metricsError.value_or("").empty())
         log::warning("{}", core::aboutCluster(cluster_.name, profile.error().message));
-      reconciler_.apply(core::MetricsRead{.at = now, .error = core::aboutCluster(cluster_.name, profile.error().message)}, cluster_.name);
+      reconciler_.apply(
+          core::MetricsRead{.at = now, .error = core::aboutCluster(cluster_.name, profile.error().message)},
+          cluster_.name);
     });
   });
 }
@@ -74,7 +84,9 @@ void PeriodicTasks::readCapacityAdvice(Time now) {
   std::erase_if(advisedAt_, [&](const auto& each) { return each.second + kAdviceInterval <= now; });
   for (const auto& [uid, entry] : reconciler_.cluster().pools()) {
     const planner::Pool& pool = entry.pool;
-    if (pool.spec.cluster != cluster_.name || !planner::isCoveredByAdvice(pool) || !advisedAt_.emplace(uid, now).second) continue;
+    if (pool.spec.cluster != cluster_.name || !planner::isCoveredByAdvice(pool) ||
+        !advisedAt_.emplace(uid, now).second)
+      continue;
     cloudWorker_.submit(
         [this, poolUid = uid,
          question = google::SpotQuestion{pool.spec.machineType, planner::regionOf(pool), pool.zones}] {

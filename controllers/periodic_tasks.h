@@ -1,5 +1,6 @@
-// The reads that run on timers for one cluster: Prometheus, the cluster's node pools, and Google's prices and capacity
-// advice. Each runs on a worker and reports through the mailbox, and none starts again before it has ended.
+// The reads that run on timers for one cluster: Prometheus, the cluster's node pools, and Google's prices and
+// capacity advice. Each runs on a worker and reports through the mailbox, and none starts again before it has
+// ended.
 #pragma once
 
 #include "base/threads.h"
@@ -11,8 +12,8 @@ namespace trimtab::controllers {
 
 class PeriodicTasks {
  public:
-  PeriodicTasks(const Connections& connections, const ClusterAccess& cluster, Mailbox& mailbox, core::Reconciler& reconciler,
-                const core::Tuning& tuning, core::DiscoveryPatterns discover);
+  PeriodicTasks(const Connections& connections, const ClusterAccess& cluster, Mailbox& mailbox,
+                core::Reconciler& reconciler, const core::Tuning& tuning, core::DiscoveryPatterns discover);
 
   // Starts the tasks that are due, and returns when the next one is.
   Time startDue(Time now, const std::stop_token& stop);

@@ -160,9 +160,13 @@ Result<> PoolCalls::operator()(const core::DeleteRequest& action) {
 }
 
 Result<> PoolCalls::operator()(const core::DescribeNodePool& /*action*/) {
-  const auto described = cloud != nullptr
-                             ? cloud->describe(idOf(pool))
-                             : fail(pool.spec.inMember() ? fmt::format("member {} has no google.cluster; give it one, or change spec.scaling", pool.spec.cluster) : "the operator has no --gke-cluster; give it one, or change spec.scaling");
+  const auto described =
+      cloud != nullptr
+          ? cloud->describe(idOf(pool))
+          : fail(pool.spec.inMember()
+                     ? fmt::format("member {} has no google.cluster; give it one, or change spec.scaling",
+                                   pool.spec.cluster)
+                     : "the operator has no --gke-cluster; give it one, or change spec.scaling");
   cloudView = {.at = currentTime()};
   if (!described) {
     cloudView->error = described.error().message;

@@ -43,7 +43,8 @@ std::set<std::string> stepMetricsOf(const core::ClusterCache& cache, const std::
   return names;
 }
 
-core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cache, const std::string& cluster) {
+core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cache,
+                            const std::string& cluster) {
   core::MetricsRead read{.at = profile.at()};
   for (const core::JobEntry* entry : cache.jobs().unfinished()) {
     const api::TrainingJob& job = entry->job();

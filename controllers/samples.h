@@ -9,6 +9,7 @@ namespace trimtab::controllers {
 // The step gauges that the live attempts in this cluster serve.
 std::set<std::string> stepMetricsOf(const core::ClusterCache& cache, const std::string& cluster);
 
-core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cache, const std::string& cluster);
+core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cache,
+                            const std::string& cluster);
 
 }  // namespace trimtab::controllers

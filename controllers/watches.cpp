@@ -25,46 +25,54 @@ std::function<bool()> Watches::watch(const std::string& path, Parser parse,
   return [watched = reflector.get()] { return watched->synced(); };
 }
 
-std::function<bool()> Watches::watchDependents(const char* apiVersion, const char* plural, const char* label, bool optional) {
+std::function<bool()> Watches::watchDependents(const char* apiVersion, const char* plural, const char* label,
+                                               bool optional) {
   using core::Dependent;
   const auto reflector = std::make_shared<kube::Reflector<Dependent>>(
       client_, kube::withParameter(kube::pathOf(apiVersion, plural), "labelSelector", label), mailbox_,
       [=](const Json& object) { return core::parseDependent(object, apiVersion, plural); },
-      kube::Reflector<Dependent>::Listener{
-          [this, plural](std::deque<Dependent> all) { sink_(core::DependentsListed{plural, std::move(all)}); },
-          [this](Dependent object, bool deleted) { sink_(core::Changed<Dependent>{std::move(object), deleted}); }},
+      kube::Reflector<Dependent>::Listener{[this, plural](std::deque<Dependent> all) {
+                                             sink_(core::DependentsListed{plural, std::move(all)});
+                                           },
+                                           [this](Dependent object, bool deleted) {
+                                             sink_(core::Changed<Dependent>{std::move(object), deleted});
+                                           }},
       kube::WatchOptions{.optional = optional});
   reflectors_.push_back(reflector);
   return [watched = reflector.get()] { return watched->synced(); };
 }
 
 void Watches::watchDependents() {
-  required_.insert(required_.end(), {
-      watchDependents("batch/v1", "jobs", api::kJobUidLabel), watchDependents("v1", "services", api::kJobUidLabel),
-      watchDependents(api::kKueueApi, "workloads", api::kJobUidLabel, true),
-      watchDependents("v1", "pods", api::kPlaceholderLabel), watchDependents("v1", "podtemplates", api::kPlaceholderLabel),
-      watchDependents(api::kProvisioningRequestApi, "provisioningrequests", api::kPlaceholderLabel, true)});
+  required_.insert(required_.end(), {watchDependents("batch/v1", "jobs", api::kJobUidLabel),
+                                     watchDependents("v1", "services", api::kJobUidLabel),
+                                     watchDependents(api::kKueueApi, "workloads", api::kJobUidLabel, true),
+                                     watchDependents("v1", "pods", api::kPlaceholderLabel),
+                                     watchDependents("v1", "podtemplates", api::kPlaceholderLabel),
+                                     watchDependents(api::kProvisioningRequestApi, "provisioningrequests",
+                                                     api::kPlaceholderLabel, true)});
 }
 
 void Watches::watchOwnResources(const std::string& ownNamespace) {
   using kube::pathOf;
-  required_.insert(required_.end(), {
-      watch(pathOf(api::kApiVersion, "trainingjobs"),
-            [](const Json& job) {
-              return std::make_shared<const api::TrainingJob>(api::parseTrainingJob(job));
-            }),
-      watch(pathOf(api::kApiVersion, "acceleratorpools"),
-            [](const Json& pool) {
-              return std::make_shared<const api::AcceleratorPool>(api::parseAcceleratorPool(pool));
-            }),
-      // Helm does not add a CRD in an upgrade.
-      watch(pathOf(api::kApiVersion, "trainingbudgets"), api::parseTrainingBudget,
-            [this](kube::Presence presence) { budgetsUnreadable_ = presence == kube::Presence::Failing; }),
-      watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), core::parsePriorityClass),
-      watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory)});
+  required_.insert(
+      required_.end(),
+      {watch(pathOf(api::kApiVersion, "trainingjobs"),
+             [](const Json& job) {
+               return std::make_shared<const api::TrainingJob>(api::parseTrainingJob(job));
+             }),
+       watch(pathOf(api::kApiVersion, "acceleratorpools"),
+             [](const Json& pool) {
+               return std::make_shared<const api::AcceleratorPool>(api::parseAcceleratorPool(pool));
+             }),
+       // Helm does not add a CRD in an upgrade.
+       watch(pathOf(api::kApiVersion, "trainingbudgets"), api::parseTrainingBudget,
+             [this](kube::Presence presence) { budgetsUnreadable_ = presence == kube::Presence::Failing; }),
+       watch(pathOf("scheduling.k8s.io/v1", "priorityclasses"), core::parsePriorityClass),
+       watch(profileHistoryPath(ownNamespace), parseStoredProfileHistory)});
 }
 
-Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink, bool isMember)
+Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink,
+                 bool isMember)
     : client_(client), mailbox_(mailbox), sink_(std::move(sink)) {
   using kube::pathOf;
   const auto kueue = [this](const std::string& resource) {
@@ -83,7 +91,8 @@ Watches::Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownN
   };
   required_ = {
       watch(pathOf("v1", "pods"), [](const Json& pod) { return summarize(core::parsePod(pod)); }),
-      watch(pathOf("v1", "nodes"), core::parseNode), watch(pathOf("v1", "namespaces"), core::parseNamespace),
+      watch(pathOf("v1", "nodes"), core::parseNode),
+      watch(pathOf("v1", "namespaces"), core::parseNamespace),
       watch(pathOf("v1", "persistentvolumeclaims"), core::parseVolumeClaim),
       watch(pathOf("v1", "persistentvolumes"), core::parseVolume),
       watch(pathOf("storage.k8s.io/v1", "storageclasses"), core::parseStorageClass),

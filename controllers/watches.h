@@ -14,7 +14,8 @@ class Watches {
   using Sink = std::function<void(core::Event)>;
 
   // Objects are parsed on each watch's own thread. The `sink` runs on the thread that reads the `mailbox`.
-  Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink, bool isMember = false);
+  Watches(kube::Client& client, Mailbox& mailbox, const std::string& ownNamespace, Sink sink,
+          bool isMember = false);
 
   // Whether every collection that decisions rest on has been listed once.
   bool synced() const;
@@ -24,7 +25,8 @@ class Watches {
   std::function<bool()> watch(const std::string& path, Parser parse,
                               std::function<void(kube::Presence)> onPresence = {});
 
-  std::function<bool()> watchDependents(const char* apiVersion, const char* plural, const char* label, bool optional = false);
+  std::function<bool()> watchDependents(const char* apiVersion, const char* plural, const char* label,
+                                        bool optional = false);
   void watchOwnResources(const std::string& ownNamespace);
   void watchDependents();
 

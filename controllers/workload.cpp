@@ -260,18 +260,19 @@ Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool,
       return fail("spec.overrides removes the trainer container " + job.spec.trainerContainer);
     }
     // With any retry or pod failure policy, the Job controller would replace single pods of the gang.
-    Json batchJob = {{"apiVersion", "batch/v1"},
-                     {"kind", "Job"},
-                     {"metadata",
-                      {{"name", api::batchJobName(job.meta, attempt.number, slice)},
-                       {"labels", labels},
-                       {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta, attempt.placement.inMember())}}},
-                     {"spec",
-                      {{"completionMode", "Indexed"},
-                       {"completions", hosts},
-                       {"parallelism", hosts},
-                       {"backoffLimit", 0},
-                       {"template", std::move(pod)}}}};
+    Json batchJob = {
+        {"apiVersion", "batch/v1"},
+        {"kind", "Job"},
+        {"metadata",
+         {{"name", api::batchJobName(job.meta, attempt.number, slice)},
+          {"labels", labels},
+          {"ownerReferences", ownedBy(api::TrainingJob::kKind, job.meta, attempt.placement.inMember())}}},
+        {"spec",
+         {{"completionMode", "Indexed"},
+          {"completions", hosts},
+          {"parallelism", hosts},
+          {"backoffLimit", 0},
+          {"template", std::move(pod)}}}};
     if (attempt.workload) handToKueue(batchJob, job, *attempt.workload, slice);
     return batchJob;
   } catch (const Json::exception&) {

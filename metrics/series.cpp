@@ -53,7 +53,8 @@ constexpr Definition kUnmanaged{
 
 // Managed Prometheus, and any server that several clusters share, has a label "cluster" of its own.
 constexpr const char* kClusterLabel = "cluster_name";
-constexpr Definition kMemberUp{"trimtab_member_up", "1 if the operator can use this member cluster, and otherwise 0, with the reason."};
+constexpr Definition kMemberUp{
+    "trimtab_member_up", "1 if the operator can use this member cluster, and otherwise 0, with the reason."};
 
 constexpr Definition kFinding{"trimtab_finding_saving_usd",
                               "What acting on a finding would have saved in the window."};
@@ -248,7 +249,8 @@ Shown seriesOf(const Unmanaged& unmanaged) {
 
 Shown seriesOf(const MemberState& member) {
   Shown shown;
-  add(shown, kMemberUp, member.reason.empty() ? 1 : 0, {{kClusterLabel, member.name}, {"reason", member.reason}});
+  add(shown, kMemberUp, member.reason.empty() ? 1 : 0,
+      {{kClusterLabel, member.name}, {"reason", member.reason}});
   return shown;
 }
 

@@ -37,7 +37,8 @@ void addConnections(CLI::App& app, Settings& settings) {
       ->needs("--prometheus-url");
   app.add_option("--member", settings.members,
                  "Another cluster to run jobs in, such as {name: west, kubeconfig: FILE}; may be repeated")
-      ->allow_extra_args(false)->excludes("--observe");
+      ->allow_extra_args(false)
+      ->excludes("--observe");
   app.add_option("--job-namespaces", settings.namespaces, "Serve only the jobs in these; default: all")
       ->delimiter(',');
   app.add_option("--ledger-labels", settings.ledgerLabels,
@@ -94,7 +95,10 @@ void addGoogle(CLI::App& app, Settings& settings) {
 
 void addEgress(CLI::App& app, planner::Egress& egress) {
   for (const auto& [name, value, meaning] : planner::kEgressSettings) {
-    app.add_option(std::string("--") + name, egress.*value, meaning)->check(CLI::Range(0.0, planner::kMaxEgressSetting))->group("Dollars and seconds for a checkpoint in another region")->capture_default_str();
+    app.add_option(std::string("--") + name, egress.*value, meaning)
+        ->check(CLI::Range(0.0, planner::kMaxEgressSetting))
+        ->group("Dollars and seconds for a checkpoint in another region")
+        ->capture_default_str();
   }
 }
 

@@ -35,7 +35,8 @@ Result<MemberSettings> parseMember(const std::string& text) {
   if (!documents) return fail(documents.error());
   const Json given = documents->empty() ? Json::object() : documents->front().value;
   if (const auto errors = api::checkAgainst(parseYaml(kSchema).value().at(0).value, given); !errors.empty())
-    return fail(fmt::format("{}: {}", errors.front().path.empty() ? text : errors.front().path, errors.front().message));
+    return fail(fmt::format("{}: {}", errors.front().path.empty() ? text : errors.front().path,
+                            errors.front().message));
   const auto authority = http::decodeBase64(textAt(given, {"certificateAuthority"}));
   if (!authority) return fail("certificateAuthority", authority.error());
   MemberSettings member{.name = textAt(given, {"name"}),
@@ -51,7 +52,8 @@ Result<MemberSettings> parseMember(const std::string& text) {
                                        .cluster = textAt(given, {"prometheus", "cluster"})},
                         .prometheusGoogleAuth = flagAt(given, {"prometheus", "googleAuth"})};
   if (const auto named = api::checkClusterName(member.name); !named) return fail("name", named.error());
-  if (member.name == api::kLocalCluster) return fail("name: local is the operator's own cluster; choose another");
+  if (member.name == api::kLocalCluster)
+    return fail("name: local is the operator's own cluster; choose another");
   if (member.kubeconfig.empty() == member.server.empty())
     return fail(member.name + ": give either kubeconfig or server");
   if (!member.server.empty() && !member.server.starts_with("https://"))

@@ -33,30 +33,39 @@ Result<std::shared_ptr<http::HttpClient>> googleApi(const char* flag, const std:
 class Connector {
  public:
   Connector(const Settings& settings, Token token, std::function<bool()> mayWrite, std::stop_token stop)
-      : settings_(settings), token_(std::move(token)), mayWrite_(std::move(mayWrite)), stop_(std::move(stop)) {}
+      : settings_(settings),
+        token_(std::move(token)),
+        mayWrite_(std::move(mayWrite)),
+        stop_(std::move(stop)) {}
 
   Result<ClusterServices> servicesOf(const MemberSettings& cluster) const {
     ClusterServices services;
     if (!cluster.gkeCluster.empty()) {
-      const auto container = googleApi("--gke-url", cluster.gkeUrl.empty() ? settings_.gkeUrl : cluster.gkeUrl, token_);
-      const auto compute = googleApi("--compute-url", cluster.computeUrl.empty() ? settings_.computeUrl : cluster.computeUrl, token_);
+      const auto container =
+          googleApi("--gke-url", cluster.gkeUrl.empty() ? settings_.gkeUrl : cluster.gkeUrl, token_);
+      const auto compute = googleApi(
+          "--compute-url", cluster.computeUrl.empty() ? settings_.computeUrl : cluster.computeUrl, token_);
       if (!container || !compute) return fail((container ? compute : container).error());
       auto gke = google::connectToGke({cluster.gkeCluster, *container, *compute, mayWrite_, stop_});
       if (!gke) return fail("--gke-cluster", gke.error());
       services.cloud = std::move(*gke);
     }
     if (cluster.prometheus.url.empty()) return services;
-    const auto prometheus = metrics::connectToPrometheus(cluster.prometheus, cluster.prometheusGoogleAuth ? token_ : nullptr, stop_);
+    const auto prometheus = metrics::connectToPrometheus(
+        cluster.prometheus, cluster.prometheusGoogleAuth ? token_ : nullptr, stop_);
     if (!prometheus) return fail(prometheus.error());
-    services.profiler = std::make_shared<metrics::Profiler>(*prometheus, settings_.tuning.assumptions.profile, settings_.metricsDelay);
+    services.profiler = std::make_shared<metrics::Profiler>(*prometheus, settings_.tuning.assumptions.profile,
+                                                            settings_.metricsDelay);
     return services;
   }
 
   Result<ClusterServices> servicesOfMember(MemberSettings member) const {
     if (!token_ && (!member.server.empty() || !member.gkeCluster.empty() || member.prometheusGoogleAuth))
-      return fail("server, google.cluster and prometheus.googleAuth need --workload-identity or --google-token-file");
+      return fail(
+          "server, google.cluster and prometheus.googleAuth need --workload-identity or --google-token-file");
     if (member.prometheus.url.empty() && !member.prometheus.cluster.empty()) {
-      if (settings_.prometheus.url.empty()) return fail("prometheus.cluster needs prometheus.url, or the operator's own --prometheus-url");
+      if (settings_.prometheus.url.empty())
+        return fail("prometheus.cluster needs prometheus.url, or the operator's own --prometheus-url");
       const std::string label = member.prometheus.cluster;
       member.prometheus = settings_.prometheus;
       member.prometheus.cluster = label;
@@ -74,7 +83,8 @@ class Connector {
 
 Result<kube::Config> configOf(const MemberSettings& member, const Token& token) {
   if (member.server.empty()) return kube::loadKubeconfig(member.kubeconfig, member.context);
-  return kube::Config{.server = member.server, .authority = member.authority, .credentials = kube::bearerCredentials(token)};
+  return kube::Config{
+      .server = member.server, .authority = member.authority, .credentials = kube::bearerCredentials(token)};
 }
 
 }  // namespace
@@ -98,13 +108,16 @@ Result<Outside> connectOutside(const Settings& settings, const std::function<boo
     return controllers::ClusterAccess{name, services.cloud.get(), services.profiler.get()};
   };
   const Connector connector(settings, *token, mayWrite, stop);
-  const auto local = connector.servicesOf({.gkeCluster = settings.gkeCluster, .prometheus = settings.prometheus, .prometheusGoogleAuth = settings.prometheusGoogleAuth});
+  const auto local = connector.servicesOf({.gkeCluster = settings.gkeCluster,
+                                           .prometheus = settings.prometheus,
+                                           .prometheusGoogleAuth = settings.prometheusGoogleAuth});
   if (!local) return fail(local.error());
   outside.local = keep(std::string(api::kLocalCluster), *local);
   for (const MemberSettings& member : *members) {
     const auto services = connector.servicesOfMember(member);
     if (!services) return fail("--member " + member.name, services.error());
-    outside.members.push_back({keep(member.name, *services), [member, secret = *token] { return configOf(member, secret); }});
+    outside.members.push_back(
+        {keep(member.name, *services), [member, secret = *token] { return configOf(member, secret); }});
   }
   return outside;
 }

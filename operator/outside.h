@@ -1,4 +1,5 @@
-// The operator's connections to Google Cloud, Prometheus and its members. Each is null unless the settings ask for it.
+// The operator's connections to Google Cloud, Prometheus and its members. Each is null unless the settings
+// ask for it.
 #pragma once
 
 #include "controllers/engine.h"

@@ -81,16 +81,18 @@ Result<> runOperator(const Settings& settings) {
     std::jthread deciding([&] {
       if (settings.observe) {
         role = Role::Leading;
-        return observe(client, outside->local.profiler->prometheus(), exporter, settings, shutdown.get_token());
+        return observe(client, outside->local.profiler->prometheus(), exporter, settings,
+                       shutdown.get_token());
       }
-      controllers::Engine engine(
-          {client, exporter, outside->billing.get()},
-          {settings.tuning,
-           {ns, settings.placeholderImage},
-           settings.discover,
-           settings.namespaces,
-           !settings.noLogs,
-           settings.ledgerLabels, outside->local, outside->members, leads});
+      controllers::Engine engine({client, exporter, outside->billing.get()}, {settings.tuning,
+                                                                              {ns, settings.placeholderImage},
+                                                                              settings.discover,
+                                                                              settings.namespaces,
+                                                                              !settings.noLogs,
+                                                                              settings.ledgerLabels,
+                                                                              outside->local,
+                                                                              outside->members,
+                                                                              leads});
       engine.run(shutdown.get_token(), [&] {
         role = Role::Leading;
         log::info("leading");

@@ -18,8 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kOwnFolders{"bin", "buckets", "dns",  "etcd",       "helm", "logs",
-                                 "pki", "pods", "prometheus", "run",  "volumes"};
+constexpr std::array kOwnFolders{"bin", "buckets", "dns",        "etcd", "helm",   "logs",
+                                 "pki", "pods",    "prometheus", "run",  "volumes"};
 
 // Removes only what an earlier sandbox made, and refuses a folder in which that could be someone else's.
 Result<> prepareFolder(const Layout& layout) {
@@ -52,7 +52,8 @@ Result<> tool(const Layout& layout, const std::vector<std::string>& arguments) {
   return outcomeOf(runTool(layout, arguments));
 }
 
-// The controller manager must start after the chart, or its garbage collector would be slow to learn of the CRDs.
+// The controller manager must start after the chart, or its garbage collector would be slow to learn of the
+// CRDs.
 Stages controlPlaneStages(Layout& layout, const std::string& source, const BringUpOptions& options) {
   return {[&] { return layout.chooseEndpoints(); },
           [&] { return linkTools(layout); },
@@ -61,14 +62,19 @@ Stages controlPlaneStages(Layout& layout, const std::string& source, const Bring
           [&] { return writeFile(layout.path("run/values.json"), dumpJson(chartValues(layout), 2)); },
           [&] { return start(layout, {"etcd", "apiserver"}); },
           [&] {
-            return tool(layout, {"helm", "install", "trimtab", source + "/charts/trimtab", "--namespace", kOperatorNamespace,
-                                 "--create-namespace", "--values", layout.path("run/values.json"),
-                                 fmt::format("--skip-crds={}", layout.isMember())});
+            return tool(layout,
+                        {"helm", "install", "trimtab", source + "/charts/trimtab", "--namespace",
+                         kOperatorNamespace, "--create-namespace", "--values", layout.path("run/values.json"),
+                         fmt::format("--skip-crds={}", layout.isMember())});
           },
-          [&] { return tool(layout, {"kubectl", "apply", "--server-side", "--filename", source + "/sandbox/crds.yaml"}); },
           [&] {
-            return options.autopilot ? tool(layout, {"kubectl", "apply", "--filename", source + "/sandbox/autopilot.yaml"})
-                                     : Result<>();
+            return tool(layout,
+                        {"kubectl", "apply", "--server-side", "--filename", source + "/sandbox/crds.yaml"});
+          },
+          [&] {
+            return options.autopilot
+                       ? tool(layout, {"kubectl", "apply", "--filename", source + "/sandbox/autopilot.yaml"})
+                       : Result<>();
           },
           [&] { return tool(layout, {"kubectl", "wait", "--for=condition=Established", "crd", "--all"}); }};
 }
@@ -83,11 +89,11 @@ Result<> awaitServiceAccount(const Layout& layout) {
 
 Stages homeStages(const Layout& layout, const BringUpOptions& options) {
   return {[&] { return tool(layout, {"kubectl", "apply", "--filename", options.poolsFile}); },
-          [&] { return startNodesAndControllers(layout); },
-          [&] { return start(layout, {"operator"}); },
+          [&] { return startNodesAndControllers(layout); }, [&] { return start(layout, {"operator"}); },
           [&] { return awaitServiceAccount(layout); },
           [&] {
-            return tool(layout, {"kubectl", "wait", "--for=jsonpath={.status.nodes}", "acceleratorpools", "--all", "--timeout=90s"});
+            return tool(layout, {"kubectl", "wait", "--for=jsonpath={.status.nodes}", "acceleratorpools",
+                                 "--all", "--timeout=90s"});
           }};
 }
 
@@ -108,9 +114,13 @@ Result<> bringUp(Layout& layout, const std::string& source, const BringUpOptions
   Joining joining(layout, source, options);
   Stages stages{[&] { return joins ? joining.check() : outcomeOf(readFile(options.poolsFile)); },
                 [&] { return prepareFolder(layout); },
-                [&] { return joins ? layout.recordMembership(Layout(options.homeFolder).root(), options.name) : Result<>(); }};
+                [&] {
+                  return joins ? layout.recordMembership(Layout(options.homeFolder).root(), options.name)
+                               : Result<>();
+                }};
   std::ranges::move(controlPlaneStages(layout, source, options), std::back_inserter(stages));
-  std::ranges::move(joins ? memberStages(layout, joining) : homeStages(layout, options), std::back_inserter(stages));
+  std::ranges::move(joins ? memberStages(layout, joining) : homeStages(layout, options),
+                    std::back_inserter(stages));
   for (const auto& stage : stages) {
     if (auto done = stage(); !done) {
       bringDown(layout);

@@ -78,8 +78,14 @@ Json prometheusConfig(const Layout& at) {
              {"static_configs", target("cloud", Json::object())}},
             {{"job_name", "pods"},
              {"file_sd_configs", Json::array({{{"files", Json::array({"targets/pods.json"})}}})}}})}};
-  if (!at.isMember())
-    config["scrape_configs"].push_back({{"job_name", "trimtab"}, {"static_configs", target("operator", Json::object())}});
+  if (at.isMember()) {
+    // A Prometheus that clusters share has such a label on every series.
+    for (Json& job : config["scrape_configs"])
+      job["relabel_configs"] = Json::array({{{"target_label", "cluster"}, {"replacement", "member"}}});
+  } else {
+    config["scrape_configs"].push_back(
+        {{"job_name", "trimtab"}, {"static_configs", target("operator", Json::object())}});
+  }
   return config;
 }
 

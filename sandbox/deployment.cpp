@@ -23,7 +23,8 @@ Result<Labels> mountSecrets(const Layout& layout, kube::Client& client, const Js
     const auto files = config.filesOf(findItem(itemsAt(pod, {"volumes"}), "name", name));
     if (!files) return fail("cannot mount the operator's volume " + name, files.error());
     for (const auto& [file, content] : *files) {
-      if (auto written = writeFile(fmt::format("{}/{}", folder, file), content); !written) return fail(written.error());
+      if (auto written = writeFile(fmt::format("{}/{}", folder, file), content); !written)
+        return fail(written.error());
     }
   }
   return folders;
@@ -61,8 +62,8 @@ Result<> followDeployment(const Layout& layout) {
   const auto config = layout.adminConfig();
   if (!config) return fail(config.error());
   kube::Client client(*config);
-  const auto deployment = client.get(
-      kube::pathOf("apps/v1", "deployments", kOperatorNamespace, "trimtab-operator"));
+  const auto deployment =
+      client.get(kube::pathOf("apps/v1", "deployments", kOperatorNamespace, "trimtab-operator"));
   const std::string followed = layout.path("run/operator.deployment");
   // With no API server, a pod would restart as it was.
   if (!deployment && !deployment.failedWith(404) && readFile(followed)) return {};

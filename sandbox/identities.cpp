@@ -75,7 +75,8 @@ Result<> createOperatorIdentity(const Layout& layout, const std::string& ns, con
   if (!token) return fail(token.error());
   const std::string tokenFile = layout.path("pki/operator.token");
   if (auto written = writeFile(tokenFile, textAt(*token, {"status", "token"})); !written) return written;
-  return writeKubeconfig(layout, "operator.kubeconfig", ns, {{"tokenFile", tokenFile}}, layout.isMember() ? "link" : "apiserver");
+  return writeKubeconfig(layout, "operator.kubeconfig", ns, {{"tokenFile", tokenFile}},
+                         layout.isMember() ? "link" : "apiserver");
 }
 
 }  // namespace trimtab::sandbox

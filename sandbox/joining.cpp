@@ -18,7 +18,8 @@ namespace fs = std::filesystem;
 
 Result<> Joining::check() {
   const std::string& name = options_.name;
-  if (name.empty() || name == "local" || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+  if (name.empty() || name == "local" ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
     return fail("--name: give one of lower-case letters, digits and dashes, such as west, but not local");
   if (auto loaded = home_.loadEndpoints(); !loaded) return fail("--join", loaded.error());
   if (home_.isMember() || !isRunning(home_, "apiserver"))
@@ -38,8 +39,10 @@ Result<> Joining::readPools() {
       return fail("--pools: each document must be an AcceleratorPool with a spec");
     pool["spec"].emplace("cluster", options_.name);
     if (pool["spec"]["cluster"] != options_.name)
-      return fail(fmt::format("--pools: the spec.cluster of {} is not {}; correct it, or leave it out", name, options_.name));
-    const auto taken = kube::Client(*config).get(kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools", "", name));
+      return fail(fmt::format("--pools: the spec.cluster of {} is not {}; correct it, or leave it out", name,
+                              options_.name));
+    const auto taken =
+        kube::Client(*config).get(kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools", "", name));
     if (taken && textAt(*taken, {"spec", "cluster"}) != options_.name)
       return fail(fmt::format("--pools: another cluster already has a pool named {}; rename this one", name));
     pools_.push_back(std::move(pool));
@@ -48,7 +51,8 @@ Result<> Joining::readPools() {
 }
 
 Result<> Joining::shareGoogle() const {
-  fs::copy_file(home_.path("pki/google.token"), member_.path("pki/google.token"), fs::copy_options::overwrite_existing);
+  fs::copy_file(home_.path("pki/google.token"), member_.path("pki/google.token"),
+                fs::copy_options::overwrite_existing);
   fs::remove(member_.path("buckets"));
   fs::create_directory_symlink(home_.path("buckets"), member_.path("buckets"));
   return {};
@@ -57,7 +61,9 @@ Result<> Joining::shareGoogle() const {
 Result<> Joining::applyPools() const {
   if (pools_.empty()) return {};
   const std::string file = member_.path("run/pools.json");
-  if (auto written = writeFile(file, dumpJson({{"apiVersion", "v1"}, {"kind", "List"}, {"items", pools_}})); !written) return written;
+  if (auto written = writeFile(file, dumpJson({{"apiVersion", "v1"}, {"kind", "List"}, {"items", pools_}}));
+      !written)
+    return written;
   return outcomeOf(runTool(home_, {"kubectl", "apply", "--filename", file}));
 }
 
@@ -66,7 +72,8 @@ Result<> Joining::listInRelease() const {
   const std::string ns = fmt::format("--namespace={}", kOperatorNamespace);
   auto done = runTool(home_, {"kubectl", "delete", "secret", secret, ns, "--ignore-not-found"});
   if (done)
-    done = runTool(home_, {"kubectl", "create", "secret", "generic", secret, ns, "--from-file=kubeconfig=" + member_.path("operator.kubeconfig")});
+    done = runTool(home_, {"kubectl", "create", "secret", "generic", secret, ns,
+                           "--from-file=kubeconfig=" + member_.path("operator.kubeconfig")});
   if (!done) return outcomeOf(done);
 
   const std::string file = home_.path("run/values.json");
@@ -81,19 +88,21 @@ Result<> Joining::listInRelease() const {
                      {"prometheus", {{"url", member_.url("prometheus")}}}});
   values["members"] = members;
   if (auto written = writeFile(file, dumpJson(values, 2)); !written) return written;
-  return outcomeOf(runTool(home_, {"helm", "upgrade", "trimtab", source_ + "/charts/trimtab", ns, "--reuse-values",
-                                   "--set-json=members=" + dumpJson(members)}));
+  return outcomeOf(runTool(home_, {"helm", "upgrade", "trimtab", source_ + "/charts/trimtab", ns,
+                                   "--reuse-values", "--set-json=members=" + dumpJson(members)}));
 }
 
 Result<> Joining::awaitOperator() const {
   const auto http = http::connect(home_.url("operator"));
   if (!http) return fail(http.error());
-  const std::string wanted = fmt::format(R"(trimtab_member_up{{cluster_name="{}",reason=""}} 1)", options_.name);
+  const std::string wanted =
+      fmt::format(R"(trimtab_member_up{{cluster_name="{}",reason=""}} 1)", options_.name);
   for (const Time end = currentTime() + 2min; currentTime() < end; sleepFor(100ms, {})) {
     const auto metrics = (*http)->send({.target = "/metrics"}, {});
     if (metrics && metrics->body.find(wanted) != std::string::npos) return {};
   }
-  return fail(fmt::format("the operator has not reached the member; {} says why", home_.path("logs/operator.log")));
+  return fail(
+      fmt::format("the operator has not reached the member; {} says why", home_.path("logs/operator.log")));
 }
 
 Result<> Joining::introduce() const {

@@ -11,7 +11,10 @@ class Joining {
  public:
   // All three must outlive it.
   Joining(const Layout& member, const std::string& source, const BringUpOptions& options)
-      : member_(member), home_(options.homeFolder.empty() ? member.root() : options.homeFolder), source_(source), options_(options) {}
+      : member_(member),
+        home_(options.homeFolder.empty() ? member.root() : options.homeFolder),
+        source_(source),
+        options_(options) {}
 
   // It must come first, and changes nothing.
   Result<> check();

@@ -23,7 +23,7 @@ std::string Layout::clusterName() const { return readFile(path("run/name")).valu
 
 Result<> Layout::chooseEndpoints() {
   Labels schemes{{"etcd", "https"},    {"etcd-peer", "https"}, {"apiserver", "https"},
-                       {"kubelet", "https"}, {"cloud", "http"},      {"prometheus", "http"}};
+                 {"kubelet", "https"}, {"cloud", "http"},      {"prometheus", "http"}};
   schemes.insert(isMember() ? std::pair{"link", "https"} : std::pair{"operator", "http"});
   for (const auto& [server, scheme] : schemes) {
     const auto free = http::freeLoopbackPort();

@@ -18,7 +18,7 @@ namespace {
 constexpr int kPollMilliseconds = 100;
 
 // Calls bind() or connect() with a port on loopback.
-bool attach(decltype(&bind) call, int socket, int port) {
+bool attach(decltype(&connect) call, int socket, int port) {
   const sockaddr_in address{AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_LOOPBACK)}};
   return call(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
@@ -53,8 +53,10 @@ void Link::accept(int listener, int serverPort, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     relays.remove_if([](const auto& each) { return each.wait_for(0s) == std::future_status::ready; });
     pollfd waiting{listener, POLLIN};
-    const int client = poll(&waiting, 1, kPollMilliseconds) > 0 ? accept4(listener, nullptr, nullptr, SOCK_CLOEXEC) : -1;
-    if (client >= 0) relays.push_back(std::async(std::launch::async, &Link::relay, this, client, serverPort, stop));
+    const int client =
+        poll(&waiting, 1, kPollMilliseconds) > 0 ? accept4(listener, nullptr, nullptr, SOCK_CLOEXEC) : -1;
+    if (client >= 0)
+      relays.push_back(std::async(std::launch::async, &Link::relay, this, client, serverPort, stop));
   }
   close(listener);
 }

@@ -1,5 +1,5 @@
-// The network between an operator and a member's API server. It passes TCP through until it is cut. Then it holds
-// every byte back, as a network that drops packets does, and delivers them when it is mended.
+// The network between an operator and a member's API server. It passes TCP through until it is cut. Then it
+// holds every byte back, as a network that drops packets does, and delivers them when it is mended.
 #pragma once
 
 #include <atomic>

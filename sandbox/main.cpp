@@ -30,11 +30,14 @@ struct Options {
 
 Result<> up(Layout& layout, const Options& options) {
   const bool usesExample = options.pools.empty() && options.home.empty();
-  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR, {usesExample ? TRIMTAB_SOURCE_DIR "/examples/pools.yaml" : options.pools, options.audit, options.autopilot, options.home, options.name});
+  auto done = bringUp(layout, TRIMTAB_SOURCE_DIR,
+                      {usesExample ? TRIMTAB_SOURCE_DIR "/examples/pools.yaml" : options.pools, options.audit,
+                       options.autopilot, options.home, options.name});
   if (!done) return done;
   if (layout.isMember()) {
     std::cout << fmt::format(
-        "The member {0} is up. Apply jobs and pools to the sandbox in {1}, with clusters: [{0}] and cluster: {0}.\n"
+        "The member {0} is up. Apply jobs and pools to the sandbox in {1}, with clusters: [{0}] and cluster: "
+        "{0}.\n"
         "To look inside the member: kubectl --kubeconfig \"{2}\" get nodes,pods\n",
         options.name, layout.homeFolder(), layout.path("kubeconfig"));
     return {};
@@ -92,10 +95,12 @@ int main(int argc, char** argv) {
       {"etcd", "apiserver", "controller-manager", "scheduler", "prometheus", "operator"});
 
   CLI::App* up = add("up", "Start a sandbox, and return when the operator is ready");
-  up->add_option("--pools", options.pools, "A file of AcceleratorPools, in place of examples/pools.yaml, or of none for a member");
+  up->add_option("--pools", options.pools,
+                 "A file of AcceleratorPools, in place of examples/pools.yaml, or of none for a member");
   up->add_flag("--audit", options.audit, "Log every ServiceAccount's requests to logs/audit.log");
   up->add_flag("--autopilot", options.autopilot, "Refuse what GKE Autopilot refuses");
-  CLI::Option* join = up->add_option("--join", options.home, "Start no operator, and be a member of the sandbox in this folder");
+  CLI::Option* join = up->add_option("--join", options.home,
+                                     "Start no operator, and be a member of the sandbox in this folder");
   join->needs(up->add_option("--name", options.name, "The member's name")->needs(join));
   add("down", "Stop the sandbox and every pod in it");
   CLI::App* preempt = add("preempt", "Preempt a spot node, or the whole slice it belongs to");

@@ -29,7 +29,8 @@ Json whole(const Json& object) { return object; }
 
 class StandIns {
  public:
-  StandIns(const Layout& layout, const kube::Config& config, const kube::Config& home, Link& link, const std::stop_token& stop)
+  StandIns(const Layout& layout, const kube::Config& config, const kube::Config& home, Link& link,
+           const std::stop_token& stop)
       : layout_(layout),
         client_(config, {.timeout = 10s, .stop = stop}),
         home_(home, {.timeout = 10s, .stop = stop}),
@@ -161,12 +162,12 @@ class StandIns {
   kube::Informer<Json> pods_{client_, kube::pathOf("v1", "pods"), mailbox_, whole};
   kube::Informer<Json> nodes_{client_, kube::pathOf("v1", "nodes"), mailbox_, whole};
   kube::Informer<Json> services_{client_, kube::pathOf("v1", "services"), mailbox_, whole};
-  kube::Informer<Json> pools_{
-      home_, kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools"), mailbox_, whole,
-      [this](const auto& /*before*/, const auto& after) {
-        // The first release had no such field.
-        if (after && jsonAt(*after, {"spec"}).value("cluster", "local") == cluster_) createNodePool(after.get());
-      }};
+  kube::Informer<Json> pools_{home_, kube::pathOf("trimtab.dev/v1alpha1", "acceleratorpools"), mailbox_,
+                              whole, [this](const auto& /*before*/, const auto& after) {
+                                // The first release had no such field.
+                                if (after && jsonAt(*after, {"spec"}).value("cluster", "local") == cluster_)
+                                  createNodePool(after.get());
+                              }};
   kube::Informer<Json> claims_{client_, kube::pathOf("v1", "persistentvolumeclaims"), mailbox_, whole,
                                [this](const auto& /*before*/, const auto& after) {
                                  if (after) provisionVolume(client_, layout_, *after);
@@ -196,7 +197,10 @@ Result<> runStandIns(const Layout& layout) {
   const auto home = layout.isMember() ? Layout(layout.homeFolder()).adminConfig() : config;
   if (!home) return fail(home.error());
   Link link;
-  if (auto opened = layout.isMember() ? link.open(std::stoi(layout.port("link")), std::stoi(layout.port("apiserver"))) : Result<>(); !opened)
+  if (auto opened = layout.isMember()
+                        ? link.open(std::stoi(layout.port("link")), std::stoi(layout.port("apiserver")))
+                        : Result<>();
+      !opened)
     return opened;
   StandIns standIns(layout, *config, *home, link, shutdown.get_token());
 

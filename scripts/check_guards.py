@@ -39,7 +39,9 @@ class Guard:
 GUARDS = [
     Guard("One writer", "core/lifecycle/attempt.cpp", "attempt.gangComplete && alive != pods.end()", "false"),
     Guard("One writer", "core/lifecycle/members.cpp", "!link.usable() || link.uid != attempt.clusterUid", "false"),
-    Guard("Nothing left in members", "core/lifecycle/members.cpp", "= meta.hasFinalizer(api::kMembersFinalizer)", "= true"),
+    Guard(
+        "Nothing left in members", "core/lifecycle/members.cpp", "= meta.hasFinalizer(api::kMembersFinalizer)", "= true"
+    ),
     Guard("Whole gangs", "core/lifecycle/actions.cpp", "return attempt.gangComplete &&", "return"),
     # Two guards keep a gang in one zone, so the zones are hidden from both.
     Guard(

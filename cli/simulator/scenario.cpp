@@ -167,7 +167,8 @@ class ScenarioReader {
       errors.push_back({path + ".spec.tpu.slices", "the simulator runs single slices only; remove it"});
     for (const std::string& name : manifest->spec.clusters) {
       if (!clusters_.contains(name))
-        errors.push_back({path + ".spec.clusters", fmt::format("no pool has the spec.cluster {}; correct either", name)});
+        errors.push_back(
+            {path + ".spec.clusters", fmt::format("no pool has the spec.cluster {}; correct either", name)});
     }
     if (!priorityClass.empty() && !priorities.contains(priorityClass)) {
       errors.push_back({path + ".spec.template.spec.priorityClassName",

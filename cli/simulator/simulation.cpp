@@ -20,7 +20,9 @@ constexpr Duration kHorizon = 24h * 730;
 // These are the operator's defaults, except for two that only pace its calls. The simulated cloud reports
 // each change by itself, so it is never polled, and its autoscaler goes by each pool's idleTimeout.
 Tuning simulatedTuning(const Scenario& scenario) {
-  return {.assumptions = {.unneededTime = 0s, .egress = scenario.egress}, .statusInterval = 10min, .cloudInterval = kHorizon};
+  return {.assumptions = {.unneededTime = 0s, .egress = scenario.egress},
+          .statusInterval = 10min,
+          .cloudInterval = kHorizon};
 }
 
 std::vector<std::string> membersOf(const Scenario& scenario) {
@@ -33,7 +35,8 @@ std::vector<std::string> membersOf(const Scenario& scenario) {
 
 class Simulation {
  public:
-  explicit Simulation(const Scenario& scenario) : tuning_(simulatedTuning(scenario)), reconciler_({.tuning = tuning_, .members = membersOf(scenario)}) {
+  explicit Simulation(const Scenario& scenario)
+      : tuning_(simulatedTuning(scenario)), reconciler_({.tuning = tuning_, .members = membersOf(scenario)}) {
     for (const std::string& member : membersOf(scenario)) reconciler_.apply(ClusterLink{}, member);
     ledger_.jobs.reserve(scenario.jobs.size());
     for (const PoolTruth& truth : scenario.pools) {
@@ -116,7 +119,8 @@ class Simulation {
     for (const auto& [name, cluster] : reconciler_.cluster().clusters()) reads[name].at = now_;
     for (VirtualTrainer* trainer : active_) {
       if (!trainer->running()) continue;
-      reads[trainer->cluster()].samples.emplace_back(trainer->job().meta.uid, trainer->read(now_, tuning_.assumptions.profile));
+      reads[trainer->cluster()].samples.emplace_back(trainer->job().meta.uid,
+                                                     trainer->read(now_, tuning_.assumptions.profile));
       trainedAt_ = now_;
     }
     for (auto& [cluster, read] : reads) reconciler_.apply(std::move(read), cluster);

@@ -60,16 +60,15 @@ void VirtualPool::setPlaceholders(const core::SetPlaceholders& wanted) {
   using Change = core::Changed<core::WatchedPod>;
   for (const core::Placeholder& pod : wanted.remove) {
     placeholders_.erase(pod.name);
-    if (pool_.isFlexStart())
-      tell(core::Changed<core::AutoscalerEvent>{{pod.name, pod.name}, true});
+    if (pool_.isFlexStart()) tell(core::Changed<core::AutoscalerEvent>{{pod.name, pod.name}, true});
     tell(Change{{{.name = pod.name}}, true});
   }
   for (const core::NewPlaceholder& pod : wanted.create) {
     placeholders_.insert(pod.name);
     tell(Change{core::summarize({.uid = pod.name,
-                                              .view = {.name = pod.name},
-                                              .placeholderFor = truth_.manifest.meta.uid,
-                                              .zone = pod.zone})});
+                                 .view = {.name = pod.name},
+                                 .placeholderFor = truth_.manifest.meta.uid,
+                                 .zone = pod.zone})});
   }
 }
 

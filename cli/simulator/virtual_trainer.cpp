@@ -46,7 +46,8 @@ void VirtualTrainer::publishPods(bool deleted) {
                                                          .jobUid = job().meta.uid,
                                                          .jobLabel = api::jobLabelValue(job().meta.name),
                                                          .chips = chipsPerPod_}),
-                                        deleted}, cluster_);
+                                        deleted},
+        cluster_);
   }
 }
 

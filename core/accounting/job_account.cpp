@@ -27,7 +27,7 @@ void addShares(std::vector<api::Share>& shares, const api::TrainingJob& job, con
                        .capacity = api::nameOf(placement.capacity),
                        .region = pool != nullptr ? planner::regionOf(pool->pool()) : "",
                        .labels = labels,
-.cluster = placement.cluster},
+                       .cluster = placement.cluster},
                       rate * (1.0 / placement.slices()),
                       placement.hourly * (1.0 / std::max(1, placement.heldChips()))});
   }

@@ -56,7 +56,7 @@ void PoolAccount::take(const PoolSighting& seen, Time now) {
       .accelerator = pool.accelerator,
       .capacity = api::nameOf(pool.spec.capacity),
       .region = planner::regionOf(pool),
-.cluster = pool.spec.cluster};
+      .cluster = pool.spec.cluster};
   cursor_.nodeRate = pool.rateFor(pool.chipsPerNode);
   cursor_.chipsPerNode = pool.chipsPerNode;
   cursor_.reserved = reservedAt(pool, now);

@@ -33,8 +33,8 @@ void shareIdleTime(std::vector<StatementRow>& rows) {
 }
 
 bool isColumn(const std::string& key) {
-  return std::ranges::count(std::array{"namespace", "model", "pool", "accelerator", "capacity", "region", "cluster",
-                                       "use", "day", "month"},
+  return std::ranges::count(std::array{"namespace", "model", "pool", "accelerator", "capacity", "region",
+                                       "cluster", "use", "day", "month"},
                             key) > 0;
 }
 

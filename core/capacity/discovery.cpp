@@ -173,8 +173,11 @@ std::vector<PoolChange> discover(const Survey& survey, const DiscoveryPatterns& 
         existing.begin() + (std::ranges::find(sources, std::pair(facts.kind, facts.name)) - sources.begin());
     if (pool == existing.end()) {
       pool = std::ranges::find(existing, name, nameOf);
-      // A ComputeClass and a node pool may have the same name, as may pools of two clusters. The first keeps it.
-      if (pool != existing.end() ? sourceOf(*pool).first != facts.kind : std::ranges::count(stored, name, nameOf) > 0) continue;
+      // A ComputeClass and a node pool may have the same name, as may pools of two clusters. The first keeps
+      // it.
+      if (pool != existing.end() ? sourceOf(*pool).first != facts.kind
+                                 : std::ranges::count(stored, name, nameOf) > 0)
+        continue;
     }
     if (pool == existing.end()) {
       changes.push_back({Kind::Create,

@@ -34,7 +34,9 @@ void setReady(PoolDecision& decision, const PoolContext& context) {
   if (!seen.link.usable()) {
     const bool held = pool.deleting && resource.meta.hasFinalizer(api::kNodesFinalizer);
     trouble = {seen.link.reason, seen.link.describe(pool.spec.cluster) +
-        (held ? ". If the cluster is gone for good, delete its VMs yourself, and remove this pool's finalizer" : "")};
+                                     (held ? ". If the cluster is gone for good, delete its VMs yourself, "
+                                             "and remove this pool's finalizer"
+                                           : "")};
   }
 
   const auto [reason, message] = trouble.value_or(Trouble{"Ready", "the pool can take jobs"});

@@ -74,8 +74,8 @@ struct PoolObservation {
   const api::NodePoolFacts* source = nullptr;   // Its ComputeClass or Karpenter NodePool, if that exists.
   std::vector<std::string> endingPlaceholders;  // These have been deleted, and their names are not free yet.
   std::optional<api::CapacityAdvice> advice;
-  ClusterLink link;     // Unless it is usable, the rest shows the pool's cluster as it was last seen.
-  int dependents = 0;   // In a drain, this many objects and finalizers still tie jobs to its member cluster.
+  ClusterLink link;    // Unless it is usable, the rest shows the pool's cluster as it was last seen.
+  int dependents = 0;  // In a drain, this many objects and finalizers still tie jobs to its member cluster.
 };
 
 }  // namespace trimtab::core

@@ -116,15 +116,15 @@ void wakeForEnds(PoolDecision& decision, const PoolContext& context) {
     decision.reached(*end, context.now);
 }
 
-// Nothing is bought, removed or learned, and the nodes are billed as they were last seen. But the cloud may show
-// that the VMs of a blocked job are gone.
+// Nothing is bought, removed or learned, and the nodes are billed as they were last seen. But the cloud may
+// show that the VMs of a blocked job are gone.
 void awaitCluster(PoolDecision& decision, const PoolContext& context) {
   const auto& [resource, seen, tuning, now] = context;
   const planner::Pool& pool = seen.snapshot->pool();
   decision.record.history.requestTime.reset();
   decision.record.idleMeter.changeRate(decision.record.idleMeter.rate, now);
-  const bool mayAsk = seen.link.reason != ClusterLink::kUnknown && pool.selector.contains(api::kNodePoolLabel) &&
-                      !(seen.cloud && seen.cloud->absent);
+  const bool mayAsk = seen.link.reason != ClusterLink::kUnknown &&
+                      pool.selector.contains(api::kNodePoolLabel) && !(seen.cloud && seen.cloud->absent);
   if (mayAsk && seen.snapshot->attempts() > 0 &&
       (!seen.cloud || decision.reached(seen.cloud->at + tuning.restingInterval(), now)))
     decision.actions.emplace_back(DescribeNodePool{seen.cloud ? seen.cloud->at : Time{}});

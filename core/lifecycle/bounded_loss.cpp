@@ -115,7 +115,8 @@ void awaitFix(ReconcileContext& context, const api::Attempt& attempt, Cause caus
       fmt::format("{}; the next try is at {}", attempt.message, formatTime(context.now + pause));
   const auto& images = context.spec.needsOn(attempt.placement.accelerator).images;
   context.refuseWhere(
-      attempt.placement.cluster, [&](const planner::Pool& pool) {
+      attempt.placement.cluster,
+      [&](const planner::Pool& pool) {
         return context.spec.request(pool.family()) && context.spec.needsOn(pool.accelerator).images == images;
       },
       {.message = message, .strikes = context.status.setbacks.strikes, .reason = api::nameOf(cause)}, pause);
@@ -223,9 +224,11 @@ bool isBackingOff(ReconcileContext& context) {
   return true;
 }
 
-void awaitQuota(ReconcileContext& context, const api::Placement& placement, Duration pause, const std::string& message) {
-  context.refuseWhere(placement.cluster, [&](const planner::Pool& pool) { return pool.family() == placement.family(); },
-                      {.message = message}, pause);
+void awaitQuota(ReconcileContext& context, const api::Placement& placement, Duration pause,
+                const std::string& message) {
+  context.refuseWhere(
+      placement.cluster, [&](const planner::Pool& pool) { return pool.family() == placement.family(); },
+      {.message = message}, pause);
 }
 
 }  // namespace trimtab::core

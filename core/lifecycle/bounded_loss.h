@@ -21,6 +21,7 @@ bool isBackingOff(ReconcileContext& context);
 
 // Keeps the job off every pool whose chips count against the same quota, so that it waits for the quota in
 // place of buying something dearer.
-void awaitQuota(ReconcileContext& context, const api::Placement& placement, Duration pause, const std::string& message);
+void awaitQuota(ReconcileContext& context, const api::Placement& placement, Duration pause,
+                const std::string& message);
 
 }  // namespace trimtab::core

@@ -41,7 +41,8 @@ bool hasAnyNode(const ReconcileContext& context, const api::Reservation& request
 }
 
 std::optional<std::string> whyHopeless(ReconcileContext& context, api::Reservation& request) {
-  if (!context.seen.in(request.placement).kueue.queue.empty()) return "the job is now in one of Kueue's queues";
+  if (!context.seen.in(request.placement).kueue.queue.empty())
+    return "the job is now in one of Kueue's queues";
   const planner::Candidate* candidate = context.rank().find(request.placement);
   if (candidate == nullptr) return "the pool or the size is no longer on offer";
   const RejectReason reason = candidate->rejectReason;

@@ -20,7 +20,8 @@ struct Apply {
     if (status.attempts.empty() && context.decision.events.empty()) {
       const api::Placement& placement = command.reservation.placement;
       context.decision.tentative = true;
-      context.startsAtOnce = placement.slices() == 1 && !placement.inMember() && !context.seen.in(placement).kueue.installed &&
+      context.startsAtOnce = placement.slices() == 1 && !placement.inMember() &&
+                             !context.seen.in(placement).kueue.installed &&
                              command.reservation.victims.empty() &&
                              context.snapshot.fit({context.job.meta.uid, placement, {}}).newNodes == 0;
     }

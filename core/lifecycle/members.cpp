@@ -25,32 +25,38 @@ bool areVmsGone(const ReconcileContext& context, const api::Attempt& attempt) {
   const auto& vms = context.seen.vms;
   if (!vms) return false;
   if (!attempt.runningTime) return vms->empty() && !(attempt.workload && attempt.workload->topologyAware);
-  return std::ranges::none_of(attempt.nodeNames, [&](const std::string& name) { return vms->contains(name); });
+  return std::ranges::none_of(attempt.nodeNames,
+                              [&](const std::string& name) { return vms->contains(name); });
 }
 
 std::optional<Outcome> proofOfEnd(const ReconcileContext& context, const api::Attempt& attempt) {
   const std::string& cluster = attempt.placement.cluster;
   if (context.job.vouchedEnd == attempt.number)
     return Outcome{api::AttemptEnd::Preempted, api::Cause::PodRemoved,
-                   fmt::format("the annotation {} says that it has ended in cluster {}", api::kAttemptEndedAnnotation, cluster)};
+                   fmt::format("the annotation {} says that it has ended in cluster {}",
+                               api::kAttemptEndedAnnotation, cluster)};
   if (!areVmsGone(context, attempt)) return std::nullopt;
-  return Outcome{api::AttemptEnd::Preempted, causeOfLostNode(attempt.placement.capacity),
-                 fmt::format("cluster {} is out of reach, and its cloud shows that the VMs are gone", cluster)};
+  return Outcome{
+      api::AttemptEnd::Preempted, causeOfLostNode(attempt.placement.capacity),
+      fmt::format("cluster {} is out of reach, and its cloud shows that the VMs are gone", cluster)};
 }
 
 void block(ReconcileContext& context, const api::Attempt& attempt) {
   ClusterLink link = context.seen.in(attempt.placement).link;
   if (link.usable())
-    link = {"ClusterReplaced", "is now another cluster of the same name; give the operator the credentials of the old one"};
+    link = {"ClusterReplaced",
+            "is now another cluster of the same name; give the operator the credentials of the old one"};
   const api::Meta& meta = context.job.meta;
   const std::string message = fmt::format(
       "attempt {0} may still be running, so nothing else may write the checkpoint: {1}. If you are sure that "
       "its pods have ended for good, run: kubectl annotate --overwrite -n {2} tj {3} {4}={0}",
-      attempt.number, link.describe(attempt.placement.cluster), meta.ns, meta.name, api::kAttemptEndedAnnotation);
+      attempt.number, link.describe(attempt.placement.cluster), meta.ns, meta.name,
+      api::kAttemptEndedAnnotation);
   if (context.setCondition(kBlocked, true, link.reason, message))
-    context.warn("Blocked", fmt::format("Waiting for cluster {}, where attempt {} may still be running; the Blocked "
-                                        "condition says why, and how to override that",
-                                        attempt.placement.cluster, attempt.number));
+    context.warn("Blocked",
+                 fmt::format("Waiting for cluster {}, where attempt {} may still be running; the Blocked "
+                             "condition says why, and how to override that",
+                             attempt.placement.cluster, attempt.number));
   // There is no telling how long this lasts, so nothing else is held meanwhile.
   context.status.reservation.reset();
   context.status.capacityRequest.reset();
@@ -62,13 +68,15 @@ void block(ReconcileContext& context, const api::Attempt& attempt) {
 }  // namespace
 
 bool awaitsFirstContact(const ReconcileContext& context) {
-  const auto isAwaited = [&](const api::Placement& each) { return context.seen.in(each).link.isConnecting(); };
+  const auto isAwaited = [&](const api::Placement& each) {
+    return context.seen.in(each).link.isConnecting();
+  };
   // An attempt elsewhere is looked after meanwhile.
   const api::Attempt* live = context.status.live();
   return holdsAny(context.status, isAwaited) ||
          (live == nullptr && std::ranges::any_of(context.seen.clusters, [&](const auto& each) {
-           return each.second.link.isConnecting() && context.spec.allowsCluster(each.first);
-         }));
+            return each.second.link.isConnecting() && context.spec.allowsCluster(each.first);
+          }));
 }
 
 bool isCutOff(const ReconcileContext& context, const api::Attempt& attempt) {
@@ -109,15 +117,16 @@ void guardMembers(ReconcileContext& context) {
   const api::Meta& meta = context.job.meta;
   const bool present = meta.hasFinalizer(api::kMembersFinalizer);
   // What ended attempts leave costs nothing, and is collected whenever its cluster is in reach.
-  const bool awaitsCollection = meta.deleted && std::ranges::any_of(context.seen.clusters, [](const auto& each) {
-    return each.second.hasDependents || each.second.link.isConnecting();
-  });
+  const bool awaitsCollection =
+      meta.deleted && std::ranges::any_of(context.seen.clusters, [](const auto& each) {
+        return each.second.hasDependents || each.second.link.isConnecting();
+      });
   const bool needed = awaitsCollection || holdsAny(context.status, std::mem_fn(&api::Placement::inMember));
   std::erase_if(context.decision.actions, [&](const JobAction& action) {
     const std::string_view cluster = clusterOf(action, context.status);
     // Nothing is bought or created until the pod has passed its dry run.
-    return cluster != api::kLocalCluster &&
-           (!context.seen.in(cluster).link.usable() || (!present && std::holds_alternative<CheckPod>(action)));
+    return cluster != api::kLocalCluster && (!context.seen.in(cluster).link.usable() ||
+                                             (!present && std::holds_alternative<CheckPod>(action)));
   });
   // The API server lets no finalizer be added to an object that is being deleted.
   if (needed != present && !(needed && meta.deleted)) context.act(SetFinalizer{needed});

@@ -25,8 +25,7 @@ std::optional<std::string> unboundClaim(const ReconcileContext& context, const a
   const Volumes& volumes = context.seen.in(attempt.placement).volumes;
   for (const std::string& claim : context.spec.needsOn(attempt.placement.accelerator).claims) {
     const auto volume = volumes.find(claim);
-    if (volume != volumes.end() && (volume->second.unbound || volume->second.missing))
-      return claim;
+    if (volume != volumes.end() && (volume->second.unbound || volume->second.missing)) return claim;
   }
   return std::nullopt;
 }

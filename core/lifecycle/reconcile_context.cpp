@@ -57,7 +57,8 @@ void ReconcileContext::avoid(const std::string& poolName, Duration first, const 
   rankAgain();
 }
 
-void ReconcileContext::refuseWhere(const std::string& cluster, const std::function<bool(const planner::Pool&)>& affected,
+void ReconcileContext::refuseWhere(const std::string& cluster,
+                                   const std::function<bool(const planner::Pool&)>& affected,
                                    api::AvoidedPool entry, Duration pause) {
   entry.until = now + pause;
   entry.refused = true;

@@ -44,10 +44,10 @@ class ReconcileContext {
   // a `reason`, waiting is unlikely to help, and the Admitted condition gives that reason meanwhile.
   void avoid(const std::string& poolName, Duration first, const std::string& message,
              const std::string& reason = "");
-  // Keeps the job off every pool of the cluster that is `affected` for `pause`, unless it avoids it for longer already. The
-  // job is not admitted meanwhile.
-  void refuseWhere(const std::string& cluster, const std::function<bool(const planner::Pool&)>& affected, api::AvoidedPool entry,
-                   Duration pause);
+  // Keeps the job off every pool of the cluster that is `affected` for `pause`, unless it avoids it for
+  // longer already. The job is not admitted meanwhile.
+  void refuseWhere(const std::string& cluster, const std::function<bool(const planner::Pool&)>& affected,
+                   api::AvoidedPool entry, Duration pause);
 
   // Makes the job Stopping. Its pods are told once that is stored. Requires a live attempt.
   void stopAttempt(Outcome outcome);

@@ -32,7 +32,8 @@ bool mayBuyNodes(const api::Reservation& reservation) {
 }
 
 // The job's own pods use quota that its next ones will get, which rank() has allowed for.
-bool refusedOnlyForOwnPods(const ReconcileContext& context, const api::Placement& placement, const PodCheck& check) {
+bool refusedOnlyForOwnPods(const ReconcileContext& context, const api::Placement& placement,
+                           const PodCheck& check) {
   const api::Attempt* live = context.status.live();
   return live != nullptr && live->placement.cluster == placement.cluster &&
          std::ranges::count(context.seen.in(placement).quota, check.quota, &QuotaLimit::quota) > 0;
@@ -45,7 +46,8 @@ void awaitObject(ReconcileContext& context, const api::Placement& placement, con
                std::min((context.now - context.job.meta.created) / 10, context.tuning.maxBackoff));
   const auto& needed = context.spec.needsOn(placement.accelerator).configMaps;
   context.refuseWhere(
-      placement.cluster, [&](const planner::Pool& pool) { return context.spec.needsOn(pool.accelerator).configMaps == needed; },
+      placement.cluster,
+      [&](const planner::Pool& pool) { return context.spec.needsOn(pool.accelerator).configMaps == needed; },
       {.message = missing, .reason = api::nameOf(api::Cause::CannotStart)}, pause);
 }
 
@@ -116,7 +118,8 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
     return link.describe(reservation.placement.cluster);
   if (auto why = followWorkloads(context, reservation)) return why;
   const planner::Candidate* candidate = context.rank().find(reservation.placement);
-  if (candidate == nullptr || candidate->placement.cluster != reservation.placement.cluster) return "the pool or the size is no longer on offer";
+  if (candidate == nullptr || candidate->placement.cluster != reservation.placement.cluster)
+    return "the pool or the size is no longer on offer";
 
   const PoolSnapshot& pool = *context.snapshot.pool(reservation.placement.pool);
   const RejectReason reason = candidate->rejectReason;
@@ -177,8 +180,9 @@ void takeDryRun(ReconcileContext& context, const api::Reservation& reservation,
     const auto injected = check->injected == api::Requests{} ? std::nullopt : std::optional(check->injected);
     if (std::exchange(context.status.injected, injected) != injected) context.rankAgain();
   } else if (check->quota.empty()) {
-    context.refuseWhere(placement.cluster, [&](const planner::Pool& pool) { return pool.name == placement.pool; },
-                        {.message = refusalIn(*check)}, context.tuning.maxBackoff);
+    context.refuseWhere(
+        placement.cluster, [&](const planner::Pool& pool) { return pool.name == placement.pool; },
+        {.message = refusalIn(*check)}, context.tuning.maxBackoff);
   } else if (!refusedOnlyForOwnPods(context, placement, *check)) {
     awaitQuota(context, placement, context.tuning.stockoutBackoff, refusalIn(*check));
   }
@@ -186,8 +190,7 @@ void takeDryRun(ReconcileContext& context, const api::Reservation& reservation,
 
 bool avoidUnsuitedNodes(ReconcileContext& context, const api::Reservation& reservation) {
   if (!mayBuyNodes(reservation)) return false;
-  const api::Demand demand =
-      context.scheduling.demandOf(reservation.placement);
+  const api::Demand demand = context.scheduling.demandOf(reservation.placement);
   bool unsuited = false;
   for (const std::string& pool : reservation.placement.pools()) {
     const PoolSnapshot* snapshot = context.snapshot.pool(pool);

@@ -20,7 +20,8 @@ constexpr const char* kNotReady = "PodsReadyTimeout";
 // The holder is a reservation or an attempt, and has a Workload.
 const WorkloadView* workloadOf(const ReconcileContext& context, const auto& holder, int slice) {
   const auto& all = context.seen.in(holder.placement).kueue.workloads;
-  const auto found = std::ranges::find(all, api::workloadName(holder.workload->name, slice), &WorkloadView::name);
+  const auto found =
+      std::ranges::find(all, api::workloadName(holder.workload->name, slice), &WorkloadView::name);
   return found == all.end() ? nullptr : &*found;
 }
 
@@ -201,8 +202,9 @@ bool isBarredByKueue(ReconcileContext& context) {
   for (const auto& [name, cluster] : context.seen.clusters) {
     const auto inactive = std::ranges::find(cluster.kueue.workloads, false, &WorkloadView::active);
     if (inactive == cluster.kueue.workloads.end()) continue;
-    const std::string why = aboutCluster(name, fmt::format(
-        "its Workload {} is deactivated; set its spec.active to true, or delete it", inactive->name));
+    const std::string why = aboutCluster(
+        name, fmt::format("its Workload {} is deactivated; set its spec.active to true, or delete it",
+                          inactive->name));
     if (context.setCondition(kPlaced, false, "WorkloadDeactivated", why))
       context.warn("WorkloadDeactivated", "Waiting at no cost: " + why);
     return true;
@@ -211,7 +213,8 @@ bool isBarredByKueue(ReconcileContext& context) {
 }
 
 std::optional<std::string> followWorkloads(ReconcileContext& context, api::Reservation& reservation) {
-  if (context.seen.in(reservation.placement).kueue.queue != (reservation.workload ? reservation.workload->queue : ""))
+  if (context.seen.in(reservation.placement).kueue.queue !=
+      (reservation.workload ? reservation.workload->queue : ""))
     return "its queue in Kueue has changed";
   if (!reservation.workload || !reservation.checked) return std::nullopt;
   if (auto lost = lossOf(context, reservation)) return lost;
@@ -251,8 +254,7 @@ void actOnWorkloads(ReconcileContext& context) {
   const auto& reservation = context.status.reservation;
   if (!reservation || stateOf(*reservation) != ReservationState::Admitting) return;
   const int slice = slicesAdmitted(context, *reservation);
-  if (slice < reservation->placement.slices() &&
-      workloadOf(context, *reservation, slice) == nullptr)
+  if (slice < reservation->placement.slices() && workloadOf(context, *reservation, slice) == nullptr)
     context.act(requestFor(context, *reservation, slice));
 }
 

@@ -12,7 +12,7 @@ struct AdviceAssumptions {
   double prunedShare = 0.5;
   double dataGiB = 0;
   std::string dataRegion;  // If it is empty, the data is in the chosen placement's region.
-  double watts = 0;  // If it is 0, the chip's rated power is used.
+  double watts = 0;        // If it is 0, the chip's rated power is used.
   double unratedWatts = 300;
   double load = 0.8;
   double overhead = 1.5;

@@ -211,7 +211,8 @@ class Steering {
     const double bill = usdPerSecond(*current_);
     const double pause = std::min({interlude(0).meanWithin(slack_), slack_ / 2, inSeconds(current_->time)});
     return -(gain(*current_) + 2 * margin_ * bill) * pause >
-           bill * (save_ + inSeconds(current_->boot) + startup_) + costOfMiss_ * idleRisk_ + 2 * current_->transfer.usd();
+           bill * (save_ + inSeconds(current_->boot) + startup_) + costOfMiss_ * idleRisk_ +
+               2 * current_->transfer.usd();
   }
 
   // Nodes that have come out of the cloud's queue are being paid for, while no other pool is sure to deliver.

@@ -42,7 +42,8 @@ double checkpointGiB(const api::JobSpec& spec) {
 bool isInObjectStorage(const api::JobSpec& spec) {
   constexpr std::array kSchemes{"gs:/", "gcs:/", "s3:/", "s3a:/", "az:/", "abfs:/", "abfss:/", "oci:/"};
   return std::ranges::all_of(spec.variants(), [&](const auto& needs) {
-    return std::ranges::any_of(kSchemes, [&](const char* each) { return needs->checkpointPlace.starts_with(each); });
+    return std::ranges::any_of(kSchemes,
+                               [&](const char* each) { return needs->checkpointPlace.starts_with(each); });
   });
 }
 
@@ -53,8 +54,9 @@ const api::Attempt* lastWriter(const api::JobStatus& status) {
   }
   // One of the attempts that the status has dropped may have, and all later ones kept to its cluster.
   const bool hasTrained = status.origin || status.setbacks.furthestStep;
-  return hasTrained && !status.attempts.empty() && status.attempts.front().number > 1 ? &status.attempts.front()
-                                                                                      : nullptr;
+  return hasTrained && !status.attempts.empty() && status.attempts.front().number > 1
+             ? &status.attempts.front()
+             : nullptr;
 }
 
 }  // namespace
@@ -69,7 +71,8 @@ double Egress::priceBetween(std::string_view region, std::string_view other) con
 
 Transfer transferTo(const api::JobSpec& spec, const Pool& pool, const std::string& localRegion,
                     const Egress& egress) {
-  if (!spec.checkpoint || (spec.checkpoint->region.empty() && !pool.spec.inMember()) || !isInObjectStorage(spec))
+  if (!spec.checkpoint || (spec.checkpoint->region.empty() && !pool.spec.inMember()) ||
+      !isInObjectStorage(spec))
     return {};
   const std::string& stored = spec.checkpoint->region.empty() ? localRegion : spec.checkpoint->region;
   std::string region = regionOf(pool);
@@ -84,9 +87,10 @@ Transfer transferTo(const api::JobSpec& spec, const Pool& pool, const std::strin
 Result<> checkCheckpointReach(const api::TrainingJob& job, const std::string& cluster) {
   const api::Attempt* writer = job.spec.checkpoint ? lastWriter(job.status) : nullptr;
   if (writer == nullptr || writer->placement.cluster == cluster || isInObjectStorage(job.spec)) return {};
-  return fail(fmt::format("the checkpoint was written in cluster {}, and only one in object storage, such as "
-                          "gs://BUCKET/PATH, can be read from cluster {}",
-                          writer->placement.cluster, cluster));
+  return fail(
+      fmt::format("the checkpoint was written in cluster {}, and only one in object storage, such as "
+                  "gs://BUCKET/PATH, can be read from cluster {}",
+                  writer->placement.cluster, cluster));
 }
 
 }  // namespace trimtab::planner

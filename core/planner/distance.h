@@ -14,7 +14,7 @@ struct Egress {
   double transatlantic = 0.05;    // Between those two.
   double otherRegions = 0.08;     // Between any other two regions of one cloud.
   double otherCloud = 0.12;       // To another cloud, or to a data centre.
-  double secondsPerGiB = 4;  // A restore from another region is assumed to take this much longer.
+  double secondsPerGiB = 4;       // A restore from another region is assumed to take this much longer.
 
   double priceBetween(std::string_view region, std::string_view other) const;
 };
@@ -27,11 +27,15 @@ struct EgressSetting {
 
 // The operator's flags, plan's assumptions and a scenario's fields all have these names.
 inline constexpr std::array kEgressSettings{
-    EgressSetting{"region-egress-usd", &Egress::withinContinent, "a GiB, to another region within North America or Europe"},
-    EgressSetting{"transatlantic-egress-usd", &Egress::transatlantic, "a GiB of a checkpoint, between those two"},
-    EgressSetting{"distant-egress-usd", &Egress::otherRegions, "a GiB of a checkpoint, between any other regions"},
+    EgressSetting{"region-egress-usd", &Egress::withinContinent,
+                  "a GiB, to another region within North America or Europe"},
+    EgressSetting{"transatlantic-egress-usd", &Egress::transatlantic,
+                  "a GiB of a checkpoint, between those two"},
+    EgressSetting{"distant-egress-usd", &Egress::otherRegions,
+                  "a GiB of a checkpoint, between any other regions"},
     EgressSetting{"cloud-egress-usd", &Egress::otherCloud, "a GiB, to another cloud or a data centre"},
-    EgressSetting{"restore-seconds-per-gib", &Egress::secondsPerGiB, "to read a checkpoint from another region"}};
+    EgressSetting{"restore-seconds-per-gib", &Egress::secondsPerGiB,
+                  "to read a checkpoint from another region"}};
 inline constexpr double kMaxEgressSetting = 3600;
 
 // One save or one restore.

@@ -222,7 +222,7 @@ api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& oth
                            .nodes = pool.isCpu() ? 1 : (chips + each - 1) / each,
                            .capacity = pool.spec.capacity,
                            .otherSlices = pool.otherSlices,
-.cluster = pool.spec.cluster};
+                           .cluster = pool.spec.cluster};
   // More than a node has is ruled out anyway, and the bound keeps the sums small.
   placement.sidecarChips =
       std::min(std::max(others.lasting, others.initPeak - placement.trainerChips()), kMaxSidecarChips);

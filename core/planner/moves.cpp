@@ -40,8 +40,9 @@ std::string cause(const api::TrainingJob& job, const Ranking& ranking, const Can
       to.speed.pace > from.speed.pace)
     return "fewer nodes lose less time to the network";
   if (shapeOf(from.placement) == shapeOf(to.placement))
-    return to.bill >= from.bill ? "its pool is preempted too often"
-           : to.bill - to.egressRate < from.bill - from.egressRate ? "cheaper capacity is available" : "it saves egress";
+    return to.bill >= from.bill                                    ? "its pool is preempted too often"
+           : to.bill - to.egressRate < from.bill - from.egressRate ? "cheaper capacity is available"
+                                                                   : "it saves egress";
   if (ranking.paced && to.cost > from.cost && to.speed.pace > from.speed.pace)
     return "the deadline calls for more speed";
   if (!ranking.diagnosis.empty()) return ranking.diagnosis;

@@ -14,7 +14,8 @@ namespace {
 using Group = std::vector<const Offering*>;
 
 bool areAlike(const Pool& first, const Pool& other) {
-  return other.problem.empty() && other.spec.cluster == first.spec.cluster && other.price && other.maxNodes > 0 &&
+  return other.problem.empty() && other.spec.cluster == first.spec.cluster && other.price &&
+         other.maxNodes > 0 &&
          std::tie(first.accelerator, first.topology, first.sliceHosts, first.spec.capacity,
                   first.spec.region) == std::tie(other.accelerator, other.topology, other.sliceHosts,
                                                  other.spec.capacity, other.spec.region);

@@ -146,13 +146,14 @@ class Ranker {
   }
 
   // A pool that has let the job be for long is likely to go on doing so, also after a change of size.
-  void allowForPreemptions(Candidate& candidate, const Offering& offering, double training, Duration restore) const {
+  void allowForPreemptions(Candidate& candidate, const Offering& offering, double training,
+                           Duration restore) const {
     candidate.lifetime =
         stock_.lifetime(offering, candidate.placement).after(inSeconds(unbrokenTimeIn(offering.pool->name)));
     const double unsaved = unsavedSeconds(candidate, training);
-    candidate.efficiency =
-        std::max(kMinEfficiency, spotEfficiency(candidate.lifetime, inSeconds(candidate.boot + startup_ + restore),
-                                                unsaved, job_.spec.checkpoint ? training : unsaved));
+    candidate.efficiency = std::max(
+        kMinEfficiency, spotEfficiency(candidate.lifetime, inSeconds(candidate.boot + startup_ + restore),
+                                       unsaved, job_.spec.checkpoint ? training : unsaved));
   }
 
   // A pool learns the whole time from asking for nodes to having them, of which a queue takes the rest.
@@ -225,7 +226,8 @@ class Ranker {
                            (candidate.spot() ? 3600 / candidate.lifetime.mean : 0);
     candidate.transfer = transfer;
     candidate.egressRate = HourlyRate::fromUsd(transfer.usd() * perHour);
-    candidate.egress = candidate.egressRate * (candidate.time - candidate.delay) + transfer * (restores ? 2 : 1);
+    candidate.egress =
+        candidate.egressRate * (candidate.time - candidate.delay) + transfer * (restores ? 2 : 1);
     candidate.bill += candidate.egressRate;
     candidate.cost += candidate.egress;
   }

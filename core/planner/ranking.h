@@ -76,9 +76,9 @@ struct Candidate {
   bool outlivesNodes = false;  // The cloud may end its nodes before it has finished.
   double shareElsewhere = 0;   // This share of the remaining work comes after its reservation's end.
   bool elastic = false;        // Its pool adds nodes.
-  Money transfer;                // One save or restore costs this much in egress.
-  HourlyRate egressRate;         // This is for its periodic saves, and its restores after preemptions.
-  Money egress;                  // This much of `cost` is egress. The cloud bills it, and Trimtab does not meter it.
+  Money transfer;              // One save or restore costs this much in egress.
+  HourlyRate egressRate;       // This is for its periodic saves, and its restores after preemptions.
+  Money egress;  // This much of `cost` is egress. The cloud bills it, and Trimtab does not meter it.
 
   // Whether it pays for chips that it does not use.
   bool strands() const { return bill - egressRate > placement.hourly; }

@@ -35,9 +35,9 @@ struct PoolBatch : BatchFor<api::AcceleratorPool, PoolAction> {
 
 // Removes what Trimtab left on objects whose job or pool is gone.
 struct CleanupBatch {
-  std::vector<Pod> pods;           // These lose their finalizer.
-  std::vector<std::string> nodes;  // These lose their hold taint and Trimtab's cordon.
-  std::vector<Pod> running;        // These are deleted, because nothing meters them any more.
+  std::vector<Pod> pods;              // These lose their finalizer.
+  std::vector<std::string> nodes;     // These lose their hold taint and Trimtab's cordon.
+  std::vector<Pod> running;           // These are deleted, because nothing meters them any more.
   std::vector<Dependent> dependents;  // These are deleted, as a garbage collector would.
   std::string cluster{api::kLocalCluster};
 

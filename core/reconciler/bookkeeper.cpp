@@ -23,7 +23,9 @@ constexpr Duration kPausePerJob = 5ms;
 constexpr std::size_t kMaxJobCursors = 2500;
 
 auto allPodsOf(const ClusterCache& cache) {
-  return cache.clusters() | std::views::transform([](const auto& each) -> const auto& { return each.second.pods.all(); }) | std::views::join;
+  return cache.clusters() |
+         std::views::transform([](const auto& each) -> const auto& { return each.second.pods.all(); }) |
+         std::views::join;
 }
 
 // The pods of a deleted job keep their finalizer, and so their times, until an operator has seen them.
@@ -174,10 +176,12 @@ void Bookkeeper::observePools(const Snapshot& snapshot, Time now) {
     const ClusterState& host = cluster_.in(entry.pool.spec.cluster);
     const PoolSighting seen{*snapshot.pool(name), entry.cloud, [&] {
                               return host.listers.scaleUpsFor(options_.ownNamespace + "/" +
-                                                                    api::stemOf(entry.resource().meta) + "-");
+                                                              api::stemOf(entry.resource().meta) + "-");
                             }};
     const auto [account, isNew] = pools_.try_emplace(name, api::PoolCursor{}, now);
-    if (behind && (now < catchUpAt_ || ((awaitsCloud(entry) || host.link.isConnecting()) && now < openedAt_ + kMaxWaitForCloud))) continue;
+    if (behind && (now < catchUpAt_ ||
+                   ((awaitsCloud(entry) || host.link.isConnecting()) && now < openedAt_ + kMaxWaitForCloud)))
+      continue;
     if (!host.link.usable() && !account->second.cursor().key.pool.empty()) {
       // Its VMs are billed as they were last seen.
       behind_.erase(name);

@@ -14,7 +14,8 @@ bool holdsNode(const api::JobStatus& status, const NodeKey& node) {
   const api::Attempt* live = status.live();
   const auto& next = status.reservation;
   return (live != nullptr && live->isOn(node.cluster, node.name)) ||
-         (next && next->placement.cluster == node.cluster && std::ranges::count(next->nodeNames, node.name) > 0);
+         (next && next->placement.cluster == node.cluster &&
+          std::ranges::count(next->nodeNames, node.name) > 0);
 }
 
 const auto kUidOf = [](const auto& resource) -> const std::string& { return resource->meta.uid; };
@@ -61,7 +62,8 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
   } else if (!result.succeeded) {
     // If only the reply was lost, the job has these nodes, and a watch that is behind will not show it yet.
     for (const Allocation& allocation : entry.allocations) {
-      for (const std::string& name : allocation.nodeNames) doubtNode(entry, {allocation.placement.cluster, name});
+      for (const std::string& name : allocation.nodeNames)
+        doubtNode(entry, {allocation.placement.cluster, name});
     }
   }
   for (const JobAction& action : entry.cache.actionsInFlight()) {
@@ -93,7 +95,8 @@ void ClusterCache::doubtReleases(JobEntry& entry, const api::JobStatus& next) {
 
   for (const Allocation& allocation : entry.allocations) {
     for (const std::string& name : allocation.nodeNames) {
-      if (const NodeKey node{allocation.placement.cluster, name}; !holdsNode(next, node)) doubtNode(entry, node);
+      if (const NodeKey node{allocation.placement.cluster, name}; !holdsNode(next, node))
+        doubtNode(entry, node);
     }
   }
 }
@@ -137,7 +140,8 @@ void ClusterCache::removeJob(JobEntry& entry) {
   changes_.note(Staleness::Stale);
   for (auto& [name, cluster] : clusters_) {
     cluster.kueue.noteRequest(meta.uid, nullptr);
-    for (const PodInfo* pod : cluster.pods.ofJob(meta)) podChanged(cluster, {meta.ns, pod->own->view.name}, *pod);
+    for (const PodInfo* pod : cluster.pods.ofJob(meta))
+      podChanged(cluster, {meta.ns, pod->own->view.name}, *pod);
   }
   ownerChanged();
 }
@@ -198,14 +202,15 @@ void ClusterCache::reindex(JobEntry& entry, bool specChanged) {
 }
 
 std::vector<Allocation> ClusterCache::allocationsOf(const api::TrainingJob& job) const {
-  return core::allocationsOf(job, listers().priorityOf(job), [&](const std::string& cluster) { return in(cluster).listers.volumesOf(job); });
+  return core::allocationsOf(job, listers().priorityOf(job),
+                             [&](const std::string& cluster) { return in(cluster).listers.volumesOf(job); });
 }
 
 const api::Placement* ClusterCache::placementOf(const ClusterState& cluster, const PodInfo& pod) const {
   const JobEntry* entry = pod.own ? jobs_.find(pod.own->jobUid) : nullptr;
   const api::Attempt* live = entry != nullptr ? entry->job().status.live() : nullptr;
-  const bool belongs =
-      live != nullptr && entry->job().meta.ns == pod.own->ns && live->number == pod.own->view.attempt && live->placement.cluster == cluster.name;
+  const bool belongs = live != nullptr && entry->job().meta.ns == pod.own->ns &&
+                       live->number == pod.own->view.attempt && live->placement.cluster == cluster.name;
   return belongs ? &live->placement : nullptr;
 }
 

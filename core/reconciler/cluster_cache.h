@@ -1,5 +1,6 @@
-// The jobs, the pools and every cluster, as the watches have shown them. Each event is taken in at a cost that does not grow with the
-// cluster. The cache notes what the event may have changed, and leaves the Snapshot to the next pass.
+// The jobs, the pools and every cluster, as the watches have shown them. Each event is taken in at a cost
+// that does not grow with the cluster. The cache notes what the event may have changed, and leaves the
+// Snapshot to the next pass.
 #pragma once
 
 #include <algorithm>
@@ -17,11 +18,11 @@ namespace trimtab::core {
 // What has changed since the last pass.
 struct Changes {
   Staleness staleness = Staleness::Stale;
-  bool poolSet = true;          // A pool was added, edited or deleted, so everything must be rebuilt.
-  bool allowances = false;      // A quota or a label changed, which may let a waiting job start.
-  bool allJobs = false;         // A volume or a priority changed, which may alter any job's allocations.
-  std::set<std::string> jobs;   // The UIDs of the jobs whose allocations may differ.
-  std::set<NodeKey> nodes;  // The nodes whose object or pods differ.
+  bool poolSet = true;             // A pool was added, edited or deleted, so everything must be rebuilt.
+  bool allowances = false;         // A quota or a label changed, which may let a waiting job start.
+  bool allJobs = false;            // A volume or a priority changed, which may alter any job's allocations.
+  std::set<std::string> jobs;      // The UIDs of the jobs whose allocations may differ.
+  std::set<NodeKey> nodes;         // The nodes whose object or pods differ.
   std::set<NodeKey> alteredNodes;  // Of those, the ones whose own object differs.
 
   void note(Staleness level) { staleness = std::max(staleness, level); }
@@ -56,8 +57,12 @@ class ClusterCache {
   void apply(ClusterState& cluster, DependentsListed list);
   void apply(ClusterState& cluster, MetricsRead read);
   // A starting attempt reads these at its timeouts, so they wake nothing.
-  static void apply(ClusterState& cluster, Changed<MountFailure> change) { cluster.listers.apply(std::move(change)); }
-  static void apply(ClusterState& cluster, Listed<MountFailure> list) { cluster.listers.apply(std::move(list)); }
+  static void apply(ClusterState& cluster, Changed<MountFailure> change) {
+    cluster.listers.apply(std::move(change));
+  }
+  static void apply(ClusterState& cluster, Listed<MountFailure> list) {
+    cluster.listers.apply(std::move(list));
+  }
 
   void apply(ClusterState& cluster, KueueDetected detected);
   void apply(ClusterState& cluster, Changed<Workload> change);
@@ -76,9 +81,9 @@ class ClusterCache {
     } else {
       cluster.listers.apply(std::move(update));
     }
-    consultedChanged(cluster, std::is_same_v<Object, AutoscalerEvent>, std::is_same_v<Object, PriorityClass> ||
-                                                                  std::is_same_v<Object, VolumeClaim> ||
-                                                                  std::is_same_v<Object, Volume>);
+    consultedChanged(cluster, std::is_same_v<Object, AutoscalerEvent>,
+                     std::is_same_v<Object, PriorityClass> || std::is_same_v<Object, VolumeClaim> ||
+                         std::is_same_v<Object, Volume>);
   }
 
   // Takes in how the job's batch ended, adopts what anyone else wrote meanwhile, and queues the job.

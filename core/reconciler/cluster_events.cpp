@@ -16,9 +16,11 @@ void ClusterCache::apply(ClusterState& cluster, ClusterLink link) {
   }
   for (const auto& [uid, entry] : jobs_.all()) {
     const api::TrainingJob& job = entry.job();
-    const bool hasBeenThere = std::ranges::any_of(
-        job.status.attempts, [&](const api::Attempt& each) { return each.placement.cluster == cluster.name; });
-    if (hasBeenThere || job.spec.allowsCluster(cluster.name) || job.meta.hasFinalizer(api::kMembersFinalizer)) wake({uid});
+    const bool hasBeenThere = std::ranges::any_of(job.status.attempts, [&](const api::Attempt& each) {
+      return each.placement.cluster == cluster.name;
+    });
+    if (hasBeenThere || job.spec.allowsCluster(cluster.name) || job.meta.hasFinalizer(api::kMembersFinalizer))
+      wake({uid});
   }
 }
 
@@ -84,9 +86,9 @@ void ClusterCache::podChanged(ClusterState& cluster, const api::NamespacedName& 
     const auto isItsUnpinnedPool = [&](const auto& each) {
       return each.second.pool.traits.unpinned && each.second.pool.selects(*host.labels);
     };
-    const bool counts =
-        (pod.own && std::ranges::any_of(pools_, isItsUnpinnedPool)) ||
-        (placementOf(cluster, pod) == nullptr && (host.chips > 0 || std::ranges::any_of(pools_, isItsCpuPool)));
+    const bool counts = (pod.own && std::ranges::any_of(pools_, isItsUnpinnedPool)) ||
+                        (placementOf(cluster, pod) == nullptr &&
+                         (host.chips > 0 || std::ranges::any_of(pools_, isItsCpuPool)));
     changes_.note(counts ? Staleness::Stale : Staleness::Figures);
   }
   if (!pod.own) return;
@@ -113,7 +115,8 @@ void ClusterCache::apply(ClusterState& cluster, Changed<Node> change) {
   const std::string name = change.object.view.name;
   const Node* before = cluster.node(name);
   if (before != nullptr && !change.deleted && before->sameAs(change.object)) return;
-  cluster.nodesDown += (!change.deleted && !change.object.up ? 1 : 0) - (before != nullptr && !before->up ? 1 : 0);
+  cluster.nodesDown +=
+      (!change.deleted && !change.object.up ? 1 : 0) - (before != nullptr && !before->up ? 1 : 0);
   cluster.nodes.erase(name);
   if (!change.deleted) cluster.nodes.emplace(name, std::move(change.object));
   changes_.nodes.insert({cluster.name, name});
@@ -160,7 +163,9 @@ void ClusterCache::apply(ClusterState& cluster, Changed<Workload> change) {
   wake(cluster.kueue.apply(std::move(change)));
 }
 
-void ClusterCache::apply(ClusterState& cluster, Listed<Workload> list) { wake(cluster.kueue.apply(std::move(list))); }
+void ClusterCache::apply(ClusterState& cluster, Listed<Workload> list) {
+  wake(cluster.kueue.apply(std::move(list)));
+}
 
 void ClusterCache::wake(const std::vector<std::string>& jobUids) {
   for (const std::string& uid : jobUids) {

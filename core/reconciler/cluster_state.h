@@ -1,5 +1,5 @@
-// What the watches have shown of one cluster, be it the local one or a member. While its link is not usable, this
-// is what was last seen.
+// What the watches have shown of one cluster, be it the local one or a member. While its link is not usable,
+// this is what was last seen.
 #pragma once
 
 #include "core/reconciler/capacity_cache.h"
@@ -23,7 +23,8 @@ struct ClusterState {
   std::optional<std::string> metricsError;
 
   // These are for the GarbageCollector.
-  std::map<api::NamespacedName, Time> mayBeOrphaned;  // Each pod has the time of its first clean-up, or kNever.
+  std::map<api::NamespacedName, Time>
+      mayBeOrphaned;  // Each pod has the time of its first clean-up, or kNever.
   bool dependentsMayBeOrphaned = false;
   std::set<std::string> orphanedNodes;  // They are in no pool, but still have Trimtab's hold or cordon.
 

@@ -60,7 +60,8 @@ struct DependentsListed {
 
 template <class... Watched>
 using EventAbout = std::variant<Changed<Watched>..., Listed<Watched>..., MetricsRead, CloudRead, PricesRead,
-                                CapacityAdviceRead, KueueDetected, CapacityApiDetected, ClusterLink, Changed<Dependent>, DependentsListed>;
+                                CapacityAdviceRead, KueueDetected, CapacityApiDetected, ClusterLink,
+                                Changed<Dependent>, DependentsListed>;
 
 using Event = EventAbout<JobPointer, PoolPointer, WatchedPod, Node, Namespace, PriorityClass, VolumeClaim,
                          StorageClass, Volume, ResourceQuota, AutoscalerEvent, MountFailure,

@@ -11,13 +11,15 @@ constexpr Duration kPause = 1s;
 constexpr Duration kHeadStart = 15s;
 
 bool runsOn(const Pod& pod) {
-  return !pod.jobUid.empty() && !pod.view.ended && !pod.view.deleteTime && api::isAttemptPodName(pod.view.name);
+  return !pod.jobUid.empty() && !pod.view.ended && !pod.view.deleteTime &&
+         api::isAttemptPodName(pod.view.name);
 }
 
 }  // namespace
 
 Time GarbageCollector::dueAt(const ClusterState& cluster) const {
-  const bool mayHaveWork = !cluster.mayBeOrphaned.empty() || !cluster.orphanedNodes.empty() || cluster.dependentsMayBeOrphaned;
+  const bool mayHaveWork =
+      !cluster.mayBeOrphaned.empty() || !cluster.orphanedNodes.empty() || cluster.dependentsMayBeOrphaned;
   if (!mayHaveWork || !cluster.link.usable()) return kNever;
   const auto rest = restsUntil_.find(cluster.name);
   return rest == restsUntil_.end() ? Time{} : rest->second;
@@ -47,7 +49,8 @@ void GarbageCollector::addPods(CleanupBatch& batch, ClusterState& cluster, Time 
 bool GarbageCollector::isOrphaned(const Dependent& dependent, const std::string& cluster) const {
   if (cache_.pools().contains(dependent.ownerUid)) return false;
   const JobEntry* owner = cache_.jobs().find(dependent.ownerUid);
-  if (owner == nullptr) return options_.serves(dependent.name.ns) || dependent.name.ns == options_.ownNamespace;
+  if (owner == nullptr)
+    return options_.serves(dependent.name.ns) || dependent.name.ns == options_.ownNamespace;
   const api::Attempt* live = owner->job().status.live();
   return (owner->job().meta.deleted || options_.tuning.draining) &&
          (live == nullptr || live->placement.cluster != cluster) && !owner->cache.storesStatus();
@@ -56,7 +59,8 @@ bool GarbageCollector::isOrphaned(const Dependent& dependent, const std::string&
 void GarbageCollector::collect(std::vector<Batch>& batches, Time now) {
   for (auto& [name, cluster] : cache_.clusters()) {
     if (now < dueAt(cluster)) continue;
-    CleanupBatch batch{.nodes = {cluster.orphanedNodes.begin(), cluster.orphanedNodes.end()}, .cluster = name};
+    CleanupBatch batch{.nodes = {cluster.orphanedNodes.begin(), cluster.orphanedNodes.end()},
+                       .cluster = name};
     addPods(batch, cluster, now);
     for (const Dependent& each : cluster.dependents) {
       if (isOrphaned(each, name)) batch.dependents.push_back(each);

@@ -1,5 +1,5 @@
-// Finds what is left of jobs and pools that are gone. In a member cluster it also does the work of Kubernetes'
-// own garbage collector, which cannot see the owners.
+// Finds what is left of jobs and pools that are gone. In a member cluster it also does the work of
+// Kubernetes' own garbage collector, which cannot see the owners.
 #pragma once
 
 #include "core/reconciler/cluster_cache.h"
@@ -9,7 +9,8 @@ namespace trimtab::core {
 class GarbageCollector {
  public:
   // Both must outlive the collector.
-  GarbageCollector(ClusterCache& cache, const ReconcilerOptions& options) : cache_(cache), options_(options) {}
+  GarbageCollector(ClusterCache& cache, const ReconcilerOptions& options)
+      : cache_(cache), options_(options) {}
 
   Time nextDue() const;
   // Adds a batch for each cluster that is due. A cluster has at most one in flight.

@@ -16,7 +16,8 @@ constexpr int kPeriodsUntilStale = 3;
 constexpr Duration kKeepingWindow = 10min;
 
 // Returns nothing unless the rank has a pod whose kubelet may answer.
-std::optional<PodLog> readableLog(const ClusterCache& cache, const api::Meta& job, const api::Attempt& attempt, int rank) {
+std::optional<PodLog> readableLog(const ClusterCache& cache, const api::Meta& job,
+                                  const api::Attempt& attempt, int rank) {
   const ClusterState& cluster = cache.in(attempt.placement.cluster);
   if (!cluster.link.usable()) return std::nullopt;
   for (const PodInfo* pod : cluster.pods.ofJob(job)) {
@@ -66,12 +67,14 @@ void LogSchedule::planWatch(JobLogs& logs, const api::TrainingJob& job, Time now
 }
 
 // A kubelet soon removes the log of a pod that is deleted. So it is read when the attempt is told to stop,
-// and again when it has. A member's log is also read while it runs, since its owner may have no way into that cluster.
+// and again when it has. A member's log is also read while it runs, since its owner may have no way into that
+// cluster.
 void LogSchedule::planKeeping(JobLogs& logs, JobEntry& entry, Time now) const {
   const api::TrainingJob& job = entry.job();
   for (const api::Attempt& attempt : job.status.attempts) {
     const std::pair stage(attempt.number, attempt.endTime.has_value());
-    const bool ends = attempt.end && stage > entry.logsKept && now <= attempt.endTime.value_or(now) + kKeepingWindow;
+    const bool ends =
+        attempt.end && stage > entry.logsKept && now <= attempt.endTime.value_or(now) + kKeepingWindow;
     const bool relays = attempt.placement.inMember() && attempt.runningTime && !attempt.end &&
                         (entry.logRelayedAt < attempt.runningTime || now >= entry.logRelayedAt + period());
     if (!ends && !relays) continue;

@@ -212,8 +212,11 @@ MountFailure parseMountFailure(const Json& object) {
 Dependent parseDependent(const Json& object, std::string apiVersion, std::string plural) {
   const Json& metadata = jsonAt(object, {"metadata"});
   const std::string pool = textAt(metadata, {"labels", api::kPlaceholderLabel});
-  return {pool.empty() ? textAt(metadata, {"labels", api::kJobUidLabel}) : pool, std::move(apiVersion), std::move(plural),
-          {textAt(metadata, {"namespace"}), textAt(metadata, {"name"})}, textAt(metadata, {"uid"})};
+  return {pool.empty() ? textAt(metadata, {"labels", api::kJobUidLabel}) : pool,
+          std::move(apiVersion),
+          std::move(plural),
+          {textAt(metadata, {"namespace"}), textAt(metadata, {"name"})},
+          textAt(metadata, {"uid"})};
 }
 
 }  // namespace trimtab::core

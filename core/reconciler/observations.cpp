@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/names.h"
 #include "core/scheduler/landing.h"
 #include "core/scheduler/quota.h"
 #include "core/state/causes.h"
@@ -13,7 +14,8 @@ bool isIn(const api::Placement& placement, const std::string& pool) {
   return placement.pool == pool || std::ranges::count(placement.otherSlices, pool) > 0;
 }
 
-std::vector<QuotaLimit> quotaFor(const ClusterCache& cache, const ClusterState& cluster, const JobEntry& entry) {
+std::vector<QuotaLimit> quotaFor(const ClusterCache& cache, const ClusterState& cluster,
+                                 const JobEntry& entry) {
   const std::string& ns = entry.job().meta.ns;
   auto limits = cluster.listers.quotaOf(ns);
   if (limits.empty()) return limits;
@@ -64,8 +66,9 @@ std::optional<std::set<std::string>> vmsOf(const ClusterCache& cache, const api:
   int listed = 0;
   for (const auto& [uid, entry] : cache.pools()) {
     const auto& cloud = entry.cloud;
-    if (!isIn(attempt.placement, entry.pool.name) || entry.pool.spec.cluster != attempt.placement.cluster || !cloud ||
-        !cloud->error.empty() || cloud->busy || cloud->at <= attempt.runningTime.value_or(attempt.startTime))
+    if (!isIn(attempt.placement, entry.pool.name) || entry.pool.spec.cluster != attempt.placement.cluster ||
+        !cloud || !cloud->error.empty() || cloud->busy ||
+        cloud->at <= attempt.runningTime.value_or(attempt.startTime))
       continue;
     ++listed;
     for (const InstanceView& instance : cloud->instances) vms.insert(instance.name);
@@ -74,7 +77,9 @@ std::optional<std::set<std::string>> vmsOf(const ClusterCache& cache, const api:
 }
 
 int leftInMember(const ClusterCache& cache, const ClusterState& cluster) {
-  const auto isTied = [](const auto& each) { return each.second.job().meta.hasFinalizer(api::kMembersFinalizer); };
+  const auto isTied = [](const auto& each) {
+    return each.second.job().meta.hasFinalizer(api::kMembersFinalizer);
+  };
   return static_cast<int>(std::ssize(cluster.dependents) + std::ranges::count_if(cache.jobs().all(), isTied));
 }
 
@@ -118,8 +123,7 @@ void noteExpiry(NodeView& view, const planner::Pool& pool) {
 std::string bookingOf(const ClusterState& cluster, const Node& node) {
   const ProvisioningRequest* request = cluster.capacity.requestThatBrought(*node.labels);
   if (request == nullptr) return "";
-  const std::string job =
-      request->jobUid.empty() ? cluster.kueue.jobOf(request->workload) : request->jobUid;
+  const std::string job = request->jobUid.empty() ? cluster.kueue.jobOf(request->workload) : request->jobUid;
   // Someone else's nodes are theirs for as long as GKE keeps them booked.
   return !job.empty() || request->view.lapsed ? job : request->view.uid;
 }
@@ -218,7 +222,7 @@ PoolObservation observePool(const ClusterCache& cache, PoolEntry& entry, const P
                        .mayCheck = options.checksPools,
                        .check = entry.check,
                        .advice = entry.advice,
-.link = cluster.link};
+                       .link = cluster.link};
   for (const PodInfo* pod : cluster.pods.placeholdersOf(entry.resource().meta.uid)) {
     if (pod->own->view.deleteTime) seen.endingPlaceholders.push_back(pod->own->view.name);
   }

@@ -27,7 +27,7 @@ struct ReconcilerOptions {
   bool readsLogs = false;    // The driver will carry out log requests.
   bool checksPools = false;  // The driver will carry out CheckPool.
   std::vector<std::string> ledgerLabels{
-      "team"};  // The ledger keeps spend by these. The first names a job's team.
+      "team"};                       // The ledger keeps spend by these. The first names a job's team.
   std::vector<std::string> members;  // A ClusterLink will come for each of these clusters.
 
   bool serves(const std::string& ns) const {

@@ -141,7 +141,8 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
       }
     }
     for (const auto& [name, cluster] : cluster_.clusters()) {
-      for (const PodInfo* pod : cluster.pods.ofJob(entry.job().meta)) batch.pods[pod->own->view.name] = *pod->own;
+      for (const PodInfo* pod : cluster.pods.ofJob(entry.job().meta))
+        batch.pods[pod->own->view.name] = *pod->own;
     }
   }
   jobsInFlight_.insert(entry.job().meta.uid);

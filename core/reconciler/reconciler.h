@@ -5,9 +5,9 @@
 //   for (Batch& batch : reconciler.tick(now)) reconciler.complete(carryOut(batch), now);
 //   sleepUntil(reconciler.nextTick());
 //
-// A driver must list every watched collection of the local cluster before the first tick, and those of a member before it
-// says that its link is usable. It must complete every batch, though it
-// may take its time. Each job and pool has at most one batch in flight. Calls must come from one thread.
+// A driver must list every watched collection of the local cluster before the first tick, and those of a
+// member before it says that its link is usable. It must complete every batch, though it may take its time.
+// Each job and pool has at most one batch in flight. Calls must come from one thread.
 #pragma once
 
 #include <set>

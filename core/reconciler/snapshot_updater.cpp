@@ -22,9 +22,10 @@ bool selects(const PoolEntry& entry, const std::string& cluster, const Node& nod
 void SnapshotUpdater::update(Time now) {
   Changes& changes = cluster_.changes();
   // A node that two pools select changes what is wrong with both.
-  const bool rebuilds = changes.poolSet || std::ranges::any_of(changes.alteredNodes, [&](const NodeKey& node) {
-                          return contestedNodes_.contains(node) != isContested(node);
-                        });
+  const bool rebuilds =
+      changes.poolSet || std::ranges::any_of(changes.alteredNodes, [&](const NodeKey& node) {
+        return contestedNodes_.contains(node) != isContested(node);
+      });
   if (rebuilds) resolvePools();
   if (rebuilds || changes.allJobs) {
     for (const auto& [uid, entry] : cluster_.jobs().all()) changes.jobs.insert(uid);
@@ -71,14 +72,15 @@ void SnapshotUpdater::flagContest(const NodeKey& key, const Node& node) {
   contestedNodes_.insert(key);
   PoolEntry* owner = ownerOf(key.cluster, node);
   for (PoolEntry* other : poolsByAge_) {
-    if (other != owner && selects(*other, key.cluster, node)) planner::checkOverlap(owner->pool, other->pool, true);
+    if (other != owner && selects(*other, key.cluster, node))
+      planner::checkOverlap(owner->pool, other->pool, true);
   }
 }
 
 // A node that two pools select belongs to the older, so that it is never promised twice.
 PoolEntry* SnapshotUpdater::ownerOf(const std::string& cluster, const Node& node) const {
-  const auto owner = std::ranges::find_if(
-      poolsByAge_, [&](const PoolEntry* each) { return selects(*each, cluster, node); });
+  const auto owner =
+      std::ranges::find_if(poolsByAge_, [&](const PoolEntry* each) { return selects(*each, cluster, node); });
   return owner == poolsByAge_.end() ? nullptr : *owner;
 }
 
@@ -101,9 +103,10 @@ void SnapshotUpdater::updateJob(const std::string& uid) {
   }
   // Whether a pod counts against its node depends on whether its attempt is the live one.
   for (const auto& [name, cluster] : cluster_.clusters()) {
-  for (const PodInfo* pod : cluster.pods.ofJob(entry->job().meta)) {
-    if (!pod->ended && !pod->node.empty()) cluster_.changes().nodes.insert({name, pod->node});
-  }}
+    for (const PodInfo* pod : cluster.pods.ofJob(entry->job().meta)) {
+      if (!pod->ended && !pod->node.empty()) cluster_.changes().nodes.insert({name, pod->node});
+    }
+  }
   for (const api::Attempt& attempt : entry->job().status.attempts) {
     if (!attempt.endTime) continue;
     for (const std::string& name : attempt.placement.pools()) {
@@ -150,7 +153,8 @@ void SnapshotUpdater::updateNode(const NodeKey& key) {
 bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
   PoolSnapshot& pool = snapshotOf(entry);
   const ClusterState& cluster = cluster_.in(entry.pool.spec.cluster);
-  if (cluster.link.usable() && (!entry.pool.traits.resizesNodePool || entry.pool.spec.paused)) entry.cloud.reset();
+  if (cluster.link.usable() && (!entry.pool.traits.resizesNodePool || entry.pool.spec.paused))
+    entry.cloud.reset();
   const api::PoolStatus& status = entry.resource().status;
   PoolSnapshot::Supply supply = supplyOf(entry.pool, status, entry.cloud, tuning_, now);
   supply.requests = cluster.capacity.requestsOf(entry.resource().meta.uid);
@@ -190,7 +194,9 @@ void SnapshotUpdater::queueJobs(bool waitingJobs, bool allJobs, Time now) {
   for (JobEntry* entry : cluster_.jobs().unfinished()) {
     const api::JobStatus& status = entry->job().status;
     const api::Attempt* live = status.live();
-    const auto isAltered = [&](const std::string& node) { return altered.contains({live->placement.cluster, node}); };
+    const auto isAltered = [&](const std::string& node) {
+      return altered.contains({live->placement.cluster, node});
+    };
     if ((waitingJobs && (seeksNodes(status) || isLanding(live))) ||
         (live != nullptr && std::ranges::any_of(live->nodeNames, isAltered))) {
       cluster_.jobs().queue().add(*entry);

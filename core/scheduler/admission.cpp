@@ -53,8 +53,10 @@ std::optional<Objection> checkVolumes(const Proposed& proposed) {
   for (const std::string& claim : proposed.job.spec.needsOn(proposed.placement.accelerator).claims) {
     if (!volumes.contains(claim)) continue;
     if (volumes.at(claim).missing)
-      return Objection{RejectReason::Unfit,
-                       aboutCluster(proposed.placement.cluster, fmt::format("PersistentVolumeClaim {} does not exist; create it", claim))};
+      return Objection{
+          RejectReason::Unfit,
+          aboutCluster(proposed.placement.cluster,
+                       fmt::format("PersistentVolumeClaim {} does not exist; create it", claim))};
     if (volumes.at(claim).oneNode && nodes > 1) {
       return Objection{RejectReason::Unfit, fmt::format("it needs {} nodes, and PersistentVolumeClaim {} "
                                                         "mounts on only one; use ReadWriteMany or a bucket",
@@ -166,10 +168,10 @@ bool isStillAnOption(const SchedulingContext& context, const PoolSnapshot& pool,
                      const api::Placement& placement) {
   const Time end = pool.pool().spec.reservation.endTime.value_or(kNever);
   return !pool.pool().isClosed() && context.now + context.tuning.maintenanceLead < end &&
-         !checkCluster({context, context.job, pool, placement}) && !checkNamespace({context, context.job, pool, placement}) &&
+         !checkCluster({context, context.job, pool, placement}) &&
+         !checkNamespace({context, context.job, pool, placement}) &&
          (placement.slices() > 1 || planner::checkFit(context.job, pool.pool(), placement.chips)) &&
-         !objectionTo(pool, context.demandOf(placement)) &&
-         !hasOutgrown(context, placement);
+         !objectionTo(pool, context.demandOf(placement)) && !hasOutgrown(context, placement);
 }
 
 // A cause that lies in the job would only cost more in a dearer pool, unless that has another image. The rule
@@ -181,7 +183,8 @@ std::optional<Objection> checkCeiling(const Proposed& proposed) {
   const api::Attempt& last = job.status.attempts.back();
   const PoolSnapshot* tried = context.snapshot.pool(last.placement.pool);
   // Secrets, and the right to pull an image, differ between clusters.
-  const bool mayDiffer = placement.cluster != last.placement.cluster && consequenceOf(last)->remedy == Remedy::AwaitFix;
+  const bool mayDiffer =
+      placement.cluster != last.placement.cluster && consequenceOf(last)->remedy == Remedy::AwaitFix;
   if (context.now >= *last.endTime + kCeilingLasts || tried == nullptr || !tried->pool().price || mayDiffer ||
       job.spec.needsOn(placement.accelerator).images != job.spec.needsOn(last.placement.accelerator).images)
     return std::nullopt;
@@ -244,7 +247,7 @@ std::optional<Objection> queueObjection(const Proposed& proposed, const planner:
 }
 
 constexpr std::array kChecks{checkNamespace, checkCluster, checkVolumes, checkLifetime, checkBudget,
-                             checkAvoided,   checkCeiling, checkQuota,    checkCloud};
+                             checkAvoided,   checkCeiling, checkQuota,   checkCloud};
 
 }  // namespace
 

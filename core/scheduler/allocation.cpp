@@ -105,7 +105,8 @@ std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority,
     whole.job = {job.meta.ns, job.meta.name};
     whole.priority = priority;
     whole.slices = whole.placement.slices();
-    whole.demand = core::demandOf(job, whole.placement.accelerator, volumesIn ? volumesIn(whole.placement.cluster) : Volumes{});
+    whole.demand = core::demandOf(job, whole.placement.accelerator,
+                                  volumesIn ? volumesIn(whole.placement.cluster) : Volumes{});
     whole.demand.requests = madeFor.requestsGiven(whole.demand.requests);
     for (const std::string& pool : whole.placement.pools())
       allocations.emplace_back(whole).placement = whole.placement.partIn(pool);

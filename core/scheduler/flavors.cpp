@@ -99,7 +99,8 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
   const KueueView& kueue = context.seen.in(part).kueue;
   const api::JobStatus& status = context.job.status;
   if (kueue.queue.empty() || isAdmittedTo(status, part)) return std::nullopt;
-  if (!kueue.problem.empty()) return Objection{RejectReason::Unfit, aboutCluster(part.cluster, kueue.problem)};
+  if (!kueue.problem.empty())
+    return Objection{RejectReason::Unfit, aboutCluster(part.cluster, kueue.problem)};
   const char* chips = api::resourceOf(part.family());
   const FlavorView* flavor = chooseFlavor(context, pool, part, slices);
   if (flavor == nullptr) {
@@ -126,7 +127,8 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
   if (fit.rejectReason != RejectReason::None || resource.empty()) return std::nullopt;
 
   const api::Attempt* live = status.live();
-  if (live != nullptr && live->workload && live->placement.cluster == part.cluster && live->workload->flavor == flavor->name &&
+  if (live != nullptr && live->workload && live->placement.cluster == part.cluster &&
+      live->workload->flavor == flavor->name &&
       lacking(*flavor, needed, &FlavorView::Quota::free, amountsOf(context.job, live->placement)).empty())
     return Objection{
         RejectReason::AwaitsOwnQuota,

@@ -63,8 +63,7 @@ Proposal reserve(const SchedulingContext& context, const Candidate& to, const Ro
 
 Proposal PreemptPolicy::propose(const SchedulingContext& context) const {
   const api::TrainingJob& job = context.job;
-  if (!context.tuning.preemption || !job.spec.mayPreempt || !context.seen.mayPreempt)
-    return {};
+  if (!context.tuning.preemption || !job.spec.mayPreempt || !context.seen.mayPreempt) return {};
   const bool queued = inState<state::Queued>(job.status);
   const bool mayMove = inState<state::Running>(job.status) && context.profiled && planner::isMovable(job) &&
                        !job.status.live()->outdated;

@@ -111,8 +111,10 @@ Proposal explainWait(const SchedulingContext& context) {
   if (const api::JobSpec& spec = context.job.spec;
       !spec.pools.empty() && std::ranges::none_of(spec.pools, exists))
     return refuseUnknownPools(spec);
-  if (const auto& names = context.job.spec.clusters; !names.empty() && !context.job.spec.allowsCluster("*") &&
-      std::ranges::none_of(names, [&](const std::string& name) { return context.seen.clusters.contains(name); })) {
+  if (const auto& names = context.job.spec.clusters;
+      !names.empty() && !context.job.spec.allowsCluster("*") &&
+      std::ranges::none_of(names,
+                           [&](const std::string& name) { return context.seen.clusters.contains(name); })) {
     const std::string why = ClusterLink::unknown().describe(names.front()) + " in spec.clusters";
     return refuse(ClusterLink::kUnknown, why, "Not starting, because " + why);
   }

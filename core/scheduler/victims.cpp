@@ -107,8 +107,7 @@ std::optional<Room> chooseVictims(const SchedulingContext& context, const planne
   // A victim may have to wait for this job's end, and then start again.
   std::optional<Duration> absence;
   if (forDeadline) absence = candidate.time + 2 * planner::startupOf(context.job, context.tuning.assumptions);
-  const api::Demand demand =
-      context.demandOf(candidate.placement);
+  const api::Demand demand = context.demandOf(candidate.placement);
   Room whole;
   for (const std::string& name : candidate.placement.pools()) {
     const PoolSnapshot& pool = *context.snapshot.pool(name);

@@ -17,7 +17,8 @@ struct ClusterLink {
 
   static ClusterLink connecting() { return {kConnecting, "has not answered the new leader yet"}; }
   static ClusterLink unknown() {
-    return {kUnknown, "is not one of the operator's members; add it to the chart's members, or correct the name"};
+    return {kUnknown,
+            "is not one of the operator's members; add it to the chart's members, or correct the name"};
   }
 
   bool usable() const { return reason.empty(); }

@@ -139,13 +139,14 @@ struct ClusterView {
   // Says why a job in this namespace cannot use the cluster. Requires that it cannot.
   ClusterLink problemFor(const std::string& ns) const {
     if (!link.usable()) return link;
-    return {"NamespaceMissing", "has no namespace " + ns + "; create it there, with the job's ServiceAccount and volumes"};
+    return {"NamespaceMissing",
+            "has no namespace " + ns + "; create it there, with the job's ServiceAccount and volumes"};
   }
 };
 
 struct JobObservation {
-  Labels namespaceLabels;     // They are those of the local cluster, wherever the job runs.
-  std::vector<PodView> pods;  // They are those of every cluster that is in reach.
+  Labels namespaceLabels;                 // They are those of the local cluster, wherever the job runs.
+  std::vector<PodView> pods;              // They are those of every cluster that is in reach.
   std::vector<std::string> predecessors;  // These pods of a deleted job of the same name are still alive.
   std::optional<MetricsSample> sample;
   std::string metricsError;  // Why there can be no sample.
@@ -165,7 +166,7 @@ struct JobObservation {
   bool awaited = false;  // Another job has yet to record that this one has succeeded.
   bool priorityClassMissing = false;
   bool mayPreempt = true;  // Its PriorityClass does not have preemptionPolicy: Never.
-  std::string logError;  // Why the log cannot be read for its step.
+  std::string logError;    // Why the log cannot be read for its step.
   std::optional<PodCheck> requestCheck;
   std::vector<BudgetView> budgets;
   // It has the local cluster and every member, by name.

@@ -63,7 +63,15 @@ class ClustersTest(SandboxTest):
 
         self.assertRegex(self.sandbox.kubectl("get", "tj", "mover"), r"CLUSTER\n.* west\n")
         self.assertIn("in cheap of cluster west", self.sandbox.trimtab("explain", "mover"))
-        wait_for("the log's copy", lambda: "resumed from" in self.sandbox.kubectl("get", "configmaps", "-l", "trimtab.dev/job=mover,trimtab.dev/attempt=2", "-o", "json"))
+        wait_for(
+            "the log's copy",
+            lambda: (
+                "resumed from"
+                in self.sandbox.kubectl(
+                    "get", "configmaps", "-l", "trimtab.dev/job=mover,trimtab.dev/attempt=2", "-o", "json"
+                )
+            ),
+        )
         self.assertRegex(self.sandbox.trimtab("logs", "mover"), r"^resumed from [1-9]")
         self.assertEqual(self.doctor()["verdict"], "ok")
         wait_for("the series", lambda: self.sandbox.query('trimtab_job_info{training_job="mover",cluster_name="west"}'))
@@ -72,7 +80,10 @@ class ClustersTest(SandboxTest):
             rows = json.loads(self.sandbox.trimtab("costs", "--by=cluster,pool,use", "-o", "json"))["rows"]
             return {tuple(row["group"][key] for key in ("cluster", "pool", "use")) for row in rows}
 
-        wait_for("the ledger", lambda: {("local", "dear", "job"), ("west", "cheap", "job"), ("west", "cheap", "idle")} <= costs())
+        wait_for(
+            "the ledger",
+            lambda: {("local", "dear", "job"), ("west", "cheap", "job"), ("west", "cheap", "idle")} <= costs(),
+        )
         self.finish("mover")
         self.assertIn("resumed from", self.sandbox.trimtab("logs", "mover", "-f"))
         wait_for("the member to empty", lambda: not self.member_nodes("cheap"))
@@ -102,10 +113,18 @@ class ClustersTest(SandboxTest):
         wait_for("the alert's series", lambda: self.sandbox.query("trimtab_member_up") == [0])
 
         zone = "/compute/v1/projects/sandbox/zones/us-central1-a"
-        pool = json.loads(self.google("GET", "/v1/projects/sandbox/locations/us-central1/clusters/sandbox/nodePools/vanishing", sandbox=self.member)[1])
+        pool = json.loads(
+            self.google(
+                "GET",
+                "/v1/projects/sandbox/locations/us-central1/clusters/sandbox/nodePools/vanishing",
+                sandbox=self.member,
+            )[1]
+        )
         group = pool["instanceGroupUrls"][0].rsplit("/", 1)[1]
         instances = {"instances": [f"zones/us-central1-a/instances/{doomed['metadata']['name']}"]}
-        self.assertEqual(self.google("POST", f"{zone}/instanceGroupManagers/{group}/deleteInstances", instances, self.member)[0], 200)
+        self.assertEqual(
+            self.google("POST", f"{zone}/instanceGroupManagers/{group}/deleteInstances", instances, self.member)[0], 200
+        )
         self.assertIn("the VMs are gone", self.running("vanished", pool="refuge")["attempts"][0]["message"])
 
         self.assertEqual(len(self.sandbox.get("tj", "vouched")["status"]["attempts"]), 1)
@@ -165,7 +184,10 @@ class ClustersTest(SandboxTest):
         self.sandbox.upgrade("drain=true")
         self.sandbox.kubectl("wait", "acceleratorpools", "--all", "--for=condition=Drained", "--timeout=2m")
         job = self.sandbox.get("tj", "parting")
-        self.assertEqual(([each["end"] for each in job["status"]["attempts"]], job["metadata"].get("finalizers")), (["Suspended"], None))
+        self.assertEqual(
+            ([each["end"] for each in job["status"]["attempts"]], job["metadata"].get("finalizers")),
+            (["Suspended"], None),
+        )
         wait_for("the ended pods to go", lambda: not self.left_of("parting"))
         self.assertEqual(self.member_nodes("parting"), [])
 
@@ -176,7 +198,7 @@ class ClustersTest(SandboxTest):
         member = {"name": "west", "server": self.member.url("link"), "certificateAuthority": authority}
         command = operator_command(
             self.sandbox,
-            member=json.dumps(member | {"prometheus": {"cluster": "sandbox"}}),
+            member=json.dumps(member | {"prometheus": {"cluster": "member"}}),
             google_token_file=pki / "operator.token",
             prometheus_url=self.member.url("prometheus"),
             gke_cluster=None,
@@ -199,7 +221,10 @@ class ClustersTest(SandboxTest):
         self.pool_until("west-l4-spot", lambda status: condition(status, "Ready").get("status") == "True")
         self.sandbox.kubectl("apply", files[1])
         self.running("roamer", pool="west-l4-spot")
-        wait_for("its log", lambda: "step 1" in self.sandbox.kubectl("get", "configmaps", "-l", "trimtab.dev/job=roamer", "-o", "json"))
+        wait_for(
+            "its log",
+            lambda: "step 1" in self.sandbox.kubectl("get", "configmaps", "-l", "trimtab.dev/job=roamer", "-o", "json"),
+        )
         self.patch("tj", "roamer", clusters=["local"])
         self.assertEqual(self.running("roamer", attempt=2)["placement"]["cluster"], "local")
         values = self.sandbox.helm("template", "trimtab", CHART, f"--values={ROOT / 'examples/clusters/values.yaml'}")
@@ -209,10 +234,16 @@ class ClustersTest(SandboxTest):
         stack = ExitStack()
         self.addCleanup(stack.close)
         kueue.install(self.member, stack)
-        flavor = kueue.resource("ResourceFlavor", "found", spec={"nodeLabels": {"cloud.google.com/gke-nodepool": "found"}})
-        self.member.kubectl("apply", "--filename=-", stdin="\n".join(map(json.dumps, [flavor, *kueue.queue("one", {"found": 1})])))
+        flavor = kueue.resource(
+            "ResourceFlavor", "found", spec={"nodeLabels": {"cloud.google.com/gke-nodepool": "found"}}
+        )
+        self.member.kubectl(
+            "apply", "--filename=-", stdin="\n".join(map(json.dumps, [flavor, *kueue.queue("one", {"found": 1})]))
+        )
         pools = self.member.folder / "found.json"
-        pools.write_text(json.dumps({"metadata": {"name": "found"}, "spec": {"machineType": "g2-standard-8", "idleTimeout": "1s"}}))
+        pools.write_text(
+            json.dumps({"metadata": {"name": "found"}, "spec": {"machineType": "g2-standard-8", "idleTimeout": "1s"}})
+        )
         self.member.command("node-pools", pools)
         self.addCleanup(self.sandbox.upgrade)
         self.sandbox.upgrade("discovery.nodePools={found}")

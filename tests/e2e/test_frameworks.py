@@ -175,8 +175,19 @@ class FrameworksTest(SandboxTest):
 
     def test_jax_moves_from_a_gpu_to_a_slice_in_another_cluster_and_is_preempted(self):
         self.add_pool("jax-gpu", capacity="OnDemand", maxNodes=1)
-        self.add_pool("jax-slice", capacity="Spot", machineType="ct5lp-hightpu-4t", topology="2x4", maxNodes=2, cluster="west")
-        run = Run(self, "jax", "jax", bucket=True, clusters=["local", "west"], gpu={"chips": 1}, tpu={"chips": 8}, capacity="OnDemand")
+        self.add_pool(
+            "jax-slice", capacity="Spot", machineType="ct5lp-hightpu-4t", topology="2x4", maxNodes=2, cluster="west"
+        )
+        run = Run(
+            self,
+            "jax",
+            "jax",
+            bucket=True,
+            clusters=["local", "west"],
+            gpu={"chips": 1},
+            tpu={"chips": 8},
+            capacity="OnDemand",
+        )
         run.train(1)
         self.patch("tj", "jax", capacity="SpotOnly")
         run.train(2)

@@ -41,7 +41,9 @@ Time Ailments::handicappedUntil() const {
 Driver::Driver(Truth& truth, Ailments& ailments)
     : truth_(truth),
       ailments_(ailments),
-      reconciler_({.tuning = quickTuning(), .ownNamespace = kOwnNamespace, .checksPools = true,
+      reconciler_({.tuning = quickTuning(),
+                   .ownNamespace = kOwnNamespace,
+                   .checksPools = true,
                    .members = std::vector<std::string>(truth.hasMember ? 1 : 0, kMember)}) {
   reconciler_.apply(Changed<PriorityClass>{{kUrgent, 100}});
   for (const auto& [name, cluster] : reconciler_.cluster().clusters()) clusters_.push_back(name);
@@ -52,17 +54,22 @@ void Driver::showLastingObjects(const std::string& cluster) {
   showQueues(reconciler_, cluster);
   if (cluster != truth_.clusterOfQuotas()) showWorkloads(reconciler_, cluster, {});
   reconciler_.apply(Changed<Namespace>{{kModernNamespace, {{"modern", "yes"}}}}, cluster);
-  for (const char* ns : {"team", kLimitedNamespace, kQueuedNamespace}) reconciler_.apply(Changed<Namespace>{{ns}}, cluster);
+  for (const char* ns : {"team", kLimitedNamespace, kQueuedNamespace})
+    reconciler_.apply(Changed<Namespace>{{ns}}, cluster);
   for (const auto& [name, pool] : truth_.pools) {
     if (!pool.facts.traits.unpinned || pool.facts.spec.cluster != cluster) continue;
     const auto provisioning =
         pool.facts.isFlexStart() ? api::Provisioning::FlexStart : api::Provisioning::Standard;
-    reconciler_.apply(Changed<ComputeClass>{
-        {name, {.machineType = pool.facts.spec.machineType, .provisioning = provisioning}}}, cluster);
+    reconciler_.apply(
+        Changed<ComputeClass>{
+            {name, {.machineType = pool.facts.spec.machineType, .provisioning = provisioning}}},
+        cluster);
   }
   reconciler_.apply(Changed<StorageClass>{{"late", true}}, cluster);
-  reconciler_.apply(Changed<VolumeClaim>{
-      {.key = std::string("team/") + kUnboundClaim, .unbound = true, .storageClass = "late"}}, cluster);
+  reconciler_.apply(
+      Changed<VolumeClaim>{
+          {.key = std::string("team/") + kUnboundClaim, .unbound = true, .storageClass = "late"}},
+      cluster);
 }
 
 void Driver::advance() {
@@ -129,7 +136,8 @@ void Driver::deliverWatches(const std::string& cluster) {
     if (const int used = quotaUsedBy(podWatch_.seen()); std::exchange(quotaShown_, used) != used) {
       reconciler_.apply(
           Changed<ResourceQuota>{{std::string(kLimitedNamespace) + "/gpus",
-                                  {{"gpus", "requests.nvidia.com/gpu", kQuotaChips, 1.0 * used}}}}, cluster);
+                                  {{"gpus", "requests.nvidia.com/gpu", kQuotaChips, 1.0 * used}}}},
+          cluster);
     }
     if (std::exchange(workloadsShown_, workloadWatch_.seen()) != workloadWatch_.seen())
       showWorkloads(reconciler_, cluster, workloadWatch_.seen());
@@ -138,7 +146,8 @@ void Driver::deliverWatches(const std::string& cluster) {
     Listed<core::ProvisioningRequest> requests;
     for (const auto& each : requestWatch_.seen()) {
       if (truth_.clusterOf(each.pool) == cluster)
-        requests.objects.push_back({each.view.name, truth_.pools.at(each.pool).stored->meta.uid, each.job, each.view});
+        requests.objects.push_back(
+            {each.view.name, truth_.pools.at(each.pool).stored->meta.uid, each.job, each.view});
     }
     reconciler_.apply(std::move(requests), cluster);
   }
@@ -249,9 +258,11 @@ BatchResult Driver::carryOut(const PoolBatch& batch, const Shown& shown) {
   PoolCalls calls{truth_, ailments_.line, truth_.pools.at(batch.pool.name), shown, batch};
   const auto call = [&](const PoolAction& action) {
     // These go to the cloud, or to the local cluster.
-    const bool direct = std::holds_alternative<DescribeNodePool>(action) || std::holds_alternative<AddNodes>(action) ||
+    const bool direct = std::holds_alternative<DescribeNodePool>(action) ||
+                        std::holds_alternative<AddNodes>(action) ||
                         std::holds_alternative<SetFinalizer>(action);
-    return reaches(direct ? api::kLocalCluster : batch.pool.spec.cluster, [&] { return std::visit(calls, action); });
+    return reaches(direct ? api::kLocalCluster : batch.pool.spec.cluster,
+                   [&] { return std::visit(calls, action); });
   };
   BatchResult result = storeAndAct(batch, call, shown);
   result.answers.poolCheck = calls.check;

@@ -187,7 +187,8 @@ bool strike(const LinkCut& cut, Truth& truth, Ailments& ailments) {
     return isAt(cut.cue, status) && ((status.live() != nullptr && status.live()->placement.inMember()) ||
                                      (status.reservation && status.reservation->placement.inMember()));
   };
-  if (truth.now < std::max(kStart + cut.tick * kTick, truth.linkCutUntil + kTick) || std::ranges::none_of(truth.jobs, isVictim))
+  if (truth.now < std::max(kStart + cut.tick * kTick, truth.linkCutUntil + kTick) ||
+      std::ranges::none_of(truth.jobs, isVictim))
     return false;
   truth.linkCutAt = truth.now;
   ailments.linkCutUntil = truth.linkCutUntil = truth.now + cut.ticks * kTick;

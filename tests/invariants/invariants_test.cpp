@@ -100,8 +100,10 @@ TEST(Invariants, HoldThroughAnyFaultsAndEverythingEnds) {
 // slices of one job.
 Scenario withMember(int index) {
   const std::set<std::string> first{"spot", "on-demand", "slice", "second-slice", "flex-class", "queued"};
-  const auto cut = gen::construct<LinkCut>(between(0, kStormTicks - 1), gen::map(between(0, 3), [](int cue) { return static_cast<Fault::Cue>(cue); }),
-                                           gen::oneOf(between(1, 6), between(1, 90)), gen::weightedElement<bool>({{3, false}, {1, true}}));
+  const auto cut = gen::construct<LinkCut>(
+      between(0, kStormTicks - 1),
+      gen::map(between(0, 3), [](int cue) { return static_cast<Fault::Cue>(cue); }),
+      gen::oneOf(between(1, 6), between(1, 90)), gen::weightedElement<bool>({{3, false}, {1, true}}));
   const auto seed = static_cast<std::uint64_t>(index);
   Scenario scenario = scenarios()(rc::Random(seed), rc::kNominalSize).value();
   scenario.cuts = gen::container<std::vector<LinkCut>>(4, cut)(rc::Random(seed), rc::kNominalSize).value();
@@ -120,8 +122,9 @@ TEST(Invariants, HoldAcrossTwoClustersWhoseLinkIsCut) {
     const Scenario scenario = withMember(index);
     ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
   }
-  for (const char* state : {"job cut off", "ended on the cloud's word", "move to cluster west", "move to cluster local",
-                            "link cut at cue 1", "link cut at cue 2", "link cut at cue 3"})
+  for (const char* state :
+       {"job cut off", "ended on the cloud's word", "move to cluster west", "move to cluster local",
+        "link cut at cue 1", "link cut at cue 2", "link cut at cue 3"})
     EXPECT_GE(tally[state], kMinVisits) << state;
   for (const api::AcceleratorPool& pool : poolKinds()) {
     const std::string& name = pool.meta.name;

@@ -35,7 +35,8 @@ void controlGang(Truth& truth, Gang& gang) {
                           .view = {.name = truth.newName(gang.job + "-pod"),
                                    .attempt = gang.attempt.number,
                                    .gated = true,
-                                   .hasFinalizer = true, .cluster = placement.cluster}});
+                                   .hasFinalizer = true,
+                                   .cluster = placement.cluster}});
   }
 }
 

@@ -57,12 +57,15 @@ bool evictWorkload(Truth& truth, int victim) {
 
 void showQueues(core::Reconciler& reconciler, const std::string& cluster) {
   reconciler.apply(core::KueueDetected{true}, cluster);
-  reconciler.apply(core::Changed<core::LocalQueue>{{std::string(kQueuedNamespace) + "/default", "all"}}, cluster);
+  reconciler.apply(core::Changed<core::LocalQueue>{{std::string(kQueuedNamespace) + "/default", "all"}},
+                   cluster);
   for (const std::string name : kFlavors)
-    reconciler.apply(core::Changed<core::ResourceFlavor>{{name, {name, {{api::kNodePoolLabel, name}}}}}, cluster);
+    reconciler.apply(core::Changed<core::ResourceFlavor>{{name, {name, {{api::kNodePoolLabel, name}}}}},
+                     cluster);
 }
 
-void showWorkloads(core::Reconciler& reconciler, const std::string& cluster, const std::vector<Workload>& workloads) {
+void showWorkloads(core::Reconciler& reconciler, const std::string& cluster,
+                   const std::vector<Workload>& workloads) {
   core::ClusterQueue queue{"all"};
   for (const char* flavor : kFlavors)
     queue.quotas.push_back({.flavor = flavor,

@@ -12,6 +12,7 @@ bool evictWorkload(Truth& truth, int victim);
 
 // These tell the Reconciler of the queues and flavors, which never change, and of the rest.
 void showQueues(core::Reconciler& reconciler, const std::string& cluster);
-void showWorkloads(core::Reconciler& reconciler, const std::string& cluster, const std::vector<Workload>& workloads);
+void showWorkloads(core::Reconciler& reconciler, const std::string& cluster,
+                   const std::vector<Workload>& workloads);
 
 }  // namespace trimtab::invariants

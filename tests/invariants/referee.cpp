@@ -77,18 +77,22 @@ void tallyProgress(Tally& tally, const api::JobStatus& before, const api::JobSta
   for (const api::Attempt& attempt : after.attempts) {
     if (was != nullptr && attempt.number == was->number && attempt.endTime)
       ++tally[fmt::format("attempt {}", api::nameOf(*attempt.end))];
-    if (was != nullptr && attempt.number == was->number && attempt.endTime && attempt.message.ends_with("the VMs are gone"))
+    if (was != nullptr && attempt.number == was->number && attempt.endTime &&
+        attempt.message.ends_with("the VMs are gone"))
       ++tally["ended on the cloud's word"];
     if (was != nullptr && attempt.number == was->number && attempt.end == AttemptEnd::Moved && !was->end &&
         after.reservation && after.reservation->placement.cluster != attempt.placement.cluster)
       ++tally["move to cluster " + after.reservation->placement.cluster];
-    if (attempt.number >= before.nextAttempt() && attempt.placement.inMember()) ++tally["start in the member's " + attempt.placement.pool];
+    if (attempt.number >= before.nextAttempt() && attempt.placement.inMember())
+      ++tally["start in the member's " + attempt.placement.pool];
     if (before.attempts.empty() || attempt.number > before.attempts.back().number)
       ++tally[attempt.placement.slices() > 1 ? "start on two slices" : "start in " + attempt.placement.pool];
   }
   if (api::findCondition(before.conditions, api::condition::kBlocked) == nullptr &&
       api::findCondition(after.conditions, api::condition::kBlocked) != nullptr)
-    ++tally[api::findCondition(after.conditions, api::condition::kBlocked)->reason == "ClusterUnreachable" ? "job cut off" : "job blocked"];
+    ++tally[api::findCondition(after.conditions, api::condition::kBlocked)->reason == "ClusterUnreachable"
+                ? "job cut off"
+                : "job blocked"];
 }
 
 void judgeOwner(const NodePool& pool, const Shown& shown) {
@@ -192,7 +196,8 @@ void judgeRequest(const Truth& truth, const NodePool& pool, const core::RemoveNo
 void judgeLaunch(const Truth& truth, const api::TrainingJob& job) {
   const api::TrainingJob& stored = *truth.jobs.at(job.meta.uid).stored;
   if (job.status.live()->placement.inMember() && !stored.meta.hasFinalizer(api::kMembersFinalizer))
-    breach("Nothing left in members", job.meta.name + " gets pods in the member, and could be deleted unseen");
+    breach("Nothing left in members",
+           job.meta.name + " gets pods in the member, and could be deleted unseen");
 }
 
 void judgeRemoval(const Truth& truth, const Machine& machine) {

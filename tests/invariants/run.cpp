@@ -69,7 +69,8 @@ class Run {
         arrival.defect == Defect::None ? jobKinds().at(arrival.kind) : jobWith(arrival.defect);
     job.meta.uid = job.meta.name = "job" + std::to_string(truth_.jobs.size());
     job.meta.created = truth_.now;
-    if (truth_.hasMember) job.spec.clusters = {job.meta.ns == kLimitedNamespace ? truth_.clusterOfQuotas() : "*"};
+    if (truth_.hasMember)
+      job.spec.clusters = {job.meta.ns == kLimitedNamespace ? truth_.clusterOfQuotas() : "*"};
     truth_.jobs[job.meta.uid].defect = arrival.defect;
     truth_.store(std::move(job));
     return true;

@@ -44,7 +44,8 @@ api::TrainingJob job(const std::string& spec) {
 }
 
 api::TrainingJob resumable(const std::string& spec) {
-  return job(spec + ", checkpoint: {path: 'gs://b/c', sizeGiB: 1, interval: 2m, saveTime: 30s, portable: true}");
+  return job(spec +
+             ", checkpoint: {path: 'gs://b/c', sizeGiB: 1, interval: 2m, saveTime: 30s, portable: true}");
 }
 
 api::TrainingJob limited(api::TrainingJob job) {
@@ -144,8 +145,8 @@ std::ostream& operator<<(std::ostream& out, const Scenario& scenario) {
   }
   for (const std::string& pool : scenario.memberPools) out << pool << " is in the member\n";
   for (const LinkCut& cut : scenario.cuts) {
-    out << "tick " << cut.tick << ", " << kCueNames.at(static_cast<std::size_t>(cut.cue)) << ": the link is cut for "
-        << cut.ticks << " ticks" << (cut.losesVms ? ", and the VMs go\n" : "\n");
+    out << "tick " << cut.tick << ", " << kCueNames.at(static_cast<std::size_t>(cut.cue))
+        << ": the link is cut for " << cut.ticks << " ticks" << (cut.losesVms ? ", and the VMs go\n" : "\n");
   }
   return out;
 }

@@ -97,7 +97,8 @@ struct Arrival {
 // The operator loses the member's API server, while all goes on there.
 struct LinkCut {
   int tick = 0;
-  Fault::Cue cue = Fault::Cue::AnyTime;  // It waits for a job that is at this point, and has something in the member.
+  Fault::Cue cue =
+      Fault::Cue::AnyTime;  // It waits for a job that is at this point, and has something in the member.
   int ticks = 1;
   bool losesVms = false;  // The member's VMs are deleted meanwhile, apart from those of a Fixed pool.
 };
@@ -105,8 +106,8 @@ struct LinkCut {
 struct Scenario {
   std::vector<Arrival> jobs;
   std::vector<Fault> faults;
-  int spotStockoutTicks = 0;  // from the start, which strands jobs where they will want to move
-  unsigned seed = 0;          // for delays, and the order of calls
+  int spotStockoutTicks = 0;          // from the start, which strands jobs where they will want to move
+  unsigned seed = 0;                  // for delays, and the order of calls
   std::set<std::string> memberPools;  // These are in the member cluster. If there are any, jobs may use both.
   std::vector<LinkCut> cuts;
 };

@@ -162,7 +162,9 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   const std::string& clusterOf(const std::string& pool) const { return pools.at(pool).facts.spec.cluster; }
   // The ResourceQuota and the pools of Kueue's flavors are all in this cluster.
   const std::string& clusterOfQuotas() const { return clusterOf(kFlavors.front()); }
-  bool isInReach(std::string_view cluster) const { return cluster == api::kLocalCluster || now >= linkCutUntil; }
+  bool isInReach(std::string_view cluster) const {
+    return cluster == api::kLocalCluster || now >= linkCutUntil;
+  }
   int freeChips(const Machine& host) const;
   bool quotaAdmits(const std::string& ns, int chips) const;
 

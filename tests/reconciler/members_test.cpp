@@ -11,7 +11,8 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::StartsWith;
 
-constexpr const char* kAnywhere = "gpu: {chips: 1}, clusters: ['*'], checkpoint: {path: 'gs://b/c', sizeGiB: 0.1}";
+constexpr const char* kAnywhere =
+    "gpu: {chips: 1}, clusters: ['*'], checkpoint: {path: 'gs://b/c', sizeGiB: 0.1}";
 
 // The member has a cheaper pool, whose nodes have the same names as the local ones.
 class Members : public ReconcilerTest {
@@ -22,7 +23,12 @@ class Members : public ReconcilerTest {
     ReconcilerTest::SetUp();
     addPool("w", "cluster: west");
     for (const char* name : {"n1", "n2"})
-      reconciler.apply(Changed<Node>{{{.name = name, .ready = true}, std::make_shared<Labels>(Labels{{api::kNodePoolLabel, "w"}, {api::kGpuLabel, "nvidia-l4"}}), 1, true}}, "west");
+      reconciler.apply(Changed<Node>{{{.name = name, .ready = true},
+                                      std::make_shared<Labels>(
+                                          Labels{{api::kNodePoolLabel, "w"}, {api::kGpuLabel, "nvidia-l4"}}),
+                                      1,
+                                      true}},
+                       "west");
     reconciler.apply(Changed<Namespace>{{"team"}}, "west");
     mend();
   }
@@ -54,7 +60,8 @@ class Members : public ReconcilerTest {
   }
 
   void showDependent(const std::string& owner, bool deleted = false) {
-    reconciler.apply(Changed<Dependent>{{owner, "batch/v1", "jobs", {"team", owner + "-1"}}, deleted}, "west");
+    reconciler.apply(Changed<Dependent>{{owner, "batch/v1", "jobs", {"team", owner + "-1"}}, deleted},
+                     "west");
   }
   void listVms(const std::vector<std::string>& names, std::string error = "") {
     CloudView view{.at = now, .error = std::move(error)};
@@ -70,7 +77,8 @@ class Members : public ReconcilerTest {
     return reconciler.cluster().jobs().find(job)->job().meta.hasFinalizer(api::kMembersFinalizer);
   }
   std::string poolCondition(const std::string& pool, const char* type) const {
-    const auto* found = api::findCondition(reconciler.cluster().pools().at(pool + "-uid").resource().status.conditions, type);
+    const auto* found =
+        api::findCondition(reconciler.cluster().pools().at(pool + "-uid").resource().status.conditions, type);
     return found->reason + ": " + found->message;
   }
 };
@@ -89,7 +97,8 @@ TEST_F(Members, KeepNodesOfOneNameApart) {
   submit("e", kAnywhere);
   settle();
   std::set<std::string> nodes;
-  for (const char* job : {"a", "b", "c", "d"}) nodes.insert(clusterOf(job) + "/" + status(job).live()->nodeNames.at(0));
+  for (const char* job : {"a", "b", "c", "d"})
+    nodes.insert(clusterOf(job) + "/" + status(job).live()->nodeNames.at(0));
   EXPECT_THAT(nodes, ElementsAre("local/n1", "local/n2", "west/n1", "west/n2"));
   EXPECT_EQ(clusterOf("e"), "none");
 }
@@ -108,10 +117,13 @@ TEST_F(Members, MustHaveTheNamespaceAndTheClaims) {
   submit("lost", "gpu: {chips: 1}, clusters: [west]");
   ns = "team";
   reconciler.apply(Changed<VolumeClaim>{{"team/data"}});
-  submit("reader", "gpu: {chips: 1}, clusters: [west], template: {spec: {containers: [{name: t}], volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]}}");
+  submit("reader",
+         "gpu: {chips: 1}, clusters: [west], template: {spec: {containers: [{name: t}], volumes: [{name: d, "
+         "persistentVolumeClaim: {claimName: data}}]}}");
   settle();
   EXPECT_THAT(condition("lost", "Admitted"), HasSubstr("cluster west has no namespace elsewhere; create it"));
-  EXPECT_THAT(condition("reader", "Admitted"), HasSubstr("in cluster west, PersistentVolumeClaim data does not exist"));
+  EXPECT_THAT(condition("reader", "Admitted"),
+              HasSubstr("in cluster west, PersistentVolumeClaim data does not exist"));
   EXPECT_THAT(actions, IsEmpty());
 
   reconciler.apply(Changed<Namespace>{{"elsewhere"}}, "west");
@@ -122,7 +134,9 @@ TEST_F(Members, MustHaveTheNamespaceAndTheClaims) {
 }
 
 TEST_F(Members, CannotGrantTheLabelsThatAPoolSelects) {
-  api::AcceleratorPool pool = test::pool("w", "machineType: g2-standard-8, scaling: Fixed, cluster: west, namespaceSelector: {matchLabels: {paid: 'yes'}}");
+  api::AcceleratorPool pool = test::pool("w",
+                                         "machineType: g2-standard-8, scaling: Fixed, cluster: west, "
+                                         "namespaceSelector: {matchLabels: {paid: 'yes'}}");
   pool.meta.resourceVersion = "2";
   reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
   reconciler.apply(Changed<Namespace>{{"team", {{"paid", "yes"}}}}, "west");
@@ -143,7 +157,8 @@ TEST_F(Members, ThatAreUnknownAreNamed) {
   addPool("nowhere", "cluster: east");
   submit("typo", "gpu: {chips: 1}, clusters: [wset]");
   run("partly", "gpu: {chips: 1}, clusters: [local, wset]");
-  EXPECT_THAT(condition("typo", "Admitted"), StartsWith("UnknownCluster: cluster wset is not one of the operator's members"));
+  EXPECT_THAT(condition("typo", "Admitted"),
+              StartsWith("UnknownCluster: cluster wset is not one of the operator's members"));
   EXPECT_EQ(clusterOf("partly"), "local");
   EXPECT_THAT(condition("partly", "ClusterUnavailable"), StartsWith("UnknownCluster: cluster wset"));
   EXPECT_THAT(poolCondition("nowhere", "Ready"), StartsWith("UnknownCluster: cluster east"));
@@ -157,7 +172,9 @@ TEST_F(Members, OutOfReachBlockTheirOwnJobsForAsLongAsItTakesAndNoOthers) {
   wait(30 * 24h);
   EXPECT_THAT(actions, IsEmpty());
   EXPECT_EQ(status("stranded").attempts.size(), 1);
-  EXPECT_THAT(condition("stranded", "Blocked"), testing::AllOf(StartsWith("ClusterUnreachable"), HasSubstr("cluster west does not answer"), HasSubstr("tj stranded trimtab.dev/attempt-ended=1")));
+  EXPECT_THAT(condition("stranded", "Blocked"),
+              testing::AllOf(StartsWith("ClusterUnreachable"), HasSubstr("cluster west does not answer"),
+                             HasSubstr("tj stranded trimtab.dev/attempt-ended=1")));
   EXPECT_THAT(poolCondition("w", "Ready"), StartsWith("ClusterUnreachable"));
   EXPECT_NEAR(status("stranded").cost.meter.settled.usd(), 30 * 24 * 0.2, 0.01);
 
@@ -188,7 +205,8 @@ TEST_F(Members, ThatAreRemovedOrReplacedEndNoAttempt) {
   stored.status.live()->placement.cluster = "removed";
   edit("job", [&](api::TrainingJob& job) { job.status = stored.status; });
   wait(24h);
-  EXPECT_THAT(condition("job", "Blocked"), testing::AllOf(StartsWith("UnknownCluster"), HasSubstr("cluster removed")));
+  EXPECT_THAT(condition("job", "Blocked"),
+              testing::AllOf(StartsWith("UnknownCluster"), HasSubstr("cluster removed")));
   EXPECT_FALSE(status("job").attempts.back().end);
 }
 

@@ -212,7 +212,7 @@ TEST_F(ReconcilerTest, DoubtsTheNodesOfAFailedWriteUntilAWriteSucceeds) {
       }
     }
     EXPECT_EQ(status("job").live() != nullptr, stores);
-    EXPECT_EQ(reconciler.cluster().isInDoubt("n1"), !stores);
+    EXPECT_EQ(reconciler.cluster().isInDoubt({"local", "n1"}), !stores);
   }
 }
 
@@ -233,13 +233,13 @@ TEST_F(ReconcilerTest, KeepsTheNodesAndQuotaThatAJobGivesUpUntilThatIsStored) {
 
   submit("next", "gpu: {chips: 1}");
   settle();
-  EXPECT_TRUE(reconciler.cluster().isInDoubt(attempt.nodeNames.front()));
+  EXPECT_TRUE(reconciler.cluster().isInDoubt({"local", attempt.nodeNames.front()}));
   EXPECT_EQ(status("next").live(), nullptr);
 
   for (const Batch& batch : slow)
     reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
   settle();
-  EXPECT_FALSE(reconciler.cluster().isInDoubt(attempt.nodeNames.front()));
+  EXPECT_FALSE(reconciler.cluster().isInDoubt({"local", attempt.nodeNames.front()}));
   EXPECT_NE(status("next").live(), nullptr);
 }
 

@@ -13,7 +13,7 @@ TEST(Quota, ThatAMovingJobsPodsGiveBackStaysPromisedToIt) {
   job.status.attempts = {{.placement = placement, .gangComplete = true, .end = api::AttemptEnd::Moved}};
   job.status.reservation = {.placement = placement};
   for (const auto& [podsAlive, promised] : {std::pair{2, 0}, {1, 4}, {0, 8}})
-    EXPECT_EQ(quotaPromisedTo(job, {}, podsAlive, "requests.nvidia.com/gpu"), promised);
+    EXPECT_EQ(quotaPromisedTo(job, {}, podsAlive, "local", "requests.nvidia.com/gpu"), promised);
 }
 
 TEST(Quota, OfARankThatHasEndedIsNoLongerTheJobsToMoveWith) {

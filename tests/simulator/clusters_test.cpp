@@ -7,9 +7,14 @@ namespace {
 Ledger play(const std::string& size) {
   return Play()
       .pool("near", "machineType: a2-highgpu-1g, region: us-central1, nodeHourlyUSD: 4")
-      .pool("far", "machineType: a2-highgpu-1g, region: us-east4, nodeHourlyUSD: 1, capacity: Spot, cluster: east", {0, 0, 1})
-      .job("gpu: {chips: 1}, clusters: [local, east], work: {steps: 36000, expectedRuntime: 10h}, "
-           "checkpoint: {path: 'gs://b/c', interval: 10m, sizeGiB: " + size + "}", a100(1))
+      .pool("far",
+            "machineType: a2-highgpu-1g, region: us-east4, nodeHourlyUSD: 1, capacity: Spot, cluster: east",
+            {0, 0, 1})
+      .job(
+          "gpu: {chips: 1}, clusters: [local, east], work: {steps: 36000, expectedRuntime: 10h}, "
+          "checkpoint: {path: 'gs://b/c', interval: 10m, sizeGiB: " +
+              size + "}",
+          a100(1))
       .run();
 }
 
@@ -32,8 +37,11 @@ TEST(Clusters, AJobStaysWhereEgressWouldEatTheSaving) {
 }
 
 TEST(Clusters, AnUnknownOneIsRefusedByName) {
-  const Play typo = Play().pool("near", "machineType: a2-highgpu-1g").job("gpu: {chips: 1}, clusters: [wset], work: {steps: 1}", a100(1));
-  EXPECT_THAT(test::errorOf(readScenario(dumpJson(typo.scenario), "s")), testing::HasSubstr("spec.clusters: no pool has the spec.cluster wset"));
+  const Play typo = Play()
+                        .pool("near", "machineType: a2-highgpu-1g")
+                        .job("gpu: {chips: 1}, clusters: [wset], work: {steps: 1}", a100(1));
+  EXPECT_THAT(test::errorOf(readScenario(dumpJson(typo.scenario), "s")),
+              testing::HasSubstr("spec.clusters: no pool has the spec.cluster wset"));
 }
 
 }  // namespace
