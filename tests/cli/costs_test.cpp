@@ -83,7 +83,7 @@ TEST(Costs, KeepsClustersApartWhateverTheLabels) {
   page.add({.pool = "b", .cluster = "west"}, {Money::fromUsd(4)});
   const std::vector files{api::fileOf(
       {.began = kNow, .time = kNow + 1h, .labels = {"team"}, .days = {{api::dayOf(kNow), page}}})};
-  const auto statement = statementOf(files, parseRange("", "", kNow + 1h).value(), "", false, kNow + 1h);
+  const auto statement = statementOf(files, parseRange("1h", "", kNow + 1h).value(), "", false, kNow + 1h);
   EXPECT_THAT(
       costsText(statement.value(), {"cluster", "team"}, "csv", {}).value(),
       AllOf(HasSubstr("local,x,1.0,"), HasSubstr("west,x,2.0,"), testing::ContainsRegex("west,[^x]*,4.0,")));

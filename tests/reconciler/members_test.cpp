@@ -265,6 +265,7 @@ TEST_F(Members, AreCleanedOfADeletedJobAlsoAfterAnOutage) {
   EXPECT_THAT(actions, testing::Contains(JobAction(StopAttempt{1, {"job-0"}, "west"})));
   EXPECT_THAT(collected, IsEmpty());
   showPod("job", 0, 0);
+  settle();
   wait(2s);
   EXPECT_THAT(collected, testing::Contains("job-1"));
   EXPECT_TRUE(hasFinalizer("job"));
@@ -308,6 +309,7 @@ TEST_F(DrainingMembers, AreDrainedOnlyWhenInReachAndClean) {
   EXPECT_THAT(poolCondition("w", "Drained"), StartsWith("Draining: cluster west does not answer"));
   EXPECT_THAT(poolCondition("p", "Drained"), StartsWith("Drained"));
   mend();
+  settle();
   wait(2s);
   EXPECT_THAT(collected, testing::Contains("job-1"));
   EXPECT_THAT(poolCondition("w", "Drained"), StartsWith("Draining"));
