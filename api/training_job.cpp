@@ -12,6 +12,8 @@ TrainingJob parseTrainingJob(const Json& object) {
   Reader(object, "", job.errors)("metadata", job.meta);
   const std::string ended = textAt(object, {"metadata", "annotations", kAttemptEndedAnnotation});
   std::from_chars(ended.data(), ended.data() + ended.size(), job.vouchedEnd);
+  // The next attempt is numbered after it, and that number goes into names.
+  if (job.vouchedEnd > 99999) job.vouchedEnd = 0;
   job.spec = parseJobSpec(jsonAt(object, {"spec"}), job.errors);
   if (std::ranges::count(job.spec.after, job.meta.name) > 0)
     job.errors.push_back({"spec.after", "names the job itself; list only the jobs that must succeed first"});

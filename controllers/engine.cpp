@@ -100,6 +100,10 @@ void Engine::applyFrom(const std::string& member, core::Event event) {
 }
 
 void Engine::run(const std::stop_token& stop, const Task& onSynced) {
+  for (Result<> sole; !(sole = checkIsNoMember(client_, options_.placeholders.ns));) {
+    log::warning("doing nothing yet: {}", sole.error().message);
+    if (!sleepFor(options_.tuning.cloudInterval, stop)) return;
+  }
   connectMembers(stop);
   while (!watches_.synced() && !stop.stop_requested()) mailbox_.runPending(kNever, stop);
   if (watches_.synced()) ledger_.load(stop);
@@ -133,12 +137,7 @@ WorkerPool& Engine::workersFor(const core::Batch& batch) {
     return workers_.at(cleanup->cluster)->jobs;
   if (const auto* pool = std::get_if<core::PoolBatch>(&batch))
     return workers_.at(pool->actions.empty() ? options_.local.name : pool->pool.spec.cluster)->pools;
-  const auto& job = std::get<core::JobBatch>(batch);
-  std::string_view cluster = api::kLocalCluster;
-  for (const core::JobAction& action : job.actions) {
-    if (cluster == api::kLocalCluster) cluster = clusterOf(action, job.object.status);
-  }
-  return workers_.find(cluster)->second->jobs;
+  return workers_.find(std::get<core::JobBatch>(batch).cluster())->second->jobs;
 }
 
 void Engine::submit(core::Batch batch) {
@@ -152,7 +151,8 @@ void Engine::submit(core::Batch batch) {
 }
 
 void Engine::submit(core::LogRequest request) {
-  logWorkers_.submit([this, request = std::move(request)] {
+  WorkerPool& workers = workers_.at(core::clusterOf(request))->logs;
+  workers.submit([this, request = std::move(request)] {
     mailbox_.post([this, answer = std::visit(LogCalls{client_, clusters_}, request)] {
       reconciler_.logs().complete(answer, currentTime());
     });

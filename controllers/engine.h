@@ -41,6 +41,7 @@ class Engine {
     // They are separate so that a slow cloud holds up no job.
     WorkerPool jobs{4};
     WorkerPool pools{4};
+    WorkerPool logs{core::LogSchedule::kMaxInFlight};
   };
 
   core::Observer observer();
@@ -63,7 +64,6 @@ class Engine {
   LedgerCalls ledger_;
   // These are last so that they stop first.
   std::map<std::string, std::unique_ptr<Workers>, std::less<>> workers_;
-  WorkerPool logWorkers_{core::LogSchedule::kMaxInFlight};
 };
 
 }  // namespace trimtab::controllers

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/clock.h"
 #include "base/text.h"
 
 namespace trimtab::controllers {
@@ -81,10 +80,12 @@ ClusterLink checkSoleUse(kube::Client& client, const MemberProbe& member) {
   const std::string& ns = member.ownNamespace;
   const auto lease = client.get(kube::pathOf("coordination.k8s.io/v1", "leases", ns, "trimtab-operator"));
   if (!lease && !lease.failedWith(404)) return linkAfter(lease.error());
-  if (lease && !textAt(*lease, {"spec", "holderIdentity"}).empty() &&
-      timeAt(*lease, {"spec", "renewTime"}) > currentTime() - 1min)
-    return {"ClusterInUse",
-            "runs a Trimtab operator of its own; drain that one, and upgrade its release with mode=Member"};
+  // An operator that is down may come back, and its trainers run on meanwhile.
+  if (lease)
+    return {"ClusterInUse", fmt::format("has had a Trimtab operator of its own; drain that one, upgrade its "
+                                        "release with mode=Member, and run "
+                                        "there: kubectl delete lease -n {} trimtab-operator",
+                                        ns)};
 
   const Json ours = {{"homeUID", member.localUid}, {"memberName", member.name}};
   auto claim = client.get(kube::pathOf("v1", "configmaps", ns, kClaim));
@@ -102,6 +103,19 @@ ClusterLink checkSoleUse(kube::Client& client, const MemberProbe& member) {
 }
 
 }  // namespace
+
+Result<> checkIsNoMember(kube::Client& client, const std::string& ns) {
+  const std::string path = kube::withParameter(kube::pathOf("v1", "configmaps", ns), "fieldSelector",
+                                               fmt::format("metadata.name={}", kClaim));
+  bool claimed = false;
+  const auto listed = client.list(path, [&](const Json&) { claimed = true; });
+  if (!listed) return fail(listed.error());
+  if (!claimed) return {};
+  return fail(fmt::format(
+      "this cluster is a member of another operator, whose pods this one would stop; remove it from "
+      "that one's members, and run: kubectl delete configmap -n {} {}",
+      ns, kClaim));
+}
 
 Result<std::string> clusterUidOf(kube::Client& client) {
   std::string uid;

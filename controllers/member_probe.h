@@ -17,6 +17,9 @@ struct MemberProbe {
   core::ClusterLink operator()(kube::Client& client, bool thorough) const;
 };
 
+// Fails if the operator's own cluster is claimed as a member by another operator.
+Result<> checkIsNoMember(kube::Client& client, const std::string& ns);
+
 // Returns the UID of the cluster's namespace kube-system.
 Result<std::string> clusterUidOf(kube::Client& client);
 

@@ -39,7 +39,10 @@ http::Response GoogleApi::answer(const http::Request& request, Time now) {
   if (path.starts_with("/computeMetadata/")) return issueToken(request, now);
   if (down_) return error(503, "UNAVAILABLE", "The service is currently unavailable.");
   const std::string credentials = valueOf(request.headers, "authorization");
-  if (credentials != "Bearer " + token_ && !(issued_.contains(credentials) && now < issued_.at(credentials)))
+  const std::string issued = "Bearer " + token_ + "-";
+  const bool isCurrent =
+      credentials.starts_with(issued) && now < parseTime(credentials.substr(issued.size())).value_or(now);
+  if (credentials != "Bearer " + token_ && !isCurrent)
     return error(401, "UNAUTHENTICATED", "Request had invalid authentication credentials.");
 
   const std::string location = fmt::format("/v1/projects/{}/locations/{}/", kProject, kRegion);
@@ -57,9 +60,8 @@ http::Response GoogleApi::issueToken(const http::Request& request, Time now) {
     return {.status = 403, .body = "Missing Metadata-Flavor:Google header"};
   if (request.target != "/computeMetadata/v1/instance/service-accounts/default/token")
     return notFound(request);
-  std::erase_if(issued_, [&](const auto& each) { return each.second <= now; });
-  const std::string token = fmt::format("{}-{}", token_, now.time_since_epoch().count());
-  issued_["Bearer " + token] = now + kTokenLife;
+  // A token holds its own end, so that a member's stand-in accepts those of its home.
+  const std::string token = fmt::format("{}-{}", token_, formatTime(now + kTokenLife));
   return ok({{"access_token", token}, {"expires_in", kTokenLife / 1s}, {"token_type", "Bearer"}});
 }
 

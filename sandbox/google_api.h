@@ -43,7 +43,6 @@ class GoogleApi {
   bool down_ = false;
   bool upgrading_ = false;
   bool slow_ = false;
-  std::map<std::string, Time> issued_;  // until when each authorization header holds
   std::vector<Resizing> operations_;
   std::size_t computeOperations_ = 0;
 };

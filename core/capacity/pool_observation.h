@@ -76,6 +76,8 @@ struct PoolObservation {
   std::optional<api::CapacityAdvice> advice;
   ClusterLink link;    // Unless it is usable, the rest shows the pool's cluster as it was last seen.
   int dependents = 0;  // In a drain, this many objects and finalizers still tie jobs to its member cluster.
+  // It is the time of the pool's last read, while the cloud has yet to list any node of its member cluster.
+  std::optional<Time> cloudUnmatchedAt;
 };
 
 }  // namespace trimtab::core

@@ -130,6 +130,16 @@ void awaitCluster(PoolDecision& decision, const PoolContext& context) {
     decision.actions.emplace_back(DescribeNodePool{seen.cloud ? seen.cloud->at : Time{}});
 }
 
+// The cloud's word counts in an outage only if it was seen to list the member's nodes beforehand.
+void matchCloud(PoolDecision& decision, const PoolContext& context) {
+  const auto& [resource, seen, tuning, now] = context;
+  const planner::Pool& pool = seen.snapshot->pool();
+  if (seen.cloudUnmatchedAt && !pool.traits.resizesNodePool && pool.selector.contains(api::kNodePoolLabel) &&
+      seen.snapshot->attempts() > 0 &&
+      decision.reached(*seen.cloudUnmatchedAt + tuning.restingInterval(), now))
+    decision.actions.emplace_back(DescribeNodePool{*seen.cloudUnmatchedAt});
+}
+
 void advance(PoolDecision& decision, const PoolContext& context) {
   const auto& [pool, observation, tuning, now] = context;
   const PoolSnapshot& snapshot = *observation.snapshot;
@@ -140,6 +150,7 @@ void advance(PoolDecision& decision, const PoolContext& context) {
   checkProvisionTimeout(decision, observation, tuning, now);
   trackUnreadyNodes(decision, context);
   guardAgainstDeletion(decision, context);
+  matchCloud(decision, context);
   for (const CapacityProvider* provider : allProviders()) {
     if (context.isActive() && provider->serves(pool.spec)) {
       provider->advance(decision, context);

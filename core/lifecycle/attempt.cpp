@@ -172,11 +172,6 @@ void closeWhenEnded(ReconcileContext& context, api::Attempt& attempt, const std:
   close(context, attempt, pods);
 }
 
-// The pods of the job that was backed up belong to another object, so this attempt has none.
-bool wasRestored(const ReconcileContext& context, const api::Attempt& attempt) {
-  return attempt.startTime + api::kClockSkew < context.job.meta.created;
-}
-
 // A trainer that has no checkpoint runs to its end, and the pool waits for it.
 bool mustLeaveDeletedPool(const ReconcileContext& context, const api::Attempt& attempt) {
   return (context.spec.checkpoint || !attempt.runningTime) &&
@@ -187,6 +182,10 @@ bool mustLeaveDeletedPool(const ReconcileContext& context, const api::Attempt& a
 }
 
 }  // namespace
+
+bool wasRestored(const ReconcileContext& context, const api::Attempt& attempt) {
+  return attempt.startTime + api::kClockSkew < context.job.meta.created;
+}
 
 void superviseAttempt(ReconcileContext& context) {
   api::Attempt* attempt = context.status.live();
@@ -202,6 +201,7 @@ void superviseAttempt(ReconcileContext& context) {
     api::removeCondition(context.status.conditions, kBlocked);
     auto outcome = judgeAttempt(*attempt, pods);
     auto eviction = evictionOf(context, *attempt);
+    // The pods of the job that was backed up belong to another object, so this attempt has none.
     if (wasRestored(context, *attempt)) {
       context.stopAttempt(
           {AttemptEnd::Preempted, api::Cause::PodRemoved, "the job was restored from a backup"});
@@ -241,6 +241,8 @@ void closeUnseenAttempt(ReconcileContext& context, Outcome outcome) {
   api::Attempt& attempt = *context.status.live();
   // A stop that was asked for may never have arrived, so no save is counted on.
   if (!endedByItself(attempt)) context.stopAttempt(std::move(outcome));
+  // Its trainers may have saved, and the next attempt must be able to load that.
+  if (attempt.gangComplete) settleOrigin(context.status, attempt.placement);
   close(context, attempt, {});
 }
 

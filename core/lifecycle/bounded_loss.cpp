@@ -105,12 +105,30 @@ void growMemory(ReconcileContext& context, const api::Attempt& attempt) {
           *status.outOfMemoryGiB));
 }
 
+// Progress in another cluster or with another image resets the job's strikes, but mends nothing here. Few
+// attempts are kept, so each further failure then counts as three.
+int triesAwaitingFix(const ReconcileContext& context, const api::Placement& placement) {
+  const auto& images = context.spec.needsOn(placement.accelerator).images;
+  int inARow = 0;
+  bool ranElsewhere = false;
+  for (const api::Attempt& each : context.status.attempts) {
+    if (each.placement.cluster != placement.cluster ||
+        context.spec.needsOn(each.placement.accelerator).images != images) {
+      ranElsewhere = ranElsewhere || inARow > 0;
+      continue;
+    }
+    const auto consequence = consequenceOf(each);
+    inARow = consequence && consequence->remedy == Remedy::AwaitFix && !each.outdated ? inARow + 1 : 0;
+  }
+  return std::max(context.status.setbacks.strikes, ranElsewhere ? 3 * inARow - 2 : 0);
+}
+
 // Every pool opens again at the same moment, so the job then tries the cheapest.
 void awaitFix(ReconcileContext& context, const api::Attempt& attempt, Cause cause) {
   const Duration first =
       cause == Cause::PodRefused ? context.tuning.stockoutBackoff : context.tuning.maxBackoff;
-  const Duration pause =
-      std::max(backoffOf(context), doubling(first, context.status.setbacks.strikes, kMaxAvoidance));
+  const Duration pause = std::max(
+      backoffOf(context), doubling(first, triesAwaitingFix(context, attempt.placement), kMaxAvoidance));
   const std::string message =
       fmt::format("{}; the next try is at {}", attempt.message, formatTime(context.now + pause));
   const auto& images = context.spec.needsOn(attempt.placement.accelerator).images;

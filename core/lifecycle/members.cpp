@@ -41,18 +41,25 @@ std::optional<Outcome> proofOfEnd(const ReconcileContext& context, const api::At
       fmt::format("cluster {} is out of reach, and its cloud shows that the VMs are gone", cluster)};
 }
 
+// Returns whether the condition has changed.
+bool setBlocked(ReconcileContext& context, const std::string& suspect, int attempt, const ClusterLink& link,
+                const std::string& cluster) {
+  const api::Meta& meta = context.job.meta;
+  return context.setCondition(
+      kBlocked, true, link.reason,
+      fmt::format(
+          "{} may still be running, so nothing else may write the checkpoint: {}. If you are sure that "
+          "its pods have ended for good, run: kubectl annotate --overwrite -n {} tj {} {}={}",
+          suspect, link.describe(cluster), meta.ns, meta.name, api::kAttemptEndedAnnotation, attempt));
+}
+
 void block(ReconcileContext& context, const api::Attempt& attempt) {
   ClusterLink link = context.seen.in(attempt.placement).link;
   if (link.usable())
     link = {"ClusterReplaced",
             "is now another cluster of the same name; give the operator the credentials of the old one"};
-  const api::Meta& meta = context.job.meta;
-  const std::string message = fmt::format(
-      "attempt {0} may still be running, so nothing else may write the checkpoint: {1}. If you are sure that "
-      "its pods have ended for good, run: kubectl annotate --overwrite -n {2} tj {3} {4}={0}",
-      attempt.number, link.describe(attempt.placement.cluster), meta.ns, meta.name,
-      api::kAttemptEndedAnnotation);
-  if (context.setCondition(kBlocked, true, link.reason, message))
+  if (setBlocked(context, fmt::format("attempt {}", attempt.number), attempt.number, link,
+                 attempt.placement.cluster))
     context.warn("Blocked",
                  fmt::format("Waiting for cluster {}, where attempt {} may still be running; the Blocked "
                              "condition says why, and how to override that",
@@ -94,6 +101,21 @@ bool isBlockedByCluster(ReconcileContext& context) {
     block(context, *attempt);
   }
   return !proof;
+}
+
+bool mayRunUnrecorded(ReconcileContext& context) {
+  const api::JobStatus& status = context.status;
+  const int next = status.nextAttempt();
+  // The job may have moved on since its backup was taken.
+  const bool restored = !status.attempts.empty() && wasRestored(context, status.attempts.back());
+  for (const auto& [name, cluster] : context.seen.clusters) {
+    const int suspect =
+        std::max(cluster.lastSeenAttempt, restored && context.spec.allowsCluster(name) ? next : 0);
+    if (cluster.link.usable() || suspect < next || context.job.vouchedEnd == suspect) continue;
+    setBlocked(context, "an attempt that the status does not record", suspect, cluster.link, name);
+    return true;
+  }
+  return false;
 }
 
 void flagUnavailableClusters(ReconcileContext& context) {

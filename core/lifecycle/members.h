@@ -15,6 +15,10 @@ bool isCutOff(const ReconcileContext& context, const api::Attempt& attempt);
 // word of the cloud, or of the job's owner.
 bool isBlockedByCluster(ReconcileContext& context);
 
+// Returns whether a job with no live attempt is blocked, because a cluster that is out of reach may have an
+// attempt that its status does not record.
+bool mayRunUnrecorded(ReconcileContext& context);
+
 // Says in a condition which of the job's clusters cannot be used, and why.
 void flagUnavailableClusters(ReconcileContext& context);
 

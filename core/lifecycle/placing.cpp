@@ -10,6 +10,7 @@
 #include "core/lifecycle/commands.h"
 #include "core/lifecycle/dependencies.h"
 #include "core/lifecycle/edits.h"
+#include "core/lifecycle/members.h"
 #include "core/lifecycle/node_choice.h"
 #include "core/lifecycle/reservation.h"
 #include "core/lifecycle/workloads.h"
@@ -43,7 +44,7 @@ bool blockedByEarlierPods(ReconcileContext& context) {
                          fmt::format("pod {} is of an attempt that the status no longer records, and may "
                                      "still write the checkpoint; it must end first",
                                      stray->name));
-  } else {
+  } else if (!mayRunUnrecorded(context)) {
     api::removeCondition(context.status.conditions, kBlocked);
     return false;
   }
@@ -69,6 +70,8 @@ void startAttempt(ReconcileContext& context) {
   const api::Reservation reservation = *std::exchange(status.reservation, std::nullopt);
   int number = status.nextAttempt();
   for (const PodView& pod : context.seen.pods) number = std::max(number, pod.attempt + 1);
+  // The owner's word that an attempt has ended must never hold for a later one.
+  number = std::max(number, context.job.vouchedEnd + 1);
   if (status.attempts.size() >= kAttemptsKept) status.attempts.erase(status.attempts.begin());
   status.attempts.push_back({.number = number,
                              .placement = reservation.placement,

@@ -27,6 +27,14 @@ struct JobBatch : BatchFor<api::TrainingJob, JobAction> {
   std::map<std::string, planner::Pool> pools;  // The pools of its attempt and its reservation, by name.
   std::map<std::string, Pod> pods;             // Its pods, by name.
   int firstOpenAttempt = 0;                    // Attempts before this had already ended in the old status.
+
+  // Returns the first member that an action is for, or else the local cluster.
+  std::string_view cluster() const {
+    for (const JobAction& action : actions) {
+      if (const auto name = clusterOf(action, object.status); name != api::kLocalCluster) return name;
+    }
+    return api::kLocalCluster;
+  }
 };
 
 struct PoolBatch : BatchFor<api::AcceleratorPool, PoolAction> {

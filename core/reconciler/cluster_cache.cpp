@@ -175,6 +175,12 @@ void ClusterCache::ownerChanged() {
 void ClusterCache::apply(CloudRead read) {
   const auto pool = pools_.find(read.poolUid);
   if (pool == pools_.end()) return;
+  const planner::Pool& resolved = pool->second.pool;
+  const auto cluster = clusters_.find(resolved.spec.cluster);
+  const bool inReach = cluster != clusters_.end() && cluster->second.link.usable();
+  if (inReach) cluster->second.matchCloud(read.view);
+  pool->second.cloudReadAt = read.view.at;
+  if (inReach && resolved.spec.inMember() && !resolved.traits.resizesNodePool) return;
   pool->second.cloud = std::move(read.view);
   pool->second.dueAt = {};
   changes_.note(Staleness::Figures);

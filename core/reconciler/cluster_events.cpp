@@ -8,12 +8,16 @@
 namespace trimtab::core {
 
 void ClusterCache::apply(ClusterState& cluster, ClusterLink link) {
-  if (std::exchange(cluster.link, link) == link) return;
+  if (cluster.link == link) return;
+  for (auto& [uid, pool] : pools_) {
+    if (pool.resource().spec.cluster != cluster.name) continue;
+    // A node may have joined since its VM was last listed.
+    if (pool.cloud) cluster.matchCloud(*pool.cloud);
+    pool.dueAt = {};
+  }
+  cluster.link = std::move(link);
   cluster.dependentsMayBeOrphaned = true;
   consultedChanged(cluster, false, false);
-  for (auto& [uid, pool] : pools_) {
-    if (pool.resource().spec.cluster == cluster.name) pool.dueAt = {};
-  }
   for (const auto& [uid, entry] : jobs_.all()) {
     const api::TrainingJob& job = entry.job();
     const bool hasBeenThere = std::ranges::any_of(job.status.attempts, [&](const api::Attempt& each) {

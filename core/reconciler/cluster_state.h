@@ -2,6 +2,9 @@
 // this is what was last seen.
 #pragma once
 
+#include <algorithm>
+
+#include "core/capacity/pool_observation.h"
 #include "core/reconciler/capacity_cache.h"
 #include "core/reconciler/kueue_cache.h"
 #include "core/reconciler/listers.h"
@@ -19,6 +22,9 @@ struct ClusterState {
   KueueCache kueue;
   CapacityCache capacity;
   std::set<Dependent> dependents;
+  // The cloud has been seen to list a node of the cluster that has this UID. Any other cloud's word that VMs
+  // are gone proves nothing, since its google.cluster may be mistaken.
+  std::optional<std::string> uidOfCloud;
   // It is unset until the first round of queries has returned, and empty if that succeeded.
   std::optional<std::string> metricsError;
 
@@ -31,6 +37,10 @@ struct ClusterState {
   const Node* node(const std::string& nodeName) const {
     const auto found = nodes.find(nodeName);
     return found == nodes.end() ? nullptr : &found->second;
+  }
+  void matchCloud(const CloudView& cloud) {
+    const auto hasJoined = [&](const InstanceView& each) { return nodes.contains(each.name); };
+    if (link.usable() && std::ranges::any_of(cloud.instances, hasJoined)) uidOfCloud = link.uid;
   }
   bool hasDependentsOf(const std::string& ownerUid) const {
     const auto first = dependents.lower_bound({ownerUid});

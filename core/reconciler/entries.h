@@ -32,6 +32,7 @@ struct PoolEntry {
   AssumeCache<api::AcceleratorPool, PoolAction> cache;
   planner::Pool pool;
   std::optional<CloudView> cloud;
+  Time cloudReadAt;
   Expectations expectations;
   std::set<std::string> jobsToLearnFrom;  // The UIDs of jobs whose ended attempts it may not have counted.
   std::vector<RateChange> idleRates;

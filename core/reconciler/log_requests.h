@@ -55,6 +55,11 @@ struct KeepLogs {
 
 using LogRequest = std::variant<ReadProgress, KeepLogs>;
 
+inline const std::string& clusterOf(const LogRequest& request) {
+  const auto* keep = std::get_if<KeepLogs>(&request);
+  return (keep != nullptr ? keep->logs.front() : std::get<ReadProgress>(request).log).cluster;
+}
+
 struct LogAnswer {
   std::string jobUid;
   int ticket = 0;  // It is 0 for KeepLogs.

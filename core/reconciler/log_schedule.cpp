@@ -110,8 +110,9 @@ void LogSchedule::joinLines(const std::string& uid) {
 
 Time LogSchedule::nextDue() const {
   const auto first = [](const Line& line) { return line.empty() ? kNever : line.begin()->first; };
-  return inFlight_ >= kMaxInFlight ? kNever
-                                   : std::max(nextSlot_, std::min(first(watching_), first(keeping_)));
+  return std::ssize(inFlight_) >= kMaxInFlight
+             ? kNever
+             : std::max(nextSlot_, std::min(first(watching_), first(keeping_)));
 }
 
 std::optional<LogRequest> LogSchedule::takeDue(Time now) {
@@ -124,7 +125,7 @@ std::optional<LogRequest> LogSchedule::takeDue(Time now) {
     logs.inFlight = request.has_value();
     joinLines(uid);
     if (!request) continue;
-    ++inFlight_;
+    if (clusterOf(*request) == api::kLocalCluster) inFlight_.insert(uid);
     // A log that is kept may have to be read a second time.
     const auto* keep = std::get_if<KeepLogs>(&*request);
     nextSlot_ = now + kSlot * (keep != nullptr ? 2 * std::ssize(keep->logs) : 1);
@@ -153,7 +154,7 @@ std::optional<LogRequest> LogSchedule::requestFor(const std::string& uid, bool k
 }
 
 void LogSchedule::complete(LogAnswer answer, Time now) {
-  --inFlight_;
+  inFlight_.erase(answer.jobUid);
   JobLogs& logs = leaveLines(answer.jobUid);
   logs.inFlight = false;
   if (logs.watch && logs.watch->ticket == answer.ticket) {

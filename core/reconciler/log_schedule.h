@@ -14,6 +14,7 @@ class LogSchedule {
  public:
   // No two reads are planned closer together than this.
   static constexpr Duration kSlot = 100ms;
+  // Reads in members do not count, so that one whose kubelets hang holds up no other cluster.
   static constexpr int kMaxInFlight = 4;
 
   // Both must outlive the schedule.
@@ -66,7 +67,7 @@ class LogSchedule {
   Line keeping_;
   bool keptLast_ = false;  // The two lines take turns.
   Time nextSlot_;
-  int inFlight_ = 0;
+  std::set<std::string> inFlight_;  // These jobs have a read under way in the local cluster.
   int tickets_ = 0;
 };
 

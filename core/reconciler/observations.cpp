@@ -50,8 +50,15 @@ void addPods(JobObservation& seen, const ClusterState& cluster, const api::Meta&
 }
 
 ClusterView viewOf(const ClusterCache& cache, const ClusterState& cluster, const JobEntry& entry) {
-  if (!cluster.link.usable()) return {cluster.link};
   const api::TrainingJob& job = entry.job();
+  if (!cluster.link.usable()) {
+    ClusterView view{cluster.link};
+    for (const PodInfo* pod : cluster.pods.ofJob(job.meta)) {
+      if (!pod->ended && pod->own->jobUid == job.meta.uid)
+        view.lastSeenAttempt = std::max(view.lastSeenAttempt, pod->own->view.attempt);
+    }
+    return view;
+  }
   return {.link = cluster.link,
           .hasNamespace = cluster.name == api::kLocalCluster || cluster.listers.hasNamespace(job.meta.ns),
           .volumes = cluster.listers.volumesOf(job),
@@ -204,7 +211,7 @@ JobObservation observeJob(const ClusterCache& cache, const JobEntry& entry) {
     if (cluster.link.usable()) addPods(seen, cluster, job.meta);
   }
   std::ranges::sort(seen.pods, {}, &PodView::name);
-  if (!host.link.usable()) seen.vms = vmsOf(cache, *live);
+  if (!host.link.usable() && host.uidOfCloud == live->clusterUid) seen.vms = vmsOf(cache, *live);
   cache.dependencies().describe(entry, seen);
   return seen;
 }
@@ -226,6 +233,8 @@ PoolObservation observePool(const ClusterCache& cache, PoolEntry& entry, const P
   for (const PodInfo* pod : cluster.pods.placeholdersOf(entry.resource().meta.uid)) {
     if (pod->own->view.deleteTime) seen.endingPlaceholders.push_back(pod->own->view.name);
   }
+  if (entry.pool.spec.inMember() && cluster.uidOfCloud != cluster.link.uid)
+    seen.cloudUnmatchedAt = entry.cloudReadAt;
   cluster.listers.describeAutoscaler(seen);
   cluster.capacity.describe(entry.pool, seen);
   std::erase_if(entry.jobsToLearnFrom, [&](const std::string& uid) {

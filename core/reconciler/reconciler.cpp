@@ -12,7 +12,7 @@ namespace trimtab::core {
 namespace {
 
 // Routine steps wait while this many batches are in flight. Each holds a copy of its job, and delays any
-// urgent batch behind it.
+// urgent batch behind it. Those for members do not count, or a slow member would hold up every job.
 constexpr std::size_t kMaxJobsInFlight = 200;
 
 // The parts of a pool's status that resolvePool() reads.
@@ -145,7 +145,7 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
         batch.pods[pod->own->view.name] = *pod->own;
     }
   }
-  jobsInFlight_.insert(entry.job().meta.uid);
+  if (batch.cluster() == api::kLocalCluster) jobsInFlight_.insert(entry.job().meta.uid);
   batches_.emplace_back(std::move(batch));
 }
 

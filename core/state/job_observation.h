@@ -135,6 +135,7 @@ struct ClusterView {
   std::vector<QuotaLimit> quota;
   KueueView kueue;
   bool hasDependents = false;  // In a member, some of the job's batch Jobs, Services or Workloads are left.
+  int lastSeenAttempt = 0;     // While it is out of reach, a pod of this attempt was alive when last seen.
 
   // Says why a job in this namespace cannot use the cluster. Requires that it cannot.
   ClusterLink problemFor(const std::string& ns) const {

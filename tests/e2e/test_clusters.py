@@ -170,6 +170,12 @@ class ClustersTest(SandboxTest):
         self.assertIn("is already the member west of another operator", ready("ClusterInUse"))
         self.member.kubectl("delete", "configmap", "trimtab-home", OWN)
         ready("Ready")
+
+        # An operator that has stopped renewing its lease may still have trainers there.
+        lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "trimtab-operator"}}
+        self.member.kubectl("create", OWN, "--filename=-", stdin=json.dumps(lease))
+        self.member.kubectl(*ready("ClusterInUse").split("run there: kubectl ")[1].split())
+        ready("Ready")
         self.assertEqual(len(self.finish("guarded")["attempts"]), 1)
 
     def test_a_removed_member_ends_nothing_and_a_drain_leaves_nothing(self):
@@ -191,6 +197,19 @@ class ClustersTest(SandboxTest):
         wait_for("the ended pods to go", lambda: not self.left_of("parting"))
         self.assertEqual(self.member_nodes("parting"), [])
 
+    def test_an_operator_does_nothing_in_a_cluster_that_is_anothers_member(self):
+        self.sandbox.kubectl("create", "configmap", "trimtab-home", OWN)
+        self.sandbox.command("stop", "operator")
+        self.addCleanup(self.sandbox.command, "start", "operator")
+        with subprocess.Popen(operator_command(self.sandbox), stderr=subprocess.PIPE, text=True) as operator:
+            try:
+                line = next(each for each in operator.stderr if "is a member of another" in each or "leading" in each)
+                self.sandbox.kubectl("delete", "configmap", "trimtab-home", OWN)
+                self.assertIn("kubectl delete configmap -n trimtab-system trimtab-home", line)
+                self.assertTrue(any("leading" in each for each in operator.stderr))
+            finally:
+                operator.terminate()
+
     def test_googles_token_and_a_label_in_a_shared_prometheus_do_too(self):
         # The API server here takes no token of Google's, so one that it does take is put where Google's would be.
         pki = self.member.folder / "pki"
@@ -202,6 +221,7 @@ class ClustersTest(SandboxTest):
             google_token_file=pki / "operator.token",
             prometheus_url=self.member.url("prometheus"),
             gke_cluster=None,
+            workload_identity=None,
         )
         self.sandbox.command("stop", "operator")
         self.addCleanup(self.sandbox.command, "start", "operator")

@@ -229,6 +229,7 @@ TEST_F(Members, AreLeftOnTheOwnersWordForThatAttemptAlone) {
 TEST_F(Members, AreLeftWhenTheCloudShowsThatTheVmsAreGone) {
   run("job");
   const std::string node = status("job").live()->nodeNames.at(0);
+  listVms({node});
   cut();
   settle();
   listVms({node});
@@ -237,6 +238,97 @@ TEST_F(Members, AreLeftWhenTheCloudShowsThatTheVmsAreGone) {
   listVms({"another"});
   EXPECT_EQ(clusterOf("job"), "local");
   EXPECT_THAT(status("job").attempts.at(0).message, HasSubstr("its cloud shows that the VMs are gone"));
+}
+
+TEST_F(Members, AreNotLeftOnTheWordOfACloudThatNeverListedTheirNodes) {
+  run("job");
+  listVms({"of-another-cluster"});
+  cut();
+  listVms({"of-another-cluster"});
+  listVms({});
+  EXPECT_EQ(clusterOf("job"), "west");
+}
+
+TEST_F(Members, OutOfReachBlockAJobWhoseStatusIsWiped) {
+  run("job");
+  cut();
+  edit("job", [](api::TrainingJob& job) { job.status = {}; });
+  wait(1h);
+  EXPECT_THAT(condition("job", "Blocked"), testing::EndsWith("attempt-ended=1"));
+  EXPECT_EQ(clusterOf("job"), "none");
+  edit("job", [](api::TrainingJob& job) { job.vouchedEnd = 1; });
+  ASSERT_EQ(clusterOf("job"), "local");
+  EXPECT_EQ(status("job").live()->number, 2);
+}
+
+TEST_F(Members, OutOfReachBlockARestoredJobThatMayHaveMovedThere) {
+  cut();
+  run("job");
+  api::TrainingJob restored = reconciler.cluster().jobs().find("job")->job();
+  showPod("job", 0, 0);
+  submit("job", kAnywhere, true);
+  wait(1h);
+  restored.meta.uid = "restored";
+  restored.meta.created = now;
+  reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(restored)});
+  wait(1min);
+  wait(1h);
+  EXPECT_THAT(condition("restored", "Blocked"), StartsWith("ClusterUnreachable: an attempt that the status"));
+  mend();
+  wait(1min);
+  EXPECT_EQ(clusterOf("restored"), "west");
+}
+
+TEST_F(Members, ThatCannotStartAJobAreTriedEverLessOften) {
+  run("job");
+  std::vector<Duration> pauses;
+  for (int number : {2, 4, 6}) {
+    edit("job", [&](api::TrainingJob& job) {
+      // Between its tries in the member, the job has trained at home.
+      api::Attempt failed = job.status.attempts.back();
+      api::Attempt home = failed;
+      home.placement.cluster = "local";
+      home.end = api::AttemptEnd::Moved;
+      home.endTime = home.stopTime = now;
+      failed.end = api::AttemptEnd::NotStarted;
+      failed.cause = api::Cause::CannotStart;
+      failed.stopTime = now;
+      failed.number = number + 1;
+      job.status.attempts.back() = home;
+      job.status.attempts.push_back(failed);
+      job.status.setbacks = {};
+    });
+    showPod("job", 0, 1);
+    settle();
+    pauses.push_back(status("job").avoid.at(0).until - now);
+    ASSERT_EQ(clusterOf("job"), "local");
+    edit("job", [&](api::TrainingJob& job) {
+      job.status.attempts.back().placement = job.status.attempts.at(1).placement;
+      job.status.attempts.back().clusterUid = "first";
+    });
+  }
+  EXPECT_THAT(pauses, ElementsAre(5min, 40min, 320min));
+}
+
+TEST_F(Members, ThatAreSlowToAnswerHoldUpNoLocalLogs) {
+  run("home", "gpu: {chips: 1}");
+  for (const char* name : {"a", "b", "c", "d", "e"}) {
+    reconciler.apply(
+        Changed<Node>{
+            {{.name = name, .ready = true}, reconciler.cluster().in("west").node("n1")->labels, 1, true}},
+        "west");
+    run(name);
+  }
+  // No read in the member is ever answered.
+  int reads = 0;
+  for (int second = 0; second < 600; ++second) {
+    settle();
+    const auto request = reconciler.logs().takeDue(now);
+    if (!request || core::clusterOf(*request) != "local") continue;
+    reconciler.logs().complete({"home", std::get<ReadProgress>(*request).ticket}, now);
+    ++reads;
+  }
+  EXPECT_GT(reads, 5);
 }
 
 TEST_F(Members, KeepAJobWhoseCheckpointIsOnTheirVolume) {
