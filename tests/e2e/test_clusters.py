@@ -254,6 +254,7 @@ class ClustersTest(SandboxTest):
         stack = ExitStack()
         self.addCleanup(stack.close)
         kueue.install(self.member, stack)
+        stack.callback(self.member.kubectl, "delete", "mutatingwebhookconfiguration", "kueue")
         flavor = kueue.resource(
             "ResourceFlavor", "found", spec={"nodeLabels": {"cloud.google.com/gke-nodepool": "found"}}
         )

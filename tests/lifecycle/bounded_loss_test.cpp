@@ -145,6 +145,22 @@ TEST(BoundedLoss, ACauseInTheJobIsNamedWaitsAtNoCostAndNeverReachesADearerPool) 
   }
 }
 
+TEST(BoundedLoss, ACauseInOneClusterIsTriedEverLessOftenThoughTheJobTrainsInAnother) {
+  World world("gpu: {chips: 1}, checkpoint: {path: 'gs://b/c'}", {{"cheap", "machineType: g2-standard-8"}});
+  for (const Duration pause : {5min, 40min, 320min}) {
+    launch(world).unpullable = "typo";
+    giveUpAfter(world, world.tuning.imagePullTimeout);
+    EXPECT_EQ(waitForReservation(world), pause);
+    api::Attempt trained = world.status().attempts.back();
+    ++trained.number;
+    trained.placement.cluster = "west";
+    trained.end = AttemptEnd::Moved;
+    trained.cause.reset();
+    world.job.status.attempts.push_back(trained);
+    world.job.status.setbacks = {};
+  }
+}
+
 TEST(BoundedLoss, APoolThatTheJobCanNoLongerUseIsNoCeiling) {
   World world(
       "gpu: {chips: 1}, work: {expectedRuntime: 20m}",

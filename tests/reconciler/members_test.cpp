@@ -17,7 +17,8 @@ constexpr const char* kAnywhere =
 // The member has a cheaper pool, whose nodes have the same names as the local ones.
 class Members : public ReconcilerTest {
  protected:
-  explicit Members(Tuning tuning = {}) : ReconcilerTest({.tuning = tuning, .members = {"west"}}) {}
+  explicit Members(Tuning tuning = {})
+      : ReconcilerTest({.tuning = tuning, .readsLogs = true, .members = {"west"}}) {}
 
   void SetUp() override {
     ReconcilerTest::SetUp();
@@ -277,37 +278,6 @@ TEST_F(Members, OutOfReachBlockARestoredJobThatMayHaveMovedThere) {
   mend();
   wait(1min);
   EXPECT_EQ(clusterOf("restored"), "west");
-}
-
-TEST_F(Members, ThatCannotStartAJobAreTriedEverLessOften) {
-  run("job");
-  std::vector<Duration> pauses;
-  for (int number : {2, 4, 6}) {
-    edit("job", [&](api::TrainingJob& job) {
-      // Between its tries in the member, the job has trained at home.
-      api::Attempt failed = job.status.attempts.back();
-      api::Attempt home = failed;
-      home.placement.cluster = "local";
-      home.end = api::AttemptEnd::Moved;
-      home.endTime = home.stopTime = now;
-      failed.end = api::AttemptEnd::NotStarted;
-      failed.cause = api::Cause::CannotStart;
-      failed.stopTime = now;
-      failed.number = number + 1;
-      job.status.attempts.back() = home;
-      job.status.attempts.push_back(failed);
-      job.status.setbacks = {};
-    });
-    showPod("job", 0, 1);
-    settle();
-    pauses.push_back(status("job").avoid.at(0).until - now);
-    ASSERT_EQ(clusterOf("job"), "local");
-    edit("job", [&](api::TrainingJob& job) {
-      job.status.attempts.back().placement = job.status.attempts.at(1).placement;
-      job.status.attempts.back().clusterUid = "first";
-    });
-  }
-  EXPECT_THAT(pauses, ElementsAre(5min, 40min, 320min));
 }
 
 TEST_F(Members, ThatAreSlowToAnswerHoldUpNoLocalLogs) {
