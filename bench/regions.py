@@ -87,9 +87,8 @@ def main() -> None:
                 for home in regions
             }
             saving = 1 - scores[-1] / scores[0]
-            print(
-                f"{size:6} GiB  {count:7}  {len(cases):5}  {scores[-1]:.3f}  {egress:6.3f}  {saving:6.1%}  {missed:6}  {by_home}"
-            )
+            figures = f"{scores[-1]:.3f}  {egress:6.3f}  {saving:6.1%}  {missed:6}"
+            print(f"{size:6} GiB  {count:7}  {len(cases):5}  {figures}  {by_home}")
 
 
 if __name__ == "__main__":
