@@ -104,7 +104,7 @@ std::string adviceText(const planner::Advice& advice, const planner::Ranking& ra
                           formatMoney(choice->cost - ported->cost), counted(*advice.runsToRepay, "run"))
             : "which saves nothing");
   }
-  text += fmt::format("Data egress: {} more.", formatMoney(advice.egress));
+  text += fmt::format("Egress for the training data: {} more.", formatMoney(advice.egress));
   if (const auto& cheaper = advice.cheaperWithEgress)
     text += fmt::format(" With egress, {} is the cheapest, at {}.", describe(cheaper->first.placement),
                         formatMoney(cheaper->first.cost + cheaper->second));

@@ -189,7 +189,7 @@ class Doctor {
       return add(Verdict::Fail, "Pools", "there is none, so no job can run",
                  "set the chart's discovery.nodePools, or apply an AcceleratorPool");
     examineMembers(checks_, deployment_, pools);
-    std::erase_if(pools, isCutOff);
+    const char* noun = std::erase_if(pools, isCutOff) > 0 ? "other pool" : "pool";
     const std::size_t before = checks_.size();
     for (const api::AcceleratorPool& pool : pools) checkPool(pool);
     const auto quiet = [&](std::string_view subject) {
@@ -197,7 +197,7 @@ class Doctor {
                           [&](const Check& each) { return each.subject.starts_with(subject); });
     };
     if (pools.empty() && !observes()) return;
-    if (quiet("Pool")) add(Verdict::Ok, "Pools", counted(std::ssize(pools), "pool") + ", all usable");
+    if (quiet("Pool")) add(Verdict::Ok, "Pools", counted(std::ssize(pools), noun) + ", all usable");
     if (quiet("Price")) add(Verdict::Ok, "Prices", "every pool has one");
     const auto operated = std::ranges::count_if(
         pools, [](const auto& each) { return core::providerFor(each.spec).traits().resizesNodePool; });

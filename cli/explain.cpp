@@ -6,6 +6,7 @@
 #include "cli/alternatives.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "core/planner/warnings.h"
 
 namespace trimtab::cli {
 namespace {
@@ -94,6 +95,16 @@ std::string progressOf(const api::JobStatus& status) {
   return text == "unknown" ? "unknown, because no gauge or log has shown a step" : text;
 }
 
+std::vector<Row> attemptFactsOf(const api::JobStatus& status, const std::string& waiting) {
+  const api::Attempt* live = status.live();
+  if (live == nullptr || live->end) return {{"Chosen", status.reservation ? status.reservation->reason : ""}};
+  if (!live->runningTime) return {{"Chosen", live->reason}};
+  if (api::conditionHolds(status.conditions, kBlocked)) return {};
+  return {{"Waits for", waiting},
+          {"Measurement", messageOf(status, kProfiled)},
+          {"Rightsizing", live->outdated ? "" : messageOf(status, kRightsized)}};
+}
+
 std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting) {
   const api::JobStatus& status = job.status;
   std::vector<Row> rows;
@@ -117,6 +128,7 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
   if (const auto& request = status.capacityRequest)
     add("In Google's queue", fmt::format("{}, since {}", request->reason, toTheSecond(request->since)));
   if (status.placement && !job.spec.clusters.empty()) add("Cluster", status.placement->cluster);
+  add("Warning", planner::regionWarning(job.spec));
   add("Progress", progressOf(status));
   if (const auto deadline = job.deadline()) {
     const auto chance = job.status.finished() ? std::nullopt : job.status.deadlineProbability;
@@ -127,15 +139,7 @@ std::vector<Row> factsOf(const api::TrainingJob& job, const std::string& waiting
                            kClusterUnavailable}) {
     if (api::conditionHolds(status.conditions, type)) add(type, messageOf(status, type));
   }
-  if (live != nullptr && live->runningTime && !live->end) {
-    if (!api::conditionHolds(status.conditions, kBlocked)) add("Waits for", waiting);
-    add("Measurement", messageOf(status, kProfiled));
-    if (!live->outdated) add("Rightsizing", messageOf(status, kRightsized));
-  } else if (live != nullptr && !live->end) {
-    add("Chosen", live->reason);
-  } else if (status.reservation) {
-    add("Chosen", status.reservation->reason);
-  }
+  for (const Row& each : attemptFactsOf(status, waiting)) add(each[0], each[1]);
   return rows;
 }
 

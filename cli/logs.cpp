@@ -106,6 +106,7 @@ class LogPrinter {
     constexpr int kPollsAfterEnd = 3;
     const std::string cluster = find(number)->placement.cluster;
     std::string shown;
+    bool wasBlocked = false;
     for (int polls = 0; polls < kPollsAfterEnd;
          polls += find(number) == nullptr || find(number)->endTime ? 1 : 0) {
       const auto text = keptLog(number);
@@ -116,6 +117,9 @@ class LogPrinter {
       std::cout << (options_.follow ? linesSince(shown, *text) : *text) << std::flush;
       if (!std::cout) return fail("cannot write to standard output");
       if (!text->empty()) shown = *text;
+      const bool blocked = api::conditionHolds(job_.status.conditions, api::condition::kBlocked);
+      if (!std::exchange(wasBlocked, blocked) && blocked)
+        say("the copy may be behind, because the job is Blocked; trimtab explain says why");
       if (!options_.follow) break;
       if (const auto paused = pause(); !paused) return fail(paused.error());
     }

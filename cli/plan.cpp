@@ -85,8 +85,14 @@ struct Offers {
 
 void addWarnings(PlanAnswer& answer, const Offers& offers) {
   const Candidate* choice = answer.ranking.choice();
-  if (choice == nullptr) return;
   const api::TrainingJob& job = answer.job;
+  for (const std::string& name : job.spec.clusters) {
+    const auto isThere = [&](const auto& each) { return each.second.spec.cluster == name; };
+    if (name != "*" && std::ranges::none_of(offers.pools, isThere))
+      answer.warnings.push_back(
+          fmt::format("No pool has the spec.cluster {}; add one, or correct spec.clusters", name));
+  }
+  if (choice == nullptr) return;
   const planner::Pool& pool = offers.pools.at(choice->placement.pool);
   std::string priceWarning = planner::priceWarning(pool);
   answer.doubtfulPrice = !priceWarning.empty();
@@ -98,12 +104,12 @@ void addWarnings(PlanAnswer& answer, const Offers& offers) {
   if (answer.doubtfulPrice && trusted != answer.ranking.candidates.end())
     priceWarning += fmt::format(". Without such prices, the best is {}, about {}",
                                 describe(trusted->placement), formatEstimate(trusted->cost));
-  answer.warnings = {budgetWarning(job, *choice),
-                     planner::splitWarning(job.spec, choice->placement),
-                     planner::portingWarning(job.spec, choice->placement),
-                     priceWarning,
-                     planner::modelWarning(job.spec),
-                     planner::networkWarning(job.spec, choice->placement)};
+  answer.warnings.insert(
+      answer.warnings.end(),
+      {budgetWarning(job, *choice), planner::splitWarning(job.spec, choice->placement),
+       planner::portingWarning(job.spec, choice->placement), priceWarning, planner::modelWarning(job.spec),
+       planner::networkWarning(job.spec, choice->placement), planner::regionWarning(job.spec),
+       planner::distanceWarning(job.spec, pool)});
   std::erase(answer.warnings, "");
 }
 

@@ -55,7 +55,7 @@ ClusterLink MemberLink::connect(const std::stop_token& stop) {
   };
   kube::Client prober(
       *config, {.timeout = kProbeTimeout, .retries = 0, .stop = session.get_token(), .mayWrite = mayWrite});
-  const ClusterLink link = options_.probe(prober, true);
+  ClusterLink link = options_.probe(prober, true);
   if (!link.usable()) return link;
   {
     const std::scoped_lock lock(mutex_);

@@ -65,7 +65,9 @@ void flagSharedCheckpoint(ReconcileContext& context) {
 void advance(ReconcileContext& context) {
   if (awaitsFirstContact(context)) return settleAccounts(context);
   inheritProfileHistory(context);
-  if (context.job.errors.empty()) absorbSample(context);
+  // A trainer that cannot be seen must not pass for one that is silent.
+  const api::Attempt* before = context.status.live();
+  if (context.job.errors.empty() && (before == nullptr || !isCutOff(context, *before))) absorbSample(context);
   advanceProgress(context);
   if (!isBlockedByCluster(context)) {
     superviseAttempt(context);

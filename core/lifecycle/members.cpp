@@ -45,12 +45,17 @@ std::optional<Outcome> proofOfEnd(const ReconcileContext& context, const api::At
 bool setBlocked(ReconcileContext& context, const std::string& suspect, int attempt, const ClusterLink& link,
                 const std::string& cluster) {
   const api::Meta& meta = context.job.meta;
+  const int vouched = context.job.vouchedEnd;
+  const std::string preface = meta.deleted  ? "the job has been deleted, but "
+                              : vouched > 0 ? fmt::format("the annotation is about attempt {}, but ", vouched)
+                                            : "";
   return context.setCondition(
       kBlocked, true, link.reason,
       fmt::format(
           "{} may still be running, so nothing else may write the checkpoint: {}. If you are sure that "
           "its pods have ended for good, run: kubectl annotate --overwrite -n {} tj {} {}={}",
-          suspect, link.describe(cluster), meta.ns, meta.name, api::kAttemptEndedAnnotation, attempt));
+          preface + suspect, link.describe(cluster), meta.ns, meta.name, api::kAttemptEndedAnnotation,
+          attempt));
 }
 
 void block(ReconcileContext& context, const api::Attempt& attempt) {
@@ -64,6 +69,8 @@ void block(ReconcileContext& context, const api::Attempt& attempt) {
                  fmt::format("Waiting for cluster {}, where attempt {} may still be running; the Blocked "
                              "condition says why, and how to override that",
                              attempt.placement.cluster, attempt.number));
+  context.setCondition(kProfiled, false, link.reason,
+                       "nothing is measured while its cluster is out of reach");
   // There is no telling how long this lasts, so nothing else is held meanwhile.
   context.status.reservation.reset();
   context.status.capacityRequest.reset();

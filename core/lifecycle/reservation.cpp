@@ -52,7 +52,8 @@ void awaitObject(ReconcileContext& context, const api::Placement& placement, con
 }
 
 std::string refusalIn(const PodCheck& check) {
-  return "the pod was refused; change spec.template or the namespace's policy: " + check.refusal;
+  return "the pod was refused; create what it lacks, or change spec.template or the namespace's policy: " +
+         check.refusal;
 }
 
 // Such nodes are bought without any attempt, so the count of fruitless attempts would never end the job.
@@ -113,6 +114,13 @@ void limitAvoidance(ReconcileContext& context, const std::string& pool, Duration
   context.decision.wakeBy(until);
 }
 
+std::string describeTimeout(const planner::Pool& pool, bool unheld) {
+  const char* noHold =
+      pool.traits.unpinned ? "got no placeholder to hold them" : "could not be tainted for the move";
+  return fmt::format("its nodes {} within provisionTimeout ({})", unheld ? noHold : "did not come",
+                     formatDuration(pool.nodeTimeout()));
+}
+
 std::optional<std::string> revocationReason(ReconcileContext& context, api::Reservation& reservation) {
   if (const ClusterLink& link = context.seen.in(reservation.placement).link; !link.usable())
     return link.describe(reservation.placement.cluster);
@@ -146,13 +154,7 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
   const bool timedOut =
       !why && (!ready || unheld) &&
       context.reached(reservation.since + timeout + (unheld ? kTimeToHold : kPoolsHeadStart));
-  if (timedOut) {
-    why = fmt::format("its nodes {} within provisionTimeout ({})",
-                      unheld ? (pool.pool().traits.unpinned ? "got no placeholder to hold them"
-                                                            : "could not be tainted for the move")
-                             : "did not come",
-                      formatDuration(timeout));
-  }
+  if (timedOut) why = describeTimeout(pool.pool(), unheld);
 
   // A job could otherwise go round pools that fail slowly for ever, as each is open again when the last has
   // failed.

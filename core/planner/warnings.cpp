@@ -1,10 +1,14 @@
 #include "core/planner/warnings.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/planner/model_size.h"
 #include "core/planner/network.h"
+#include "core/planner/prices.h"
 #include "core/planner/prior.h"
+#include "core/planner/stock.h"
 
 namespace trimtab::planner {
 
@@ -52,6 +56,29 @@ std::string networkWarning(const api::JobSpec& spec, const api::Placement& place
   if (lost < kNoticeable) return "";
   return fmt::format("The chips should spend about {:.0f}% of each step waiting for each other over {}",
                      100 * lost, api::nameOf(linkOf(spec, shape)));
+}
+
+std::string regionWarning(const api::JobSpec& spec) {
+  // The catalog has only Google's regions.
+  const auto isGoogles = [](const auto& needs) { return needs->checkpointPlace.starts_with("gs:/"); };
+  if (!spec.checkpoint || spec.checkpoint->region.empty() || std::ranges::none_of(spec.variants(), isGoogles))
+    return "";
+  const std::string& region = spec.checkpoint->region;
+  const auto isSoldThere = [&](const Machine& each) {
+    return std::ranges::count(regionsOf(each), region) > 0;
+  };
+  if (std::ranges::any_of(allMachines(), isSoldThere)) return "";
+  return fmt::format(
+      "The catalog has no region {}, so every save is taken to pay egress; check spec.checkpoint.region",
+      region);
+}
+
+std::string distanceWarning(const api::JobSpec& spec, const Pool& pool) {
+  if (!spec.checkpoint || spec.checkpoint->region.empty() || pool.spec.inMember() || !regionOf(pool).empty())
+    return "";
+  return fmt::format(
+      "Pool {} has no spec.region, so its egress to the checkpoint in {} may be left out; give it one",
+      pool.name, spec.checkpoint->region);
 }
 
 }  // namespace trimtab::planner

@@ -12,5 +12,9 @@ std::string portingWarning(const api::JobSpec& spec, const api::Placement& place
 std::string priceWarning(const Pool& pool);
 std::string modelWarning(const api::JobSpec& spec);
 std::string networkWarning(const api::JobSpec& spec, const api::Placement& placement);
+// About the checkpoint's region, which may be mistyped.
+std::string regionWarning(const api::JobSpec& spec);
+// About a pool whose distance from the checkpoint is unknown.
+std::string distanceWarning(const api::JobSpec& spec, const Pool& pool);
 
 }  // namespace trimtab::planner

@@ -37,6 +37,17 @@ TEST(Plan, AsJsonHasTheChoiceAndEveryCandidate) {
   EXPECT_TRUE(output["candidates"][1]["costUSD"].is_null());
 }
 
+TEST(Plan, WarnsOfAClusterOrARegionThatItDoesNotKnow) {
+  const auto warnings = [](const std::string& spec) {
+    return dumpJson(planned("gpu: {}, " + spec)["warnings"]);
+  };
+  EXPECT_THAT(warnings("clusters: [wset]"), HasSubstr("No pool has the spec.cluster wset"));
+  EXPECT_THAT(warnings("checkpoint: {path: 'gs://b/c', region: us-centrall}"),
+              HasSubstr("no region us-centrall"));
+  EXPECT_THAT(warnings("checkpoint: {path: 'gs://b/c', region: us-east4}"),
+              AllOf(HasSubstr("Pool l4 has no spec.region"), Not(HasSubstr("no region"))));
+}
+
 TEST(Plan, HasANullChoiceWhenNothingFits) { EXPECT_TRUE(planned("tpu: {}").at("choice").is_null()); }
 
 TEST(Plan, RefusesAmbiguousInput) {

@@ -42,7 +42,7 @@ class HelmTest(SandboxTest):
             "members[0].name=west,members[0].kubeconfigSecret=s,members[0].context=c,members[0].prometheus.cluster=w",
             "members[1].name=east,members[1].server=https://127.0.0.1,members[1].certificateAuthority=YQ==",
             "members[1].prometheus.url=http://127.0.0.1,members[1].prometheus.credentialsSecret=p",
-            "prometheus.url=http://127.0.0.1,google.workloadIdentity=true",
+            "prometheus.url=http://127.0.0.1,prometheus.cluster=home,google.workloadIdentity=true",
         )
         members = [json.loads(each) for each in re.findall(r'- ("--member=.*")', with_members)]
         self.assertEqual(len(members), 2)

@@ -217,6 +217,8 @@ TEST_F(Members, AreLeftOnTheOwnersWordForThatAttemptAlone) {
   cut();
   wait(1min);
   EXPECT_EQ(clusterOf("job"), "west");
+  EXPECT_THAT(condition("job", "Blocked"), HasSubstr("the annotation is about attempt 2, but attempt 1"));
+  EXPECT_THAT(condition("job", "Profiled"), StartsWith("ClusterUnreachable"));
   edit("job", [](api::TrainingJob& job) { job.vouchedEnd = 1; });
   EXPECT_EQ(clusterOf("job"), "local");
   EXPECT_EQ(status("job").failures, 0);

@@ -70,6 +70,9 @@
 {{- if and $prometheus.cluster (not $prometheus.url) (not $.Values.prometheus.url) }}
 {{- fail (printf "members: the prometheus.cluster of %s needs its prometheus.url, or the chart's own" .name) }}
 {{- end }}
+{{- if and $prometheus.cluster (not $prometheus.url) (not $.Values.prometheus.cluster) }}
+{{- fail (printf "members: %s shares the chart's Prometheus, so set prometheus.cluster to tell this cluster's series from its" .name) }}
+{{- end }}
 {{- if and (or $prometheus.credentialsSecret $prometheus.googleAuth) (not $prometheus.url) }}
 {{- fail (printf "members: the credentials for the Prometheus of %s need its prometheus.url" .name) }}
 {{- end }}
