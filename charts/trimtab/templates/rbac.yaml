@@ -90,7 +90,7 @@
 # It never writes a job's spec. delete is for ttlSecondsAfterFinished, and patch for the finalizer of a job in a member.
 - apiGroups: [trimtab.dev]
   resources: [trainingjobs]
-  verbs: [get, patch, delete]
+  verbs: [{{ if .Values.members }}get, patch, {{ end }}delete]
 {{ end -}}
 - apiGroups: [batch]
   resources: [jobs]
