@@ -68,8 +68,11 @@ class StoryTest(SandboxTest):
                 self.assertIn("$", event["message"])
 
         header, row = (line.split() for line in self.sandbox.kubectl("get", "tj").splitlines())
-        self.assertEqual(header, ["NAME", "PHASE", "ACCELERATOR", "CHIPS", "CAPACITY", "PROGRESS", "SPEND", "AGE"])
+        self.assertEqual(
+            header, ["NAME", "PHASE", "ACCELERATOR", "CHIPS", "CAPACITY", "PROGRESS", "SPEND", "AGE", "CLUSTER"]
+        )
         self.assertEqual(row[:7], [JOB, "Succeeded", "tpu-v5-lite-podslice", "16", "Spot", "100%", f"${spent:.3f}"])
+        self.assertEqual(row[-1], "local")
 
         for query, expected in {
             "trimtab_job_spend_usd_total": spent,
