@@ -40,7 +40,7 @@ kubelet-test: build  ## the operator and its jobs under a real kubelet, in QEMU 
 	@scripts/build-guest.sh $(BUILD)/kubelet
 	@TRIMTAB_GUEST=$(abspath $(BUILD))/kubelet $(PYTHON) tests/kubelet/check_kubelet.py --verbose $(ONLY)
 
-bench: build  ## the figures of docs/performance.md, soak aside
+bench: build  ## the figures of docs/reference/performance.md, soak aside
 	@$(PYTHON) bench/starts.py
 	@$(PYTHON) bench/scale.py
 	@$(PYTHON) bench/removal.py

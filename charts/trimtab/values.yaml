@@ -30,7 +30,7 @@ discovery:
   computeClasses: []
   karpenterNodePools: []
 
-# Other clusters that this operator runs jobs in; see docs/clusters.md.
+# Other clusters that this operator runs jobs in; see docs/platform/clusters.md.
 members: []
 # - name: west
 #   # A Secret whose key "kubeconfig" holds one, and the context to use if that is not its current one.
@@ -128,7 +128,7 @@ log:
   format: json
   level: info
 
-# Enough for 5,000 jobs on 1,000 nodes; see docs/performance.md.
+# Enough for 5,000 jobs on 1,000 nodes; see docs/reference/performance.md.
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 384Mi}

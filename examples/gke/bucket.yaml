@@ -1,5 +1,5 @@
 # Keeps its checkpoint in a Cloud Storage bucket, through Cloud Storage FUSE. It has not run on GKE.
-# docs/gke.md creates the bucket and lets the ServiceAccount below write to it. Put its name in bucketName.
+# docs/platform/gke.md creates the bucket and lets the ServiceAccount below write to it. Put its name in bucketName.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: trainer}

@@ -1,5 +1,5 @@
 # Trains on two nodes of A3 Mega or A3 Ultra, each with its own kind of GPUDirect. It has not run on GKE, and the
-# trainer's image is a placeholder. docs/gke.md lists what the cluster needs. The ServiceAccount is in bucket.yaml.
+# trainer's image is a placeholder. docs/platform/gke.md lists what the cluster needs. The ServiceAccount is in bucket.yaml.
 # The devices, paths and flags are those of GoogleCloudPlatform/container-engine-accelerators in June 2026.
 apiVersion: trimtab.dev/v1alpha1
 kind: TrainingJob

@@ -1,4 +1,4 @@
-# A pool for each way of buying H100s on GKE. docs/capacity.md explains them. None has run on a real cluster.
+# A pool for each way of buying H100s on GKE. docs/platform/capacity.md explains them. None has run on a real cluster.
 #
 # The first two stand for node pools of the same names, made like this. Add --enable-queued-provisioning for the second.
 #   gcloud container node-pools create h100-flex --cluster training --region us-central1 --node-locations us-central1-a \

@@ -1,4 +1,4 @@
-# On GKE, the default StorageClass cannot provide ReadWriteMany. Use Filestore or a bucket: see docs/gke.md.
+# On GKE, the default StorageClass cannot provide ReadWriteMany. Use Filestore or a bucket: see docs/platform/gke.md.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: tiny-checkpoints}

@@ -1,4 +1,4 @@
-"""Leaves jobs in every phase under a released operator, and upgrades to this one as docs/install.md says.
+"""Leaves jobs in every phase under a released operator, and upgrades to this one as docs/platform/install.md says.
 
 `make upgrade-test` runs it, with TRIMTAB_RELEASED naming a built copy of the release. If TRIMTAB_RECORD names a
 file, what the release stored is written there, for tests/reconciler/released_test.cpp to read.
