@@ -43,6 +43,8 @@ kubelet-test: build  ## the operator and its jobs under a real kubelet, in QEMU 
 bench: build  ## the figures of docs/reference/performance.md, soak aside
 	@$(PYTHON) bench/starts.py
 	@$(PYTHON) bench/scale.py
+	@$(PYTHON) bench/long_queue.py
+	@$(PYTHON) bench/simulated_queue.py
 	@$(PYTHON) bench/removal.py
 	@$(PYTHON) bench/report.py
 	@$(PYTHON) bench/ledger.py

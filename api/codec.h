@@ -17,6 +17,8 @@ template <class T, template <class...> class Template>
 constexpr bool kIsA = false;
 template <template <class...> class Template, class... Args>
 constexpr bool kIsA<Template<Args...>, Template> = true;
+template <class T>
+constexpr bool kIsOptional = kIsA<T, std::optional> || kIsA<T, Boxed>;
 
 class Reader {
  public:
@@ -42,7 +44,7 @@ class Reader {
 
   template <class T>
   void read(const Json& json, const std::string& path, T& value) {
-    if constexpr (kIsA<T, std::optional>) {
+    if constexpr (kIsOptional<T>) {
       const auto errorsBefore = errors_.size();
       read(json, path, value.emplace());
       // A value that could not be read is not also checked, so that each mistake is reported once.
@@ -118,7 +120,7 @@ class Writer {
  private:
   template <class T>
   static Json write(T& value) {
-    if constexpr (kIsA<T, std::optional>) {
+    if constexpr (kIsOptional<T>) {
       return value ? write(*value) : Json();
     } else if constexpr (kIsA<T, std::vector>) {
       Json items = Json::array();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api/enums.h"
+#include "base/boxed.h"
 #include "base/json.h"
 #include "base/money.h"
 

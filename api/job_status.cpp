@@ -302,6 +302,10 @@ std::vector<std::string> Placement::pools() const {
   return all;
 }
 
+bool Placement::uses(const std::string& poolName) const {
+  return pool == poolName || std::ranges::count(otherSlices, poolName) > 0;
+}
+
 Placement Placement::partIn(const std::string& poolName) const {
   return {poolName, accelerator, chips / slices(), nodes / slices(), capacity,
           hourly,   {},          sidecarChips,     cluster};
@@ -312,7 +316,9 @@ bool Attempt::isOn(const std::string& cluster, const std::string& node) const {
 }
 
 std::string describePools(const Placement& placement) {
-  return join(placement.pools(), " + ") + (placement.inMember() ? " of cluster " + placement.cluster : "");
+  std::string text = placement.pool;
+  for (const std::string& name : placement.otherSlices) text += " + " + name;
+  return placement.inMember() ? text + " of cluster " + placement.cluster : text;
 }
 
 std::string describe(const Placement& placement) {

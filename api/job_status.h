@@ -45,6 +45,7 @@ struct Placement {
   int heldChips() const { return chips + nodes * sidecarChips; }
   int slices() const { return static_cast<int>(otherSlices.size()) + 1; }
   std::vector<std::string> pools() const;
+  bool uses(const std::string& poolName) const;
   // Returns the chips and nodes in one of its pools. The price stays that of the whole placement.
   Placement partIn(const std::string& poolName) const;
   bool sameAs(const Placement& other) const {
@@ -86,7 +87,7 @@ struct Reservation {
   std::vector<std::string> nominatedNodes;  // What they free here is kept for it.
   bool hasDisplaced = false;                // They have left.
   std::optional<Time> queuedSince;          // The job gets its place in the queue back if this is revoked.
-  std::optional<WorkloadRef> workload;
+  Boxed<WorkloadRef> workload;
   std::string provisioningRequest;      // See requestName().
   std::optional<double> lengthSeconds;  // Nodes that expire must have this much life left.
   std::optional<Time> deliveryTime;     // Since then, some nodes of a capacity request have been billed.
@@ -126,7 +127,7 @@ struct Attempt {
   std::optional<std::int64_t> firstStep;
   bool limited = false;
   std::optional<Time> advanceTime;
-  std::optional<Failure> failure;
+  Boxed<Failure> failure;
   std::optional<Time> releaseTime;  // It is set only if it is later than endTime.
   bool profiled = false;            // Its speed has been measured, and the samples are still fresh.
   // These two are set and revised together with `end`.
@@ -140,7 +141,7 @@ struct Attempt {
   bool outdated = false;  // The spec has been edited since, so its pods and its end say nothing of the job.
   bool extended = false;  // The edits have also raised work.steps.
   std::optional<Requests> requests;  // Each of its pods was made with these CPUs and this memory.
-  std::optional<WorkloadRef> workload;
+  Boxed<WorkloadRef> workload;
   std::optional<Time> queuedSince;     // See Reservation.
   std::optional<Time> protectedUntil;  // It had waited so long that no deadline displaces it before then.
   std::string displacedBy;             // The UID of the job that it made room for.
@@ -318,7 +319,7 @@ struct Alternative {
 struct JobStatus {
   Phase phase = Phase::Pending;
   std::optional<Placement> placement;
-  std::optional<Reservation> reservation;
+  Boxed<Reservation> reservation;
   Progress progress;
   Utilization utilization;
   Cost cost;
@@ -332,7 +333,7 @@ struct JobStatus {
   Conditions conditions;
   std::optional<double> startupSeconds;
   std::optional<double> outOfMemoryGiB;
-  std::optional<Queued> queued;
+  Boxed<Queued> queued;
   std::optional<Requests> injected;
   bool resumeFailed = false;
   bool deadlineAtRisk = false;
@@ -346,10 +347,10 @@ struct JobStatus {
   // These jobs of spec.after have succeeded, and may since have gone.
   std::vector<std::string> succeededBefore;
   std::vector<Alternative> alternatives;
-  std::optional<QueuePosition> queue;
+  Boxed<QueuePosition> queue;
   // A reservation that waits in the cloud's queue. It never has nodeNames, and the job goes on as if it had
   // none until the nodes are there to be chosen.
-  std::optional<Reservation> capacityRequest;
+  Boxed<Reservation> capacityRequest;
 
   int nextAttempt() const { return attempts.empty() ? 1 : attempts.back().number + 1; }
   // The failures that count against spec.retries.

@@ -1,4 +1,4 @@
-// The ledger of daily spend, as it is stored in ConfigMaps in the operator's namespace. docs/costs.md
+// The ledger of daily spend, as it is stored in ConfigMaps in the operator's namespace. docs/platform/costs.md
 // describes it.
 //
 // One ConfigMap, the head, holds the current day together with how far each job and pool has been entered.

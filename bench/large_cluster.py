@@ -46,9 +46,9 @@ def training_job(name: str, **spec: object) -> Object:
     )
 
 
-def node(name: str, zone: str) -> Object:
+def node(name: str, zone: str, pool: str, gpus: int) -> Object:
     labels = {
-        "cloud.google.com/gke-nodepool": "fixed",
+        "cloud.google.com/gke-nodepool": pool,
         "cloud.google.com/gke-accelerator": "nvidia-l4",
         "cloud.google.com/gke-spot": "true",
         "cloud.google.com/gke-boot-disk": "pd-balanced",
@@ -58,11 +58,11 @@ def node(name: str, zone: str) -> Object:
         "kubernetes.io/arch": "amd64",
         "kubernetes.io/hostname": name,
         "kubernetes.io/os": "linux",
-        "node.kubernetes.io/instance-type": "g2-standard-96",
+        "node.kubernetes.io/instance-type": f"g2-standard-{12 * gpus}",
         "topology.kubernetes.io/region": "us-central1",
         "topology.kubernetes.io/zone": zone,
     }
-    room = {"cpu": "96", "memory": "380Gi", "pods": "110", "nvidia.com/gpu": "8"}
+    room = {"cpu": str(12 * gpus), "memory": f"{47.5 * gpus}Gi", "pods": "110", "nvidia.com/gpu": str(gpus)}
     status = {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
     return {"metadata": {"name": name, "labels": labels}, "status": status}
 
@@ -139,16 +139,16 @@ class LargeCluster:
 
         threading.Thread(target=read, daemon=True).start()
 
-    def add_nodes(self, count: int) -> None:
+    def add_nodes(self, count: int, pool: str = "fixed", gpus: int = 8) -> None:
         def add(number: int) -> str:
-            name = f"gke-research-fixed-5f7d8c9b-{number:04}"
-            self.call("POST", "/api/v1/nodes", node(name, f"us-central1-{'abc'[number % 3]}"))
+            name = f"gke-research-{pool}-5f7d8c9b-{number:04}"
+            self.call("POST", "/api/v1/nodes", node(name, f"us-central1-{'abc'[number % 3]}", pool, gpus))
             # Admission taints a new node, and the controller that would lift the taint is stopped.
             self.call("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": None}})
             return name
 
         self.nodes += self.each(add, range(count))
-        wait_for("the nodes", lambda: self.call("GET", f"{POOLS}/fixed").get("status", {}).get("nodes") == count)
+        wait_for("the nodes", lambda: self.call("GET", f"{POOLS}/{pool}").get("status", {}).get("nodes") == count)
 
     def pid(self, component: str = "operator") -> int:
         return int((self.sandbox.folder / f"{component}.pid").read_text())
@@ -200,7 +200,7 @@ def large_cluster(*flags: str) -> Iterator[LargeCluster]:
             sandbox.command("stop", component)
         os.kill(cluster.pid("stand-ins"), signal.SIGTERM)
         sandbox.api("DELETE", POOLS)
-        fixed = {"machineType": "g2-standard-96", "capacity": "Spot", "scaling": "Fixed", "maxNodes": 1000}
+        fixed = {"machineType": "g2-standard-96", "capacity": "Spot", "scaling": "Fixed", "maxNodes": 10000}
         sandbox.api("POST", POOLS, pool_manifest("fixed", fixed))
         for machine in ("g2-standard-8", "a2-highgpu-1g", "a2-ultragpu-1g"):
             sandbox.api("POST", POOLS, pool_manifest(machine, {"machineType": machine, "maxNodes": 100}))

@@ -53,7 +53,7 @@ std::vector<std::string> savingsOf(const planner::Advice& advice, const planner:
                                 api::nameOf(best->placement.family()), outcomeOf(*best)));
   if (const auto& best = advice.withGpuDirect)
     lines.push_back(
-        fmt::format("With GPUDirect between its nodes (see docs/gke.md), it would {}.", outcomeOf(*best)));
+        fmt::format("With GPUDirect between its nodes (see docs/platform/gke.md), it would {}.", outcomeOf(*best)));
   if (const auto& spot = advice.intervalOn)
     lines.push_back(describe(*advice.interval, job, *spot) +
                     (spot->placement.sameAs(ranking.choice()->placement)
@@ -100,7 +100,7 @@ std::string adviceText(const planner::Advice& advice, const planner::Ranking& ra
         "Ported to TPUs: {} on {}{}, {}.\n", formatMoney(ported->cost), describe(ported->placement),
         advice.portedPriceIsDoubtful ? " at a doubtful spot price" : "",
         advice.runsToRepay
-            ? fmt::format("which saves {} a run and repays porting-usd after {}",
+            ? fmt::format("which saves {} per run and repays porting-usd after {}",
                           formatMoney(choice->cost - ported->cost), counted(*advice.runsToRepay, "run"))
             : "which saves nothing");
   }
@@ -109,7 +109,7 @@ std::string adviceText(const planner::Advice& advice, const planner::Ranking& ra
     text += fmt::format(" With egress, {} is the cheapest, at {}.", describe(cheaper->first.placement),
                         formatMoney(cheaper->first.cost + cheaper->second));
   return text +
-         fmt::format("\nEnergy: about {:.0f} kWh, at {} W a chip.\n", advice.energyKwh, advice.wattsEach);
+         fmt::format("\nEnergy: about {:.0f} kWh, at {} W per chip.\n", advice.energyKwh, advice.wattsEach);
 }
 
 }  // namespace trimtab::cli

@@ -220,7 +220,7 @@ class Doctor {
       if (each.holds == (each.type == "Ready") || each.type == "Drained") continue;
       if (each.reason == "CloudUnreachable") {
         add(Verdict::Fail, "Cloud access to " + pool.name, each.message,
-            "set google.cluster and google.workloadIdentity, and grant the roles in docs/gke.md");
+            "set google.cluster and google.workloadIdentity, and grant the roles in docs/platform/gke.md");
       } else if (each.type == "DeadNodes") {
         add(Verdict::Warn, "Pool " + pool.name, each.message, "kubectl get nodes");
       } else {

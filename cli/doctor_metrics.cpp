@@ -93,7 +93,7 @@ void examineMetrics(std::vector<Check>& checks, Session& session, const std::set
                                          prometheus->select("trimtab_errors_total", R"(source="cloud")")))) {
     checks.push_back({Verdict::Warn, "Cloud access",
                       "calls to Google, or requests for nodes, failed in the last 5 minutes",
-                      "read the operator's log, and compare its roles with docs/gke.md"});
+                      "read the operator's log, and compare its roles with docs/platform/gke.md"});
   }
 }
 

@@ -98,7 +98,7 @@ Finding scaleDown(const SmokePlan& plan, const SmokeEvidence& seen) {
 
 Finding roles(const SmokePlan& plan, const SmokeEvidence& seen) {
   if (const std::string refusal = troubleWith(seen, {"permission", "Permission"}); !refusal.empty())
-    return broken(refusal, "grant the operator that permission; docs/gke.md has the commands");
+    return broken(refusal, "grant the operator that permission; docs/platform/gke.md has the commands");
   if (!plan.pool.traits.resizesNodePool) return unchecked("Trimtab makes no cloud call to scale this pool");
   if (!gotNewNode(seen) || !seen.scaleDown.done()) return unchecked("no node was both added and removed");
   return held("the operator added and removed a node with the roles that it has");
@@ -193,7 +193,7 @@ Finding skuNames(const SmokePlan& /*plan*/, const SmokeEvidence& seen) {
 }
 
 Finding byHand(const SmokePlan& /*plan*/, const SmokeEvidence& /*seen*/) {
-  return unchecked("one short job cannot show this; docs/gke.md says how to check it");
+  return unchecked("one short job cannot show this; docs/platform/gke.md says how to check it");
 }
 
 struct Rule {
@@ -210,7 +210,7 @@ constexpr auto kSteps = std::to_array<Rule>({
     {"scale-down", "The pool removes the node", scaleDown},
 });
 
-// The claims are those of the table in docs/gke.md, in its order.
+// The claims are those of the table in docs/platform/gke.md, in its order.
 constexpr auto kAssumptions = std::to_array<Rule>({
     {"roles", "The operator's roles are enough", roles},
     {"metadata-token", "The metadata server's reply has access_token and expires_in", metadataToken},

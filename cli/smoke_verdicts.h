@@ -1,4 +1,4 @@
-// Judges a smoke test's steps, and each assumption that docs/gke.md lists. Nothing here does I/O.
+// Judges a smoke test's steps, and each assumption that docs/platform/gke.md lists. Nothing here does I/O.
 #pragma once
 
 #include "cli/smoke_evidence.h"

@@ -117,17 +117,17 @@ Result<> JobCalls::operator()(const core::CheckPod& action) {
   const auto missing = missingConfigMap(client, job.meta.ns, job.spec.needsOn(placement.accelerator));
   if (!missing) return fail(missing.error());
   if (!missing->empty()) {
-    answer = {.reservedAt = action.reservedAt, .missing = *missing};
+    answer = core::PodCheck{.reservedAt = action.reservedAt, .missing = *missing};
     return {};
   }
   const std::string key = DryRunCache::keyOf(job, placement);
   if (const auto injected = dryRuns.find(key, currentTime()); injected && !action.thorough) {
-    answer = {.reservedAt = action.reservedAt, .injected = *injected};
+    answer = core::PodCheck{.reservedAt = action.reservedAt, .injected = *injected};
     return {};
   }
   const auto batchJob = batchJobFor(job, pools.at(placement.pool), nextAttemptOf(job.status, reservation));
   if (!batchJob) {
-    answer = {action.reservedAt, batchJob.error().message};
+    answer = core::PodCheck{action.reservedAt, batchJob.error().message};
     return {};
   }
   // Pod Security accepts a Job whose pods it will refuse, so both are tried.
@@ -135,7 +135,7 @@ Result<> JobCalls::operator()(const core::CheckPod& action) {
   const auto tried =
       pod && action.thorough ? dryRun(client, kube::pathOf("batch/v1", "jobs", job.meta.ns), *batchJob) : pod;
   if (!tried && !isRefusal(tried.error())) return fail(tried.error());
-  answer = {action.reservedAt};
+  answer = core::PodCheck{action.reservedAt};
   if (tried && !reservation.workload && flagAt(*tried, {"spec", "suspend"})) {
     answer->refusal = fmt::format(
         "a webhook suspends its batch Job, as Kueue does to every Job under manageJobsWithoutQueueName; give "
@@ -162,7 +162,7 @@ Result<> JobCalls::operator()(const core::CreateWorkload& action) {
   auto done = workload ? createOnce(client, kube::pathOf(api::kKueueApi, "workloads", job.meta.ns), *workload)
                        : outcomeOf(workload);
   if (done || !isRefusal(done.error())) return done;
-  answers.podCheck = {reservation.since, done.error().message};
+  answers.podCheck = core::PodCheck{reservation.since, done.error().message};
   return {};
 }
 
@@ -194,7 +194,7 @@ Result<> JobCalls::operator()(const core::Launch& action) {
     if (done && action.overdue) done = tryMissingPod(client, job.meta, attempt, *batchJob);
   }
   if (!done && (!action.overdue || !isRefusal(done.error()))) return done;
-  answers.launch = {attempt.number, currentTime(), done ? "" : done.error().message};
+  answers.launch = core::LaunchAnswer{attempt.number, currentTime(), done ? "" : done.error().message};
   answers.launch->quota = quotaNamedIn(answers.launch->refusal);
   return {};
 }

@@ -36,7 +36,7 @@ bool runsIn(const api::TrainingJob& job, const std::string& cluster) {
 
 std::set<std::string> stepMetricsOf(const core::ClusterCache& cache, const std::string& cluster) {
   std::set<std::string> names;
-  for (const core::JobEntry* entry : cache.jobs().unfinished()) {
+  for (const core::JobEntry* entry : cache.jobs().active()) {
     const api::TrainingJob& job = entry->job();
     if (job.errors.empty() && runsIn(job, cluster)) names.insert(job.spec.progress.metric);
   }
@@ -46,7 +46,7 @@ std::set<std::string> stepMetricsOf(const core::ClusterCache& cache, const std::
 core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cache,
                             const std::string& cluster) {
   core::MetricsRead read{.at = profile.at()};
-  for (const core::JobEntry* entry : cache.jobs().unfinished()) {
+  for (const core::JobEntry* entry : cache.jobs().active()) {
     const api::TrainingJob& job = entry->job();
     if (runsIn(job, cluster))
       read.samples.emplace_back(job.meta.uid, sampleOf(job, profile, cache.in(cluster).pods));

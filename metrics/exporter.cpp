@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <mutex>
+#include <set>
+#include <unordered_map>
 
 #include <fmt/format.h>
 #include <prometheus/counter.h>
@@ -13,6 +15,19 @@
 #include "metrics/series.h"
 
 namespace trimtab::metrics {
+namespace {
+
+void appendSamples(std::string& text, std::string_view name, const Definition* definition, const Shown& shown) {
+  for (const Sample& sample : shown.samples) {
+    if (sample.definition != definition) continue;
+    const std::size_t firstComma = text.append(name).size();
+    text.append(shown.sharedLabels()).append(shown.labelsOf(sample));
+    if (text.size() > firstComma) text.append("}")[firstComma] = '{';
+    text.append(" ").append(fmt::to_string(sample.value)) += '\n';
+  }
+}
+
+}  // namespace
 
 // Jobs' and pools' series are copies of their status, so they outlive a change of leader; only the
 // controller's own health is counted here.
@@ -23,18 +38,20 @@ struct Exporter::State {
     return builder.Name(name).Help(help).Register(registry);
   }
 
-  void show(const std::string& uid, Shown next) {
+  void show(const std::string& uid, const Shown& shownNow) {
+    // A copy has no spare capacity.
+    auto next = std::make_shared<Shown>(shownNow);
     const std::scoped_lock lock(mutex);
     // A status write that fails takes the figures back a little, which would read as a counter reset.
     auto& kept = shown[uid];
     for (const Sample& old : kept ? std::span(kept->samples) : std::span<const Sample>()) {
       if (!old.definition->isCounter()) continue;
-      for (Sample& sample : next.samples) {
-        if (sample.definition == old.definition && sample.labels == old.labels)
+      for (Sample& sample : next->samples) {
+        if (sample.definition == old.definition && next->labelsOf(sample) == kept->labelsOf(old))
           sample.value = std::max(sample.value, old.value);
       }
     }
-    kept = std::make_shared<const Shown>(std::move(next));
+    kept = std::move(next);
   }
 
   prometheus::Registry registry;
@@ -56,7 +73,7 @@ struct Exporter::State {
              "Time to decide on all that changed.")
           .Add({}, prometheus::Histogram::BucketBoundaries{0.001, 0.01, 0.1, 1, 10});
   std::mutex mutex;
-  std::map<std::string, std::shared_ptr<const Shown>> shown;
+  std::unordered_map<std::string, std::shared_ptr<const Shown>> shown;
 };
 
 Exporter::Exporter(std::string teamLabel)
@@ -98,28 +115,23 @@ void Exporter::render(const std::function<void(std::string_view)>& write) const 
     const std::scoped_lock lock(state_->mutex);
     for (const auto& [uid, shown] : state_->shown) all.push_back(shown);
   }
-  std::map<const Definition*, std::vector<std::pair<const Shown*, const Sample*>>> families;
+  std::set<const Definition*> definitions;
   for (const auto& shown : all) {
-    for (const Sample& sample : shown->samples)
-      families[sample.definition].emplace_back(shown.get(), &sample);
+    for (const Sample& sample : shown->samples) definitions.insert(sample.definition);
   }
   std::string text = prometheus::TextSerializer().Serialize(state_->registry.Collect());
-  const auto writeFamily = [&](std::string_view name, const char* help, const char* type,
-                               const auto& samples) {
-    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
-    for (const auto& [shown, sample] : samples) {
-      const std::size_t firstComma = text.append(name).size();
-      text.append(shown->labels).append(sample->labels);
-      if (text.size() > firstComma) text.append("}")[firstComma] = '{';
-      text.append(" ").append(fmt::to_string(sample->value)) += '\n';
+  const auto writeFamily = [&](const Definition* definition, std::string_view name, const char* type) {
+    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, definition->help, type);
+    for (const auto& shown : all) {
+      appendSamples(text, name, definition, *shown);
       if (text.size() < kPiece) continue;
       write(text);
       text.clear();
     }
   };
-  for (const auto& [definition, samples] : families) {
-    writeFamily(definition->name, definition->help, definition->isCounter() ? "counter" : "gauge", samples);
-    if (definition->asGauge != nullptr) writeFamily(definition->asGauge, definition->help, "gauge", samples);
+  for (const Definition* each : definitions) {
+    writeFamily(each, each->name, each->isCounter() ? "counter" : "gauge");
+    if (each->asGauge != nullptr) writeFamily(each, each->asGauge, "gauge");
   }
   write(text);
 }

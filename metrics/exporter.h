@@ -1,4 +1,4 @@
-// What /metrics shows. docs/monitoring.md lists it. Safe to use from several threads.
+// What /metrics shows. docs/reference/operator.md lists it. Safe to use from several threads.
 #pragma once
 
 #include <functional>

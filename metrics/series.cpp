@@ -14,13 +14,13 @@ constexpr Definition kSpend{"trimtab_job_spend_usd_total", "Dollars for the chip
 constexpr Definition kSplit{"trimtab_job_spend_by_use_usd_total", "The same by use, less what is unsaved.",
                             "trimtab_job_spent_by_use_usd"};
 constexpr Definition kUnsaved{"trimtab_job_unsaved_usd", "Dollars of training since the last checkpoint."};
-constexpr Definition kRate{"trimtab_job_hourly_usd", "Dollars an hour that the job is spending."};
+constexpr Definition kRate{"trimtab_job_hourly_usd", "Dollars per hour that the job is spending."};
 constexpr Definition kSavings{"trimtab_job_savings_usd",
                               "What the work done would have cost on the baseline, less the spend."};
 constexpr Definition kProjected{"trimtab_job_projected_usd", "Dollars that the whole job should cost."};
 constexpr Definition kBudget{"trimtab_job_budget_usd", "The spend at which the job is suspended."};
-constexpr Definition kPerEpoch{"trimtab_job_epoch_cost_usd", "Projected dollars an epoch."};
-constexpr Definition kPerToken{"trimtab_job_token_cost_usd", "Projected dollars a token."};
+constexpr Definition kPerEpoch{"trimtab_job_epoch_cost_usd", "Projected dollars per epoch."};
+constexpr Definition kPerToken{"trimtab_job_token_cost_usd", "Projected dollars per token."};
 constexpr Definition kChips{"trimtab_job_chips", "Chips of the attempt under way."};
 constexpr Definition kProgress{"trimtab_job_progress_ratio", "The share of the work that is done."};
 constexpr Definition kEta{"trimtab_job_eta_timestamp_seconds", "When the job should finish."};
@@ -41,7 +41,7 @@ constexpr Definition kPoolChips{"trimtab_pool_chips", "Chips, by whether they ar
 constexpr Definition kPoolIdleSpend{"trimtab_pool_idle_spend_usd_total",
                                     "Dollars for chips that nothing used.", "trimtab_pool_idle_spent_usd"};
 constexpr Definition kPoolIdleRate{"trimtab_pool_idle_hourly_usd",
-                                   "Dollars an hour for chips that nothing uses."};
+                                   "Dollars per hour for chips that nothing uses."};
 constexpr Definition kPoolReady{"trimtab_pool_ready", "1 if the pool can supply new nodes."};
 constexpr Definition kPoolFailures{"trimtab_pool_supply_failures", "Failures in a row to supply nodes."};
 
@@ -83,25 +83,35 @@ constexpr std::size_t kMaxSamplesOfAJob = 32;
 
 using LabelList = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-// Each after a comma, as the text format has them.
-template <class Pairs = LabelList>
-std::string labelText(const Pairs& labels) {
-  std::string text;
+// Each comes after a comma, as the text format has them.
+template <class Pairs>
+void appendLabels(std::string& text, const Pairs& labels) {
   for (const auto& [name, value] : labels) {
     if (name == "team" && value.empty()) continue;
-    text.append(",").append(name).append("=\"");
+    (text += ',').append(name).append("=\"");
     for (const char character : value) {
       if (character == '"' || character == '\\' || character == '\n') text += '\\';
       text += character == '\n' ? 'n' : character;
     }
     text += '"';
   }
-  text.shrink_to_fit();
-  return text;
 }
 
-void add(Shown& shown, const Definition& definition, double value, LabelList labels = {}) {
-  shown.samples.push_back({&definition, value, labelText(labels)});
+Shown withLabels(LabelList labels) {
+  constexpr std::size_t kUsualBytes = 1024;
+  Shown shown;
+  shown.text.reserve(kUsualBytes);
+  shown.samples.reserve(kMaxSamplesOfAJob);
+  appendLabels(shown.text, labels);
+  shown.shared = shown.text.size();
+  return shown;
+}
+
+template <class Pairs = LabelList>
+void add(Shown& shown, const Definition& definition, double value, const Pairs& labels = {}) {
+  const auto begin = static_cast<std::uint32_t>(shown.text.size());
+  appendLabels(shown.text, labels);
+  shown.samples.push_back({&definition, value, begin, static_cast<std::uint32_t>(shown.text.size()) - begin});
 }
 
 void addIfKnown(Shown& shown, const Definition& definition, const std::optional<Money>& money) {
@@ -189,11 +199,10 @@ std::string asMetricLabel(std::string name) {
 
 Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::string& team) {
   const api::JobStatus& status = job.status;
-  Shown shown{labelText({{"model", job.spec.model.name},
+  Shown shown = withLabels({{"model", job.spec.model.name},
                          {"namespace", job.meta.ns},
                          {"team", team},
-                         {"training_job", job.meta.name}})};
-  shown.samples.reserve(kMaxSamplesOfAJob);
+                         {"training_job", job.meta.name}});
   const char* phase = api::nameOf(status.phase);
   if (const auto& placement = status.placement) {
     add(shown, kInfo, 1,
@@ -209,7 +218,7 @@ Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::str
   if (!status.attempts.empty()) {
     Labels exported{{"pod_prefix", api::stemOf(job.meta)}};
     for (const auto& [name, value] : labels) exported["label_" + asMetricLabel(name)] = value;
-    shown.samples.push_back({&kLabels, 1, labelText(exported)});
+    add(shown, kLabels, 1, exported);
   }
   add(shown, kMoves, status.migrations);
   add(shown, kPreemptions, status.preemptions);
@@ -217,15 +226,14 @@ Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::str
   add(shown, kProgress, std::min(1.0, status.progress.done));
   addMoney(shown, job);
   if (!status.finished()) addOutlook(shown, job);
-  shown.samples.shrink_to_fit();
   return shown;
 }
 
 Shown seriesOf(const api::AcceleratorPool& pool) {
   const api::PoolStatus& status = pool.status;
-  Shown shown{labelText({{"accelerator", status.accelerator},
+  Shown shown = withLabels({{"accelerator", status.accelerator},
                          {"capacity", api::nameOf(pool.spec.capacity)},
-                         {"pool", pool.meta.name}})};
+                         {"pool", pool.meta.name}});
   add(shown, kPoolNodes, status.nodes);
   // vCPUs would swamp the sums of accelerators that dashboards and alerts make.
   if (status.accelerator != api::kCpu) {
@@ -257,9 +265,9 @@ Shown seriesOf(const MemberState& member) {
 Shown seriesOf(const Observed& observed) {
   Shown shown;
   for (const auto& [labels, usd] : observed.savings)
-    shown.samples.push_back({&kFinding, usd, labelText(labels)});
+    add(shown, kFinding, usd, labels);
   for (const auto& [labels, usd] : observed.spend)
-    shown.samples.push_back({&kObserved, usd, labelText(labels)});
+    add(shown, kObserved, usd, labels);
   addOwners(shown, observed.spend);
   addNodes(shown, observed.nodes);
   return shown;
@@ -279,8 +287,8 @@ Shown seriesOf(const Books& books) {
             {"use", api::nameOf(key.use)}}] += amounts;
   }
   for (const auto& [labels, amounts] : totals) {
-    shown.samples.push_back({&kLedgerSpend, amounts.cost.usd(), labelText(labels)});
-    shown.samples.push_back({&kLedgerBaseline, amounts.baseline.usd(), labelText(labels)});
+    add(shown, kLedgerSpend, amounts.cost.usd(), labels);
+    add(shown, kLedgerBaseline, amounts.baseline.usd(), labels);
   }
   for (const auto& [budget, team] : books.budgets) {
     const LabelList labels{{"budget", budget.meta.name}, {"namespace", budget.meta.ns}, {"team", team}};

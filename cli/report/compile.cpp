@@ -250,7 +250,7 @@ class Compiler {
     };
     note(
         "their cost is unknown, and is left out of the totals. Give their nodes' prices with --pools; for "
-        "nodes that have gone, see docs/report.md.",
+        "nodes that have gone, see docs/platform/report.md.",
         [](const Entry& each) { return !each.usage.cost; });
     note("priced like others with their chip, as their nodes are gone or not in the catalog.",
          [](const Entry& each) { return each.usage.cost && each.usage.priceAssumed; });

@@ -1,5 +1,6 @@
 #include "cli/simulator/scenario.h"
 
+#include <deque>
 #include <set>
 
 #include <fmt/core.h>
@@ -103,10 +104,10 @@ class ScenarioReader {
       scenario.jobs.push_back(readJob(item, fmt::format("jobs[{}].manifest", scenario.jobs.size()),
                                       jsonAt(root, {"priorityClasses"})));
     }
-    for (const PoolTruth& pool : scenario.pools) {
-      if (scenario.localRegion.empty() && !pool.manifest.spec.inMember())
-        scenario.localRegion = planner::regionOf(core::resolvePool(pool.manifest));
-    }
+    std::deque<planner::Pool> resolved;
+    std::vector<const planner::Pool*> pools;
+    for (const PoolTruth& pool : scenario.pools) pools.push_back(&resolved.emplace_back(core::resolvePool(pool.manifest)));
+    scenario.localRegion = planner::localRegionOf(pools);
     return scenario;
   }
 

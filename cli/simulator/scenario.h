@@ -1,4 +1,4 @@
-// A world to play jobs in. docs/simulator.md gives the format.
+// A world to play jobs in. docs/reference/simulator.md gives the format.
 #pragma once
 
 #include "api/accelerator_pool.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
 
 #include "cli/simulator/virtual_pool.h"
 #include "cli/simulator/virtual_trainer.h"
@@ -63,7 +64,6 @@ class Simulation {
       while (advanceWorld() || operate()) {
       }
       noteProbabilities();
-      std::erase_if(active_, [&](const VirtualTrainer* each) { return statusOf(*each).finished(); });
       if (isOver()) break;
     }
     for (VirtualPool& pool : pools_) pool.releaseAll(now_);
@@ -91,23 +91,24 @@ class Simulation {
       return status.phase == api::Phase::Suspended ||
              (admitted != nullptr && !admitted->holds && !trainer->running());
     };
-    return unsubmitted_.empty() && std::ranges::all_of(active_, stuck) &&
+    return unsubmitted_.empty() && std::ranges::all_of(unfinished_ | std::views::values, stuck) &&
            std::ranges::none_of(pools_, &VirtualPool::isDraining);
   }
 
   Time nextEvent() const {
     Time next = std::min(reconciler_.nextTick(), unsubmitted_.empty() ? kNever : unsubmitted_.begin()->first);
     for (const VirtualPool& pool : pools_) next = std::min(next, pool.nextEvent(now_));
-    for (const VirtualTrainer* trainer : active_)
-      next = std::min({next, trainer->nextEvent(), trainer->running() ? readAt_ : kNever});
+    for (const auto& [order, trainer] : running_) next = std::min({next, trainer->nextEvent(), readAt_});
     return next;
   }
 
   void submitDueJobs() {
     for (; !unsubmitted_.empty() && unsubmitted_.begin()->first <= now_;
          unsubmitted_.erase(unsubmitted_.begin())) {
-      active_.push_back(unsubmitted_.begin()->second);
-      active_.back()->submit();
+      VirtualTrainer* trainer = unsubmitted_.begin()->second;
+      const std::size_t order = orderByUid_.size();
+      unfinished_[orderByUid_[trainer->job().meta.uid] = order] = trainer;
+      trainer->submit();
       trainedAt_ = now_;
     }
   }
@@ -117,8 +118,7 @@ class Simulation {
     readAt_ = now_ + tuning_.profileInterval;
     std::map<std::string, MetricsRead> reads;
     for (const auto& [name, cluster] : reconciler_.cluster().clusters()) reads[name].at = now_;
-    for (VirtualTrainer* trainer : active_) {
-      if (!trainer->running()) continue;
+    for (const auto& [order, trainer] : running_) {
       reads[trainer->cluster()].samples.emplace_back(trainer->job().meta.uid,
                                                      trainer->read(now_, tuning_.assumptions.profile));
       trainedAt_ = now_;
@@ -129,20 +129,21 @@ class Simulation {
   void noteProbabilities() {
     if (now_ < noteAt_) return;
     noteAt_ = now_ + 1h;
-    for (VirtualTrainer* trainer : active_) {
-      const api::JobStatus& status = statusOf(*trainer);
-      if (status.deadlineProbability && !status.finished() && trainer->job().deadline() > now_)
+    for (const auto& [order, trainer] : unfinished_) {
+      if (!(trainer->job().deadline() > now_)) continue;
+      if (const api::JobStatus& status = statusOf(*trainer); status.deadlineProbability)
         trainer->record().deadlineProbabilities.emplace_back(now_ - kStart, *status.deadlineProbability);
     }
   }
 
   bool advanceWorld() {
     const auto hasPod = [&](const std::string& node) {
-      return std::ranges::any_of(active_, [&](const VirtualTrainer* each) { return each->runsOn(node); });
+      return std::ranges::any_of(running_, [&](const auto& each) { return each.second->runsOn(node); });
     };
     bool changed = false;
     for (VirtualPool& pool : pools_) changed = pool.advance(hasPod, now_) || changed;
-    for (VirtualTrainer* trainer : active_) trainer->advance(now_);
+    for (const auto& [order, trainer] : running_) trainer->advance(now_);
+    std::erase_if(running_, [](const auto& each) { return !each.second->running(); });
     return changed;
   }
 
@@ -162,8 +163,11 @@ class Simulation {
     BatchResult result = stored(batch);
     const api::Attempt* live = batch.object.status.live();
     const VirtualPool* pool = live != nullptr ? poolsByName_.at(live->placement.pool) : nullptr;
-    for (const JobAction& action : batch.actions)
-      trainersByUid_.at(result.uid)->perform(action, batch.object, pool, result.answers, now_);
+    const std::size_t order = orderByUid_.at(result.uid);
+    VirtualTrainer* trainer = trainersByUid_.at(result.uid);
+    for (const JobAction& action : batch.actions) trainer->perform(action, batch.object, pool, result.answers, now_);
+    if (trainer->running()) running_[order] = trainer;
+    if (batch.object.status.finished()) unfinished_.erase(order);
     return result;
   }
 
@@ -187,7 +191,10 @@ class Simulation {
   std::deque<VirtualTrainer> trainers_;
   std::map<std::string, VirtualTrainer*> trainersByUid_;
   std::multimap<Time, VirtualTrainer*> unsubmitted_;
-  std::vector<VirtualTrainer*> active_;
+  // Jobs are numbered in the order of their submission, and these two have them by that number.
+  std::map<std::string, std::size_t> orderByUid_;
+  std::map<std::size_t, VirtualTrainer*> unfinished_;
+  std::map<std::size_t, VirtualTrainer*> running_;
 };
 
 }  // namespace

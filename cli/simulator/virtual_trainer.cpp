@@ -33,7 +33,8 @@ void VirtualTrainer::submit() {
         reconciler_.apply(Changed<VolumeClaim>{{job().meta.ns + "/" + claim}}, name);
     }
   }
-  if (const std::string& name = job().spec.priorityClassName; !name.empty())
+  if (const std::string& name = job().spec.priorityClassName;
+      !name.empty() && reconciler_.cluster().listers().priorityClassOf(job()).key != name)
     reconciler_.apply(Changed<PriorityClass>{{name, truth_.priority}});
   reconciler_.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(job())});
 }
@@ -55,7 +56,7 @@ void VirtualTrainer::perform(const core::JobAction& action, const api::TrainingJ
                              const VirtualPool* pool, core::Answers& answers, Time now) {
   using namespace core;
   const api::Attempt* live = job.status.live();
-  if (const auto* check = std::get_if<CheckPod>(&action)) answers.answerTo(*check) = {check->reservedAt};
+  if (const auto* check = std::get_if<CheckPod>(&action)) answers.answerTo(*check) = PodCheck{check->reservedAt};
   if (const auto* limit = std::get_if<LimitAttempt>(&action)) answers.limit = *limit;
   if (const auto* remember = std::get_if<SaveProfileHistory>(&action))
     reconciler_.apply(Changed<StoredProfileHistory>{{profileKey(job), remember->profileHistory}});

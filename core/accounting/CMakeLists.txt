@@ -1,1 +1,1 @@
-trimtab_library(accounting USES capacity)
+trimtab_library(accounting OPTIMIZED USES capacity)

@@ -69,7 +69,7 @@ struct PoolObservation {
   int clusterNodesDown = 0;
   bool scaleUpTriggered = false;  // The autoscaler's last word on a placeholder is that it asked for a node.
   bool mayCheck = false;          // The driver carries out CheckPool.
-  std::optional<PoolCheck> check;
+  Boxed<PoolCheck> check;
   bool apiMissing = false;  // The cluster does not serve the resource through which this pool gets nodes.
   const api::NodePoolFacts* source = nullptr;   // Its ComputeClass or Karpenter NodePool, if that exists.
   std::vector<std::string> endingPlaceholders;  // These have been deleted, and their names are not free yet.

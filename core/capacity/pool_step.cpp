@@ -166,11 +166,12 @@ void advance(PoolDecision& decision, const PoolContext& context) {
   meterIdleTime(decision.record, observation, now);
 }
 
+// Returns the status without its conditions, and without the figures that drift.
 api::PoolStatus essentials(api::PoolStatus status) {
   status.idleMeter = {.rate = status.idleMeter.rate};
   status.history = {.preemptionTime = status.history.preemptionTime, .advice = status.history.advice};
   if (status.outageTime) status.outageTime = Time{};
-  status.conditions = withoutMessages(status.conditions);
+  status.conditions.clear();
   return status;
 }
 
@@ -190,7 +191,8 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   notePrice(decision.record, observation, now);
   setConditions(decision, context);
   if (decision.record.idleMeter.rate > HourlyRate{}) decision.wakeBy(now + tuning.statusInterval);
-  decision.urgent = essentials(decision.record) != essentials(pool.status);
+  decision.urgent = !sameButForMessages(decision.record.conditions, pool.status.conditions) ||
+ essentials(decision.record) != essentials(pool.status);
   return decision;
 }
 

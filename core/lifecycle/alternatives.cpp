@@ -30,6 +30,7 @@ void recordAlternatives(ReconcileContext& context) {
   if (context.status.live() == nullptr && !context.status.reservation) return listed.shrink_to_fit();
   const planner::Ranking& ranking = context.rank();
   const auto& staying = ranking.staying;
+  listed.reserve(kMaxAlternatives);
   if (staying) listed.push_back(describeAlternative(*staying, staying->cost));
   for (const planner::Candidate& each : ranking.candidates) {
     if (listed.size() == kMaxAlternatives) break;

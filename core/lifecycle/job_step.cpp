@@ -13,6 +13,7 @@
 #include "core/lifecycle/placing.h"
 #include "core/lifecycle/profile.h"
 #include "core/lifecycle/spend_split.h"
+#include "core/scheduler/screen.h"
 
 namespace trimtab::core {
 namespace {
@@ -27,8 +28,7 @@ void showPlacement(api::JobStatus& status) {
   }
 }
 
-// Returns the status without the figures that drift as the job runs. A change to what is left must be stored
-// at once.
+// Returns the status without its conditions, and without the figures that drift as the job runs.
 api::JobStatus essentials(api::JobStatus status) {
   status.progress = {};
   status.utilization = {};
@@ -37,7 +37,7 @@ api::JobStatus essentials(api::JobStatus status) {
   if (status.queue) status.queue.emplace();
   if (status.queued) status.queued->backfillUntil.reset();
   status.cost = {.meter = {.rate = status.cost.meter.rate}};
-  status.conditions = withoutMessages(status.conditions);
+  status.conditions.clear();
   for (api::Attempt& attempt : status.attempts) {
     attempt.cost = {};
     attempt.endStep = attempt.firstStep = std::nullopt;
@@ -46,6 +46,17 @@ api::JobStatus essentials(api::JobStatus status) {
   for (api::Measurement& measurement : status.measurements)
     measurement = {measurement.accelerator, measurement.chips};
   return status;
+}
+
+// Such a change must be stored at once. The two long lists are set aside meanwhile, to spare copying them.
+bool differInEssentials(api::JobStatus& next, const api::JobStatus& before) {
+  if (!sameButForMessages(next.conditions, before.conditions)) return true;
+  auto conditions = std::exchange(next.conditions, {});
+  auto alternatives = std::exchange(next.alternatives, {});
+  const bool differ = essentials(next) != essentials(before);
+  next.conditions = std::move(conditions);
+  next.alternatives = std::move(alternatives);
+  return differ;
 }
 
 void flagSharedCheckpoint(ReconcileContext& context) {
@@ -101,8 +112,8 @@ JobDecision step(const api::TrainingJob& job, const JobObservation& observation,
   context.status.phase = phaseOf(context.status);
   showPlacement(context.status);
   deriveActions(context);
-  context.decision.urgent =
-      !context.decision.tentative && essentials(context.status) != essentials(job.status);
+  if (holdsNothing(context.status)) context.decision.wants = wantsOf(context.scheduling);
+  context.decision.urgent = !context.decision.tentative && differInEssentials(context.status, job.status);
   context.decision.record = std::move(context.status);
   return std::move(context.decision);
 }

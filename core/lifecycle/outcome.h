@@ -11,7 +11,7 @@ struct Outcome {
   api::AttemptEnd end = api::AttemptEnd::Failed;
   std::optional<api::Cause> cause;
   std::string message;
-  std::optional<api::Failure> failure;
+  Boxed<api::Failure> failure;
 };
 
 // Writes the outcome into the attempt, in place of any earlier one.

@@ -173,7 +173,7 @@ std::optional<std::string> revocationReason(ReconcileContext& context, api::Rese
 }  // namespace
 
 void takeDryRun(ReconcileContext& context, const api::Reservation& reservation,
-                const std::optional<PodCheck>& check) {
+                const Boxed<PodCheck>& check) {
   if (mayBuyNodes(reservation) || !check || check->reservedAt != reservation.since) return;
   const api::Placement& placement = reservation.placement;
   if (!check->missing.empty()) {
@@ -221,7 +221,7 @@ void advanceReservation(ReconcileContext& context) {
     const auto queuedSince = reservation.queuedSince;
     context.status.reservation.reset();
     if (queuedSince && inState<state::Queued>(context.status))
-      context.status.queued = {.since = *queuedSince};
+      context.status.queued = api::Queued{.since = *queuedSince};
     context.rankAgain();
     if (unsuited) giveUpOnUnsuitedNodes(context, *why);
     return;

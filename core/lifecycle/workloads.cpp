@@ -156,7 +156,7 @@ CreateWorkload requestFor(const ReconcileContext& context, const api::Reservatio
   return request;
 }
 
-bool owns(const std::optional<api::WorkloadRef>& ref, const WorkloadView& workload) {
+bool owns(const Boxed<api::WorkloadRef>& ref, const WorkloadView& workload) {
   return ref && workload.name.starts_with(ref->name);
 }
 

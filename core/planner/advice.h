@@ -6,7 +6,7 @@
 
 namespace trimtab::planner {
 
-// The advice rests on these as well as on Assumptions. docs/advice.md explains each.
+// The advice rests on these as well as on Assumptions. docs/researchers/advice.md explains each.
 struct AdviceAssumptions {
   double portingUsd = 20000;
   double prunedShare = 0.5;

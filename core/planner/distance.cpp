@@ -69,6 +69,14 @@ double Egress::priceBetween(std::string_view region, std::string_view other) con
   return nearer == farther ? withinContinent : transatlantic;
 }
 
+std::string localRegionOf(std::span<const Pool* const> pools) {
+  for (const Pool* pool : pools) {
+    if (pool->spec.inMember()) continue;
+    if (std::string region = regionOf(*pool); !region.empty()) return region;
+  }
+  return "";
+}
+
 Transfer transferTo(const api::JobSpec& spec, const Pool& pool, const std::string& localRegion,
                     const Egress& egress) {
   if (!spec.checkpoint || (spec.checkpoint->region.empty() && !pool.spec.inMember()) ||

@@ -1,6 +1,8 @@
 // What it costs a job to run far from its checkpoint, and which clusters its checkpoint keeps it out of.
 #pragma once
 
+#include <span>
+
 #include <array>
 
 #include "api/training_job.h"
@@ -8,7 +10,7 @@
 
 namespace trimtab::planner {
 
-// The prices are Google's list prices, in dollars per GiB. docs/clusters.md gives their sources.
+// The prices are Google's list prices, in dollars per GiB. docs/platform/clusters.md gives their sources.
 struct Egress {
   double withinContinent = 0.02;  // Within North America, or within Europe.
   double transatlantic = 0.05;    // Between those two.
@@ -28,12 +30,12 @@ struct EgressSetting {
 // The operator's flags, plan's assumptions and a scenario's fields all have these names.
 inline constexpr std::array kEgressSettings{
     EgressSetting{"region-egress-usd", &Egress::withinContinent,
-                  "a GiB, to another region within North America or Europe"},
+                  "per GiB, to another region within North America or Europe"},
     EgressSetting{"transatlantic-egress-usd", &Egress::transatlantic,
-                  "a GiB of a checkpoint, between those two"},
+                  "per GiB of a checkpoint, between those two"},
     EgressSetting{"distant-egress-usd", &Egress::otherRegions,
-                  "a GiB of a checkpoint, between any other regions"},
-    EgressSetting{"cloud-egress-usd", &Egress::otherCloud, "a GiB, to another cloud or a data centre"},
+                  "per GiB of a checkpoint, between any other regions"},
+    EgressSetting{"cloud-egress-usd", &Egress::otherCloud, "per GiB, to another cloud or a data centre"},
     EgressSetting{"restore-seconds-per-gib", &Egress::secondsPerGiB,
                   "to read a checkpoint from another region"}};
 inline constexpr double kMaxEgressSetting = 3600;
@@ -43,6 +45,9 @@ struct Transfer {
   Money cost;
   Duration time{};
 };
+
+// Returns the region of the first local pool that has one, or an empty string.
+std::string localRegionOf(std::span<const Pool* const> pools);
 
 // `localRegion` is where the checkpoint is, unless the spec says. Any region may be unknown, and so empty.
 Transfer transferTo(const api::JobSpec& spec, const Pool& pool, const std::string& localRegion,

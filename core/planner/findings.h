@@ -1,4 +1,4 @@
-// What a workload wasted, judged from its chips' metrics alone. docs/report.md gives the rules.
+// What a workload wasted, judged from its chips' metrics alone. docs/platform/report.md gives the rules.
 #pragma once
 
 #include <optional>

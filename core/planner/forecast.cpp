@@ -210,6 +210,7 @@ Speed Forecast::estimate(const Shape& shape) const {
   if (speed.cautious > fastest_)
     speed.cautious = fastest_ * std::pow(speed.cautious / fastest_, (1 - ceilingOdds_) / kUntriedGainDivisor);
   speed.cautious = std::min(speed.cautious, speed.pace);
+  speed.optimistic = std::max(speed.optimistic, cappedAt(kCautiousSpreads));
 
   std::array<Outcome, 2 * kQuintiles.size()> outcomes{};
   for (std::size_t band = 0; band < kQuintiles.size(); ++band) {

@@ -1,4 +1,4 @@
-// How much arithmetic and memory a job's model needs, as far as its spec says. docs/estimates.md explains the
+// How much arithmetic and memory a job's model needs, as far as its spec says. docs/concepts/estimates.md explains the
 // figures.
 #pragma once
 

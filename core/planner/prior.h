@@ -1,5 +1,5 @@
 // How fast a job should be before it has been measured: the time for its arithmetic, and for communication
-// over the real link. docs/estimates.md explains the figures.
+// over the real link. docs/concepts/estimates.md explains the figures.
 #pragma once
 
 #include "api/job_spec.h"

@@ -59,12 +59,30 @@ std::vector<Shape> offeredShapes(const api::TrainingJob& job, std::span<const Of
   return shapes;
 }
 
-std::string localRegionOf(std::span<const Offering> offerings) {
+// Only a checkpoint that may have to travel needs it.
+std::string localRegionFor(const api::JobSpec& spec, std::span<const Offering> offerings) {
+  if (!spec.checkpoint || (spec.checkpoint->region.empty() && spec.clusters.empty())) return "";
+  std::vector<const Pool*> pools;
   for (const Offering& offering : offerings) {
-    if (offering.pool->spec.inMember() || offering.fromCatalog) continue;
-    if (std::string region = regionOf(*offering.pool); !region.empty()) return region;
+    if (!offering.fromCatalog) pools.push_back(offering.pool);
   }
-  return "";
+  return localRegionOf(pools);
+}
+
+// A candidate is large, so each is moved only once.
+void sortBestFirst(std::vector<Candidate>& candidates) {
+  using Order = std::tuple<int, Relevance, double, Money, Capacity, std::string_view, Candidate*>;
+  std::vector<Order> orders;
+  orders.reserve(candidates.size());
+  for (Candidate& each : candidates) {
+    orders.emplace_back(severityOf(each.rejectReason), each.relevance, each.score, each.charge(),
+                        each.placement.capacity, each.placement.pool, &each);
+  }
+  std::ranges::sort(orders);
+  std::vector<Candidate> sorted;
+  sorted.reserve(candidates.size());
+  for (const Order& each : orders) sorted.push_back(std::move(*std::get<Candidate*>(each)));
+  candidates = std::move(sorted);
 }
 
 void ruleOut(Candidate& candidate, RejectReason rejectReason, std::string why) {
@@ -81,7 +99,7 @@ class Ranker {
         assumptions_(assumptions),
         now_(now),
         startup_(startupOf(job, assumptions)),
-        localRegion_(localRegionOf(offerings)),
+        localRegion_(localRegionFor(job.spec, offerings)),
         stock_(offerings, assumptions),
         asked_(askedShape(job, offerings)),
         forecast_(job, asked_, assumptions.profile + 2 * (assumptions.boot + startup_),
@@ -89,6 +107,8 @@ class Ranker {
 
   Ranking rank() {
     Ranking ranking{.baseline = baseline(), .asked = asked_, .remaining = forecast_.remaining()};
+    ranking.candidates.reserve(offerings_.size());
+    speeds_.reserve(offerings_.size() + 1);
     const api::Attempt* live = job_.status.live();
     for (const Offering& offering : offerings_) {
       for (const int chips : sizesToConsider(job_, *offering.pool))
@@ -106,10 +126,7 @@ class Ranker {
         keepUsualSize(ranking.candidates);
       markWorthwhileMoves(ranking, job_, assumptions_);
     }
-    std::ranges::sort(ranking.candidates, {}, [](const Candidate& each) {
-      return std::tuple(severityOf(each.rejectReason), each.relevance, each.score, each.charge(),
-                        each.placement.capacity, std::string_view(each.placement.pool));
-    });
+    sortBestFirst(ranking.candidates);
     return ranking;
   }
 

@@ -56,14 +56,14 @@ using Batch = std::variant<JobBatch, PoolBatch, CleanupBatch>;
 
 // What a batch's actions found out.
 struct Answers {
-  std::optional<PodCheck> podCheck;
+  Boxed<PodCheck> podCheck;
   std::optional<LimitAttempt> limit;
-  std::optional<LaunchAnswer> launch;
-  std::optional<PodCheck> requestCheck;
-  std::optional<PoolCheck> poolCheck;
+  Boxed<LaunchAnswer> launch;
+  Boxed<PodCheck> requestCheck;
+  Boxed<PoolCheck> poolCheck;
   std::vector<RequestView> refusedRequests;
 
-  std::optional<PodCheck>& answerTo(const CheckPod& action) {
+  Boxed<PodCheck>& answerTo(const CheckPod& action) {
     return action.forRequest ? requestCheck : podCheck;
   }
 };

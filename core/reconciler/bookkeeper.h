@@ -3,6 +3,8 @@
 // written holds up no job.
 #pragma once
 
+#include <unordered_map>
+
 #include "core/accounting/pool_account.h"
 #include "core/reconciler/budget_keeper.h"
 
@@ -51,8 +53,8 @@ class Bookkeeper {
   BudgetKeeper budgets_;
   api::LedgerHead head_;
   std::optional<Journal> journal_;
-  std::map<std::string, JobAccount>
-      jobs_;  // The key is a UID. Only jobs that spend, or are about to, have one.
+  // The key is a UID. Only jobs that spend, or are about to, have one.
+  std::unordered_map<std::string, JobAccount> jobs_;
   std::map<std::string, PoolAccount> pools_;  // The key is a name.
   std::set<std::string> behind_;  // These pools have not been looked at since the stored ledger ends.
   LastUses lastUses_;

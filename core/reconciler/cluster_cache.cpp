@@ -61,9 +61,9 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
     settleDoubts(entry);
   } else if (!result.succeeded) {
     // If only the reply was lost, the job has these nodes, and a watch that is behind will not show it yet.
-    for (const Allocation& allocation : entry.allocations) {
-      for (const std::string& name : allocation.nodeNames)
-        doubtNode(entry, {allocation.placement.cluster, name});
+    for (const SharedAllocation& allocation : entry.allocations) {
+      for (const std::string& name : allocation->nodeNames)
+        doubtNode(entry, {allocation->placement.cluster, name});
     }
   }
   for (const JobAction& action : entry.cache.actionsInFlight()) {
@@ -76,7 +76,7 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
   reindex(entry, false);
   if (result.storedVersion) dependencies_.update(entry);
   jobs_.queue().add(entry);
-  if (allocationsOf(entry.job()) == entry.allocations) return;
+  if (areSame(entry.allocations, allocationsOf(entry.job()))) return;
   changes_.jobs.insert(entry.job().meta.uid);
   changes_.note(Staleness::Stale);
 }
@@ -93,9 +93,9 @@ void ClusterCache::doubtReleases(JobEntry& entry, const api::JobStatus& next) {
   if (inState<state::Starting>(status) && !inState<state::Starting, state::Running, state::Moving>(next))
     doubtQuota(status.live()->placement);
 
-  for (const Allocation& allocation : entry.allocations) {
-    for (const std::string& name : allocation.nodeNames) {
-      if (const NodeKey node{allocation.placement.cluster, name}; !holdsNode(next, node))
+  for (const SharedAllocation& allocation : entry.allocations) {
+    for (const std::string& name : allocation->nodeNames) {
+      if (const NodeKey node{allocation->placement.cluster, name}; !holdsNode(next, node))
         doubtNode(entry, node);
     }
   }
@@ -123,11 +123,12 @@ void ClusterCache::settleDoubts(JobEntry& entry) {
 void ClusterCache::jobAdopted(JobEntry& entry) {
   if (entry.job().meta.deleted || options_.tuning.draining) ownerChanged();
   settleDoubts(entry);
+  jobs_.setWants(entry, std::nullopt);
   reindex(entry, true);
   dependencies_.update(entry);
   jobs_.queue().add(entry);
   changes_.jobs.insert(entry.job().meta.uid);
-  changes_.note(allocationsOf(entry.job()) == entry.allocations ? Staleness::Figures : Staleness::Stale);
+  changes_.note(areSame(entry.allocations, allocationsOf(entry.job())) ? Staleness::Figures : Staleness::Stale);
 }
 
 void ClusterCache::removeJob(JobEntry& entry) {
@@ -199,7 +200,7 @@ void ClusterCache::apply(PricesRead read) {
 }
 
 void ClusterCache::reindex(JobEntry& entry, bool specChanged) {
-  jobs_.reindex(entry, specChanged);
+  jobs_.reindex(entry, listers().priorityOf(entry.job()), specChanged);
   const api::JobStatus& status = entry.job().status;
   for (auto& [name, cluster] : clusters_) {
     const bool asksHere = status.reservation && status.reservation->placement.cluster == name;

@@ -131,7 +131,7 @@ class ClusterCache {
   void consultedChanged(const ClusterState& cluster, bool concernsPools, bool altersAllocations);
 
   const ReconcilerOptions& options_;
-  JobIndex jobs_;
+  JobIndex jobs_{options_.tuning.maxOvertaking()};
   DependencyGraph dependencies_{jobs_.queue()};
   std::map<std::string, PoolEntry> pools_;
   Clusters clusters_;

@@ -130,7 +130,7 @@ void ClusterCache::apply(ClusterState& cluster, Changed<Node> change) {
 
 void ClusterCache::apply(ClusterState& cluster, MetricsRead read) {
   cluster.metricsError = std::move(read.error);
-  for (JobEntry* entry : jobs_.unfinished()) {
+  for (JobEntry* entry : jobs_.active()) {
     const api::Attempt* live = entry->job().status.live();
     if (live != nullptr && live->placement.cluster != cluster.name) continue;
     entry->sample.reset();

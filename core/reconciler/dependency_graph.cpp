@@ -102,6 +102,7 @@ std::vector<std::string> DependencyGraph::findCycle(const api::NamespacedName& k
 }
 
 void DependencyGraph::describe(const JobEntry& entry, JobObservation& seen) const {
+  if (entry.job().spec.after.empty() && entry.job().status.phase != api::Phase::Succeeded) return;
   const api::NamespacedName key = keyOf(entry);
   for (const std::string& name : entry.job().spec.after) {
     const auto other = vertices_.find({key.ns, name});

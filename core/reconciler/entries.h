@@ -9,17 +9,29 @@
 
 namespace trimtab::core {
 
+// The order in which jobs are served when not all can be.
+struct Precedence {
+  bool waits = false;  // Jobs that hold chips come first, since any delay of theirs is paid for.
+  std::int64_t lowness = 0;  // This is the negative of its priority.
+  Time turn;                 // See api::Queued.
+  std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
+
+  auto operator<=>(const Precedence&) const = default;
+};
+
 struct JobEntry {
   AssumeCache<api::TrainingJob, JobAction> cache;
   Answers answers;
   std::optional<MetricsSample> sample;
-  std::vector<Allocation> allocations;
+  SharedAllocations allocations;
   // The stored status may name these, though the status in `cache` does not. Either the write that gives them
   // up has not landed yet, or a write that took them failed and may have landed all the same.
   std::set<NodeKey> nodesInDoubt;
   // The placements whose quota it has given up in a status that is not stored yet.
   std::vector<api::Placement> quotaInDoubt;
-  std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
+  // The JobIndex sets these two. The first is unset if the job holds something, or has yet to say.
+  Boxed<Wants> wants;
+  Precedence precedence;
   Time dueAt = kNever;       // The WorkQueue sets this.
   // Logs have been kept up to this attempt. The second part says whether its trainers had exited by then.
   std::pair<int, bool> logsKept;
@@ -37,7 +49,7 @@ struct PoolEntry {
   std::set<std::string> jobsToLearnFrom;  // The UIDs of jobs whose ended attempts it may not have counted.
   std::vector<RateChange> idleRates;
   Time dueAt;
-  std::optional<PoolCheck> check;
+  Boxed<PoolCheck> check;
   std::map<std::string, RequestView> refusedRequests;  // Each is kept, by name, until the pool deletes it.
   std::optional<api::CapacityAdvice> advice;
 

@@ -17,6 +17,18 @@ std::vector<std::string> checkpointPlacesOf(const api::TrainingJob& job) {
   return {places.begin(), places.end()};
 }
 
+Time turnOnArrival(const api::TrainingJob& job, Duration maxOvertaking) {
+  return std::min(job.deadline().value_or(kNever), job.meta.created + maxOvertaking);
+}
+
+void setMember(JobIndex::Group& group, JobEntry& entry, bool isMember) {
+  if (isMember) {
+    group.insert(&entry);
+  } else {
+    group.erase(&entry);
+  }
+}
+
 }  // namespace
 
 JobEntry* JobIndex::find(const std::string& uid) {
@@ -31,25 +43,68 @@ const JobEntry* JobIndex::find(const std::string& uid) const {
 
 JobEntry& JobIndex::add(const std::string& uid) {
   JobEntry& entry = entries_[uid];
-  entry.serial = ++arrivals_;
+  entry.precedence.serial = ++arrivals_;
   return entry;
 }
 
 void JobIndex::remove(JobEntry& entry) {
   listCheckpoints(entry, {});
   listPromise(entry, false);
-  unfinished_.erase(&entry);
+  waiting_.erase(entry.precedence);
+  unscreened_.erase(entry.precedence);
+  active_.erase(&entry);
+  arriving_.erase(&entry);
   queue_.remove(entry);
   entries_.erase(entries_.find(entry.job().meta.uid));
 }
 
-void JobIndex::reindex(JobEntry& entry, bool specChanged) {
+std::vector<JobEntry*> JobIndex::unfinished() const {
+  std::vector all(active_.begin(), active_.end());
+  for (const auto& [precedence, entry] : waiting_) all.push_back(entry);
+  return all;
+}
+
+void JobIndex::reindex(JobEntry& entry, int priority, bool specChanged) {
   const api::JobStatus& status = entry.job().status;
   listPromise(entry, status.reservation || inState<state::Starting>(status) || !entry.quotaInDoubt.empty());
+  const bool wasUnfinished = entry.precedence.waits || active_.contains(&entry);
+  setPrecedence(entry, priority);
+  const bool isActive = !status.finished() && !entry.precedence.waits;
+  setMember(active_, entry, isActive);
+  setMember(arriving_, entry, isActive && (seeksNodes(status) || !status.live()->runningTime));
   if (status.finished()) {
-    if (unfinished_.erase(&entry) > 0) listCheckpoints(entry, {});
-  } else if (unfinished_.insert(&entry).second || specChanged) {
+    if (wasUnfinished) listCheckpoints(entry, {});
+  } else if (!wasUnfinished || specChanged) {
     listCheckpoints(entry, checkpointPlacesOf(entry.job()));
+  }
+}
+
+// It is part of the job's key in the queue and in the line, so the job must leave both while it changes.
+void JobIndex::setPrecedence(JobEntry& entry, int priority) {
+  const api::TrainingJob& job = entry.job();
+  const auto& queued = job.status.queued;
+  const Precedence next{holdsNothing(job.status), -std::int64_t{priority},
+                        queued && queued->turn ? *queued->turn : turnOnArrival(job, maxOvertaking_),
+                        entry.precedence.serial};
+  if (next == entry.precedence) return;
+  const Time dueAt = entry.dueAt;
+  queue_.remove(entry);
+  waiting_.erase(entry.precedence);
+  unscreened_.erase(entry.precedence);
+  entry.precedence = next;
+  queue_.add(entry, dueAt);
+  setWants(entry, std::move(entry.wants));
+  if (!next.waits) return;
+  waiting_.emplace(next, &entry);
+  entry.sample.reset();
+}
+
+void JobIndex::setWants(JobEntry& entry, Boxed<Wants> wants) {
+  entry.wants = std::move(wants);
+  if (entry.precedence.waits && (!entry.wants || entry.wants->more)) {
+    unscreened_.emplace(entry.precedence, &entry);
+  } else {
+    unscreened_.erase(entry.precedence);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <unordered_map>
 
 #include "core/reconciler/work_queue.h"
 
@@ -11,16 +12,28 @@ class JobIndex {
  public:
   struct ByArrival {
     bool operator()(const JobEntry* left, const JobEntry* right) const {
-      return left->serial < right->serial;
+      return left->precedence.serial < right->precedence.serial;
     }
   };
   using Group = std::set<JobEntry*, ByArrival>;
+  using Line = std::map<Precedence, JobEntry*>;
+
+  // See Tuning::maxOvertaking().
+  explicit JobIndex(Duration maxOvertaking) : maxOvertaking_(maxOvertaking) {}
 
   // The key is the job's UID.
   const std::map<std::string, JobEntry>& all() const { return entries_; }
+  std::map<std::string, JobEntry>& all() { return entries_; }
   JobEntry* find(const std::string& uid);
   const JobEntry* find(const std::string& uid) const;
-  const Group& unfinished() const { return unfinished_; }
+  // Each unfinished job is in one of these two. Those that wait hold nothing, and the active ones do.
+  const Line& waiting() const { return waiting_; }
+  const Group& active() const { return active_; }
+  std::vector<JobEntry*> unfinished() const;
+  // These waiting jobs want more than room, or have yet to say what they want.
+  const Line& unscreened() const { return unscreened_; }
+  // These active jobs wait for nodes, or are starting on them.
+  const Group& arriving() const { return arriving_; }
   WorkQueue& queue() { return queue_; }
   const WorkQueue& queue() const { return queue_; }
 
@@ -29,7 +42,9 @@ class JobIndex {
   void remove(JobEntry& entry);
 
   // Must follow every change to a job's status or spec.
-  void reindex(JobEntry& entry, bool specChanged);
+  void reindex(JobEntry& entry, int priority, bool specChanged);
+
+  void setWants(JobEntry& entry, Boxed<Wants> wants);
 
   // The jobs in this namespace that have been promised quota which their pods do not use yet.
   const Group& promisedQuotaIn(const std::string& ns) const;
@@ -39,15 +54,20 @@ class JobIndex {
 
  private:
   void listCheckpoints(JobEntry& entry, std::vector<std::string> places);
+  void setPrecedence(JobEntry& entry, int priority);
   void listPromise(JobEntry& entry, bool promised);
 
+  Duration maxOvertaking_;
   std::map<std::string, JobEntry> entries_;
   std::uint64_t arrivals_ = 0;
   WorkQueue queue_;
-  Group unfinished_;
+  Line waiting_;
+  Line unscreened_;
+  Group active_;
+  Group arriving_;
   std::map<std::string, Group> promisedByNamespace_;
-  std::map<std::string, Group> byCheckpoint_;
-  std::map<const JobEntry*, std::vector<std::string>> checkpointsOf_;
+  std::unordered_map<std::string, Group> byCheckpoint_;
+  std::unordered_map<const JobEntry*, std::vector<std::string>> checkpointsOf_;
 };
 
 }  // namespace trimtab::core

@@ -10,10 +10,6 @@
 namespace trimtab::core {
 namespace {
 
-bool isIn(const api::Placement& placement, const std::string& pool) {
-  return placement.pool == pool || std::ranges::count(placement.otherSlices, pool) > 0;
-}
-
 std::vector<QuotaLimit> quotaFor(const ClusterCache& cache, const ClusterState& cluster,
                                  const JobEntry& entry) {
   const std::string& ns = entry.job().meta.ns;
@@ -73,7 +69,7 @@ std::optional<std::set<std::string>> vmsOf(const ClusterCache& cache, const api:
   int listed = 0;
   for (const auto& [uid, entry] : cache.pools()) {
     const auto& cloud = entry.cloud;
-    if (!isIn(attempt.placement, entry.pool.name) || entry.pool.spec.cluster != attempt.placement.cluster ||
+    if (!attempt.placement.uses(entry.pool.name) || entry.pool.spec.cluster != attempt.placement.cluster ||
         !cloud || !cloud->error.empty() || cloud->busy ||
         cloud->at <= attempt.runningTime.value_or(attempt.startTime))
       continue;
@@ -111,7 +107,7 @@ std::vector<Placeholder> placeholdersOf(const ClusterState& cluster, const PoolE
 bool addEndedAttempts(PoolObservation& seen, const api::JobStatus& job, const api::AcceleratorPool& pool) {
   const std::size_t before = seen.preemptions.size() + seen.lateReleases.size();
   for (const api::Attempt& attempt : job.attempts) {
-    if (!attempt.endTime || !isIn(attempt.placement, pool.meta.name)) continue;
+    if (!attempt.endTime || !attempt.placement.uses(pool.meta.name)) continue;
     if (causeOf(attempt) == api::Cause::SpotPreempted && attempt.endTime > pool.status.history.preemptionTime)
       seen.preemptions.push_back(*attempt.endTime);
     if (attempt.releaseTime > pool.status.releaseTime) seen.lateReleases.push_back(attempt);
@@ -165,7 +161,7 @@ NodeView observeNode(const ClusterCache& cache, const Node& node, const PoolEntr
 
   for (const PodInfo* pod : cluster.pods.on(view.name)) {
     const api::Placement* placement = cache.placementOf(cluster, *pod);
-    if (placement != nullptr && isIn(*placement, pool.name)) continue;
+    if (placement != nullptr && placement->uses(pool.name)) continue;
     if (pod->workload) {
       view.foreignPods = true;
       view.foreignChips += pod->chips;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <unordered_map>
 
 #include "core/reconciler/objects.h"
 
@@ -28,7 +29,7 @@ class PodIndex {
   bool mayBeExporter(const api::NamespacedName& reporter) const;
 
  private:
-  using Index = std::map<std::string, std::vector<const PodInfo*>>;
+  using Index = std::unordered_map<std::string, std::vector<const PodInfo*>>;
 
   void index(const PodInfo& pod, bool present);
 

@@ -7,13 +7,16 @@
 #include "core/lifecycle/job_step.h"
 #include "core/reconciler/observations.h"
 #include "core/scheduler/schedule.h"
+#include "core/state/job_state.h"
 
 namespace trimtab::core {
 namespace {
 
-// Routine steps wait while this many batches are in flight. Each holds a copy of its job, and delays any
-// urgent batch behind it. Those for members do not count, or a slow member would hold up every job.
-constexpr std::size_t kMaxJobsInFlight = 200;
+// Each batch in flight holds a copy of its job, and delays any urgent batch behind it. So routine steps wait
+// while the first number are in flight, and all steps at the second. Batches for members do not count, or a slow
+// member would hold up every job.
+constexpr std::size_t kRoutineInFlight = 200;
+constexpr std::size_t kMaxInFlight = 256;
 
 // The parts of a pool's status that resolvePool() reads.
 auto resolvedParts(const api::PoolStatus& status) {
@@ -47,7 +50,10 @@ std::vector<Batch> Reconciler::tick(Time now) {
     books_.observe(updater_.snapshot(), now);
     for (auto& [uid, entry] : cluster_.pools()) stepPool(entry, now);
   }
-  if (madePass_ || changes.staleness != Staleness::Stale) stepJobs(now);
+  if (madePass_ || changes.staleness != Staleness::Stale) {
+    updater_.waker().followUp(now);
+    stepJobs(now);
+  }
   collector_.collect(batches_, now);
   return std::exchange(batches_, {});
 }
@@ -57,8 +63,8 @@ Time Reconciler::nextTick() const {
   const Time next = std::min(limiter_.nextPassAt(staleness), collector_.nextDue());
   if (staleness == Staleness::Stale) return next;
   const Time jobs = cluster_.jobs().queue().nextDue();
-  return std::min({next, poolsDueAt(), books_.nextPass(),
-                   roomForRoutine() > 0 || jobs == WorkQueue::kAtOnce ? jobs : kNever});
+  const bool hasRoom = roomBelow(jobs == WorkQueue::kAtOnce ? kMaxInFlight : kRoutineInFlight) > 0;
+  return std::min({next, poolsDueAt(), books_.nextPass(), updater_.waker().nextFollowUp(), hasRoom ? jobs : kNever});
 }
 
 void Reconciler::charge(std::chrono::microseconds cost, Time now) {
@@ -73,8 +79,8 @@ Time Reconciler::poolsDueAt() const {
   return soonest;
 }
 
-std::size_t Reconciler::roomForRoutine() const {
-  return kMaxJobsInFlight - std::min(kMaxJobsInFlight, jobsInFlight_.size());
+std::size_t Reconciler::roomBelow(std::size_t limit) const {
+  return limit - std::min(limit, jobsInFlight_.size());
 }
 
 void Reconciler::stepPool(PoolEntry& entry, Time now) {
@@ -100,7 +106,7 @@ void Reconciler::stepPool(PoolEntry& entry, Time now) {
 
 void Reconciler::stepJobs(Time now) {
   std::vector<PendingJob> pending;
-  for (JobEntry* entry : cluster_.jobs().queue().takeDue(now, roomForRoutine())) {
+  for (JobEntry* entry : cluster_.jobs().queue().takeDue(now, roomBelow(kMaxInFlight), roomBelow(kRoutineInFlight))) {
     const auto decide = [this, entry, now](const std::optional<api::Placement>& allotment) {
       JobObservation seen = observeJob(cluster_, *entry);
       seen.allotment = allotment;
@@ -124,13 +130,19 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
   cluster_.jobs().queue().remove(entry);
   cluster_.jobs().queue().add(entry, decision.wakeAt);
   updater_.jobDecided(entry, now);
+  cluster_.jobs().setWants(entry, std::move(decision.wants));
+  // Only a start has use for these.
+  if (inState<state::Running>(entry.job().status)) {
+    entry.answers.podCheck.reset();
+    entry.answers.launch.reset();
+  }
   logs_.jobDecided(entry, now);
   books_.jobDecided(entry.job(), updater_.snapshot(), now);
   if (!hasBatch) return;
 
   if (!batch.actions.empty()) {
-    for (const Allocation& allocation : entry.allocations) {
-      if (const PoolSnapshot* pool = updater_.snapshot().pool(allocation.placement.pool))
+    for (const SharedAllocation& allocation : entry.allocations) {
+      if (const PoolSnapshot* pool = updater_.snapshot().pool(allocation->placement.pool))
         batch.pools[pool->pool().name] = pool->pool();
     }
     // A reservation that waits in Kueue's queue has no allocation.

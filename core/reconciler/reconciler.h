@@ -52,7 +52,7 @@ class Reconciler {
 
  private:
   Time poolsDueAt() const;
-  std::size_t roomForRoutine() const;
+  std::size_t roomBelow(std::size_t limit) const;
   void stepPool(PoolEntry& entry, Time now);
   void stepJobs(Time now);
   void accept(JobEntry& entry, JobDecision decision, Time now);

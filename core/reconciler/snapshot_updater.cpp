@@ -8,7 +8,6 @@
 #include "core/capacity/providers.h"
 #include "core/reconciler/observations.h"
 #include "core/scheduler/landing.h"
-#include "core/state/job_state.h"
 
 namespace trimtab::core {
 namespace {
@@ -28,14 +27,26 @@ void SnapshotUpdater::update(Time now) {
       });
   if (rebuilds) resolvePools();
   if (rebuilds || changes.allJobs) {
-    for (const auto& [uid, entry] : cluster_.jobs().all()) changes.jobs.insert(uid);
+    for (auto& [uid, entry] : cluster_.jobs().all()) {
+      if (!changes.jobs.contains(uid)) updateJob(entry, changes.allJobs);
+    }
   }
-  for (const std::string& uid : changes.jobs) updateJob(uid);
+  for (const std::string& uid : changes.jobs) {
+    if (JobEntry* entry = cluster_.jobs().find(uid)) {
+      updateJob(*entry, true);
+    } else {
+      snapshot_.setAllocations(uid, {});
+    }
+  }
   for (const NodeKey& node : changes.nodes) updateNode(node);
 
-  bool roomChanged = rebuilds || changes.allowances;
-  for (const auto& [name, entry] : poolsByName_) roomChanged = updatePool(*entry, now) || roomChanged;
-  queueJobs(roomChanged, rebuilds, now);
+  std::vector<const PoolSnapshot*> changed;
+  for (const auto& [name, entry] : poolsByName_) {
+    if (updatePool(*entry, now)) changed.push_back(&snapshotOf(*entry));
+  }
+  if (rebuilds) waker_.poolSetChanged(now);
+  if (rebuilds || changes.allowances || !changed.empty()) waker_.roomChanged(changed, changes.allowances, now);
+  waker_.nodesAltered(changes.alteredNodes);
   changes = {.staleness = Staleness::Fresh, .poolSet = false};
 }
 
@@ -90,24 +101,28 @@ bool SnapshotUpdater::isContested(const NodeKey& key) const {
   return node != nullptr && std::ranges::count_if(poolsByAge_, wantsIt) > 1;
 }
 
-void SnapshotUpdater::updateJob(const std::string& uid) {
-  JobEntry* entry = cluster_.jobs().find(uid);
-  if (entry == nullptr) return snapshot_.setAllocations(uid, {});
-  entry->allocations = cluster_.allocationsOf(entry->job());
-  snapshot_.setAllocations(uid, entry->allocations);
+// Unless they `mayDiffer`, the job's allocations are those that its entry has.
+void SnapshotUpdater::updateJob(JobEntry& entry, bool mayDiffer) {
+  const std::string& uid = entry.job().meta.uid;
+  if (mayDiffer) {
+    cluster_.reindex(entry, false);
+    if (auto allocations = cluster_.allocationsOf(entry.job()); !areSame(entry.allocations, allocations))
+      entry.allocations = share(std::move(allocations));
+  }
+  snapshot_.setAllocations(uid, entry.allocations);
 
-  if (const auto& reservation = entry->job().status.reservation; reservation && reservation->checked) {
+  if (const auto& reservation = entry.job().status.reservation; reservation && reservation->checked) {
     for (const std::string& victim : reservation->victims) {
       if (JobEntry* other = cluster_.jobs().find(victim)) cluster_.jobs().queue().add(*other);
     }
   }
   // Whether a pod counts against its node depends on whether its attempt is the live one.
   for (const auto& [name, cluster] : cluster_.clusters()) {
-    for (const PodInfo* pod : cluster.pods.ofJob(entry->job().meta)) {
+    for (const PodInfo* pod : cluster.pods.ofJob(entry.job().meta)) {
       if (!pod->ended && !pod->node.empty()) cluster_.changes().nodes.insert({name, pod->node});
     }
   }
-  for (const api::Attempt& attempt : entry->job().status.attempts) {
+  for (const api::Attempt& attempt : entry.job().status.attempts) {
     if (!attempt.endTime) continue;
     for (const std::string& name : attempt.placement.pools()) {
       if (poolsByName_.contains(name)) poolsByName_.at(name)->jobsToLearnFrom.insert(uid);
@@ -183,48 +198,24 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
   return changed;
 }
 
-void SnapshotUpdater::queueJobs(bool waitingJobs, bool allJobs, Time now) {
-  const std::set<NodeKey>& altered = cluster_.changes().alteredNodes;
-  if (!waitingJobs && altered.empty()) return;
-  const auto isLanding = [&](const api::Attempt* live) {
-    const PoolSnapshot* pool =
-        live != nullptr && !live->runningTime ? snapshot_.pool(live->placement.pool) : nullptr;
-    return pool != nullptr && hasGatedLanding(pool->pool());
-  };
-  for (JobEntry* entry : cluster_.jobs().unfinished()) {
-    const api::JobStatus& status = entry->job().status;
-    const api::Attempt* live = status.live();
-    const auto isAltered = [&](const std::string& node) {
-      return altered.contains({live->placement.cluster, node});
-    };
-    if ((waitingJobs && (seeksNodes(status) || isLanding(live))) ||
-        (live != nullptr && std::ranges::any_of(live->nodeNames, isAltered))) {
-      cluster_.jobs().queue().add(*entry);
-    } else if (allJobs) {
-      cluster_.jobs().queue().add(*entry, now);
-    }
-  }
-}
-
 void SnapshotUpdater::jobDecided(JobEntry& entry, Time now) {
   cluster_.reindex(entry, false);
   auto allocations = cluster_.allocationsOf(entry.job());
-  if (allocations == entry.allocations) return;
-  for (const Allocation& allocation : allocations) {
-    const auto pool = poolsByName_.find(allocation.placement.pool);
+  if (areSame(entry.allocations, allocations)) return;
+  cluster_.changes().jobs.insert(entry.job().meta.uid);
+  cluster_.changes().note(onlyFirmsUp(entry.allocations, allocations) ? Staleness::Figures : Staleness::Stale);
+  entry.allocations = share(std::move(allocations));
+  for (const SharedAllocation& allocation : entry.allocations) {
+    const auto pool = poolsByName_.find(allocation->placement.pool);
     if (pool == poolsByName_.end()) continue;
     snapshot_.add(allocation);
     noteIdleRate(*pool->second, now);
   }
-  cluster_.changes().jobs.insert(entry.job().meta.uid);
-  cluster_.changes().note(onlyFirmsUp(entry.allocations, allocations) ? Staleness::Figures
-                                                                      : Staleness::Stale);
-  entry.allocations = std::move(allocations);
 }
 
 void SnapshotUpdater::poolDecided(PoolEntry& entry, const std::vector<std::string>& nodes, Time now) {
   for (const std::string& name : nodes) updateNode({entry.pool.spec.cluster, name});
-  if (updatePool(entry, now)) queueJobs(true, false, now);
+  if (updatePool(entry, now)) waker_.roomChanged({&snapshotOf(entry)}, false, now);
 }
 
 // A job pays from the moment it takes chips, but its pool's next step may have to wait for a slow call.

@@ -4,8 +4,7 @@
 
 #include <set>
 
-#include "core/reconciler/cluster_cache.h"
-#include "core/scheduler/snapshot.h"
+#include "core/reconciler/waker.h"
 
 namespace trimtab::core {
 
@@ -24,6 +23,8 @@ class SnapshotUpdater {
   void poolDecided(PoolEntry& entry, const std::vector<std::string>& nodes, Time now);
 
   Snapshot& snapshot() { return snapshot_; }
+  Waker& waker() { return waker_; }
+  const Waker& waker() const { return waker_; }
 
  private:
   PoolSnapshot& snapshotOf(const PoolEntry& entry) { return *snapshot_.pool(entry.pool.name); }
@@ -31,11 +32,10 @@ class SnapshotUpdater {
   void flagContest(const NodeKey& key, const Node& node);
   PoolEntry* ownerOf(const std::string& cluster, const Node& node) const;
   bool isContested(const NodeKey& key) const;
-  void updateJob(const std::string& uid);
+  void updateJob(JobEntry& entry, bool mayDiffer);
   void updateNode(const NodeKey& key);
   bool updatePool(PoolEntry& entry, Time now);
   void noteIdleRate(PoolEntry& entry, Time now);
-  void queueJobs(bool waitingJobs, bool allJobs, Time now);
 
   ClusterCache& cluster_;
   const Tuning& tuning_;
@@ -44,6 +44,7 @@ class SnapshotUpdater {
   std::map<NodeKey, PoolEntry*> ownerByNode_;
   std::set<NodeKey> contestedNodes_;  // More than one pool selects each of these.
   Snapshot snapshot_;
+  Waker waker_{cluster_, snapshot_, tuning_};
 };
 
 }  // namespace trimtab::core

@@ -43,7 +43,11 @@ bool StatusWriter::commit(Cache& cache, Decision& decision, Batch& batch, bool t
 bool StatusWriter::commit(JobEntry& entry, JobDecision& decision, JobBatch& batch, Time now) {
   const api::JobStatus& before = entry.job().status;
   batch.firstOpenAttempt = before.live() != nullptr ? before.live()->number : before.nextAttempt();
-  return commit(entry.cache, decision, batch, true, now);
+  // Every step works these out afresh and no decision reads them, so they are written but not kept.
+  auto alternatives = std::exchange(decision.record.alternatives, {});
+  if (!commit(entry.cache, decision, batch, true, now)) return false;
+  batch.object.status.alternatives = std::move(alternatives);
+  return true;
 }
 
 bool StatusWriter::commit(PoolEntry& entry, PoolDecision& decision, PoolBatch& batch, Time now) {

@@ -9,20 +9,20 @@ void WorkQueue::add(JobEntry& entry, Time at) {
   at = std::max(at, entry.cache.retryAt());
   if (entry.cache.busy() || at >= entry.dueAt) return;
   remove(entry);
-  due_[{at, entry.serial}] = &entry;
+  due_[{at, entry.precedence}] = &entry;
   entry.dueAt = at;
 }
 
-void WorkQueue::remove(JobEntry& entry) { due_.erase({std::exchange(entry.dueAt, kNever), entry.serial}); }
+void WorkQueue::remove(JobEntry& entry) { due_.erase({std::exchange(entry.dueAt, kNever), entry.precedence}); }
 
-std::vector<JobEntry*> WorkQueue::takeDue(Time now, std::size_t maxRoutine) {
+std::vector<JobEntry*> WorkQueue::takeDue(Time now, std::size_t maxJobs, std::size_t maxRoutine) {
   std::vector<JobEntry*> taken;
-  while (nextDue() <= now && (nextDue() == kAtOnce || maxRoutine-- > 0)) {
+  while (taken.size() < maxJobs && nextDue() <= now && (nextDue() == kAtOnce || maxRoutine-- > 0)) {
     taken.push_back(due_.begin()->second);
     remove(*taken.back());
   }
   std::ranges::sort(taken, {}, [](const JobEntry* each) {
-    return std::tie(each->job().meta.created, each->job().meta.name, each->serial);
+    return std::tie(each->job().meta.created, each->job().meta.name, each->precedence.serial);
   });
   return taken;
 }

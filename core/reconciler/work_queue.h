@@ -14,12 +14,13 @@ class WorkQueue {
   void add(JobEntry& entry, Time at = kAtOnce);
   void remove(JobEntry& entry);
 
-  // Takes every job that is due at once, and up to `maxRoutine` others. They come oldest first.
-  std::vector<JobEntry*> takeDue(Time now, std::size_t maxRoutine);
+  // Takes up to `maxJobs` of those that are due, of which up to `maxRoutine` are routine. If it cannot take all
+  // that are due at once, it goes by their precedence. The result is sorted oldest first.
+  std::vector<JobEntry*> takeDue(Time now, std::size_t maxJobs, std::size_t maxRoutine);
   Time nextDue() const { return due_.empty() ? kNever : due_.begin()->first.first; }
 
  private:
-  std::map<std::pair<Time, std::uint64_t>, JobEntry*> due_;
+  std::map<std::pair<Time, Precedence>, JobEntry*> due_;
 };
 
 }  // namespace trimtab::core

@@ -198,8 +198,8 @@ std::optional<Objection> checkCeiling(const Proposed& proposed) {
                   last.number, formatRate(ceiling))};
 }
 
-bool isPartOf(const api::Placement& part, const std::optional<api::Reservation>& reservation) {
-  return reservation && std::ranges::count(reservation->placement.pools(), part.pool) > 0 &&
+bool isPartOf(const api::Placement& part, const Boxed<api::Reservation>& reservation) {
+  return reservation && reservation->placement.uses(part.pool) &&
          reservation->placement.partIn(part.pool).sameAs(part);
 }
 
@@ -285,7 +285,7 @@ planner::Fit admit(const SchedulingContext& context, const PoolSnapshot& pool,
     later.turn = *context.job.deadline() - *length;
     // A job is never behind its own place in the queue.
     if (const auto& own = context.job.status.queued;
-        own && own->turn && own->placement && std::ranges::count(own->placement->pools(), placement.pool) > 0)
+        own && own->turn && own->placement && own->placement->uses(placement.pool))
       later.turn = std::min(*later.turn, *own->turn);
     const Time served = pool.firstFreeChip(pool.queue().countAhead(later), context.now);
     fit.backlog = std::min(served, context.now + kMaxBacklog) - context.now;

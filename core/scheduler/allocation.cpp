@@ -24,6 +24,8 @@ namespace {
 
 using Stage = Allocation::Stage;
 
+constexpr auto kValue = [](const SharedAllocation& each) -> const Allocation& { return *each; };
+
 // Every change wakes the jobs that wait, so an ETA is rounded to a small share of the attempt's length.
 std::optional<Time> roundedEta(const api::JobStatus& status, Time start) {
   constexpr int kShare = 32;
@@ -43,7 +45,7 @@ Allocation placeInQueue(const api::Queued& queued) {
       .patient = queued.patient || !queued.placement};
   if (queued.lengthSeconds) place.length = fromSeconds(*queued.lengthSeconds);
   if (!queued.nominatedNodes.empty())
-    place.claim = {queued.nominatedNodes, queued.backfillUntil.value_or(Time{}), queued.overdue};
+    place.claim = Claim{queued.nominatedNodes, queued.backfillUntil.value_or(Time{}), queued.overdue};
   return place;
 }
 
@@ -84,7 +86,7 @@ Allocation reservationOf(const api::JobStatus& status, const api::Reservation& r
   if (live != nullptr && !live->nodeNames.empty() && reservation.purpose == api::MovePurpose::Consolidation)
     reserved.vacates = live->nodeNames.front();
   if (!reservation.victims.empty() || !reservation.nominatedNodes.empty())
-    reserved.claim = {
+    reserved.claim = Claim{
         .nodeNames = reservation.nominatedNodes, .bindsEquals = true, .victims = reservation.victims};
   return reserved;
 }
@@ -108,6 +110,7 @@ std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority,
     whole.demand = core::demandOf(job, whole.placement.accelerator,
                                   volumesIn ? volumesIn(whole.placement.cluster) : Volumes{});
     whole.demand.requests = madeFor.requestsGiven(whole.demand.requests);
+    if (whole.slices == 1) return allocations.push_back(std::move(whole));
     for (const std::string& pool : whole.placement.pools())
       allocations.emplace_back(whole).placement = whole.placement.partIn(pool);
   };
@@ -120,7 +123,18 @@ std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority,
   return allocations;
 }
 
-bool onlyFirmsUp(const std::vector<Allocation>& before, const std::vector<Allocation>& after) {
+SharedAllocations share(std::vector<Allocation> allocations) {
+  SharedAllocations shared;
+  shared.reserve(allocations.size());
+  for (Allocation& each : allocations) shared.push_back(std::make_shared<const Allocation>(std::move(each)));
+  return shared;
+}
+
+bool areSame(const SharedAllocations& shared, const std::vector<Allocation>& allocations) {
+  return std::ranges::equal(shared, allocations, {}, kValue);
+}
+
+bool onlyFirmsUp(const SharedAllocations& before, const std::vector<Allocation>& after) {
   const auto quiet = [](const Allocation& each) {
     return (each.stage == Allocation::Stage::Checking && !each.claim) || each.isAttempt();
   };
@@ -128,9 +142,9 @@ bool onlyFirmsUp(const std::vector<Allocation>& before, const std::vector<Alloca
     return old.stage <= next.stage && old.placement.sameAs(next.placement) &&
            (old.nodeNames.empty() || (old.nodeNames == next.nodeNames && old.since == next.since));
   };
-  return std::ranges::all_of(before, quiet) && std::ranges::all_of(after, quiet) &&
+  return std::ranges::all_of(before, quiet, kValue) && std::ranges::all_of(after, quiet) &&
          before.size() <= after.size() &&
-         std::ranges::equal(before, after | std::views::take(before.size()), keeps);
+         std::ranges::equal(before, after | std::views::take(before.size()), keeps, kValue);
 }
 
 }  // namespace trimtab::core

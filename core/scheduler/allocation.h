@@ -53,7 +53,7 @@ struct Allocation {
   std::optional<Duration> length;  // A queued job should hold its chips for this long.
   bool patient = false;            // See api::Queued.
   int slices = 1;
-  std::optional<Claim> claim;  // A reservation's claim lapses once it has room.
+  Boxed<Claim> claim;  // A reservation's claim lapses once it has room.
   Tenure tenure;
   bool unpinned = false;  // Kueue picks its nodes, so none is held for it.
   bool standing = false;  // It is a capacity request, so it may wait for its nodes without limit.
@@ -65,8 +65,17 @@ struct Allocation {
   bool isQueued() const { return stage < Stage::Checking; }
   bool isReservation() const { return stage == Stage::Checking || stage == Stage::Reserved; }
   bool isAttempt() const { return stage >= Stage::Starting; }
+  // When a queued job should give its chips back if it got them at `start`. It is kNever if either is unknown.
+  Time endAfter(Time start) const { return start == kNever || !length ? kNever : start + *length; }
   bool operator==(const Allocation&) const = default;
 };
+
+// The Snapshot and the job's own entry hold one copy between them.
+using SharedAllocation = std::shared_ptr<const Allocation>;
+using SharedAllocations = std::vector<SharedAllocation>;
+
+SharedAllocations share(std::vector<Allocation> allocations);
+bool areSame(const SharedAllocations& shared, const std::vector<Allocation>& allocations);
 
 // What a job would like from one pool. It only refers to its parts, so it is passed and never kept.
 struct Request {
@@ -101,6 +110,6 @@ std::vector<Allocation> allocationsOf(const api::TrainingJob& job, int priority 
                                       const VolumesIn& volumesIn = {});
 
 // Whether the change gives nothing back and asks no pool for anything, so that no other job waits for it.
-bool onlyFirmsUp(const std::vector<Allocation>& before, const std::vector<Allocation>& after);
+bool onlyFirmsUp(const SharedAllocations& before, const std::vector<Allocation>& after);
 
 }  // namespace trimtab::core

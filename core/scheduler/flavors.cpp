@@ -56,7 +56,7 @@ bool describes(const FlavorView& flavor, const PoolSnapshot& pool) {
 bool isAdmittedTo(const api::JobStatus& status, const api::Placement& part) {
   const auto& reservation = status.reservation;
   return reservation && reservation->workload && reservation->workload->admitted &&
-         std::ranges::count(reservation->placement.pools(), part.pool) > 0 &&
+         reservation->placement.uses(part.pool) &&
          reservation->placement.partIn(part.pool).sameAs(part);
 }
 
@@ -137,7 +137,7 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
                    fmt::format("Kueue's flavor {} has too little {} left", flavor->name, resource)};
 }
 
-std::optional<api::WorkloadRef> workloadFor(const SchedulingContext& context,
+Boxed<api::WorkloadRef> workloadFor(const SchedulingContext& context,
                                             const api::Placement& placement) {
   constexpr std::size_t kSuffixLength = 6;
   const KueueView& kueue = context.seen.in(placement).kueue;

@@ -20,7 +20,7 @@ std::optional<planner::Objection> kueueObjection(const SchedulingContext& contex
                                                  const planner::Fit& fit);
 
 // Names the Workloads for a new reservation, if the job is in one of Kueue's queues.
-std::optional<api::WorkloadRef> workloadFor(const SchedulingContext& context,
+Boxed<api::WorkloadRef> workloadFor(const SchedulingContext& context,
                                             const api::Placement& placement);
 
 }  // namespace trimtab::core

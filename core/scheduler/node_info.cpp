@@ -21,6 +21,15 @@ bool repels(const api::Demand& pod, const api::Demand& other) {
 
 }  // namespace
 
+Time NodeInfo::Load::end(Time now) const {
+  Time last = now;
+  for (const Allocation* each : allocations) {
+    const auto leaveBy = each->tenure.leaveBy;
+    last = std::max(last, leaveBy ? (now < leaveBy ? now : kNever) : each->eta.value_or(kNever));
+  }
+  return last;
+}
+
 NodeInfo::NodeInfo(const planner::Pool& pool, NodeView view, std::string key)
     : pool_(&pool),
       view_(std::move(view)),

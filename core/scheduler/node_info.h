@@ -17,6 +17,9 @@ class NodeInfo {
     int chips = 0;
     api::Requests requests;
     std::vector<const Allocation*> allocations;
+
+    // When the job should have left, or kNever if that is not known.
+    Time end(Time now) const;
   };
 
   // The pool must outlive this. The key of a node that exists is its name.

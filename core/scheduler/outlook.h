@@ -1,12 +1,9 @@
-// When a waiting job should get its chips, if no job is displaced. A time that is not known is kNever.
+// Where and when a waiting job should get its chips, if no job is displaced. A time that is not known is kNever.
 #pragma once
 
 #include "core/scheduler/room.h"
 
 namespace trimtab::core {
-
-// Serves the queue in order from chips as they come free, whichever nodes they are on.
-QueueOutlook serveQueue(const PoolSnapshot& pool, Time now);
 
 // Returns the nodes that will first have room for the request, or nothing if other jobs' ends would never
 // make any. It keeps to the `nominated` nodes unless others are clearly sooner.

@@ -45,8 +45,8 @@ struct Stop {
 
 // Leaves a Queued job Queued, and takes or gives up its place in the queue for a full pool.
 struct Wait {
-  std::optional<api::Queued> place;
-  std::optional<api::QueuePosition> position;
+  Boxed<api::Queued> place;
+  Boxed<api::QueuePosition> position;
 };
 
 // Makes a Queued or Reserving job Suspended. At its next step it is Queued again, unless this is proposed

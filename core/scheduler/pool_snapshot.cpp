@@ -5,7 +5,6 @@
 #include <tuple>
 #include <utility>
 
-#include "core/scheduler/outlook.h"
 #include "core/scheduler/packing.h"
 
 namespace trimtab::core {
@@ -38,24 +37,19 @@ void PoolSnapshot::removeNode(const std::string& name) {
   nodes_.erase(nodes_.begin() + (gone - nodes_.data()));
 }
 
-void PoolSnapshot::setAllocations(const std::string& jobUid, std::vector<Allocation> allocations) {
+void PoolSnapshot::setAllocations(const std::string& jobUid, const SharedAllocations& allocations) {
   const auto known = jobs_.find(jobUid);
-  if (known == jobs_.end() ? allocations.empty()
-                           : std::ranges::equal(known->second, allocations, {}, &Entry::allocation))
-    return;
+  const auto isSame = [](const Entry& entry, const SharedAllocation& other) { return *entry.allocation == *other; };
+  if (known == jobs_.end() ? allocations.empty() : std::ranges::equal(known->second, allocations, isSame)) return;
   Entries entries;
-  for (Allocation& allocation : allocations) {
-    Entry& entry = entries.emplace_back(Entry{std::move(allocation)});
-    entry.bound = entry.allocation.isAttempt();
-    if (entry.bound) entry.nodes = entry.allocation.nodeNames;
-  }
+  for (const SharedAllocation& allocation : allocations) entries.emplace_back(allocation);
   replace(jobUid, std::move(entries));
 }
 
 void PoolSnapshot::setSupply(Supply supply) {
   changed_ = changed_ || supply.shortage != supply_.shortage || supply.queues != supply_.queues ||
              supply.requests != supply_.requests || supply.repellentPending != supply_.repellentPending;
-  if (changed_) outlook_.reset();
+  if (changed_) outlook_.noteChange();
   supply_ = std::move(supply);
 }
 
@@ -79,12 +73,12 @@ bool PoolSnapshot::repack() {
   for (auto uid = reservingJobs_.begin(); uid != reservingJobs_.end();
        uid = reservingJobs_.upper_bound(*uid)) {
     for (Entry& entry : jobs_.at(*uid)) {
-      if (entry.allocation.isReservation()) reservations.push_back(&entry);
+      if (entry.allocation->isReservation()) reservations.push_back(&entry);
     }
   }
   std::ranges::sort(reservations, {}, [](const Entry* each) {
-    return std::tuple(each->allocation.nodeNames.empty(), each->allocation.standing, each->allocation.since,
-                      std::string_view(each->allocation.jobUid));
+    return std::tuple(each->allocation->nodeNames.empty(), each->allocation->standing, each->allocation->since,
+                      std::string_view(each->allocation->jobUid));
   });
 
   std::vector<Entry*> waiting;
@@ -97,20 +91,18 @@ bool PoolSnapshot::repack() {
   return true;
 }
 
-PoolSnapshot::Undo PoolSnapshot::add(const Allocation& allocation) {
-  Undo before = save(allocation.jobUid);
-  Entries& entries = jobs_[allocation.jobUid];
-  if (const auto queued =
-          std::ranges::find_if(entries, [](const Entry& each) { return each.allocation.isQueued(); });
-      queued != entries.end()) {
+PoolSnapshot::Undo PoolSnapshot::add(const SharedAllocation& allocation) {
+  Undo before = save(allocation->jobUid);
+  Entries& entries = jobs_[allocation->jobUid];
+  const auto queued = std::ranges::find_if(entries, isQueued);
+  if ((queued != entries.end()) != allocation->isQueued()) ++turnover_;
+  if (queued != entries.end()) {
     unlink(*queued);
     entries.erase(queued);
   }
-  Entry& entry = entries.emplace_back(
-      Entry{allocation, allocation.isAttempt() ? allocation.nodeNames : std::vector<std::string>{},
-            allocation.isAttempt()});
+  Entry& entry = entries.emplace_back(allocation);
   link(entry);
-  if (Shortfall ignored; allocation.isReservation() && !tryToBind(entry)) pack(entry, ignored);
+  if (Shortfall ignored; allocation->isReservation() && !tryToBind(entry)) pack(entry, ignored);
   changed_ = true;
   return before;
 }
@@ -138,6 +130,7 @@ PoolSnapshot::Undo PoolSnapshot::save(const std::string& jobUid) const {
 
 void PoolSnapshot::replace(const std::string& jobUid, Entries entries) {
   Entries& own = jobs_[jobUid];
+  if (std::ranges::any_of(own, isQueued) != std::ranges::any_of(entries, isQueued)) ++turnover_;
   for (const Entry& entry : own) unlink(entry);
   own = std::move(entries);
   for (const Entry& entry : own) link(entry);
@@ -146,17 +139,19 @@ void PoolSnapshot::replace(const std::string& jobUid, Entries entries) {
 }
 
 void PoolSnapshot::link(const Entry& entry) {
-  const Allocation& allocation = entry.allocation;
-  outlook_.reset();
+  const Allocation& allocation = *entry.allocation;
+  outlook_.noteChange();
   if (entry.nodes.empty()) queue_.add(allocation);
   if (allocation.isReservation()) {
     reservingJobs_.insert(allocation.jobUid);
     reservedNodes_.insert(allocation.nodeNames.begin(), allocation.nodeNames.end());
   }
   if (allocation.isAttempt()) {
-    priorities_.insert(allocation.priority);
+    ++attempts_;
+    ++attemptsByPriority_[allocation.priority];
     ++attemptsByNodes_[allocation.placement.nodes];
   }
+  if (!allocation.provisioningRequest.empty()) requestingJobs_.insert(allocation.jobUid);
   if (!allocation.vacates.empty()) vacating_.insert(allocation.vacates);
   for (const std::string& key : entry.nodes) {
     index_.assign(key, allocation);
@@ -169,17 +164,19 @@ void PoolSnapshot::link(const Entry& entry) {
 }
 
 void PoolSnapshot::unlink(const Entry& entry) {
-  const Allocation& allocation = entry.allocation;
-  outlook_.reset();
+  const Allocation& allocation = *entry.allocation;
+  outlook_.noteChange();
   queue_.remove(allocation);
   if (allocation.isReservation()) {
     reservingJobs_.erase(reservingJobs_.find(allocation.jobUid));
     for (const std::string& name : allocation.nodeNames) reservedNodes_.erase(reservedNodes_.find(name));
   }
   if (allocation.isAttempt()) {
-    priorities_.erase(priorities_.find(allocation.priority));
+    --attempts_;
+    if (--attemptsByPriority_[allocation.priority] == 0) attemptsByPriority_.erase(allocation.priority);
     --attemptsByNodes_[allocation.placement.nodes];
   }
+  if (!allocation.provisioningRequest.empty()) requestingJobs_.erase(requestingJobs_.find(allocation.jobUid));
   if (!allocation.vacates.empty()) vacating_.erase(vacating_.find(allocation.vacates));
   for (const std::string& key : entry.nodes) {
     index_.unassign(key, allocation);
@@ -193,14 +190,14 @@ void PoolSnapshot::unlink(const Entry& entry) {
 }
 
 void PoolSnapshot::liftReservations() {
-  outlook_.reset();
+  outlook_.noteChange();
   changed_ = true;
   if (std::exchange(lifted_, true)) return;
   for (const std::string& uid : std::set(reservingJobs_.begin(), reservingJobs_.end())) {
     for (Entry& entry : jobs_.at(uid)) {
-      if (!entry.allocation.isReservation()) continue;
+      if (!entry.allocation->isReservation()) continue;
       unlink(entry);
-      entry = {std::move(entry.allocation)};
+      entry = Entry(entry.allocation);
       link(entry);
     }
   }
@@ -209,7 +206,7 @@ void PoolSnapshot::liftReservations() {
 
 // The names of a multislice gang include those of the other pools' nodes.
 bool PoolSnapshot::tryToBind(Entry& entry) {
-  const Allocation& allocation = entry.allocation;
+  const Allocation& allocation = *entry.allocation;
   std::vector<std::string> own = allocation.nodeNames;
   std::erase_if(own, [&](const std::string& name) { return index_.find(name) == nullptr; });
   const auto hasRoom = [&](const std::string& name) {
@@ -241,7 +238,7 @@ bool PoolSnapshot::shouldFollowPlaceholder(const Allocation& allocation) const {
 }
 
 void PoolSnapshot::pack(Entry& entry, Shortfall& shortfall) {
-  const Allocation& allocation = entry.allocation;
+  const Allocation& allocation = *entry.allocation;
   const Packing packing = allocation.vacates.empty()
                               ? packAroundClaims(*this, allocation)
                               : packAwayFrom(*this, requestOf(allocation), allocation.vacates);
@@ -293,10 +290,14 @@ int PoolSnapshot::busyChipsOn(const std::string& name) const {
   if (view == nullptr) return 0;
   int chips = view->foreignChips - view->strayChips;
   if (const auto bound = boundByNode_.find(name); bound != boundByNode_.end()) {
-    std::map<std::string_view, int> byJob;
-    for (const Allocation* each : bound->second)
-      byJob[each->jobUid] = std::max(byJob[each->jobUid], each->placement.chipsPerPod());
-    for (const auto& [uid, own] : byJob) chips += own;
+    // A job's allocations use the node one after the other, so only its largest counts.
+    for (const Allocation* each : bound->second) {
+      const auto isLarger = [&](const Allocation* other) {
+        return std::pair(other->placement.chipsPerPod(), other) > std::pair(each->placement.chipsPerPod(), each) &&
+               other->jobUid == each->jobUid;
+      };
+      if (std::ranges::none_of(bound->second, isLarger)) chips += each->placement.chipsPerPod();
+    }
   }
   return std::min(chips, pool_->chipsPerNode);
 }
@@ -327,7 +328,7 @@ std::vector<std::string> PoolSnapshot::grantedTo(const std::string& jobUid) cons
 
 bool PoolSnapshot::hasRoomFor(const std::string& jobUid) const {
   const auto known = jobs_.find(jobUid);
-  return known != jobs_.end() && known->second.back().allocation.isReservation() &&
+  return known != jobs_.end() && known->second.back().allocation->isReservation() &&
          !known->second.back().nodes.empty();
 }
 
@@ -335,8 +336,8 @@ const Allocation* PoolSnapshot::attemptOf(const std::string& jobUid) const {
   const auto known = jobs_.find(jobUid);
   if (known == jobs_.end()) return nullptr;
   const auto found =
-      std::ranges::find_if(known->second, [](const Entry& each) { return each.allocation.isAttempt(); });
-  return found == known->second.end() ? nullptr : &found->allocation;
+      std::ranges::find_if(known->second, [](const Entry& each) { return each.allocation->isAttempt(); });
+  return found == known->second.end() ? nullptr : found->allocation.get();
 }
 
 std::vector<const Allocation*> PoolSnapshot::attemptsOnLeavingNodes() const {
@@ -353,28 +354,12 @@ std::vector<const Allocation*> PoolSnapshot::attemptsOnLeavingNodes() const {
 
 std::vector<const Allocation*> PoolSnapshot::requesters() const {
   std::vector<const Allocation*> found;
-  for (const auto& [uid, entries] : jobs_) {
-    for (const Entry& entry : entries) {
-      if (!entry.allocation.provisioningRequest.empty()) found.push_back(&entry.allocation);
+  for (auto uid = requestingJobs_.begin(); uid != requestingJobs_.end(); uid = requestingJobs_.upper_bound(*uid)) {
+    for (const Entry& entry : jobs_.at(*uid)) {
+      if (!entry.allocation->provisioningRequest.empty()) found.push_back(entry.allocation.get());
     }
   }
   return found;
-}
-
-Time PoolSnapshot::firstFreeChip(std::size_t ahead, Time now) const {
-  if (ahead == 0) return now;
-  if (!outlook_ || outlook_->asOf != now) outlook_ = serveQueue(*this, now);
-  return outlook_->firstFreeChips.at(ahead);
-}
-
-Time PoolSnapshot::earliestStart(const Request& request, Time now) const {
-  const std::size_t ahead = queue_.countAhead(request);
-  const Time first = firstFreeChip(ahead, now);
-  if (ahead == 0 || ahead == queue_.waiting().size()) return first;
-  const Allocation& next = *queue_.waiting()[ahead];
-  return next.jobUid == request.jobUid && next.placement.sameAs(request.placement)
-             ? outlook_->starts.at(ahead)
-             : first;
 }
 
 bool PoolSnapshot::isAllocated(const std::string& node) const {

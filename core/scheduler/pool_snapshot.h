@@ -8,24 +8,25 @@
 #include <list>
 #include <set>
 #include <span>
+#include <unordered_map>
 
 #include "core/scheduler/free_node_index.h"
 #include "core/scheduler/queue.h"
+#include "core/scheduler/queue_outlook.h"
 #include "core/state/request_view.h"
 
 namespace trimtab::core {
 
-struct QueueOutlook {
-  Time asOf;
-  std::vector<Time> starts;          // There is one for each waiting job, in order.
-  std::vector<Time> firstFreeChips;  // Element N is for the moment when N jobs have been served.
-};
-
 class PoolSnapshot {
   struct Entry {
-    Allocation allocation;
+    // An attempt is on its nodes from the start.
+    explicit Entry(SharedAllocation shared) : allocation(std::move(shared)), bound(allocation->isAttempt()) {
+      if (bound) nodes = allocation->nodeNames;
+    }
+
+    SharedAllocation allocation;
     std::vector<std::string> nodes;    // The keys of the nodes that it takes chips on.
-    bool bound = false;                // It is on the nodes that it names, and its job pays for them.
+    bool bound;                // It is on the nodes that it names, and its job pays for them.
     std::vector<std::string> granted;  // A reservation's nodes, once all of them exist.
   };
   using Entries = std::list<Entry>;
@@ -63,13 +64,14 @@ class PoolSnapshot {
     bool changed_ = false;
   };
 
-  // The pool must outlive the snapshot.
-  explicit PoolSnapshot(const planner::Pool& pool) : pool_(&pool), index_(pool) {}
+  // The pool must outlive the snapshot. A Snapshot numbers its pools from zero.
+  explicit PoolSnapshot(const planner::Pool& pool, std::size_t number = 0)
+      : pool_(&pool), number_(number), index_(pool) {}
 
   // These take in a change. Call repack() after the last of them, before asking anything.
   void setNode(const NodeView& node);
   void removeNode(const std::string& name);
-  void setAllocations(const std::string& jobUid, std::vector<Allocation> allocations);
+  void setAllocations(const std::string& jobUid, const SharedAllocations& allocations);
   void setSupply(Supply supply);
   // Nodes with maintenance by this time take no new allocations.
   void setHorizon(Time horizon);
@@ -79,12 +81,14 @@ class PoolSnapshot {
 
   // These take effect at once, and leave every other job where it is. An added allocation joins those that
   // the job has here, and ends its wait in the queue. Only the shortfall waits for the next repack().
-  Undo add(const Allocation& allocation);
+  Undo add(const SharedAllocation& allocation);
+  Undo add(const Allocation& allocation) { return add(std::make_shared<const Allocation>(allocation)); }
   Undo remove(const std::string& jobUid);
   // Changes must be undone in reverse order, with no other change in between.
   void undo(Undo change);
 
   const planner::Pool& pool() const { return *pool_; }
+  std::size_t number() const { return number_; }
   const Supply& supply() const { return supply_; }
   const Shortfall& shortfall() const { return shortfall_; }
   const FreeNodeIndex& index() const { return index_; }
@@ -105,11 +109,15 @@ class PoolSnapshot {
   // Every reservation and attempt that names a ProvisioningRequest.
   std::vector<const Allocation*> requesters() const;
   const Queue& queue() const { return queue_; }
+  // This many times a job has joined or left the queue.
+  std::size_t turnover() const { return turnover_; }
   // When a chip should first come free for a job that has this many ahead of it in the queue.
-  Time firstFreeChip(std::size_t ahead, Time now) const;
+  Time firstFreeChip(std::size_t ahead, Time now) const { return outlook_.firstFreeChip(*this, ahead, now); }
   // When all of the request's chips should have come free. Until the job is in the queue, only the first is
   // known.
-  Time earliestStart(const Request& request, Time now) const;
+  Time earliestStart(const Request& request, Time now) const {
+    return outlook_.earliestStart(*this, request, now);
+  }
   // A node stays allocated until its job has given it up, even if the job can no longer use it.
   bool isAllocated(const std::string& node) const;
   // Whether other pods must be kept off the node.
@@ -121,10 +129,10 @@ class PoolSnapshot {
 
   // The attempts here run the risk of preemption of this many one-node attempts.
   double exposure() const;
-  int attempts() const { return static_cast<int>(priorities_.size()); }
+  int attempts() const { return attempts_; }
   // The lowest priority of any attempt, or the highest that there is.
   int lowestPriority() const {
-    return priorities_.empty() ? std::numeric_limits<int>::max() : *priorities_.begin();
+    return attempts_ == 0 ? std::numeric_limits<int>::max() : attemptsByPriority_.begin()->first;
   }
   int busyChips() const { return busyChips_; }
   // The chips that nobody has been promised, on nodes that exist or may be added.
@@ -139,6 +147,7 @@ class PoolSnapshot {
   // Every entry is linked into the indexes, and must be unlinked before it is changed or dropped.
   void link(const Entry& entry);
   void unlink(const Entry& entry);
+  static bool isQueued(const Entry& entry) { return entry.allocation->isQueued(); }
   Undo save(const std::string& jobUid) const;
   void replace(const std::string& jobUid, Entries entries);
 
@@ -154,17 +163,20 @@ class PoolSnapshot {
   int busyChipsOn(const std::string& name) const;
 
   const planner::Pool* pool_;
+  std::size_t number_;
   Supply supply_;
   Time horizon_;
   std::vector<NodeView> nodes_;
-  std::map<std::string, Entries> jobs_;
+  std::unordered_map<std::string, Entries> jobs_;
   bool changed_ = true;
+  std::size_t turnover_ = 0;
 
   // The rest follows from the above.
   FreeNodeIndex index_;
   Queue queue_;
   std::map<std::string, std::vector<const Allocation*>> boundByNode_;
   std::multiset<std::string> reservingJobs_;
+  std::multiset<std::string> requestingJobs_;  // These name a ProvisioningRequest.
   std::multiset<std::string> vacating_;
   std::multiset<std::string> reservedNodes_;  // A reservation names these, even if it no longer fits on them.
   std::set<std::string> leaving_;             // Their maintenance is near.
@@ -172,9 +184,10 @@ class PoolSnapshot {
   bool lifted_ = true;                        // No reservation is on any node.
   Shortfall shortfall_;
   std::map<int, int> attemptsByNodes_;
-  std::multiset<int> priorities_;  // There is one for each attempt.
+  std::map<int, int> attemptsByPriority_;
+  int attempts_ = 0;
   int busyChips_ = 0;
-  mutable std::optional<QueueOutlook> outlook_;  // It holds until anything changes.
+  mutable QueueOutlook outlook_;
 };
 
 }  // namespace trimtab::core

@@ -14,6 +14,10 @@ Order orderOf(const Request& request) {
 }
 constexpr auto kOrder = [](const Allocation* each) { return orderOf(each); };
 
+std::size_t countBefore(const Queue::Entries& entries, const Request& request) {
+  return static_cast<std::size_t>(std::ranges::lower_bound(entries, orderOf(request), {}, kOrder) - entries.begin());
+}
+
 bool binds(const Allocation& other, const Request& request) {
   return request.turn && other.jobUid != request.jobUid && orderOf(&other) < orderOf(request) &&
          (other.claim->bindsEquals || other.priority > request.priority) &&
@@ -50,18 +54,23 @@ void Queue::add(const Allocation& allocation) {
     entries.insert(std::ranges::upper_bound(entries, orderOf(&allocation), {}, kOrder), &allocation);
   };
   if (allocation.isQueued()) insert(waiting_);
+  if (allocation.patient) insert(patient_);
   if (allocation.claim) insert(claims_);
 }
 
 void Queue::remove(const Allocation& allocation) {
-  if (allocation.isQueued()) std::erase(waiting_, &allocation);
-  if (allocation.claim) std::erase(claims_, &allocation);
+  const auto erase = [&](Entries& entries) {
+    const auto alike = std::ranges::equal_range(entries, orderOf(&allocation), {}, kOrder);
+    if (const auto found = std::ranges::find(alike, &allocation); found != alike.end()) entries.erase(found);
+  };
+  if (allocation.isQueued()) erase(waiting_);
+  if (allocation.patient) erase(patient_);
+  if (allocation.claim) erase(claims_);
 }
 
-std::size_t Queue::countAhead(const Request& request) const {
-  return static_cast<std::size_t>(std::ranges::lower_bound(waiting_, orderOf(request), {}, kOrder) -
-                                  waiting_.begin());
-}
+std::size_t Queue::countAhead(const Request& request) const { return countBefore(waiting_, request); }
+
+std::size_t Queue::countPatientAhead(const Request& request) const { return countBefore(patient_, request); }
 
 Queue::Entries Queue::claimsAhead(const Request& request) const {
   Entries ahead;

@@ -20,6 +20,8 @@ class Queue {
   const Entries& waiting() const { return waiting_; }
   // This many of them come before the request, which must have a turn.
   std::size_t countAhead(const Request& request) const;
+  // This many of those could start now, and wait only for cheaper capacity.
+  std::size_t countPatientAhead(const Request& request) const;
 
   // The claims that the request must heed.
   Entries claimsAhead(const Request& request) const;
@@ -34,6 +36,7 @@ class Queue {
 
  private:
   Entries waiting_;
+  Entries patient_;
   Entries claims_;
 };
 

@@ -79,8 +79,8 @@ Request SchedulingContext::requestFor(const api::Placement& part, const api::Dem
                                       std::optional<Duration> length) const {
   const api::Attempt* live = job.status.live();
   // A reservation has had its turn.
-  const auto isHere = [&](const std::optional<api::Reservation>& reservation) {
-    return reservation && std::ranges::count(reservation->placement.pools(), part.pool) > 0 &&
+  const auto isHere = [&](const Boxed<api::Reservation>& reservation) {
+    return reservation && reservation->placement.uses(part.pool) &&
            !(reservation->workload && reservation->workload->pending);
   };
   const bool reserved = isHere(job.status.reservation) || isHere(job.status.capacityRequest);
@@ -121,14 +121,14 @@ std::string costOf(const Candidate& candidate) {
 
 std::string verdicts(const planner::Ranking& ranking) {
   if (ranking.candidates.empty()) return kNoPools;
-  std::vector<std::string> pools;
+  std::set<std::string_view> pools;
   std::vector<std::pair<std::string, std::vector<std::string>>> poolsByVerdict;
   for (const Candidate& each : ranking.candidates) {
-    if (std::ranges::count(pools, each.placement.pool) > 0) continue;
+    if (pools.contains(each.placement.pool)) continue;
     // A job that only waits for room has no use for the pools that it did not ask for.
     if (isAttainable(ranking.candidates.front().rejectReason) && each.relevance != planner::Relevance::Chosen)
       continue;
-    pools.push_back(each.placement.pool);
+    pools.insert(each.placement.pool);
     auto group =
         std::ranges::find(poolsByVerdict, each.rejected, [](const auto& known) { return known.first; });
     if (group == poolsByVerdict.end()) group = poolsByVerdict.insert(group, {each.rejected, {}});

@@ -25,6 +25,7 @@ class SchedulingContext {
 
   // The ranking is made on first use. It stays valid as long as the context does, even after rankAgain().
   const planner::Ranking& rank() const;
+  bool hasRanked() const { return !rankings_.empty(); }
   // Must follow any change to the job that a ranking depends on.
   void rankAgain() { ranked_ = false; }
   // Ranks the job as if its spec were different.

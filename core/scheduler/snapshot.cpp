@@ -28,19 +28,19 @@ planner::Fit Snapshot::fit(const Request& request) const {
   return fitIn(pools_.at(request.placement.pool), request);
 }
 
-void Snapshot::setAllocations(const std::string& jobUid, const std::vector<Allocation>& allocations) {
+void Snapshot::setAllocations(const std::string& jobUid, const SharedAllocations& allocations) {
   for (auto& [name, each] : pools_) {
-    std::vector<Allocation> own;
-    for (const Allocation& allocation : allocations) {
-      if (allocation.placement.pool == name) own.push_back(allocation);
+    SharedAllocations own;
+    for (const SharedAllocation& allocation : allocations) {
+      if (allocation->placement.pool == name) own.push_back(allocation);
     }
-    each.setAllocations(jobUid, std::move(own));
+    each.setAllocations(jobUid, own);
   }
 }
 
-Snapshot::Undo Snapshot::add(const Allocation& allocation) {
+Snapshot::Undo Snapshot::add(const SharedAllocation& allocation) {
   Undo change;
-  if (PoolSnapshot* own = pool(allocation.placement.pool)) change.emplace_back(own, own->add(allocation));
+  if (PoolSnapshot* own = pool(allocation->placement.pool)) change.emplace_back(own, own->add(allocation));
   return change;
 }
 

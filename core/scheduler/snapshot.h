@@ -17,7 +17,7 @@ class Snapshot {
 
   // The pool must outlive the snapshot.
   PoolSnapshot& addPool(const planner::Pool& pool) {
-    return pools_.try_emplace(pool.name, pool).first->second;
+    return pools_.try_emplace(pool.name, pool, pools_.size()).first->second;
   }
   // The map's key is the pool's name.
   const std::map<std::string, PoolSnapshot>& pools() const { return pools_; }
@@ -31,8 +31,9 @@ class Snapshot {
   planner::Fit fit(const Request& request) const;
 
   // These do to the whole cluster what PoolSnapshot's functions of the same names do to one pool.
-  void setAllocations(const std::string& jobUid, const std::vector<Allocation>& allocations);
-  Undo add(const Allocation& allocation);
+  void setAllocations(const std::string& jobUid, const SharedAllocations& allocations);
+  Undo add(const SharedAllocation& allocation);
+  Undo add(const Allocation& allocation) { return add(std::make_shared<const Allocation>(allocation)); }
   Undo remove(const std::string& jobUid);
   static void undo(Undo change);
 

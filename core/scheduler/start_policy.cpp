@@ -136,9 +136,8 @@ Proposal StartPolicy::propose(const SchedulingContext& context) const {
   if (!inState<state::Queued>(context.job.status)) return {};
   if (context.rank().choice() != nullptr) return reserveBest(context);
   Proposal proposal = explainWait(context);
-  // The best choice changes as the deadline comes nearer.
   if (context.job.deadline() > context.now)
-    proposal.commands.emplace_back(WakeAt{context.now + context.tuning.profileInterval});
+    proposal.commands.emplace_back(WakeAt{nextReviewOf(context)});
   return proposal;
 }
 

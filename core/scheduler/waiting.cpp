@@ -52,7 +52,7 @@ bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSna
   prospect.expectedStart = std::max(prospect.expectedStart, pool.earliestStart(request, context.now));
   prospect.position =
       std::max(prospect.position,
-               1 + ahead - static_cast<std::size_t>(std::ranges::count_if(front, &Allocation::patient)));
+               1 + ahead - pool.queue().countPatientAhead(request));
   if (prospect.position <= kFront) {
     const auto& before = context.job.status.queued;
     const auto room = earliestRoom(pool, request,
@@ -203,6 +203,16 @@ Wait waitForRoom(const SchedulingContext& context) {
                });
   stakeClaim(place, context, prospect);
   return {std::move(place), positionOf(context, prospect)};
+}
+
+// Jobs far back in a long queue look less often, or the work would grow with the square of its length.
+Time nextReviewOf(const SchedulingContext& context) {
+  const api::JobStatus& status = context.job.status;
+  const Duration usual = context.tuning.profileInterval;
+  if (!status.queue || !status.queued || !status.queued->turn) return context.now + usual;
+  const Duration longest = usual * (status.queue->position / static_cast<int>(kFront));
+  const Duration toTurn = *status.queued->turn - context.now;
+  return context.now + std::max(usual, toTurn > 0s ? std::min(longest, toTurn / 2) : longest);
 }
 
 Wait waitPatiently(const SchedulingContext& context) {

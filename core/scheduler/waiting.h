@@ -17,6 +17,8 @@ bool wouldMissDeadline(const SchedulingContext& context);
 
 // The job joins the queue in which it should finish first.
 Wait waitForRoom(const SchedulingContext& context);
+// When a job with a deadline must look at its choices again, as the best one changes with time.
+Time nextReviewOf(const SchedulingContext& context);
 // For a job that waits for cheaper capacity. Requires that it has an open placement.
 Wait waitPatiently(const SchedulingContext& context);
 

@@ -1,5 +1,5 @@
 // What follows from each way in which an attempt can end badly. Retries, back-off, the avoidance of pools and
-// the learned preemption rates all come from this one table. docs/failures.md shows it to users.
+// the learned preemption rates all come from this one table. docs/researchers/failures.md shows it to users.
 #pragma once
 
 #include "api/job_status.h"

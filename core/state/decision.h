@@ -45,9 +45,11 @@ struct Decision {
 };
 
 // Messages carry figures that drift, so they alone make no write urgent.
-inline api::Conditions withoutMessages(api::Conditions conditions) {
-  for (api::Condition& condition : conditions) condition.message.clear();
-  return conditions;
+inline bool sameButForMessages(const api::Conditions& first, const api::Conditions& second) {
+  const auto rest = [](const api::Condition& each) {
+    return std::tie(each.type, each.holds, each.reason, each.lastTransitionTime, each.observedGeneration);
+  };
+  return std::ranges::equal(first, second, {}, rest, rest);
 }
 
 }  // namespace trimtab::core

@@ -6,6 +6,7 @@
 
 #include "core/state/decision.h"
 #include "core/state/job_observation.h"
+#include "core/state/wants.h"
 
 namespace trimtab::core {
 
@@ -110,6 +111,7 @@ struct Preferences {
 
 struct JobDecision : Decision<api::JobStatus, JobAction> {
   Preferences preferences;
+  Boxed<Wants> wants;  // It is set if the job holds nothing.
 };
 
 }  // namespace trimtab::core

@@ -151,13 +151,13 @@ struct JobObservation {
   std::vector<std::string> predecessors;  // These pods of a deleted job of the same name are still alive.
   std::optional<MetricsSample> sample;
   std::string metricsError;  // Why there can be no sample.
-  std::optional<PodCheck> podCheck;
+  Boxed<PodCheck> podCheck;
   std::optional<LimitAttempt> limit;  // The last one that was carried out.
   const api::ProfileHistory* profileHistory =
       nullptr;  // What earlier runs with the same profileKey() measured.
   int priority = 0;
   std::optional<api::Placement> allotment;  // The option to take, when jobs compete.
-  std::optional<LaunchAnswer> launch;
+  Boxed<LaunchAnswer> launch;
   std::string sharesCheckpointWith;  // It describes another unfinished job with the same path.
   // The operator has just become the leader, and Prometheus has not answered yet.
   bool sampleAwaited = false;
@@ -168,7 +168,7 @@ struct JobObservation {
   bool priorityClassMissing = false;
   bool mayPreempt = true;  // Its PriorityClass does not have preemptionPolicy: Never.
   std::string logError;    // Why the log cannot be read for its step.
-  std::optional<PodCheck> requestCheck;
+  Boxed<PodCheck> requestCheck;
   std::vector<BudgetView> budgets;
   // It has the local cluster and every member, by name.
   std::map<std::string, ClusterView, std::less<>> clusters{{std::string(api::kLocalCluster), {}}};

@@ -58,6 +58,12 @@ bool seeksNodes(const api::JobStatus& status) {
   return !inState<state::Starting, state::Running, state::Finished>(status);
 }
 
+bool holdsNothing(const api::JobStatus& status) {
+  const auto& reservation = status.reservation;
+  return !status.finished() && status.live() == nullptr && !status.capacityRequest &&
+         (!reservation || (reservation->workload && reservation->workload->pending));
+}
+
 Phase phaseOf(const api::JobStatus& status) { return std::visit(PhaseOf{status}, stateOf(status)); }
 
 ReservationState stateOf(const api::Reservation& reservation) {

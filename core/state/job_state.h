@@ -1,5 +1,5 @@
 // The states of a job and of its reservation. Both are derived from the stored status, here and nowhere else,
-// so any operator can take over at any moment. docs/architecture.md has the diagram.
+// so any operator can take over at any moment. docs/reference/architecture.md has the diagram.
 #pragma once
 
 #include <variant>
@@ -57,6 +57,8 @@ bool inState(const api::JobStatus& status) {
 const api::Attempt* healthyAttempt(const api::JobStatus& status);
 // Such a job depends on every node and allocation of every pool, so it must be stepped on any change to them.
 bool seeksNodes(const api::JobStatus& status);
+// Whether the job is unfinished, and neither has chips nor has been promised any.
+bool holdsNothing(const api::JobStatus& status);
 // The coarser state that users see.
 api::Phase phaseOf(const api::JobStatus& status);
 

@@ -143,7 +143,7 @@ TEST(SmokeVerdicts, FollowTheEvidence) {
 }
 
 TEST(SmokeVerdicts, AreOnTheAssumptionsInTheDocs) {
-  std::string page = readFile(TRIMTAB_SOURCE_DIR "/docs/gke.md").value();
+  std::string page = readFile(TRIMTAB_SOURCE_DIR "/docs/platform/gke.md").value();
   std::erase(page, '`');
   for (const Finding& each : judge(planFor(kGpus).value(), {}).assumptions)
     EXPECT_NE(page.find("\n| " + each.claim), std::string::npos) << each.claim;

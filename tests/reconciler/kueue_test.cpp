@@ -73,7 +73,7 @@ TEST_F(Kueue, GivesQuotaBeforeAnyNodeIsAskedFor) {
   EXPECT_EQ(refOf("job").flavor, "q");
   EXPECT_EQ(count<CreateWorkload>(), 1);
   const auto wanted = [&] {
-    return reconciler.cluster().jobs().find("job")->allocations.at(0).stage == Allocation::Stage::Reserved;
+    return reconciler.cluster().jobs().find("job")->allocations.at(0)->stage == Allocation::Stage::Reserved;
   };
   EXPECT_FALSE(wanted());
   show("job", admittedTo("q"));

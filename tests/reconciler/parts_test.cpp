@@ -23,12 +23,12 @@ JobEntry& add(JobIndex& jobs, const std::string& name, const std::string& ns = "
   JobEntry& entry = jobs.add(name);
   entry.cache.watched(std::make_shared<api::TrainingJob>(job));
   entry.cache.catchUp();
-  jobs.reindex(entry, true);
+  jobs.reindex(entry, 0, true);
   return entry;
 }
 
 TEST(WorkQueue, HasAJobOnceAtItsEarliestTimeAndNeverWhileBusyOrGone) {
-  JobIndex jobs;
+  JobIndex jobs(12h);
   WorkQueue& queue = jobs.queue();
   JobEntry& early = add(jobs, "early");
   JobEntry& busy = add(jobs, "busy");
@@ -39,11 +39,11 @@ TEST(WorkQueue, HasAJobOnceAtItsEarliestTimeAndNeverWhileBusyOrGone) {
   queue.add(gone);
   jobs.remove(gone);
 
-  EXPECT_THAT(queue.takeDue(kNow, 9), IsEmpty());
+  EXPECT_THAT(queue.takeDue(kNow, 9, 9), IsEmpty());
   JobEntry& urgent = add(jobs, "urgent");
   queue.add(urgent);
-  EXPECT_THAT(queue.takeDue(kNow + 1s, 0), ElementsAre(&urgent));
-  EXPECT_THAT(queue.takeDue(kNow + 1s, 1), ElementsAre(&early));
+  EXPECT_THAT(queue.takeDue(kNow + 1s, 9, 0), ElementsAre(&urgent));
+  EXPECT_THAT(queue.takeDue(kNow + 1s, 9, 1), ElementsAre(&early));
   EXPECT_EQ(queue.nextDue(), kNever);
 
   busy.cache.endBatch(std::nullopt, false, kNow);
@@ -52,7 +52,7 @@ TEST(WorkQueue, HasAJobOnceAtItsEarliestTimeAndNeverWhileBusyOrGone) {
 }
 
 TEST(JobIndex, SharesABucketAcrossNamespacesAndALocalPathOnlyWithinOne) {
-  JobIndex jobs;
+  JobIndex jobs(12h);
   const std::string bucket = ", checkpoint: {path: 'gs://b/run'}";
   const std::string local = ", checkpoint: {path: /c}";
   const std::array entries{&add(jobs, "one", "a", bucket), &add(jobs, "two", "b", bucket),
@@ -64,10 +64,10 @@ TEST(JobIndex, SharesABucketAcrossNamespacesAndALocalPathOnlyWithinOne) {
   EXPECT_THAT(said, ElementsAre("a job in another namespace", "a job in another namespace", "job four",
                                 "job three", ""));
 
-  jobs.queue().takeDue(kNow, 9);
+  jobs.queue().takeDue(kNow, 9, 9);
   jobs.remove(*entries[2]);
   EXPECT_EQ(jobs.sharesCheckpointWith(*entries[3]), "");
-  EXPECT_THAT(jobs.queue().takeDue(kNow, 9), ElementsAre(entries[3]));
+  EXPECT_THAT(jobs.queue().takeDue(kNow, 9, 9), ElementsAre(entries[3]));
 }
 
 TEST(RateLimiter, AllowsAFewPassesInARowAndThenATenthOfTheTime) {

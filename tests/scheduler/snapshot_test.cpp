@@ -85,7 +85,7 @@ class RandomSnapshot : public testing::Test {
       if (roll(3) > 0) own.push_back(anyAllocation(uid, static_cast<Stage>(roll(6))));
       if (!own.empty() && own.front().isAttempt() && roll(2) == 0)
         own.push_back(anyAllocation(uid, Stage::Reserved));
-      snapshot.setAllocations(uid, own);
+      snapshot.setAllocations(uid, share(own));
     }
   }
 
@@ -93,7 +93,7 @@ class RandomSnapshot : public testing::Test {
     PoolSnapshot fresh(pool);
     fresh.setHorizon(horizon);
     for (const auto& [number, node] : nodes) fresh.setNode(node);
-    for (const auto& [uid, own] : jobs) fresh.setAllocations(uid, own);
+    for (const auto& [uid, own] : jobs) fresh.setAllocations(uid, share(own));
     fresh.repack();
     return fresh;
   }

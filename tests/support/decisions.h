@@ -22,7 +22,7 @@ inline void fill(PoolSnapshot& snapshot, const std::vector<NodeView>& nodes,
   for (const Allocation& each : allocations) {
     if (each.placement.pool == snapshot.pool().name) byJob[each.jobUid].push_back(each);
   }
-  for (const auto& [uid, own] : byJob) snapshot.setAllocations(uid, own);
+  for (const auto& [uid, own] : byJob) snapshot.setAllocations(uid, share(own));
   snapshot.repack();
 }
 

@@ -1,0 +1,152 @@
+#include "core/reconciler/waker.h"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+
+#include "core/scheduler/landing.h"
+#include "core/state/job_state.h"
+
+namespace trimtab::core {
+namespace {
+
+// This many jobs are stepped at once beyond those that would fill the room, so that they can share it out.
+constexpr std::size_t kRivals = 8;
+// Every change to a pool refreshes this many jobs of its queue. Twice as many are refreshed each time that two
+// jobs have come or gone, four times as many for each four, and so on.
+constexpr std::size_t kFront = 16;
+// The few changes of one start are over within this time, so together they cause only one later step.
+constexpr Duration kSettle = 1s;
+
+bool mayDisplaceIn(const PoolSnapshot& pool, const JobEntry& entry) {
+  return pool.lowestPriority() < -entry.precedence.lowness &&
+         std::ranges::any_of(entry.wants->sizes, [&](const Wants::Size& each) { return each.isIn(pool.number()); });
+}
+
+}  // namespace
+
+void Waker::poolSetChanged(Time now) {
+  turnoverSeen_.clear();
+  toFollowUp_.clear();
+  for (const auto& [precedence, entry] : jobs().waiting()) jobs().setWants(*entry, std::nullopt);
+  for (JobEntry* entry : jobs().active()) jobs().queue().add(*entry, now);
+}
+
+void Waker::roomChanged(const std::vector<const PoolSnapshot*>& pools, bool allowances, Time now) {
+  wakeArriving();
+  if (jobs().waiting().size() <= tuning_.shortQueue) {
+    for (const auto& [precedence, entry] : jobs().waiting()) jobs().queue().add(*entry);
+    return;
+  }
+  wakeThoseThatFit(pools, true, now);
+  wakeUnscreened(pools, allowances, now);
+  for (const PoolSnapshot* pool : pools) refreshQueue(*pool, now);
+}
+
+void Waker::nodesAltered(const std::set<NodeKey>& nodes) {
+  if (nodes.empty()) return;
+  for (JobEntry* entry : jobs().active()) {
+    const api::Attempt* live = entry->job().status.live();
+    const auto isAltered = [&](const std::string& node) { return nodes.contains({live->placement.cluster, node}); };
+    if (live != nullptr && std::ranges::any_of(live->nodeNames, isAltered)) jobs().queue().add(*entry);
+  }
+}
+
+void Waker::followUp(Time now) {
+  if (now < followUpAt_) return;
+  followUpAt_ = kNever;
+  wakeThoseThatFit(std::exchange(toFollowUp_, {}), false, now);
+}
+
+void Waker::wakeArriving() {
+  for (JobEntry* entry : jobs().arriving()) {
+    const api::JobStatus& status = entry->job().status;
+    const PoolSnapshot* pool = status.live() != nullptr ? snapshot_.pool(status.live()->placement.pool) : nullptr;
+    if (seeksNodes(status) || (pool != nullptr && hasGatedLanding(pool->pool()))) jobs().queue().add(*entry);
+  }
+}
+
+void Waker::wakeThoseThatFit(const std::vector<const PoolSnapshot*>& pools, bool atOnce, Time now) {
+  std::vector<Screen> screens;
+  std::int64_t spareChips = 0;
+  for (const PoolSnapshot* pool : pools) {
+    if (const Screen screen(*pool, now); screen.spareChips() > 0) spareChips += screens.emplace_back(screen).spareChips();
+  }
+  if (screens.empty()) return;
+
+  std::size_t woken = 0;
+  std::size_t rivals = 0;
+  for (const auto& [precedence, entry] : jobs().waiting()) {
+    const int chips = chipsThatFit(screens, *entry);
+    if (chips == 0) continue;
+    jobs().queue().add(*entry, atOnce ? WorkQueue::kAtOnce : slotOf(woken++, now));
+    spareChips -= chips;
+    if (!atOnce || spareChips > 0 || rivals++ < kRivals) continue;
+
+    followUpAt_ = std::min(followUpAt_, now + kSettle);
+    for (const Screen& each : screens) {
+      if (std::ranges::count(toFollowUp_, &each.pool()) == 0) toFollowUp_.push_back(&each.pool());
+    }
+    return;
+  }
+}
+
+// Returns zero if no size of the job fits.
+int Waker::chipsThatFit(std::vector<Screen>& screens, const JobEntry& entry) const {
+  if (!entry.wants) return 0;
+  const api::TrainingJob& job = entry.job();
+  const auto demand = [&](const api::Placement& placement) {
+    return demandOf(job, placement.accelerator, cluster_.in(placement.cluster).listers.volumesOf(job));
+  };
+  const Precedence& order = entry.precedence;
+  for (const Wants::Size& size : entry.wants->sizes) {
+    for (Screen& screen : screens) {
+      if (screen.mayFit(size) && screen.fits(size, {job.meta.uid, static_cast<int>(-order.lowness), order.turn, demand}))
+        return size.placement.heldChips();
+    }
+  }
+  return 0;
+}
+
+// Only a step can tell whether a job has been given quota, or can displace another.
+void Waker::wakeUnscreened(const std::vector<const PoolSnapshot*>& pools, bool all, Time now) {
+  std::size_t woken = 0;
+  const auto wake = [&](JobEntry& entry) {
+    jobs().queue().add(entry, woken < kRivals ? WorkQueue::kAtOnce : slotOf(woken, now));
+    ++woken;
+  };
+  for (const auto& [precedence, entry] : jobs().unscreened()) wake(*entry);
+
+  woken = 0;
+  int lowestPriority = std::numeric_limits<int>::max();
+  for (const PoolSnapshot* pool : pools) lowestPriority = std::min(lowestPriority, pool->lowestPriority());
+  for (const auto& [precedence, entry] : jobs().waiting()) {
+    if (-precedence.lowness <= lowestPriority || !tuning_.preemption) break;
+    const auto mayDisplace = [&](const PoolSnapshot* pool) { return mayDisplaceIn(*pool, *entry); };
+    if (entry->wants && std::ranges::any_of(pools, mayDisplace)) wake(*entry);
+  }
+
+  if (!all) return;
+  woken = kRivals;
+  for (const auto& [precedence, entry] : jobs().waiting()) wake(*entry);
+}
+
+void Waker::refreshQueue(const PoolSnapshot& pool, Time now) {
+  const std::size_t seen = std::exchange(turnoverSeen_[&pool], pool.turnover());
+  // This is the greatest power of two of which the count has passed a multiple.
+  const std::size_t reach = std::bit_floor((seen ^ pool.turnover()) | 1U);
+  std::size_t place = 0;
+  for (const Allocation* each : pool.queue().waiting() | std::views::take(kFront * reach)) {
+    if (JobEntry* entry = jobs().find(each->jobUid)) jobs().queue().add(*entry, slotOf(place++, now));
+  }
+}
+
+// Later steps are spaced out, so that they take about a twentieth of a thread, and never keep an urgent one
+// waiting for long. A step costs more as there are more pools to rank.
+Time Waker::slotOf(std::size_t place, Time now) const {
+  constexpr std::size_t kPoolsPerMillisecond = 5;
+  const Duration perJob(1 + snapshot_.pools().size() / kPoolsPerMillisecond);
+  return now + kSettle + perJob * static_cast<int>(place - place % kRivals);
+}
+
+}  // namespace trimtab::core

@@ -1,0 +1,97 @@
+#include "core/scheduler/screen.h"
+
+#include <algorithm>
+
+#include "core/scheduler/packing.h"
+
+namespace trimtab::core {
+namespace {
+
+using planner::Candidate;
+using planner::RejectReason;
+
+bool lacksOnlyRoom(const SchedulingContext& context, const Candidate& candidate) {
+  const RejectReason reason = candidate.rejectReason;
+  if (reason != RejectReason::Unfit)
+    return reason == RejectReason::Busy || reason == RejectReason::NoSuitableNode ||
+           reason == RejectReason::Stockout || reason == RejectReason::CloudUnreachable ||
+           reason == RejectReason::Paused;
+  // The pool's nodes may be too few or unsuited, and other nodes would cure that.
+  if (candidate.relevance != planner::Relevance::Chosen) return false;
+  const api::Demand demand = context.demandOf(candidate.placement);
+  return context.snapshot.fit({context.job.meta.uid, candidate.placement, demand}).rejectReason == RejectReason::Unfit;
+}
+
+void addSize(Wants& wants, const Candidate& candidate, std::size_t pool) {
+  const api::Placement& placement = candidate.placement;
+  auto size = std::ranges::find_if(wants.sizes, [&](const Wants::Size& each) {
+    const api::Placement& other = each.placement;
+    return std::tie(other.chips, other.nodes, other.accelerator, other.cluster) ==
+           std::tie(placement.chips, placement.nodes, placement.accelerator, placement.cluster);
+  });
+  if (size == wants.sizes.end()) size = wants.sizes.insert(size, {placement, candidate.cautiousTime});
+  if (candidate.cautiousTime) size->length = std::min(*candidate.cautiousTime, size->length.value_or(Duration::max()));
+  size->pools.resize(std::max(size->pools.size(), pool + 1));
+  size->pools[pool] = true;
+}
+
+// Only an edit, or the end of one of those jobs, lets such a job go on. Either of them steps it.
+bool awaitsOwnerOrOtherJobs(const SchedulingContext& context) {
+  const auto isUnmet = [&](const Dependency& each) {
+    return each.state != Dependency::State::Succeeded &&
+           std::ranges::count(context.job.status.succeededBefore, each.name) == 0;
+  };
+  return context.job.spec.suspend || std::ranges::any_of(context.seen.dependencies, isUnmet);
+}
+
+// This looks at chips and claims alone, so the answer holds for any pod.
+bool hasUnclaimedChips(const PoolSnapshot& pool, const Request& request) {
+  const int pods = request.placement.nodes;
+  const auto isUnclaimed = [&](const NodeInfo* node) { return pool.queue().claimAgainst(request, *node) == nullptr; };
+  auto nodes = static_cast<std::ptrdiff_t>(pool.nodesLeftFor(request));
+  for (const auto& [name, zone] : pool.index().zones()) {
+    for (const bool planned : {false, true})
+      nodes += std::ssize(FreeNodeIndex::fullest(zone, planned, request.placement.chipsPerPod(), pods, isUnclaimed));
+  }
+  return nodes >= pods;
+}
+
+}  // namespace
+
+Wants wantsOf(const SchedulingContext& context) {
+  if (!context.hasRanked()) return {.more = !awaitsOwnerOrOtherJobs(context)};
+  // A ranking names only some of the sets of slices that would do.
+  if (context.job.spec.tpu && context.job.spec.tpu->slices > 1) return {};
+  Wants wants{.more = context.job.status.reservation.has_value()};
+  for (const Candidate& each : context.rank().candidates) {
+    if (lacksOnlyRoom(context, each)) {
+      addSize(wants, each, context.snapshot.pool(each.placement.pool)->number());
+    } else if (isTemporary(each.rejectReason) || each.rejectReason == RejectReason::OverBudget) {
+      wants.more = true;
+    }
+  }
+  return wants;
+}
+
+bool Screen::mayFit(const Wants::Size& size) const {
+  if (size.placement.heldChips() > spareChips_ || !size.isIn(pool_->number())) return false;
+  const auto known = tooLate_.find({size.placement.chipsPerPod(), size.placement.nodes});
+  return known == tooLate_.end() || (size.length ? now_ + *size.length : kNever) < known->second;
+}
+
+bool Screen::fits(const Wants::Size& size, const Job& job) {
+  const api::Placement placement = size.placement.partIn(pool_->pool().name);
+  const api::Demand demand = job.demand(placement);
+  const Request request{.jobUid = job.uid,
+                        .placement = placement,
+                        .demand = demand,
+                        .priority = job.priority,
+                        .turn = job.turn,
+                        .end = size.length ? now_ + *size.length : kNever,
+                        .keepsOwnNodes = false};
+  if (hasUnclaimedChips(*pool_, request)) return fitIn(*pool_, request).rejectReason == RejectReason::None;
+  tooLate_[{placement.chipsPerPod(), placement.nodes}] = request.end;
+  return false;
+}
+
+}  // namespace trimtab::core
