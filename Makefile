@@ -5,8 +5,8 @@ IMAGE ?= trimtab-operator:0.1.0
 RELEASED := 00b0d70
 PYTHON := PYTHONPATH=examples:tests/e2e TRIMTAB_BIN=$(abspath $(BUILD))/bin python3
 
-.PHONY: build demo test install image package release-test upgrade-test kubelet-test bench soak chaos guards fuzz \
-  asan ubsan tsan generate lint format clean configure programs test-tools
+.PHONY: build demo demo-picture test install image package release-test upgrade-test kubelet-test bench soak chaos \
+  guards fuzz asan ubsan tsan generate lint format clean configure programs test-tools
 
 build: programs  ## the three programs, and the tools the sandbox runs
 	@scripts/install-cluster-tools.sh $(BUILD)/tools
@@ -14,6 +14,10 @@ build: programs  ## the three programs, and the tools the sandbox runs
 
 demo: build  ## one job's whole life, narrated from a local cluster
 	@$(PYTHON) examples/demo.py
+
+demo-picture: build  ## runs the demo, and draws docs/demo.svg from the finished job's status
+	@$(PYTHON) examples/demo.py --record $(BUILD)/demo.json
+	@$(PYTHON) examples/demo_picture.py $(BUILD)/demo.json docs/demo.svg
 
 test: build test-tools  ## unit tests, then end-to-end tests on a local cluster
 	@cmake --build $(BUILD)

@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
 """One job's whole life on a local cluster. It only applies the job and disturbs the cloud; all else is read back."""
 
+import argparse
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,11 +13,19 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from local_cluster import ROOT, CommandError, Object, Sandbox, temporary_sandbox, wait_for
 
 JOB, SLICE = "tiny", "v5e-16-spot"
 EXAMPLE = ROOT / "examples" / "tiny"
+WIDTH = 120
+
+# These Events only prepare or follow a decision that has its own line.
+UNTOLD = {"MovePlanned", "SplitOverPods", "Started"}
+SHORT_NAMES = {"nvidia-tesla-a100": "A100", "tpu-v5-lite-podslice": "TPU v5e"}
+# The ends of Events that would not fit on a line: the cloud's own words, a repeated reading, and a pod's name.
+DETAIL = re.compile(r"(?<=EXHAUSTED): .*| \(\d+% tensor activity\).*|: pod .*")
 
 
 @dataclass
@@ -31,31 +41,29 @@ class Story:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
         self.began = time.monotonic()
-        self.told: set[str] = set()
+        self.seen: dict[str, str] = {}  # each Event's reason, by its name
 
     def say(self, label: str, text: str) -> None:
-        lead = f"{time.monotonic() - self.began:4.0f}s  {label:<16}"
-        print(textwrap.fill(text, 120, initial_indent=lead, subsequent_indent=" " * len(lead)), flush=True)
+        lead = f"{time.monotonic() - self.began:4.0f}s  {label:<14} "
+        print(lead + textwrap.shorten(text, WIDTH - len(lead), placeholder="..."), flush=True)
 
     def chapter(self, title: str) -> None:
         print(f"\n{title}", flush=True)
 
-    def show(self, *arguments: str) -> None:
-        print(textwrap.indent(f"$ kubectl {' '.join(arguments)}\n{self.sandbox.kubectl(*arguments)}", " " * 7), end="")
-
     def disturb(self, *arguments: str) -> None:
         self.sandbox.command(*arguments)
-        self.say("(the cloud)", "trimtab-sandbox " + " ".join(arguments))
+        self.say("(the demo)", "trimtab-sandbox " + " ".join(arguments))
 
     def until(self, what: str, holds: Callable[[Object], object]) -> Object:
-        """Narrates the job's Events until its status satisfies `holds`."""
+        """Narrates the job's decisions, from its Events, until its status satisfies `holds`."""
 
         def look() -> Object | None:
             status: Object = self.sandbox.get("tj", JOB).get("status", {})
             for event in self.sandbox.events(JOB):
-                if event["metadata"]["name"] not in self.told:
-                    self.told.add(event["metadata"]["name"])
-                    self.say(event["reason"], event["message"])
+                name, reason = event["metadata"]["name"], event["reason"]
+                if name not in self.seen and reason not in UNTOLD:
+                    self.say(reason, shortened(DETAIL.sub("", event["message"])))
+                self.seen[name] = reason
             if status.get("phase") == "Failed":
                 raise CommandError(status["display"]["message"])
             return status if status.get("attempts") and holds(status) else None
@@ -72,54 +80,54 @@ class Story:
 
     def play(self) -> Ending:
         sandbox = self.sandbox
-        self.chapter("1. The job is applied while the TPU slice is out of stock.")
+        self.chapter("1. A job that can use A100s or a TPU slice is applied while the slice is out of stock.")
         self.disturb("stockout", SLICE, "on")
-        self.say(
-            "(a researcher)",
-            "kubectl apply -k examples/tiny: " + ", ".join(sandbox.kubectl("apply", "-k", EXAMPLE).splitlines()),
-        )
+        sandbox.kubectl("apply", "-k", EXAMPLE)
+        self.say("(the demo)", "kubectl apply -k examples/tiny")
         asked = self.until_running("the first start", lambda s: True)["placement"]["chips"]
-        self.show("get", "tj")
 
-        self.chapter("2. Prometheus shows it under-using its GPUs, and it shrinks.")
+        self.chapter("2. Prometheus shows that the job under-uses its GPUs, so Trimtab shrinks it.")
         activity = f'avg(DCGM_FI_PROF_PIPE_TENSOR_ACTIVE{{exported_pod=~"{JOB}-.*"}} > 0)'
-        self.say("Prometheus", f"{activity} = {wait_for('a reading', lambda: sandbox.query(activity))[0]:.2f}")
+        self.say("(Prometheus)", f"{activity} = {wait_for('a reading', lambda: sandbox.query(activity))[0]:.2f}")
         self.until_running(
-            "a smaller size to be measured", lambda s: s["placement"]["chips"] < asked and len(s["measurements"]) > 1
+            "a smaller size to be measured",
+            lambda s: s["placement"]["chips"] < asked and list(self.seen.values()).count("Profiled") > 1,
         )
 
-        self.chapter("3. TPU stock returns, and it migrates to the slice.")
+        self.chapter("3. The slice comes back into stock, and Trimtab moves the job to it.")
         self.disturb("stockout", SLICE, "off")
         status = self.until_running(
             "training on the slice",
             lambda s: s["placement"]["pools"] == [SLICE] and "trainingTime" in s["attempts"][-1],
         )
-        self.show("get", "tj")
 
-        self.chapter("4. The slice is preempted.")
+        self.chapter("4. The slice is preempted, and the job resumes from its checkpoint.")
         step_at_preemption = status["progress"]["step"]
         self.disturb("preempt", status["attempts"][-1]["nodeNames"][0])
-        status = self.until_running("the job to resume", lambda s: s["preemptions"] > 0)
-        self.say("Status", f"preemptions: {status['preemptions']}, failures: {status['failures']}")
+        self.until_running("the job to resume", lambda s: s["preemptions"] > 0)
 
-        self.chapter("5. It finishes, and the pools empty.")
+        self.chapter("5. The job trains for another minute and finishes, and Trimtab removes the idle nodes.")
         status = self.until("the end", lambda s: s["phase"] == "Succeeded")
         report = self.closing_line(status["attempts"][-1])
         undisturbed = undisturbed_run(sandbox.get("tj", JOB)["spec"]["work"]["steps"])
-        self.say(
-            "Trainer", f"resumed from step {report['firstStep']}; loss at step {report['step']}: {report['loss']!r}"
-        )
-        self.say("Undisturbed", f"one local process, from step {undisturbed['firstStep']}: {undisturbed['loss']!r}")
+        self.say("(the trainer)", f"Resumed from step {report['firstStep']}, and ended with loss {report['loss']!r}")
+        self.say("(the demo)", f"The same training in one undisturbed process ended with loss {undisturbed['loss']!r}")
         self.until(
             "every node to go", lambda s: not any(p["status"]["nodes"] for p in sandbox.items("acceleratorpools"))
         )
-        self.show("get", "acceleratorpools")
+        self.say("(the pools)", "No pool has a node left")
 
         idle_usd = sum(pool["status"]["idleUSD"] for pool in sandbox.items("acceleratorpools"))
         ending = Ending(status, report, undisturbed, step_at_preemption, idle_usd)
-        self.chapter("6. The receipt, at list prices for simulated chips.")
+        self.chapter("6. This is what it cost, at list prices. The chips and their speeds are simulated.")
         print(textwrap.indent(receipt(ending), " " * 7))
         return ending
+
+
+def shortened(text: str) -> str:
+    for name, short in SHORT_NAMES.items():
+        text = text.replace(name, short)
+    return text
 
 
 def undisturbed_run(steps: int) -> Object:
@@ -137,13 +145,13 @@ def seconds_between(start: str, end: str) -> float:
 
 
 def receipt(ending: Ending) -> str:
-    lines = [f"{'#':<3}{'POOL':<16}{'CHIPS':<28}{'PRICE':>9}{'TIME':>7}{'TO STEP':>9}  {'END':<11}{'COST':>8}"]
+    lines = [f"{'#':<3}{'POOL':<16}{'CHIPS':<14}{'PRICE':>9}{'TIME':>7}{'TO STEP':>9}  {'END':<11}{'COST':>8}"]
     for attempt in ending.status["attempts"]:
         placement = attempt["placement"]
-        chips = f"{placement['chips']} x {placement['accelerator']}"
+        chips = shortened(f"{placement['chips']} × {placement['accelerator']}")
         price, cost = f"${placement['hourlyUSD']:.2f}/h", f"${attempt['costUSD']:.4f}"
         lines.append(
-            f"{attempt['number']:<3}{placement['pools'][0]:<16}{chips:<28}{price:>9}"
+            f"{attempt['number']:<3}{placement['pools'][0]:<16}{chips:<14}{price:>9}"
             f"{seconds_between(attempt['startTime'], attempt['endTime']):>6.0f}s{attempt.get('endStep', '-'):>9}"
             f"  {attempt['end']:<11}{cost:>8}"
         )
@@ -154,16 +162,20 @@ def receipt(ending: Ending) -> str:
         "The whole bill": spent + ending.idle_usd,
         "As first asked, on on-demand (measured speed, training time only)": baseline,
     }
-    lines += [f"{label:>83}{f'${usd:.4f}':>8}" for label, usd in totals.items()]
-    return "\n".join([*lines, f"{'Saved':>83}{1 - (spent + ending.idle_usd) / baseline:>8.0%}"])
+    lines += [f"{label:>69}{f'${usd:.4f}':>8}" for label, usd in totals.items()]
+    return "\n".join([*lines, f"{'Saved':>69}{1 - (spent + ending.idle_usd) / baseline:>8.0%}"])
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--record", type=Path, metavar="FILE", help="save what demo_picture.py draws, as JSON")
+    options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     began = time.monotonic()
     print(
         "Starting a real Kubernetes control plane and Prometheus, with stand-ins for GKE and its nodes...", flush=True
     )
+    print("Trimtab's decisions are read from the job's Events, and shortened to one line each.", flush=True)
     with temporary_sandbox() as sandbox:
         try:
             ending = Story(sandbox).play()
@@ -171,7 +183,9 @@ def main() -> None:
             sys.exit(f"The demo failed: {error}\nThe logs are in {sandbox.folder / 'logs'}")
     if ending.report["loss"] != ending.undisturbed["loss"]:
         sys.exit("The demo failed: the two losses differ")
-    print(f"\nDone in {time.monotonic() - began:.0f} s. The README says how to keep a sandbox up.")
+    if options.record:
+        options.record.write_text(json.dumps({"status": ending.status, "idleUSD": ending.idle_usd}))
+    print(f"\nDone in {time.monotonic() - began:.0f} s. To take these steps yourself, follow docs/tutorial.md.")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,14 @@
 """The demo's story, with each of its claims checked against the cluster."""
 
+import io
 import json
+import re
 import unittest
+from contextlib import redirect_stdout
+from xml.etree import ElementTree
 
 from demo import JOB, SLICE, Story
+from demo_picture import draw
 from harness import SandboxTest, manifest
 from local_cluster import PROGRAMS, ROOT, run, wait_for
 
@@ -13,7 +18,12 @@ from dashboards import annotations, panels, results, shown
 class StoryTest(SandboxTest):
     def test_whole_loop(self):
         self.apply(manifest("TrainingBudget", "all", {"limitUSD": 1000}, namespace="trimtab-system"))
-        ending = Story(self.sandbox).play()
+        narration = io.StringIO()
+        try:
+            with redirect_stdout(narration):
+                ending = Story(self.sandbox).play()
+        finally:
+            print(narration.getvalue())
         status, attempts = ending.status, ending.status["attempts"]
 
         self.assertEqual(
@@ -67,6 +77,9 @@ class StoryTest(SandboxTest):
             if event["type"] == "Normal":
                 self.assertIn("$", event["message"])
 
+        self.check_narration(narration.getvalue().splitlines(), events)
+        self.check_picture(ending)
+
         header, row = (line.split() for line in self.sandbox.kubectl("get", "tj").splitlines())
         self.assertEqual(
             header, ["NAME", "PHASE", "ACCELERATOR", "CHIPS", "CAPACITY", "PROGRESS", "SPEND", "AGE", "CLUSTER"]
@@ -90,6 +103,29 @@ class StoryTest(SandboxTest):
         self.assertEqual(self.sandbox.query('trimtab_api_requests_total{code="403"}'), [])
         self.check_dashboards(spent)
         self.check_books(status)
+
+    def check_narration(self, lines, events):
+        self.assertLessEqual(len(lines), 50)
+        for line in lines:
+            self.assertLessEqual(len(line), 120, line)
+            self.assertFalse(line.endswith("..."), line)
+        told = [found.groups() for line in lines if (found := re.fullmatch(r" *\d+s  (\w+) +(.*)", line))]
+        decisions = [each for each in events if each["reason"] not in ("MovePlanned", "SplitOverPods", "Started")]
+        self.assertCountEqual([reason for reason, _ in told], [each["reason"] for each in decisions])
+        for reason, text in told:
+            said = text.replace("A100", "nvidia-tesla-a100").replace("TPU v5e", "tpu-v5-lite-podslice")
+            self.assertTrue(any(e["reason"] == reason and e["message"].startswith(said) for e in decisions), text)
+
+    def check_picture(self, ending):
+        words = " ".join(ElementTree.fromstring(draw(ending.status, ending.idle_usd)).itertext())
+        cost = ending.status["cost"]
+        for expected in (
+            "simulated",
+            f"${cost['baselineUSD']:.2f}",
+            f"${cost['spentUSD'] + ending.idle_usd:.2f}",
+            *(f"${each['costUSD']:.3f}" for each in ending.status["attempts"]),
+        ):
+            self.assertIn(expected, words)
 
     def check_dashboards(self, spent):
         def costs():
