@@ -7,9 +7,9 @@ from local_cluster import ROOT, wait_for
 
 
 class JobTest(SandboxTest):
-    def test_the_readme_job_runs_and_its_log_can_be_read(self):
+    def test_the_tutorials_first_job_runs_and_its_log_can_be_read(self):
         hello = ROOT / "examples" / "hello.yaml"
-        self.assertIn(hello.read_text(), (ROOT / "README.md").read_text())
+        self.assertIn(hello.read_text(), (ROOT / "docs" / "tutorial.md").read_text())
         self.sandbox.kubectl("apply", "--filename", hello)
         self.running("hello", pool="l4-spot")
         wait_for(
