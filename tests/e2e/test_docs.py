@@ -129,6 +129,8 @@ def lines_not_printed(shown, printed):
 
 
 class LinkTest(unittest.TestCase):
+    maxDiff = None
+
     def sample(self, files):
         """A project with no .git."""
         folder = tempfile.TemporaryDirectory()
@@ -140,10 +142,10 @@ class LinkTest(unittest.TestCase):
         return root
 
     def test_every_link_leads_somewhere(self):
-        self.assertFalse(problems := broken_links(ROOT), "\n" + "\n".join(problems))
+        self.assertEqual("\n".join(broken_links(ROOT)), "")
 
     def test_every_page_that_the_source_names_exists(self):
-        self.assertFalse(problems := missing_pages(ROOT), "\n" + "\n".join(problems))
+        self.assertEqual("\n".join(missing_pages(ROOT)), "")
 
     def test_bad_links_are_found(self):
         good = "[a](b/c.md#a-jobs-spec) [a](b/c.md#again-1) [a](b) [a](#top) [a](https://example.com) `[a](code.md)`"
@@ -166,6 +168,8 @@ class LinkTest(unittest.TestCase):
 
 
 class YamlTest(SandboxTest):
+    maxDiff = None
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -228,7 +232,7 @@ class YamlTest(SandboxTest):
         ]
         self.assertGreater(len(found), 10)
         problems = [f"{where}: {problem}" for where, text in found if (problem := self.problem(text))]
-        self.assertFalse(problems, "\n" + "\n".join(problems))
+        self.assertEqual("\n".join(problems), "")
 
     def test_bad_blocks_are_refused(self):
         hello = (ROOT / "examples" / "hello.yaml").read_text()
@@ -252,6 +256,8 @@ class YamlTest(SandboxTest):
 
 
 class TutorialTest(unittest.TestCase):
+    maxDiff = None
+
     def follow(self, page):
         """Runs the sh blocks in one shell, and returns what each printed, by its line. The shell starts in a folder
         that stands for a built clone: it has the examples and the programs, and its "make build" does nothing."""
@@ -281,7 +287,7 @@ class TutorialTest(unittest.TestCase):
             output = printed[max(line for line in printed if line < shown.line)]
             if missing := lines_not_printed(shown.text, output):
                 problems += [f"the block at line {shown.line} shows", *missing, "but the commands printed", output]
-        self.assertFalse(problems, "\n" + "\n".join(problems))
+        self.assertEqual("\n".join(problems), "")
         return "".join(printed.values())
 
     def test_the_tutorial_does_what_it_says(self):

@@ -108,12 +108,13 @@ class StoryTest(SandboxTest):
         self.assertLessEqual(len(lines), 50)
         for line in lines:
             self.assertLessEqual(len(line), 120, line)
-            self.assertFalse(line.endswith("..."), line)
         told = [found.groups() for line in lines if (found := re.fullmatch(r" *\d+s  (\w+) +(.*)", line))]
         decisions = [each for each in events if each["reason"] not in ("MovePlanned", "SplitOverPods", "Started")]
         self.assertCountEqual([reason for reason, _ in told], [each["reason"] for each in decisions])
         for reason, text in told:
-            said = text.replace("A100", "nvidia-tesla-a100").replace("TPU v5e", "tpu-v5-lite-podslice")
+            said = (
+                text.removesuffix("...").replace("A100", "nvidia-tesla-a100").replace("TPU v5e", "tpu-v5-lite-podslice")
+            )
             self.assertTrue(any(e["reason"] == reason and e["message"].startswith(said) for e in decisions), text)
 
     def check_picture(self, ending):
