@@ -181,10 +181,12 @@ bool JobSpec::allowsCluster(std::string_view cluster) const {
 const PodNeeds& JobSpec::needsOn(const std::string& accelerator) const {
   static const PodNeeds none;
   if (!needs) return none;
-  auto found = needs->byAccelerator.find(accelerator);
-  if (found == needs->byAccelerator.end()) found = needs->byAccelerator.find(nameOf(familyOf(accelerator)));
-  if (found == needs->byAccelerator.end()) return none;
-  if (found->second) return *found->second;
+  const auto found = needs->byAccelerator.find(accelerator);
+  if (found == needs->byAccelerator.end()) {
+    const PodNeeds* usual = needs->byFamily.at(static_cast<std::size_t>(familyOf(accelerator)));
+    return usual != nullptr ? *usual : none;
+  }
+  if (found->second != nullptr) return *found->second;
   auto& rare = rareNeeds[accelerator];
   if (!rare) rare = std::make_shared<const PodNeeds>(computeNeeds(*this, accelerator));
   return *rare;

@@ -72,9 +72,9 @@ struct JobSpec {
   std::string podTemplate;  // JSON
   std::string trainerContainer;
   std::vector<Override> overrides;
-  std::optional<ChipRequest> gpu;
-  std::optional<ChipRequest> tpu;
-  std::optional<ChipRequest> cpu;  // It has no fields, because the template's requests give the size.
+  Boxed<ChipRequest> gpu;
+  Boxed<ChipRequest> tpu;
+  Boxed<ChipRequest> cpu;  // It has no fields, because the template's requests give the size.
   std::vector<std::string> pools;
   std::vector<std::string> clusters;  // If it is empty, only the local cluster is allowed.
   std::vector<std::string> after;
@@ -102,7 +102,7 @@ struct JobSpec {
   const PodNeeds& needsOn(const std::string& accelerator) const;
   // What it needs on each family, and under each override.
   std::span<const std::shared_ptr<const PodNeeds>> variants() const;
-  const std::optional<ChipRequest>& request(Family family) const {
+  const Boxed<ChipRequest>& request(Family family) const {
     if (family == Family::Cpu) return cpu;
     return family == Family::Gpu ? gpu : tpu;
   }

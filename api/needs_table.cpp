@@ -38,21 +38,22 @@ PodNeeds computeNeeds(const JobSpec& spec, const std::string& accelerator) {
 
 NeedsTable tabulateNeeds(const JobSpec& spec) {
   NeedsTable table;
-  std::map<std::string, std::shared_ptr<const PodNeeds>> byCombination;
-  const auto add = [&](const std::string& accelerator) {
+  std::map<std::string, const PodNeeds*> byCombination;
+  const auto workOut = [&](const std::string& accelerator) {
     const std::string combination = combinationOf(spec, accelerator);
     if (!byCombination.contains(combination) && byCombination.size() < kMaxCombinations) {
       PodNeeds needs = computeNeeds(spec, accelerator);
       auto same = std::ranges::find_if(table.variants, [&](const auto& each) { return *each == needs; });
       if (same == table.variants.end())
         same = table.variants.insert(same, std::make_shared<const PodNeeds>(std::move(needs)));
-      byCombination[combination] = *same;
+      byCombination[combination] = same->get();
     }
     const auto known = byCombination.find(combination);
-    table.byAccelerator[accelerator] = known != byCombination.end() ? known->second : nullptr;
+    return known != byCombination.end() ? known->second : nullptr;
   };
+  const auto add = [&](const std::string& accelerator) { table.byAccelerator[accelerator] = workOut(accelerator); };
   for (const Family family : {Family::Gpu, Family::Tpu, Family::Cpu}) {
-    if (spec.request(family)) add(nameOf(family));
+    if (spec.request(family)) table.byFamily.at(static_cast<std::size_t>(family)) = workOut(nameOf(family));
   }
   // Each override gets one variant before any gets a second.
   for (const Override& change : spec.overrides) {

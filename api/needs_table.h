@@ -1,6 +1,8 @@
 // What a job's pod needs on each accelerator. Private to api/.
 #pragma once
 
+#include <array>
+
 #include "api/job_spec.h"
 
 namespace trimtab::api {
@@ -8,9 +10,10 @@ namespace trimtab::api {
 struct NeedsTable {
   // Accelerators that need the same share one entry.
   std::vector<std::shared_ptr<const PodNeeds>> variants;
-  // The key is a family or an accelerator that an override names. The value is null if it has not been
-  // worked out.
-  std::map<std::string, std::shared_ptr<const PodNeeds>> byAccelerator;
+  // The index is a Family. The value is null if the job cannot run there.
+  std::array<const PodNeeds*, 3> byFamily{};
+  // The key is an accelerator that an override names. The value is null if it has not been worked out.
+  std::map<std::string, const PodNeeds*> byAccelerator;
 };
 
 // Overrides can be combined in hundreds of ways, each with a copy of the template, so only the first few are

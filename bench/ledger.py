@@ -17,7 +17,7 @@ JOBS, DAYS, TEAMS, POOLS, RING = 100_000, 365, 40, 20, 430
 
 
 def day_of(number: int, draw: random.Random) -> tuple[Object, int]:
-    """Returns a day's names and rows, as docs/platform/costs.md describes them, and its cost in millionths of a dollar."""
+    """Returns a day's names and rows, as docs/platform/costs.md has them, and its cost in millionths of a dollar."""
     names: dict[str, int] = {}
     rows = []
 

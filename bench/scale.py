@@ -98,6 +98,8 @@ def measure(cluster: LargeCluster, workload: Workload, jobs: int) -> Object:
         "peakMiB": cluster.usage()["peakMiB"],
         "restartSeconds": restart_seconds(cluster),
     }
+    next_cycle(cluster)
+    figures["peakAfterRestartMiB"] = cluster.usage()["peakMiB"]
     return {key: round(value, 1) for key, value in figures.items()}
 
 

@@ -11,8 +11,9 @@ from local_cluster import Object, wait_for
 
 ROUNDS = 10
 AT_ONCE = 100
-# The peak, as a host may page memory out. Idle connections close on a timer, so their number varies.
-ALLOWED_GROWTH = {"peakMiB": 2, "threads": 0, "descriptors": 4, "series": 2}
+# An early peak would hide a slow leak, and a host that pages memory out would hide it from the current size, so both
+# count. Idle connections close on a timer, so their number varies.
+ALLOWED_GROWTH = {"MiB": 2, "peakMiB": 2, "threads": 0, "descriptors": 4, "series": 2}
 
 
 def main() -> None:

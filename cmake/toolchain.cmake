@@ -22,6 +22,10 @@ if(HAVE_MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 
+# Code that a program never calls would otherwise lie among the rest, and be paged in with it.
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections)
+
 # Designated initialisers leave members to their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)

@@ -46,6 +46,7 @@ std::set<std::string> stepMetricsOf(const core::ClusterCache& cache, const std::
 core::MetricsRead samplesOf(const metrics::Profile& profile, const core::ClusterCache& cache,
                             const std::string& cluster) {
   core::MetricsRead read{.at = profile.at()};
+  read.samples.reserve(cache.jobs().active().size());
   for (const core::JobEntry* entry : cache.jobs().active()) {
     const api::TrainingJob& job = entry->job();
     if (runsIn(job, cluster))

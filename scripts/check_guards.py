@@ -124,19 +124,21 @@ class Build:
         return program
 
 
-def breaches_found_by(program: Path) -> list[str]:
-    """Each of its tests stops at its own first breach."""
-    parameters = f"{os.environ.get('RC_PARAMS', '')} noshrink=1"
-    ran = subprocess.run([program], env=os.environ | {"RC_PARAMS": parameters}, capture_output=True, text=True)
-    if ran.returncode == 0:
-        return []
-    named = re.findall(r'Breach of "([^"]+)"', ran.stdout + ran.stderr)
-    return sorted(set(named)) or [f"no invariant, with exit status {ran.returncode}"]
+def breaches_found_by(program: Path, until: str = "") -> list[str]:
+    """Each of its tests stops at its own first breach, and the program is stopped once it has named `until`."""
+    environment = os.environ | {"RC_PARAMS": f"{os.environ.get('RC_PARAMS', '')} noshrink=1"}
+    named: set[str] = set()
+    with subprocess.Popen([program], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as test:
+        for line in test.stdout or ():
+            named.update(re.findall(r'Breach of "([^"]+)"', line))
+            if until in named:
+                test.kill()
+    return [] if test.returncode == 0 else sorted(named) or [f"no invariant, with exit status {test.returncode}"]
 
 
 def is_missed(guard: Guard, build: Build) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
-        found = breaches_found_by(build.test_with(guard.file, guard.source_without(), Path(scratch)))
+        found = breaches_found_by(build.test_with(guard.file, guard.source_without(), Path(scratch)), guard.invariant)
     verdict = "caught" if guard.invariant in found else f"MISSED (the test named {found or 'nothing'})"
     print(f"{verdict}: {guard.invariant}, with `{guard.without}` for `{guard.text}` in {guard.file}", flush=True)
     return guard.invariant not in found

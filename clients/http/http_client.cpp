@@ -205,6 +205,8 @@ Result<std::shared_ptr<HttpClient>> connect(const std::string& baseUrl, const Tl
     web::http::client::http_client_config config;
     config.set_timeout(24h);  // await() does the timing, with a clearer message
     config.set_max_redirects(0);
+    // Each watch keeps a buffer of this size. TLS hands over no more than this at a time.
+    config.set_chunksize(16UL << 10U);
     config.set_tlsext_sni_enabled(false);  // expectServer() sends the name
     config.set_ssl_context_callback([tls, host](boost::asio::ssl::context& context) {
       if (tls.authority.empty()) SSL_CTX_set1_cert_store(context.native_handle(), systemAuthorities());

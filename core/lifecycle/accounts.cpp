@@ -25,17 +25,6 @@ HourlyRate heldRate(const api::JobStatus& status) {
   return rate;
 }
 
-// A pool's price may change under a running job.
-void reprice(const ReconcileContext& context, api::Placement& placement) {
-  HourlyRate rate;
-  for (const std::string& name : placement.pools()) {
-    const PoolSnapshot* pool = context.snapshot.pool(name);
-    if (pool == nullptr || !pool->pool().price) return;
-    rate += pool->pool().rateFor(placement.heldChips() / placement.slices());
-  }
-  placement.hourly = rate;
-}
-
 void deriveRates(const api::JobSpec& spec, const planner::Candidate& course, api::Progress& progress) {
   const auto speed = course.speed.stepsPerSecond;
   const auto operations = planner::operationsPerStep(spec);
@@ -102,6 +91,16 @@ bool mayHaveDoneAllSteps(const ReconcileContext& context, const api::Attempt& at
 
 }  // namespace
 
+HourlyRate currentRateOf(const api::Placement& placement, const Snapshot& snapshot) {
+  HourlyRate rate;
+  for (const std::string& name : placement.pools()) {
+    const PoolSnapshot* pool = snapshot.pool(name);
+    if (pool == nullptr || !pool->pool().price) return placement.hourly;
+    rate += pool->pool().rateFor(placement.heldChips() / placement.slices());
+  }
+  return rate;
+}
+
 void advanceProgress(ReconcileContext& context) {
   api::Progress& progress = context.status.progress;
   const api::Attempt* live = context.status.live();
@@ -141,7 +140,7 @@ void settleAccounts(ReconcileContext& context) {
   api::JobStatus& status = context.status;
   Meter& meter = status.cost.meter;
   if (!status.attempts.empty()) status.attempts.back().cost += meter.at(context.now) - meter.settled;
-  if (api::Attempt* live = status.live()) reprice(context, live->placement);
+  if (api::Attempt* live = status.live()) live->placement.hourly = currentRateOf(live->placement, context.snapshot);
   meter.changeRate(heldRate(status), context.now);
   if (meter.rate > HourlyRate{}) context.decision.wakeBy(context.now + context.tuning.statusInterval);
 

@@ -12,4 +12,7 @@ void closeAccounts(ReconcileContext& context, api::Attempt& attempt, Time endTim
 // Brings the meter up to now. It must follow every change to what the job holds.
 void settleAccounts(ReconcileContext& context);
 
+// A pool's price may change under a running job. If the price is no longer known, the placement's own stands.
+HourlyRate currentRateOf(const api::Placement& placement, const Snapshot& snapshot);
+
 }  // namespace trimtab::core

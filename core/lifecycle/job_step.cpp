@@ -13,6 +13,7 @@
 #include "core/lifecycle/placing.h"
 #include "core/lifecycle/profile.h"
 #include "core/lifecycle/spend_split.h"
+#include "core/scheduler/policies.h"
 #include "core/scheduler/screen.h"
 
 namespace trimtab::core {
@@ -116,6 +117,16 @@ JobDecision step(const api::TrainingJob& job, const JobObservation& observation,
   context.decision.urgent = !context.decision.tentative && differInEssentials(context.status, job.status);
   context.decision.record = std::move(context.status);
   return std::move(context.decision);
+}
+
+bool needsStep(const api::TrainingJob& job, const JobObservation& observation, Snapshot& snapshot,
+               const Tuning& tuning, Time now) {
+  if (!inState<state::Running>(job.status) || !job.errors.empty()) return true;
+  const api::Attempt& live = *job.status.live();
+  if (currentRateOf(live.placement, snapshot) != live.placement.hourly) return true;
+  SchedulingContext context(job, observation, snapshot, tuning, now);
+  context.profiled = live.profiled;
+  return !context.rank().staying || wouldChangeCourse(context);
 }
 
 }  // namespace trimtab::core

@@ -12,4 +12,9 @@ namespace trimtab::core {
 JobDecision step(const api::TrainingJob& job, const JobObservation& observation, Snapshot& snapshot,
                  const Tuning& tuning, Time now);
 
+// Ranks the job again, at about half the cost of a step. Returns false only if a step would do no more than
+// bring its figures and messages up to date, given that nothing but the pools has changed since the last.
+bool needsStep(const api::TrainingJob& job, const JobObservation& observation, Snapshot& snapshot,
+               const Tuning& tuning, Time now);
+
 }  // namespace trimtab::core

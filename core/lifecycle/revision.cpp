@@ -57,7 +57,7 @@ api::Revision revisionOf(const api::JobSpec& spec) {
   Fingerprint placement = Fingerprint().add(spec.pools);
   Fingerprint limits = Fingerprint().add(spec.stallTimeout, spec.model.memoryBytes, spec.capacity);
   for (const auto* request : {&spec.gpu, &spec.tpu, &spec.cpu}) {
-    const api::ChipRequest each = request->value_or(api::ChipRequest{});
+    const api::ChipRequest each = *request ? **request : api::ChipRequest{};
     placement.add(request->has_value(), each.types, each.chips, each.topology, each.slices,
                   each.chipsPerNode);
     limits.add(each.minChips, each.maxChips);

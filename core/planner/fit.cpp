@@ -24,6 +24,11 @@ constexpr int kMaxSidecarChips = 1024;
 // A message quotes this much of a list.
 constexpr std::size_t kMaxListBytes = 100;
 
+const api::ChipRequest& requestOf(const api::JobSpec& spec, Family family) {
+  static const api::ChipRequest kNone;
+  return spec.request(family) ? *spec.request(family) : kNone;
+}
+
 // Returns the most chips that one pod's trainer gets. A TPU host is taken whole, so its containers divide it.
 int trainerChipsPerNode(const api::JobSpec& spec, const Pool& pool) {
   if (pool.family() == Family::Gpu && spec.gpu) return spec.gpu->chipsPerNode.value_or(pool.chipsPerNode);
@@ -52,7 +57,7 @@ std::optional<int> settledChips(const api::TrainingJob& job, Family family) {
 }
 
 std::vector<int> allowedSizes(const api::TrainingJob& job, const Pool& pool) {
-  const auto request = job.spec.request(pool.family()).value_or(api::ChipRequest{});
+  const api::ChipRequest& request = requestOf(job.spec, pool.family());
   const int asked = askedChips(job, pool);
   const int minimum = request.minChips.value_or(std::min(asked, request.maxChips.value_or(asked)));
   const int maximum = request.maxChips.value_or(std::max(asked, minimum));
@@ -199,7 +204,7 @@ bool isChosenKind(const api::JobSpec& spec, const Pool& pool) { return checkKind
 int askedChips(const api::TrainingJob& job, const Pool& pool) {
   if (const auto settled = settledChips(job, pool.family())) return *settled;
   if (pool.family() != Family::Gpu) return onlySize(job, pool);
-  const auto request = job.spec.gpu.value_or(api::ChipRequest{});
+  const api::ChipRequest& request = requestOf(job.spec, Family::Gpu);
   const int each = request.chipsPerNode.value_or(1);
   int chips = (request.minChips.value_or(1) + each - 1) / each * each;
   while (memoryOf({pool.accelerator, chips}) < memoryNeeded(job, chips).likely &&
@@ -210,8 +215,11 @@ int askedChips(const api::TrainingJob& job, const Pool& pool) {
 
 std::vector<int> sizesToConsider(const api::TrainingJob& job, const Pool& pool) {
   if (pool.family() != Family::Gpu) return {onlySize(job, pool)};
-  const auto sizes = allowedSizes(job, pool);
-  return sizes.empty() || !checkChoices(job, pool) ? std::vector{askedChips(job, pool)} : sizes;
+  auto sizes = allowedSizes(job, pool);
+  const int asked = askedChips(job, pool);
+  const bool hasOthers = sizes.size() != 1 || sizes.front() != asked;
+  if (hasOthers && (sizes.empty() || !checkChoices(job, pool))) sizes = {asked};
+  return sizes;
 }
 
 api::Placement placementIn(const Pool& pool, int chips, const api::PodChips& others, int chipsPerPod) {

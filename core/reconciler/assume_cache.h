@@ -86,6 +86,10 @@ class AssumeCache {
     return !actions.empty() && std::ranges::all_of(actions, justDone) ? repeatAt_ : Time{};
   }
 
+  void forgetOldActions(Time now) {
+    if (now >= repeatAt_) lastActions_ = std::vector<Action>();
+  }
+
   Time writeSlot;                   // Its turn among the writes that only bring figures up to date.
   std::vector<Notice> heldNotices;  // They belong to a tentative status, and go out when one is stored.
 

@@ -110,7 +110,7 @@ void ClusterCache::doubtNode(JobEntry& entry, const NodeKey& node) {
 void ClusterCache::settleDoubts(JobEntry& entry) {
   for (const api::Placement& placement : std::exchange(entry.quotaInDoubt, {})) {
     if (in(placement.cluster).listers.quotaOf(entry.job().meta.ns).empty()) continue;
-    changes_.allowances = true;
+    changes_.podsMoved = true;
     changes_.note(Staleness::Figures);
   }
   for (const NodeKey& node : std::exchange(entry.nodesInDoubt, {})) {

@@ -80,10 +80,10 @@ void ClusterCache::apply(ClusterState& cluster, Changed<WatchedPod> change) {
 
 // It is called with the pod both as it was and as it is.
 void ClusterCache::podChanged(ClusterState& cluster, const api::NamespacedName& key, const PodInfo& pod) {
-  if (!pod.ended && cluster.nodes.contains(pod.node)) {
-    changes_.nodes.insert({cluster.name, pod.node});
+  if (!pod.ended && cluster.nodes.contains(pod.node())) {
+    changes_.nodes.insert({cluster.name, pod.node()});
     // A pod of a live attempt is already counted, and most nodes without chips are in no pool.
-    const Node& host = cluster.nodes.at(pod.node);
+    const Node& host = cluster.nodes.at(pod.node());
     const auto isItsCpuPool = [&](const auto& each) {
       return each.second.pool.isCpu() && each.second.pool.selects(*host.labels);
     };
@@ -101,12 +101,12 @@ void ClusterCache::podChanged(ClusterState& cluster, const api::NamespacedName& 
     jobs_.queue().add(*entry);
     // Until the quota's watch and this one agree, the pod may be counted twice, and keep another job waiting.
     if (!cluster.listers.quotaOf(key.ns).empty()) {
-      changes_.allowances = true;
+      changes_.podsMoved = true;
       changes_.note(Staleness::Figures);
     }
   } else {
     // A job of the same name may be waiting for this pod to end.
-    changes_.allowances = changes_.allowances || !pod.own->jobUid.empty();
+    changes_.podsMoved = changes_.podsMoved || !pod.own->jobUid.empty();
     changes_.note(Staleness::Stale);
     if (!pod.own->jobUid.empty() && options_.serves(key.ns)) cluster.mayBeOrphaned.try_emplace(key, kNever);
   }

@@ -29,8 +29,9 @@ struct JobEntry {
   std::set<NodeKey> nodesInDoubt;
   // The placements whose quota it has given up in a status that is not stored yet.
   std::vector<api::Placement> quotaInDoubt;
-  // The JobIndex sets these two. The first is unset if the job holds something, or has yet to say.
+  // The JobIndex sets these three. The first is unset if the job holds something, or has yet to say.
   Boxed<Wants> wants;
+  std::vector<std::string> checkpointPlaces;
   Precedence precedence;
   Time dueAt = kNever;       // The WorkQueue sets this.
   // Logs have been kept up to this attempt. The second part says whether its trainers had exited by then.

@@ -115,9 +115,7 @@ const JobIndex::Group& JobIndex::promisedQuotaIn(const std::string& ns) const {
 }
 
 std::string JobIndex::sharesCheckpointWith(const JobEntry& entry) const {
-  const auto places = checkpointsOf_.find(&entry);
-  if (places == checkpointsOf_.end()) return "";
-  for (const std::string& place : places->second) {
+  for (const std::string& place : entry.checkpointPlaces) {
     for (const JobEntry* other : byCheckpoint_.at(place)) {
       if (other == &entry) continue;
       const api::Meta& meta = other->job().meta;
@@ -130,7 +128,7 @@ std::string JobIndex::sharesCheckpointWith(const JobEntry& entry) const {
 // The first job on a path is told of the second, and all the others of the first. A job needs a step only
 // when the one that it is told of changes.
 void JobIndex::listCheckpoints(JobEntry& entry, std::vector<std::string> places) {
-  auto& listed = checkpointsOf_[&entry];
+  auto& listed = entry.checkpointPlaces;
   if (listed != places) {
     for (const std::string& place : listed) {
       Group& users = byCheckpoint_.at(place);
@@ -149,7 +147,6 @@ void JobIndex::listCheckpoints(JobEntry& entry, std::vector<std::string> places)
     }
     listed = std::move(places);
   }
-  if (listed.empty()) checkpointsOf_.erase(&entry);
 }
 
 void JobIndex::listPromise(JobEntry& entry, bool promised) {

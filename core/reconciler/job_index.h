@@ -67,7 +67,6 @@ class JobIndex {
   Group arriving_;
   std::map<std::string, Group> promisedByNamespace_;
   std::unordered_map<std::string, Group> byCheckpoint_;
-  std::unordered_map<const JobEntry*, std::vector<std::string>> checkpointsOf_;
 };
 
 }  // namespace trimtab::core

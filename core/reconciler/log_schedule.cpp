@@ -54,13 +54,11 @@ void LogSchedule::planWatch(JobLogs& logs, const api::TrainingJob& job, Time now
   // A total that the log gave may be that of other work, so neither it nor its step may rule out another bar.
   const bool learned = !steps && job.status.progress.totalSteps;
   const auto seenAt = attempt->endStep ? attempt->endStep : attempt->startStep;
-  const LogTail unread{progress::StepTracker(
-      {pattern, steps, learned ? std::nullopt : seenAt, options_.tuning.assumptions.profile})};
   logs.watch = Watch{.attempt = attempt->number,
                      .pattern = pattern,
                      .steps = steps,
+                     .seenAt = learned ? std::nullopt : seenAt,
                      .ticket = ++tickets_,
-                     .tails = std::vector(attempt->placement.nodes > 1 ? 2 : 1, unread),
                      .dueAt = signal ? now
                                      : std::max(now, *attempt->runningTime +
                                                          kRoundsForGauge * options_.tuning.profileInterval)};
@@ -146,6 +144,10 @@ std::optional<LogRequest> LogSchedule::requestFor(const std::string& uid, bool k
   Watch& watch = *logs.watch;
   watch.dueAt = now + options_.tuning.profileInterval;
   const api::Attempt* live = entry->job().status.live();
+  if (watch.tails.empty()) {
+    const LogTail unread{progress::StepTracker({watch.pattern, watch.steps, watch.seenAt, options_.tuning.assumptions.profile})};
+    watch.tails.assign(live != nullptr && live->placement.nodes > 1 ? 2 : 1, unread);
+  }
   const int rank = watch.current > 0 && live != nullptr ? live->placement.nodes - 1 : 0;
   if (auto log = live != nullptr ? readableLog(cluster_, entry->job().meta, *live, rank) : std::nullopt)
     return ReadProgress{uid, std::move(*log), watch.tails[watch.current], watch.ticket};

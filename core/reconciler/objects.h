@@ -30,7 +30,7 @@ struct Pod {
 
 // What a pod means to its node. A cluster has far more pods than jobs, so only Trimtab's own are kept whole.
 struct PodInfo {
-  std::string node;
+  std::shared_ptr<const std::string> nodeName;  // The PodIndex has a node's pods share one copy.
   api::Requests requests;
   int chips = 0;
   bool daemon = false;
@@ -38,6 +38,8 @@ struct PodInfo {
   bool workload = false;
   std::shared_ptr<const Pod> own;  // Null unless it is a job's pod or a placeholder.
 
+  // It is empty until the pod is scheduled.
+  const std::string& node() const;
   bool sameAs(const PodInfo& other) const;
 };
 

@@ -52,6 +52,7 @@ std::vector<Batch> Reconciler::tick(Time now) {
   }
   if (madePass_ || changes.staleness != Staleness::Stale) {
     updater_.waker().followUp(now);
+    reviewJobs(now);
     stepJobs(now);
   }
   collector_.collect(batches_, now);
@@ -68,7 +69,7 @@ Time Reconciler::nextTick() const {
 }
 
 void Reconciler::charge(std::chrono::microseconds cost, Time now) {
-  if (std::exchange(madePass_, false)) limiter_.charge(cost, now);
+  if (std::exchange(madePass_, false)) limiter_.charge(std::chrono::round<std::chrono::microseconds>(cost * (1 - routineShare_)), now);
 }
 
 Time Reconciler::poolsDueAt() const {
@@ -104,14 +105,29 @@ void Reconciler::stepPool(PoolEntry& entry, Time now) {
   if (resolvedParts(entry.resource().status) != resolvedFrom) cluster_.changes().notePoolSet();
 }
 
+JobObservation Reconciler::observe(const JobEntry& entry, Time now) const {
+  JobObservation seen = observeJob(cluster_, entry);
+  logs_.describe(entry.job(), seen, now);
+  books_.describe(entry.job(), seen, now);
+  return seen;
+}
+
+// The figures of a job that stays as it is can wait for its next readings.
+void Reconciler::reviewJobs(Time now) {
+  for (JobEntry* entry : updater_.waker().takeToReview()) {
+    const bool atOnce = needsStep(entry->job(), observe(*entry, now), updater_.snapshot(), options_.tuning, now);
+    cluster_.jobs().queue().add(*entry, atOnce ? now : now + options_.tuning.profileInterval);
+  }
+}
+
 void Reconciler::stepJobs(Time now) {
+  const auto [due, routine] = cluster_.jobs().queue().takeDue(now, roomBelow(kMaxInFlight), roomBelow(kRoutineInFlight));
+  routineShare_ = static_cast<double>(routine) / static_cast<double>(due.size() + 1);
   std::vector<PendingJob> pending;
-  for (JobEntry* entry : cluster_.jobs().queue().takeDue(now, roomBelow(kMaxInFlight), roomBelow(kRoutineInFlight))) {
+  for (JobEntry* entry : due) {
     const auto decide = [this, entry, now](const std::optional<api::Placement>& allotment) {
-      JobObservation seen = observeJob(cluster_, *entry);
+      JobObservation seen = observe(*entry, now);
       seen.allotment = allotment;
-      logs_.describe(entry->job(), seen, now);
-      books_.describe(entry->job(), seen, now);
       return step(entry->job(), seen, updater_.snapshot(), options_.tuning, now);
     };
     pending.push_back({decide,

@@ -54,6 +54,8 @@ class Reconciler {
   Time poolsDueAt() const;
   std::size_t roomBelow(std::size_t limit) const;
   void stepPool(PoolEntry& entry, Time now);
+  JobObservation observe(const JobEntry& entry, Time now) const;
+  void reviewJobs(Time now);
   void stepJobs(Time now);
   void accept(JobEntry& entry, JobDecision decision, Time now);
   void completeJob(JobEntry& entry, const BatchResult& result, Time now);
@@ -68,6 +70,7 @@ class Reconciler {
   GarbageCollector collector_{cluster_, options_};
   RateLimiter limiter_;
   bool madePass_ = false;  // The last tick included a pass.
+  double routineShare_ = 0;  // This share of that tick went on jobs that were due anyway.
   std::set<std::string> jobsInFlight_;
   std::vector<Batch> batches_;
 };

@@ -45,7 +45,7 @@ void SnapshotUpdater::update(Time now) {
     if (updatePool(*entry, now)) changed.push_back(&snapshotOf(*entry));
   }
   if (rebuilds) waker_.poolSetChanged(now);
-  if (rebuilds || changes.allowances || !changed.empty()) waker_.roomChanged(changed, changes.allowances, now);
+  if (rebuilds || changes.allowances || changes.podsMoved || !changed.empty()) waker_.roomChanged(changed, changes.allowances, now);
   waker_.nodesAltered(changes.alteredNodes);
   changes = {.staleness = Staleness::Fresh, .poolSet = false};
 }
@@ -119,7 +119,7 @@ void SnapshotUpdater::updateJob(JobEntry& entry, bool mayDiffer) {
   // Whether a pod counts against its node depends on whether its attempt is the live one.
   for (const auto& [name, cluster] : cluster_.clusters()) {
     for (const PodInfo* pod : cluster.pods.ofJob(entry.job().meta)) {
-      if (!pod->ended && !pod->node.empty()) cluster_.changes().nodes.insert({name, pod->node});
+      if (!pod->ended && !pod->node().empty()) cluster_.changes().nodes.insert({name, pod->node()});
     }
   }
   for (const api::Attempt& attempt : entry.job().status.attempts) {
@@ -181,7 +181,7 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
       placeholdersRepel(entry.pool) &&
       (now < unseenUntil || std::ranges::any_of(
                                 cluster.pods.placeholdersOf(entry.resource().meta.uid),
-                                [](const PodInfo* pod) { return pod->node.empty() && !pod->ended; }));
+                                [](const PodInfo* pod) { return pod->node().empty() && !pod->ended; }));
   pool.setSupply(std::move(supply));
   // A pool is due whenever one of its nodes comes near its maintenance.
   if (entry.dueAt <= now || pool.changed())

@@ -25,6 +25,7 @@ bool StatusWriter::mustStore(Cache& cache, Decision& decision, bool takesTurns, 
 
 template <class Cache, class Decision, class Batch>
 bool StatusWriter::commit(Cache& cache, Decision& decision, Batch& batch, bool takesTurns, Time now) {
+  cache.forgetOldActions(now);
   auto replaced = cache.assume(std::move(decision.record));
   batch.store = mustStore(cache, decision, takesTurns, now);
   if (decision.tentative) cache.heldNotices = std::exchange(decision.events, {});

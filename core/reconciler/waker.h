@@ -24,7 +24,9 @@ class Waker {
 
   // The jobs that were stepped at once may have left the room to others. Requires an up-to-date Snapshot.
   void followUp(Time now);
-  Time nextFollowUp() const { return followUpAt_; }
+  Time nextFollowUp() const { return toReview_.empty() ? followUpAt_ : WorkQueue::kAtOnce; }
+  // Returns the next few of the active jobs that must be ranked again, though they may not need a step.
+  std::vector<JobEntry*> takeToReview();
 
  private:
   JobIndex& jobs() { return cluster_.jobs(); }
@@ -41,6 +43,7 @@ class Waker {
   std::map<const PoolSnapshot*, std::size_t> turnoverSeen_;
   std::vector<const PoolSnapshot*> toFollowUp_;
   Time followUpAt_ = kNever;
+  std::vector<std::string> toReview_;  // These are UIDs, and the last is next.
 };
 
 }  // namespace trimtab::core

@@ -15,13 +15,14 @@ void WorkQueue::add(JobEntry& entry, Time at) {
 
 void WorkQueue::remove(JobEntry& entry) { due_.erase({std::exchange(entry.dueAt, kNever), entry.precedence}); }
 
-std::vector<JobEntry*> WorkQueue::takeDue(Time now, std::size_t maxJobs, std::size_t maxRoutine) {
-  std::vector<JobEntry*> taken;
-  while (taken.size() < maxJobs && nextDue() <= now && (nextDue() == kAtOnce || maxRoutine-- > 0)) {
-    taken.push_back(due_.begin()->second);
-    remove(*taken.back());
+WorkQueue::Due WorkQueue::takeDue(Time now, std::size_t maxJobs, std::size_t maxRoutine) {
+  Due taken;
+  while (taken.jobs.size() < maxJobs && nextDue() <= now && (nextDue() == kAtOnce || taken.routine < maxRoutine)) {
+    if (nextDue() != kAtOnce) ++taken.routine;
+    taken.jobs.push_back(due_.begin()->second);
+    remove(*taken.jobs.back());
   }
-  std::ranges::sort(taken, {}, [](const JobEntry* each) {
+  std::ranges::sort(taken.jobs, {}, [](const JobEntry* each) {
     return std::tie(each->job().meta.created, each->job().meta.name, each->precedence.serial);
   });
   return taken;

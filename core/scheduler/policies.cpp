@@ -48,4 +48,18 @@ std::vector<Command> askPolicies(const SchedulingContext& context) {
   return commands;
 }
 
+bool wouldChangeCourse(const SchedulingContext& context) {
+  const auto onlyTells = [](const Command& each) {
+    return std::holds_alternative<SetCondition>(each) || std::holds_alternative<ClearCondition>(each);
+  };
+  for (const Policy* policy : kPolicies) {
+    // It would only put into words that the others have found nothing.
+    if (policy == &kInstance<StayPolicy>) continue;
+    const Proposal proposal = policy->propose(context);
+    if (!std::ranges::all_of(proposal.commands, onlyTells)) return true;
+    if (proposal.decided) break;
+  }
+  return false;
+}
+
 }  // namespace trimtab::core

@@ -7,4 +7,7 @@ namespace trimtab::core {
 
 std::vector<Command> askPolicies(const SchedulingContext& context);
 
+// Whether they would have a running job do anything but go on as it is.
+bool wouldChangeCourse(const SchedulingContext& context);
+
 }  // namespace trimtab::core

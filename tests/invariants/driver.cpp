@@ -31,6 +31,12 @@ WatchedPod watched(const Pod& pod) {
                     .chips = pod.chips});
 }
 
+core::Tuning tuningFor(const Truth& truth) {
+  core::Tuning tuning = quickTuning();
+  if (truth.screens) tuning.shortQueue = 0;
+  return tuning;
+}
+
 }  // namespace
 
 Time Ailments::handicappedUntil() const {
@@ -41,7 +47,7 @@ Time Ailments::handicappedUntil() const {
 Driver::Driver(Truth& truth, Ailments& ailments)
     : truth_(truth),
       ailments_(ailments),
-      reconciler_({.tuning = quickTuning(),
+      reconciler_({.tuning = tuningFor(truth),
                    .ownNamespace = kOwnNamespace,
                    .checksPools = true,
                    .members = std::vector<std::string>(truth.hasMember ? 1 : 0, kMember)}) {

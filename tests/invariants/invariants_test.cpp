@@ -132,6 +132,20 @@ TEST(Invariants, HoldAcrossTwoClustersWhoseLinkIsCut) {
   }
 }
 
+// SCREENED_SCENARIOS=2000 tries more.
+TEST(Invariants, HoldWhenWaitingJobsAreScreened) {
+  constexpr int kScenarios = 80;
+  const char* given = std::getenv("SCREENED_SCENARIOS");
+  Tally tally;
+  for (int index = 0; index < (given != nullptr ? std::stoi(given) : kScenarios); ++index) {
+    Scenario scenario = scenarios()(rc::Random(static_cast<std::uint64_t>(index)), rc::kNominalSize).value();
+    scenario.screens = true;
+    ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
+  }
+  for (const char* state : {"urgent job queued", "stopped for another job", "waiting in Kueue", "waiting for quota"})
+    EXPECT_GE(tally[state], kMinVisits) << state;
+}
+
 TEST(Invariants, BoundTheLossOfAJobThatCanNeverRun) {
   constexpr int kScenarios = 6;
   Tally tally;

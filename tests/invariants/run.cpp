@@ -23,6 +23,7 @@ class Run {
  public:
   Run(Scenario scenario, Truth& truth) : toCome_(std::move(scenario)), truth_(truth) {
     truth_.dice.seed(toCome_.seed);
+    truth_.screens = toCome_.screens;
     createPools(truth_, toCome_.memberPools);
     for (auto& [name, pool] : truth_.pools) {
       if ((pool.facts.spec.capacity == api::Capacity::Spot && !pool.autoscaledSince) ||

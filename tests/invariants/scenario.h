@@ -110,6 +110,7 @@ struct Scenario {
   unsigned seed = 0;                  // for delays, and the order of calls
   std::set<std::string> memberPools;  // These are in the member cluster. If there are any, jobs may use both.
   std::vector<LinkCut> cuts;
+  bool screens = false;  // The operator treats every queue as a long one.
 };
 
 const std::vector<api::AcceleratorPool>& poolKinds();

@@ -147,6 +147,7 @@ struct Truth {  // NOLINT(bugprone-random-generator-seed): each scenario seeds i
   Time refusalsUntil;  // Until then, a webhook lets each gang have only one pod.
   Time cloudDownUntil;
   bool hasMember = false;
+  bool screens = false;  // See Scenario.
   Time linkCutAt;
   Time linkCutUntil;
 

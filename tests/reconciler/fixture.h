@@ -63,9 +63,9 @@ class ReconcilerTest : public testing::Test {
     BatchResult result{batch.object.meta.uid, batch.store ? std::optional("") : std::nullopt, true};
     for (const JobAction& action : batch.actions) {
       if (const auto* check = std::get_if<CheckPod>(&action))
-        result.answers.answerTo(*check) = {check->reservedAt, refusal};
+        result.answers.answerTo(*check) = PodCheck{check->reservedAt, refusal};
     }
-    if (const auto* launch = actionIn<Launch>(batch)) result.answers.launch = {launch->attempt, now};
+    if (const auto* launch = actionIn<Launch>(batch)) result.answers.launch = LaunchAnswer{launch->attempt, now};
     return result;
   }
   static BatchResult carryOut(const PoolBatch& batch) {

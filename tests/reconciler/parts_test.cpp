@@ -39,11 +39,11 @@ TEST(WorkQueue, HasAJobOnceAtItsEarliestTimeAndNeverWhileBusyOrGone) {
   queue.add(gone);
   jobs.remove(gone);
 
-  EXPECT_THAT(queue.takeDue(kNow, 9, 9), IsEmpty());
+  EXPECT_THAT(queue.takeDue(kNow, 9, 9).jobs, IsEmpty());
   JobEntry& urgent = add(jobs, "urgent");
   queue.add(urgent);
-  EXPECT_THAT(queue.takeDue(kNow + 1s, 9, 0), ElementsAre(&urgent));
-  EXPECT_THAT(queue.takeDue(kNow + 1s, 9, 1), ElementsAre(&early));
+  EXPECT_THAT(queue.takeDue(kNow + 1s, 9, 0).jobs, ElementsAre(&urgent));
+  EXPECT_THAT(queue.takeDue(kNow + 1s, 9, 1).jobs, ElementsAre(&early));
   EXPECT_EQ(queue.nextDue(), kNever);
 
   busy.cache.endBatch(std::nullopt, false, kNow);
@@ -67,7 +67,7 @@ TEST(JobIndex, SharesABucketAcrossNamespacesAndALocalPathOnlyWithinOne) {
   jobs.queue().takeDue(kNow, 9, 9);
   jobs.remove(*entries[2]);
   EXPECT_EQ(jobs.sharesCheckpointWith(*entries[3]), "");
-  EXPECT_THAT(jobs.queue().takeDue(kNow, 9, 9), ElementsAre(entries[3]));
+  EXPECT_THAT(jobs.queue().takeDue(kNow, 9, 9).jobs, ElementsAre(entries[3]));
 }
 
 TEST(RateLimiter, AllowsAFewPassesInARowAndThenATenthOfTheTime) {
