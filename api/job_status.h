@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/common.h"
+#include "api/placement.h"
 #include "api/pod_needs.h"
 
 namespace trimtab::api {
@@ -24,41 +25,6 @@ inline constexpr const char* kClusterUnavailable = "ClusterUnavailable";
 inline constexpr const char* kSucceeded = "Succeeded";
 inline constexpr const char* kFailed = "Failed";
 }  // namespace condition
-
-struct Placement {
-  std::string pool;
-  std::string accelerator;
-  int chips = 0;
-  int nodes = 0;
-  Capacity capacity = Capacity::OnDemand;
-  HourlyRate hourly;
-  // A multislice placement has one more pool for each further slice.
-  std::vector<std::string> otherSlices;
-  // Each pod's other containers take this many chips beside the trainer's. The price includes them.
-  int sidecarChips = 0;
-  std::string cluster{kLocalCluster};
-
-  bool inMember() const { return cluster != kLocalCluster; }
-  Family family() const { return familyOf(accelerator); }
-  int trainerChips() const { return nodes > 0 ? chips / nodes : 0; }
-  int chipsPerPod() const { return trainerChips() + sidecarChips; }
-  int heldChips() const { return chips + nodes * sidecarChips; }
-  int slices() const { return static_cast<int>(otherSlices.size()) + 1; }
-  std::vector<std::string> pools() const;
-  bool uses(const std::string& poolName) const;
-  // Returns the chips and nodes in one of its pools. The price stays that of the whole placement.
-  Placement partIn(const std::string& poolName) const;
-  bool sameAs(const Placement& other) const {
-    return pool == other.pool && chips == other.chips && nodes == other.nodes &&
-           otherSlices == other.otherSlices;
-  }
-  bool operator==(const Placement&) const = default;
-};
-
-// "l4-spot", "slice-a + slice-b" or "l4-spot of cluster west".
-std::string describePools(const Placement& placement);
-// "16 × nvidia-l4 in l4-spot ($7.68/h)".
-std::string describe(const Placement& placement);
 
 // The Kueue Workloads that hold a reservation's or an attempt's quota. There is one for each slice.
 struct WorkloadRef {

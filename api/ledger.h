@@ -1,5 +1,5 @@
-// The ledger of daily spend, as it is stored in ConfigMaps in the operator's namespace. docs/platform/costs.md
-// describes it.
+// The ledger of daily spend, as it is stored in ConfigMaps in the operator's namespace.
+// docs/platform/costs.md describes it.
 //
 // One ConfigMap, the head, holds the current day together with how far each job and pool has been entered.
 // Both change in one write, so each dollar is entered once, whenever the operator dies. Each earlier day has

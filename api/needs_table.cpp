@@ -51,7 +51,9 @@ NeedsTable tabulateNeeds(const JobSpec& spec) {
     const auto known = byCombination.find(combination);
     return known != byCombination.end() ? known->second : nullptr;
   };
-  const auto add = [&](const std::string& accelerator) { table.byAccelerator[accelerator] = workOut(accelerator); };
+  const auto add = [&](const std::string& accelerator) {
+    table.byAccelerator[accelerator] = workOut(accelerator);
+  };
   for (const Family family : {Family::Gpu, Family::Tpu, Family::Cpu}) {
     if (spec.request(family)) table.byFamily.at(static_cast<std::size_t>(family)) = workOut(nameOf(family));
   }

@@ -29,8 +29,8 @@ struct Dollars {
   auto operator<=>(const Dollars&) const = default;
 };
 
-using Money = Dollars<struct InAll>;
-using HourlyRate = Dollars<struct AnHour>;
+using Money = Dollars<struct Total>;
+using HourlyRate = Dollars<struct PerHour>;
 
 inline Money operator*(HourlyRate rate, Duration duration) {
   return Money::fromUsd(rate.usd() * inHours(duration));

@@ -67,7 +67,7 @@ def bare_client(cluster: LargeCluster, status: Object, batch_job: Object) -> Cal
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trickle", type=int, default=300, help="jobs at 5 a second")
+    parser.add_argument("--trickle", type=int, default=300, help="jobs at 5 per second")
     parser.add_argument("--burst", type=int, default=1000)
     sizes = parser.parse_args()
     with large_cluster(*DEFAULT_TIMINGS) as cluster:

@@ -52,8 +52,8 @@ std::vector<std::string> savingsOf(const planner::Advice& advice, const planner:
     lines.push_back(fmt::format("With a range of sizes (spec.{}.minChips and maxChips), it would {}.",
                                 api::nameOf(best->placement.family()), outcomeOf(*best)));
   if (const auto& best = advice.withGpuDirect)
-    lines.push_back(
-        fmt::format("With GPUDirect between its nodes (see docs/platform/gke.md), it would {}.", outcomeOf(*best)));
+    lines.push_back(fmt::format("With GPUDirect between its nodes (see docs/platform/gke.md), it would {}.",
+                                outcomeOf(*best)));
   if (const auto& spot = advice.intervalOn)
     lines.push_back(describe(*advice.interval, job, *spot) +
                     (spot->placement.sameAs(ranking.choice()->placement)

@@ -29,8 +29,8 @@ std::vector<Setting> settingsOf(Assumed& assumed) {
       {"pruned-share", &advice.prunedShare, "of the parameters, removed by structured pruning", 0.99},
       {"data-gib", &advice.dataGiB, "read once by the job"},
       {"data-region", &advice.dataRegion, "where that data is; empty means beside the choice"},
-      {"watts", &advice.watts, "a chip; 0 means its rating"},
-      {"unrated-watts", &advice.unratedWatts, "a chip with no published rating"},
+      {"watts", &advice.watts, "per chip; 0 means its rating"},
+      {"unrated-watts", &advice.unratedWatts, "per chip that has no published rating"},
       {"load", &advice.load, "of that power, drawn in training", 1},
       {"overhead", &advice.overhead, "times the chips' energy, for hosts and cooling"}};
   for (const auto& [name, value, meaning] : planner::kEgressSettings)

@@ -20,8 +20,6 @@ constexpr Duration kPollInterval = 1s;
 // A connection that is silent for this long is reopened, in case its node has died.
 constexpr Duration kSilence = 30s;
 
-void say(const std::string& text) { std::cerr << "trimtab: " << printable(text) << '\n'; }
-
 class LogPrinter {
  public:
   LogPrinter(Session& session, api::TrainingJob job, const LogsOptions& options)

@@ -103,8 +103,9 @@ class CommandLine {
     plan->add_flag("--all", arguments_.plan.all, "List every placement and assumption");
     plan->add_option("--pools", arguments_.poolsFile,
                      "A file of AcceleratorPools, or -; default: all that the catalog prices");
-    plan->add_flag("--catalog", arguments_.plan.catalog, "Use the catalog beside --pools");
-    plan->add_option("--region", arguments_.plan.regions, "Keep the catalog to these")
+    plan->add_flag("--catalog", arguments_.plan.catalog,
+                   "Rank the catalog's machines as well as those in --pools");
+    plan->add_option("--region", arguments_.plan.regions, "Use only these regions of the catalog")
         ->delimiter(',')
         ->allow_extra_args(false);
     plan->add_option("--assume", arguments_.plan.assumptions, "NAME=VALUE, as --all lists them")
@@ -136,7 +137,8 @@ class CommandLine {
         ->capture_default_str()
         ->needs(run);
     doctor
-        .add_option("--timeout", arguments_.timeout, "For the whole run; default: from the pool's timeouts")
+        .add_option("--timeout", arguments_.timeout,
+                    "The time limit for --run; default: from the pool's timeouts")
         ->needs(run);
   }
 
@@ -145,7 +147,9 @@ class CommandLine {
         .add_option("--since", arguments_.since,
                     "A date or a month in UTC, a time, or how long ago, such as 2026-11 or 7d")
         ->default_str(usualStart);
-    command.add_option("--until", arguments_.until, "The same; a date or a month is included")
+    command
+        .add_option("--until", arguments_.until,
+                    "The end of the period, written like --since. A date or a month is included whole")
         ->default_str("now");
     command
         .add_flag("-A,--all-namespaces", arguments_.cluster.allNamespaces, "The default, unless -n is given")
@@ -170,8 +174,12 @@ class CommandLine {
                     "Share each pool's idle time among the jobs that used it");
     costs->add_option("--operator-namespace", options.operatorNamespace,
                       "Where the ledger is; default: trimtab-system, or where the chart is installed");
-    costs->add_option("--billing-account", options.billingAccount, "For -o focus")->capture_default_str();
-    costs->add_option("--provider", options.provider, "For -o focus")->capture_default_str();
+    costs
+        ->add_option("--billing-account", options.billingAccount,
+                     "The billing account to name in -o focus output")
+        ->capture_default_str();
+    costs->add_option("--provider", options.provider, "The provider to name in -o focus output")
+        ->capture_default_str();
   }
 
   void addOnline() {
@@ -210,10 +218,11 @@ class CommandLine {
     CLI::App* wait = addWithCluster(
         "wait", "Wait for a job; exits 0 if it succeeds, 1 if it fails or is deleted, and 2 at the timeout",
         "trimtab wait hello --timeout 48h", {"table", "json"}, runWait);
-    wait->add_option("--timeout", arguments_.timeout, "Default: none");
+    wait->add_option("--timeout", arguments_.timeout, "How long to wait; default: no limit");
     CLI::App* logs = addWithCluster("logs", "Print a trainer's output, even after its node has gone",
                                     "trimtab logs hello -f", {"text"}, runLogs);
-    logs->add_option("--attempt", arguments_.logs.attempt, "Default: the latest that ran")
+    logs->add_option("--attempt", arguments_.logs.attempt,
+                     "The attempt to print; default: the latest that ran")
         ->check(CLI::Range(1, 1'000'000'000));
     logs->add_option("--rank", arguments_.logs.rank, "Which pod of the attempt; default: 0")
         ->check(CLI::Range(0, 1'000'000));

@@ -24,8 +24,6 @@ constexpr Duration kOperatorTimeout = 2min;
 // Whoever sends SIGTERM usually follows it with SIGKILL after 30 seconds.
 constexpr Duration kCleanUpTimeout = 20s;
 
-void say(const std::string& text) { std::cerr << "trimtab: " << printable(text) << '\n'; }
-
 class SmokeRun {
  public:
   SmokeRun(Session& session, const SmokePlan& plan, const std::function<bool()>& interrupted)

@@ -22,6 +22,8 @@ std::string printable(std::string text) {
   return text;
 }
 
+void say(const std::string& text) { std::cerr << "trimtab: " << printable(text) << '\n'; }
+
 void showProgress(double done) {
   constexpr int kWidth = 30;
   if (isatty(STDERR_FILENO) == 0) return;

@@ -13,6 +13,9 @@ std::string paint(Colour colour, const std::string& text);
 // Without the control characters by which text from a cluster could command a terminal.
 std::string printable(std::string text);
 
+// Writes a line about the command's own progress to standard error.
+void say(const std::string& text);
+
 // Draws on standard error if that is a terminal, and clears itself at 1.
 void showProgress(double done);
 

@@ -31,7 +31,7 @@ std::vector<std::string> namesOf(const std::vector<Member>& members) {
 core::Observer Engine::observer() {
   return {.jobDecided =
               [this](const api::TrainingJob& job) {
-                exporter_.show(job, reconciler_.books().labelsOf(job.meta));
+                exporter_.show(job, reconciler_.bookkeeper().labelsOf(job.meta));
               },
           .jobDeleted =
               [this](const api::TrainingJob& job) {

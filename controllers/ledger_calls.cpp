@@ -42,7 +42,7 @@ void LedgerCalls::load(const std::stop_token& stop) {
         log::warning("{}", kept.error().message);
     }
   }
-  reconciler_.books().open(std::move(head), currentTime());
+  reconciler_.bookkeeper().open(std::move(head), currentTime());
 }
 
 // Each head is complete in itself, so it may replace any other.
@@ -61,8 +61,8 @@ bool LedgerCalls::store(const core::BudgetWrite& write) const {
 }
 
 void LedgerCalls::exportFigures(Time now) {
-  core::Bookkeeper& books = reconciler_.books();
-  metrics::Books figures{
+  core::Bookkeeper& books = reconciler_.bookkeeper();
+  metrics::LedgerView figures{
       .totals = &books.totals(), .began = books.began(), .failedWrites = books.failedWrites()};
   for (api::TrainingBudget& budget : books.budgets().all(now)) {
     std::string team = teamOf(budget, books.labelsOf(budget.meta), teamLabel_);
@@ -84,14 +84,14 @@ void LedgerCalls::exportFigures(Time now) {
 }
 
 Time LedgerCalls::startDue(Time now) {
-  core::Bookkeeper& books = reconciler_.books();
+  core::Bookkeeper& books = reconciler_.bookkeeper();
   auto files = books.takeWrite(now);
   auto writes = books.budgets().takeWrites(now);
   if (!files.empty() || !writes.empty()) exportFigures(now);
   for (core::BudgetWrite& each : writes) {
     worker_.submit([this, write = std::move(each)] {
       mailbox_.post([this, uid = write.budget.meta.uid, stored = store(write)] {
-        reconciler_.books().budgets().completeWrite(uid, stored, currentTime());
+        reconciler_.bookkeeper().budgets().completeWrite(uid, stored, currentTime());
       });
     });
   }
@@ -100,11 +100,11 @@ Time LedgerCalls::startDue(Time now) {
       Result<> done;
       for (auto file = all.begin(); done && file != all.end(); ++file) done = store(*file);
       mailbox_.post([this, done] {
-        const bool wasFailing = reconciler_.books().failedWrites() > 0;
+        const bool wasFailing = reconciler_.bookkeeper().failedWrites() > 0;
         if (!done && !wasFailing)
           log::warning("cannot write the ledger, and will try again: {}", done.error().message);
         if (!done) to_.exporter.countError("kubernetes");
-        reconciler_.books().completeWrite(done.has_value(), currentTime());
+        reconciler_.bookkeeper().completeWrite(done.has_value(), currentTime());
         if (!done || wasFailing) exportFigures(currentTime());
       });
     });

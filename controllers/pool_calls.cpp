@@ -10,7 +10,7 @@
 #include "base/threads.h"
 #include "controllers/edits.h"
 #include "controllers/kueue_workload.h"
-#include "controllers/workload.h"
+#include "controllers/placeholder_objects.h"
 #include "core/capacity/pool_scaling.h"
 
 namespace trimtab::controllers {

@@ -7,12 +7,13 @@
 namespace trimtab::controllers {
 namespace {
 
-constexpr const char* kLessonsLabel = "trimtab.dev/lessons";
+constexpr const char* kProfileHistoryLabel = "trimtab.dev/lessons";
 
 }  // namespace
 
 std::string profileHistoryPath(const std::string& ownNamespace) {
-  return kube::withParameter(kube::pathOf("v1", "configmaps", ownNamespace), "labelSelector", kLessonsLabel);
+  return kube::withParameter(kube::pathOf("v1", "configmaps", ownNamespace), "labelSelector",
+                             kProfileHistoryLabel);
 }
 
 core::StoredProfileHistory parseStoredProfileHistory(const Json& configMap) {
@@ -24,7 +25,7 @@ Result<> storeProfileHistory(kube::Client& client, const std::string& ownNamespa
                              const api::ProfileHistory& profileHistory) {
   const std::string ns = split(key, '/').front();
   const std::string name = "lessons-" + ns + "-" + stableHash(key);
-  const Json configMap = {{"metadata", {{"name", name}, {"labels", {{kLessonsLabel, ns}}}}},
+  const Json configMap = {{"metadata", {{"name", name}, {"labels", {{kProfileHistoryLabel, ns}}}}},
                           {"data", {{"key", key}, {"lessons", dumpJson(api::toJson(profileHistory))}}}};
   const auto replaced = client.replace(kube::pathOf("v1", "configmaps", ownNamespace, name), configMap);
   return outcomeOf(replaced.failedWith(404)

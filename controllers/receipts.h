@@ -1,4 +1,5 @@
-// One log line for each attempt that has ended, for finance to keep. docs/platform/monitoring.md lists its keys.
+// One log line for each attempt that has ended, for finance to keep. docs/platform/monitoring.md lists its
+// keys.
 #pragma once
 
 #include "api/training_job.h"

@@ -13,23 +13,6 @@
 namespace trimtab::controllers {
 namespace {
 
-constexpr const char* kDoNotDisrupt = "karpenter.sh/do-not-disrupt";
-
-// A member's garbage collector would not find the owner, and delete the object. The labels serve there.
-Json ownedBy(const char* kind, const api::Meta& owner, bool inMember) {
-  if (inMember) return Json::array();
-  return Json::array({{{"apiVersion", api::kApiVersion},
-                       {"kind", kind},
-                       {"name", owner.name},
-                       {"uid", owner.uid},
-                       {"controller", true}}});
-}
-
-void sendToPool(Json& podSpec, const planner::Pool& pool) {
-  for (const auto& [key, value] : pool.selector) podSpec["nodeSelector"].emplace(key, value);
-  for (const Json& toleration : api::toJson(pool.tolerations())) podSpec["tolerations"].push_back(toleration);
-}
-
 Json isNamed(const std::string& node) {
   return {{"key", api::kNodeNameKey}, {"operator", "In"}, {"values", Json::array({node})}};
 }
@@ -63,30 +46,6 @@ void preferNodes(Json& podSpec, std::span<const std::string> nodeNames) {
 void spreadOverNodes(Json& podSpec, const Json& labels) {
   podSpec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
       {{"labelSelector", {{"matchLabels", labels}}}, {"topologyKey", "kubernetes.io/hostname"}});
-}
-
-void requestChips(Json& container, api::Family family, int chips) {
-  for (const char* kind : {"requests", "limits"}) {
-    Json& amounts = container["resources"][kind];
-    if (amounts.is_null()) amounts = Json::object();
-    amounts.erase(api::kGpuResource);
-    amounts.erase(api::kTpuResource);
-    if (family != api::Family::Cpu) amounts[resourceOf(family)] = std::to_string(chips);
-  }
-}
-
-// What DaemonSets leave of a new CPU node is not known, so the placeholder cannot ask for all of it. It asks
-// for what the waiting pods do, and keeps off every node that Trimtab has already counted on.
-void demandEmptyNode(Json& podSpec, const api::Requests& requests) {
-  podSpec["containers"][0]["resources"]["requests"] = {
-      {"cpu", fmt::format("{:.0f}m", requests.cpus * 1000)},
-      {"memory", fmt::format("{:.0f}", requests.memoryBytes)}};
-  for (const char* label : {api::kJobUidLabel, api::kPlaceholderLabel}) {
-    podSpec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
-        {{"labelSelector", {{"matchExpressions", Json::array({{{"key", label}, {"operator", "Exists"}}})}}},
-         {"namespaceSelector", Json::object()},
-         {"topologyKey", "kubernetes.io/hostname"}});
-  }
 }
 
 // Scrape configurations find it by name, so it is listed again if the template has it under another.
@@ -245,10 +204,6 @@ void handToKueue(Json& batchJob, const api::TrainingJob& job, const api::Workloa
 
 }  // namespace
 
-Json labelsOf(const api::Meta& job) {
-  return {{api::kJobLabel, api::jobLabelValue(job.name)}, {api::kJobUidLabel, job.uid}};
-}
-
 Result<Json> batchJobFor(const api::TrainingJob& job, const planner::Pool& pool, const api::Attempt& attempt,
                          int slice, const core::Launch& launch) {
   const int hosts = attempt.placement.nodes / attempt.placement.slices();
@@ -301,50 +256,6 @@ Json serviceFor(const api::TrainingJob& job, const api::Placement& placement) {
            {{"clusterIP", "None"},
             {"publishNotReadyAddresses", true},
             {"selector", {{api::kJobUidLabel, job.meta.uid}}}}}};
-}
-
-Json placeholderFor(const api::Meta& owner, const planner::Pool& pool, const std::string& name,
-                    const std::string& zone, const std::string& image, const api::Requests& requests) {
-  Json container = {{"name", "pause"},
-                    {"image", image},
-                    {"securityContext",
-                     {{"allowPrivilegeEscalation", false},
-                      {"runAsNonRoot", true},
-                      {"runAsUser", 65535},
-                      {"seccompProfile", {{"type", "RuntimeDefault"}}},
-                      {"capabilities", {{"drop", Json::array({"ALL"})}}}}}};
-  requestChips(container, pool.family(), pool.chipsPerNode);
-  Json spec = {{"containers", Json::array({container})},
-               {"terminationGracePeriodSeconds", 1},
-               {"automountServiceAccountToken", false}};
-  sendToPool(spec, pool);
-  if (!zone.empty()) spec["nodeSelector"][api::kZoneLabel] = zone;
-  if (pool.isCpu()) demandEmptyNode(spec, requests);
-  Json metadata = {{"name", name},
-                   {"labels", {{api::kPlaceholderLabel, owner.uid}}},
-                   {"ownerReferences", ownedBy(api::AcceleratorPool::kKind, owner, pool.spec.inMember())}};
-  if (pool.traits.unpinned && !pool.isGke()) metadata["annotations"][kDoNotDisrupt] = "true";
-  return {{"metadata", metadata}, {"spec", spec}};
-}
-
-RequestObjects requestObjectsFor(const api::Meta& owner, const planner::Pool& pool,
-                                 const core::CreateRequest& request, const std::string& image) {
-  Json pod = placeholderFor(owner, pool, request.name, request.zone, image, request.requests);
-  Json& metadata = pod["metadata"];
-  metadata["labels"].update(labelsOf({.name = request.job.name, .uid = request.jobUid}));
-  const auto seconds = std::chrono::ceil<std::chrono::seconds>(pool.runLimit.value_or(api::kMaxFlexStartRun));
-  return {{{"apiVersion", "v1"},
-           {"kind", "PodTemplate"},
-           {"metadata", metadata},
-           {"template", {{"metadata", {{"labels", metadata["labels"]}}}, {"spec", pod["spec"]}}}},
-          {{"apiVersion", api::kProvisioningRequestApi},
-           {"kind", "ProvisioningRequest"},
-           {"metadata", metadata},
-           {"spec",
-            {{"provisioningClassName", api::kQueuedProvisioningClass},
-             {"parameters", {{"maxRunDurationSeconds", std::to_string(seconds.count())}}},
-             {"podSets",
-              Json::array({{{"count", request.nodes}, {"podTemplateRef", {{"name", request.name}}}}})}}}}};
 }
 
 }  // namespace trimtab::controllers

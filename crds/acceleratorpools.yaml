@@ -342,7 +342,7 @@ spec:
                   settledMicroUSD: {type: integer, format: int64, description: Spent up to since.}
                   since: &time {type: string, format: date-time, description: When the open period began.}
                   hourlyMicroUSD: {type: integer, format: int64, description: The rate in the open period.}
-              releaseTime: {<<: *time, description: 'The latest late release by a job that idleUSD includes.'}
+              releaseTime: {<<: *time, description: 'The latest releaseTime of an attempt that idleUSD already includes.'}
               deadNodes: {type: integer, description: Nodes that have not been Ready for longer than provisionTimeout.}
               outageTime: {<<: *time, description: 'When many nodes were last seen down at once. No dead VM is deleted until provisionTimeout after it.'}
               unreadyNodes:
@@ -382,9 +382,9 @@ spec:
                 properties:
                   bootSeconds: {type: number, description: From asking for nodes to their being usable.}
                   runHours: {type: number, description: 'Hours that attempts have run here, each weighted by its exposure.'}
-                  preemptions: {type: number, description: Attempts preempted in those hours.}
+                  preemptions: {type: number, description: The number of attempts that were preempted during runHours.}
                   inStockHours: {type: number, description: 'Hours in which it had nodes to give. Outside spot, each request that it grants counts as one.'}
-                  outOfStockHours: {type: number, description: Hours in which it would not.}
+                  outOfStockHours: {type: number, description: Hours in which the pool had no nodes to give.}
                   attempts: {type: integer, description: Attempts here now.}
                   exposure: {type: number, description: 'Their risk of preemption together, where an attempt on one node has 1 and one on 16 nodes has 2.'}
                   advice:

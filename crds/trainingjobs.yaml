@@ -304,7 +304,7 @@ spec:
                     enum: [fp32, bf16, fp16, fp8]
                   method:
                     type: string
-                    description: Full training needs far more memory a parameter than LoRA or QLoRA.
+                    description: Full training needs far more memory per parameter than LoRA or QLoRA.
                     enum: [Full, LoRA, QLoRA]
                     default: Full
                   memory:
@@ -335,7 +335,7 @@ spec:
                     maximum: 1.0e+24
                   stepsPerEpoch:
                     <<: *count
-                    description: Gives status.cost.perEpochUSD.
+                    description: The number of steps per epoch, which status.cost.perEpochUSD needs.
                   globalBatchSize:
                     <<: *count
                     description: Sizes that do not divide it are ruled out. Gives TRIMTAB_BATCH_PER_CHIP.
@@ -431,7 +431,7 @@ spec:
                     default: false
               goal:
                 type: object
-                description: What to aim for, and what not to pass.
+                description: What the job aims for, and the limits that it must keep to.
                 properties:
                   optimize:
                     type: string
@@ -536,7 +536,7 @@ spec:
                   awaitsRoom: {type: boolean, description: Other jobs have yet to leave the chips that it will take.}
                   victims: {<<: *nodeNames, description: The UIDs of the jobs that save and make room for it.}
                   nominatedNodes: {<<: *nodeNames, description: What they free on these nodes is kept for it.}
-                  hasDisplaced: {type: boolean, description: 'They have left, or Kueue may have evicted other jobs for it.'}
+                  hasDisplaced: {type: boolean, description: 'The jobs that it displaces have left, or Kueue may have evicted other jobs for it.'}
                   queuedSince: {<<: *time, description: When its wait in a queue began.}
                   workload: &workload
                     type: object
@@ -549,7 +549,7 @@ spec:
                       pending: {type: boolean, description: Kueue has no quota for it now.}
                       admitted: {type: boolean, description: 'Kueue has admitted it, so nodes may be bought.'}
                       topologyAware: {type: boolean, description: Kueue picks the nodes.}
-                      partTime: {<<: *time, description: Since then only some of its slices have been admitted.}
+                      partTime: {<<: *time, description: When Kueue first admitted only some of its slices.}
                   provisioningRequest: {type: string, description: 'How the names of its ProvisioningRequests begin, in a pool with queuedProvisioning.'}
                   lengthSeconds: {type: number, description: Nodes that expire must have this much life left.}
                   deliveryTime: {<<: *time, description: When the first nodes of a capacityRequest came.}
@@ -563,7 +563,7 @@ spec:
                   signal: {type: string, description: 'Where the step is read: Gauge or Log. Absent if the trainer has reported none.'}
                   done: {type: number, description: 'The share of the work done; without a step and a total, a guess that can pass 1.'}
                   stepsPerSecond: {type: number, description: The speed on the current placement.}
-                  tokensPerSecond: {type: number, description: 'The same, in tokens.'}
+                  tokensPerSecond: {type: number, description: 'The speed on the current placement, in tokens per second.'}
                   mfu: {type: number, description: "Model FLOP utilisation: the share of the chips' 16-bit peak that the measured speed needs."}
                   source:
                     type: string
@@ -645,7 +645,7 @@ spec:
                     queuedSince: {<<: *time, description: When its wait in a queue began.}
                     protectedUntil: {<<: *time, description: "It had waited so long that no other job's deadline displaces it before then."}
                     displacedBy: {type: string, description: The UID of the job that it made room for.}
-                    provisioningRequest: {type: string, description: 'The same, if those requests brought all of its nodes.'}
+                    provisioningRequest: {type: string, description: 'How the names of its ProvisioningRequests begin, if they brought all of its nodes.'}
                     clusterUID: {type: string, description: "The UID of its member cluster's namespace kube-system, until it ends."}
                     graceSeconds: {type: number, description: The grace period that its pods were made with.}
                     outdated: {type: boolean, description: 'The spec has been edited, so that its pods must be replaced.'}
@@ -680,7 +680,7 @@ spec:
               outOfMemoryGiB: {type: number, description: The most accelerator memory that has proved too little.}
               setbacks:
                 type: object
-                description: What bounds the loss of a job that gets nowhere.
+                description: The record of attempts without progress, which limits what the job may lose.
                 properties:
                   fruitless: {type: integer, description: 'Attempts in a row that held chips and did not advance the job. From 3 on, it backs off.'}
                   strikes: {type: integer, description: 'Those of them that ended for a cause that is likely to recur. At 6, the job fails.'}
@@ -779,7 +779,7 @@ spec:
                     message: {type: string, description: What went wrong.}
               conditions:
                 type: array
-                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Stalled, ResumeFailed, CheckpointShared, Maintenance, ClusterUnavailable, UpToDate, Succeeded and Failed.
+                description: Admitted, Placed, Profiled, Rightsized, DeadlineAtRisk, Blocked, Stalled, ResumeFailed, CheckpointShared, CheckpointCostly, Maintenance, ClusterUnavailable, UpToDate, Succeeded and Failed.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
                 items:

@@ -5,9 +5,9 @@ const passTime = (quantile) => `histogram_quantile(${quantile}, ${perSecond('pas
 
 export default board('Operator', "The operator's own health.", [], [
   figure({title: 'Leaders', unit: 'short', width: 6, description: 'There should be one.'}, `sum(${select('leader')})`),
-  figure({title: 'Replicas', unit: 'short', width: 6, description: 'Those that are scraped.'}, `count(${select('leader')})`),
-  figure({title: 'Since the last profile', unit: 's', width: 6, description: 'Since Prometheus last answered the leader.'}, `time() - max(${select('last_profile_timestamp_seconds')})`),
-  figure({title: 'Pools not ready', unit: 'short', width: 6, description: 'Those that can supply no new nodes.'}, `sum(1 - ${once(select('pool_ready'), 'pool')})`),
+  figure({title: 'Replicas', unit: 'short', width: 6, description: 'The operator replicas that Prometheus scrapes.'}, `count(${select('leader')})`),
+  figure({title: 'Since the last profile', unit: 's', width: 6, description: 'The time since Prometheus last answered the leader.'}, `time() - max(${select('last_profile_timestamp_seconds')})`),
+  figure({title: 'Pools not ready', unit: 'short', width: 6, description: 'The pools that can supply no new nodes.'}, `sum(1 - ${once(select('pool_ready'), 'pool')})`),
   graph({title: 'Queued calls', unit: 'short', description: 'Batches of calls that wait for a worker.'}, {Batches: `max(${select('queued_batches')})`}),
   graph({title: 'Jobs by phase', unit: 'short', stacked: true, description: 'Pending jobs are the queue for capacity.'},
     {'{{phase}}': `count by (phase) (${once(select('job_info'), 'namespace, training_job, phase')})`}),

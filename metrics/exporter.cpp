@@ -17,7 +17,8 @@
 namespace trimtab::metrics {
 namespace {
 
-void appendSamples(std::string& text, std::string_view name, const Definition* definition, const Shown& shown) {
+void appendSamples(std::string& text, std::string_view name, const Definition* definition,
+                   const Shown& shown) {
   for (const Sample& sample : shown.samples) {
     if (sample.definition != definition) continue;
     const std::size_t firstComma = text.append(name).size();
@@ -91,7 +92,7 @@ void Exporter::show(const api::AcceleratorPool& pool) { state_->show(pool.meta.u
 void Exporter::show(const Unmanaged& unmanaged) { state_->show("unmanaged", seriesOf(unmanaged)); }
 void Exporter::show(const MemberState& member) { state_->show("member " + member.name, seriesOf(member)); }
 void Exporter::show(const Observed& observed) { state_->show("findings", seriesOf(observed)); }
-void Exporter::show(const Books& books) { state_->show("books", seriesOf(books)); }
+void Exporter::show(const LedgerView& books) { state_->show("books", seriesOf(books)); }
 
 void Exporter::hide(const std::string& uid) {
   const std::scoped_lock lock(state_->mutex);

@@ -42,7 +42,7 @@ struct NodePrice {
   HourlyRate rate;
 };
 
-struct Books {
+struct LedgerView {
   const api::LedgerPage* totals = nullptr;
   Time began;
   std::vector<std::pair<api::TrainingBudget, std::string>> budgets;  // Each comes with its team.
@@ -74,7 +74,7 @@ class Exporter {
   void show(const Unmanaged& unmanaged);
   void show(const MemberState& member);
   // Each of these two takes the place of the one shown before.
-  void show(const Books& books);
+  void show(const LedgerView& books);
   void show(const Observed& observed);
   // Drops the series of a job or pool that is gone.
   void hide(const std::string& uid);

@@ -200,9 +200,9 @@ std::string asMetricLabel(std::string name) {
 Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::string& team) {
   const api::JobStatus& status = job.status;
   Shown shown = withLabels({{"model", job.spec.model.name},
-                         {"namespace", job.meta.ns},
-                         {"team", team},
-                         {"training_job", job.meta.name}});
+                            {"namespace", job.meta.ns},
+                            {"team", team},
+                            {"training_job", job.meta.name}});
   const char* phase = api::nameOf(status.phase);
   if (const auto& placement = status.placement) {
     add(shown, kInfo, 1,
@@ -232,8 +232,8 @@ Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::str
 Shown seriesOf(const api::AcceleratorPool& pool) {
   const api::PoolStatus& status = pool.status;
   Shown shown = withLabels({{"accelerator", status.accelerator},
-                         {"capacity", api::nameOf(pool.spec.capacity)},
-                         {"pool", pool.meta.name}});
+                            {"capacity", api::nameOf(pool.spec.capacity)},
+                            {"pool", pool.meta.name}});
   add(shown, kPoolNodes, status.nodes);
   // vCPUs would swamp the sums of accelerators that dashboards and alerts make.
   if (status.accelerator != api::kCpu) {
@@ -264,16 +264,14 @@ Shown seriesOf(const MemberState& member) {
 
 Shown seriesOf(const Observed& observed) {
   Shown shown;
-  for (const auto& [labels, usd] : observed.savings)
-    add(shown, kFinding, usd, labels);
-  for (const auto& [labels, usd] : observed.spend)
-    add(shown, kObserved, usd, labels);
+  for (const auto& [labels, usd] : observed.savings) add(shown, kFinding, usd, labels);
+  for (const auto& [labels, usd] : observed.spend) add(shown, kObserved, usd, labels);
   addOwners(shown, observed.spend);
   addNodes(shown, observed.nodes);
   return shown;
 }
 
-Shown seriesOf(const Books& books) {
+Shown seriesOf(const LedgerView& books) {
   Shown shown;
   add(shown, kLedgerFailures, books.failedWrites);
   add(shown, kLedgerStart, inSeconds(books.began.time_since_epoch()));

@@ -30,7 +30,9 @@ struct Shown {
   std::vector<Sample> samples;
 
   std::string_view sharedLabels() const { return std::string_view(text).substr(0, shared); }
-  std::string_view labelsOf(const Sample& sample) const { return std::string_view(text).substr(sample.begin, sample.size); }
+  std::string_view labelsOf(const Sample& sample) const {
+    return std::string_view(text).substr(sample.begin, sample.size);
+  }
 };
 
 Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::string& team);
@@ -39,6 +41,6 @@ Shown seriesOf(const api::AcceleratorPool& pool);
 Shown seriesOf(const Unmanaged& unmanaged);
 Shown seriesOf(const MemberState& member);
 Shown seriesOf(const Observed& observed);
-Shown seriesOf(const Books& books);
+Shown seriesOf(const LedgerView& books);
 
 }  // namespace trimtab::metrics

@@ -27,7 +27,7 @@ void addConnections(CLI::App& app, Settings& settings) {
                  "Default: KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config");
   app.add_option("--context", settings.context, "The kubeconfig context; default: the current one");
   app.add_option("--namespace", settings.ns,
-                 "For the lease and placeholder pods; default: the pod's or the context's");
+                 "The namespace for the lease and placeholder pods; default: the pod's or the context's");
   app.add_option("--listen", settings.listen, "ADDRESS:PORT for /metrics, /healthz and /readyz")
       ->capture_default_str();
   metrics::addPrometheusFlags(app, settings.prometheus,
@@ -55,10 +55,10 @@ void addConnections(CLI::App& app, Settings& settings) {
                  "Make AcceleratorPools of the node pools with these names; * matches anything")
       ->delimiter(',');
   app.add_option("--discover-compute-classes", settings.discover.computeClasses,
-                 "The same for GKE's ComputeClasses")
+                 "Make AcceleratorPools of the GKE ComputeClasses with these names")
       ->delimiter(',');
   app.add_option("--discover-karpenter", settings.discover.karpenterNodePools,
-                 "The same for Karpenter's NodePools")
+                 "Make AcceleratorPools of the Karpenter NodePools with these names")
       ->delimiter(',');
   app.add_option("--removals-per-minute", settings.tuning.removalsPerMinute,
                  "The most nodes or slices to remove from one pool")
@@ -78,7 +78,7 @@ void addGoogle(CLI::App& app, Settings& settings) {
   };
   addSwitch("--workload-identity", settings.workloadIdentity, "Get access tokens from the metadata server")
       ->excludes(add("--google-token-file", settings.googleTokenFile,
-                     "Holds an OAuth access token; read for each call"));
+                     "A file that holds an OAuth access token. It is read for each call"));
   add("--gke-cluster", settings.gkeCluster,
       "projects/P/locations/L/clusters/C, for discovery and for pools with scaling Operator");
   addSwitch("--refresh-prices", settings.refreshPrices,
@@ -105,31 +105,35 @@ void addEgress(CLI::App& app, planner::Egress& egress) {
 void addTimings(CLI::App& app, Settings& settings) {
   core::Tuning& tuning = settings.tuning;
   addDuration(app, "--assumed-boot", tuning.assumptions.boot, 0s,
-              "From asking for a node to its being usable");
+              "How long a new node takes to become usable");
   addDuration(app, "--assumed-startup", tuning.assumptions.startup, 0s,
-              "From a trainer's start to steady training");
+              "How long a trainer takes from its start to steady training");
   addDuration(app, "--assumed-spot-lifetime", tuning.assumptions.spotLifetime, 1s,
               "The mean time between preemptions of a job on one node");
   addDuration(app, "--assumed-unneeded-time", tuning.assumptions.unneededTime, 0s,
-              "Before the cluster autoscaler removes an empty node");
-  addDuration(app, "--profile-window", tuning.assumptions.profile, 1s, "What a measurement averages over");
-  addDuration(app, "--profile-interval", tuning.profileInterval, 100ms, "Between readings of Prometheus");
+              "How long the cluster autoscaler leaves an empty node before it removes it");
+  addDuration(app, "--profile-window", tuning.assumptions.profile, 1s,
+              "The time over which a measurement is averaged");
+  addDuration(app, "--profile-interval", tuning.profileInterval, 100ms, "How often to query Prometheus");
   addDuration(app, "--status-interval", tuning.statusInterval, 100ms,
-              "Between status writes that only update figures");
+              "The least time between status writes that only update figures");
   addDuration(app, "--retry-delay", tuning.retryDelay, 0s,
-              "After a trainer's first failure, or the third attempt without progress; doubles");
+              "The delay after a trainer's first failure, or its third attempt without progress. It doubles "
+              "each time");
   addDuration(app, "--stockout-backoff", tuning.stockoutBackoff, 1s,
-              "After a pool fails to supply nodes; doubles");
-  addDuration(app, "--max-backoff", tuning.maxBackoff, 1s, "The limit of both doublings");
-  addDuration(app, "--queue-patience", tuning.starvationTimeout, 0s,
-              "Before chips are gathered for a waiting gang; after 12 times this, no later job overtakes a "
-              "waiting one");
+              "How long to avoid a pool that failed to supply nodes. It doubles each time");
+  addDuration(app, "--max-backoff", tuning.maxBackoff, 1s,
+              "The longest that --retry-delay and --stockout-backoff may grow to");
+  addDuration(
+      app, "--queue-patience", tuning.starvationTimeout, 0s,
+      "How long a gang waits before chips are kept for it. After 12 times this, no later job overtakes a "
+      "waiting one");
   addDuration(app, "--cloud-interval", tuning.cloudInterval, 100ms,
-              "Between looks at a node pool that is changing, and at each member cluster");
+              "How often to poll each member cluster, and a node pool that is changing");
   addDuration(app, "--image-patience", tuning.imagePullTimeout, 0s,
-              "Before an attempt that lacks its image or a Secret lets go of its nodes");
+              "How long an attempt may wait for its image or a Secret before it releases its nodes");
   addDuration(app, "--cordon-settle", tuning.cordonSettle, 0s,
-              "Between a node's cordon and the last look for pods on it");
+              "How long to wait after cordoning a node before the last check for pods on it");
   addDuration(app, "--maintenance-lead", tuning.maintenanceLead, 0s,
               "How long before a node's maintenance its jobs leave");
   addDuration(app, "--metrics-delay", settings.metricsDelay, 0s,

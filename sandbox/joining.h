@@ -1,4 +1,5 @@
-// Makes a sandbox a member of another's operator, in the way that docs/platform/clusters.md gives for real clusters.
+// Makes a sandbox a member of another's operator, in the way that docs/platform/clusters.md gives for real
+// clusters.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -128,7 +128,9 @@ def breaches_found_by(program: Path, until: str = "") -> list[str]:
     """Each of its tests stops at its own first breach, and the program is stopped once it has named `until`."""
     environment = os.environ | {"RC_PARAMS": f"{os.environ.get('RC_PARAMS', '')} noshrink=1"}
     named: set[str] = set()
-    with subprocess.Popen([program], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as test:
+    with subprocess.Popen(
+        [program], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as test:
         for line in test.stdout or ():
             named.update(re.findall(r'Breach of "([^"]+)"', line))
             if until in named:

@@ -113,7 +113,7 @@ groups:
     for: 1h
     labels: {severity: warning}
     annotations:
-      summary: Pool {{ $labels.pool }} has spent over $10 an hour on idle chips for an hour.
+      summary: Pool {{ $labels.pool }} has spent over $10 per hour on idle chips for an hour.
       runbook: Check its minNodes, scaling and paused, and look for pods without chips that keep its nodes.
   - alert: TrimtabLastingStockout
     expr: max by (pool) (trimtab_pool_supply_failures) > 0

@@ -106,7 +106,8 @@ class ScenarioReader {
     }
     std::deque<planner::Pool> resolved;
     std::vector<const planner::Pool*> pools;
-    for (const PoolTruth& pool : scenario.pools) pools.push_back(&resolved.emplace_back(core::resolvePool(pool.manifest)));
+    for (const PoolTruth& pool : scenario.pools)
+      pools.push_back(&resolved.emplace_back(core::resolvePool(pool.manifest)));
     scenario.localRegion = planner::localRegionOf(pools);
     return scenario;
   }

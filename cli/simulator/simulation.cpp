@@ -165,7 +165,8 @@ class Simulation {
     const VirtualPool* pool = live != nullptr ? poolsByName_.at(live->placement.pool) : nullptr;
     const std::size_t order = orderByUid_.at(result.uid);
     VirtualTrainer* trainer = trainersByUid_.at(result.uid);
-    for (const JobAction& action : batch.actions) trainer->perform(action, batch.object, pool, result.answers, now_);
+    for (const JobAction& action : batch.actions)
+      trainer->perform(action, batch.object, pool, result.answers, now_);
     if (trainer->running()) running_[order] = trainer;
     if (batch.object.status.finished()) unfinished_.erase(order);
     return result;

@@ -56,7 +56,8 @@ void VirtualTrainer::perform(const core::JobAction& action, const api::TrainingJ
                              const VirtualPool* pool, core::Answers& answers, Time now) {
   using namespace core;
   const api::Attempt* live = job.status.live();
-  if (const auto* check = std::get_if<CheckPod>(&action)) answers.answerTo(*check) = PodCheck{check->reservedAt};
+  if (const auto* check = std::get_if<CheckPod>(&action))
+    answers.answerTo(*check) = PodCheck{check->reservedAt};
   if (const auto* limit = std::get_if<LimitAttempt>(&action)) answers.limit = *limit;
   if (const auto* remember = std::get_if<SaveProfileHistory>(&action))
     reconciler_.apply(Changed<StoredProfileHistory>{{profileKey(job), remember->profileHistory}});

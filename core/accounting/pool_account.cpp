@@ -23,7 +23,7 @@ HourlyRate otherPodsRate(const PoolSnapshot& snapshot) {
 }
 
 // It changes whenever the account should, and is far quicker to make than the list of VMs.
-auto summaryOf(const PoolSighting& seen, Time now) {
+auto summaryOf(const PoolSample& seen, Time now) {
   const planner::Pool& pool = seen.snapshot.pool();
   std::int64_t births = 0;
   for (const NodeView& node : seen.snapshot.nodes())
@@ -46,7 +46,7 @@ Time goneAt(const std::string& vm, const LastUses& lastUses, Duration wait, Time
 
 }  // namespace
 
-void PoolAccount::take(const PoolSighting& seen, Time now) {
+void PoolAccount::take(const PoolSample& seen, Time now) {
   const planner::Pool& pool = seen.snapshot.pool();
   summary_ = summaryOf(seen, now);
   at_ = std::max(at_, now);
@@ -84,7 +84,7 @@ void PoolAccount::advance(Journal& journal, Time to) {
 }
 
 // Only a Node shows that an autoscaler has got a VM, so the VM's time before that is entered afterwards.
-Duration PoolAccount::bootUntil(Time joined, const PoolSighting& seen, const planner::Assumptions& assumed) {
+Duration PoolAccount::bootUntil(Time joined, const PoolSample& seen, const planner::Assumptions& assumed) {
   const planner::Pool& pool = seen.snapshot.pool();
   if (!pool.traits.elastic) return 0s;
   // The time in Google's queue is free.
@@ -100,12 +100,12 @@ Duration PoolAccount::bootUntil(Time joined, const PoolSighting& seen, const pla
   return std::min(longest, usualBoot(seen, assumed));
 }
 
-Duration PoolAccount::usualBoot(const PoolSighting& seen, const planner::Assumptions& assumed) const {
+Duration PoolAccount::usualBoot(const PoolSample& seen, const planner::Assumptions& assumed) const {
   if (cursor_.boot > 0s) return cursor_.boot;
   return fromSeconds(seen.snapshot.supply().history.bootSeconds.value_or(inSeconds(assumed.boot)));
 }
 
-bool PoolAccount::observe(const PoolSighting& seen, const planner::Assumptions& assumed, Journal& journal,
+bool PoolAccount::observe(const PoolSample& seen, const planner::Assumptions& assumed, Journal& journal,
                           Time now) {
   if (summaryOf(seen, now) == summary_) return false;
   advance(journal, now);
@@ -123,7 +123,7 @@ bool PoolAccount::observe(const PoolSighting& seen, const planner::Assumptions& 
   return true;
 }
 
-void PoolAccount::catchUp(const PoolSighting& seen, const planner::Assumptions& assumed,
+void PoolAccount::catchUp(const PoolSample& seen, const planner::Assumptions& assumed,
                           const LastUses& lastUses, Journal& journal, Time now) {
   const planner::Pool& pool = seen.snapshot.pool();
   const Time from = std::min(at_, now);

@@ -10,7 +10,7 @@ namespace trimtab::core {
 // Kubernetes cuts its times to the second, so the best guess of the real one is the middle of that second.
 inline Time midSecond(Time cut) { return cut + 500ms; }
 
-struct PoolSighting {
+struct PoolSample {
   const PoolSnapshot& snapshot;
   const std::optional<CloudView>& cloud;
   // Returns when the cluster autoscaler asked for nodes, since it last failed to get any. The earliest is
@@ -31,9 +31,9 @@ class PoolAccount {
   PoolAccount(api::PoolCursor cursor, Time at) : cursor_(std::move(cursor)), at_(at) {}
 
   // Takes in the pool as it is now, and returns whether that differs from before.
-  bool observe(const PoolSighting& seen, const planner::Assumptions& assumed, Journal& journal, Time now);
+  bool observe(const PoolSample& seen, const planner::Assumptions& assumed, Journal& journal, Time now);
   // The same, for the first look after a time in which nobody watched.
-  void catchUp(const PoolSighting& seen, const planner::Assumptions& assumed, const LastUses& lastUses,
+  void catchUp(const PoolSample& seen, const planner::Assumptions& assumed, const LastUses& lastUses,
                Journal& journal, Time now);
   // Bills the time up to `to`, in which nothing has changed.
   void advance(Journal& journal, Time to);
@@ -45,10 +45,10 @@ class PoolAccount {
   }
 
  private:
-  Duration bootUntil(Time joined, const PoolSighting& seen, const planner::Assumptions& assumed);
-  Duration usualBoot(const PoolSighting& seen, const planner::Assumptions& assumed) const;
+  Duration bootUntil(Time joined, const PoolSample& seen, const planner::Assumptions& assumed);
+  Duration usualBoot(const PoolSample& seen, const planner::Assumptions& assumed) const;
   void chargeOtherPods(Journal& journal, Time to) const;
-  void take(const PoolSighting& seen, Time now);
+  void take(const PoolSample& seen, Time now);
 
   api::PoolCursor cursor_;
   Time at_;

@@ -192,7 +192,7 @@ PoolDecision step(const api::AcceleratorPool& pool, const PoolObservation& obser
   setConditions(decision, context);
   if (decision.record.idleMeter.rate > HourlyRate{}) decision.wakeBy(now + tuning.statusInterval);
   decision.urgent = !sameButForMessages(decision.record.conditions, pool.status.conditions) ||
- essentials(decision.record) != essentials(pool.status);
+                    essentials(decision.record) != essentials(pool.status);
   return decision;
 }
 

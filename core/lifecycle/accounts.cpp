@@ -140,7 +140,8 @@ void settleAccounts(ReconcileContext& context) {
   api::JobStatus& status = context.status;
   Meter& meter = status.cost.meter;
   if (!status.attempts.empty()) status.attempts.back().cost += meter.at(context.now) - meter.settled;
-  if (api::Attempt* live = status.live()) live->placement.hourly = currentRateOf(live->placement, context.snapshot);
+  if (api::Attempt* live = status.live())
+    live->placement.hourly = currentRateOf(live->placement, context.snapshot);
   meter.changeRate(heldRate(status), context.now);
   if (meter.rate > HourlyRate{}) context.decision.wakeBy(context.now + context.tuning.statusInterval);
 

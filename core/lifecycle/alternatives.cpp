@@ -27,7 +27,7 @@ void recordAlternatives(ReconcileContext& context) {
   std::vector<api::Alternative>& listed = context.status.alternatives;
   listed.clear();
   // A job that waits has every pool's verdict in its conditions.
-  if (context.status.live() == nullptr && !context.status.reservation) return listed.shrink_to_fit();
+  if (context.status.live() == nullptr && !context.status.reservation) return;
   const planner::Ranking& ranking = context.rank();
   const auto& staying = ranking.staying;
   listed.reserve(kMaxAlternatives);

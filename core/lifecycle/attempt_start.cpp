@@ -87,11 +87,10 @@ std::optional<Outcome> quietProblem(ReconcileContext& /*context*/, const api::At
 
 // Asks `problemOf` about each pod that has waited this long. An init container's work does not count as
 // waiting.
-std::optional<Outcome> afterWaiting(Duration patience, ReconcileContext& context, const api::Attempt& attempt,
+std::optional<Outcome> afterWaiting(Duration timeout, ReconcileContext& context, const api::Attempt& attempt,
                                     const Pods& pods, decltype(&quietProblem) problemOf) {
   for (const PodView& pod : pods) {
-    if (pod.started ||
-        !context.reached(std::max(attempt.startTime, pod.initTime.value_or(Time{})) + patience))
+    if (pod.started || !context.reached(std::max(attempt.startTime, pod.initTime.value_or(Time{})) + timeout))
       continue;
     auto problem = problemOf(context, attempt, pod);
     if (!problem) continue;

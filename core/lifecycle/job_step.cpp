@@ -1,5 +1,7 @@
 #include "core/lifecycle/job_step.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/lifecycle/accounts.h"
@@ -33,12 +35,12 @@ void showPlacement(api::JobStatus& status) {
 api::JobStatus essentials(api::JobStatus status) {
   status.progress = {};
   status.utilization = {};
-  status.alternatives.clear();
   status.deadlineProbability.reset();
   if (status.queue) status.queue.emplace();
   if (status.queued) status.queued->backfillUntil.reset();
   status.cost = {.meter = {.rate = status.cost.meter.rate}};
   status.conditions.clear();
+  status.alternatives.clear();
   for (api::Attempt& attempt : status.attempts) {
     attempt.cost = {};
     attempt.endStep = attempt.firstStep = std::nullopt;
@@ -49,15 +51,10 @@ api::JobStatus essentials(api::JobStatus status) {
   return status;
 }
 
-// Such a change must be stored at once. The two long lists are set aside meanwhile, to spare copying them.
-bool differInEssentials(api::JobStatus& next, const api::JobStatus& before) {
+// Such a change must be stored at once.
+bool differInEssentials(const api::JobStatus& next, const api::JobStatus& before) {
   if (!sameButForMessages(next.conditions, before.conditions)) return true;
-  auto conditions = std::exchange(next.conditions, {});
-  auto alternatives = std::exchange(next.alternatives, {});
-  const bool differ = essentials(next) != essentials(before);
-  next.conditions = std::move(conditions);
-  next.alternatives = std::move(alternatives);
-  return differ;
+  return essentials(next) != essentials(before);
 }
 
 void flagSharedCheckpoint(ReconcileContext& context) {
@@ -123,7 +120,12 @@ bool needsStep(const api::TrainingJob& job, const JobObservation& observation, S
                const Tuning& tuning, Time now) {
   if (!inState<state::Running>(job.status) || !job.errors.empty()) return true;
   const api::Attempt& live = *job.status.live();
-  if (currentRateOf(live.placement, snapshot) != live.placement.hourly) return true;
+  const auto isLeaving = [&](const std::string& name) {
+    return snapshot.pool(name) == nullptr || snapshot.pool(name)->pool().deleting;
+  };
+  if (std::ranges::any_of(live.placement.pools(), isLeaving) ||
+      currentRateOf(live.placement, snapshot) != live.placement.hourly)
+    return true;
   SchedulingContext context(job, observation, snapshot, tuning, now);
   context.profiled = live.profiled;
   return !context.rank().staying || wouldChangeCourse(context);

@@ -1,5 +1,6 @@
 // One step in a job's life. It takes the stored status and what has been observed, and returns the next
-// status and the actions that follow from it. docs/reference/architecture.md shows the states that a job goes through.
+// status and the actions that follow from it. docs/reference/architecture.md shows the states that a job goes
+// through.
 #pragma once
 
 #include "core/scheduler/snapshot.h"

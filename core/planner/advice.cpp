@@ -132,7 +132,8 @@ void addPort(Advice& advice, const api::TrainingJob& job, const Candidate& choic
              const Assumptions& assumptions, Time now) {
   api::TrainingJob ported = job;
   ported.spec.framework = api::Framework::Jax;
-  ported.spec.tpu = api::ChipRequest{.chips = choice.placement.chips, .minChips = 1, .maxChips = 8 * choice.placement.chips};
+  ported.spec.tpu = api::ChipRequest{
+      .chips = choice.placement.chips, .minChips = 1, .maxChips = 8 * choice.placement.chips};
   ported.spec.poolSelector = {};
   ported.spec.pools.clear();
   ported.status.origin.reset();

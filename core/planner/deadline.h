@@ -1,7 +1,7 @@
 // Adjusts a ranking to the job's deadline. A placement is allowed unless it makes a miss much more likely
 // than the safest one does; see deadline_risk.h. The allowed ones are scored by what a visit to each is
-// expected to gain, with progress valued at its shadow price; see work_price.h. docs/concepts/placement.md works an
-// example.
+// expected to gain, with progress valued at its shadow price; see work_price.h. docs/concepts/placement.md
+// works an example.
 #pragma once
 
 #include "core/planner/ranking.h"

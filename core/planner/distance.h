@@ -1,9 +1,8 @@
 // What it costs a job to run far from its checkpoint, and which clusters its checkpoint keeps it out of.
 #pragma once
 
-#include <span>
-
 #include <array>
+#include <span>
 
 #include "api/training_job.h"
 #include "core/planner/pool.h"
@@ -32,9 +31,8 @@ inline constexpr std::array kEgressSettings{
     EgressSetting{"region-egress-usd", &Egress::withinContinent,
                   "per GiB, to another region within North America or Europe"},
     EgressSetting{"transatlantic-egress-usd", &Egress::transatlantic,
-                  "per GiB of a checkpoint, between those two"},
-    EgressSetting{"distant-egress-usd", &Egress::otherRegions,
-                  "per GiB of a checkpoint, between any other regions"},
+                  "per GiB, between North America and Europe"},
+    EgressSetting{"distant-egress-usd", &Egress::otherRegions, "per GiB, between any other regions"},
     EgressSetting{"cloud-egress-usd", &Egress::otherCloud, "per GiB, to another cloud or a data centre"},
     EgressSetting{"restore-seconds-per-gib", &Egress::secondsPerGiB,
                   "to read a checkpoint from another region"}};

@@ -1,5 +1,5 @@
-// How much arithmetic and memory a job's model needs, as far as its spec says. docs/concepts/estimates.md explains the
-// figures.
+// How much arithmetic and memory a job's model needs, as far as its spec says. docs/concepts/estimates.md
+// explains the figures.
 #pragma once
 
 #include "api/job_spec.h"

@@ -29,7 +29,7 @@ Result<> resolveSlice(Pool& pool) {
   if (chips % pool.chipsPerNode != 0 ||
       (chip != nullptr && !offersTopology(*chip, pool.chipsPerNode, pool.topology))) {
     return fail(fmt::format(
-        "GKE has no {} slice of {} with {} chips a node; correct spec.topology or spec.machineType",
+        "GKE has no {} slice of {} with {} chips per node; correct spec.topology or spec.machineType",
         pool.topology, pool.accelerator, pool.chipsPerNode));
   }
   if (chips == pool.chipsPerNode) return {};

@@ -63,9 +63,7 @@ struct Answers {
   Boxed<PoolCheck> poolCheck;
   std::vector<RequestView> refusedRequests;
 
-  Boxed<PodCheck>& answerTo(const CheckPod& action) {
-    return action.forRequest ? requestCheck : podCheck;
-  }
+  Boxed<PodCheck>& answerTo(const CheckPod& action) { return action.forRequest ? requestCheck : podCheck; }
 };
 
 struct BatchResult {

@@ -55,7 +55,7 @@ LastUses lastUsesOf(const ClusterCache& cluster) {
   for (const auto& [key, pod] : allPodsOf(cluster)) {
     if (pod.own && !pod.own->jobUid.empty() && !pod.node().empty())
       note(pod.node(), {pod.own->view.exitTime ? midSecond(*pod.own->view.exitTime) : kNever,
-                      !pod.own->view.disruption.empty()});
+                        !pod.own->view.disruption.empty()});
   }
   return uses;
 }
@@ -174,10 +174,10 @@ void Bookkeeper::observePools(const Snapshot& snapshot, Time now) {
     const bool behind = behind_.contains(name);
     if (!behind && entry.dueAt > now) continue;
     const ClusterState& host = cluster_.in(entry.pool.spec.cluster);
-    const PoolSighting seen{*snapshot.pool(name), entry.cloud, [&] {
-                              return host.listers.scaleUpsFor(options_.ownNamespace + "/" +
-                                                              api::stemOf(entry.resource().meta) + "-");
-                            }};
+    const PoolSample seen{*snapshot.pool(name), entry.cloud, [&] {
+                            return host.listers.scaleUpsFor(options_.ownNamespace + "/" +
+                                                            api::stemOf(entry.resource().meta) + "-");
+                          }};
     const auto [account, isNew] = pools_.try_emplace(name, api::PoolCursor{}, now);
     if (behind && (now < catchUpAt_ ||
                    ((awaitsCloud(entry) || host.link.isConnecting()) && now < openedAt_ + kMaxWaitForCloud)))

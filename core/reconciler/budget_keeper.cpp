@@ -96,6 +96,11 @@ bool BudgetKeeper::openNew(Time now) {
 }
 
 void BudgetKeeper::wakeJobsOf(const BudgetAccount& account, bool onlyWaiting) {
+  // The Waker spaces out the steps of a long queue.
+  if (onlyWaiting && cluster_.jobs().waiting().size() > options_.tuning.shortQueue) {
+    cluster_.changes().released = true;
+    return cluster_.changes().note(Staleness::Stale);
+  }
   for (JobEntry* entry : cluster_.jobs().unfinished()) {
     const api::TrainingJob& job = entry->job();
     const bool mayBeRefused = !needsAccount(job.status) &&
@@ -159,7 +164,7 @@ HourlyRate BudgetKeeper::rateAheadOf(const api::TrainingJob& job, const BudgetAc
                       std::string_view(each.meta.uid));
   };
   HourlyRate rate;
-  for (const JobEntry* entry : cluster_.jobs().unfinished()) {
+  for (const JobEntry* entry : cluster_.jobs().active()) {
     const api::TrainingJob& other = entry->job();
     const api::Attempt* live = other.status.live();
     if (live != nullptr && !live->end && standing(other) < standing(job) &&

@@ -110,7 +110,7 @@ void ClusterCache::doubtNode(JobEntry& entry, const NodeKey& node) {
 void ClusterCache::settleDoubts(JobEntry& entry) {
   for (const api::Placement& placement : std::exchange(entry.quotaInDoubt, {})) {
     if (in(placement.cluster).listers.quotaOf(entry.job().meta.ns).empty()) continue;
-    changes_.podsMoved = true;
+    changes_.released = true;
     changes_.note(Staleness::Figures);
   }
   for (const NodeKey& node : std::exchange(entry.nodesInDoubt, {})) {
@@ -128,7 +128,8 @@ void ClusterCache::jobAdopted(JobEntry& entry) {
   dependencies_.update(entry);
   jobs_.queue().add(entry);
   changes_.jobs.insert(entry.job().meta.uid);
-  changes_.note(areSame(entry.allocations, allocationsOf(entry.job())) ? Staleness::Figures : Staleness::Stale);
+  changes_.note(areSame(entry.allocations, allocationsOf(entry.job())) ? Staleness::Figures
+                                                                       : Staleness::Stale);
 }
 
 void ClusterCache::removeJob(JobEntry& entry) {

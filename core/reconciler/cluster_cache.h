@@ -20,7 +20,7 @@ struct Changes {
   Staleness staleness = Staleness::Stale;
   bool poolSet = true;             // A pool was added, edited or deleted, so everything must be rebuilt.
   bool allowances = false;         // A quota or a label changed, which may let a waiting job start.
-  bool podsMoved = false;  // A job's pods came or went, which may free quota or a name for a waiting job.
+  bool released = false;           // Another job may have freed some quota, some budget or its name.
   bool allJobs = false;            // A volume or a priority changed, which may alter any job's allocations.
   std::set<std::string> jobs;      // The UIDs of the jobs whose allocations may differ.
   std::set<NodeKey> nodes;         // The nodes whose object or pods differ.

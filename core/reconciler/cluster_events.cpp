@@ -101,12 +101,12 @@ void ClusterCache::podChanged(ClusterState& cluster, const api::NamespacedName& 
     jobs_.queue().add(*entry);
     // Until the quota's watch and this one agree, the pod may be counted twice, and keep another job waiting.
     if (!cluster.listers.quotaOf(key.ns).empty()) {
-      changes_.podsMoved = true;
+      changes_.released = true;
       changes_.note(Staleness::Figures);
     }
   } else {
     // A job of the same name may be waiting for this pod to end.
-    changes_.podsMoved = changes_.podsMoved || !pod.own->jobUid.empty();
+    changes_.released = changes_.released || !pod.own->jobUid.empty();
     changes_.note(Staleness::Stale);
     if (!pod.own->jobUid.empty() && options_.serves(key.ns)) cluster.mayBeOrphaned.try_emplace(key, kNever);
   }

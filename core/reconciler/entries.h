@@ -9,12 +9,12 @@
 
 namespace trimtab::core {
 
-// The order in which jobs are served when not all can be.
+// The order in which jobs are served when not all can be. Those that wait are in the order of a pool's Queue.
 struct Precedence {
-  bool waits = false;  // Jobs that hold chips come first, since any delay of theirs is paid for.
+  bool waits = false;        // Jobs that hold chips come first, since any delay of theirs is paid for.
   std::int64_t lowness = 0;  // This is the negative of its priority.
   Time turn;                 // See api::Queued.
-  std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
+  std::string_view uid;      // It refers to the key of the job's entry.
 
   auto operator<=>(const Precedence&) const = default;
 };
@@ -29,11 +29,12 @@ struct JobEntry {
   std::set<NodeKey> nodesInDoubt;
   // The placements whose quota it has given up in a status that is not stored yet.
   std::vector<api::Placement> quotaInDoubt;
-  // The JobIndex sets these three. The first is unset if the job holds something, or has yet to say.
+  // The JobIndex sets these four. The first is unset if the job holds something, or has yet to say.
   Boxed<Wants> wants;
+  std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
   std::vector<std::string> checkpointPlaces;
   Precedence precedence;
-  Time dueAt = kNever;       // The WorkQueue sets this.
+  Time dueAt = kNever;  // The WorkQueue sets this.
   // Logs have been kept up to this attempt. The second part says whether its trainers had exited by then.
   std::pair<int, bool> logsKept;
   Time logRelayedAt;  // The log of its attempt in a member was last copied to the local cluster then.

@@ -17,6 +17,7 @@ std::vector<std::string> checkpointPlacesOf(const api::TrainingJob& job) {
   return {places.begin(), places.end()};
 }
 
+// A job has a turn of its own only once it has been ranked and has joined a queue.
 Time turnOnArrival(const api::TrainingJob& job, Duration maxOvertaking) {
   return std::min(job.deadline().value_or(kNever), job.meta.created + maxOvertaking);
 }
@@ -42,8 +43,9 @@ const JobEntry* JobIndex::find(const std::string& uid) const {
 }
 
 JobEntry& JobIndex::add(const std::string& uid) {
-  JobEntry& entry = entries_[uid];
-  entry.precedence.serial = ++arrivals_;
+  auto& [key, entry] = *entries_.try_emplace(uid).first;
+  entry.precedence.uid = key;
+  entry.serial = ++arrivals_;
   return entry;
 }
 
@@ -85,7 +87,7 @@ void JobIndex::setPrecedence(JobEntry& entry, int priority) {
   const auto& queued = job.status.queued;
   const Precedence next{holdsNothing(job.status), -std::int64_t{priority},
                         queued && queued->turn ? *queued->turn : turnOnArrival(job, maxOvertaking_),
-                        entry.precedence.serial};
+                        entry.precedence.uid};
   if (next == entry.precedence) return;
   const Time dueAt = entry.dueAt;
   queue_.remove(entry);

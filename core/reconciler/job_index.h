@@ -12,7 +12,7 @@ class JobIndex {
  public:
   struct ByArrival {
     bool operator()(const JobEntry* left, const JobEntry* right) const {
-      return left->precedence.serial < right->precedence.serial;
+      return left->serial < right->serial;
     }
   };
   using Group = std::set<JobEntry*, ByArrival>;

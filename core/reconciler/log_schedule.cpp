@@ -145,7 +145,8 @@ std::optional<LogRequest> LogSchedule::requestFor(const std::string& uid, bool k
   watch.dueAt = now + options_.tuning.profileInterval;
   const api::Attempt* live = entry->job().status.live();
   if (watch.tails.empty()) {
-    const LogTail unread{progress::StepTracker({watch.pattern, watch.steps, watch.seenAt, options_.tuning.assumptions.profile})};
+    const LogTail unread{progress::StepTracker(
+        {watch.pattern, watch.steps, watch.seenAt, options_.tuning.assumptions.profile})};
     watch.tails.assign(live != nullptr && live->placement.nodes > 1 ? 2 : 1, unread);
   }
   const int rank = watch.current > 0 && live != nullptr ? live->placement.nodes - 1 : 0;

@@ -39,7 +39,8 @@ class LogSchedule {
     std::optional<std::int64_t> steps;
     std::optional<std::int64_t> seenAt;  // The run was last known to be at this step.
     int ticket = 0;
-    // Megatron reports from the last rank, and most others from the first, so both are tried in turn. They are large, and are made at the first read.
+    // Megatron reports from the last rank, and most others from the first, so both are tried in turn. They
+    // are large, and are made at the first read.
     std::vector<LogTail> tails;
     std::size_t current = 0;
     Time dueAt;

@@ -146,7 +146,8 @@ bool PodInfo::sameAs(const PodInfo& other) const {
 
 WatchedPod summarize(Pod pod) {
   WatchedPod watched{{pod.ns, pod.view.name},
-                     {std::make_shared<const std::string>(pod.view.node), pod.requests, pod.chips, pod.daemon, pod.view.ended, pod.isWorkload()}};
+                     {std::make_shared<const std::string>(pod.view.node), pod.requests, pod.chips, pod.daemon,
+                      pod.view.ended, pod.isWorkload()}};
   if (!pod.jobUid.empty() || !pod.placeholderFor.empty())
     watched.info.own = std::make_shared<const Pod>(std::move(pod));
   return watched;

@@ -1,5 +1,6 @@
-// A pass updates the Snapshot, steps the pools, and ranks the jobs that its changes concern, so its cost grows with the
-// cluster. This limiter keeps passes to a share of the thread's time, however fast changes come.
+// A pass updates the Snapshot, steps the pools, and ranks the jobs that its changes concern, so its cost
+// grows with the cluster. This limiter keeps passes to a share of the thread's time, however fast changes
+// come.
 #pragma once
 
 #include "base/time.h"

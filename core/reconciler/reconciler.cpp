@@ -13,8 +13,8 @@ namespace trimtab::core {
 namespace {
 
 // Each batch in flight holds a copy of its job, and delays any urgent batch behind it. So routine steps wait
-// while the first number are in flight, and all steps at the second. Batches for members do not count, or a slow
-// member would hold up every job.
+// while the first number are in flight, and all steps at the second. Batches for members do not count, or a
+// slow member would hold up every job.
 constexpr std::size_t kRoutineInFlight = 200;
 constexpr std::size_t kMaxInFlight = 256;
 
@@ -29,8 +29,8 @@ auto resolvedParts(const api::PoolStatus& status) {
 void Reconciler::apply(Event event, std::string_view cluster) {
   std::visit(
       [&](auto& each) {
-        if constexpr (requires { books_.budgets().apply(std::move(each)); }) {
-          books_.budgets().apply(std::move(each));
+        if constexpr (requires { bookkeeper_.budgets().apply(std::move(each)); }) {
+          bookkeeper_.budgets().apply(std::move(each));
         } else if constexpr (requires { cluster_.apply(std::move(each)); }) {
           cluster_.apply(std::move(each));
         } else {
@@ -42,12 +42,12 @@ void Reconciler::apply(Event event, std::string_view cluster) {
 
 std::vector<Batch> Reconciler::tick(Time now) {
   Changes& changes = cluster_.changes();
-  if (now >= std::min(poolsDueAt(), books_.nextPass())) changes.note(Staleness::Stale);
+  if (now >= std::min(poolsDueAt(), bookkeeper_.nextPass())) changes.note(Staleness::Stale);
   madePass_ = now >= limiter_.nextPassAt(changes.staleness);
   if (madePass_) {
-    books_.noteDeletedJobs(now);
+    bookkeeper_.noteDeletedJobs(now);
     updater_.update(now);
-    books_.observe(updater_.snapshot(), now);
+    bookkeeper_.observe(updater_.snapshot(), now);
     for (auto& [uid, entry] : cluster_.pools()) stepPool(entry, now);
   }
   if (madePass_ || changes.staleness != Staleness::Stale) {
@@ -65,11 +65,13 @@ Time Reconciler::nextTick() const {
   if (staleness == Staleness::Stale) return next;
   const Time jobs = cluster_.jobs().queue().nextDue();
   const bool hasRoom = roomBelow(jobs == WorkQueue::kAtOnce ? kMaxInFlight : kRoutineInFlight) > 0;
-  return std::min({next, poolsDueAt(), books_.nextPass(), updater_.waker().nextFollowUp(), hasRoom ? jobs : kNever});
+  return std::min(
+      {next, poolsDueAt(), bookkeeper_.nextPass(), updater_.waker().nextFollowUp(), hasRoom ? jobs : kNever});
 }
 
 void Reconciler::charge(std::chrono::microseconds cost, Time now) {
-  if (std::exchange(madePass_, false)) limiter_.charge(std::chrono::round<std::chrono::microseconds>(cost * (1 - routineShare_)), now);
+  if (std::exchange(madePass_, false))
+    limiter_.charge(std::chrono::round<std::chrono::microseconds>(cost * (1 - routineShare_)), now);
 }
 
 Time Reconciler::poolsDueAt() const {
@@ -108,20 +110,22 @@ void Reconciler::stepPool(PoolEntry& entry, Time now) {
 JobObservation Reconciler::observe(const JobEntry& entry, Time now) const {
   JobObservation seen = observeJob(cluster_, entry);
   logs_.describe(entry.job(), seen, now);
-  books_.describe(entry.job(), seen, now);
+  bookkeeper_.describe(entry.job(), seen, now);
   return seen;
 }
 
 // The figures of a job that stays as it is can wait for its next readings.
 void Reconciler::reviewJobs(Time now) {
   for (JobEntry* entry : updater_.waker().takeToReview()) {
-    const bool atOnce = needsStep(entry->job(), observe(*entry, now), updater_.snapshot(), options_.tuning, now);
+    const bool atOnce =
+        needsStep(entry->job(), observe(*entry, now), updater_.snapshot(), options_.tuning, now);
     cluster_.jobs().queue().add(*entry, atOnce ? now : now + options_.tuning.profileInterval);
   }
 }
 
 void Reconciler::stepJobs(Time now) {
-  const auto [due, routine] = cluster_.jobs().queue().takeDue(now, roomBelow(kMaxInFlight), roomBelow(kRoutineInFlight));
+  const auto [due, routine] =
+      cluster_.jobs().queue().takeDue(now, roomBelow(kMaxInFlight), roomBelow(kRoutineInFlight));
   routineShare_ = static_cast<double>(routine) / static_cast<double>(due.size() + 1);
   std::vector<PendingJob> pending;
   for (JobEntry* entry : due) {
@@ -153,7 +157,7 @@ void Reconciler::accept(JobEntry& entry, JobDecision decision, Time now) {
     entry.answers.launch.reset();
   }
   logs_.jobDecided(entry, now);
-  books_.jobDecided(entry.job(), updater_.snapshot(), now);
+  bookkeeper_.jobDecided(entry.job(), updater_.snapshot(), now);
   if (!hasBatch) return;
 
   if (!batch.actions.empty()) {

@@ -44,7 +44,7 @@ class Reconciler {
   LogSchedule& logs() { return logs_; }
 
   // A driver that keeps a ledger opens this, and takes its writes beside the batches.
-  Bookkeeper& books() { return books_; }
+  Bookkeeper& bookkeeper() { return bookkeeper_; }
 
   // Everything that it knows, with the latest decisions assumed.
   const ClusterCache& cluster() const { return cluster_; }
@@ -66,10 +66,10 @@ class Reconciler {
   SnapshotUpdater updater_{cluster_, options_.tuning};
   StatusWriter writer_{options_.tuning.statusInterval};
   LogSchedule logs_{cluster_, options_};
-  Bookkeeper books_{cluster_, options_};
+  Bookkeeper bookkeeper_{cluster_, options_};
   GarbageCollector collector_{cluster_, options_};
   RateLimiter limiter_;
-  bool madePass_ = false;  // The last tick included a pass.
+  bool madePass_ = false;    // The last tick included a pass.
   double routineShare_ = 0;  // This share of that tick went on jobs that were due anyway.
   std::set<std::string> jobsInFlight_;
   std::vector<Batch> batches_;

@@ -45,7 +45,8 @@ void SnapshotUpdater::update(Time now) {
     if (updatePool(*entry, now)) changed.push_back(&snapshotOf(*entry));
   }
   if (rebuilds) waker_.poolSetChanged(now);
-  if (rebuilds || changes.allowances || changes.podsMoved || !changed.empty()) waker_.roomChanged(changed, changes.allowances, now);
+  if (rebuilds || changes.allowances || changes.released || !changed.empty())
+    waker_.roomChanged(changed, changes.allowances, now);
   waker_.nodesAltered(changes.alteredNodes);
   changes = {.staleness = Staleness::Fresh, .poolSet = false};
 }
@@ -203,7 +204,8 @@ void SnapshotUpdater::jobDecided(JobEntry& entry, Time now) {
   auto allocations = cluster_.allocationsOf(entry.job());
   if (areSame(entry.allocations, allocations)) return;
   cluster_.changes().jobs.insert(entry.job().meta.uid);
-  cluster_.changes().note(onlyFirmsUp(entry.allocations, allocations) ? Staleness::Figures : Staleness::Stale);
+  cluster_.changes().note(onlyFirmsUp(entry.allocations, allocations) ? Staleness::Figures
+                                                                      : Staleness::Stale);
   entry.allocations = share(std::move(allocations));
   for (const SharedAllocation& allocation : entry.allocations) {
     const auto pool = poolsByName_.find(allocation->placement.pool);

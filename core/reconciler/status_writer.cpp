@@ -12,11 +12,11 @@ constexpr Duration kSlotLength = 100ms;
 }  // namespace
 
 template <class Cache, class Decision>
-bool StatusWriter::mustStore(Cache& cache, Decision& decision, bool takesTurns, Time now) {
+bool StatusWriter::mustStore(Cache& cache, Decision& decision, bool rateLimited, Time now) {
   if (!cache.hasUnstoredChanges() || decision.tentative) return false;
   if (decision.urgent) return true;
   if (!decision.reached(cache.storedAt() + statusInterval_, now)) return false;
-  if (!takesTurns) return true;
+  if (!rateLimited) return true;
   // A job keeps its slot through an urgent write, so the line is never longer than the number of jobs.
   if (cache.writeSlot <= cache.storedAt())
     cache.writeSlot = lastSlot_ = std::max(lastSlot_ + kSlotLength, now);
@@ -24,10 +24,10 @@ bool StatusWriter::mustStore(Cache& cache, Decision& decision, bool takesTurns, 
 }
 
 template <class Cache, class Decision, class Batch>
-bool StatusWriter::commit(Cache& cache, Decision& decision, Batch& batch, bool takesTurns, Time now) {
+bool StatusWriter::commit(Cache& cache, Decision& decision, Batch& batch, bool rateLimited, Time now) {
   cache.forgetOldActions(now);
   auto replaced = cache.assume(std::move(decision.record));
-  batch.store = mustStore(cache, decision, takesTurns, now);
+  batch.store = mustStore(cache, decision, rateLimited, now);
   if (decision.tentative) cache.heldNotices = std::exchange(decision.events, {});
   if (batch.store) batch.notices = cache.heldNotices;
   if (decision.urgent || decision.reached(cache.mayActAt(decision.actions), now)) {

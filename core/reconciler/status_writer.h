@@ -19,9 +19,9 @@ class StatusWriter {
 
  private:
   template <class Cache, class Decision, class Batch>
-  bool commit(Cache& cache, Decision& decision, Batch& batch, bool takesTurns, Time now);
+  bool commit(Cache& cache, Decision& decision, Batch& batch, bool rateLimited, Time now);
   template <class Cache, class Decision>
-  bool mustStore(Cache& cache, Decision& decision, bool takesTurns, Time now);
+  bool mustStore(Cache& cache, Decision& decision, bool rateLimited, Time now);
 
   Duration statusInterval_;
   Time lastSlot_;

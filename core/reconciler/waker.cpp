@@ -12,15 +12,16 @@ namespace {
 
 // This many jobs are stepped at once beyond those that would fill the room, so that they can share it out.
 constexpr std::size_t kRivals = 8;
-// Every change to a pool refreshes this many jobs of its queue. Twice as many are refreshed each time that two
-// jobs have come or gone, four times as many for each four, and so on.
-constexpr std::size_t kFront = 16;
+// Every change to a pool refreshes this many jobs of its queue. Twice as many are refreshed each time that
+// two jobs have come or gone, four times as many for each four, and so on.
+constexpr std::size_t kRefreshed = 16;
 // The few changes of one start are over within this time, so together they cause only one later step.
 constexpr Duration kSettle = 1s;
 
 bool mayDisplaceIn(const PoolSnapshot& pool, const JobEntry& entry) {
   return pool.lowestPriority() < -entry.precedence.lowness &&
-         std::ranges::any_of(entry.wants->sizes, [&](const Wants::Size& each) { return each.isIn(pool.number()); });
+         std::ranges::any_of(
+             entry.wants->sizes, [&](const Wants::Size& each) { return each.isIn(pool.number()); });
 }
 
 }  // namespace
@@ -43,7 +44,8 @@ std::vector<JobEntry*> Waker::takeToReview() {
   // No urgent step has to wait for more than this many placements to be priced.
   constexpr std::size_t kPlacementsPerTick = 2000;
   std::vector<JobEntry*> taken;
-  for (; !toReview_.empty() && taken.size() * snapshot_.pools().size() < kPlacementsPerTick; toReview_.pop_back()) {
+  for (; !toReview_.empty() && taken.size() * snapshot_.pools().size() < kPlacementsPerTick;
+       toReview_.pop_back()) {
     if (JobEntry* entry = jobs().find(toReview_.back())) taken.push_back(entry);
   }
   if (toReview_.empty()) toReview_.shrink_to_fit();
@@ -65,7 +67,9 @@ void Waker::nodesAltered(const std::set<NodeKey>& nodes) {
   if (nodes.empty()) return;
   for (JobEntry* entry : jobs().active()) {
     const api::Attempt* live = entry->job().status.live();
-    const auto isAltered = [&](const std::string& node) { return nodes.contains({live->placement.cluster, node}); };
+    const auto isAltered = [&](const std::string& node) {
+      return nodes.contains({live->placement.cluster, node});
+    };
     if (live != nullptr && std::ranges::any_of(live->nodeNames, isAltered)) jobs().queue().add(*entry);
   }
 }
@@ -79,7 +83,8 @@ void Waker::followUp(Time now) {
 void Waker::wakeArriving() {
   for (JobEntry* entry : jobs().arriving()) {
     const api::JobStatus& status = entry->job().status;
-    const PoolSnapshot* pool = status.live() != nullptr ? snapshot_.pool(status.live()->placement.pool) : nullptr;
+    const PoolSnapshot* pool =
+        status.live() != nullptr ? snapshot_.pool(status.live()->placement.pool) : nullptr;
     if (seeksNodes(status) || (pool != nullptr && hasGatedLanding(pool->pool()))) jobs().queue().add(*entry);
   }
 }
@@ -88,7 +93,8 @@ void Waker::wakeThoseThatFit(const std::vector<const PoolSnapshot*>& pools, bool
   std::vector<Screen> screens;
   std::int64_t spareChips = 0;
   for (const PoolSnapshot* pool : pools) {
-    if (const Screen screen(*pool, now); screen.spareChips() > 0) spareChips += screens.emplace_back(screen).spareChips();
+    if (const Screen screen(*pool, now); screen.spareChips() > 0)
+      spareChips += screens.emplace_back(screen).spareChips();
   }
   if (screens.empty()) return;
 
@@ -119,7 +125,8 @@ int Waker::chipsThatFit(std::vector<Screen>& screens, const JobEntry& entry) con
   const Precedence& order = entry.precedence;
   for (const Wants::Size& size : entry.wants->sizes) {
     for (Screen& screen : screens) {
-      if (screen.mayFit(size) && screen.fits(size, {job.meta.uid, static_cast<int>(-order.lowness), order.turn, demand}))
+      if (screen.mayFit(size) &&
+          screen.fits(size, {job.meta.uid, static_cast<int>(-order.lowness), order.turn, demand}))
         return size.placement.heldChips();
     }
   }
@@ -154,7 +161,7 @@ void Waker::refreshQueue(const PoolSnapshot& pool, Time now) {
   // This is the greatest power of two of which the count has passed a multiple.
   const std::size_t reach = std::bit_floor((seen ^ pool.turnover()) | 1U);
   std::size_t place = 0;
-  for (const Allocation* each : pool.queue().waiting() | std::views::take(kFront * reach)) {
+  for (const Allocation* each : pool.queue().waiting() | std::views::take(kRefreshed * reach)) {
     if (JobEntry* entry = jobs().find(each->jobUid)) jobs().queue().add(*entry, slotOf(place++, now));
   }
 }

@@ -1,8 +1,8 @@
 // Decides which jobs a change of the Snapshot makes due, and how soon.
 //
-// A short queue is stepped whole. In a long one, only the first jobs that can use the room are stepped at once.
-// The others need a step only to bring their status up to date, so they get one later, and the less often the
-// further back they are.
+// A short queue is stepped whole. In a long one, only the first jobs that can use the room are stepped at
+// once. The others need a step only to bring their status up to date, so they get one later, and the less
+// often the further back they are.
 #pragma once
 
 #include "core/reconciler/cluster_cache.h"

@@ -13,17 +13,20 @@ void WorkQueue::add(JobEntry& entry, Time at) {
   entry.dueAt = at;
 }
 
-void WorkQueue::remove(JobEntry& entry) { due_.erase({std::exchange(entry.dueAt, kNever), entry.precedence}); }
+void WorkQueue::remove(JobEntry& entry) {
+  due_.erase({std::exchange(entry.dueAt, kNever), entry.precedence});
+}
 
 WorkQueue::Due WorkQueue::takeDue(Time now, std::size_t maxJobs, std::size_t maxRoutine) {
   Due taken;
-  while (taken.jobs.size() < maxJobs && nextDue() <= now && (nextDue() == kAtOnce || taken.routine < maxRoutine)) {
+  while (taken.jobs.size() < maxJobs && nextDue() <= now &&
+         (nextDue() == kAtOnce || taken.routine < maxRoutine)) {
     if (nextDue() != kAtOnce) ++taken.routine;
     taken.jobs.push_back(due_.begin()->second);
     remove(*taken.jobs.back());
   }
   std::ranges::sort(taken.jobs, {}, [](const JobEntry* each) {
-    return std::tie(each->job().meta.created, each->job().meta.name, each->precedence.serial);
+    return std::tie(each->job().meta.created, each->job().meta.name, each->serial);
   });
   return taken;
 }

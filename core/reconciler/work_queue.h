@@ -19,8 +19,8 @@ class WorkQueue {
   void add(JobEntry& entry, Time at = kAtOnce);
   void remove(JobEntry& entry);
 
-  // Takes up to `maxJobs` of those that are due, of which up to `maxRoutine` are routine. If it cannot take all
-  // that are due at once, it goes by their precedence.
+  // Takes up to `maxJobs` of those that are due, of which up to `maxRoutine` are routine. If it cannot take
+  // all that are due at once, it goes by their precedence.
   Due takeDue(Time now, std::size_t maxJobs, std::size_t maxRoutine);
   Time nextDue() const { return due_.empty() ? kNever : due_.begin()->first.first; }
 

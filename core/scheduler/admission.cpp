@@ -103,7 +103,7 @@ std::optional<Objection> checkLifetime(const Proposed& proposed) {
 }
 
 // A move also pays for both placements while the old attempt stops.
-Money leastSpend(const Proposed& proposed) {
+Money minSpend(const Proposed& proposed) {
   const auto& [context, job, pool, placement] = proposed;
   const api::Attempt* live = job.status.live();
   return placement.hourly *
@@ -117,14 +117,14 @@ std::optional<Objection> checkSharedBudgets(const Proposed& proposed, std::optio
   const auto& [context, job, pool, placement] = proposed;
   if (context.seen.budgets.empty()) return std::nullopt;
   const Money whole = job.spec.checkpoint ? Money{} : placement.hourly * length.value_or(0s);
-  return budgetObjection(job, context.seen.budgets, placement.hourly, std::max(leastSpend(proposed), whole));
+  return budgetObjection(job, context.seen.budgets, placement.hourly, std::max(minSpend(proposed), whole));
 }
 
 std::optional<Objection> checkBudget(const Proposed& proposed) {
   const auto& [context, job, pool, placement] = proposed;
   const auto budget = job.spec.goal.budget;
   if (!budget) return std::nullopt;
-  const Money needed = leastSpend(proposed);
+  const Money needed = minSpend(proposed);
   const Money spent = job.status.cost.meter.at(context.now);
   if (spent + needed <= *budget) return std::nullopt;
   return Objection{
@@ -199,8 +199,7 @@ std::optional<Objection> checkCeiling(const Proposed& proposed) {
 }
 
 bool isPartOf(const api::Placement& part, const Boxed<api::Reservation>& reservation) {
-  return reservation && reservation->placement.uses(part.pool) &&
-         reservation->placement.partIn(part.pool).sameAs(part);
+  return reservation && reservation->placement.hasPart(part);
 }
 
 // A reservation that has passed its dry run keeps its quota. Until then it is checked again, because if the

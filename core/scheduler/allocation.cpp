@@ -86,8 +86,8 @@ Allocation reservationOf(const api::JobStatus& status, const api::Reservation& r
   if (live != nullptr && !live->nodeNames.empty() && reservation.purpose == api::MovePurpose::Consolidation)
     reserved.vacates = live->nodeNames.front();
   if (!reservation.victims.empty() || !reservation.nominatedNodes.empty())
-    reserved.claim = Claim{
-        .nodeNames = reservation.nominatedNodes, .bindsEquals = true, .victims = reservation.victims};
+    reserved.claim =
+        Claim{.nodeNames = reservation.nominatedNodes, .bindsEquals = true, .victims = reservation.victims};
   return reserved;
 }
 

@@ -65,7 +65,8 @@ struct Allocation {
   bool isQueued() const { return stage < Stage::Checking; }
   bool isReservation() const { return stage == Stage::Checking || stage == Stage::Reserved; }
   bool isAttempt() const { return stage >= Stage::Starting; }
-  // When a queued job should give its chips back if it got them at `start`. It is kNever if either is unknown.
+  // When a queued job should give its chips back if it got them at `start`. It is kNever if either is
+  // unknown.
   Time endAfter(Time start) const { return start == kNever || !length ? kNever : start + *length; }
   bool operator==(const Allocation&) const = default;
 };

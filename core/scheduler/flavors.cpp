@@ -56,8 +56,7 @@ bool describes(const FlavorView& flavor, const PoolSnapshot& pool) {
 bool isAdmittedTo(const api::JobStatus& status, const api::Placement& part) {
   const auto& reservation = status.reservation;
   return reservation && reservation->workload && reservation->workload->admitted &&
-         reservation->placement.uses(part.pool) &&
-         reservation->placement.partIn(part.pool).sameAs(part);
+         reservation->placement.hasPart(part);
 }
 
 }  // namespace
@@ -137,8 +136,7 @@ std::optional<Objection> kueueObjection(const SchedulingContext& context, const 
                    fmt::format("Kueue's flavor {} has too little {} left", flavor->name, resource)};
 }
 
-Boxed<api::WorkloadRef> workloadFor(const SchedulingContext& context,
-                                            const api::Placement& placement) {
+Boxed<api::WorkloadRef> workloadFor(const SchedulingContext& context, const api::Placement& placement) {
   constexpr std::size_t kSuffixLength = 6;
   const KueueView& kueue = context.seen.in(placement).kueue;
   if (kueue.queue.empty()) return std::nullopt;

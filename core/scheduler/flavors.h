@@ -20,7 +20,6 @@ std::optional<planner::Objection> kueueObjection(const SchedulingContext& contex
                                                  const planner::Fit& fit);
 
 // Names the Workloads for a new reservation, if the job is in one of Kueue's queues.
-Boxed<api::WorkloadRef> workloadFor(const SchedulingContext& context,
-                                            const api::Placement& placement);
+Boxed<api::WorkloadRef> workloadFor(const SchedulingContext& context, const api::Placement& placement);
 
 }  // namespace trimtab::core

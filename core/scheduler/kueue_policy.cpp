@@ -61,8 +61,8 @@ Proposal considerSwitch(const SchedulingContext& context, const api::Reservation
   if (other == nullptr || ranking.find(reservation.placement)->rejectReason <= RejectReason::TooSlow)
     return {};
   // The pods of the jobs that Kueue evicted for it may still be saving.
-  if (const Time patience = reservation.since + context.tuning.maxBackoff; !refused && context.now < patience)
-    return {{WakeAt{patience}}};
+  if (const Time giveUpAt = reservation.since + context.tuning.maxBackoff; !refused && context.now < giveUpAt)
+    return {{WakeAt{giveUpAt}}};
   return decide(Cancel{fmt::format("{} has room and quota now", other->placement.pool)});
 }
 

@@ -1,4 +1,5 @@
-// Where and when a waiting job should get its chips, if no job is displaced. A time that is not known is kNever.
+// Where and when a waiting job should get its chips, if no job is displaced. A time that is not known is
+// kNever.
 #pragma once
 
 #include "core/scheduler/room.h"

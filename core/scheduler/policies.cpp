@@ -50,7 +50,9 @@ std::vector<Command> askPolicies(const SchedulingContext& context) {
 
 bool wouldChangeCourse(const SchedulingContext& context) {
   const auto onlyTells = [](const Command& each) {
-    return std::holds_alternative<SetCondition>(each) || std::holds_alternative<ClearCondition>(each);
+    const auto* wake = std::get_if<WakeAt>(&each);
+    return std::holds_alternative<SetCondition>(each) || std::holds_alternative<ClearCondition>(each) ||
+           (wake != nullptr && wake->time == kNever);
   };
   for (const Policy* policy : kPolicies) {
     // It would only put into words that the others have found nothing.

@@ -39,8 +39,11 @@ void PoolSnapshot::removeNode(const std::string& name) {
 
 void PoolSnapshot::setAllocations(const std::string& jobUid, const SharedAllocations& allocations) {
   const auto known = jobs_.find(jobUid);
-  const auto isSame = [](const Entry& entry, const SharedAllocation& other) { return *entry.allocation == *other; };
-  if (known == jobs_.end() ? allocations.empty() : std::ranges::equal(known->second, allocations, isSame)) return;
+  const auto isSame = [](const Entry& entry, const SharedAllocation& other) {
+    return *entry.allocation == *other;
+  };
+  if (known == jobs_.end() ? allocations.empty() : std::ranges::equal(known->second, allocations, isSame))
+    return;
   Entries entries;
   for (const SharedAllocation& allocation : allocations) entries.emplace_back(allocation);
   replace(jobUid, std::move(entries));
@@ -77,8 +80,8 @@ bool PoolSnapshot::repack() {
     }
   }
   std::ranges::sort(reservations, {}, [](const Entry* each) {
-    return std::tuple(each->allocation->nodeNames.empty(), each->allocation->standing, each->allocation->since,
-                      std::string_view(each->allocation->jobUid));
+    return std::tuple(each->allocation->nodeNames.empty(), each->allocation->standing,
+                      each->allocation->since, std::string_view(each->allocation->jobUid));
   });
 
   std::vector<Entry*> waiting;
@@ -293,7 +296,8 @@ int PoolSnapshot::busyChipsOn(const std::string& name) const {
     // A job's allocations use the node one after the other, so only its largest counts.
     for (const Allocation* each : bound->second) {
       const auto isLarger = [&](const Allocation* other) {
-        return std::pair(other->placement.chipsPerPod(), other) > std::pair(each->placement.chipsPerPod(), each) &&
+        return std::pair(other->placement.chipsPerPod(), other) >
+                   std::pair(each->placement.chipsPerPod(), each) &&
                other->jobUid == each->jobUid;
       };
       if (std::ranges::none_of(bound->second, isLarger)) chips += each->placement.chipsPerPod();
@@ -354,7 +358,8 @@ std::vector<const Allocation*> PoolSnapshot::attemptsOnLeavingNodes() const {
 
 std::vector<const Allocation*> PoolSnapshot::requesters() const {
   std::vector<const Allocation*> found;
-  for (auto uid = requestingJobs_.begin(); uid != requestingJobs_.end(); uid = requestingJobs_.upper_bound(*uid)) {
+  for (auto uid = requestingJobs_.begin(); uid != requestingJobs_.end();
+       uid = requestingJobs_.upper_bound(*uid)) {
     for (const Entry& entry : jobs_.at(*uid)) {
       if (!entry.allocation->provisioningRequest.empty()) found.push_back(entry.allocation.get());
     }

@@ -26,7 +26,7 @@ class PoolSnapshot {
 
     SharedAllocation allocation;
     std::vector<std::string> nodes;    // The keys of the nodes that it takes chips on.
-    bool bound;                // It is on the nodes that it names, and its job pays for them.
+    bool bound;                        // It is on the nodes that it names, and its job pays for them.
     std::vector<std::string> granted;  // A reservation's nodes, once all of them exist.
   };
   using Entries = std::list<Entry>;

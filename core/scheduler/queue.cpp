@@ -15,7 +15,8 @@ Order orderOf(const Request& request) {
 constexpr auto kOrder = [](const Allocation* each) { return orderOf(each); };
 
 std::size_t countBefore(const Queue::Entries& entries, const Request& request) {
-  return static_cast<std::size_t>(std::ranges::lower_bound(entries, orderOf(request), {}, kOrder) - entries.begin());
+  return static_cast<std::size_t>(std::ranges::lower_bound(entries, orderOf(request), {}, kOrder) -
+                                  entries.begin());
 }
 
 bool binds(const Allocation& other, const Request& request) {

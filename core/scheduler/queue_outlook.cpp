@@ -9,7 +9,7 @@
 namespace trimtab::core {
 namespace {
 
-constexpr std::size_t kFront = 128;
+constexpr std::size_t kExactDepth = 128;
 // Behind the front, a result lasts for one change per this many jobs ahead, and for one second per job.
 constexpr std::size_t kJobsPerChange = 8;
 
@@ -37,8 +37,9 @@ Time QueueOutlook::earliestStart(const PoolSnapshot& pool, const Request& reques
 }
 
 const QueueOutlook::Served& QueueOutlook::reaching(const PoolSnapshot& pool, std::size_t ahead, Time now) {
-  if (ahead < kFront) {
-    if (front_.depth == 0 || front_.changes != changes_ || front_.asOf != now) front_ = serve(pool, kFront, now);
+  if (ahead < kExactDepth) {
+    if (front_.depth == 0 || front_.changes != changes_ || front_.asOf != now)
+      front_ = serve(pool, kExactDepth, now);
     return front_;
   }
   const bool holds = ahead < back_.depth && (changes_ - back_.changes) * kJobsPerChange <= ahead &&
@@ -62,7 +63,11 @@ QueueOutlook::Served QueueOutlook::serve(const PoolSnapshot& pool, std::size_t d
     for (const auto& [uid, load] : node.loads()) offer(load.end(now), load.chips);
   }
 
-  Served served{.asOf = now, .changes = changes_, .nodes = nodesWithinReach(pool), .depth = depth, .firstFreeChips = {now}};
+  Served served{.asOf = now,
+                .changes = changes_,
+                .nodes = nodesWithinReach(pool),
+                .depth = depth,
+                .firstFreeChips = {now}};
   for (const Allocation* job : pool.queue().waiting() | std::views::take(depth)) {
     Time& start = served.starts.emplace_back(now);
     if (const int chips = job->placement.heldChips(); chips > 0 && chips <= total) {

@@ -1,8 +1,9 @@
-// When each job in a pool's queue should get its chips. The method serves the queue in order from chips as they
-// come free, whichever nodes they are on. A time that is not known is kNever.
+// When each job in a pool's queue should get its chips. The method serves the queue in order from chips as
+// they come free, whichever nodes they are on. A time that is not known is kNever.
 //
 // Serving the queue takes time in proportion to its length, so a result is reused. At the front it is used
-// until anything changes. Further back, a change moves the times by only a small share, so it outlasts several.
+// until anything changes. Further back, a change moves the times by only a small share, so it outlasts
+// several.
 #pragma once
 
 #include "core/scheduler/allocation.h"

@@ -37,7 +37,7 @@ bool isSureFallback(const Candidate& candidate) {
 }
 
 // When a job that could start elsewhere stops waiting for its request.
-Time endOfPatience(const SchedulingContext& context, const Candidate& awaited) {
+Time giveUpTimeOf(const SchedulingContext& context, const Candidate& awaited) {
   const api::TrainingJob& job = context.job;
   const Ranking& ranking = context.rank();
   const Time since = job.status.capacityRequest->since;
@@ -60,7 +60,7 @@ Time endOfPatience(const SchedulingContext& context, const Candidate& awaited) {
 Proposal waitForRequest(const SchedulingContext& context, const Candidate& awaited) {
   const Candidate* choice = context.rank().choice();
   if (!isTemporary(awaited.rejectReason) || choice == nullptr) return {};
-  const Time until = endOfPatience(context, awaited);
+  const Time until = giveUpTimeOf(context, awaited);
   if (context.now >= until) return {};
   return decide(Wait{}, WakeAt{until},
                 SetCondition{api::condition::kAdmitted, true, "Fits", "a pool can run the job"},

@@ -33,16 +33,18 @@ planner::Ranking SchedulingContext::rank(const api::TrainingJob& variant, bool d
   if (!variant.errors.empty()) return {};
   std::vector<planner::Offering> offerings;
   offerings.reserve(snapshot.pools().size());
-  const auto fitOf = [&](const PoolSnapshot& pool, const api::Placement& placement, std::optional<Duration> length) {
+  const auto fitOf = [&](const PoolSnapshot& pool, const api::Placement& placement,
+                         std::optional<Duration> length) {
     planner::Fit fit = admit(*this, pool, placement, length);
     if (!delivered || fit.rejectReason != planner::RejectReason::AwaitsCloud) return fit;
     return planner::Fit{.newNodes = placement.nodes, .nodesEnd = pool.pool().endOfNewNode(now)};
   };
   for (const auto& [name, each] : snapshot.pools()) {
-    offerings.push_back({&each.pool(), each.supply().history,
-                         [&fitOf, pool = &each](const api::Placement& placement, std::optional<Duration> length) {
-                           return fitOf(*pool, placement, length);
-                         }});
+    offerings.push_back(
+        {&each.pool(), each.supply().history,
+         [&fitOf, pool = &each](const api::Placement& placement, std::optional<Duration> length) {
+           return fitOf(*pool, placement, length);
+         }});
   }
   return planner::rank(variant, offerings, tuning.assumptions, now);
 }

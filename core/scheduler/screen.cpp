@@ -19,7 +19,8 @@ bool lacksOnlyRoom(const SchedulingContext& context, const Candidate& candidate)
   // The pool's nodes may be too few or unsuited, and other nodes would cure that.
   if (candidate.relevance != planner::Relevance::Chosen) return false;
   const api::Demand demand = context.demandOf(candidate.placement);
-  return context.snapshot.fit({context.job.meta.uid, candidate.placement, demand}).rejectReason == RejectReason::Unfit;
+  return context.snapshot.fit({context.job.meta.uid, candidate.placement, demand}).rejectReason ==
+         RejectReason::Unfit;
 }
 
 void addSize(Wants& wants, const Candidate& candidate, std::size_t pool) {
@@ -30,7 +31,8 @@ void addSize(Wants& wants, const Candidate& candidate, std::size_t pool) {
            std::tie(placement.chips, placement.nodes, placement.accelerator, placement.cluster);
   });
   if (size == wants.sizes.end()) size = wants.sizes.insert(size, {placement, candidate.cautiousTime});
-  if (candidate.cautiousTime) size->length = std::min(*candidate.cautiousTime, size->length.value_or(Duration::max()));
+  if (candidate.cautiousTime)
+    size->length = std::min(*candidate.cautiousTime, size->length.value_or(Duration::max()));
   size->pools.resize(std::max(size->pools.size(), pool + 1));
   size->pools[pool] = true;
 }
@@ -47,11 +49,14 @@ bool awaitsOwnerOrOtherJobs(const SchedulingContext& context) {
 // This looks at chips and claims alone, so the answer holds for any pod.
 bool hasUnclaimedChips(const PoolSnapshot& pool, const Request& request) {
   const int pods = request.placement.nodes;
-  const auto isUnclaimed = [&](const NodeInfo* node) { return pool.queue().claimAgainst(request, *node) == nullptr; };
+  const auto isUnclaimed = [&](const NodeInfo* node) {
+    return pool.queue().claimAgainst(request, *node) == nullptr;
+  };
   auto nodes = static_cast<std::ptrdiff_t>(pool.nodesLeftFor(request));
   for (const auto& [name, zone] : pool.index().zones()) {
     for (const bool planned : {false, true})
-      nodes += std::ssize(FreeNodeIndex::fullest(zone, planned, request.placement.chipsPerPod(), pods, isUnclaimed));
+      nodes += std::ssize(
+          FreeNodeIndex::fullest(zone, planned, request.placement.chipsPerPod(), pods, isUnclaimed));
   }
   return nodes >= pods;
 }
@@ -59,10 +64,13 @@ bool hasUnclaimedChips(const PoolSnapshot& pool, const Request& request) {
 }  // namespace
 
 Wants wantsOf(const SchedulingContext& context) {
-  if (!context.hasRanked()) return {.more = !awaitsOwnerOrOtherJobs(context)};
+  if (awaitsOwnerOrOtherJobs(context)) return {.more = false};
+  if (!context.hasRanked()) return {};
   // A ranking names only some of the sets of slices that would do.
   if (context.job.spec.tpu && context.job.spec.tpu->slices > 1) return {};
-  Wants wants{.more = context.job.status.reservation.has_value()};
+  // A job that has not joined a queue, though it has somewhere to run, is held back by something else.
+  const api::JobStatus& status = context.job.status;
+  Wants wants{.more = status.reservation || (!status.queued && context.rank().choice() != nullptr)};
   for (const Candidate& each : context.rank().candidates) {
     if (lacksOnlyRoom(context, each)) {
       addSize(wants, each, context.snapshot.pool(each.placement.pool)->number());

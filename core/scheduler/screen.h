@@ -1,6 +1,6 @@
-// Tells which waiting jobs may be able to use a pool's free chips, at a small share of the cost of ranking them.
-// The Kubernetes scheduler's queueing hints serve the same end. It may pass a job that then does not start, but
-// it holds back none that lacks only this room.
+// Tells which waiting jobs may be able to use a pool's free chips, at a small share of the cost of ranking
+// them. The Kubernetes scheduler's queueing hints serve the same end. It may pass a job that then does not
+// start, but it holds back none that lacks only this room.
 #pragma once
 
 #include "core/scheduler/scheduling_context.h"

@@ -136,8 +136,7 @@ Proposal StartPolicy::propose(const SchedulingContext& context) const {
   if (!inState<state::Queued>(context.job.status)) return {};
   if (context.rank().choice() != nullptr) return reserveBest(context);
   Proposal proposal = explainWait(context);
-  if (context.job.deadline() > context.now)
-    proposal.commands.emplace_back(WakeAt{nextReviewOf(context)});
+  if (context.job.deadline() > context.now) proposal.commands.emplace_back(WakeAt{nextReviewOf(context)});
   return proposal;
 }
 

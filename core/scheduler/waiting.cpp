@@ -50,9 +50,7 @@ bool addPool(Prospect& prospect, const SchedulingContext& context, const PoolSna
   const auto front = std::span(pool.queue().waiting()).first(ahead);
   prospect.start = std::max(prospect.start, pool.firstFreeChip(ahead, context.now));
   prospect.expectedStart = std::max(prospect.expectedStart, pool.earliestStart(request, context.now));
-  prospect.position =
-      std::max(prospect.position,
-               1 + ahead - pool.queue().countPatientAhead(request));
+  prospect.position = std::max(prospect.position, 1 + ahead - pool.queue().countPatientAhead(request));
   if (prospect.position <= kFront) {
     const auto& before = context.job.status.queued;
     const auto room = earliestRoom(pool, request,
@@ -209,10 +207,11 @@ Wait waitForRoom(const SchedulingContext& context) {
 Time nextReviewOf(const SchedulingContext& context) {
   const api::JobStatus& status = context.job.status;
   const Duration usual = context.tuning.profileInterval;
-  if (!status.queue || !status.queued || !status.queued->turn) return context.now + usual;
+  if (!status.queue || !status.queued || !status.queued->lengthSeconds) return context.now + usual;
   const Duration longest = usual * (status.queue->position / static_cast<int>(kFront));
-  const Duration toTurn = *status.queued->turn - context.now;
-  return context.now + std::max(usual, toTurn > 0s ? std::min(longest, toTurn / 2) : longest);
+  // It must not sleep through its last chance to displace another job.
+  const Duration slack = *context.job.deadline() - fromSeconds(*status.queued->lengthSeconds) - context.now;
+  return context.now + std::max(usual, slack > 0s ? std::min(longest, slack / 4) : longest);
 }
 
 Wait waitPatiently(const SchedulingContext& context) {

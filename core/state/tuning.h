@@ -19,7 +19,8 @@ struct Tuning {
   Duration maxBackoff = 5min;
   // After a gang has waited this long for a full pool, chips are gathered for it.
   Duration starvationTimeout = 1h;
-  // While no more jobs wait than this, each change steps them all. Beyond it, they are screened first. The same goes for the active jobs, when a pool is edited.
+  // While no more jobs wait than this, each change steps them all. Beyond it, they are screened first. The
+  // same goes for the active jobs, when a pool is edited.
   std::size_t shortQueue = 64;
   // Whether a job may have others save and make room for it.
   bool preemption = true;

@@ -1,5 +1,5 @@
-// What a waiting job could use. It is kept from the job's last ranking, so that a change of the cluster need not
-// rank every waiting job again.
+// What a waiting job could use. It is kept from the job's last ranking, so that a change of the cluster need
+// not rank every waiting job again.
 #pragma once
 
 #include "api/job_status.h"

@@ -86,7 +86,8 @@ bool JobCalls::operator()(const core::Launch& action) {
   const bool refused = action.overdue &&
                        truth.gang(job.meta.uid, action.attempt)->created < attempt.placement.nodes &&
                        !truth.quotaAdmits(job.meta.ns, attempt.placement.chipsPerPod());
-  answers.launch = {action.attempt, truth.now, refused ? "exceeded quota: gpus" : "", refused ? "gpus" : ""};
+  answers.launch = core::LaunchAnswer{action.attempt, truth.now, refused ? "exceeded quota: gpus" : "",
+                                      refused ? "gpus" : ""};
   return true;
 }
 
@@ -167,7 +168,7 @@ bool PoolCalls::operator()(const core::SetPlaceholders& action) {
 
 bool PoolCalls::operator()(const core::CheckPool& /*action*/) {
   if (!line.send(truth)) return false;
-  check = {truth.now, batch.object.meta.generation};
+  check = core::PoolCheck{truth.now, batch.object.meta.generation};
   return true;
 }
 

@@ -132,6 +132,23 @@ TEST(Invariants, HoldAcrossTwoClustersWhoseLinkIsCut) {
   }
 }
 
+// Among all kinds of job and fault, a start seldom meets a node of a ComputeClass that must be kept off.
+TEST(Invariants, HoldWhereTheSchedulerPicksAmongNodesWithMaintenance) {
+  constexpr int kScenarios = 30;
+  std::vector<int> kinds;
+  for (int kind = 0; kind < std::ssize(jobKinds()); ++kind) {
+    if (std::ranges::count(jobKinds()[kind].spec.pools, "flex-class") > 0) kinds.push_back(kind);
+  }
+  Tally tally;
+  for (int index = 0; index < kScenarios; ++index) {
+    Scenario scenario = scenarios()(rc::Random(static_cast<std::uint64_t>(index)), rc::kNominalSize).value();
+    for (Arrival& job : scenario.jobs) job.kind = kinds[job.kind % kinds.size()];
+    for (Fault& fault : scenario.faults) fault.kind = Fault::Kind::Maintenance;
+    ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
+  }
+  EXPECT_GE(tally["left before maintenance"], kMinVisits);
+}
+
 // SCREENED_SCENARIOS=2000 tries more.
 TEST(Invariants, HoldWhenWaitingJobsAreScreened) {
   constexpr int kScenarios = 80;
@@ -142,7 +159,8 @@ TEST(Invariants, HoldWhenWaitingJobsAreScreened) {
     scenario.screens = true;
     ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
   }
-  for (const char* state : {"urgent job queued", "stopped for another job", "waiting in Kueue", "waiting for quota"})
+  for (const char* state :
+       {"urgent job queued", "stopped for another job", "waiting in Kueue", "waiting for quota"})
     EXPECT_GE(tally[state], kMinVisits) << state;
 }
 

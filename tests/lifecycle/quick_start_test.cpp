@@ -1,4 +1,4 @@
-// What lets many jobs start quickly: few writes and calls, and books that are added to.
+// What lets many jobs start quickly: few writes and calls, and a snapshot that is updated piece by piece.
 
 #include "tests/lifecycle/world.h"
 
@@ -17,7 +17,7 @@ void launch(World& world) {
   world.step();
   world.seen.podCheck = PodCheck{world.now};
   ASSERT_TRUE(actionIn<Launch>(world.step()));
-  world.seen.launch = {1, world.now};
+  world.seen.launch = LaunchAnswer{1, world.now};
 }
 
 TEST(QuickStart, StoresNothingUntilThePodHasPassed) {
@@ -44,7 +44,7 @@ TEST(QuickStart, LeavesASlowJobControllerAloneUnlessAQuotaMayBeInTheWay) {
   limited.seen.clusters["local"].quota = {{"team", "pods", 10, 0}};
   launch(limited);
   EXPECT_TRUE(actionIn<Launch>(limited.step(20s))->overdue);
-  limited.seen.launch = {1, limited.now};
+  limited.seen.launch = LaunchAnswer{1, limited.now};
   EXPECT_FALSE(actionIn<Launch>(limited.step(19s)));
   EXPECT_TRUE(actionIn<Launch>(limited.step(1s)));
 }
@@ -54,14 +54,14 @@ TEST(QuickStart, OnlyAChangeThatFreesOrAsksForNothingMayGoUnnoticed) {
     return Allocation{"u", {.pool = pool, .chips = 1}, std::move(nodes), {}, stage};
   };
   const Allocation running = at(Stage::Running, {"n"});
-  EXPECT_TRUE(onlyFirmsUp({}, {at(Stage::Checking)}));
-  EXPECT_TRUE(onlyFirmsUp({at(Stage::Checking)}, {at(Stage::Starting, {"n"})}));
-  EXPECT_TRUE(onlyFirmsUp({at(Stage::Starting, {"n"})}, {running}));
-  EXPECT_FALSE(onlyFirmsUp({at(Stage::Checking)}, {at(Stage::Reserved)}));
-  EXPECT_FALSE(onlyFirmsUp({at(Stage::Checking)}, {at(Stage::Checking, {}, "other")}));
-  EXPECT_FALSE(onlyFirmsUp({at(Stage::Queued)}, {at(Stage::Checking)}));
-  EXPECT_FALSE(onlyFirmsUp({running}, {at(Stage::Checking)}));
-  EXPECT_FALSE(onlyFirmsUp({running}, {}));
+  EXPECT_TRUE(onlyFirmsUp(share({}), {at(Stage::Checking)}));
+  EXPECT_TRUE(onlyFirmsUp(share({at(Stage::Checking)}), {at(Stage::Starting, {"n"})}));
+  EXPECT_TRUE(onlyFirmsUp(share({at(Stage::Starting, {"n"})}), {running}));
+  EXPECT_FALSE(onlyFirmsUp(share({at(Stage::Checking)}), {at(Stage::Reserved)}));
+  EXPECT_FALSE(onlyFirmsUp(share({at(Stage::Checking)}), {at(Stage::Checking, {}, "other")}));
+  EXPECT_FALSE(onlyFirmsUp(share({at(Stage::Queued)}), {at(Stage::Checking)}));
+  EXPECT_FALSE(onlyFirmsUp(share({running}), {at(Stage::Checking)}));
+  EXPECT_FALSE(onlyFirmsUp(share({running}), {}));
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ const JobDecision& World::step(Duration later) {
 }
 
 void World::supplyReservation(bool held) {
-  const api::Reservation wanted = status().reservation.value();
+  const api::Reservation wanted = *status().reservation;
   seen.podCheck = PodCheck{wanted.since};
   auto& nodes = pools.at(wanted.placement.pool).nodes;
   while (std::ssize(nodes) < wanted.placement.nodes) {

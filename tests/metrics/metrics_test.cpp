@@ -103,7 +103,7 @@ TEST(Exporter, KeepsATotalsSeriesWhenTheLedgersLabelChanges) {
   api::LedgerPage totals;
   totals.add({.ns = "n", .pool = "p", .labels = {{"team", "vision"}}}, {Money::fromUsd(7)});
   Exporter exporter("project");
-  exporter.show(Books{.totals = &totals});
+  exporter.show(LedgerView{.totals = &totals});
   EXPECT_THAT(exporter.render(),
               HasSubstr(R"(trimtab_ledger_spend_usd{namespace="n",pool="p",team="vision",use="job"} 7)"));
 }

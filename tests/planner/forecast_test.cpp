@@ -44,6 +44,17 @@ TEST(Forecast, IsLessSureOfAnotherFamilyThanOfAnotherSize) {
   EXPECT_GT(family.hopeful / family.pace, size.hopeful / size.pace);
 }
 
+TEST(Forecast, KeepsItsEstimateWithinItsRange) {
+  for (const double activity : {0.05, 0.1, 0.24, 0.4, 0.55}) {
+    for (const int chips : {1, 4, 8, 32}) {
+      const api::TrainingJob job = measured({{kA100, 16, 4.0, activity}});
+      const Speed speed = forecast(job).speedOn({kA100, chips});
+      EXPECT_LE(speed.cautious, speed.pace) << activity << " " << chips;
+      EXPECT_LE(speed.pace, speed.optimistic) << activity << " " << chips;
+    }
+  }
+}
+
 TEST(Forecast, RecognisesAnInputBoundJob) {
   const api::TrainingJob job = measured({{kA100, 16, 4.0, 0.1}});
   EXPECT_NEAR(speedOf(job, {kA100, 8}), 4, 0.05);

@@ -9,7 +9,7 @@ namespace trimtab::core {
 void BooksTest::pass(Duration length) {
   for (const Time end = now + length; now < end;) {
     run();
-    Bookkeeper& books = reconciler.books();
+    Bookkeeper& books = reconciler.bookkeeper();
     auto due = books.takeWrite(now);
     if (!due.empty()) books.completeWrite(filesBeforeFailure < 0, now);
     if (filesBeforeFailure >= 0 && !due.empty())
@@ -41,7 +41,7 @@ void BooksTest::restart(Duration outage, const std::function<void()>& meanwhile)
   for (const auto& [name, node] : nodes) reconciler.apply(Changed<Node>{node});
   for (const auto& [name, pod] : pods) reconciler.apply(Changed<WatchedPod>{summarize(pod)});
   for (const auto& [name, budget] : budgets) reconciler.apply(Changed<api::TrainingBudget>{budget});
-  reconciler.books().open(api::parseLedgerHead(files.at("ledger").text).value(), now);
+  reconciler.bookkeeper().open(api::parseLedgerHead(files.at("ledger").text).value(), now);
 }
 
 void BooksTest::label(const std::string& job, Labels labels) {

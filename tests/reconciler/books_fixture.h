@@ -10,7 +10,7 @@ class BooksTest : public CloudTest {
   // It is a Monday, at noon.
   BooksTest() {
     now = parseTime("2027-01-04T12:00:00Z").value();
-    reconciler.books().open(std::nullopt, now);
+    reconciler.bookkeeper().open(std::nullopt, now);
   }
 
   // Advances the clock, and carries out the writes of the ledger and the budgets.

@@ -152,10 +152,10 @@ BatchResult CloudTest::carryOut(const JobBatch& batch) {
   BatchResult result{batch.object.meta.uid, batch.store ? std::optional("") : std::nullopt, true};
   for (const JobAction& action : batch.actions) {
     if (const auto* check = std::get_if<CheckPod>(&action))
-      result.answers.answerTo(*check) = {check->reservedAt, podRefusal};
+      result.answers.answerTo(*check) = PodCheck{check->reservedAt, podRefusal};
     if (const auto* start = std::get_if<Launch>(&action)) {
       lastLaunch = *start;
-      result.answers.launch = {start->attempt, now};
+      result.answers.launch = LaunchAnswer{start->attempt, now};
       launch(batch.object);
     }
     const auto* ungate = std::get_if<UngatePods>(&action);
@@ -201,9 +201,9 @@ BatchResult CloudTest::carryOut(const PoolBatch& batch) {
   for (const PoolAction& action : batch.actions) {
     if (const auto* change = std::get_if<SetPlaceholders>(&action)) setPlaceholders(batch, *change);
     if (std::holds_alternative<CheckPool>(action))
-      result.answers.poolCheck = {
-          now, batch.object.meta.generation,
-          batch.pool.isGke() && !batch.pool.traits.unpinned ? placeholderRefusal : ""};
+      result.answers.poolCheck =
+          PoolCheck{now, batch.object.meta.generation,
+                    batch.pool.isGke() && !batch.pool.traits.unpinned ? placeholderRefusal : ""};
     if (const auto* hold = std::get_if<HoldNodes>(&action)) {
       for (const std::string& name : hold->names) {
         nodes.at(name).view.held = hold->held;

@@ -65,7 +65,8 @@ class ReconcilerTest : public testing::Test {
       if (const auto* check = std::get_if<CheckPod>(&action))
         result.answers.answerTo(*check) = PodCheck{check->reservedAt, refusal};
     }
-    if (const auto* launch = actionIn<Launch>(batch)) result.answers.launch = LaunchAnswer{launch->attempt, now};
+    if (const auto* launch = actionIn<Launch>(batch))
+      result.answers.launch = LaunchAnswer{launch->attempt, now};
     return result;
   }
   static BatchResult carryOut(const PoolBatch& batch) {

@@ -84,12 +84,12 @@ TEST_F(Ledger, ThatCannotBeWrittenHoldsUpNoJobAndCatchesUp) {
   submit("job", kLong + "gpu: {chips: 4}");
   pass(20min);
   EXPECT_EQ(runsOn("job"), "p");
-  EXPECT_GT(reconciler.books().failedWrites(), 5);
+  EXPECT_GT(reconciler.bookkeeper().failedWrites(), 5);
   EXPECT_EQ(entered(Use::Job), 0);
   filesBeforeFailure = -1;
   const double minutes = settle(start);
   EXPECT_NEAR(entered(Use::Job), minutes, 0.5);
-  EXPECT_EQ(reconciler.books().failedWrites(), 0);
+  EXPECT_EQ(reconciler.bookkeeper().failedWrites(), 0);
 }
 
 TEST_F(Ledger, HasANodeThatCameWhileNoOperatorRanWithItsBoot) {

@@ -1,6 +1,7 @@
 // With more jobs than Tuning::shortQueue, a change steps only a few. Nothing that could start may be missed.
 #include <fmt/core.h>
 
+#include "api/names.h"
 #include "tests/reconciler/fixture.h"
 
 namespace trimtab::core {
@@ -53,20 +54,24 @@ class LongQueue : public ReconcilerTest {
   }
 
   void addPool(const std::string& name, const std::string& more = "") {
-    auto pool = test::pool(name, fmt::format("machineType: g2-standard-8, scaling: Fixed, nodeSelector: {{pool: {}}}, {}", name, more));
+    auto pool = test::pool(
+        name, fmt::format("machineType: g2-standard-8, scaling: Fixed, nodeSelector: {{pool: {}}}, {}", name,
+                          more));
     pool.meta.resourceVersion = std::to_string(++version);
     reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
   }
 
   void showNode(NodeView view, const std::string& pool) {
     view.ready = true;
-    reconciler.apply(Changed<Node>{{std::move(view), std::make_shared<Labels>(Labels{{"pool", pool}}), 1, true}});
+    reconciler.apply(
+        Changed<Node>{{std::move(view), std::make_shared<Labels>(Labels{{"pool", pool}}), 1, true}});
   }
 
   std::vector<std::string> started() const {
     std::vector<std::string> names;
     for (int job = 0; job < queued; ++job) {
-      if (const JobEntry* entry = reconciler.cluster().jobs().find(nameOf(job)); entry != nullptr && entry->job().status.live() != nullptr)
+      if (const JobEntry* entry = reconciler.cluster().jobs().find(nameOf(job));
+          entry != nullptr && entry->job().status.live() != nullptr)
         names.push_back(nameOf(job));
     }
     return names;
@@ -131,7 +136,8 @@ TEST_F(LongQueue, FindsTheOnlyJobThatMayUseTheFreedPool) {
 TEST_F(LongQueue, FindsTheOnlyJobWhosePodSuitsTheNewNode) {
   fillPool();
   enqueue(kOneGpu);
-  submitLast(kOneGpu + "template: {spec: {tolerations: [{key: mine, operator: Exists}], containers: [{name: t}]}}");
+  submitLast(kOneGpu +
+             "template: {spec: {tolerations: [{key: mine, operator: Exists}], containers: [{name: t}]}}");
   showNode({.name = "n3", .taints = {{"mine", "", "NoSchedule"}}}, "p");
   react();
   EXPECT_NE(status("last").live(), nullptr);
@@ -199,6 +205,32 @@ TEST_F(LongQueue, StepsAnUrgentJobFirstWhenNotAllCanBeInFlight) {
   EXPECT_TRUE(status("last").reservation);
 }
 
+TEST_F(LongQueue, StartsAJobWithADeadlineWhenItsPredecessorsPodHasEnded) {
+  enqueue(kOneGpu + "suspend: true");
+  start("old", kOneGpu);
+  Pod pod = *reconciler.cluster().in("local").pods.find({ns, "old-0"})->own;
+  submit("old", kOneGpu, true);
+  api::TrainingJob again = test::job(kOneGpu + "goal: {deadline: 30h}");
+  again.meta = {.name = "old", .ns = ns, .uid = "new", .created = now};
+  reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(again)});
+  rest();
+  ASSERT_THAT(condition("new", "Blocked"), HasSubstr("EarlierJobRunning"));
+  pod.view.ended = true;
+  reconciler.apply(Changed<WatchedPod>{summarize(pod)});
+  react();
+  EXPECT_NE(status("new").live(), nullptr);
+}
+
+TEST_F(LongQueue, StartsTheGangThatHasTheClaimThoughItCameLastInItsSecond) {
+  fillPool();
+  for (queued = 0; queued < kJobs; ++queued) submit(nameOf(kJobs - 1 - queued), kTwoGpus);
+  now += 2h;
+  rest();
+  for (const char* job : {"a", "b"}) showPod(job, 0, 0);
+  react();
+  EXPECT_THAT(started(), ElementsAre("j0000"));
+}
+
 class ManyRunning : public LongQueue {
  protected:
   static constexpr int kRunning = 100;
@@ -207,7 +239,8 @@ class ManyRunning : public LongQueue {
     addPool("p", "nodeHourlyUSD: 10");
     for (int node = 0; node < kRunning; ++node) showNode({.name = fmt::format("n{}", node)}, "p");
     for (; queued < kRunning; ++queued)
-      submit(nameOf(queued), fmt::format("gpu: {{chips: 1}}, work: {{steps: 1000000}}, checkpoint: {{path: /c{}}}", queued));
+      submit(nameOf(queued),
+             fmt::format("gpu: {{chips: 1}}, work: {{steps: 1000000}}, checkpoint: {{path: /c{}}}", queued));
     settle();
     for (int job = 0; job < kRunning; ++job) showPod(nameOf(job));
     for (int minute = 1; minute <= 20; ++minute) {
@@ -233,6 +266,16 @@ TEST_F(ManyRunning, ChargesANewPriceAtOnce) {
   addPool("p", "nodeHourlyUSD: 12");
   react();
   EXPECT_EQ(status(nameOf(kRunning - 1)).cost.meter.rate, HourlyRate::fromUsd(12));
+}
+
+TEST_F(ManyRunning, StopsTheJobsOfADeletedPoolAtOnce) {
+  api::AcceleratorPool pool = reconciler.cluster().pools().begin()->second.resource();
+  pool.meta.resourceVersion = "deleted";
+  pool.meta.deleted = now;
+  pool.meta.finalizers = {api::kNodesFinalizer};
+  reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
+  react();
+  EXPECT_EQ(status(nameOf(kRunning - 1)).live()->end, api::AttemptEnd::Paused);
 }
 
 TEST_F(ManyRunning, MovesAJobToANewCheaperPoolAtOnce) {

@@ -169,7 +169,7 @@ TEST_F(ReconcilerTest, RevokesAReservationThatTurnsUpAfterItsQuotaWentToAnotherJ
   settle();
   api::TrainingJob late = test::job("gpu: {chips: 1}");
   late.meta = {.name = "late", .ns = "team", .uid = "late"};
-  late.status.reservation = {.placement = status("first").live()->placement, .since = now};
+  late.status.reservation = api::Reservation{.placement = status("first").live()->placement, .since = now};
   reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(late)});
   settle();
   EXPECT_TRUE(status("late").attempts.empty() && !status("late").reservation);
@@ -224,7 +224,7 @@ TEST_F(ReconcilerTest, KeepsTheNodesAndQuotaThatAJobGivesUpUntilThatIsStored) {
   api::TrainingJob suspended = test::job("gpu: {chips: 1}, suspend: true");
   suspended.meta = {.name = "leaving", .ns = "team", .uid = "leaving"};
   suspended.meta.resourceVersion = "edited";
-  suspended.status.reservation = {.placement = attempt.placement, .since = now};
+  suspended.status.reservation = api::Reservation{.placement = attempt.placement, .since = now};
   suspended.status.reservation->checked = true;
   suspended.status.reservation->nodeNames = attempt.nodeNames;
   reconciler.apply(Changed<JobPointer>{std::make_shared<api::TrainingJob>(suspended)});

@@ -11,7 +11,7 @@ TEST(Quota, ThatAMovingJobsPodsGiveBackStaysPromisedToIt) {
   api::TrainingJob job = test::job("gpu: {chips: 8}");
   const api::Placement placement{.pool = "p", .accelerator = "nvidia-l4", .chips = 8, .nodes = 2};
   job.status.attempts = {{.placement = placement, .gangComplete = true, .end = api::AttemptEnd::Moved}};
-  job.status.reservation = {.placement = placement};
+  job.status.reservation = api::Reservation{.placement = placement};
   for (const auto& [podsAlive, promised] : {std::pair{2, 0}, {1, 4}, {0, 8}})
     EXPECT_EQ(quotaPromisedTo(job, {}, podsAlive, "local", "requests.nvidia.com/gpu"), promised);
 }
