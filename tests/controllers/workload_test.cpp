@@ -5,6 +5,7 @@
 
 #include "api/names.h"
 #include "api/pod_template.h"
+#include "controllers/placeholder_objects.h"
 #include "core/capacity/providers.h"
 #include "core/planner/fit.h"
 #include "tests/support/resources.h"
