@@ -65,7 +65,7 @@ struct PoolSpec {
   std::optional<int> maxNodesPerZone;
   std::optional<Duration> maxRunDuration;
   CloudReservation reservation;
-  std::string cluster{kLocalCluster};
+  SharedText cluster = localCluster();
 
   bool inMember() const { return cluster != kLocalCluster; }
   std::string karpenterPool() const { return valueOf(nodeSelector, kKarpenterPoolLabel); }

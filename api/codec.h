@@ -69,7 +69,7 @@ class Reader {
   static Result<> readScalar(const Json& json, T& value) {
     const auto assign = [&](const T& parsed) { value = parsed; };
     const std::string text = json.is_string() ? json.get<std::string>() : dumpJson(json);
-    if constexpr (std::is_same_v<T, std::string>) {
+    if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, SharedText>) {
       value = text;
     } else if constexpr (std::is_same_v<T, bool>) {
       value = json == true;

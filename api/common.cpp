@@ -22,6 +22,11 @@ bool compares(const std::string& label, const LabelSelector::Requirement& wanted
 
 }  // namespace
 
+const SharedText& localCluster() {
+  static const SharedText kName(kLocalCluster);
+  return kName;
+}
+
 bool Meta::hasFinalizer(std::string_view finalizer) const {
   return std::ranges::count(finalizers, finalizer) > 0;
 }

@@ -11,6 +11,7 @@
 #include "base/boxed.h"
 #include "base/json.h"
 #include "base/money.h"
+#include "base/shared_text.h"
 
 namespace trimtab::api {
 
@@ -18,6 +19,7 @@ inline constexpr const char* kApiVersion = "trimtab.dev/v1alpha1";
 inline constexpr const char* kZoneLabel = "topology.kubernetes.io/zone";
 // The cluster in which the operator runs, and which has the TrainingJobs. Any other is a member.
 inline constexpr std::string_view kLocalCluster = "local";
+const SharedText& localCluster();
 
 // The operator's clock is taken to be no further than this behind the API server's.
 inline constexpr Duration kClockSkew = 1min;
@@ -37,7 +39,7 @@ struct Meta {
 };
 
 struct NamespacedName {
-  std::string ns;
+  SharedText ns;
   std::string name;
 
   auto operator<=>(const NamespacedName&) const = default;
@@ -59,9 +61,9 @@ struct LabelSelector {
 };
 
 struct Condition {
-  std::string type;
+  SharedText type;
   bool holds = false;
-  std::string reason;
+  SharedText reason;
   std::string message;
   Time lastTransitionTime;
   std::int64_t observedGeneration = 0;

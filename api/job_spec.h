@@ -24,7 +24,7 @@ struct ChipRequest {
 };
 
 struct Model {
-  std::string name;
+  SharedText name;
   std::optional<double> parameters;
   Architecture architecture = Architecture::Transformer;
   std::optional<Precision> precision;
@@ -43,9 +43,9 @@ struct Work {
 };
 
 struct ProgressSource {
-  std::string metric = "training_step";
+  SharedText metric = "training_step";
   int port = 9464;
-  std::string logPattern;
+  SharedText logPattern;
 };
 
 struct Checkpoint {
@@ -54,7 +54,7 @@ struct Checkpoint {
   Duration saveTime = 60s;
   bool portable = false;
   std::optional<double> sizeGiB;
-  std::string region;
+  SharedText region;
 };
 
 struct Goal {
@@ -70,7 +70,7 @@ struct NeedsTable;
 struct JobSpec {
   Framework framework = Framework::Other;
   std::string podTemplate;  // JSON
-  std::string trainerContainer;
+  SharedText trainerContainer;
   std::vector<Override> overrides;
   Boxed<ChipRequest> gpu;
   Boxed<ChipRequest> tpu;
@@ -84,8 +84,8 @@ struct JobSpec {
   ProgressSource progress;
   std::optional<Checkpoint> checkpoint;
   Goal goal;
-  std::string priorityClassName;  // This is copied from the template.
-  bool mayPreempt = true;         // The template does not have preemptionPolicy: Never.
+  SharedText priorityClassName;  // This is copied from the template.
+  bool mayPreempt = true;        // The template does not have preemptionPolicy: Never.
   CapacityPolicy capacity = CapacityPolicy::PreferSpot;
   Rightsizing rightsizing = Rightsizing::Auto;
   int retries = 3;

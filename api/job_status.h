@@ -88,7 +88,7 @@ struct Attempt {
   Money cost;
   // It is set together with stopTime, and may be revised until endTime is set.
   std::optional<AttemptEnd> end;
-  std::string message;
+  SharedText message;
   std::optional<Time> readingTime;
   std::optional<std::int64_t> firstStep;
   bool limited = false;
@@ -110,9 +110,9 @@ struct Attempt {
   Boxed<WorkloadRef> workload;
   std::optional<Time> queuedSince;     // See Reservation.
   std::optional<Time> protectedUntil;  // It had waited so long that no deadline displaces it before then.
-  std::string displacedBy;             // The UID of the job that it made room for.
-  std::string provisioningRequest;     // It is set if that request of its own brought all of its nodes.
-  std::string clusterUid;              // It tells its member cluster from a later one of the same name.
+  SharedText displacedBy;              // The UID of the job that it made room for.
+  SharedText provisioningRequest;      // It is set if that request of its own brought all of its nodes.
+  SharedText clusterUid;               // It tells its member cluster from a later one of the same name.
 
   // Two clusters may each have a node of this name.
   bool isOn(const std::string& cluster, const std::string& node) const;
@@ -171,7 +171,7 @@ struct Cost {
 };
 
 struct Measurement {
-  std::string accelerator;
+  SharedText accelerator;
   int chips = 0;
   std::optional<double> stepsPerSecond;
   std::optional<double> compute;
@@ -221,7 +221,7 @@ struct QueuePosition {
 };
 
 struct Origin {
-  std::string accelerator;
+  SharedText accelerator;
   std::optional<int> gpuChips;
   std::optional<int> tpuChips;
 
@@ -259,10 +259,10 @@ struct Setbacks {
 
 // What the spec was at `observedGeneration`, as far as is needed to tell what an edit has changed.
 struct Revision {
-  std::string trainer;    // A hash of all that goes into the pods, and of how they are watched.
-  std::string placement;  // A hash of the accelerators and pools that are allowed.
-  std::string step;       // A hash of what makes a step the same work.
-  std::string limits;     // A hash of the other fields that may decide whether the job fails.
+  std::string trainer;   // A hash of all that goes into the pods, and of how they are watched.
+  SharedText placement;  // A hash of the accelerators and pools that are allowed.
+  SharedText step;       // A hash of what makes a step the same work.
+  SharedText limits;     // A hash of the other fields that may decide whether the job fails.
   std::optional<std::int64_t> steps;
   int retries = 0;
   int failures = 0;  // This many failures came before the last fix, and use no retry.
@@ -300,7 +300,7 @@ struct JobStatus {
   std::optional<double> startupSeconds;
   std::optional<double> outOfMemoryGiB;
   Boxed<Queued> queued;
-  std::optional<Requests> injected;
+  Boxed<Requests> injected;
   bool resumeFailed = false;
   bool deadlineAtRisk = false;
   std::optional<double> deadlineProbability;

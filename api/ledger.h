@@ -29,14 +29,14 @@ constexpr auto spellings(Use) { return std::array{"job", "idle", "unused-reserva
 
 struct LedgerKey {
   Use use = Use::Job;
-  std::string ns;
-  std::string model;
-  std::string pool;
-  std::string accelerator;
-  std::string capacity;
-  std::string region;
+  SharedText ns;
+  SharedText model;
+  SharedText pool;
+  SharedText accelerator;
+  SharedText capacity;
+  SharedText region;
   Labels labels;
-  std::string cluster{kLocalCluster};
+  SharedText cluster = localCluster();
 
   auto operator<=>(const LedgerKey&) const = default;
 };

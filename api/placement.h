@@ -6,8 +6,8 @@
 namespace trimtab::api {
 
 struct Placement {
-  std::string pool;
-  std::string accelerator;
+  SharedText pool;
+  SharedText accelerator;
   int chips = 0;
   int nodes = 0;
   Capacity capacity = Capacity::OnDemand;
@@ -16,7 +16,7 @@ struct Placement {
   std::vector<std::string> otherSlices;
   // Each pod's other containers take this many chips beside the trainer's. The price includes them.
   int sidecarChips = 0;
-  std::string cluster{kLocalCluster};
+  SharedText cluster = localCluster();
 
   bool inMember() const { return cluster != kLocalCluster; }
   Family family() const { return familyOf(accelerator); }

@@ -44,7 +44,7 @@ Check checkMember(const std::string& name, const Member& member) {
 bool isCutOff(const api::AcceleratorPool& pool) {
   const api::Condition* ready = api::findCondition(pool.status.conditions, "Ready");
   return ready != nullptr &&
-         (ready->reason.starts_with("Cluster") || ready->reason == core::ClusterLink::kUnknown);
+         (ready->reason.str().starts_with("Cluster") || ready->reason == core::ClusterLink::kUnknown);
 }
 
 void examineMembers(std::vector<Check>& checks, const Json& deployment,

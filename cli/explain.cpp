@@ -155,7 +155,7 @@ std::string receiptOf(const api::TrainingJob& job, Time now) {
                     formatDuration(each.endTime.value_or(now) - each.startTime), describe(each.placement),
                     formatMoney(each.cost),
                     each.end ? fmt::format("{}: {}", api::nameOf(*each.end),
-                                           each.message.substr(0, each.message.find(": finishing")))
+                                           each.message.str().substr(0, each.message.str().find(": finishing")))
                              : "-"});
     // A failure is of no more interest once a later attempt has trained.
     if (each.failure || each.trainingTime) failed = each.failure ? &each : nullptr;

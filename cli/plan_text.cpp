@@ -160,7 +160,7 @@ std::vector<Row> bestOnEachChipTable(const PlanAnswer& answer) {
       row.push_back(formatRate(placement.hourly));
     }
     row.insert(row.end(), {api::nameOf(planner::linkOf(spec, planner::shapeOf(placement))),
-                           placement.inMember() ? api::describePools(placement) : placement.pool});
+                           placement.inMember() ? api::describePools(placement) : placement.pool.str()});
   }
   return rows;
 }

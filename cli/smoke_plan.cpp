@@ -43,7 +43,7 @@ Result<> checkPool(const planner::Pool& pool, const api::PoolStatus& status) {
   };
   if (!pool.problem.empty()) return refuse(pool.problem);
   const api::Condition* ready = api::findCondition(status.conditions, "Ready");
-  if (ready != nullptr && (ready->reason.starts_with("Reservation") || ready->reason == "PodRefused"))
+  if (ready != nullptr && (ready->reason.str().starts_with("Reservation") || ready->reason == "PodRefused"))
     return refuse(ready->message);
   if (pool.deleting) return refuse("it is being deleted; choose another");
   if (pool.spec.paused) return refuse("it is paused; unset its spec.paused");

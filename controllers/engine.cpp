@@ -136,7 +136,7 @@ WorkerPool& Engine::workersFor(const core::Batch& batch) {
   if (const auto* cleanup = std::get_if<core::CleanupBatch>(&batch))
     return workers_.at(cleanup->cluster)->jobs;
   if (const auto* pool = std::get_if<core::PoolBatch>(&batch))
-    return workers_.at(pool->actions.empty() ? options_.local.name : pool->pool.spec.cluster)->pools;
+    return workers_.at(pool->actions.empty() ? options_.local.name : pool->pool.spec.cluster.str())->pools;
   return workers_.find(std::get<core::JobBatch>(batch).cluster())->second->jobs;
 }
 

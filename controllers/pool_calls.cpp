@@ -54,7 +54,7 @@ Result<> removeTemplate(kube::Client& client, const std::string& ns, const std::
 
 google::PoolId idOf(const planner::Pool& pool) {
   const std::string name = valueOf(pool.selector, api::kNodePoolLabel);
-  return {name.empty() ? pool.name : name, pool.isSlice()};
+  return {name.empty() ? pool.name.str() : name, pool.isSlice()};
 }
 
 }  // namespace

@@ -124,7 +124,7 @@ class Scaler {
         instances_, [&](const InstanceView* each) { return isDead(*each) && !isKept(each); });
     if (first == instances_.end() || isInOutage(decision_.record) ||
         (pool_.isSlice() && std::ranges::any_of(instances_, isKept)) ||
-        !mayBeginRemoval(pool_.isSlice() ? pool_.name : (*first)->name, kDeadRemovalsPerMinute))
+        !mayBeginRemoval(pool_.isSlice() ? pool_.name.str() : (*first)->name, kDeadRemovalsPerMinute))
       return false;
     RemoveNodes removal{.dead = true};
     for (const InstanceView* each : instances_) {
@@ -150,7 +150,7 @@ class Scaler {
     due.resize(std::min(due.size(), spare));
     if (pool_.isSlice() && due.size() < instances_.size()) due.clear();
     std::erase_if(due, [&](const std::string& name) {
-      return !mayBeginRemoval(pool_.isSlice() ? pool_.name : name, tuning_.removalsPerMinute);
+      return !mayBeginRemoval(pool_.isSlice() ? pool_.name.str() : name, tuning_.removalsPerMinute);
     });
     return due;
   }
@@ -166,7 +166,7 @@ class Scaler {
   }
 
   Time& cordonTimeOf(const std::string& node) {
-    return std::ranges::find(decision_.record.removals, pool_.isSlice() ? pool_.name : node,
+    return std::ranges::find(decision_.record.removals, pool_.isSlice() ? pool_.name.str() : node,
                              &api::IdleNode::name)
         ->since;
   }

@@ -148,7 +148,7 @@ void close(ReconcileContext& context, api::Attempt& attempt, const std::vector<P
   api::removeCondition(context.status.conditions, kBlocked);
   closeAccounts(context, attempt, endTimeOf(pods, context.now));
   attempt.podHash.clear();
-  attempt.clusterUid.clear();
+  attempt.clusterUid = {};
   attempt.graceSeconds.reset();
   attempt.requests.reset();
   countEnd(context, attempt);

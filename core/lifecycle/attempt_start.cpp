@@ -59,7 +59,7 @@ std::optional<Outcome> lastingProblem(ReconcileContext& context, const api::Atte
   }
   const bool lacksObject = says(pod.mountFailure, "secret \"") || says(pod.mountFailure, "configmap \"") ||
                            says(pod.mountFailure, "references non-existent");
-  if (lacksObject || pod.trouble.starts_with("CreateContainerConfigError"))
+  if (lacksObject || pod.trouble.str().starts_with("CreateContainerConfigError"))
     return notStarted(Cause::CannotStart, fmt::format("pod {} could not start: {}", pod.name,
                                                       lacksObject ? pod.mountFailure : pod.trouble));
   if (pod.node.empty() && (says(pod.trouble, "match pod ") || says(pod.trouble, "anti-affinity") ||

@@ -179,7 +179,7 @@ void takeDryRun(ReconcileContext& context, const api::Reservation& reservation,
   if (!check->missing.empty()) {
     awaitObject(context, placement, check->missing);
   } else if (check->refusal.empty()) {
-    const auto injected = check->injected == api::Requests{} ? std::nullopt : std::optional(check->injected);
+    const auto injected = check->injected == api::Requests{} ? std::nullopt : Boxed(check->injected);
     if (std::exchange(context.status.injected, injected) != injected) context.rankAgain();
   } else if (check->quota.empty()) {
     context.refuseWhere(

@@ -138,7 +138,7 @@ class Steering {
 
   void setPrices() {
     std::vector<Supply> supplies;
-    const std::string* pool = nullptr;
+    const SharedText* pool = nullptr;
     for (const Candidate& each : ranking_.candidates) {
       if (isTemporary(each.rejectReason) ? !mayCome(each) : !isAttainable(each.rejectReason)) continue;
       const int number = supplies.empty() ? 0 : supplies.back().pool + (*pool != each.placement.pool ? 1 : 0);

@@ -82,7 +82,7 @@ Transfer transferTo(const api::JobSpec& spec, const Pool& pool, const std::strin
   if (!spec.checkpoint || (spec.checkpoint->region.empty() && !pool.spec.inMember()) ||
       !isInObjectStorage(spec))
     return {};
-  const std::string& stored = spec.checkpoint->region.empty() ? localRegion : spec.checkpoint->region;
+  const std::string& stored = spec.checkpoint->region.empty() ? localRegion : spec.checkpoint->region.str();
   std::string region = regionOf(pool);
   if (region.empty() && !pool.spec.inMember()) region = localRegion.empty() ? stored : localRegion;
   if (!region.empty() && region == stored) return {};

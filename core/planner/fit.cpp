@@ -76,7 +76,7 @@ Result<> checkKind(const api::JobSpec& spec, const Pool& pool) {
   if (!request) return fail(fmt::format("the job has no spec.{}", family));
   if (!request->types.empty() && std::ranges::count(request->types, pool.accelerator) == 0) {
     const auto shortened = std::ranges::find_if(request->types, [&](const std::string& type) {
-      return findChip(type) == nullptr && pool.accelerator.find(type) != std::string::npos;
+      return findChip(type) == nullptr && pool.accelerator.str().find(type) != std::string::npos;
     });
     return fail(fmt::format("{} is not in spec.{}.types{}", pool.accelerator, family,
                             shortened == request->types.end()

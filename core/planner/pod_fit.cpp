@@ -74,7 +74,7 @@ bool mayRunOn(const std::string& architecture, const api::Demand& demand, const 
 
 api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator) {
   api::Demand demand = job.spec.needsOn(accelerator).demand;
-  demand.requests = demand.requests + job.status.injected.value_or(api::Requests{});
+  if (job.status.injected) demand.requests = demand.requests + *job.status.injected;
   return demand;
 }
 

@@ -207,7 +207,7 @@ Pool resolvePool(const api::AcceleratorPool& resource, const CapacityTraits& tra
             .topology = spec.topology,
             .maxNodes = spec.maxNodes.value_or(kNoNodeLimit),
             .selector = spec.nodeSelector};
-  if (machine != nullptr && pool.accelerator.empty()) pool.accelerator = machine->accelerator;
+  if (machine != nullptr && pool.accelerator.empty()) pool.accelerator = SharedText(machine->accelerator);
   if (machine != nullptr && pool.isCpu()) pool.chipsPerNode = spec.chipsPerNode.value_or(machine->cpus);
   resolvePrice(pool, machine, resource.status.billingPrice);
   pool.problem = problemOf(pool, machine, resource);

@@ -22,13 +22,13 @@ struct CapacityTraits {
 
 // An AcceleratorPool with the catalog's facts filled in.
 struct Pool {
-  std::string name;
+  SharedText name;
   Labels labels;
   api::PoolSpec spec;   // Its capacity is corrected to what its nodes have shown.
   std::string problem;  // Why the pool cannot be used at all, and what to change.
 
   CapacityTraits traits;
-  std::string accelerator;
+  SharedText accelerator;
   int chipsPerNode = 1;
   std::string topology;
   int sliceHosts = 0;  // It is 0 unless the pool is a multi-host TPU slice.

@@ -6,7 +6,7 @@
 namespace trimtab::planner {
 
 struct Shape {
-  std::string accelerator;
+  SharedText accelerator;
   int chips = 0;
   int nodes = 1;  // Only GPUs count them, because the hosts of a TPU slice are joined as its chips are.
 

@@ -53,9 +53,9 @@ LastUses lastUsesOf(const ClusterCache& cluster) {
     }
   }
   for (const auto& [key, pod] : allPodsOf(cluster)) {
-    if (pod.own && !pod.own->jobUid.empty() && !pod.node().empty())
-      note(pod.node(), {pod.own->view.exitTime ? midSecond(*pod.own->view.exitTime) : kNever,
-                        !pod.own->view.disruption.empty()});
+    if (pod.own && !pod.own->jobUid.empty() && !pod.node.empty())
+      note(pod.node, {pod.own->view.exitTime ? midSecond(*pod.own->view.exitTime) : kNever,
+                      !pod.own->view.disruption.empty()});
   }
   return uses;
 }

@@ -80,10 +80,10 @@ void ClusterCache::apply(ClusterState& cluster, Changed<WatchedPod> change) {
 
 // It is called with the pod both as it was and as it is.
 void ClusterCache::podChanged(ClusterState& cluster, const api::NamespacedName& key, const PodInfo& pod) {
-  if (!pod.ended && cluster.nodes.contains(pod.node())) {
-    changes_.nodes.insert({cluster.name, pod.node()});
+  if (!pod.ended && cluster.nodes.contains(pod.node)) {
+    changes_.nodes.insert({cluster.name, pod.node});
     // A pod of a live attempt is already counted, and most nodes without chips are in no pool.
-    const Node& host = cluster.nodes.at(pod.node());
+    const Node& host = cluster.nodes.at(pod.node);
     const auto isItsCpuPool = [&](const auto& each) {
       return each.second.pool.isCpu() && each.second.pool.selects(*host.labels);
     };

@@ -133,21 +133,15 @@ bool Node::sameAs(const Node& other) const {
   return chips == other.chips && up == other.up && sharingLabels == other.view && *labels == *other.labels;
 }
 
-const std::string& PodInfo::node() const {
-  static const std::string kNone;
-  return nodeName ? *nodeName : kNone;
-}
-
 bool PodInfo::sameAs(const PodInfo& other) const {
   if (own || other.own) return own && other.own && *own == *other.own;
-  return std::tie(node(), requests, chips, daemon, ended) ==
-         std::tie(other.node(), other.requests, other.chips, other.daemon, other.ended);
+  return std::tie(node, requests, chips, daemon, ended) ==
+         std::tie(other.node, other.requests, other.chips, other.daemon, other.ended);
 }
 
 WatchedPod summarize(Pod pod) {
   WatchedPod watched{{pod.ns, pod.view.name},
-                     {std::make_shared<const std::string>(pod.view.node), pod.requests, pod.chips, pod.daemon,
-                      pod.view.ended, pod.isWorkload()}};
+                     {pod.view.node, pod.requests, pod.chips, pod.daemon, pod.view.ended, pod.isWorkload()}};
   if (!pod.jobUid.empty() || !pod.placeholderFor.empty())
     watched.info.own = std::make_shared<const Pod>(std::move(pod));
   return watched;

@@ -12,13 +12,13 @@ using JobPointer = std::shared_ptr<const api::TrainingJob>;
 using PoolPointer = std::shared_ptr<const api::AcceleratorPool>;
 
 struct Pod {
-  std::string ns;
+  SharedText ns;
   std::string uid;
   PodView view;  // A pod that belongs to no job has only its name, node, ended and deleteTime.
   std::string jobUid;
   std::string jobLabel;
-  std::string placeholderFor;  // The UID of its pool.
-  std::string zone;            // The zone that a placeholder asks for.
+  SharedText placeholderFor;  // The UID of its pool.
+  SharedText zone;            // The zone that a placeholder asks for.
   int chips = 0;
   api::Requests requests;
   bool daemon = false;
@@ -30,7 +30,7 @@ struct Pod {
 
 // What a pod means to its node. A cluster has far more pods than jobs, so only Trimtab's own are kept whole.
 struct PodInfo {
-  std::shared_ptr<const std::string> nodeName;  // The PodIndex has a node's pods share one copy.
+  SharedText node;
   api::Requests requests;
   int chips = 0;
   bool daemon = false;
@@ -38,8 +38,6 @@ struct PodInfo {
   bool workload = false;
   std::shared_ptr<const Pod> own;  // Null unless it is a job's pod or a placeholder.
 
-  // It is empty until the pod is scheduled.
-  const std::string& node() const;
   bool sameAs(const PodInfo& other) const;
 };
 

@@ -91,14 +91,14 @@ std::vector<Placeholder> placeholdersOf(const ClusterState& cluster, const PoolE
   std::vector<Placeholder> placeholders;
   for (const PodInfo* pod : cluster.pods.placeholdersOf(entry.resource().meta.uid)) {
     if (pod->own->ns != ownNamespace || pod->own->view.deleteTime) continue;
-    const Node* host = cluster.node(pod->node());
+    const Node* host = cluster.node(pod->node);
     placeholders.push_back({.name = pod->own->view.name,
                             .uid = pod->own->uid,
-                            .zone = host != nullptr ? host->view.zone : pod->own->zone,
-                            .bound = !pod->node().empty(),
+                            .zone = host != nullptr ? host->view.zone : pod->own->zone.str(),
+                            .bound = !pod->node.empty(),
                             .spent = pod->ended || (host != nullptr && host->view.held) ||
                                      entry.expectations.isBeingDeleted(pod->own->uid),
-                            .node = pod->node()});
+                            .node = pod->node});
   }
   return placeholders;
 }

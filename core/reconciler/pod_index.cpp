@@ -22,7 +22,6 @@ const PodInfo* PodIndex::find(const api::NamespacedName& key) const {
 void PodIndex::store(WatchedPod pod) {
   const auto [place, added] = byName_.try_emplace(std::move(pod.key));
   if (!added) index(place->second, false);
-  if (const auto others = on(pod.info.node()); !others.empty()) pod.info.nodeName = others.front()->nodeName;
   place->second = std::move(pod.info);
   index(place->second, true);
 }
@@ -54,7 +53,7 @@ void PodIndex::index(const PodInfo& pod, bool present) {
     std::erase(index.at(key), &pod);
     if (index.at(key).empty()) index.erase(key);
   };
-  if (!pod.node().empty()) update(byNode_, pod.node());
+  if (!pod.node.empty()) update(byNode_, pod.node);
   if (!pod.own) return;
   if (pod.own->view.hasFinalizer) {
     auto& count = withFinalizer_[pod.own->ns];

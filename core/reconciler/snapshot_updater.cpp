@@ -120,7 +120,7 @@ void SnapshotUpdater::updateJob(JobEntry& entry, bool mayDiffer) {
   // Whether a pod counts against its node depends on whether its attempt is the live one.
   for (const auto& [name, cluster] : cluster_.clusters()) {
     for (const PodInfo* pod : cluster.pods.ofJob(entry.job().meta)) {
-      if (!pod->ended && !pod->node().empty()) cluster_.changes().nodes.insert({name, pod->node()});
+      if (!pod->ended && !pod->node.empty()) cluster_.changes().nodes.insert({name, pod->node});
     }
   }
   for (const api::Attempt& attempt : entry.job().status.attempts) {
@@ -182,7 +182,7 @@ bool SnapshotUpdater::updatePool(PoolEntry& entry, Time now) {
       placeholdersRepel(entry.pool) &&
       (now < unseenUntil || std::ranges::any_of(
                                 cluster.pods.placeholdersOf(entry.resource().meta.uid),
-                                [](const PodInfo* pod) { return pod->node().empty() && !pod->ended; }));
+                                [](const PodInfo* pod) { return pod->node.empty() && !pod->ended; }));
   pool.setSupply(std::move(supply));
   // A pool is due whenever one of its nodes comes near its maintenance.
   if (entry.dueAt <= now || pool.changed())

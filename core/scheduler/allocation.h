@@ -46,7 +46,7 @@ struct Allocation {
   api::Demand demand;
   bool movable = false;     // It is an attempt that could be moved to free its node.
   std::optional<Time> eta;  // It is rounded, so that it seldom changes.
-  std::string vacates;      // The node that a consolidation is meant to free.
+  SharedText vacates;       // The node that a consolidation is meant to free.
 
   api::NamespacedName job;
   Time turn;                       // See api::Queued. A reservation's turn has come.
@@ -59,7 +59,7 @@ struct Allocation {
   bool standing = false;  // It is a capacity request, so it may wait for its nodes without limit.
   bool isMove = false;    // A trainer will be stopped for it.
   Time needsNodesUntil;   // See Request.
-  std::string provisioningRequest;
+  SharedText provisioningRequest;
   int attempt = 0;  // This is its number, if it is one.
 
   bool isQueued() const { return stage < Stage::Checking; }

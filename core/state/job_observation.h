@@ -15,7 +15,7 @@ namespace trimtab::core {
 struct PodView {
   std::string name;
   int attempt = 0;
-  std::string node;  // It is empty until the pod is scheduled.
+  SharedText node;  // It is empty until the pod is scheduled.
   bool nodeGone = false;
   bool nodeDown = false;  // The node exists, but is not Ready.
   bool gated = false;
@@ -28,22 +28,22 @@ struct PodView {
   std::optional<int> exitCode;  // This is the trainer container's.
   std::optional<Time> exitTime;
   std::optional<Time> deleteTime;  // When its deletion was asked for.
-  std::string disruption;          // Why Kubernetes took it away, if it did.
-  std::string terminationMessage;  // The last lines that a failed trainer wrote.
-  std::string rejection;           // Why the kubelet would not run it.
-  std::string trouble;             // Why it cannot be scheduled or started.
+  SharedText disruption;           // Why Kubernetes took it away, if it did.
+  SharedText terminationMessage;   // The last lines that a failed trainer wrote.
+  SharedText rejection;            // Why the kubelet would not run it.
+  SharedText trouble;              // Why it cannot be scheduled or started.
   int rank = 0;
-  std::string exitReason;        // The failed container's reason, such as OOMKilled.
-  std::string killedFor;         // Which of its own limits the kubelet stopped it for.
-  std::string unpullable;        // The image that its kubelet cannot pull.
+  SharedText exitReason;         // The failed container's reason, such as OOMKilled.
+  SharedText killedFor;          // Which of its own limits the kubelet stopped it for.
+  SharedText unpullable;         // The image that its kubelet cannot pull.
   bool lostPeer = false;         // Its log blames another rank.
-  std::string pressure;          // What its node was short of, if the kubelet evicted it for that.
+  SharedText pressure;           // What its node was short of, if the kubelet evicted it for that.
   bool deletedAfterEnd = false;  // Its kubelet had reported its end before anyone deleted it.
   bool initializing = false;     // An init container that is not a sidecar is running.
   std::optional<Time> initTime;  // When the last such container began or ended.
-  std::string mountFailure;      // What its kubelet last said of a volume that it could not mount.
-  std::string container;         // This is the trainer, or else the init container that failed.
-  std::string cluster{api::kLocalCluster};
+  SharedText mountFailure;       // What its kubelet last said of a volume that it could not mount.
+  SharedText container;          // This is the trainer, or else the init container that failed.
+  SharedText cluster = api::localCluster();
 
   bool operator==(const PodView&) const = default;
 };

@@ -48,9 +48,9 @@ bool JobCalls::operator()(const core::CheckPod& action) {
   if (!line.send(truth)) return false;
   auto& answer = answers.answerTo(action);
   const auto& reservation = action.forRequest ? job.status.capacityRequest : job.status.reservation;
-  answer = {.reservedAt = action.reservedAt};
+  answer = core::PodCheck{.reservedAt = action.reservedAt};
   if (!truth.quotaAdmits(job.meta.ns, reservation->placement.chipsPerPod()))
-    answer = {action.reservedAt, "exceeded quota: gpus", "gpus"};
+    answer = core::PodCheck{action.reservedAt, "exceeded quota: gpus", "gpus"};
   if (truth.jobs.at(job.meta.uid).defect == Defect::MissingConfigMap) {
     answer->missing = "ConfigMap absent does not exist";
     ++truth.tally["defect: missing ConfigMap"];

@@ -132,7 +132,7 @@ bool tryToBind(Truth& truth, Pod& pod, const Machine& machine) {
       truth.freeChips(machine) < pod.chips)
     return false;
   pod.view.node = machine.name;
-  pod.view.trouble.clear();
+  pod.view.trouble = {};
   pod.boundAt = truth.now;
   return true;
 }

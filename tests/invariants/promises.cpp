@@ -145,10 +145,10 @@ void judgeAdmission(Truth& truth, const api::TrainingJob& next, const Shown& sho
 
   const api::Attempt* live = next.status.live();
   if (live != nullptr && live->stopTime == shown.decidedAt &&
-      live->message.find("maintenance") != std::string::npos)
+      live->message.str().find("maintenance") != std::string::npos)
     ++truth.tally["left before maintenance"];
   if (live != nullptr && live->stopTime == shown.decidedAt &&
-      live->message.find("the end of its run") != std::string::npos)
+      live->message.str().find("the end of its run") != std::string::npos)
     ++truth.tally["left before the run limit"];
   if (live != nullptr && live->stopTime == shown.decidedAt && live->end == api::AttemptEnd::Moved &&
       next.status.reservation)

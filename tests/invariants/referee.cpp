@@ -78,7 +78,7 @@ void tallyProgress(Tally& tally, const api::JobStatus& before, const api::JobSta
     if (was != nullptr && attempt.number == was->number && attempt.endTime)
       ++tally[fmt::format("attempt {}", api::nameOf(*attempt.end))];
     if (was != nullptr && attempt.number == was->number && attempt.endTime &&
-        attempt.message.ends_with("the VMs are gone"))
+        attempt.message.str().ends_with("the VMs are gone"))
       ++tally["ended on the cloud's word"];
     if (was != nullptr && attempt.number == was->number && attempt.end == AttemptEnd::Moved && !was->end &&
         after.reservation && after.reservation->placement.cluster != attempt.placement.cluster)

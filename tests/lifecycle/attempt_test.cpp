@@ -168,7 +168,7 @@ TEST(End, ThatIsBlockedHoldsOnlyTheNodeInDoubt) {
 
 TEST(End, ThatIsBlockedByAPodThatShowsNoNodeHoldsThemAll) {
   World world = running();
-  world.seen.pods[0].node.clear();
+  world.seen.pods[0].node = {};
   world.seen.pods[0].disruption = "DeletionByTaintManager";
   world.seen.pods[1].ended = true;
   world.step();

@@ -120,7 +120,7 @@ void CloudTest::schedule() {
     if (!pod.placeholderFor.empty() && !placeholdersAreScheduled) continue;
     const api::Attempt* attempt = pod.jobUid.empty() ? nullptr : status(pod.jobUid).live();
     const planner::Pool& pool = pools_.at(
-        attempt != nullptr ? poolOfRank(attempt->placement, pod.view.rank) + "-uid" : pod.placeholderFor);
+        attempt != nullptr ? poolOfRank(attempt->placement, pod.view.rank) + "-uid" : pod.placeholderFor.str());
     for (const auto& [nodeName, node] : nodes) {
       const int free = node.chips - chipsTakenOn(nodeName, pods);
       const bool steered = attempt != nullptr && !pool.traits.unpinned
@@ -257,7 +257,7 @@ std::vector<std::string> CloudTest::placeholders() const {
   std::vector<std::string> found;
   for (const auto& [name, pod] : pods) {
     if (!pod.placeholderFor.empty())
-      found.push_back(pod.view.node.empty() ? "pending in " + pod.zone : pod.view.node);
+      found.push_back(pod.view.node.empty() ? "pending in " + pod.zone : pod.view.node.str());
   }
   std::ranges::sort(found);
   return found;
