@@ -58,7 +58,7 @@ def main() -> None:
             before = cpu_seconds()
             result = simulate(scenario(jobs, kind == "mixed"))
             seconds = round(cpu_seconds() - before, 2)
-            finished = sum(each["finishedAt"] is not None for each in result["jobs"])
+            finished = sum(each["attempts"][-1]["end"] == "Finished" for each in result["jobs"] if each["attempts"])
             print(json.dumps({"queue": kind, "jobs": jobs, "finished": finished, "cpuSeconds": seconds}), flush=True)
 
 

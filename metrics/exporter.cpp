@@ -22,7 +22,9 @@ void appendSamples(std::string& text, std::string_view name, const Definition* d
   for (const Sample& sample : shown.samples) {
     if (sample.definition != definition) continue;
     const std::size_t firstComma = text.append(name).size();
-    text.append(shown.sharedLabels()).append(shown.labelsOf(sample));
+    text.append(shown.labels);
+    if (definition->ownLabel != nullptr) text.append(shown.*definition->ownLabel);
+    text.append(sample.labels.str());
     if (text.size() > firstComma) text.append("}")[firstComma] = '{';
     text.append(" ").append(fmt::to_string(sample.value)) += '\n';
   }
@@ -48,7 +50,7 @@ struct Exporter::State {
     for (const Sample& old : kept ? std::span(kept->samples) : std::span<const Sample>()) {
       if (!old.definition->isCounter()) continue;
       for (Sample& sample : next->samples) {
-        if (sample.definition == old.definition && next->labelsOf(sample) == kept->labelsOf(old))
+        if (sample.definition == old.definition && sample.labels == old.labels)
           sample.value = std::max(sample.value, old.value);
       }
     }
@@ -92,7 +94,7 @@ void Exporter::show(const api::AcceleratorPool& pool) { state_->show(pool.meta.u
 void Exporter::show(const Unmanaged& unmanaged) { state_->show("unmanaged", seriesOf(unmanaged)); }
 void Exporter::show(const MemberState& member) { state_->show("member " + member.name, seriesOf(member)); }
 void Exporter::show(const Observed& observed) { state_->show("findings", seriesOf(observed)); }
-void Exporter::show(const LedgerView& books) { state_->show("books", seriesOf(books)); }
+void Exporter::show(const LedgerView& ledger) { state_->show("ledger", seriesOf(ledger)); }
 
 void Exporter::hide(const std::string& uid) {
   const std::scoped_lock lock(state_->mutex);

@@ -12,7 +12,7 @@ constexpr Definition kInfo{"trimtab_job_info", "1, with the job's phase and plac
 constexpr Definition kSpend{"trimtab_job_spend_usd_total", "Dollars for the chips the job has held.",
                             "trimtab_job_spent_usd"};
 constexpr Definition kSplit{"trimtab_job_spend_by_use_usd_total", "The same by use, less what is unsaved.",
-                            "trimtab_job_spent_by_use_usd"};
+                            "trimtab_job_spent_by_use_usd", &Shown::uidLabel};
 constexpr Definition kUnsaved{"trimtab_job_unsaved_usd", "Dollars of training since the last checkpoint."};
 constexpr Definition kRate{"trimtab_job_hourly_usd", "Dollars per hour that the job is spending."};
 constexpr Definition kSavings{"trimtab_job_savings_usd",
@@ -64,7 +64,7 @@ constexpr Definition kObserved{"trimtab_observed_spend_usd",
 
 constexpr Definition kOwner{"trimtab_owner_info", "1 for each namespace and team that has spent anything."};
 constexpr Definition kLabels{"trimtab_job_labels",
-                             "1, with the ledger's labels and the start of the pods' names."};
+                             "1, with the ledger's labels and the start of the pods' names.", nullptr, &Shown::podsLabel};
 constexpr Definition kWaiting{"trimtab_job_waiting", "1 while the job waits to run, with the reason."};
 constexpr Definition kLedgerSpend{"trimtab_ledger_spend_usd", "Dollars in the ledger since it began."};
 constexpr Definition kLedgerBaseline{"trimtab_ledger_baseline_usd",
@@ -84,8 +84,9 @@ constexpr std::size_t kMaxSamplesOfAJob = 32;
 using LabelList = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
 // Each comes after a comma, as the text format has them.
-template <class Pairs>
-void appendLabels(std::string& text, const Pairs& labels) {
+template <class Pairs = LabelList>
+std::string labelText(const Pairs& labels) {
+  std::string text;
   for (const auto& [name, value] : labels) {
     if (name == "team" && value.empty()) continue;
     (text += ',').append(name).append("=\"");
@@ -95,23 +96,12 @@ void appendLabels(std::string& text, const Pairs& labels) {
     }
     text += '"';
   }
-}
-
-Shown withLabels(LabelList labels) {
-  constexpr std::size_t kUsualBytes = 1024;
-  Shown shown;
-  shown.text.reserve(kUsualBytes);
-  shown.samples.reserve(kMaxSamplesOfAJob);
-  appendLabels(shown.text, labels);
-  shown.shared = shown.text.size();
-  return shown;
+  return text;
 }
 
 template <class Pairs = LabelList>
 void add(Shown& shown, const Definition& definition, double value, const Pairs& labels = {}) {
-  const auto begin = static_cast<std::uint32_t>(shown.text.size());
-  appendLabels(shown.text, labels);
-  shown.samples.push_back({&definition, value, begin, static_cast<std::uint32_t>(shown.text.size()) - begin});
+  shown.samples.push_back({&definition, value, labelText(labels)});
 }
 
 void addIfKnown(Shown& shown, const Definition& definition, const std::optional<Money>& money) {
@@ -130,7 +120,7 @@ void addMoney(Shown& shown, const api::TrainingJob& job) {
                                    {"startup", cost.split.startup},
                                    {"lost", cost.split.lost},
                                    {"overlap", cost.split.overlap}})
-    add(shown, kSplit, money.usd(), {{"uid", job.meta.uid}, {"use", use}});
+    add(shown, kSplit, money.usd(), {{"use", use}});
   add(shown, kUnsaved, (cost.meter.settled - cost.split.total()).usd());
   if (cost.baseline) {
     add(shown, kSavings,
@@ -199,10 +189,12 @@ std::string asMetricLabel(std::string name) {
 
 Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::string& team) {
   const api::JobStatus& status = job.status;
-  Shown shown = withLabels({{"model", job.spec.model.name},
+  Shown shown{labelText({{"model", job.spec.model.name},
                             {"namespace", job.meta.ns},
                             {"team", team},
-                            {"training_job", job.meta.name}});
+                            {"training_job", job.meta.name}})};
+  shown.uidLabel = labelText({{"uid", job.meta.uid}});
+  shown.samples.reserve(kMaxSamplesOfAJob);
   const char* phase = api::nameOf(status.phase);
   if (const auto& placement = status.placement) {
     add(shown, kInfo, 1,
@@ -216,7 +208,8 @@ Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::str
     add(shown, kInfo, 1, {{"phase", phase}});
   }
   if (!status.attempts.empty()) {
-    Labels exported{{"pod_prefix", api::stemOf(job.meta)}};
+    shown.podsLabel = labelText({{"pod_prefix", api::stemOf(job.meta)}});
+    Labels exported;
     for (const auto& [name, value] : labels) exported["label_" + asMetricLabel(name)] = value;
     add(shown, kLabels, 1, exported);
   }
@@ -231,9 +224,9 @@ Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::str
 
 Shown seriesOf(const api::AcceleratorPool& pool) {
   const api::PoolStatus& status = pool.status;
-  Shown shown = withLabels({{"accelerator", status.accelerator},
+  Shown shown{labelText({{"accelerator", status.accelerator},
                             {"capacity", api::nameOf(pool.spec.capacity)},
-                            {"pool", pool.meta.name}});
+                            {"pool", pool.meta.name}})};
   add(shown, kPoolNodes, status.nodes);
   // vCPUs would swamp the sums of accelerators that dashboards and alerts make.
   if (status.accelerator != api::kCpu) {

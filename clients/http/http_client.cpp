@@ -2,6 +2,7 @@
 #include <condition_variable>
 #include <cstdlib>
 
+#include <cpprest/containerstream.h>
 #include <cpprest/http_client.h>
 #include <fmt/core.h>
 #include <openssl/err.h>
@@ -152,13 +153,16 @@ class CpprestClient final : public HttpClient {
       *pulse = Clock::now();
       if (direction == web::http::message_direction::download) checkSize(bytes, maximum);
     });
+    // The usual buffer would hold a large reply in many small blocks, which would then be copied.
+    concurrency::streams::container_buffer<std::vector<std::uint8_t>> body;
+    outgoing.set_response_stream(body.create_ostream());
     const auto whole =
         client_.request(outgoing, cancellation.get_token()).then([](const web::http::http_response& head) {
           return head.content_ready();
         });
     const auto incoming = await(whole, transfer, pulse.get());
     return {incoming.status_code(), fromCpprest(incoming.headers()),
-            takeArrived(incoming.body().streambuf())};
+            std::string(body.collection().begin(), body.collection().end())};
   }
 
   Response stream(const web::http::http_request& outgoing, const Transfer& transfer,

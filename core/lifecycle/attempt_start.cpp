@@ -111,10 +111,22 @@ std::optional<Outcome> incompleteGang(ReconcileContext& context, const api::Atte
                                 counted(attempt.placement.nodes, "pod")));
 }
 
+// Unpinned pods that were let go now would land on any node, even one whose maintenance is nearer still.
+std::optional<Outcome> leavingNode(const ReconcileContext& context, const api::Attempt& attempt, const Pods& pods) {
+  const PoolSnapshot& pool = *context.snapshot.pool(attempt.placement.pool);
+  const auto leaving = std::ranges::find_if(attempt.nodeNames, [&](const std::string& name) {
+    return pool.isSpurned(name) && pool.index().find(name) == nullptr;
+  });
+  if (!pool.pool().traits.unpinned || leaving == attempt.nodeNames.end() || !std::ranges::all_of(pods, &PodView::gated))
+    return std::nullopt;
+  return notStarted(Cause::NodeLost, fmt::format("node {} is about to be stopped", *leaving));
+}
+
 // Why the attempt cannot start, if it should be given up now.
 std::optional<Outcome> startProblem(ReconcileContext& context, const api::Attempt& attempt,
                                     const Pods& pods) {
   if (auto lost = lostNode(context, attempt)) return lost;
+  if (auto leaving = leavingNode(context, attempt, pods)) return leaving;
   if (auto refused = refusedGang(context, attempt)) return refused;
   const Duration timeout = context.snapshot.pool(attempt.placement.pool)->pool().spec.provisionTimeout;
   if (!attempt.gangComplete) return incompleteGang(context, attempt, pods, timeout);

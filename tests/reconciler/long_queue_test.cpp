@@ -144,9 +144,9 @@ TEST_F(LongQueue, FindsTheOnlyJobWhosePodSuitsTheNewNode) {
 }
 
 TEST_F(LongQueue, AdmitsAJobWhenItsPoolGetsEnoughNodes) {
+  fillPool();
   addPool("other");
   showNode({.name = "o1"}, "other");
-  fillPool();
   enqueue(kOneGpu + "pools: [p]");
   submitLast(kTwoGpus + "pools: [other]");
   ASSERT_THAT(condition("last", "Admitted"), HasSubstr("NothingFits"));
