@@ -115,8 +115,9 @@ static void fields(Reader& io, Checkpoint& checkpoint) {
   io("portable", checkpoint.portable);
   io("sizeGiB", checkpoint.sizeGiB);
   io("region", checkpoint.region);
-  io.check(checkpoint.region.str().find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos,
-           "region", "write it in lower case, like us-central1");
+  io.check(
+      checkpoint.region.str().find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos,
+      "region", "write it in lower case, like us-central1");
   io.check(checkpoint.interval > 0s, "interval", "must be above zero");
 }
 

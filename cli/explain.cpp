@@ -154,9 +154,10 @@ std::string receiptOf(const api::TrainingJob& job, Time now) {
     rows.push_back({std::to_string(each.number), toTheSecond(each.startTime),
                     formatDuration(each.endTime.value_or(now) - each.startTime), describe(each.placement),
                     formatMoney(each.cost),
-                    each.end ? fmt::format("{}: {}", api::nameOf(*each.end),
-                                           each.message.str().substr(0, each.message.str().find(": finishing")))
-                             : "-"});
+                    each.end
+                        ? fmt::format("{}: {}", api::nameOf(*each.end),
+                                      each.message.str().substr(0, each.message.str().find(": finishing")))
+                        : "-"});
     // A failure is of no more interest once a later attempt has trained.
     if (each.failure || each.trainingTime) failed = each.failure ? &each : nullptr;
   }

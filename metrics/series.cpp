@@ -64,7 +64,8 @@ constexpr Definition kObserved{"trimtab_observed_spend_usd",
 
 constexpr Definition kOwner{"trimtab_owner_info", "1 for each namespace and team that has spent anything."};
 constexpr Definition kLabels{"trimtab_job_labels",
-                             "1, with the ledger's labels and the start of the pods' names.", nullptr, &Shown::podsLabel};
+                             "1, with the ledger's labels and the start of the pods' names.", nullptr,
+                             &Shown::podsLabel};
 constexpr Definition kWaiting{"trimtab_job_waiting", "1 while the job waits to run, with the reason."};
 constexpr Definition kLedgerSpend{"trimtab_ledger_spend_usd", "Dollars in the ledger since it began."};
 constexpr Definition kLedgerBaseline{"trimtab_ledger_baseline_usd",
@@ -190,9 +191,9 @@ std::string asMetricLabel(std::string name) {
 Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::string& team) {
   const api::JobStatus& status = job.status;
   Shown shown{labelText({{"model", job.spec.model.name},
-                            {"namespace", job.meta.ns},
-                            {"team", team},
-                            {"training_job", job.meta.name}})};
+                         {"namespace", job.meta.ns},
+                         {"team", team},
+                         {"training_job", job.meta.name}})};
   shown.uidLabel = labelText({{"uid", job.meta.uid}});
   shown.samples.reserve(kMaxSamplesOfAJob);
   const char* phase = api::nameOf(status.phase);
@@ -225,8 +226,8 @@ Shown seriesOf(const api::TrainingJob& job, const Labels& labels, const std::str
 Shown seriesOf(const api::AcceleratorPool& pool) {
   const api::PoolStatus& status = pool.status;
   Shown shown{labelText({{"accelerator", status.accelerator},
-                            {"capacity", api::nameOf(pool.spec.capacity)},
-                            {"pool", pool.meta.name}})};
+                         {"capacity", api::nameOf(pool.spec.capacity)},
+                         {"pool", pool.meta.name}})};
   add(shown, kPoolNodes, status.nodes);
   // vCPUs would swamp the sums of accelerators that dashboards and alerts make.
   if (status.accelerator != api::kCpu) {

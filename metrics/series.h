@@ -15,7 +15,8 @@ struct Sample {
   SharedText labels;  // These come beside those of its object, and are mostly the same for many objects.
 };
 
-// Labels are kept as text, with a comma before each, which is a fraction of the size of a client library's objects.
+// Labels are kept as text, with a comma before each, which is a fraction of the size of a client library's
+// objects.
 struct Shown {
   std::string labels;  // Every sample has these.
   std::string uidLabel;

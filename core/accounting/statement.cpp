@@ -54,7 +54,7 @@ std::string groupOf(const StatementRow& row, const std::string& key) {
   // A model's name is free text, and must not pass for one of the groups in brackets.
   if (key == "model")
     return its.model.str().starts_with('(') && its.model != api::kOtherName ? '"' + its.model.str() + '"'
-                                                                      : orNone(its.model);
+                                                                            : orNone(its.model);
   return orNone(valueOf(its.labels, key.starts_with("label:") ? key.substr(key.find(':') + 1) : key));
 }
 

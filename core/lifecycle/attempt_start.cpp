@@ -112,12 +112,14 @@ std::optional<Outcome> incompleteGang(ReconcileContext& context, const api::Atte
 }
 
 // Unpinned pods that were let go now would land on any node, even one whose maintenance is nearer still.
-std::optional<Outcome> leavingNode(const ReconcileContext& context, const api::Attempt& attempt, const Pods& pods) {
+std::optional<Outcome> leavingNode(const ReconcileContext& context, const api::Attempt& attempt,
+                                   const Pods& pods) {
   const PoolSnapshot& pool = *context.snapshot.pool(attempt.placement.pool);
   const auto leaving = std::ranges::find_if(attempt.nodeNames, [&](const std::string& name) {
     return pool.isSpurned(name) && pool.index().find(name) == nullptr;
   });
-  if (!pool.pool().traits.unpinned || leaving == attempt.nodeNames.end() || !std::ranges::all_of(pods, &PodView::gated))
+  if (!pool.pool().traits.unpinned || leaving == attempt.nodeNames.end() ||
+      !std::ranges::all_of(pods, &PodView::gated))
     return std::nullopt;
   return notStarted(Cause::NodeLost, fmt::format("node {} is about to be stopped", *leaving));
 }

@@ -70,12 +70,16 @@ void ClusterCache::endBatch(JobEntry& entry, const BatchResult& result, Time now
     if (const auto* set = std::get_if<SetFinalizer>(&action); set != nullptr && result.succeeded)
       entry.cache.assumeFinalizer(api::kMembersFinalizer, set->present);
   }
+  // Writing down its place in a long queue gives a job nothing new to do.
+  const bool onlyWaits = result.succeeded && entry.cache.actionsInFlight().empty() &&
+                         entry.job().status.queued && jobs_.waiting().size() > options_.tuning.shortQueue;
+  const Time askedFor = std::exchange(entry.dueAfterBatch, kNever);
   entry.cache.endBatch(result.storedVersion, result.succeeded, now);
   if (entry.job().meta.deleted || options_.tuning.draining) ownerChanged();
   if (entry.cache.catchUp()) return jobAdopted(entry);
   reindex(entry, false);
   if (result.storedVersion) dependencies_.update(entry);
-  jobs_.queue().add(entry);
+  jobs_.queue().add(entry, onlyWaits ? askedFor : WorkQueue::kAtOnce);
   if (areSame(entry.allocations, allocationsOf(entry.job()))) return;
   changes_.jobs.insert(entry.job().meta.uid);
   changes_.note(Staleness::Stale);

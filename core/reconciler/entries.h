@@ -34,7 +34,8 @@ struct JobEntry {
   std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
   std::vector<std::string> checkpointPlaces;
   Precedence precedence;
-  Time dueAt = kNever;  // The WorkQueue sets this.
+  Time dueAt = kNever;          // The WorkQueue sets this.
+  Time dueAfterBatch = kNever;  // It was asked for by then while its batch was in flight.
   // Logs have been kept up to this attempt. The second part says whether its trainers had exited by then.
   std::pair<int, bool> logsKept;
   Time logRelayedAt;  // The log of its attempt in a member was last copied to the local cluster then.

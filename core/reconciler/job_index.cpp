@@ -52,7 +52,7 @@ JobEntry& JobIndex::add(const std::string& uid) {
 void JobIndex::remove(JobEntry& entry) {
   listCheckpoints(entry, {});
   listPromise(entry, false);
-  waiting_.erase(entry.precedence);
+  turnover_ += waiting_.erase(entry.precedence);
   unscreened_.erase(entry.precedence);
   active_.erase(&entry);
   arriving_.erase(&entry);
@@ -89,6 +89,7 @@ void JobIndex::setPrecedence(JobEntry& entry, int priority) {
                         queued && queued->turn ? *queued->turn : turnOnArrival(job, maxOvertaking_),
                         entry.precedence.uid};
   if (next == entry.precedence) return;
+  if (next.waits != entry.precedence.waits) ++turnover_;
   const Time dueAt = entry.dueAt;
   queue_.remove(entry);
   waiting_.erase(entry.precedence);

@@ -30,6 +30,8 @@ class JobIndex {
   const Line& waiting() const { return waiting_; }
   const Group& active() const { return active_; }
   std::vector<JobEntry*> unfinished() const;
+  // This many times a job has begun or ceased to wait.
+  std::size_t turnover() const { return turnover_; }
   // These waiting jobs want more than room, or have yet to say what they want.
   const Line& unscreened() const { return unscreened_; }
   // These active jobs wait for nodes, or are starting on them.
@@ -60,6 +62,7 @@ class JobIndex {
   Duration maxOvertaking_;
   std::map<std::string, JobEntry> entries_;
   std::uint64_t arrivals_ = 0;
+  std::size_t turnover_ = 0;
   WorkQueue queue_;
   Line waiting_;
   Line unscreened_;

@@ -12,9 +12,10 @@ namespace {
 
 // This many jobs are stepped at once beyond those that would fill the room, so that they can share it out.
 constexpr std::size_t kRivals = 8;
-// Every change to a pool refreshes this many jobs of its queue. Twice as many are refreshed each time that
-// two jobs have come or gone, four times as many for each four, and so on.
+// Every change to a pool refreshes this many jobs at the front of its queue.
 constexpr std::size_t kRefreshed = 16;
+// Each time that N jobs have come or gone, where N is a power of two, this many times N are refreshed.
+constexpr std::size_t kJobsPerTurnover = 8;
 // The few changes of one start are over within this time, so together they cause only one later step.
 constexpr Duration kSettle = 1s;
 
@@ -156,22 +157,33 @@ void Waker::wakeUnscreened(const std::vector<const PoolSnapshot*>& pools, bool a
   for (const auto& [precedence, entry] : jobs().waiting()) wake(*entry);
 }
 
+// A refreshed job may change queues, which refreshes two more. So all pools share one line of slots.
 void Waker::refreshQueue(const PoolSnapshot& pool, Time now) {
-  const std::size_t seen = std::exchange(turnoverSeen_[&pool], pool.turnover());
+  Turnover& seen = turnoverSeen_[&pool];
+  // Jobs that only swap queues leave the places far back much as they were, so they do not count.
+  const std::size_t more = std::min(pool.turnover() - seen.ofPool, jobs().turnover() - seen.ofAll);
   // This is the greatest power of two of which the count has passed a multiple.
-  const std::size_t reach = std::bit_floor((seen ^ pool.turnover()) | 1U);
-  std::size_t place = 0;
-  for (const Allocation* each : pool.queue().waiting() | std::views::take(kRefreshed * reach)) {
-    if (JobEntry* entry = jobs().find(each->jobUid)) jobs().queue().add(*entry, slotOf(place++, now));
+  const std::size_t reach = std::bit_floor(seen.counted ^ (seen.counted + more));
+  seen = {pool.turnover(), jobs().turnover(), seen.counted + more};
+  for (const Allocation* each :
+       pool.queue().waiting() | std::views::take(std::max(kRefreshed, kJobsPerTurnover * reach))) {
+    JobEntry* entry = jobs().find(each->jobUid);
+    const Time slot = std::max(nextRefreshAt_, now + kSettle);
+    if (entry == nullptr || entry->dueAt <= slot) continue;
+    jobs().queue().add(*entry, slot);
+    nextRefreshAt_ = slot + timePerStep();
   }
+}
+
+Time Waker::slotOf(std::size_t place, Time now) const {
+  return now + kSettle + timePerStep() * static_cast<int>(place - place % kRivals);
 }
 
 // Later steps are spaced out, so that they take about a twentieth of a thread, and never keep an urgent one
 // waiting for long. A step costs more as there are more pools to rank.
-Time Waker::slotOf(std::size_t place, Time now) const {
+Duration Waker::timePerStep() const {
   constexpr std::size_t kPoolsPerMillisecond = 5;
-  const Duration perJob(1 + snapshot_.pools().size() / kPoolsPerMillisecond);
-  return now + kSettle + perJob * static_cast<int>(place - place % kRivals);
+  return Duration(1 + snapshot_.pools().size() / kPoolsPerMillisecond);
 }
 
 }  // namespace trimtab::core

@@ -29,6 +29,13 @@ class Waker {
   std::vector<JobEntry*> takeToReview();
 
  private:
+  // The counts of jobs that have joined or left, as they were when a pool's queue was last refreshed.
+  struct Turnover {
+    std::size_t ofPool = 0;
+    std::size_t ofAll = 0;
+    std::size_t counted = 0;
+  };
+
   JobIndex& jobs() { return cluster_.jobs(); }
   void wakeArriving();
   void wakeThoseThatFit(const std::vector<const PoolSnapshot*>& pools, bool atOnce, Time now);
@@ -36,13 +43,15 @@ class Waker {
   void wakeUnscreened(const std::vector<const PoolSnapshot*>& pools, bool all, Time now);
   void refreshQueue(const PoolSnapshot& pool, Time now);
   Time slotOf(std::size_t place, Time now) const;
+  Duration timePerStep() const;
 
   ClusterCache& cluster_;
   const Snapshot& snapshot_;
   const Tuning& tuning_;
-  std::map<const PoolSnapshot*, std::size_t> turnoverSeen_;
+  std::map<const PoolSnapshot*, Turnover> turnoverSeen_;
   std::vector<const PoolSnapshot*> toFollowUp_;
   Time followUpAt_ = kNever;
+  Time nextRefreshAt_;
   std::vector<std::string> toReview_;  // These are UIDs, and the last is next.
 };
 

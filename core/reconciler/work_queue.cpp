@@ -7,6 +7,7 @@ namespace trimtab::core {
 
 void WorkQueue::add(JobEntry& entry, Time at) {
   at = std::max(at, entry.cache.retryAt());
+  if (entry.cache.busy()) entry.dueAfterBatch = std::min(entry.dueAfterBatch, at);
   if (entry.cache.busy() || at >= entry.dueAt) return;
   remove(entry);
   due_[{at, entry.precedence}] = &entry;

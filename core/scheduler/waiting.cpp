@@ -208,7 +208,8 @@ Time nextReviewOf(const SchedulingContext& context) {
   const api::JobStatus& status = context.job.status;
   const Duration usual = context.tuning.profileInterval;
   if (!status.queue || !status.queued || !status.queued->lengthSeconds) return context.now + usual;
-  const Duration longest = usual * (status.queue->position / static_cast<int>(kFront));
+  const std::int64_t depth = status.queue->position / static_cast<int>(kFront);
+  const Duration longest = usual * depth * depth;
   // It must not sleep through its last chance to displace another job.
   const Duration slack = *context.job.deadline() - fromSeconds(*status.queued->lengthSeconds) - context.now;
   return context.now + std::max(usual, slack > 0s ? std::min(longest, slack / 4) : longest);

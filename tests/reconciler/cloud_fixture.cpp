@@ -119,8 +119,9 @@ void CloudTest::schedule() {
     if (pod.view.gated || pod.view.ended || !pod.view.node.empty()) continue;
     if (!pod.placeholderFor.empty() && !placeholdersAreScheduled) continue;
     const api::Attempt* attempt = pod.jobUid.empty() ? nullptr : status(pod.jobUid).live();
-    const planner::Pool& pool = pools_.at(
-        attempt != nullptr ? poolOfRank(attempt->placement, pod.view.rank) + "-uid" : pod.placeholderFor.str());
+    const planner::Pool& pool =
+        pools_.at(attempt != nullptr ? poolOfRank(attempt->placement, pod.view.rank) + "-uid"
+                                     : pod.placeholderFor.str());
     for (const auto& [nodeName, node] : nodes) {
       const int free = node.chips - chipsTakenOn(nodeName, pods);
       const bool steered = attempt != nullptr && !pool.traits.unpinned
