@@ -62,15 +62,15 @@ Json toJson(const Entry& entry) {
 
 }  // namespace
 
-report::Total grandTotal(const report::Report& report) {
-  report::Total all;
-  for (const report::Total& each : totalsBy(report, "kind"))
+report::Subtotal grandTotal(const report::Report& report) {
+  report::Subtotal all;
+  for (const report::Subtotal& each : totalsBy(report, "kind"))
     all = {"", all.entries + each.entries, all.cost + each.cost, all.saving + each.saving};
   return all;
 }
 
 std::string headline(const report::Report& report) {
-  const report::Total all = grandTotal(report);
+  const report::Subtotal all = grandTotal(report);
   const std::string span =
       fmt::format("In the {} to {}", formatDuration(report.asked.end() - report.asked.start),
                   formatTime(report.asked.end()));
@@ -133,7 +133,7 @@ std::string reportTable(const report::Report& report, const std::vector<std::str
   if (!advice.empty()) text += "\n" + formatTable(advice);
   for (const std::string& key : keys) {
     std::vector<Row> totals{{"BY " + key, "COST", "SAVING"}};
-    for (const report::Total& each : totalsBy(report, key))
+    for (const report::Subtotal& each : totalsBy(report, key))
       totals.push_back({each.group, formatMoney(each.cost), formatMoney(each.saving)});
     if (totals.size() > 1) text += "\n" + formatTable(totals);
   }
@@ -143,7 +143,7 @@ std::string reportTable(const report::Report& report, const std::vector<std::str
 }
 
 std::string reportJson(const report::Report& report, const std::vector<std::string>& keys) {
-  const report::Total all = grandTotal(report);
+  const report::Subtotal all = grandTotal(report);
   Json json = {{"start", formatTime(report.asked.start)},
                {"end", formatTime(report.asked.end())},
                {"stepSeconds", inSeconds(report.span.step)},
@@ -156,7 +156,7 @@ std::string reportJson(const report::Report& report, const std::vector<std::stri
   for (const Entry& each : report.nodes) json["nodes"].push_back(toJson(each));
   for (const std::string& key : keys) {
     Json& totals = json["totals"][key] = Json::array();
-    for (const report::Total& each : totalsBy(report, key))
+    for (const report::Subtotal& each : totalsBy(report, key))
       totals.push_back(
           {{"group", each.group}, {"costUSD", each.cost.usd()}, {"savingUSD", each.saving.usd()}});
   }

@@ -14,7 +14,7 @@ std::string reportCsv(const report::Report& report, const std::vector<std::strin
 std::string reportHtml(const report::Report& report, const std::vector<std::string>& keys);
 
 // What all the formats share.
-report::Total grandTotal(const report::Report& report);
+report::Subtotal grandTotal(const report::Report& report);
 std::string headline(const report::Report& report);
 // The workloads, and the nodes that have a finding, by saving.
 std::vector<const report::Entry*> entriesToShow(const report::Report& report);

@@ -144,7 +144,7 @@ std::string totalsOf(const report::Report& report, const std::string& key) {
   std::string html = fmt::format(
       R"(<section><h2>By {}</h2><table><tr><th></th><th></th><th class="number">COST</th><th class="number"><i class="key held"></i>SAVING</th></tr>)",
       escapeMarkup(key));
-  for (const report::Total& each : totals) {
+  for (const report::Subtotal& each : totals) {
     const auto share = [](Money part, Money whole) {
       return whole > Money{} ? 100 * part.usd() / whole.usd() : 0;
     };

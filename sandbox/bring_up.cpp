@@ -110,6 +110,11 @@ Result<> bringUp(Layout& layout, const std::string& source, const BringUpOptions
     return fail(fmt::format("a sandbox is already running in {}; stop it with \"trimtab-sandbox down\"",
                             layout.root()));
   }
+  if (!std::filesystem::exists(podNetworkLibrary())) {
+    return fail(
+        fmt::format("{} is missing, and without it pods would listen on every address; run \"make build\"",
+                    podNetworkLibrary().string()));
+  }
   const bool joins = !options.homeFolder.empty();
   Joining joining(layout, source, options);
   Stages stages{[&] { return joins ? joining.check() : outcomeOf(readFile(options.poolsFile)); },

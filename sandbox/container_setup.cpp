@@ -138,7 +138,7 @@ Result<Command> commandFor(const PodConfig& config, const Layout& layout, const 
       .environment = {{"PATH", environmentVariable("PATH")},
                       {"HOME", environmentVariable("HOME")},
                       {"HOSTNAME", hostname.empty() ? textAt(pod, {"metadata", "name"}) : hostname},
-                      {"LD_PRELOAD", buildFolder() / "lib/libtrimtab-pod-network.so"},
+                      {"LD_PRELOAD", podNetworkLibrary()},
                       {"SANDBOX_POD_IP", site.ip},
                       {"SANDBOX_DNS", layout.path("dns/" + textAt(pod, {"metadata", "namespace"}))},
                       {"SANDBOX_ACCELERATOR", site.folder + "/accelerator"}},

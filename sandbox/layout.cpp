@@ -53,4 +53,6 @@ Result<kube::Config> Layout::adminConfig() const { return kube::loadKubeconfig(p
 
 fs::path buildFolder() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
 
+fs::path podNetworkLibrary() { return buildFolder() / "lib/libtrimtab-pod-network.so"; }
+
 }  // namespace trimtab::sandbox

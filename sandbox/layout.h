@@ -44,5 +44,7 @@ class Layout {
 
 // The folder that holds bin/, lib/ and tools/.
 std::filesystem::path buildFolder();
+// Each pod preloads this library, which confines it to a loopback address of its own.
+std::filesystem::path podNetworkLibrary();
 
 }  // namespace trimtab::sandbox

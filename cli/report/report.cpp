@@ -31,22 +31,22 @@ Result<Report> gather(kube::Client& client, const metrics::Prometheus& prometheu
   return compile(*inventory, *history, *span, request.ns, request.span);
 }
 
-std::vector<Total> totalsBy(const Report& report, const std::string& key) {
-  std::map<std::string, Total> groups;
+std::vector<Subtotal> totalsBy(const Report& report, const std::string& key) {
+  std::map<std::string, Subtotal> groups;
   for (const auto* entries : {&report.workloads, &report.nodes}) {
     for (const Entry& entry : *entries) {
-      Total& total = groups[groupOf(entry, key)];
+      Subtotal& total = groups[groupOf(entry, key)];
       ++total.entries;
       total.cost += entry.usage.cost.value_or(Money{});
       total.saving += entry.saving();
     }
   }
-  std::vector<Total> totals;
+  std::vector<Subtotal> totals;
   for (auto& [group, total] : groups) {
     total.group = group.empty() ? "(none)" : group;
     totals.push_back(std::move(total));
   }
-  std::ranges::stable_sort(totals, std::greater<>(), &Total::cost);
+  std::ranges::stable_sort(totals, std::greater<>(), &Subtotal::cost);
   return totals;
 }
 

@@ -50,7 +50,7 @@ struct Request {
 
 Result<Report> gather(kube::Client& client, const metrics::Prometheus& prometheus, const Request& request);
 
-struct Total {
+struct Subtotal {
   std::string group;
   int entries = 0;
   Money cost;
@@ -62,6 +62,6 @@ std::string groupOf(const Entry& entry, const std::string& key);
 
 // `key` is namespace, model, kind, accelerator or finding, or else a label, with or without "label:". Dearest
 // first.
-std::vector<Total> totalsBy(const Report& report, const std::string& key);
+std::vector<Subtotal> totalsBy(const Report& report, const std::string& key);
 
 }  // namespace trimtab::report

@@ -106,6 +106,7 @@ class ScenarioReader {
     }
     std::deque<planner::Pool> resolved;
     std::vector<const planner::Pool*> pools;
+    pools.reserve(scenario.pools.size());
     for (const PoolTruth& pool : scenario.pools)
       pools.push_back(&resolved.emplace_back(core::resolvePool(pool.manifest)));
     scenario.localRegion = planner::localRegionOf(pools);

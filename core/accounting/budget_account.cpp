@@ -143,7 +143,8 @@ api::Condition BudgetAccount::reachedCondition(Time now) const {
   if (reachedLimit_) {
     constexpr std::array kEffects{
         "is reached, but jobs go on, because the action is Warn", "is reached, so no new job starts",
-        "is spent, but for what its jobs may need to stop, so those with a checkpoint stop and none starts"};
+        "is reached, counting what is set aside for running jobs, so those with a checkpoint stop and no new "
+        "job starts"};
     return condition(true, "LimitReached",
                      fmt::format("the limit of {} {}", formatMoney(*spec.limit),
                                  kEffects.at(static_cast<std::size_t>(spec.action))));

@@ -60,7 +60,7 @@ struct Apply {
   void operator()(Stop& command) const {
     if (!inState<state::Starting, state::Running, state::Moving>(status)) return;
     context.stopAttempt(command.end, std::move(command.why));
-    status.live()->displacedBy = std::move(command.displacedBy);
+    status.live()->displacedBy = command.displacedBy;
   }
 
   void operator()(Wait& command) const {
@@ -78,8 +78,8 @@ struct Apply {
   }
 
   void operator()(SetCondition& command) const {
-    const bool changed = context.setCondition(command.type, command.holds, std::move(command.reason),
-                                              std::move(command.message));
+    const bool changed =
+        context.setCondition(command.type, command.holds, command.reason, std::move(command.message));
     if (changed && command.onChange) (*this)(*command.onChange);
   }
 

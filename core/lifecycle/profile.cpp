@@ -99,9 +99,9 @@ Time firstMeasurementAt(const ReconcileContext& context, const api::Attempt& att
 }
 
 // Returns whether the reason is new.
-bool setUnprofiled(ReconcileContext& context, std::string reason, std::string message) {
+bool setUnprofiled(ReconcileContext& context, const std::string& reason, std::string message) {
   context.status.live()->profiled = false;
-  return context.setCondition(kProfiled, false, std::move(reason), std::move(message));
+  return context.setCondition(kProfiled, false, reason, std::move(message));
 }
 
 void measure(ReconcileContext& context, api::Attempt& attempt, const MetricsSample& sample, Time warm) {

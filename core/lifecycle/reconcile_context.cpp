@@ -39,10 +39,11 @@ void ReconcileContext::warn(std::string reason, std::string message) {
   decision.events.push_back({true, std::move(reason), std::move(message)});
 }
 
-bool ReconcileContext::setCondition(const char* type, bool holds, std::string reason, std::string message) {
+bool ReconcileContext::setCondition(const char* type, bool holds, const std::string& reason,
+                                    std::string message) {
   return api::setCondition(
-      status.conditions, {type, holds, std::move(reason), shorten(std::move(message), kMaxMessageBytes), now,
-                          job.meta.generation});
+      status.conditions,
+      {type, holds, reason, shorten(std::move(message), kMaxMessageBytes), now, job.meta.generation});
 }
 
 void ReconcileContext::avoid(const std::string& poolName, Duration first, const std::string& message,

@@ -38,7 +38,7 @@ class ReconcileContext {
   void tell(std::string reason, std::string message);
   void warn(std::string reason, std::string message);
   // Returns whether its status or reason changed. Only an Event may depend on that, as conditions are output.
-  bool setCondition(const char* type, bool holds, std::string reason, std::string message);
+  bool setCondition(const char* type, bool holds, const std::string& reason, std::string message);
 
   // Keeps the job off a pool for `first`, and for twice as long each time until it has run there. If there is
   // a `reason`, waiting is unlikely to help, and the Admitted condition gives that reason meanwhile.

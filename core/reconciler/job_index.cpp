@@ -52,6 +52,7 @@ JobEntry& JobIndex::add(const std::string& uid) {
 void JobIndex::remove(JobEntry& entry) {
   listCheckpoints(entry, {});
   listPromise(entry, false);
+  setWants(entry, std::nullopt);
   turnover_ += waiting_.erase(entry.precedence);
   unscreened_.erase(entry.precedence);
   active_.erase(&entry);
@@ -96,14 +97,20 @@ void JobIndex::setPrecedence(JobEntry& entry, int priority) {
   unscreened_.erase(entry.precedence);
   entry.precedence = next;
   queue_.add(entry, dueAt);
-  setWants(entry, std::move(entry.wants));
+  listIfUnscreened(entry);
   if (!next.waits) return;
   waiting_.emplace(next, &entry);
   entry.sample.reset();
 }
 
 void JobIndex::setWants(JobEntry& entry, Boxed<Wants> wants) {
+  if (entry.wants) wantedSizes_.remove(*entry.wants);
   entry.wants = std::move(wants);
+  if (entry.wants) wantedSizes_.add(*entry.wants);
+  listIfUnscreened(entry);
+}
+
+void JobIndex::listIfUnscreened(JobEntry& entry) {
   if (entry.precedence.waits && (!entry.wants || entry.wants->more)) {
     unscreened_.emplace(entry.precedence, &entry);
   } else {

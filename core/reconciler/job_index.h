@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/reconciler/work_queue.h"
+#include "core/scheduler/screen.h"
 
 namespace trimtab::core {
 
@@ -32,6 +33,7 @@ class JobIndex {
   std::vector<JobEntry*> unfinished() const;
   // This many times a job has begun or ceased to wait.
   std::size_t turnover() const { return turnover_; }
+  const WantedSizes& wantedSizes() const { return wantedSizes_; }
   // These waiting jobs want more than room, or have yet to say what they want.
   const Line& unscreened() const { return unscreened_; }
   // These active jobs wait for nodes, or are starting on them.
@@ -57,6 +59,7 @@ class JobIndex {
  private:
   void listCheckpoints(JobEntry& entry, std::vector<std::string> places);
   void setPrecedence(JobEntry& entry, int priority);
+  void listIfUnscreened(JobEntry& entry);
   void listPromise(JobEntry& entry, bool promised);
 
   Duration maxOvertaking_;
@@ -66,6 +69,7 @@ class JobIndex {
   WorkQueue queue_;
   Line waiting_;
   Line unscreened_;
+  WantedSizes wantedSizes_;
   Group active_;
   Group arriving_;
   std::map<std::string, Group> promisedByNamespace_;

@@ -101,7 +101,11 @@ void Waker::wakeThoseThatFit(const std::vector<const PoolSnapshot*>& pools, bool
 
   std::size_t woken = 0;
   std::size_t rivals = 0;
+  std::size_t walked = 0;
   for (const auto& [precedence, entry] : jobs().waiting()) {
+    constexpr std::size_t kJobsPerLookAhead = 32;
+    const auto isSpent = [&](const Screen& each) { return each.rulesOut(jobs().wantedSizes()); };
+    if (++walked % kJobsPerLookAhead == 0 && std::ranges::all_of(screens, isSpent)) return;
     const int chips = chipsThatFit(screens, *entry);
     if (chips == 0) continue;
     jobs().queue().add(*entry, atOnce ? WorkQueue::kAtOnce : slotOf(woken++, now));

@@ -10,6 +10,12 @@ namespace {
 using planner::Candidate;
 using planner::RejectReason;
 
+WantedSizes::Footprint footprintOf(const Wants::Size& size) {
+  return {size.placement.chipsPerPod(), size.placement.nodes};
+}
+
+Duration lengthOf(const Wants::Size& size) { return size.length.value_or(Duration::max()); }
+
 bool lacksOnlyRoom(const SchedulingContext& context, const Candidate& candidate) {
   const RejectReason reason = candidate.rejectReason;
   if (reason != RejectReason::Unfit)
@@ -81,10 +87,31 @@ Wants wantsOf(const SchedulingContext& context) {
   return wants;
 }
 
+void WantedSizes::add(const Wants& wants) {
+  for (const Wants::Size& size : wants.sizes) lengths_[footprintOf(size)].insert(lengthOf(size));
+}
+
+void WantedSizes::remove(const Wants& wants) {
+  for (const Wants::Size& size : wants.sizes) {
+    std::multiset<Duration>& lengths = lengths_.at(footprintOf(size));
+    lengths.erase(lengths.find(lengthOf(size)));
+    if (lengths.empty()) lengths_.erase(footprintOf(size));
+  }
+}
+
+bool Screen::mayFit(Footprint footprint, Duration length) const {
+  if (footprint.first * footprint.second > spareChips_) return false;
+  const auto known = tooLate_.find(footprint);
+  return known == tooLate_.end() || endAfter(length) < known->second;
+}
+
 bool Screen::mayFit(const Wants::Size& size) const {
-  if (size.placement.heldChips() > spareChips_ || !size.isIn(pool_->number())) return false;
-  const auto known = tooLate_.find({size.placement.chipsPerPod(), size.placement.nodes});
-  return known == tooLate_.end() || (size.length ? now_ + *size.length : kNever) < known->second;
+  return mayFit(footprintOf(size), lengthOf(size)) && size.isIn(pool_->number());
+}
+
+bool Screen::rulesOut(const WantedSizes& sizes) const {
+  return std::ranges::none_of(sizes.all(),
+                              [&](const auto& each) { return mayFit(each.first, *each.second.begin()); });
 }
 
 bool Screen::fits(const Wants::Size& size, const Job& job) {
@@ -95,10 +122,10 @@ bool Screen::fits(const Wants::Size& size, const Job& job) {
                         .demand = demand,
                         .priority = job.priority,
                         .turn = job.turn,
-                        .end = size.length ? now_ + *size.length : kNever,
+                        .end = endAfter(lengthOf(size)),
                         .keepsOwnNodes = false};
   if (hasUnclaimedChips(*pool_, request)) return fitIn(*pool_, request).rejectReason == RejectReason::None;
-  tooLate_[{placement.chipsPerPod(), placement.nodes}] = request.end;
+  tooLate_[footprintOf(size)] = request.end;
   return false;
 }
 

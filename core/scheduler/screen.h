@@ -10,6 +10,21 @@ namespace trimtab::core {
 // Requires that the job holds nothing.
 Wants wantsOf(const SchedulingContext& context);
 
+// The lengths of all the waiting jobs' sizes, by footprint. A length that is not known counts as the
+// greatest.
+class WantedSizes {
+ public:
+  using Footprint = std::pair<int, int>;  // It gives the chips of each pod, and the number of pods.
+
+  void add(const Wants& wants);
+  // Requires that they have been added.
+  void remove(const Wants& wants);
+  const std::map<Footprint, std::multiset<Duration>>& all() const { return lengths_; }
+
+ private:
+  std::map<Footprint, std::multiset<Duration>> lengths_;
+};
+
 // It serves one walk along the waiting jobs, in their order, during which the pool must not change.
 class Screen {
  public:
@@ -29,9 +44,14 @@ class Screen {
   // It is a quick first look. Only a size that passes it may be given to fits().
   bool mayFit(const Wants::Size& size) const;
   bool fits(const Wants::Size& size, const Job& job);
+  // Whether the rest of the walk can find nothing.
+  bool rulesOut(const WantedSizes& sizes) const;
 
  private:
-  using Footprint = std::pair<int, int>;  // It gives the chips of each pod, and the number of pods.
+  using Footprint = WantedSizes::Footprint;
+
+  bool mayFit(Footprint footprint, Duration length) const;
+  Time endAfter(Duration length) const { return length == Duration::max() ? kNever : now_ + length; }
 
   const PoolSnapshot* pool_;
   Time now_;

@@ -299,6 +299,7 @@ class TutorialTest(unittest.TestCase):
         saved, resumed = re.search(r'"step": (\d+),.*\nrank 0 of 2 starts at step (\d+)', output).groups()
         self.assertEqual(saved, resumed)
         self.assertGreater(int(saved), 0)
+        self.assertGreater(int(re.findall(r"rank 0 of 2 starts at step (\d+)", output)[-1]), int(resumed))
         self.assertAlmostEqual(float(re.search(r"to save \$([\d.]+)", output)[1]), 154, delta=40)
         with self.assertRaises(CommandError):
             Sandbox(self.clone / ".sandbox").api("GET", "/version")

@@ -128,7 +128,7 @@ TEST_F(Compiling, AddsThePartsOfASharedGpuUpToItsNode) {
         parts};
     fill();
     Money sum;
-    for (const Total& each : totalsBy(run(), "kind")) sum += each.cost;
+    for (const Subtotal& each : totalsBy(run(), "kind")) sum += each.cost;
     return sum.usd() / 10;
   };
   EXPECT_NEAR(costOfAnHour("a2-highgpu-1g", 7,
