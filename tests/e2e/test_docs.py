@@ -296,10 +296,11 @@ class TutorialTest(unittest.TestCase):
         self.assertFalse([each for each in blocks(page) if each.language == "sh" and "sleep" in each.text])
         output = self.check(page)
 
-        saved, resumed = re.search(r'"step": (\d+),.*\nrank 0 of 2 starts at step (\d+)', output).groups()
-        self.assertEqual(saved, resumed)
-        self.assertGreater(int(saved), 0)
-        self.assertGreater(int(re.findall(r"rank 0 of 2 starts at step (\d+)", output)[-1]), int(resumed))
+        # A kept log may lack its last line, so the saved steps come from the sandbox's own copies.
+        logs = [next(self.clone.glob(f".sandbox/pods/*_tiny-*-{attempt}-0-*/trainer.stdout")) for attempt in (1, 2)]
+        saved = [re.search(r'"step": (\d+),', log.read_text())[1] for log in logs]
+        self.assertEqual(re.findall(r"rank 0 of 2 starts at step (\d+)", output), saved)
+        self.assertGreater(int(saved[0]), 0)
         self.assertAlmostEqual(float(re.search(r"to save \$([\d.]+)", output)[1]), 154, delta=40)
         with self.assertRaises(CommandError):
             Sandbox(self.clone / ".sandbox").api("GET", "/version")
