@@ -32,7 +32,7 @@ set_target_properties(invariants_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAK
 target_link_libraries(invariants_test PRIVATE trimtab_reconciler trimtab_test_support rapidcheck)
 target_precompile_headers(invariants_test REUSE_FROM headers_usual)
 add_test(NAME invariants COMMAND invariants_test --gtest_brief=1)
-set_tests_properties(invariants PROPERTIES TIMEOUT 600)
+set_tests_properties(invariants PROPERTIES TIMEOUT 300)
 
 # Built by scripts/fuzz.sh; listed here for the linter's sake.
 add_library(fuzz_parsers OBJECT EXCLUDE_FROM_ALL fuzz/parsers.cpp)

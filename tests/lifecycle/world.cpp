@@ -1,6 +1,7 @@
 #include "tests/lifecycle/world.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include <fmt/core.h>
 
@@ -55,6 +56,7 @@ const JobDecision& World::step(Duration later) {
 }
 
 void World::supplyReservation(bool held) {
+  if (!status().reservation) throw std::logic_error("the job has no reservation");
   const api::Reservation wanted = *status().reservation;
   seen.podCheck = PodCheck{wanted.since};
   auto& nodes = pools.at(wanted.placement.pool).nodes;
