@@ -169,6 +169,16 @@ class LargeCluster:
         lines = self.sandbox.fetch(server, "/metrics").splitlines()
         return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines if line[0] != "#")}
 
+    def settle(self, metric: str, jobs: int) -> None:
+        """Waits until this many jobs export the metric, and the operator has no calls left to make."""
+
+        def settled() -> bool:
+            time.sleep(3)
+            series = self.series()
+            return sum(name.startswith(metric) for name in series) == jobs and series["trimtab_queued_batches"] == 0
+
+        wait_for(f"{jobs} jobs to export {metric}", settled, timeout=900)
+
     def start_operator(self, *flags: str) -> None:
         """With these flags in place of any of the same name, and back when it leads."""
         recorded, log = self.sandbox.folder / "run" / "operator.json", self.sandbox.folder / "logs" / "operator.log"

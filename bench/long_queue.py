@@ -42,14 +42,7 @@ def fill_pools(cluster: LargeCluster, pools: int) -> Workload:
 
 def fill_queue(cluster: LargeCluster, count: int) -> None:
     cluster.each(lambda number: cluster.call("POST", JOBS.format("default"), distinct_job(number)), range(count))
-
-    def all_wait() -> bool:
-        time.sleep(2)
-        series = cluster.series()
-        waiting = sum(name.startswith("trimtab_job_waiting") for name in series)
-        return waiting == count and series["trimtab_queued_batches"] == 0
-
-    wait_for("every job to be in a queue", all_wait, timeout=900)
+    cluster.settle("trimtab_job_waiting", count)
 
 
 def free_gpu(workload: Workload, name: str, by_deletion: bool) -> float:

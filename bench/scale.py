@@ -30,16 +30,6 @@ def api_writes(cluster: LargeCluster) -> float:
     return sum(map(float, counts))
 
 
-def settle(cluster: LargeCluster, jobs: int) -> None:
-    def measured() -> bool:
-        time.sleep(3)
-        series = cluster.series()
-        profiled = sum(name.startswith("trimtab_job_steps_per_second") for name in series)
-        return profiled == jobs and series["trimtab_queued_batches"] == 0
-
-    wait_for("every job to be measured", measured, timeout=900)
-
-
 def next_cycle(cluster: LargeCluster) -> float:
     """Waits for the operator's next reading to be over, and returns how many queries Prometheus has had."""
 
@@ -79,7 +69,7 @@ def measure(cluster: LargeCluster, workload: Workload, jobs: int) -> Object:
     workload.admit(names)
     admitted = cluster.usage()
     cluster.each(workload.run, names)
-    settle(cluster, jobs)
+    cluster.settle("trimtab_job_steps_per_second", jobs)
 
     first, replan = next_cycle(cluster), replan_ms(cluster)
     queries = next_cycle(cluster) - first
