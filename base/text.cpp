@@ -21,6 +21,10 @@ std::string trim(std::string_view text) {
   return std::string(absl::StripAsciiWhitespace({text.data(), text.size()}));
 }
 
+bool isAnyOf(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
+
 std::string counted(long count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -9,6 +9,7 @@ namespace trimtab {
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string trim(std::string_view text);
+bool isAnyOf(std::string_view word, std::initializer_list<std::string_view> words);
 
 // "1 node", "4 nodes".
 std::string counted(long count, std::string_view noun);

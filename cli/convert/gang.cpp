@@ -8,10 +8,6 @@
 
 namespace trimtab::cli {
 
-bool isAnyOf(const std::string& word, std::initializer_list<const char*> words) {
-  return std::ranges::count(words, word) > 0;
-}
-
 void Remarks::note(std::string text) {
   if (std::ranges::count(notes, text) == 0) notes.push_back(std::move(text));
 }
@@ -21,7 +17,7 @@ void Remarks::refuse(std::string reason) {
 }
 
 void Remarks::noteOthers(const Json& object, const std::string& path,
-                         std::initializer_list<const char*> taken) {
+                         std::initializer_list<std::string_view> taken) {
   if (!object.is_object()) return;
   for (const auto& [key, value] : object.items()) {
     if (!isAnyOf(key, taken) && !value.is_null()) note(fmt::format("{}.{} is not carried over", path, key));

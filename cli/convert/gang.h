@@ -37,7 +37,7 @@ class Remarks {
   void note(std::string text);
   void refuse(std::string reason);
   // Notes every field of the object that is not one of `taken`.
-  void noteOthers(const Json& object, const std::string& path, std::initializer_list<const char*> taken);
+  void noteOthers(const Json& object, const std::string& path, std::initializer_list<std::string_view> taken);
   // Returns the whole number in a field, or `fallback` if the field is absent or refused.
   std::int64_t count(const Json& object, const std::string& path, const char* key, std::int64_t fallback,
                      std::int64_t minimum = 0);
@@ -45,8 +45,6 @@ class Remarks {
   std::vector<std::string> notes;
   std::string refusal;
 };
-
-bool isAnyOf(const std::string& word, std::initializer_list<const char*> words);
 
 // Takes the retries, suspension, deadline and time to live, which every kind spells alike.
 void takeRunPolicy(const Json& policy, const std::string& path, Gang& gang, Remarks& remarks);

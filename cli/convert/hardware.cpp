@@ -7,6 +7,7 @@
 #include "api/accelerator_pool.h"
 #include "api/names.h"
 #include "api/requests.h"
+#include "base/text.h"
 
 namespace trimtab::cli {
 namespace {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "api/pod_template.h"
+#include "base/text.h"
 #include "cli/convert/batch.h"
 
 namespace trimtab::cli {

@@ -17,10 +17,6 @@ namespace {
 constexpr std::size_t kLastLines = 6;
 constexpr std::size_t kMaxLineBytes = 200;
 
-bool isAnyOf(const std::string& word, std::initializer_list<const char*> words) {
-  return std::ranges::count(words, word) > 0;
-}
-
 bool saysAnyOf(const std::string& text, std::initializer_list<const char*> phrases) {
   return std::ranges::any_of(phrases,
                              [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
