@@ -7,8 +7,10 @@
 namespace trimtab {
 
 std::jthread keepMemoryTight() {
-  // Left alone, it keeps an arena for each thread, and soon stops giving large replies back to the system.
-  mallopt(M_ARENA_MAX, 2);
+  // Objects are parsed on one thread and copied on another, which could not reuse their room in another
+  // arena.
+  mallopt(M_ARENA_MAX, 1);
+  // Left alone, it soon stops giving large replies back to the system.
   mallopt(M_MMAP_THRESHOLD, 128 * 1024);
   // JSON trees free thousands of small blocks at a time, which it would otherwise keep sweeping up.
   mallopt(M_MXFAST, 0);

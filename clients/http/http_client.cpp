@@ -60,6 +60,27 @@ void checkSize(std::size_t bytes, std::size_t maximum) {
     throw std::runtime_error(fmt::format("the reply is larger than {} MiB", maximum >> 20U));
 }
 
+// Lets cpprestsdk write a reply straight into a string. With its own buffers, a large one is held twice.
+class ReplyBytes {
+ public:
+  using value_type = std::uint8_t;  // NOLINT(readability-identifier-naming)
+
+  std::size_t size() const { return text_.size(); }
+  value_type* begin() { return reinterpret_cast<value_type*>(text_.data()); }
+  value_type& operator[](std::size_t index) { return begin()[index]; }
+  void resize(std::size_t bytes) {
+    // Room that is never written to takes no memory, while each doubling would make a copy.
+    constexpr std::size_t kLarge = 128UL << 10U;
+    constexpr std::size_t kAmple = 16UL << 20U;
+    if (bytes > kLarge) text_.reserve(kAmple);
+    text_.resize(bytes);
+  }
+  std::string take() { return std::move(text_); }
+
+ private:
+  std::string text_;
+};
+
 std::string takeArrived(concurrency::streams::streambuf<std::uint8_t> buffer) {
   std::string piece(buffer.in_avail(), '\0');
   if (!piece.empty())
@@ -153,16 +174,14 @@ class CpprestClient final : public HttpClient {
       *pulse = Clock::now();
       if (direction == web::http::message_direction::download) checkSize(bytes, maximum);
     });
-    // The usual buffer would hold a large reply in many small blocks, which would then be copied.
-    concurrency::streams::container_buffer<std::vector<std::uint8_t>> body;
+    concurrency::streams::container_buffer<ReplyBytes> body;
     outgoing.set_response_stream(body.create_ostream());
     const auto whole =
         client_.request(outgoing, cancellation.get_token()).then([](const web::http::http_response& head) {
           return head.content_ready();
         });
     const auto incoming = await(whole, transfer, pulse.get());
-    return {incoming.status_code(), fromCpprest(incoming.headers()),
-            std::string(body.collection().begin(), body.collection().end())};
+    return {incoming.status_code(), fromCpprest(incoming.headers()), body.collection().take()};
   }
 
   Response stream(const web::http::http_request& outgoing, const Transfer& transfer,
