@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/capacity/backoff.h"
 #include "core/capacity/idle_spend.h"
@@ -21,12 +22,13 @@ bool selects(const PoolEntry& entry, const std::string& cluster, const Node& nod
 void SnapshotUpdater::update(Time now) {
   Changes& changes = cluster_.changes();
   // A node that two pools select changes what is wrong with both.
-  const bool rebuilds =
+  const bool poolsChanged =
       changes.poolSet || std::ranges::any_of(changes.alteredNodes, [&](const NodeKey& node) {
         return contestedNodes_.contains(node) != isContested(node);
       });
-  if (rebuilds) resolvePools();
-  if (rebuilds || changes.allJobs) {
+  const bool emptied = poolsChanged && resolvePools();
+  if (poolsChanged) findContests();
+  if (emptied || changes.allJobs) {
     for (auto& [uid, entry] : cluster_.jobs().all()) {
       if (!changes.jobs.contains(uid)) updateJob(entry, changes.allJobs);
     }
@@ -38,25 +40,40 @@ void SnapshotUpdater::update(Time now) {
       snapshot_.setAllocations(uid, {});
     }
   }
-  for (const NodeKey& node : changes.nodes) updateNode(node);
+  for (const NodeKey& node : changes.nodes) updateNode(node, poolsChanged);
 
   std::vector<const PoolSnapshot*> changed;
   for (const auto& [name, entry] : poolsByName_) {
     if (updatePool(*entry, now)) changed.push_back(&snapshotOf(*entry));
   }
-  if (rebuilds) waker_.poolSetChanged(now);
-  if (rebuilds || changes.allowances || changes.released || !changed.empty())
+  if (poolsChanged) waker_.poolSetChanged(now);
+  if (poolsChanged || changes.allowances || changes.released || !changed.empty())
     waker_.roomChanged(changed, changes.allowances, now);
   waker_.nodesAltered(changes.alteredNodes);
   changes = {.staleness = Staleness::Fresh, .poolSet = false};
 }
 
-void SnapshotUpdater::resolvePools() {
+// Returns whether the Snapshot has been emptied, so that every job must be put back.
+bool SnapshotUpdater::resolvePools() {
+  Layout layout;
+  bool keeps = true;
+  for (auto& [uid, entry] : cluster_.pools()) {
+    // A pool that has never been resolved is new, even if a list has brought back one that had gone.
+    keeps = keeps && !entry.pool.name.empty();
+    entry.pool = resolvePool(entry.resource());
+    layout.emplace_back(uid, entry.pool.spec.cluster, entry.pool);
+  }
+  keeps = std::exchange(layout_, layout) == layout && keeps;
+  if (keeps) {
+    for (const auto& [name, entry] : poolsByName_) snapshotOf(*entry).notePoolEdit();
+    return false;
+  }
+
   snapshot_ = {};
+  ownerByNode_.clear();
   poolsByName_.clear();
   poolsByAge_.clear();
   for (auto& [uid, entry] : cluster_.pools()) {
-    entry.pool = resolvePool(entry.resource());
     snapshot_.addPool(entry.pool);
     poolsByName_[entry.pool.name] = &entry;
     poolsByAge_.push_back(&entry);
@@ -64,12 +81,16 @@ void SnapshotUpdater::resolvePools() {
   std::ranges::sort(poolsByAge_, {}, [](const PoolEntry* each) {
     return std::tie(each->resource().meta.created, each->pool.name);
   });
+  return true;
+}
+
+// It also marks every node as changed, since what a node offers depends on its pool.
+void SnapshotUpdater::findContests() {
   for (auto older = poolsByAge_.begin(); older != poolsByAge_.end(); ++older) {
     for (auto newer = older + 1; newer != poolsByAge_.end(); ++newer)
       planner::checkOverlap((*older)->pool, (*newer)->pool, false);
   }
 
-  ownerByNode_.clear();
   contestedNodes_.clear();
   for (const auto& [clusterName, cluster] : cluster_.clusters()) {
     for (const auto& [name, node] : cluster.nodes) {
@@ -131,7 +152,7 @@ void SnapshotUpdater::updateJob(JobEntry& entry, bool mayDiffer) {
   }
 }
 
-void SnapshotUpdater::updateNode(const NodeKey& key) {
+void SnapshotUpdater::updateNode(const NodeKey& key, bool poolsChanged) {
   // A status may name a node of a cluster that is no longer a member.
   const auto found = cluster_.clusters().find(key.cluster);
   if (found == cluster_.clusters().end()) return;
@@ -140,7 +161,7 @@ void SnapshotUpdater::updateNode(const NodeKey& key) {
   const Node* node = cluster.node(name);
   const auto known = ownerByNode_.find(key);
   PoolEntry* const before = known != ownerByNode_.end() ? known->second : nullptr;
-  const bool altered = cluster_.changes().alteredNodes.contains(key);
+  const bool altered = poolsChanged || cluster_.changes().alteredNodes.contains(key);
   PoolEntry* const owner = node == nullptr                 ? nullptr
                            : before != nullptr && !altered ? before
                                                            : ownerOf(key.cluster, *node);

@@ -27,18 +27,24 @@ class SnapshotUpdater {
   const Waker& waker() const { return waker_; }
 
  private:
+  // The Snapshot outlasts any edit that leaves these the same. The parts are a pool's UID, cluster and
+  // geometry.
+  using Layout = std::vector<std::tuple<std::string, std::string, PoolSnapshot::Geometry>>;
+
   PoolSnapshot& snapshotOf(const PoolEntry& entry) { return *snapshot_.pool(entry.pool.name); }
-  void resolvePools();
+  bool resolvePools();
+  void findContests();
   void flagContest(const NodeKey& key, const Node& node);
   PoolEntry* ownerOf(const std::string& cluster, const Node& node) const;
   bool isContested(const NodeKey& key) const;
   void updateJob(JobEntry& entry, bool mayDiffer);
-  void updateNode(const NodeKey& key);
+  void updateNode(const NodeKey& key, bool poolsChanged = false);
   bool updatePool(PoolEntry& entry, Time now);
   void noteIdleRate(PoolEntry& entry, Time now);
 
   ClusterCache& cluster_;
   const Tuning& tuning_;
+  Layout layout_;
   std::map<std::string, PoolEntry*> poolsByName_;
   std::vector<PoolEntry*> poolsByAge_;
   std::map<NodeKey, PoolEntry*> ownerByNode_;

@@ -40,7 +40,7 @@ void PoolSnapshot::removeNode(const std::string& name) {
 void PoolSnapshot::setAllocations(const std::string& jobUid, const SharedAllocations& allocations) {
   const auto known = jobs_.find(jobUid);
   const auto isSame = [](const Entry& entry, const SharedAllocation& other) {
-    return *entry.allocation == *other;
+    return entry.allocation == other || *entry.allocation == *other;
   };
   if (known == jobs_.end() ? allocations.empty() : std::ranges::equal(known->second, allocations, isSame))
     return;
@@ -294,13 +294,13 @@ int PoolSnapshot::busyChipsOn(const std::string& name) const {
   int chips = view->foreignChips - view->strayChips;
   if (const auto bound = boundByNode_.find(name); bound != boundByNode_.end()) {
     // A job's allocations use the node one after the other, so only its largest counts.
-    for (const Allocation* each : bound->second) {
-      const auto isLarger = [&](const Allocation* other) {
-        return std::pair(other->placement.chipsPerPod(), other) >
-                   std::pair(each->placement.chipsPerPod(), each) &&
-               other->jobUid == each->jobUid;
-      };
-      if (std::ranges::none_of(bound->second, isLarger)) chips += each->placement.chipsPerPod();
+    const std::vector<const Allocation*>& all = bound->second;
+    for (auto each = all.begin(); each != all.end(); ++each) {
+      int counted = 0;
+      for (const Allocation* earlier : std::span(all.begin(), each)) {
+        if (earlier->jobUid == (*each)->jobUid) counted = std::max(counted, earlier->placement.chipsPerPod());
+      }
+      chips += std::max(0, (*each)->placement.chipsPerPod() - counted);
     }
   }
   return std::min(chips, pool_->chipsPerNode);

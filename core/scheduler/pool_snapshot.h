@@ -32,6 +32,18 @@ class PoolSnapshot {
   using Entries = std::list<Entry>;
 
  public:
+  // The facts about a pool that its indexes are built on. If they change, it needs a new snapshot.
+  struct Geometry {
+    explicit Geometry(const planner::Pool& pool)
+        : chipsPerNode(pool.chipsPerNode), slice(pool.isSlice()), unpinned(pool.traits.unpinned) {}
+
+    int chipsPerNode;
+    bool slice;
+    bool unpinned;
+
+    bool operator==(const Geometry&) const = default;
+  };
+
   // What the pool's status and its cloud say about new nodes.
   struct Supply {
     std::string shortage;  // Why the pool can supply no new nodes now. It is empty if it can.
@@ -75,6 +87,8 @@ class PoolSnapshot {
   void setSupply(Supply supply);
   // Nodes with maintenance by this time take no new allocations.
   void setHorizon(Time horizon);
+  // Takes in an edit of the pool. Requires that the pool's Geometry is the same as before.
+  void notePoolEdit() { liftReservations(); }
   bool changed() const { return changed_; }
   // Returns whether anything has changed since the last call.
   bool repack();
@@ -82,7 +96,6 @@ class PoolSnapshot {
   // These take effect at once, and leave every other job where it is. An added allocation joins those that
   // the job has here, and ends its wait in the queue. Only the shortfall waits for the next repack().
   Undo add(const SharedAllocation& allocation);
-  Undo add(const Allocation& allocation) { return add(std::make_shared<const Allocation>(allocation)); }
   Undo remove(const std::string& jobUid);
   // Changes must be undone in reverse order, with no other change in between.
   void undo(Undo change);

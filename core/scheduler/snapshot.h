@@ -33,7 +33,6 @@ class Snapshot {
   // These do to the whole cluster what PoolSnapshot's functions of the same names do to one pool.
   void setAllocations(const std::string& jobUid, const SharedAllocations& allocations);
   Undo add(const SharedAllocation& allocation);
-  Undo add(const Allocation& allocation) { return add(std::make_shared<const Allocation>(allocation)); }
   Undo remove(const std::string& jobUid);
   static void undo(Undo change);
 

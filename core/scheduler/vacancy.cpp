@@ -26,9 +26,9 @@ std::optional<Vacancy> vacancyOf(PoolSnapshot& pool, const std::string& node) {
 
   std::optional<Vacancy> vacancy = Vacancy{.lastFinish = source->lastFinish(), .hostsUntil = kNever};
   std::vector<PoolSnapshot::Undo> tried;
-  for (const Allocation& move : movesOff(pool, *source)) {
+  for (const SharedAllocation& move : share(movesOff(pool, *source))) {
     tried.push_back(pool.add(move));
-    const auto granted = pool.grantedTo(move.jobUid);
+    const auto granted = pool.grantedTo(move->jobUid);
     if (granted.empty()) {
       vacancy.reset();
       break;
@@ -36,7 +36,7 @@ std::optional<Vacancy> vacancyOf(PoolSnapshot& pool, const std::string& node) {
     const NodeInfo& host = *pool.index().find(granted.front());
     if (!host.view().foreignPods && !host.view().keep)
       vacancy->hostsUntil = std::min(vacancy->hostsUntil, host.lastFinish());
-    vacancy->chipsToMove += move.placement.chipsPerPod();
+    vacancy->chipsToMove += move->placement.chipsPerPod();
   }
   for (; !tried.empty(); tried.pop_back()) pool.undo(std::move(tried.back()));
   return vacancy;

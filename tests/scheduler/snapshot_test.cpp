@@ -123,8 +123,9 @@ TEST_F(RandomSnapshot, IsAsItWasOnceWhatWasTriedIsUndone) {
     std::vector<PoolSnapshot::Undo> tried;
     for (int count = roll(4); count >= 0; --count) {
       const std::string uid = std::to_string(roll(kJobs));
-      tried.push_back(roll(2) == 0 ? snapshot.remove(uid)
-                                   : snapshot.add(anyAllocation(uid, static_cast<Stage>(roll(6)))));
+      tried.push_back(roll(2) == 0
+                          ? snapshot.remove(uid)
+                          : snapshot.add(share({anyAllocation(uid, static_cast<Stage>(roll(6)))}).front()));
     }
     roundsWithEffect += answersOf(snapshot) != before ? 1 : 0;
     for (; !tried.empty(); tried.pop_back()) snapshot.undo(std::move(tried.back()));
@@ -142,7 +143,7 @@ TEST_F(RandomSnapshot, GivesReservationsThatAreAddedOneByOneWhatARepackWould) {
     for (int count = 0; count < 25; ++count) {
       const std::string uid = std::to_string(count);
       jobs[uid] = {{uid, planner::placementIn(pool, 1 << roll(4)), {}, Time(count * 1s), Stage::Checking}};
-      growing.add(jobs[uid].front());
+      growing.add(share(jobs[uid]).front());
       ASSERT_EQ(answersOf(growing), answersOf(rebuilt())) << round;
     }
     EXPECT_LT(growing.spareChips(), 8);
