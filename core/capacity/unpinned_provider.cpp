@@ -23,6 +23,7 @@ struct EmptyNodes {
 
 EmptyNodes sortNodes(PoolDecision& decision, const PoolSnapshot& snapshot, Time now) {
   EmptyNodes empty{.largest = snapshot.shortfall().largest};
+  const Duration patience = timeToLand(snapshot);
   for (const NodeView& node : snapshot.nodes()) {
     if (node.occupied || node.cordoned) continue;
     if (snapshot.isSpurned(node.name)) empty.spurned.push_back(&node);
@@ -41,7 +42,7 @@ EmptyNodes sortNodes(PoolDecision& decision, const PoolSnapshot& snapshot, Time 
       }
     }
     if (started) {
-      (decision.reached(*started + kTimeToLand, now) ? empty.stuck : empty.landing).push_back(&node);
+      (decision.reached(*started + patience, now) ? empty.stuck : empty.landing).push_back(&node);
     } else if (reserved) {
       empty.reserved.push_back(&node);
     } else if (!snapshot.isSpurned(node.name)) {

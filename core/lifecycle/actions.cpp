@@ -18,10 +18,10 @@ constexpr Duration kLaunchTimeout = 3s;
 bool mayUngate(ReconcileContext& context, const api::Attempt& attempt) {
   const auto isReady = [&](const std::string& name) {
     const PoolSnapshot* pool = context.snapshot.pool(name);
-    return pool == nullptr || isClearToLand(*pool, attempt.nodeNames);
+    return pool == nullptr || isClearToLand(*pool, attempt.nodeNames) ||
+           context.reached(attempt.startTime + timeToLand(*pool));
   };
-  return attempt.gangComplete && (std::ranges::all_of(attempt.placement.pools(), isReady) ||
-                                  context.reached(attempt.startTime + kTimeToLand));
+  return attempt.gangComplete && std::ranges::all_of(attempt.placement.pools(), isReady);
 }
 
 Labels selectorFor(const ReconcileContext& context, const api::Attempt& attempt) {

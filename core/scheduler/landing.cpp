@@ -4,6 +4,16 @@
 
 namespace trimtab::core {
 
+// A node that is about to end can be filled only once its trainers have saved and gone, and they may stop one
+// after another. The wait must leave the pods time to start within provisionTimeout.
+Duration timeToLand(const PoolSnapshot& pool) {
+  constexpr Duration kUsual = 1min;
+  constexpr Duration kLongest = 5min;
+  const auto isSpurned = [&](const NodeView& node) { return pool.isSpurned(node.name); };
+  if (!pool.pool().traits.unpinned || std::ranges::none_of(pool.nodes(), isSpurned)) return kUsual;
+  return std::clamp(pool.pool().spec.provisionTimeout / 2, kUsual, kLongest);
+}
+
 bool spurnedNodesAreFilled(const PoolSnapshot& pool) {
   // Such an attempt's node is about to be empty.
   const auto isStopping = [](const Allocation* each) { return each->tenure.leaveBy.has_value(); };

@@ -7,7 +7,7 @@
 namespace trimtab::core {
 
 // After this long, an attempt's pods are let go whatever the placeholders have done.
-inline constexpr Duration kTimeToLand = 1min;
+Duration timeToLand(const PoolSnapshot& pool);
 
 // A placeholder for CPUs has an anti-affinity to trainers. Up to Kubernetes 1.34, a pod that it has repelled
 // is not tried again when it goes, but only after five minutes (kubernetes/kubernetes#134393).

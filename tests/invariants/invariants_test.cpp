@@ -132,21 +132,82 @@ TEST(Invariants, HoldAcrossTwoClustersWhoseLinkIsCut) {
   }
 }
 
-// Among all kinds of job and fault, a start seldom meets a node of a ComputeClass that must be kept off.
-TEST(Invariants, HoldWhereTheSchedulerPicksAmongNodesWithMaintenance) {
-  constexpr int kScenarios = 30;
+Scenario drawn(int index) {
+  return scenarios()(rc::Random(static_cast<std::uint64_t>(index)), rc::kNominalSize).value();
+}
+
+std::vector<int> kindsWhere(bool (*wanted)(const api::JobSpec&)) {
   std::vector<int> kinds;
   for (int kind = 0; kind < std::ssize(jobKinds()); ++kind) {
-    if (std::ranges::count(jobKinds()[kind].spec.pools, "flex-class") > 0) kinds.push_back(kind);
+    if (wanted(jobKinds()[kind].spec)) kinds.push_back(kind);
   }
+  return kinds;
+}
+
+// The tests below aim at meetings that are too rare among all kinds of job. Their jobs arrive up to
+// `lastTick`.
+Scenario withJobsOf(const std::vector<int>& kinds, int count, int lastTick, int index) {
+  Scenario scenario = drawn(index);
+  const auto arrival = gen::construct<Arrival>(gen::elementOf(kinds), between(0, lastTick));
+  scenario.jobs = gen::container<std::vector<Arrival>>(count, arrival)(
+                      rc::Random(static_cast<std::uint64_t>(index)), rc::kNominalSize)
+                      .value();
+  scenario.spotStockoutTicks = 0;
+  return scenario;
+}
+
+bool usesComputeClasses(const api::JobSpec& spec) { return std::ranges::count(spec.pools, "flex-class") > 0; }
+
+TEST(Invariants, HoldWhereTheSchedulerPicksAmongNodesWithMaintenance) {
+  constexpr int kScenarios = 30;
+  const std::vector<int> kinds = kindsWhere(usesComputeClasses);
   Tally tally;
   for (int index = 0; index < kScenarios; ++index) {
-    Scenario scenario = scenarios()(rc::Random(static_cast<std::uint64_t>(index)), rc::kNominalSize).value();
+    Scenario scenario = drawn(index);
     for (Arrival& job : scenario.jobs) job.kind = kinds[job.kind % kinds.size()];
     for (Fault& fault : scenario.faults) fault.kind = Fault::Kind::Maintenance;
     ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
   }
   EXPECT_GE(tally["left before maintenance"], kMinVisits);
+}
+
+TEST(Invariants, HoldForJobsThatArriveAsOthersLeaveTheirNodes) {
+  constexpr int kScenarios = 30;
+  Tally tally;
+  for (int index = 0; index < kScenarios; ++index) {
+    Scenario scenario = withJobsOf(kindsWhere(usesComputeClasses), 8, kStormTicks - 1, index);
+    for (Fault& fault : scenario.faults) {
+      if (fault.victim % 2 == 0) fault.kind = Fault::Kind::Maintenance;
+    }
+    ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
+  }
+  EXPECT_GE(tally["left before maintenance"], kMinVisits);
+}
+
+TEST(Invariants, HoldWhileAnUrgentGangGathersItsChips) {
+  constexpr int kScenarios = 20;
+  const auto isSmall = [](const api::JobSpec& spec) {
+    return !spec.poolSelector.matchLabels.empty() && spec.gpu->chips == 4;
+  };
+  const int gang = kindsWhere([](const api::JobSpec& spec) { return !spec.mayPreempt; }).at(0);
+  Tally tally;
+  for (int index = 0; index < kScenarios; ++index) {
+    Scenario scenario = withJobsOf(kindsWhere(isSmall), 6, kStormTicks / 2, index);
+    scenario.jobs.push_back({gang, kStormTicks / 2});
+    ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
+  }
+  EXPECT_GE(tally["urgent job queued"], kMinVisits);
+}
+
+TEST(Invariants, HoldWhenASliceComesUpInAnotherZone) {
+  constexpr int kScenarios = 20;
+  const auto needsSlices = [](const api::JobSpec& spec) { return spec.tpu && spec.tpu->slices > 1; };
+  Tally tally;
+  for (int index = 0; index < kScenarios; ++index) {
+    const Scenario scenario = withJobsOf(kindsWhere(needsSlices), 1, kStormTicks / 10, index);
+    ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
+  }
+  EXPECT_GE(tally["start on two slices"], kMinVisits);
 }
 
 // SCREENED_SCENARIOS=2000 tries more.
@@ -155,7 +216,7 @@ TEST(Invariants, HoldWhenWaitingJobsAreScreened) {
   const char* given = std::getenv("SCREENED_SCENARIOS");
   Tally tally;
   for (int index = 0; index < (given != nullptr ? std::stoi(given) : kScenarios); ++index) {
-    Scenario scenario = scenarios()(rc::Random(static_cast<std::uint64_t>(index)), rc::kNominalSize).value();
+    Scenario scenario = drawn(index);
     scenario.screens = true;
     ASSERT_EQ(play(scenario, tally), "") << "scenario " << index << ":\n" << scenario;
   }
