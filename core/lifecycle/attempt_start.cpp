@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "core/lifecycle/hang_watch.h"
 #include "core/lifecycle/node_choice.h"
+#include "core/scheduler/landing.h"
 
 namespace trimtab::core {
 namespace {
@@ -115,9 +116,8 @@ std::optional<Outcome> incompleteGang(ReconcileContext& context, const api::Atte
 std::optional<Outcome> leavingNode(const ReconcileContext& context, const api::Attempt& attempt,
                                    const Pods& pods) {
   const PoolSnapshot& pool = *context.snapshot.pool(attempt.placement.pool);
-  const auto leaving = std::ranges::find_if(attempt.nodeNames, [&](const std::string& name) {
-    return pool.isSpurned(name) && pool.index().find(name) == nullptr;
-  });
+  const auto leaving = std::ranges::find_if(
+      attempt.nodeNames, [&](const std::string& name) { return isAboutToEnd(pool, name); });
   if (!pool.pool().traits.unpinned || leaving == attempt.nodeNames.end() ||
       !std::ranges::all_of(pods, &PodView::gated))
     return std::nullopt;
@@ -130,11 +130,12 @@ std::optional<Outcome> startProblem(ReconcileContext& context, const api::Attemp
   if (auto lost = lostNode(context, attempt)) return lost;
   if (auto leaving = leavingNode(context, attempt, pods)) return leaving;
   if (auto refused = refusedGang(context, attempt)) return refused;
-  const Duration timeout = context.snapshot.pool(attempt.placement.pool)->pool().spec.provisionTimeout;
+  const PoolSnapshot& pool = *context.snapshot.pool(attempt.placement.pool);
+  const Duration timeout = pool.pool().spec.provisionTimeout;
   if (!attempt.gangComplete) return incompleteGang(context, attempt, pods, timeout);
-  if (auto lasting = afterWaiting(std::min(timeout, context.tuning.imagePullTimeout), context, attempt, pods,
-                                  lastingProblem))
-    return lasting;
+  // Pods that have been kept gated for longer have had that much less time to get over a passing error.
+  const Duration patience = std::min(timeout, context.tuning.imagePullTimeout + extraTimeToLand(pool));
+  if (auto lasting = afterWaiting(patience, context, attempt, pods, lastingProblem)) return lasting;
   if (auto overdue = afterWaiting(timeout, context, attempt, pods, overdueProblem)) return overdue;
   if (auto quiet = afterWaiting(kTimeoutsForQuietPods * timeout, context, attempt, pods, quietProblem))
     return quiet;

@@ -7,7 +7,9 @@
 namespace trimtab::core {
 
 // After this long, an attempt's pods are let go whatever the placeholders have done.
-Duration timeToLand(const PoolSnapshot& pool);
+inline constexpr Duration kTimeToLand = 1min;
+// They wait this much longer while one of the pool's nodes is about to end.
+Duration extraTimeToLand(const PoolSnapshot& pool);
 
 // A placeholder for CPUs has an anti-affinity to trainers. Up to Kubernetes 1.34, a pod that it has repelled
 // is not tried again when it goes, but only after five minutes (kubernetes/kubernetes#134393).
@@ -19,6 +21,8 @@ inline bool hasGatedLanding(const planner::Pool& pool) {
   return pool.traits.unpinned || placeholdersRepel(pool);
 }
 
+// Whether the node's maintenance, or the end of its run, is so near that jobs must leave it.
+bool isAboutToEnd(const PoolSnapshot& pool, const std::string& node);
 // Whether every node that jobs should keep off has a placeholder, or an attempt that will stay for now.
 bool spurnedNodesAreFilled(const PoolSnapshot& pool);
 // Whether the pods that are meant for these nodes may be scheduled.

@@ -213,6 +213,19 @@ TEST_F(ComputeClassPool, ARenewedJobDoesNotLandOnTheNodeThatItIsLeaving) {
   EXPECT_THAT(placeholders(), IsEmpty());
 }
 
+TEST_F(ComputeClassPool, AStartWaitsUpToFiveMinutesForAnEndingNodeToBeFilled) {
+  addClass("flexStart: {enabled: true}, maxRunDurationSeconds: 14400");
+  addNode("class", "a", {{api::kFlexStartLabel, "true"}});
+  run(3h + 40min);
+  addNode("class", "a", {{api::kFlexStartLabel, "true"}});
+  placeholdersAreScheduled = false;
+  submit("job", "gpu: {chips: 2}, work: {steps: 600, expectedRuntime: 10m}");
+  run(4min);
+  EXPECT_TRUE(pods.at("job-1-0").view.gated);
+  run(2min);
+  EXPECT_FALSE(pods.at("job-1-0").view.gated);
+}
+
 TEST_F(ComputeClassPool, ASmallJobShunsTheNeighbourThatStaysOnAnEndingNode) {
   addClass("flexStart: {enabled: true}, maxRunDurationSeconds: 14400");
   submit("job", kLong + "gpu: {chips: 2}");

@@ -25,7 +25,7 @@ class PoolEdit : public ReconcilerTest {
         {{.name = name, .ready = true}, std::make_shared<Labels>(Labels{{"pool", label}}), chips, true}});
   }
 
-  const PoolSnapshot& pool(const std::string& name) const { return reconciler.snapshot().pools().at(name); }
+  const PoolSnapshot& pool(const std::string& name) { return reconciler.snapshot().pools().at(name); }
 
   int version = 0;
 };
