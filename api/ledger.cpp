@@ -187,14 +187,19 @@ LedgerFile fileOf(const LedgerHead& head) {
                {"labels", head.labels},
                {"totals", out.page(head.totals)}};
   for (const auto& [day, page] : head.days) body["days"][formatDate(day)] = out.page(page);
-  for (const auto& [uid, job] : head.jobs) body["jobs"][uid] = toJson(job, out);
+  // Thousands of jobs would take ten times as much memory as a tree, so they go straight into text.
+  std::string jobs;
+  for (const auto& [uid, job] : head.jobs)
+    jobs += fmt::format("{}{}:{}", jobs.empty() ? "" : ",", dumpJson(uid), dumpJson(toJson(job, out)));
   for (const auto& [name, pool] : head.pools) body["pools"][name] = toJson(pool, out);
   for (const auto& [uid, budget] : head.budgets) {
     body["budgets"][uid] = {formatTime(budget.periodStart), budget.spent.micros,
                             budget.reachedLimit ? Json(budget.reachedLimit->micros) : Json(),
                             budget.stopMargin.micros};
   }
-  return {kLedgerHeadName, "head", out.finish(std::move(body))};
+  const std::string rest = out.finish(std::move(body));
+  return {kLedgerHeadName, "head",
+          fmt::format(R"({{"jobs":{{{}}},{})", jobs, std::string_view(rest).substr(1))};
 }
 
 LedgerFile fileOf(Day day, const LedgerPage& page) {

@@ -5,6 +5,7 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/asio/ssl.hpp>
+#include <cpprest/containerstream.h>
 #include <cpprest/http_msg.h>
 #include <pplx/threadpool.h>
 
@@ -24,12 +25,37 @@ inline Headers fromCpprest(const web::http::http_headers& headers) {
   return plain;
 }
 
+// Lets cpprestsdk read and write a body in its string. With its own buffers, a large one is held twice, and
+// given a plain string, it goes through a pointer of the wrong type.
+class BodyBytes {
+ public:
+  using value_type = std::uint8_t;  // NOLINT(readability-identifier-naming)
+
+  BodyBytes() = default;
+  explicit BodyBytes(std::string text) : text_(std::move(text)) {}
+
+  std::size_t size() const { return text_.size(); }
+  value_type* begin() { return reinterpret_cast<value_type*>(text_.data()); }
+  value_type& operator[](std::size_t index) { return begin()[index]; }
+  void resize(std::size_t bytes) {
+    // Room that is never written to takes no memory, while each doubling would make a copy.
+    constexpr std::size_t kLarge = 128UL << 10U;
+    constexpr std::size_t kAmple = 16UL << 20U;
+    if (bytes > kLarge) text_.reserve(kAmple);
+    text_.resize(bytes);
+  }
+  std::string take() { return std::move(text_); }
+
+ private:
+  std::string text_;
+};
+
 // For a request or a response.
-inline void fill(auto& message, const Headers& headers, const std::string& body) {
+inline void fill(auto& message, const Headers& headers, std::string body) {
   if (!body.empty()) {
-    // Given a string, cpprestsdk reads it through a pointer of the wrong type.
-    message.set_body(std::vector<unsigned char>(body.begin(), body.end()));
-    message.headers().set_content_type("text/plain; charset=utf-8");
+    const std::size_t length = body.size();
+    const concurrency::streams::container_buffer<BodyBytes> bytes{BodyBytes(std::move(body))};
+    message.set_body(bytes.create_istream(), length, "text/plain; charset=utf-8");
   }
   for (const auto& [name, value] : headers) message.headers()[name] = value;
 }

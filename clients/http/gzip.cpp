@@ -16,7 +16,10 @@ std::string gzip(const std::function<void(const Sink&)>& produce) {
     throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> ending(&stream, deflateEnd);
 
+  // Room that is never written to takes no memory, while each doubling would make a copy.
+  constexpr std::size_t kAmple = 4UL << 20U;
   std::string packed;
+  packed.reserve(kAmple);
   const auto feed = [&](std::string_view piece, int flush) {
     std::array<char, 16384> buffer{};
     stream.next_in = reinterpret_cast<const Bytef*>(piece.data());

@@ -2,7 +2,6 @@
 #include <condition_variable>
 #include <cstdlib>
 
-#include <cpprest/containerstream.h>
 #include <cpprest/http_client.h>
 #include <fmt/core.h>
 #include <openssl/err.h>
@@ -59,27 +58,6 @@ void checkSize(std::size_t bytes, std::size_t maximum) {
   if (bytes > maximum)
     throw std::runtime_error(fmt::format("the reply is larger than {} MiB", maximum >> 20U));
 }
-
-// Lets cpprestsdk write a reply straight into a string. With its own buffers, a large one is held twice.
-class ReplyBytes {
- public:
-  using value_type = std::uint8_t;  // NOLINT(readability-identifier-naming)
-
-  std::size_t size() const { return text_.size(); }
-  value_type* begin() { return reinterpret_cast<value_type*>(text_.data()); }
-  value_type& operator[](std::size_t index) { return begin()[index]; }
-  void resize(std::size_t bytes) {
-    // Room that is never written to takes no memory, while each doubling would make a copy.
-    constexpr std::size_t kLarge = 128UL << 10U;
-    constexpr std::size_t kAmple = 16UL << 20U;
-    if (bytes > kLarge) text_.reserve(kAmple);
-    text_.resize(bytes);
-  }
-  std::string take() { return std::move(text_); }
-
- private:
-  std::string text_;
-};
 
 std::string takeArrived(concurrency::streams::streambuf<std::uint8_t> buffer) {
   std::string piece(buffer.in_avail(), '\0');
@@ -174,7 +152,7 @@ class CpprestClient final : public HttpClient {
       *pulse = Clock::now();
       if (direction == web::http::message_direction::download) checkSize(bytes, maximum);
     });
-    concurrency::streams::container_buffer<ReplyBytes> body;
+    concurrency::streams::container_buffer<BodyBytes> body;
     outgoing.set_response_stream(body.create_ostream());
     const auto whole =
         client_.request(outgoing, cancellation.get_token()).then([](const web::http::http_response& head) {

@@ -38,7 +38,7 @@ class CpprestServer final : public HttpServer {
       response = {.status = 500, .body = error.what()};
     }
     web::http::http_response outgoing(static_cast<web::http::status_code>(response.status));
-    fill(outgoing, response.headers, response.body);
+    fill(outgoing, response.headers, std::move(response.body));
     ignoreOutcome(request.reply(outgoing));
   }
 

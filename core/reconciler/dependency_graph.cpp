@@ -24,6 +24,16 @@ State outcomeOf(const JobEntry* entry) {
 
 }  // namespace
 
+const DependencyGraph::Links& DependencyGraph::Vertex::links() const {
+  static const Links kNone;
+  return links_ ? *links_ : kNone;
+}
+
+DependencyGraph::Links& DependencyGraph::Vertex::editLinks() {
+  if (!links_) links_ = std::make_unique<Links>();
+  return *links_;
+}
+
 void DependencyGraph::update(JobEntry& entry) { set(keyOf(entry), &entry); }
 
 // A new list may bring a job of the same name before the old one is removed.
@@ -37,7 +47,7 @@ void DependencyGraph::set(const api::NamespacedName& key, JobEntry* entry) {
   vertex.entry = entry;
   const State state = outcomeOf(entry);
   if (std::exchange(vertex.state, state) != state) {
-    for (const std::string& name : vertex.dependents) wake(vertices_.at({key.ns, name}));
+    for (const std::string& name : vertex.links().dependents) wake(vertices_.at({key.ns, name}));
   }
 
   std::vector<std::string> after =
@@ -47,20 +57,21 @@ void DependencyGraph::set(const api::NamespacedName& key, JobEntry* entry) {
   std::erase_if(awaits, [&](const std::string& name) {
     return std::ranges::count(entry->job().status.succeededBefore, name) > 0;
   });
-  if (after != vertex.after || awaits != vertex.awaits) {
-    for (const std::string& name : std::exchange(vertex.after, std::move(after))) {
+  if (after != vertex.links().after || awaits != vertex.links().awaits) {
+    for (const std::string& name : std::exchange(vertex.editLinks().after, std::move(after))) {
       const auto other = vertices_.find({key.ns, name});
       if (other == vertices_.end()) continue;
-      other->second.dependents.erase(key.name);
+      other->second.editLinks().dependents.erase(key.name);
       // It may have been kept past its TTL for this job.
       if (other->second.state == State::Succeeded) wake(other->second);
-      if (other->second.entry == nullptr && other->second.dependents.empty()) vertices_.erase(other);
+      if (other->second.entry == nullptr && other->second.links().dependents.empty()) vertices_.erase(other);
     }
-    for (const std::string& name : vertex.after) vertices_[{key.ns, name}].dependents.insert(key.name);
-    vertex.awaits = std::move(awaits);
+    for (const std::string& name : vertex.links().after)
+      vertices_[{key.ns, name}].editLinks().dependents.insert(key.name);
+    vertex.editLinks().awaits = std::move(awaits);
     forgetCycles(key);
   }
-  if (entry == nullptr && vertex.dependents.empty()) vertices_.erase(key);
+  if (entry == nullptr && vertex.links().dependents.empty()) vertices_.erase(key);
 }
 
 void DependencyGraph::wake(const Vertex& vertex) {
@@ -74,8 +85,11 @@ void DependencyGraph::forgetCycles(const api::NamespacedName& key) {
   int links = 0;
   for (std::deque<std::string> open{key.name}; !open.empty(); open.pop_front()) {
     const Vertex& vertex = vertices_.at({key.ns, open.front()});
-    if (std::exchange(vertex.cycle, std::nullopt)) wake(vertex);
-    for (const std::string& name : vertex.dependents) {
+    if (vertex.links().cycle) {
+      vertex.links().cycle.reset();
+      wake(vertex);
+    }
+    for (const std::string& name : vertex.links().dependents) {
       if (++links > kMaxLinks) break;
       if (reached.insert(name).second) open.push_back(name);
     }
@@ -87,7 +101,7 @@ std::vector<std::string> DependencyGraph::findCycle(const api::NamespacedName& k
   std::map<std::string, std::string> cameFrom;
   int links = 0;
   for (std::deque<std::string> open{key.name}; !open.empty() && links <= kMaxLinks; open.pop_front()) {
-    for (const std::string& name : vertices_.at({key.ns, open.front()}).awaits) {
+    for (const std::string& name : vertices_.at({key.ns, open.front()}).links().awaits) {
       ++links;
       if (name != key.name) {
         if (cameFrom.emplace(name, open.front()).second) open.push_back(name);
@@ -111,11 +125,11 @@ void DependencyGraph::describe(const JobEntry& entry, JobObservation& seen) cons
   const auto own = vertices_.find(key);
   if (own == vertices_.end()) return;
   const Vertex& vertex = own->second;
-  if (!vertex.awaits.empty() && !vertex.cycle) vertex.cycle = findCycle(key);
-  seen.cycle = vertex.cycle.value_or(std::vector<std::string>{});
+  if (!vertex.links().awaits.empty() && !vertex.links().cycle) vertex.links().cycle = findCycle(key);
+  seen.cycle = vertex.links().cycle.value_or(std::vector<std::string>{});
   seen.awaited = entry.job().status.phase == api::Phase::Succeeded &&
-                 std::ranges::any_of(vertex.dependents, [&](const std::string& name) {
-                   return std::ranges::count(vertices_.at({key.ns, name}).awaits, key.name) > 0;
+                 std::ranges::any_of(vertex.links().dependents, [&](const std::string& name) {
+                   return std::ranges::count(vertices_.at({key.ns, name}).links().awaits, key.name) > 0;
                  });
 }
 

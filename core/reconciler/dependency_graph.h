@@ -19,13 +19,23 @@ class DependencyGraph {
   void describe(const JobEntry& entry, JobObservation& seen) const;
 
  private:
-  struct Vertex {
-    JobEntry* entry = nullptr;  // It is null if other jobs name one that does not exist.
-    Dependency::State state = Dependency::State::Missing;
+  struct Links {
     std::vector<std::string> awaits;   // It has yet to record the success of these.
     std::set<std::string> dependents;  // These name it in their spec.after.
     std::vector<std::string> after;
     mutable std::optional<std::vector<std::string>> cycle;  // It is worked out when it is first asked for.
+  };
+
+  class Vertex {
+   public:
+    const Links& links() const;
+    Links& editLinks();
+
+    JobEntry* entry = nullptr;  // It is null if other jobs name one that does not exist.
+    Dependency::State state = Dependency::State::Missing;
+
+   private:
+    std::unique_ptr<Links> links_;  // Most jobs never have any.
   };
 
   void set(const api::NamespacedName& key, JobEntry* entry);
