@@ -15,7 +15,7 @@ namespace {
 // Each batch in flight holds a copy of its job, and delays any urgent batch behind it. So routine steps wait
 // while the first number are in flight, and all steps at the second. Batches for members do not count, or a
 // slow member would hold up every job.
-constexpr std::size_t kRoutineInFlight = 200;
+constexpr std::size_t kRoutineInFlight = 64;
 constexpr std::size_t kMaxInFlight = 256;
 
 // The parts of a pool's status that resolvePool() reads.
