@@ -14,6 +14,8 @@ using api::Cause;
 
 // Waves of preemptions tend to pass within hours. The time doubles with each further one, up to a day.
 constexpr Duration kFruitlessAvoidance = 1h;
+// A kubelet evicts pods at once, but reports the pressure only with its next status, which comes this often.
+constexpr Duration kNodeStatusPeriod = 10s;
 
 // Without a step gauge, training is taken to begin one start-up after the trainers did. That guess is not
 // made for an eviction, because a trainer that fills its node's disk with data may never get as far as
@@ -185,6 +187,15 @@ void reportLoss(ReconcileContext& context, const api::Attempt& attempt) {
   }
 }
 
+// Until the node shows its pressure, the job would go straight back to it, be turned away and take a strike.
+bool awaitsNodeStatus(ReconcileContext& context, const api::Attempt& last) {
+  if (last.cause != Cause::NodePressure || context.reached(*last.endTime + kNodeStatusPeriod)) return false;
+  context.setCondition(api::condition::kPlaced, false, "BackingOff",
+                       fmt::format("the job waits {} for its last node to report its pressure",
+                                   formatDuration(kNodeStatusPeriod)));
+  return true;
+}
+
 }  // namespace
 
 void applyRemedy(ReconcileContext& context, const api::Attempt& attempt) {
@@ -231,7 +242,7 @@ bool isBackingOff(ReconcileContext& context) {
       backoffOf(context),
       retries ? doubling(context.tuning.retryDelay, status.retriesUsed(), context.tuning.maxBackoff) : 0s);
   const Time retry = *status.attempts.back().endTime + pause;
-  if (pause == 0s || context.reached(retry)) return false;
+  if (pause == 0s || context.reached(retry)) return awaitsNodeStatus(context, status.attempts.back());
   context.setCondition(
       api::condition::kPlaced, false, retries ? "WaitingToRetry" : "BackingOff",
       retries ? "the trainer failed, and is restarted at " + formatTime(retry)

@@ -56,7 +56,7 @@ void giveUpAfter(World& world, Duration wait) {
   world.step();
 }
 
-TEST(BoundedLoss, NodePressureBacksOffFromTheThirdEvictionAndFailsAtTheSixth) {
+TEST(BoundedLoss, NodePressureWaitsForTheNodesStatusThenBacksOffAndFailsAtTheSixth) {
   World world = inTwoPools("gpu: {chips: 1}, retries: 0");
   std::vector<Duration> pauses;
   while (!world.status().finished() && pauses.size() < 10) {
@@ -65,7 +65,7 @@ TEST(BoundedLoss, NodePressureBacksOffFromTheThirdEvictionAndFailsAtTheSixth) {
     EXPECT_EQ(world.status().attempts.back().placement.pool, "cheap");
     pauses.push_back(waitForReservation(world));
   }
-  EXPECT_THAT(pauses, ElementsAre(0s, 0s, 10s, 20s, 40s, 0s));
+  EXPECT_THAT(pauses, ElementsAre(10s, 10s, 10s, 20s, 40s, 0s));
   EXPECT_THAT(world.condition("Failed"), AllOf(StartsWith("NoProgress"), HasSubstr("low on resource")));
   EXPECT_EQ(world.status().failures, 0);
 }
