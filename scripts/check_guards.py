@@ -81,7 +81,9 @@ GUARDS = [
     Guard("Bounded loss", "core/lifecycle/reservation.cpp", "!check->missing.empty()", "false"),
     Guard("Bounded loss", "core/lifecycle/hang_watch.cpp", "*busy < kIdle", "false"),
     # Such a job would never end either, but its spend passes the bound long before the test stops waiting.
-    Guard("Bounded loss", "core/lifecycle/hang_watch.cpp", "context.reached(attempt.startTime + kMaxInitTime)", "false"),
+    Guard(
+        "Bounded loss", "core/lifecycle/hang_watch.cpp", "context.reached(attempt.startTime + kMaxInitTime)", "false"
+    ),
     Guard("Bounded loss", "core/scheduler/admission.cpp", "checkCeiling,", ""),
     Guard("Safe removal", "core/capacity/dead_nodes.cpp", "now >= node.since + spec.provisionTimeout", "true"),
     Guard("Priority", "core/scheduler/packing.cpp", "pool.queue().claimAgainst(request, *node) == nullptr", "true"),

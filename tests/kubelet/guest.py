@@ -122,7 +122,10 @@ class Guest:
 
     def wait_until_ready(self):
         """Waits for the kubelet of this boot, and then offers chips as a device plugin would."""
+        self._wait_for_kubelet()
+        self._offer_chips(CHIPS)
 
+    def _wait_for_kubelet(self):
         def ready():
             if not self.is_on():
                 raise CommandError(f"QEMU stopped. {self.log} ends with:\n{self.log.read_text()[-2000:]}")
@@ -133,7 +136,6 @@ class Guest:
             return None
 
         self.boot_id = wait_for(f"node {self.name}", ready, TIMEOUT)["status"]["nodeInfo"]["bootID"]
-        self._offer_chips(CHIPS)
 
     def _offer_chips(self, count):
         chips = {"nvidia.com/gpu": str(count)}
@@ -165,7 +167,16 @@ class Guest:
         """The kubelet comes back before the chips do, as it does before a device plugin."""
         self.cut_power()
         self._offer_chips(0)
-        self.ensure_on()
+        self.power_on()
+        self._wait_for_kubelet()
+        # A node can be Ready before its kubelet has looked at the pods that it had.
+        wait_for(f"{self.name} to reject the pods that need chips", lambda: not self._has_pods_with_chips(), TIMEOUT)
+        self._offer_chips(CHIPS)
+
+    def _has_pods_with_chips(self):
+        selector = f"--field-selector=spec.nodeName={self.name},status.phase!=Failed,status.phase!=Succeeded"
+        containers = [each for pod in self.sandbox.items("pods", selector) for each in pod["spec"]["containers"]]
+        return any(each["resources"].get("limits", {}).get("nvidia.com/gpu", "0") != "0" for each in containers)
 
     def fill_disk(self):
         """From a critical pod, which the kubelet may not evict, so that it evicts the others."""
