@@ -118,6 +118,8 @@ void Exporter::render(const std::function<void(std::string_view)>& write) const 
     const std::scoped_lock lock(state_->mutex);
     for (const auto& [uid, shown] : state_->shown) all.push_back(shown);
   }
+  // Neighbours with similar labels compress better, and the server keeps each connection's last reply.
+  std::ranges::sort(all, {}, &Shown::labels);
   std::set<const Definition*> definitions;
   for (const auto& shown : all) {
     for (const Sample& sample : shown->samples) definitions.insert(sample.definition);

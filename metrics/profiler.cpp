@@ -44,8 +44,10 @@ void Profile::add(const Series& series) {
   const double value = series.points.back().second;
   const auto [subject, reporter] = attributionOf(series.labels);
   if (!(std::abs(value) < kMaxStep) || subject.name.empty()) return;
-  entries_[subject].push_back({&*readings_->insert(valueOf(series.labels, "reading")).first,
-                               &*reporters_->insert(reporter).first, value});
+  const auto reading = readingNumbers_.try_emplace(valueOf(series.labels, "reading"), readingNumbers_.size());
+  const auto [known, isNew] = reporterNumbers_.try_emplace(reporter, reporters_.size());
+  if (isNew) reporters_.push_back(reporter);
+  entries_[subject].push_back({reading.first->second, known->second, value});
 }
 
 Figures Profile::of(const std::string& ns, const std::vector<std::string>& pods,
@@ -53,12 +55,15 @@ Figures Profile::of(const std::string& ns, const std::vector<std::string>& pods,
   // One value for each pod that has any.
   const auto values = [&](const std::string& reading) {
     std::vector<double> found;
+    const auto wanted = readingNumbers_.find(reading);
+    if (wanted == readingNumbers_.end()) return found;
     for (const std::string& pod : pods) {
       const auto entries = entries_.find({ns, pod});
       if (entries == entries_.end()) continue;
       std::vector<double> own;
       for (const Entry& entry : entries->second) {
-        if (*entry.reading == reading && (entry.reporter->name.empty() || trusted(*entry.reporter)))
+        const api::NamespacedName& reporter = reporters_[entry.reporter];
+        if (entry.reading == wanted->second && (reporter.name.empty() || trusted(reporter)))
           own.push_back(entry.value);
       }
       if (!own.empty()) found.push_back(*mean(own));

@@ -36,18 +36,17 @@ class Profile {
 
  private:
   struct Entry {
-    const std::string* reading;
-    const api::NamespacedName* reporter;
+    int reading;  // These two are numbers, since there are several entries for every pod.
+    int reporter;
     double value;
   };
 
   Time at_;
   Duration delay_{};
   std::map<api::NamespacedName, std::vector<Entry>> entries_;
-  // Shared, so that a copy's entries stay valid.
-  std::shared_ptr<std::set<std::string>> readings_ = std::make_shared<std::set<std::string>>();
-  std::shared_ptr<std::set<api::NamespacedName>> reporters_ =
-      std::make_shared<std::set<api::NamespacedName>>();
+  std::map<std::string, int> readingNumbers_;
+  std::map<api::NamespacedName, int> reporterNumbers_;
+  std::vector<api::NamespacedName> reporters_;  // The index is the number.
 };
 
 class Profiler {

@@ -1,5 +1,7 @@
 #include "core/reconciler/job_index.h"
 
+#include <limits>
+#include <ranges>
 #include <set>
 
 #include "core/state/job_state.h"
@@ -20,6 +22,13 @@ std::vector<std::string> checkpointPlacesOf(const api::TrainingJob& job) {
 // A job has a turn of its own only once it has been ranked and has joined a queue.
 Time turnOnArrival(const api::TrainingJob& job, Duration maxOvertaking) {
   return std::min(job.deadline().value_or(kNever), job.meta.created + maxOvertaking);
+}
+
+// Returns the jobs that have this place, in their order of arrival.
+auto usersOf(const auto& byCheckpoint, std::string_view place) {
+  return std::ranges::subrange(byCheckpoint.lower_bound({place, 0}),
+                               byCheckpoint.upper_bound({place, std::numeric_limits<std::uint64_t>::max()})) |
+         std::views::values;
 }
 
 void setMember(JobIndex::Group& group, JobEntry& entry, bool isMember) {
@@ -126,7 +135,7 @@ const JobIndex::Group& JobIndex::promisedQuotaIn(const std::string& ns) const {
 
 std::string JobIndex::sharesCheckpointWith(const JobEntry& entry) const {
   for (const std::string& place : entry.checkpointPlaces) {
-    for (const JobEntry* other : byCheckpoint_.at(place)) {
+    for (const JobEntry* other : usersOf(byCheckpoint_, place)) {
       if (other == &entry) continue;
       const api::Meta& meta = other->job().meta;
       return meta.ns == entry.job().meta.ns ? "job " + meta.name : "a job in another namespace";
@@ -139,23 +148,20 @@ std::string JobIndex::sharesCheckpointWith(const JobEntry& entry) const {
 // when the one that it is told of changes.
 void JobIndex::listCheckpoints(JobEntry& entry, std::vector<std::string> places) {
   auto& listed = entry.checkpointPlaces;
-  if (listed != places) {
-    for (const std::string& place : listed) {
-      Group& users = byCheckpoint_.at(place);
-      const bool wasNamed = *users.begin() == &entry;
-      users.erase(&entry);
-      for (JobEntry* other : users) {
-        queue_.add(*other);
-        if (!wasNamed) break;
-      }
-      if (users.empty()) byCheckpoint_.erase(place);
+  if (listed == places) return;
+  for (const std::string& place : listed) {
+    const bool wasNamed = usersOf(byCheckpoint_, place).front() == &entry;
+    byCheckpoint_.erase({place, entry.serial});
+    for (JobEntry* other : usersOf(byCheckpoint_, place)) {
+      queue_.add(*other);
+      if (!wasNamed) break;
     }
-    for (const std::string& place : places) {
-      Group& users = byCheckpoint_[place];
-      if (users.size() == 1) queue_.add(**users.begin());
-      users.insert(&entry);
-    }
-    listed = std::move(places);
+  }
+  listed = std::move(places);
+  for (const std::string& place : listed) {
+    if (const auto users = usersOf(byCheckpoint_, place); !users.empty() && ++users.begin() == users.end())
+      queue_.add(*users.front());
+    byCheckpoint_.try_emplace({place, entry.serial}, &entry);
   }
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <set>
-#include <unordered_map>
 
 #include "core/reconciler/work_queue.h"
 #include "core/scheduler/screen.h"
@@ -73,7 +72,8 @@ class JobIndex {
   Group active_;
   Group arriving_;
   std::map<std::string, Group> promisedByNamespace_;
-  std::unordered_map<std::string, Group> byCheckpoint_;
+  // The key is one of the entry's own checkpointPlaces, and its serial.
+  std::map<std::pair<std::string_view, std::uint64_t>, JobEntry*> byCheckpoint_;
 };
 
 }  // namespace trimtab::core
