@@ -136,8 +136,11 @@ class RealPrometheus : public testing::Test {
   }
 
   static void TearDownTestSuite() {
-    kill(pid, SIGKILL);
-    waitpid(pid, nullptr, 0);
+    // If Prometheus could not be started, a signal to zero would kill the whole process group.
+    if (pid > 0) {
+      kill(pid, SIGKILL);
+      waitpid(pid, nullptr, 0);
+    }
     exporters.reset();
     folder.reset();
   }
