@@ -132,13 +132,18 @@ class StoryTest(SandboxTest):
         def costs():
             return json.loads(self.sandbox.trimtab("costs", "--since=2d", "--by=use", "-o", "json"))
 
+        def stored():
+            return json.loads(self.sandbox.get("configmap", "ledger", "-n", "trimtab-system")["data"]["ledger.json"])
+
         prices = {
             each["metadata"]["name"]: each["status"]["nodeHourlyUSD"] for each in self.sandbox.items("acceleratorpools")
         }
         billed = json.loads(self.sandbox.command("bill"))
         bill = sum(prices[name] * pool["nodeSeconds"] / 3600 for name, pool in billed.items())
-        wait_for("the ledger", lambda: abs(shown(self.sandbox, "fleet: Spend")[0][1] - costs()["totalUSD"]) < 1e-4, 30)
+        # The ledger is written a second or so after each change, and its totals grow until it has no VM left.
+        wait_for("the ledger's last entry", lambda: not any(pool["vms"] for pool in stored()["pools"].values()), 30)
         ledger = costs()
+        wait_for("the panel", lambda: abs(shown(self.sandbox, "fleet: Spend")[0][1] - ledger["totalUSD"]) < 5e-5, 30)
         self.assertAlmostEqual(next(row["costUSD"] for row in ledger["rows"] if row["group"]["use"] == "job"), spent, 4)
         self.assertAlmostEqual(shown(self.sandbox, "fleet: Saved")[0][1], ledger["savingsUSD"], 4)
         self.assertAlmostEqual(
