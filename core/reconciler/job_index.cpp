@@ -127,6 +127,13 @@ void JobIndex::listIfUnscreened(JobEntry& entry) {
   }
 }
 
+std::vector<JobEntry*> JobIndex::takeUnscreened() {
+  std::vector<JobEntry*> taken;
+  for (const auto& [precedence, entry] : unscreened_) taken.push_back(entry);
+  std::erase_if(unscreened_, [](const auto& each) { return !each.second->wants; });
+  return taken;
+}
+
 const JobIndex::Group& JobIndex::promisedQuotaIn(const std::string& ns) const {
   static const Group kNone;
   const auto found = promisedByNamespace_.find(ns);

@@ -33,8 +33,9 @@ class JobIndex {
   // This many times a job has begun or ceased to wait.
   std::size_t turnover() const { return turnover_; }
   const WantedSizes& wantedSizes() const { return wantedSizes_; }
-  // These waiting jobs want more than room, or have yet to say what they want.
-  const Line& unscreened() const { return unscreened_; }
+  // Returns the waiting jobs that want more than room, or have yet to say what they want, in order. The
+  // caller must make them due. One step settles the second kind, so they are returned only once.
+  std::vector<JobEntry*> takeUnscreened();
   // These active jobs wait for nodes, or are starting on them.
   const Group& arriving() const { return arriving_; }
   WorkQueue& queue() { return queue_; }

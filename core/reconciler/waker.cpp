@@ -12,6 +12,8 @@ namespace {
 
 // This many jobs are stepped at once beyond those that would fill the room, so that they can share it out.
 constexpr std::size_t kRivals = 8;
+// The search for them ends after this many jobs, or each start would cost a walk along the whole queue.
+constexpr std::size_t kSearchedForRivals = 256;
 // Every change to a pool refreshes this many jobs at the front of its queue.
 constexpr std::size_t kRefreshed = 16;
 // Each time that N jobs have come or gone, where N is a power of two, this many times N are refreshed.
@@ -101,16 +103,18 @@ void Waker::wakeThoseThatFit(const std::vector<const PoolSnapshot*>& pools, bool
 
   std::size_t woken = 0;
   std::size_t rivals = 0;
+  std::size_t searched = 0;
   std::size_t walked = 0;
   for (const auto& [precedence, entry] : jobs().waiting()) {
     constexpr std::size_t kJobsPerLookAhead = 32;
     const auto isSpent = [&](const Screen& each) { return each.rulesOut(jobs().wantedSizes()); };
     if (++walked % kJobsPerLookAhead == 0 && std::ranges::all_of(screens, isSpent)) return;
     const int chips = chipsThatFit(screens, *entry);
-    if (chips == 0) continue;
-    jobs().queue().add(*entry, atOnce ? WorkQueue::kAtOnce : slotOf(woken++, now));
+    if (chips > 0) jobs().queue().add(*entry, atOnce ? WorkQueue::kAtOnce : slotOf(woken++, now));
     spareChips -= chips;
-    if (!atOnce || spareChips > 0 || rivals++ < kRivals) continue;
+    if (!atOnce || spareChips > 0) continue;
+    if (chips > 0) ++rivals;
+    if (rivals <= kRivals && ++searched <= kSearchedForRivals) continue;
 
     followUpAt_ = std::min(followUpAt_, now + kSettle);
     for (const Screen& each : screens) {
@@ -145,7 +149,7 @@ void Waker::wakeUnscreened(const std::vector<const PoolSnapshot*>& pools, bool a
     jobs().queue().add(entry, woken < kRivals ? WorkQueue::kAtOnce : slotOf(woken, now));
     ++woken;
   };
-  for (const auto& [precedence, entry] : jobs().unscreened()) wake(*entry);
+  for (JobEntry* entry : jobs().takeUnscreened()) wake(*entry);
 
   woken = 0;
   int lowestPriority = std::numeric_limits<int>::max();

@@ -143,6 +143,27 @@ TEST_F(LongQueue, FindsTheOnlyJobWhosePodSuitsTheNewNode) {
   EXPECT_NE(status("last").live(), nullptr);
 }
 
+TEST_F(LongQueue, FindsAFarJobWhenTheFirstThatFitsLeavesTheRoomUnused) {
+  addPool("other");
+  showNode({.name = "o1"}, "other");
+  start("c", kOneGpu + "pools: [other]");
+  fillPool();
+  submit("first", kOneGpu + "pools: [other]");
+  rest();
+  enqueue(kOneGpu + "pools: [p]");
+  submitLast(kOneGpu);
+  showPod("c", 0, 0);
+  auto suspended = std::make_shared<api::TrainingJob>(reconciler.cluster().jobs().find("first")->job());
+  suspended->spec.suspend = true;
+  suspended->meta.resourceVersion = "edited";
+  reconciler.apply(Changed<JobPointer>{suspended});
+  react();
+  now += 5s;
+  settle();
+  EXPECT_EQ(status("first").live(), nullptr);
+  EXPECT_NE(status("last").live(), nullptr);
+}
+
 TEST_F(LongQueue, AdmitsAJobWhenItsPoolGetsEnoughNodes) {
   fillPool();
   addPool("other");
