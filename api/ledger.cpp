@@ -187,7 +187,7 @@ LedgerFile fileOf(const LedgerHead& head) {
                {"labels", head.labels},
                {"totals", out.page(head.totals)}};
   for (const auto& [day, page] : head.days) body["days"][formatDate(day)] = out.page(page);
-  // Thousands of jobs would take ten times as much memory as a tree, so they go straight into text.
+  // Thousands of jobs take far more memory as a tree than as text, so they go straight into text.
   std::string jobs;
   for (const auto& [uid, job] : head.jobs)
     jobs += fmt::format("{}{}:{}", jobs.empty() ? "" : ",", dumpJson(uid), dumpJson(toJson(job, out)));

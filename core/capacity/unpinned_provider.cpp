@@ -23,7 +23,7 @@ struct EmptyNodes {
 
 EmptyNodes sortNodes(PoolDecision& decision, const PoolSnapshot& snapshot, Time now) {
   EmptyNodes empty{.largest = snapshot.shortfall().largest};
-  const Duration patience = kTimeToLand + extraTimeToLand(snapshot);
+  const Duration patience = timeToLand(snapshot);
   for (const NodeView& node : snapshot.nodes()) {
     if (node.occupied || node.cordoned) continue;
     if (snapshot.isSpurned(node.name)) empty.spurned.push_back(&node);

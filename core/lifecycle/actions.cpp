@@ -19,7 +19,7 @@ bool mayUngate(ReconcileContext& context, const api::Attempt& attempt) {
   const auto isReady = [&](const std::string& name) {
     const PoolSnapshot* pool = context.snapshot.pool(name);
     return pool == nullptr || isClearToLand(*pool, attempt.nodeNames) ||
-           context.reached(attempt.startTime + kTimeToLand + extraTimeToLand(*pool));
+           context.reached(attempt.startTime + timeToLand(*pool));
   };
   return attempt.gangComplete && std::ranges::all_of(attempt.placement.pools(), isReady);
 }

@@ -117,7 +117,7 @@ std::optional<Outcome> leavingNode(const ReconcileContext& context, const api::A
                                    const Pods& pods) {
   const PoolSnapshot& pool = *context.snapshot.pool(attempt.placement.pool);
   const auto leaving = std::ranges::find_if(
-      attempt.nodeNames, [&](const std::string& name) { return isAboutToEnd(pool, name); });
+      attempt.nodeNames, [&](const std::string& name) { return pool.leavingNodes().contains(name); });
   if (!pool.pool().traits.unpinned || leaving == attempt.nodeNames.end() ||
       !std::ranges::all_of(pods, &PodView::gated))
     return std::nullopt;
@@ -134,7 +134,8 @@ std::optional<Outcome> startProblem(ReconcileContext& context, const api::Attemp
   const Duration timeout = pool.pool().spec.provisionTimeout;
   if (!attempt.gangComplete) return incompleteGang(context, attempt, pods, timeout);
   // Pods that have been kept gated for longer have had that much less time to get over a passing error.
-  const Duration patience = std::min(timeout, context.tuning.imagePullTimeout + extraTimeToLand(pool));
+  const Duration patience =
+      std::min(timeout, context.tuning.imagePullTimeout + timeToLand(pool) - kUsualTimeToLand);
   if (auto lasting = afterWaiting(patience, context, attempt, pods, lastingProblem)) return lasting;
   if (auto overdue = afterWaiting(timeout, context, attempt, pods, overdueProblem)) return overdue;
   if (auto quiet = afterWaiting(kTimeoutsForQuietPods * timeout, context, attempt, pods, quietProblem))

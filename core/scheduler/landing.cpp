@@ -4,17 +4,12 @@
 
 namespace trimtab::core {
 
-bool isAboutToEnd(const PoolSnapshot& pool, const std::string& node) {
-  return pool.isSpurned(node) && pool.index().find(node) == nullptr;
-}
-
 // A node that is about to end can be filled only once its trainers have saved and gone, and they may stop one
 // after another. The wait must leave the pods time to start within provisionTimeout.
-Duration extraTimeToLand(const PoolSnapshot& pool) {
+Duration timeToLand(const PoolSnapshot& pool) {
   constexpr Duration kLongest = 5min;
-  const auto isLeaving = [&](const NodeView& node) { return isAboutToEnd(pool, node.name); };
-  if (!pool.pool().traits.unpinned || std::ranges::none_of(pool.nodes(), isLeaving)) return {};
-  return std::clamp(pool.pool().spec.provisionTimeout / 2, kTimeToLand, kLongest) - kTimeToLand;
+  if (!pool.pool().traits.unpinned || pool.leavingNodes().empty()) return kUsualTimeToLand;
+  return std::clamp(pool.pool().spec.provisionTimeout / 2, kUsualTimeToLand, kLongest);
 }
 
 bool spurnedNodesAreFilled(const PoolSnapshot& pool) {

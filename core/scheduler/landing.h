@@ -6,10 +6,10 @@
 
 namespace trimtab::core {
 
-// After this long, an attempt's pods are let go whatever the placeholders have done.
-inline constexpr Duration kTimeToLand = 1min;
-// They wait this much longer while one of the pool's nodes is about to end.
-Duration extraTimeToLand(const PoolSnapshot& pool);
+inline constexpr Duration kUsualTimeToLand = 1min;
+// After this long, an attempt's pods are let go whatever the placeholders have done. It is longer than usual
+// while one of the pool's nodes is about to end.
+Duration timeToLand(const PoolSnapshot& pool);
 
 // A placeholder for CPUs has an anti-affinity to trainers. Up to Kubernetes 1.34, a pod that it has repelled
 // is not tried again when it goes, but only after five minutes (kubernetes/kubernetes#134393).
@@ -21,8 +21,6 @@ inline bool hasGatedLanding(const planner::Pool& pool) {
   return pool.traits.unpinned || placeholdersRepel(pool);
 }
 
-// Whether the node's maintenance, or the end of its run, is so near that jobs must leave it.
-bool isAboutToEnd(const PoolSnapshot& pool, const std::string& node);
 // Whether every node that jobs should keep off has a placeholder, or an attempt that will stay for now.
 bool spurnedNodesAreFilled(const PoolSnapshot& pool);
 // Whether the pods that are meant for these nodes may be scheduled.

@@ -118,6 +118,8 @@ class PoolSnapshot {
   bool hasRoomFor(const std::string& jobUid) const;
   // Returns the job's live attempt, or null.
   const Allocation* attemptOf(const std::string& jobUid) const;
+  // Their maintenance, or the end of their run, is so near that jobs must leave them.
+  const std::set<std::string>& leavingNodes() const { return leaving_; }
   std::vector<const Allocation*> attemptsOnLeavingNodes() const;
   // Every reservation and attempt that names a ProvisioningRequest.
   std::vector<const Allocation*> requesters() const;

@@ -96,6 +96,10 @@ TEST(Invariants, HoldThroughAnyFaultsAndEverythingEnds) {
   for (const std::string& state : statesWorthTesting()) EXPECT_GE(tally[state], kMinVisits) << state;
 }
 
+Scenario drawn(int index) {
+  return scenarios()(rc::Random(static_cast<std::uint64_t>(index)), rc::kNominalSize).value();
+}
+
 // Each pool is in the member in one of the two layouts. The pools of Kueue's flavors stay together, as do the
 // slices of one job.
 Scenario withMember(int index) {
@@ -105,7 +109,7 @@ Scenario withMember(int index) {
       gen::map(between(0, 3), [](int cue) { return static_cast<Fault::Cue>(cue); }),
       gen::oneOf(between(1, 6), between(1, 90)), gen::weightedElement<bool>({{3, false}, {1, true}}));
   const auto seed = static_cast<std::uint64_t>(index);
-  Scenario scenario = scenarios()(rc::Random(seed), rc::kNominalSize).value();
+  Scenario scenario = drawn(index);
   scenario.cuts = gen::container<std::vector<LinkCut>>(4, cut)(rc::Random(seed), rc::kNominalSize).value();
   for (const api::AcceleratorPool& pool : poolKinds()) {
     if (first.contains(pool.meta.name) == (index % 2 == 0)) scenario.memberPools.insert(pool.meta.name);
@@ -130,10 +134,6 @@ TEST(Invariants, HoldAcrossTwoClustersWhoseLinkIsCut) {
     const std::string& name = pool.meta.name;
     EXPECT_TRUE(name == kUnpricedPool || tally["start in the member's " + name] > 0) << name;
   }
-}
-
-Scenario drawn(int index) {
-  return scenarios()(rc::Random(static_cast<std::uint64_t>(index)), rc::kNominalSize).value();
 }
 
 std::vector<int> kindsWhere(bool (*wanted)(const api::JobSpec&)) {
@@ -231,8 +231,7 @@ TEST(Invariants, BoundTheLossOfAJobThatCanNeverRun) {
   for (int kind = 1; kind < static_cast<int>(Defect::Count); ++kind) {
     const auto defect = static_cast<Defect>(kind);
     for (int index = 0; index < kScenarios; ++index) {
-      const auto seed = static_cast<std::uint64_t>(kind) * kScenarios + index;
-      Scenario scenario = scenarios()(rc::Random(seed), rc::kNominalSize).value();
+      Scenario scenario = drawn(kind * kScenarios + index);
       // Some come as the other faults stop, so that all of their attempts are counted.
       scenario.jobs.push_back({.tick = index % 2 == 0 ? kStormTicks - 1 : 0, .defect = defect});
       ASSERT_EQ(play(scenario, tally), "") << nameOf(defect) << " among\n" << scenario;

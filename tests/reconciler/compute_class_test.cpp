@@ -213,17 +213,36 @@ TEST_F(ComputeClassPool, ARenewedJobDoesNotLandOnTheNodeThatItIsLeaving) {
   EXPECT_THAT(placeholders(), IsEmpty());
 }
 
-TEST_F(ComputeClassPool, AStartWaitsUpToFiveMinutesForAnEndingNodeToBeFilled) {
-  addClass("flexStart: {enabled: true}, maxRunDurationSeconds: 14400");
-  addNode("class", "a", {{api::kFlexStartLabel, "true"}});
-  run(3h + 40min);
-  addNode("class", "a", {{api::kFlexStartLabel, "true"}});
-  placeholdersAreScheduled = false;
-  submit("job", "gpu: {chips: 2}, work: {steps: 600, expectedRuntime: 10m}");
+class BesideAnEndingNode : public ComputeClassPool {
+ protected:
+  BesideAnEndingNode() {
+    addClass("flexStart: {enabled: true}, maxRunDurationSeconds: 14400");
+    addNode("class", "a", {{api::kFlexStartLabel, "true"}});
+    run(3h + 40min);
+    addNode("class", "a", {{api::kFlexStartLabel, "true"}});
+    placeholdersAreScheduled = false;
+    submit("job", "gpu: {chips: 2}, work: {steps: 600, expectedRuntime: 10m}");
+  }
+};
+
+TEST_F(BesideAnEndingNode, AStartWaitsUpToFiveMinutesForItToBeFilled) {
   run(4min);
   EXPECT_TRUE(pods.at("job-1-0").view.gated);
   run(2min);
   EXPECT_FALSE(pods.at("job-1-0").view.gated);
+}
+
+TEST_F(BesideAnEndingNode, TimeSpentGatedDoesNotCountAgainstAnImagePull) {
+  run(4min + 30s);
+  Pod& pod = pods.at("job-1-0");
+  pod.view.gated = false;
+  pod.view.node = status("job").live()->nodeNames.front();
+  pod.view.unpullable = "example/train";
+  reconciler.apply(Changed<WatchedPod>{summarize(pod)});
+  run(2min);
+  EXPECT_EQ(status("job").attempts.front().cause, std::nullopt);
+  run(1min);
+  EXPECT_EQ(status("job").attempts.front().cause, api::Cause::ImagePullFailed);
 }
 
 TEST_F(ComputeClassPool, ASmallJobShunsTheNeighbourThatStaysOnAnEndingNode) {
