@@ -53,6 +53,8 @@ if(TRIMTAB_SANITIZE)
   set(reports ${PROJECT_BINARY_DIR}/reports)
   get_property(all DIRECTORY PROPERTY TESTS)
   set_tests_properties(${all} PROPERTIES FIXTURES_REQUIRED reports TIMEOUT 1800)
+  # On two busy cores, it takes nearly half an hour under AddressSanitizer.
+  set_tests_properties(invariants PROPERTIES TIMEOUT 3600)
   add_test(NAME sanitizer.clear COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\"" ${reports})
   add_test(NAME sanitizer.reports COMMAND sh -c "! grep -r . \"$0\"" ${reports})
   set_tests_properties(sanitizer.clear PROPERTIES FIXTURES_SETUP reports)
