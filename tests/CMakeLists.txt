@@ -45,8 +45,8 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
     ENVIRONMENT "TRIMTAB_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};TRIMTAB_REFERENCE_DATA=${TRIMTAB_REFERENCE_DATA};PYTHONPATH=${PROJECT_SOURCE_DIR}/examples:${PROJECT_SOURCE_DIR}/bench")
 endforeach()
-# Its nodes live for a minute, so a starved operator that sees each change a second late would be 1% off their bill.
-set_tests_properties(e2e.chaos PROPERTIES RUN_SERIAL ON)
+# Their nodes live for a minute, so a starved operator that sees each change a second late would be 1% off the bill.
+set_tests_properties(e2e.chaos e2e.story PROPERTIES RUN_SERIAL ON)
 
 if(TRIMTAB_SANITIZE)
   # The operator runs in the background, so its reports go to files, and any file fails the run.
