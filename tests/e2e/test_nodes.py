@@ -19,6 +19,14 @@ class NodeTest(SandboxTest):
             }
             self.sandbox.api("POST", "/api/v1/namespaces/races/pods", {"metadata": {"name": node}, "spec": pod})
 
+        def race_all(nodes):
+            for node in nodes:
+                race(node)
+                time.sleep(draw.uniform(0, 0.02))
+
+        def cordoning():
+            return any(path.split("?")[0].removeprefix("/api/v1/nodes/") in late for _, path, *_ in operator.writes)
+
         def settled():
             bound = {pod["spec"].get("nodeName") for pod in self.sandbox.items("pods", "-n", "races")} & set(names)
             nodes = {node["metadata"]["name"]: node["spec"].get("unschedulable") for node in self.nodes(pool)}
@@ -26,7 +34,7 @@ class NodeTest(SandboxTest):
             return nodes == dict.fromkeys(bound) and [bound]
 
         self.sandbox.kubectl("create", "namespace", "races")
-        ProxiedOperator(self, removals_per_minute=1000)
+        operator = ProxiedOperator(self, removals_per_minute=1000)
         draw, kept = random.Random(1), 0
         for wave in range(4):
             pool = f"raced-{wave}"
@@ -34,13 +42,13 @@ class NodeTest(SandboxTest):
             self.pool_until(pool, lambda status: status["nodes"] == 50)
             names = [node["metadata"]["name"] for node in self.nodes(pool)]
             draw.shuffle(names)
-            for node in names[:3]:
-                race(node)
-            # The cordons begin at once, and the other pods arrive among them.
+            first, early, late = names[:3], names[3:27], names[27:]
+            race_all(first)
             self.sandbox.api("PATCH", f"/apis/trimtab.dev/v1alpha1/acceleratorpools/{pool}", {"spec": {"minNodes": 0}})
-            for node in names[3:]:
-                race(node)
-                time.sleep(draw.uniform(0, 0.02))
+            race_all(early)
+            # On a busy machine, every pod could be bound before the first cordon, and then nothing would have raced.
+            wait_for("a cordon", cordoning)
+            race_all(late)
             (bound,) = wait_for("the removals", settled)
             kept += len(bound)
             log = (self.sandbox.folder / "logs" / "stand-ins.log").read_text()
