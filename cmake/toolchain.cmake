@@ -5,6 +5,10 @@ if(TRIMTAB_SANITIZE)
   add_compile_options(-fsanitize=${TRIMTAB_SANITIZE} -fno-sanitize-recover=undefined -fno-omit-frame-pointer -g1)
   # Shared, two sanitizers' runtimes do not both honour log_path.
   add_link_options(-fsanitize=${TRIMTAB_SANITIZE} -static-libasan -static-libubsan)
+  if(TRIMTAB_SANITIZE STREQUAL "thread")
+    # Without optimisation, this sanitizer slows the operator so much that it sees changes late.
+    add_compile_options(-O1)
+  endif()
 elseif(NOT CMAKE_BUILD_TYPE)
   # Quick to build. The folders in which the simulator spends its time ask for more.
   add_compile_options(-O1)

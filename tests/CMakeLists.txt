@@ -55,10 +55,6 @@ if(TRIMTAB_SANITIZE)
   set_tests_properties(${all} PROPERTIES FIXTURES_REQUIRED reports TIMEOUT 1800)
   # On two busy cores, it takes nearly half an hour under AddressSanitizer.
   set_tests_properties(invariants PROPERTIES TIMEOUT 3600)
-  if(TRIMTAB_SANITIZE STREQUAL "thread")
-    # It has one thread, so it has no race to show, and it would take well over an hour.
-    set_tests_properties(invariants PROPERTIES DISABLED ON)
-  endif()
   add_test(NAME sanitizer.clear COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\"" ${reports})
   add_test(NAME sanitizer.reports COMMAND sh -c "! grep -r . \"$0\"" ${reports})
   set_tests_properties(sanitizer.clear PROPERTIES FIXTURES_SETUP reports)
