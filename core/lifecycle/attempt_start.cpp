@@ -124,6 +124,14 @@ std::optional<Outcome> leavingNode(const ReconcileContext& context, const api::A
   return notStarted(Cause::NodeLost, fmt::format("node {} is about to be stopped", *leaving));
 }
 
+// Pods that were kept gated for longer than usual have had that much less time to get over a passing error.
+Duration extraTimeToLand(const PoolSnapshot& pool, const api::Attempt& attempt, const Pods& pods) {
+  Duration longest = kUsualTimeToLand;
+  for (const PodView& pod : pods)
+    longest = std::max(longest, pod.bindTime ? *pod.bindTime - attempt.startTime : timeToLand(pool));
+  return longest - kUsualTimeToLand;
+}
+
 // Why the attempt cannot start, if it should be given up now.
 std::optional<Outcome> startProblem(ReconcileContext& context, const api::Attempt& attempt,
                                     const Pods& pods) {
@@ -133,9 +141,8 @@ std::optional<Outcome> startProblem(ReconcileContext& context, const api::Attemp
   const PoolSnapshot& pool = *context.snapshot.pool(attempt.placement.pool);
   const Duration timeout = pool.pool().spec.provisionTimeout;
   if (!attempt.gangComplete) return incompleteGang(context, attempt, pods, timeout);
-  // Pods that have been kept gated for longer have had that much less time to get over a passing error.
   const Duration patience =
-      std::min(timeout, context.tuning.imagePullTimeout + timeToLand(pool) - kUsualTimeToLand);
+      std::min(timeout, context.tuning.imagePullTimeout + extraTimeToLand(pool, attempt, pods));
   if (auto lasting = afterWaiting(patience, context, attempt, pods, lastingProblem)) return lasting;
   if (auto overdue = afterWaiting(timeout, context, attempt, pods, overdueProblem)) return overdue;
   if (auto quiet = afterWaiting(kTimeoutsForQuietPods * timeout, context, attempt, pods, quietProblem))

@@ -52,6 +52,7 @@ std::string disruptionOf(const Json& status, const Json& terminated, bool delete
 
 void readTrouble(const Json& status, PodView& view) {
   const Json& scheduled = findItem(itemsAt(status, {"conditions"}), "type", "PodScheduled");
+  if (textAt(scheduled, {"status"}) == "True") view.bindTime = timeAt(scheduled, {"lastTransitionTime"});
   if (textAt(scheduled, {"reason"}) == "Unschedulable") view.trouble = textAt(scheduled, {"message"});
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
     for (const Json& container : itemsAt(status, {list})) {

@@ -44,6 +44,7 @@ struct PodView {
   SharedText mountFailure;       // What its kubelet last said of a volume that it could not mount.
   SharedText container;          // This is the trainer, or else the init container that failed.
   SharedText cluster = api::localCluster();
+  std::optional<Time> bindTime;  // When the scheduler gave it a node.
 
   bool operator==(const PodView&) const = default;
 };

@@ -217,12 +217,23 @@ class BesideAnEndingNode : public ComputeClassPool {
  protected:
   BesideAnEndingNode() {
     addClass("flexStart: {enabled: true}, maxRunDurationSeconds: 14400");
-    addNode("class", "a", {{api::kFlexStartLabel, "true"}});
+    ending = addNode("class", "a", {{api::kFlexStartLabel, "true"}});
     run(3h + 40min);
     addNode("class", "a", {{api::kFlexStartLabel, "true"}});
     placeholdersAreScheduled = false;
     submit("job", "gpu: {chips: 2}, work: {steps: 600, expectedRuntime: 10m}");
   }
+
+  void bindWithoutItsImage() {
+    Pod& pod = pods.at("job-1-0");
+    pod.view.gated = false;
+    pod.view.node = status("job").live()->nodeNames.front();
+    pod.view.bindTime = now;
+    pod.view.unpullable = "example/train";
+    reconciler.apply(Changed<WatchedPod>{summarize(pod)});
+  }
+
+  std::string ending;
 };
 
 TEST_F(BesideAnEndingNode, AStartWaitsUpToFiveMinutesForItToBeFilled) {
@@ -234,14 +245,27 @@ TEST_F(BesideAnEndingNode, AStartWaitsUpToFiveMinutesForItToBeFilled) {
 
 TEST_F(BesideAnEndingNode, TimeSpentGatedDoesNotCountAgainstAnImagePull) {
   run(4min + 30s);
-  Pod& pod = pods.at("job-1-0");
-  pod.view.gated = false;
-  pod.view.node = status("job").live()->nodeNames.front();
-  pod.view.unpullable = "example/train";
-  reconciler.apply(Changed<WatchedPod>{summarize(pod)});
-  run(2min);
+  bindWithoutItsImage();
+  run(110s);
   EXPECT_EQ(status("job").attempts.front().cause, std::nullopt);
-  run(1min);
+  run(30s);
+  EXPECT_EQ(status("job").attempts.front().cause, api::Cause::ImagePullFailed);
+}
+
+TEST_F(BesideAnEndingNode, AnImagePullKeepsItsTimeWhenThatNodeGoes) {
+  run(4min + 30s);
+  bindWithoutItsImage();
+  removeNode(ending);
+  run(110s);
+  EXPECT_EQ(status("job").attempts.front().cause, std::nullopt);
+  run(30s);
+  EXPECT_EQ(status("job").attempts.front().cause, api::Cause::ImagePullFailed);
+}
+
+TEST_F(BesideAnEndingNode, APodThatIsBoundAtOnceGetsNoMoreTimeForItsImage) {
+  run();
+  bindWithoutItsImage();
+  run(3min + 10s);
   EXPECT_EQ(status("job").attempts.front().cause, api::Cause::ImagePullFailed);
 }
 

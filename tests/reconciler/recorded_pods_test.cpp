@@ -89,6 +89,12 @@ TEST(RecordedPods, EachHasTheRightVerdict) {
   EXPECT_THAT(verdicts, testing::ContainerEq(expected));
 }
 
+TEST(RecordedPods, APodThatLacksItsImageShowsWhenItWasBound) {
+  const Json pod = parseJson(readFile(kFolder + "missing-image.json").value()).value();
+  const Json& scheduled = findItem(itemsAt(pod, {"status", "conditions"}), "type", "PodScheduled");
+  EXPECT_EQ(recorded("missing-image").bindTime, timeAt(scheduled, {"lastTransitionTime"}).value());
+}
+
 TEST(RecordedPods, AnEvictionQuotesTheKubelet) {
   EXPECT_THAT(judgeAttempt(spotAttempt(1, true), {recorded("evicted-own-limit")})->message,
               HasSubstr("ephemeral local storage usage exceeds"));
