@@ -1,6 +1,7 @@
 // What one step of a pool is told about the world.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "api/node_pool.h"
@@ -78,6 +79,7 @@ struct PoolObservation {
   int dependents = 0;  // In a drain, this many objects and finalizers still tie jobs to its member cluster.
   // It is the time of the pool's last read, while the cloud has yet to list any node of its member cluster.
   std::optional<Time> cloudUnmatchedAt;
+  std::map<std::string, Time> cordonedAt;  // When the latest calls to cordon these nodes returned.
 };
 
 }  // namespace trimtab::core

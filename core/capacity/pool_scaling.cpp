@@ -46,6 +46,7 @@ class Scaler {
         snapshot_(*context.seen.snapshot),
         pool_(snapshot_.pool()),
         cloud_(*context.seen.cloud),
+        cordonedAt_(context.seen.cordonedAt),
         tuning_(context.tuning),
         now_(context.now) {
     for (const InstanceView& instance : cloud_.instances) {
@@ -171,6 +172,15 @@ class Scaler {
         ->since;
   }
 
+  // A slow API server may store a cordon long after the time that was recorded with the decision.
+  Time settledAt(const std::string& node) {
+    Time cordoned = cordonTimeOf(node);
+    for (const auto& [name, time] : cordonedAt_) {
+      if (pool_.isSlice() || name == node) cordoned = std::max(cordoned, time);
+    }
+    return cordoned + tuning_.cordonSettle;
+  }
+
   // It cordons a node first, and removes it only if it is still idle once the scheduler must have seen the
   // cordon.
   bool removeIdle() {
@@ -192,7 +202,7 @@ class Scaler {
     RemoveNodes removal{due};
     std::erase_if(removal.names, [&](const std::string& name) {
       return (pool_.isSlice() ? !cordon.names.empty() : std::ranges::count(cordon.names, name) > 0) ||
-             !decision_.reached(cordonTimeOf(name) + tuning_.cordonSettle, now_);
+             !decision_.reached(settledAt(name), now_);
     });
     if (const long nodes = std::ssize(removal.names); nodes > 0) {
       decision_.actions.emplace_back(removal);
@@ -257,6 +267,7 @@ class Scaler {
   const PoolSnapshot& snapshot_;
   const planner::Pool& pool_;
   const CloudView& cloud_;
+  const std::map<std::string, Time>& cordonedAt_;
   const Tuning& tuning_;
   Time now_;
 

@@ -55,6 +55,7 @@ struct PoolEntry {
   Boxed<PoolCheck> check;
   std::map<std::string, RequestView> refusedRequests;  // Each is kept, by name, until the pool deletes it.
   std::optional<api::CapacityAdvice> advice;
+  std::map<std::string, Time> cordonedAt;  // The key is a node. It is kept until the cordon has settled.
 
   const api::AcceleratorPool& resource() const { return cache.resource(); }
 };

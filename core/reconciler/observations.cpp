@@ -225,7 +225,8 @@ PoolObservation observePool(const ClusterCache& cache, PoolEntry& entry, const P
                        .mayCheck = options.checksPools,
                        .check = entry.check,
                        .advice = entry.advice,
-                       .link = cluster.link};
+                       .link = cluster.link,
+                       .cordonedAt = entry.cordonedAt};
   for (const PodInfo* pod : cluster.pods.placeholdersOf(entry.resource().meta.uid)) {
     if (pod->own->view.deleteTime) seen.endingPlaceholders.push_back(pod->own->view.name);
   }

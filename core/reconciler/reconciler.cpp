@@ -207,7 +207,13 @@ void Reconciler::completePool(PoolEntry& entry, const BatchResult& result, Time 
   for (const std::string& node :
        entry.expectations.endBatch(entry.cache.actionsInFlight(), result.succeeded, now))
     changes.nodes.insert({entry.pool.spec.cluster, node});
+  std::erase_if(entry.cordonedAt,
+                [&](const auto& each) { return each.second + options_.tuning.cordonSettle < now; });
   for (const PoolAction& action : entry.cache.actionsInFlight()) {
+    // A batch that failed may still have cordoned some of its nodes.
+    if (const auto* cordon = std::get_if<CordonNodes>(&action); cordon != nullptr && cordon->cordoned) {
+      for (const std::string& node : cordon->names) entry.cordonedAt[node] = now;
+    }
     if (const auto* set = std::get_if<SetFinalizer>(&action); set != nullptr && result.succeeded)
       entry.cache.assumeFinalizer(api::kNodesFinalizer, set->present);
     if (const auto* deletion = std::get_if<DeleteRequest>(&action); deletion != nullptr && result.succeeded)

@@ -59,16 +59,16 @@ class PoolTest : public testing::Test {
     cloud.at = now += later;
     const PoolSnapshot current = snapshot();
     const bool resized = pool.traits.resizesNodePool;
-    last =
-        core::step(resource,
-                   {.snapshot = &current,
-                    .cloud = resized ? std::optional(cloud) : std::nullopt,
-                    .placeholders = placeholders,
-                    .autoscalerRefusal = refusal,
-                    .clusterNodes = otherNodes + static_cast<int>(nodes.size()),
-                    .clusterNodesDown =
-                        otherNodesDown + static_cast<int>(std::ranges::count(nodes, true, &NodeView::down))},
-                   {}, now);
+    last = core::step(resource,
+                      {.snapshot = &current,
+                       .cloud = resized ? std::optional(cloud) : std::nullopt,
+                       .placeholders = placeholders,
+                       .autoscalerRefusal = refusal,
+                       .clusterNodes = otherNodes + static_cast<int>(nodes.size()),
+                       .clusterNodesDown = otherNodesDown +
+                                           static_cast<int>(std::ranges::count(nodes, true, &NodeView::down)),
+                       .cordonedAt = cordonedAt},
+                      {}, now);
     resource.status = last.record;
     // The finalizer is applied here, so that the actions that are left are all about nodes.
     if (const auto* finalizer = actionIn<SetFinalizer>(last))
@@ -96,6 +96,7 @@ class PoolTest : public testing::Test {
   std::string refusal;
   int otherNodes = 0;
   int otherNodesDown = 0;
+  std::map<std::string, Time> cordonedAt;
   CloudView cloud{.zones = {"a", "b"}};
   Time now{1'800'000'000s};
   PoolDecision last;

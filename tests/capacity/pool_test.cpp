@@ -289,6 +289,20 @@ TEST_F(PoolTest, LetsACordonSettleAndCapsRemovalsAMinute) {
   EXPECT_EQ(actionIn<CordonNodes>(step(1s))->names.size(), 5);
 }
 
+TEST_F(PoolTest, ALateCordonDelaysOnlyItsOwnNode) {
+  for (const char* name : {"n1", "n2"}) addNode(name);
+  cordonedAt["n2"] = now + pool.spec.idleTimeout + 2s;
+  EXPECT_THAT(removedAfterTimeout(), ElementsAre("n1"));
+}
+
+TEST_F(PoolTest, ALateCordonDelaysItsWholeSlice) {
+  use("machineType: ct6e-standard-4t, topology: 2x4, scaling: Operator");
+  for (const char* name : {"n1", "n2"}) addNode(name);
+  cordonedAt["n2"] = now + pool.spec.idleTimeout + 2s;
+  EXPECT_TRUE(removedAfterTimeout().empty());
+  EXPECT_THAT(actionIn<RemoveNodes>(step())->names, ElementsAre("n1", "n2"));
+}
+
 TEST_F(PoolTest, KeepsANodeThatTurnsOutToBeInUseAndWithItItsWholeSlice) {
   const RemoveNodes both{{"n1", "n2"}};
   EXPECT_THAT(recheckRemoval(pool, both, {"n1"}).remove, ElementsAre("n2"));

@@ -1,6 +1,8 @@
 """Emptying and removing nodes: races, consolidation and maintenance."""
 
+import json
 import random
+import threading
 import time
 import unittest
 
@@ -9,7 +11,32 @@ from harness import SandboxTest
 from local_cluster import wait_for
 
 
+def cordoned_by(method, path, status, body):
+    """The node that this call of the operator's has cordoned, if any."""
+    folder, _, name = path.split("?")[0].rpartition("/")
+    is_patch = (method, folder, status) == ("PATCH", "/api/v1/nodes", 200)
+    return name if is_patch and json.loads(body).get("spec", {}).get("unschedulable") else None
+
+
 class NodeTest(SandboxTest):
+    def test_a_pod_that_is_bound_after_the_cordon_keeps_its_node_though_no_watch_shows_it(self):
+        def bind(*write):
+            if (node := cordoned_by(*write)) and not occupied:
+                occupied.append(node)
+                pod = {"nodeName": node, "containers": [{"name": "notebook", "image": "none"}]}
+                self.sandbox.api("POST", "/api/v1/namespaces/late/pods", {"metadata": {"name": node}, "spec": pod})
+
+        occupied = []
+        self.sandbox.kubectl("create", "namespace", "late")
+        ProxiedOperator(self, delays={"/api/v1/pods": 600}).after_write = bind
+        self.add_pool("rechecked", minNodes=2, maxNodes=2)
+        self.pool_until("rechecked", lambda status: status["nodes"] == 2)
+        self.patch("acceleratorpool", "rechecked", minNodes=0)
+        log = self.sandbox.folder / "logs" / "operator.log"
+        wait_for("the recheck", lambda: occupied and f"keeping {occupied[0]}, in use after all" in log.read_text())
+        wait_for("the removal", lambda: [node["metadata"]["name"] for node in self.nodes("rechecked")] == occupied)
+        self.sandbox.kubectl("delete", "pods", "--all", "-n", "late", "--wait=false")
+
     def test_in_200_races_no_node_is_deleted_under_a_pod(self):
         def race(node):
             pod = {
@@ -24,8 +51,9 @@ class NodeTest(SandboxTest):
                 race(node)
                 time.sleep(draw.uniform(0, 0.02))
 
-        def cordoning():
-            return any(path.split("?")[0].removeprefix("/api/v1/nodes/") in late for _, path, *_ in operator.writes)
+        def note_cordon(*write):
+            if cordoned_by(*write) in late:
+                cordoning.set()
 
         def settled():
             bound = {pod["spec"].get("nodeName") for pod in self.sandbox.items("pods", "-n", "races")} & set(names)
@@ -35,7 +63,8 @@ class NodeTest(SandboxTest):
 
         self.sandbox.kubectl("create", "namespace", "races")
         operator = ProxiedOperator(self, removals_per_minute=1000)
-        draw, kept = random.Random(1), 0
+        draw, kept, late, cordoning = random.Random(1), 0, [], threading.Event()
+        operator.after_write = note_cordon
         for wave in range(4):
             pool = f"raced-{wave}"
             self.add_pool(pool, minNodes=50, maxNodes=50)
@@ -43,11 +72,12 @@ class NodeTest(SandboxTest):
             names = [node["metadata"]["name"] for node in self.nodes(pool)]
             draw.shuffle(names)
             first, early, late = names[:3], names[3:27], names[27:]
+            cordoning.clear()
             race_all(first)
             self.sandbox.api("PATCH", f"/apis/trimtab.dev/v1alpha1/acceleratorpools/{pool}", {"spec": {"minNodes": 0}})
             race_all(early)
             # On a busy machine, every pod could be bound before the first cordon, and then nothing would have raced.
-            wait_for("a cordon", cordoning)
+            self.assertTrue(cordoning.wait(120))
             race_all(late)
             (bound,) = wait_for("the removals", settled)
             kept += len(bound)

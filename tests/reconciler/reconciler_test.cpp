@@ -201,6 +201,30 @@ TEST_F(ReconcilerTest, GivesNoJobANodeThatJoinsWhileItsRemovalIsInFlight) {
   EXPECT_TRUE(status("job").reservation && status("job").attempts.empty());
 }
 
+TEST_F(ReconcilerTest, LetsACordonSettleFromWhenItsSlowCallReturns) {
+  const api::AcceleratorPool pool =
+      test::pool("q", "machineType: a2-highgpu-1g, scaling: Operator, idleTimeout: 1s");
+  reconciler.apply(Changed<PoolPointer>{std::make_shared<api::AcceleratorPool>(pool)});
+  Node node{{.name = "idle", .ready = true}, std::make_shared<Labels>(resolvePool(pool).selector), 1, true};
+  reconciler.apply(Changed<Node>{node});
+  std::optional<Time> cordoned;
+  std::optional<Time> removed;
+  for (int round = 0; round < 100 && !removed; ++round, now += 100ms) {
+    reconciler.apply(CloudRead{pool.meta.uid, {.at = now, .zones = {"a"}, .instances = {{"idle", "a"}}}});
+    for (const Batch& each : reconciler.tick(now)) {
+      const auto& batch = std::get<PoolBatch>(each);
+      if (actionIn<RemoveNodes>(batch) != nullptr) removed = now;
+      if (actionIn<CordonNodes>(batch) != nullptr) {
+        cordoned = now += 5s;
+        node.view.retiring = true;
+        reconciler.apply(Changed<Node>{node});
+      }
+      reconciler.complete(carryOut(batch), now);
+    }
+  }
+  EXPECT_EQ(removed.value() - cordoned.value(), Tuning().cordonSettle);
+}
+
 TEST_F(ReconcilerTest, DoubtsTheNodesOfAFailedWriteUntilAWriteSucceeds) {
   submit("job");
   for (const bool stores : {false, true}) {
