@@ -144,23 +144,23 @@ TEST_F(LongQueue, FindsTheOnlyJobWhosePodSuitsTheNewNode) {
 }
 
 TEST_F(LongQueue, FindsAFarJobWhenTheFirstThatFitsLeavesTheRoomUnused) {
-  addPool("other");
-  showNode({.name = "o1"}, "other");
-  start("c", kOneGpu + "pools: [other]");
+  addPool("dear", "nodeHourlyUSD: 1000");
+  showNode({.name = "d1"}, "dear");
+  start("c", kOneGpu + "pools: [dear]");
   fillPool();
-  submit("first", kOneGpu + "pools: [other]");
+  // It fits in the dear pool, but would rather wait for the cheap one.
+  submit("first",
+         "gpu: {chips: 1}, work: {steps: 36000, expectedRuntime: 10h}, checkpoint: {path: /c}, goal: "
+         "{deadline: 200h}");
   rest();
   enqueue(kOneGpu + "pools: [p]");
-  submitLast(kOneGpu);
+  submitLast(kOneGpu + "pools: [dear]");
   showPod("c", 0, 0);
-  auto suspended = std::make_shared<api::TrainingJob>(reconciler.cluster().jobs().find("first")->job());
-  suspended->spec.suspend = true;
-  suspended->meta.resourceVersion = "edited";
-  reconciler.apply(Changed<JobPointer>{suspended});
   react();
+  ASSERT_EQ(status("last").live(), nullptr) << "the first search should have ended before this job";
   now += 5s;
   settle();
-  EXPECT_EQ(status("first").live(), nullptr);
+  EXPECT_THAT(condition("first", "Placed"), HasSubstr("WaitingForCheaperCapacity"));
   EXPECT_NE(status("last").live(), nullptr);
 }
 
