@@ -160,6 +160,7 @@ class LargeCluster:
         return {
             "MiB": round(int(status["VmRSS"].split()[0]) / 1024, 1),
             "peakMiB": round(int(status["VmHWM"].split()[0]) / 1024, 1),
+            "dataMiB": round(sum(int(status[key].split()[0]) for key in ("RssAnon", "VmSwap")) / 1024, 1),
             "threads": int(status["Threads"]),
             "descriptors": len(list((process / "fd").iterdir())),
             "cpuSeconds": sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"),

@@ -11,9 +11,9 @@ from local_cluster import Object, wait_for
 
 ROUNDS = 10
 AT_ONCE = 100
-# An early peak would hide a slow leak, and a host that pages memory out would hide it from the current size, so both
-# count. Idle connections close on a timer, so their number varies.
-ALLOWED_GROWTH = {"MiB": 2, "peakMiB": 2, "threads": 0, "descriptors": 4, "series": 2}
+# An early peak would hide a slow leak, and a host that pages out the program's code would hide it from the resident
+# size, so the data alone counts too. Idle connections close on a timer, so their number varies.
+ALLOWED_GROWTH = {"MiB": 2, "peakMiB": 2, "dataMiB": 2, "threads": 0, "descriptors": 4, "series": 2}
 
 
 def main() -> None:
