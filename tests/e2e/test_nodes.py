@@ -21,16 +21,17 @@ def cordoned_by(method, path, status, body):
 class NodeTest(SandboxTest):
     def test_a_pod_that_is_bound_after_the_cordon_keeps_its_node_though_no_watch_shows_it(self):
         def bind(*write):
-            if (node := cordoned_by(*write)) and not occupied:
+            if (node := cordoned_by(*write)) in names and not occupied:
                 occupied.append(node)
                 pod = {"nodeName": node, "containers": [{"name": "notebook", "image": "none"}]}
                 self.sandbox.api("POST", "/api/v1/namespaces/late/pods", {"metadata": {"name": node}, "spec": pod})
 
-        occupied = []
+        names, occupied = [], []
         self.sandbox.kubectl("create", "namespace", "late")
         ProxiedOperator(self, delays={"/api/v1/pods": 600}).after_write = bind
         self.add_pool("rechecked", minNodes=2, maxNodes=2)
         self.pool_until("rechecked", lambda status: status["nodes"] == 2)
+        names += [node["metadata"]["name"] for node in self.nodes("rechecked")]
         self.patch("acceleratorpool", "rechecked", minNodes=0)
         log = self.sandbox.folder / "logs" / "operator.log"
         wait_for("the recheck", lambda: occupied and f"keeping {occupied[0]}, in use after all" in log.read_text())
