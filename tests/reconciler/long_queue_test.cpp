@@ -160,6 +160,7 @@ TEST_F(LongQueue, FindsAFarJobWhenTheFirstThatFitsLeavesTheRoomUnused) {
   ASSERT_EQ(status("last").live(), nullptr) << "the first search should have ended before this job";
   now += 5s;
   settle();
+  EXPECT_EQ(status("first").live(), nullptr);
   EXPECT_THAT(condition("first", "Placed"), HasSubstr("WaitingForCheaperCapacity"));
   EXPECT_NE(status("last").live(), nullptr);
 }
