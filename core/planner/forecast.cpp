@@ -286,24 +286,24 @@ std::string Forecast::diagnose(const Shape& shape) const {
   const Evidence* here = evidenceOn(shape);
   if (here == nullptr || here->measurement == nullptr || shape.accelerator == api::kCpu) return "";
   if (here->measurement->chipsIdle) return "the job leaves its chips idle";
-  const std::string activity = here->measurement->compute ? fmt::format(" ({:.0f}% tensor activity)",
-                                                                        *here->measurement->compute * 100)
-                                                          : "";
+  const auto activity = [&compute = here->measurement->compute] {
+    return compute ? fmt::format(" ({:.0f}% tensor activity)", *compute * 100) : "";
+  };
   if (ceilingOdds_ > 0.5 && here->pace >= fastest_ * kAtCeiling && offset(*here) < kClearlyBelow) {
-    return fmt::format("the chips are under-used{}, probably waiting for input", activity);
+    return fmt::format("the chips are under-used{}, probably waiting for input", activity());
   }
   for (const Evidence& other : evidence_) {
     if (other.shape.accelerator == shape.accelerator && other.shape.chips < shape.chips &&
         offset(*here) - offset(other) < kClearlyBelow / 2) {
-      return fmt::format("the job scales poorly beyond {} chips{}", other.shape.chips, activity);
+      return fmt::format("the job scales poorly beyond {} chips{}", other.shape.chips, activity());
     }
   }
   if (std::log1p(-shareLostToNetwork(job_.spec, shape)) < kClearlyBelow)
     return fmt::format("the chips probably wait for the {} between them{}",
-                       linkOf(job_.spec, shape) == Link::Tcp ? "plain TCP network" : "link", activity);
+                       linkOf(job_.spec, shape) == Link::Tcp ? "plain TCP network" : "link", activity());
   if (offset(*here) >= kClearlyBelow) return "";
   return fmt::format("the code looks untuned for {}{}",
-                     api::familyOf(shape.accelerator) == api::Family::Tpu ? "TPUs" : "GPUs", activity);
+                     api::familyOf(shape.accelerator) == api::Family::Tpu ? "TPUs" : "GPUs", activity());
 }
 
 }  // namespace trimtab::planner

@@ -70,11 +70,16 @@ bool mayRunOn(const std::string& architecture, const api::Demand& demand, const 
          std::ranges::any_of(pool.spec.tolerations, tolerates);
 }
 
+api::Requests withInjected(const api::TrainingJob& job, api::Requests requests) {
+  if (job.status.injected) return requests + *job.status.injected;
+  return requests;
+}
+
 }  // namespace
 
 api::Demand demandOf(const api::TrainingJob& job, const std::string& accelerator) {
   api::Demand demand = job.spec.needsOn(accelerator).demand;
-  if (job.status.injected) demand.requests = demand.requests + *job.status.injected;
+  demand.requests = withInjected(job, std::move(demand.requests));
   return demand;
 }
 
@@ -100,36 +105,36 @@ Result<std::vector<std::string>> zonesForNewNode(const api::Demand& demand, cons
 }
 
 Result<> checkPodFit(const api::TrainingJob& job, const Pool& pool) {
-  if (const std::string& volume = job.spec.needsOn(pool.accelerator).ephemeralVolume; !volume.empty()) {
+  const api::PodNeeds& needs = job.spec.needsOn(pool.accelerator);
+  if (!needs.ephemeralVolume.empty()) {
     return fail(
         fmt::format("spec.checkpoint.path is on volume {}, an emptyDir or ephemeral one that ends with its "
                     "pod; use a bucket or a PersistentVolumeClaim",
-                    volume));
+                    needs.ephemeralVolume));
   }
   for (const api::Family other : {api::Family::Gpu, api::Family::Tpu}) {
-    if (other == pool.family() || job.spec.needsOn(pool.accelerator).otherChips(other) == api::PodChips{})
-      continue;
+    if (other == pool.family() || needs.otherChips(other) == api::PodChips{}) continue;
     return fail(fmt::format(
         "a container beside the trainer asks for {}, which these nodes lack; change that in spec.overrides",
         api::resourceOf(other)));
   }
-  api::Demand demand = demandOf(job, pool.accelerator);
-  if (!mayRunOn(valueOf(pool.nodeLabels, api::kArchitectureLabel), demand, pool))
+  if (!mayRunOn(valueOf(pool.nodeLabels, api::kArchitectureLabel), needs.demand, pool))
     return fail(
         "its nodes have Arm CPUs; if the image is built for them, tolerate the taint "
         "kubernetes.io/arch=arm64:NoSchedule in the template");
-  if (pool.host &&
-      (demand.requests.cpus >= pool.host->cpus || demand.requests.memoryBytes >= pool.host->memoryBytes ||
-       !demand.requests.fitsIn(*pool.allocatable))) {
-    return fail(
-        fmt::format("the pod requests {}{}, and a {} has {}, {}; lower the template's resources",
-                    describe(demand.requests), job.status.injected ? " (status.injected included)" : "",
-                    pool.spec.machineType, describe(*pool.host),
-                    pool.isGke() ? fmt::format("of which GKE leaves {} for pods", describe(*pool.allocatable))
-                                 : "some of which the node keeps"));
+  const api::Requests requests = withInjected(job, needs.demand.requests);
+  if (pool.host && (requests.cpus >= pool.host->cpus || requests.memoryBytes >= pool.host->memoryBytes ||
+                    !requests.fitsIn(*pool.allocatable))) {
+    return fail(fmt::format(
+        "the pod requests {}{}, and a {} has {}, {}; lower the template's resources", describe(requests),
+        job.status.injected ? " (status.injected included)" : "", pool.spec.machineType, describe(*pool.host),
+        pool.isGke() ? fmt::format("of which GKE leaves {} for pods", describe(*pool.allocatable))
+                     : "some of which the node keeps"));
   }
+  if (std::ranges::all_of(needs.demand.nodeRules, namesNodes)) return {};
+  api::Demand demand = needs.demand;
   std::erase_if(demand.nodeRules, namesNodes);
-  return demand.nodeRules.empty() ? Result<>() : outcomeOf(zonesForNewNode(demand, pool));
+  return outcomeOf(zonesForNewNode(demand, pool));
 }
 
 }  // namespace trimtab::planner

@@ -27,6 +27,8 @@ void passOver(Candidate& candidate, std::string why) {
 }  // namespace
 
 void preferFewestNodes(std::vector<Candidate>& candidates, const api::JobSpec& spec) {
+  if (std::ranges::all_of(candidates, [](const Candidate& each) { return each.placement.nodes == 1; }))
+    return;
   // Nothing says that such a trainer can work across nodes at all.
   const bool atAnyPrice = spec.framework == api::Framework::Other;
   // The catalog has thousands of placements, so only those of one size are compared.

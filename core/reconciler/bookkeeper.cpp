@@ -202,6 +202,7 @@ void Bookkeeper::observePools(const Snapshot& snapshot, Time now) {
 }
 
 void Bookkeeper::describe(const api::TrainingJob& job, JobObservation& seen, Time now) const {
+  if (budgets_.empty()) return;
   const auto account = jobs_.find(job.meta.uid);
   seen.budgets = budgets_.viewsFor(job, account != jobs_.end() ? &account->second : nullptr, now);
 }

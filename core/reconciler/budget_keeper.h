@@ -34,6 +34,7 @@ class BudgetKeeper {
   std::vector<std::string> covering(const api::TrainingJob& job) const;
   void shift(const std::vector<std::string>& uids, const BudgetLoad& before, const BudgetLoad& after,
              Money correction, Time now);
+  bool empty() const { return budgets_.empty(); }
   // `account` is null if the job has none.
   std::vector<BudgetView> viewsFor(const api::TrainingJob& job, const JobAccount* account, Time now) const;
 

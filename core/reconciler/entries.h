@@ -29,10 +29,11 @@ struct JobEntry {
   std::set<NodeKey> nodesInDoubt;
   // The placements whose quota it has given up in a status that is not stored yet.
   std::vector<api::Placement> quotaInDoubt;
-  // The JobIndex sets these four. The first is unset if the job holds something, or has yet to say.
+  // The JobIndex sets these five. The first is unset if the job holds something, or has yet to say.
   Boxed<Wants> wants;
   std::uint64_t serial = 0;  // Its order of arrival, which breaks ties the same way in every run.
   std::vector<std::string> checkpointPlaces;
+  bool hasSharedPlace = false;  // Another job has had one of them too, though it may have gone since.
   Precedence precedence;
   Time dueAt = kNever;          // The WorkQueue sets this.
   Time dueAfterBatch = kNever;  // It was asked for by then while its batch was in flight.

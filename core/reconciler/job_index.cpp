@@ -141,6 +141,7 @@ const JobIndex::Group& JobIndex::promisedQuotaIn(const std::string& ns) const {
 }
 
 std::string JobIndex::sharesCheckpointWith(const JobEntry& entry) const {
+  if (!entry.hasSharedPlace) return "";
   for (const std::string& place : entry.checkpointPlaces) {
     for (const JobEntry* other : usersOf(byCheckpoint_, place)) {
       if (other == &entry) continue;
@@ -166,8 +167,10 @@ void JobIndex::listCheckpoints(JobEntry& entry, std::vector<std::string> places)
   }
   listed = std::move(places);
   for (const std::string& place : listed) {
-    if (const auto users = usersOf(byCheckpoint_, place); !users.empty() && ++users.begin() == users.end())
-      queue_.add(*users.front());
+    if (const auto users = usersOf(byCheckpoint_, place); !users.empty()) {
+      entry.hasSharedPlace = users.front()->hasSharedPlace = true;
+      if (++users.begin() == users.end()) queue_.add(*users.front());
+    }
     byCheckpoint_.try_emplace({place, entry.serial}, &entry);
   }
 }

@@ -11,9 +11,12 @@ namespace trimtab::core {
 class JobIndex {
  public:
   struct ByArrival {
+    using is_transparent = void;
     bool operator()(const JobEntry* left, const JobEntry* right) const {
       return left->serial < right->serial;
     }
+    bool operator()(const JobEntry* entry, std::uint64_t serial) const { return entry->serial < serial; }
+    bool operator()(std::uint64_t serial, const JobEntry* entry) const { return serial < entry->serial; }
   };
   using Group = std::set<JobEntry*, ByArrival>;
   using Line = std::map<Precedence, JobEntry*>;

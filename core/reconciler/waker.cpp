@@ -33,25 +33,24 @@ void Waker::poolSetChanged(Time now) {
   turnoverSeen_.clear();
   toFollowUp_.clear();
   for (const auto& [precedence, entry] : jobs().waiting()) jobs().setWants(*entry, std::nullopt);
-  toReview_.clear();
-  for (JobEntry* entry : jobs().active() | std::views::reverse) {
-    if (jobs().active().size() <= tuning_.shortQueue) {
-      jobs().queue().add(*entry, now);
-    } else {
-      toReview_.push_back(entry->job().meta.uid);
-    }
+  if (jobs().active().size() > tuning_.shortQueue) {
+    reviewFrom_ = 0;
+    return;
   }
+  reviewFrom_.reset();
+  for (JobEntry* entry : jobs().active()) jobs().queue().add(*entry, now);
 }
 
 std::vector<JobEntry*> Waker::takeToReview() {
   // No urgent step has to wait for more than this many placements to be priced.
   constexpr std::size_t kPlacementsPerTick = 2000;
   std::vector<JobEntry*> taken;
-  for (; !toReview_.empty() && taken.size() * snapshot_.pools().size() < kPlacementsPerTick;
-       toReview_.pop_back()) {
-    if (JobEntry* entry = jobs().find(toReview_.back())) taken.push_back(entry);
-  }
-  if (toReview_.empty()) toReview_.shrink_to_fit();
+  if (!reviewFrom_) return taken;
+  const JobIndex::Group& active = jobs().active();
+  auto next = active.lower_bound(*reviewFrom_);
+  while (next != active.end() && taken.size() * snapshot_.pools().size() < kPlacementsPerTick)
+    taken.push_back(*next++);
+  reviewFrom_ = next != active.end() ? std::optional((*next)->serial) : std::nullopt;
   return taken;
 }
 

@@ -24,7 +24,7 @@ class Waker {
 
   // The jobs that were stepped at once may have left the room to others. Requires an up-to-date Snapshot.
   void followUp(Time now);
-  Time nextFollowUp() const { return toReview_.empty() ? followUpAt_ : WorkQueue::kAtOnce; }
+  Time nextFollowUp() const { return reviewFrom_ ? WorkQueue::kAtOnce : followUpAt_; }
   // Returns the next few of the active jobs that must be ranked again, though they may not need a step.
   std::vector<JobEntry*> takeToReview();
 
@@ -52,7 +52,8 @@ class Waker {
   std::vector<const PoolSnapshot*> toFollowUp_;
   Time followUpAt_ = kNever;
   Time nextRefreshAt_;
-  std::vector<std::string> toReview_;  // These are UIDs, and the last is next.
+  std::optional<std::uint64_t>
+      reviewFrom_;  // The active jobs from this serial on have yet to be ranked again.
 };
 
 }  // namespace trimtab::core

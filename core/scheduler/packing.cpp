@@ -114,14 +114,18 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
     return !node->planned() && node->domain() == own.front()->domain();
   };
   // No other node could come before these, which spares every running job the search.
-  const bool ownSuffice = std::ssize(own) >= size && std::ranges::all_of(own, isBesideFirst);
+  if (!own.empty() && std::ssize(own) >= size && std::ranges::all_of(own, isBesideFirst)) {
+    std::ranges::sort(own, {}, preference);
+    const std::string& zone = own.front()->view().zone;
+    own.resize(static_cast<std::size_t>(size));
+    return {std::move(own), zone};
+  }
   const auto choicesIn = [&](const std::string& name, const FreeNodeIndex::Zone& zone) {
     Nodes nodes;
     // The hosts of a slice join one by one, and those still to come will be in the same node pool.
     std::ranges::copy_if(own, std::back_inserter(nodes), [&](const NodeInfo* node) {
       return node->domain() == name || (node->planned() && name.starts_with(node->domain() + "/"));
     });
-    if (ownSuffice) return nodes;
     for (const bool planned : {false, true})
       std::ranges::copy(
           FreeNodeIndex::fullest(zone, planned, request.placement.chipsPerPod(), size, suitsAndIsNew),
@@ -150,7 +154,7 @@ Packing packGang(const PoolSnapshot& pool, const Request& request) {
     if (newNodes > 0 && (!mayGrow || newNodes > pool.nodesLeftIn(zone))) continue;
     if (newNodes < best.newNodes ||
         (newNodes == best.newNodes && preference(nodes.front()) < preference(best.nodes.front())))
-      best = {nodes, zone, newNodes};
+      best = {std::move(nodes), zone, newNodes};
   }
   return best;
 }

@@ -276,6 +276,19 @@ class ManyRunning : public LongQueue {
     ASSERT_TRUE(status("j0000").live()->profiled);
     steps = 0;
   }
+
+  // With so many pools, one tick ranks only some of the jobs again.
+  void raisePriceForOneTick() {
+    for (int pool = 0; pool < 50; ++pool) addPool(fmt::format("empty{}", pool));
+    settle();
+    addPool("p", "nodeHourlyUSD: 12");
+    for (const Batch& batch : reconciler.tick(now))
+      reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
+    ASSERT_EQ(rateOf(0), HourlyRate::fromUsd(12));
+    ASSERT_EQ(rateOf(kRunning - 1), HourlyRate::fromUsd(10));
+  }
+
+  HourlyRate rateOf(int job) const { return status(nameOf(job)).cost.meter.rate; }
 };
 
 TEST_F(ManyRunning, StepsNoJobForAnEditThatChangesNoChoice) {
@@ -287,7 +300,23 @@ TEST_F(ManyRunning, StepsNoJobForAnEditThatChangesNoChoice) {
 TEST_F(ManyRunning, ChargesANewPriceAtOnce) {
   addPool("p", "nodeHourlyUSD: 12");
   react();
-  EXPECT_EQ(status(nameOf(kRunning - 1)).cost.meter.rate, HourlyRate::fromUsd(12));
+  EXPECT_EQ(rateOf(kRunning - 1), HourlyRate::fromUsd(12));
+}
+
+TEST_F(ManyRunning, GoesOnRankingWhenTheNextJobIsDeleted) {
+  ASSERT_NO_FATAL_FAILURE(raisePriceForOneTick());
+  int next = 0;
+  while (rateOf(next) == HourlyRate::fromUsd(12)) ++next;
+  submit(nameOf(next), kOneGpu, true);
+  react();
+  for (int job = next + 1; job < kRunning; ++job) EXPECT_EQ(rateOf(job), HourlyRate::fromUsd(12)) << job;
+}
+
+TEST_F(ManyRunning, RanksFromTheFirstJobAgainAfterASecondEdit) {
+  ASSERT_NO_FATAL_FAILURE(raisePriceForOneTick());
+  addPool("p", "nodeHourlyUSD: 14");
+  react();
+  for (int job = 0; job < kRunning; ++job) EXPECT_EQ(rateOf(job), HourlyRate::fromUsd(14)) << job;
 }
 
 TEST_F(ManyRunning, StopsTheJobsOfADeletedPoolAtOnce) {
