@@ -43,7 +43,8 @@ def next_cycle(cluster: LargeCluster) -> float:
 
 
 def replan_ms(cluster: LargeCluster) -> float:
-    """Any edit of a pool has every job ranked again."""
+    """Any edit of a pool has every job ranked again. It is made between two readings, which cause passes too."""
+    next_cycle(cluster)
     before = cluster.series()["trimtab_pass_duration_seconds_sum"]
     cluster.call("PATCH", f"{POOLS}/fixed", {"metadata": {"labels": {"edited": str(time.time_ns())}}})
     time.sleep(1.5)
@@ -71,7 +72,8 @@ def measure(cluster: LargeCluster, workload: Workload, jobs: int) -> Object:
     cluster.each(workload.run, names)
     cluster.settle("trimtab_job_steps_per_second", jobs)
 
-    first, replan = next_cycle(cluster), replan_ms(cluster)
+    replans = [replan_ms(cluster) for _ in range(5)]
+    first = next_cycle(cluster)
     queries = next_cycle(cluster) - first
     began, writes = time.monotonic(), api_writes(cluster)
     time.sleep(QUIET_SECONDS)
@@ -80,7 +82,8 @@ def measure(cluster: LargeCluster, workload: Workload, jobs: int) -> Object:
         "cpuMsPerJob": 1000 * (admitted["cpuSeconds"] - before["cpuSeconds"]) / len(names),
         "admittedMiB": admitted["MiB"],
         "runningMiB": cluster.usage()["MiB"],
-        "replanMs": replan,
+        "replanMs": statistics.median(replans),
+        "longestReplanMs": max(replans),
         "queriesPerCycle": queries,
         "quietWritesPerSecond": (api_writes(cluster) - writes) / (time.monotonic() - began),
         "scrapeMs": statistics.median(scrape_ms(cluster) for _ in range(5)),
