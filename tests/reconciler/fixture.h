@@ -48,12 +48,14 @@ class ReconcilerTest : public testing::Test {
   }
 
   // Every call succeeds.
+  void tick() {
+    for (const Batch& batch : reconciler.tick(now))
+      reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
+  }
+
   void settle() {
     now += 1s;
-    while (reconciler.nextTick() <= now) {
-      for (const Batch& batch : reconciler.tick(now))
-        reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
-    }
+    while (reconciler.nextTick() <= now) tick();
   }
 
   BatchResult carryOut(const JobBatch& batch) {

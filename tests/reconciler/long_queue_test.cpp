@@ -277,13 +277,13 @@ class ManyRunning : public LongQueue {
     steps = 0;
   }
 
-  // With so many pools, one tick ranks only some of the jobs again.
-  void raisePriceForOneTick() {
+  // With so many pools, a tick ranks only 40 jobs again. The second leaves those of the first at rest.
+  void raisePriceForTwoTicks() {
     for (int pool = 0; pool < 50; ++pool) addPool(fmt::format("empty{}", pool));
     settle();
     addPool("p", "nodeHourlyUSD: 12");
-    for (const Batch& batch : reconciler.tick(now))
-      reconciler.complete(std::visit([&](const auto& each) { return carryOut(each); }, batch), now);
+    tick();
+    tick();
     ASSERT_EQ(rateOf(0), HourlyRate::fromUsd(12));
     ASSERT_EQ(rateOf(kRunning - 1), HourlyRate::fromUsd(10));
   }
@@ -304,7 +304,7 @@ TEST_F(ManyRunning, ChargesANewPriceAtOnce) {
 }
 
 TEST_F(ManyRunning, GoesOnRankingWhenTheNextJobIsDeleted) {
-  ASSERT_NO_FATAL_FAILURE(raisePriceForOneTick());
+  ASSERT_NO_FATAL_FAILURE(raisePriceForTwoTicks());
   int next = 0;
   while (rateOf(next) == HourlyRate::fromUsd(12)) ++next;
   submit(nameOf(next), kOneGpu, true);
@@ -313,7 +313,7 @@ TEST_F(ManyRunning, GoesOnRankingWhenTheNextJobIsDeleted) {
 }
 
 TEST_F(ManyRunning, RanksFromTheFirstJobAgainAfterASecondEdit) {
-  ASSERT_NO_FATAL_FAILURE(raisePriceForOneTick());
+  ASSERT_NO_FATAL_FAILURE(raisePriceForTwoTicks());
   addPool("p", "nodeHourlyUSD: 14");
   react();
   for (int job = 0; job < kRunning; ++job) EXPECT_EQ(rateOf(job), HourlyRate::fromUsd(14)) << job;
