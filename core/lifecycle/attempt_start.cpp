@@ -125,10 +125,12 @@ std::optional<Outcome> leavingNode(const ReconcileContext& context, const api::A
 }
 
 // Pods that were kept gated for longer than usual have had that much less time to get over a passing error.
+// A pod that is not bound does not show when its gate was lifted, so it gets the benefit of the doubt.
 Duration extraTimeToLand(const PoolSnapshot& pool, const api::Attempt& attempt, const Pods& pods) {
   Duration longest = kUsualTimeToLand;
   for (const PodView& pod : pods)
-    longest = std::max(longest, pod.bindTime ? *pod.bindTime - attempt.startTime : timeToLand(pool));
+    longest =
+        std::max(longest, pod.bindTime ? *pod.bindTime - attempt.startTime : longestTimeToLand(pool.pool()));
   return longest - kUsualTimeToLand;
 }
 

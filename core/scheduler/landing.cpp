@@ -4,12 +4,16 @@
 
 namespace trimtab::core {
 
+Duration timeToLand(const PoolSnapshot& pool) {
+  return pool.leavingNodes().empty() ? kUsualTimeToLand : longestTimeToLand(pool.pool());
+}
+
 // A node that is about to end can be filled only once its trainers have saved and gone, and they may stop one
 // after another. The wait must leave the pods time to start within provisionTimeout.
-Duration timeToLand(const PoolSnapshot& pool) {
+Duration longestTimeToLand(const planner::Pool& pool) {
   constexpr Duration kLongest = 5min;
-  if (!pool.pool().traits.unpinned || pool.leavingNodes().empty()) return kUsualTimeToLand;
-  return std::clamp(pool.pool().spec.provisionTimeout / 2, kUsualTimeToLand, kLongest);
+  if (!pool.traits.unpinned) return kUsualTimeToLand;
+  return std::clamp(pool.spec.provisionTimeout / 2, kUsualTimeToLand, kLongest);
 }
 
 bool spurnedNodesAreFilled(const PoolSnapshot& pool) {

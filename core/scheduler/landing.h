@@ -10,6 +10,7 @@ inline constexpr Duration kUsualTimeToLand = 1min;
 // After this long, an attempt's pods are let go whatever the placeholders have done. It is longer than usual
 // while one of the pool's nodes is about to end.
 Duration timeToLand(const PoolSnapshot& pool);
+Duration longestTimeToLand(const planner::Pool& pool);
 
 // A placeholder for CPUs has an anti-affinity to trainers. Up to Kubernetes 1.34, a pod that it has repelled
 // is not tried again when it goes, but only after five minutes (kubernetes/kubernetes#134393).

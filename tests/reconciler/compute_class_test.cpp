@@ -262,6 +262,20 @@ TEST_F(BesideAnEndingNode, AnImagePullKeepsItsTimeWhenThatNodeGoes) {
   EXPECT_EQ(status("job").attempts.front().cause, api::Cause::ImagePullFailed);
 }
 
+TEST_F(BesideAnEndingNode, ARepelledPodKeepsItsTimeWhenThatNodeGoes) {
+  run(4min + 30s);
+  removeNode(ending);
+  // The fixture's own pod stays gated, so that its scheduler does not bind it.
+  Pod pod = pods.at("job-1-0");
+  pod.view.gated = false;
+  pod.view.trouble = "Unschedulable: 1 node(s) didn't satisfy existing pods anti-affinity rules";
+  reconciler.apply(Changed<WatchedPod>{summarize(pod)});
+  run(140s);
+  EXPECT_EQ(status("job").attempts.front().end, std::nullopt);
+  run(30s);
+  EXPECT_EQ(status("job").attempts.front().end, api::AttemptEnd::NotStarted);
+}
+
 TEST_F(BesideAnEndingNode, APodThatIsBoundAtOnceGetsNoMoreTimeForItsImage) {
   run();
   bindWithoutItsImage();
